@@ -1,0 +1,54 @@
+"""Energies, and the joints' own springs, dampers and dry friction."""
+
+import numpy as np
+
+from torsor.dynamics.composite import first_moment
+from torsor.dynamics.kinematics import body_velocities, joint_poses
+from torsor.dynamics.tree import Body, Tree
+from torsor.tracing import Array
+
+
+def kinetic_energy(tree: Tree, q: Array, v: Array) -> Array:
+    """vᵀ·M·v / 2, in O(n)."""
+    V, _ = body_velocities(tree, joint_poses(tree, q), v)
+    twice: Array = sum((V[i] @ (body.inertia @ V[i]) for i, body in enumerate(tree.bodies)), (tree.armature * v) @ v)
+    return twice / 2
+
+
+def potential_energy(tree: Tree, q: Array) -> Array:
+    """That of gravity, which is zero at the world's origin, and that of the springs."""
+    energy: Array = -tree.gravity @ first_moment(tree, q)
+    for body in tree.bodies:
+        if body.passive.stiffness.any():
+            energy = energy + body.passive.stiffness @ _stretch(body, q) ** 2 / 2
+    return energy
+
+
+def spring_torque(tree: Tree, q: Array) -> Array:
+    tau = np.zeros_like(q, shape=tree.nv)
+    for body in tree.bodies:
+        if body.passive.stiffness.any():
+            tau[body.v] -= body.multiplier * body.passive.stiffness * _stretch(body, q)
+    return tau
+
+
+def passive_torque(tree: Tree, q: Array, v: Array) -> Array:
+    """Springs, damping and dry friction, acting on the robot. Dry friction is zero at rest."""
+    tau = spring_torque(tree, q)
+    for coefficients, rate in ((reflected(tree, "damping"), v), (reflected(tree, "friction"), np.sign(v))):
+        (acting,) = np.nonzero(coefficients)
+        tau[acting] -= coefficients[acting] * rate[acting]
+    return tau
+
+
+def reflected(tree: Tree, name: str) -> Array:
+    """(nv,): the "damping", "friction" or "stiffness" at each velocity, with that of its mimic joints."""
+    total = np.zeros(tree.nv)
+    for body in tree.bodies:
+        total[body.v] += abs(body.multiplier) ** (1 if name == "friction" else 2) * getattr(body.passive, name)
+    return total
+
+
+def _stretch(body: Body, q: Array) -> Array:
+    rest = body.motion.integrate(np.array(body.motion.neutral), body.passive.spring_reference)
+    return body.motion.difference(rest, body.position(q))

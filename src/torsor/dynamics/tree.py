@@ -1,0 +1,195 @@
+"""A model as the algorithms see it: one body for each elementary motion, with welded links merged."""
+
+import dataclasses
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from torsor.errors import ModelError, unknown_name
+from torsor.limits import MAX_ESTIMATED_OPERATIONS
+from torsor.model import Joint, Model
+from torsor.model.coordinates import Place
+from torsor.model.motions import Motion, Weld
+from torsor.spatial import spatial_inertia, transform_inertia
+from torsor.tracing import Array
+
+WORLD = -1  # The number of the body that never moves.
+
+
+class Passive(NamedTuple):
+    """A motion's own forces, with a number for each of its velocities."""
+
+    damping: Array
+    friction: Array
+    stiffness: Array
+    spring_reference: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    joint: str
+    parent: int
+    X_PJ: Array  # The joint's frame in the parent body.
+    motion: Motion
+    q: slice  # A mimic joint has its leader's.
+    v: slice
+    multiplier: float
+    offset: float
+    is_follower: bool
+    S: Array  # (nv, 6): the body's motion for a unit of each entry of `v[body.v]`, the multiplier included.
+    passive: Passive
+    inertia: Array  # (6, 6), of all the links that move as one with it.
+
+    def position(self, q: Array) -> Array:
+        """The motion's own coordinates."""
+        return self.multiplier * q[self.q] + self.offset if self.is_follower else q[self.q]
+
+
+class Anchor(NamedTuple):
+    """Where a frame is."""
+
+    body: int
+    X_BF: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Every body comes after its parent."""
+
+    nq: int
+    nv: int
+    bodies: tuple[Body, ...]
+    links: tuple[str, ...]
+    frames: dict[str, Anchor]
+    fixed_inertia: Array  # Of the links welded to the world, in the world's frame.
+    gravity: Array
+    armature: Array  # (nv,), with that of mimic joints reflected onto their leaders.
+
+    def anchor(self, frame: str) -> Anchor:
+        if frame not in self.frames:
+            raise unknown_name("frame", frame, self.frames)
+        return self.frames[frame]
+
+    def ancestry(self, body: int) -> Iterator[int]:
+        """The body, its parent, and so on up to the world, which is left out."""
+        while body != WORLD:
+            yield body
+            body = self.bodies[body].parent
+
+    def support(self, frames: Iterable[str]) -> list[int]:
+        """The bodies that move any of the frames, parents first."""
+        found: set[int] = set()
+        for frame in frames:
+            for i in self.ancestry(self.anchor(frame).body):
+                if i in found:
+                    break
+                found.add(i)
+        return sorted(found)
+
+    @property
+    def has_followers(self) -> bool:
+        return any(body.is_follower for body in self.bodies)
+
+    @cached_property
+    def depths(self) -> dict[int, int]:
+        """How many velocities move each body."""
+        depths = {WORLD: 0}
+        for i, body in enumerate(self.bodies):
+            depths[i] = depths[body.parent] + len(body.S)
+        return depths
+
+    @cached_property
+    def digest(self) -> str:
+        """Differs for any two trees on which an algorithm could differ."""
+        return hashlib.sha256(repr(_plain(self)).encode()).hexdigest()
+
+    def check_size(self, what: str, operations: int) -> None:
+        """Refuses an algorithm that grows faster than the robot, given an estimate, before any of it is traced."""
+        if operations > MAX_ESTIMATED_OPERATIONS:
+            raise ModelError(
+                f"{what} of this robot ({self.nv:,} degrees of freedom) would take about {operations:,} operations, "
+                f"and the limit is {MAX_ESTIMATED_OPERATIONS:,}. Lock the joints that you do not need; inverse "
+                "dynamics, and forward dynamics without mimic joints, have no such limit."
+            )
+
+
+def build_tree(model: Model, *, merge: bool = True) -> Tree:
+    """Without `merge`, a link on a fixed joint keeps a body of its own."""
+    coordinates = model.coordinates
+    anchors: dict[str | None, Anchor] = dict.fromkeys((None, model.links[0].name), Anchor(WORLD, model.placement))
+    bodies: list[Body] = []
+    armature = np.zeros(coordinates.nv)
+    for joint in model.joints:
+        parent, X_PF = anchors[joint.parent]
+        anchors[joint.child] = Anchor(parent, _snapped(X_PF @ joint.pose))
+        if joint.nv or not merge:
+            place = coordinates.places.get(joint.name, Place(joint.name, slice(0, 0), slice(0, 0)))
+            bodies += _bodies_of(joint, place, anchors[joint.child], len(bodies))
+            anchors[joint.child] = Anchor(len(bodies) - 1, np.eye(4))
+            armature[place.v] += place.multiplier**2 * joint.armature
+
+    frames = {link.name: anchors[link.name] for link in model.links}
+    links, inertias = tuple(frames), _merged_inertias(model, list(frames.values()), len(bodies))
+    for frame in model.frames:
+        frames[frame.name] = Anchor(frames[frame.link].body, _snapped(frames[frame.link].X_BF @ frame.pose))
+    bodies = [dataclasses.replace(body, inertia=inertias[i]) for i, body in enumerate(bodies)]
+    return Tree(coordinates.nq, coordinates.nv, tuple(bodies), links, frames, inertias[WORLD], model.gravity, armature)
+
+
+def _bodies_of(joint: Joint, place: Place, start: Anchor, number: int) -> Iterator[Body]:
+    """A massless body for each of the joint's motions, numbered from `number`."""
+    (parent, X_PJ), q, v = start, 0, 0
+    for i, motion in enumerate(joint.motions or (Weld(),), start=number):
+        S = motion.S
+        nq, nv = len(motion.neutral), len(S)
+        yield Body(
+            joint=joint.name,
+            parent=parent,
+            X_PJ=X_PJ,
+            motion=motion,
+            q=slice(place.q.start + q, place.q.start + q + nq),
+            v=slice(place.v.start + v, place.v.start + v + nv),
+            multiplier=place.multiplier,
+            offset=place.offset,
+            is_follower=joint.mimic is not None,
+            S=place.multiplier * S,
+            passive=Passive(*(getattr(joint, name)[v : v + nv] for name in Passive._fields)),
+            inertia=np.zeros((6, 6)),
+        )
+        parent, X_PJ, q, v = i, np.eye(4), q + nq, v + nv
+
+
+def _merged_inertias(model: Model, anchors: list[Anchor], count: int) -> Array:
+    """The inertia of each body, and last that of the world."""
+    links = model.links
+    own = spatial_inertia(
+        np.array([link.mass for link in links]),
+        np.array([link.center_of_mass for link in links]),
+        np.array([link.inertia for link in links]),
+    )
+    bodies, X_BL = zip(*anchors, strict=True)
+    totals = np.zeros((count + 1, 6, 6))
+    np.add.at(totals, list(bodies), transform_inertia(np.array(X_BL), own))
+    return totals
+
+
+def _snapped(X: Array) -> Array:
+    """Makes exact the entries like 6e-17 that a quarter turn leaves in a rotation, so that they fold away."""
+    R, snapped = X[:3, :3], X.copy()
+    snapped[:3, :3] = np.where(np.abs(R - R.round()) < 1e-15, R.round(), R)
+    return snapped
+
+
+def _plain(value: Any) -> Any:
+    """The value in terms of things whose `repr` is exact."""
+    if isinstance(value, np.ndarray):
+        return value.tobytes().hex()
+    if isinstance(value, dict | tuple):
+        return [_plain(item) for item in (value.items() if isinstance(value, dict) else value)]
+    if dataclasses.is_dataclass(value):
+        return [type(value).__name__, *(_plain(getattr(value, field.name)) for field in dataclasses.fields(value))]
+    return value

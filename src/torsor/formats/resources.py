@@ -1,0 +1,162 @@
+"""Finds the files that a robot's file refers to, with or without ROS. Nothing is read from them, or downloaded."""
+
+import functools
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+from urllib.parse import unquote
+
+from torsor.errors import ArgumentError
+
+Folder: TypeAlias = str | os.PathLike[str]
+Packages: TypeAlias = Folder | Iterable[Folder] | Mapping[str, Folder] | None
+
+_IN_PACKAGE = re.compile(r"(?:(?:package|model)://+(?P<a>[^/]+)|(?:file://)?\$\(find +(?P<b>[^)\s]+) *\))/+(?P<rest>.*)")
+_PACKAGE_NAME = re.compile(rb"<name>\s*([^<\s]+)\s*</name>")
+_TAIL_ANCESTORS = 4  # How far above the robot's file a path's tail is looked for.
+_LONGEST_TAIL = 8
+
+_is_file = os.path.isfile  # Unlike Path's, these are False for a name that is too long or may not be looked at.
+_is_folder = os.path.isdir
+
+
+@dataclass
+class Location:
+    path: Path | None = None
+    guess: str | None = None  # How it was found, if not as written.
+    tried: list[Path] = field(default_factory=list)
+
+
+class Resources:
+    """The search for one robot file's references."""
+
+    def __init__(self, file: str, packages: Packages) -> None:
+        written, real = Path(os.path.abspath(file)).parent, Path(os.path.realpath(file)).parent  # noqa: PTH100
+        self._ancestors = list(dict.fromkeys([written, *written.parents, real, *real.parents]))
+        self._named, self._folders = _checked(packages)
+        self._package_folders = functools.cache(self._find_package)
+        self._listing = functools.cache(_listing)
+        self._name_of = functools.cache(_package_name)
+
+    def locate(self, references: Iterable[str]) -> dict[str, Location]:
+        """Where each is. All are looked for together, so that no guess takes a file that another has a better claim to."""
+        found = {reference: self._exactly(reference) for reference in dict.fromkeys(references)}
+        taken = {location.path for location in found.values()}
+        for length in range(_LONGEST_TAIL, 0, -1):
+            claims: dict[Path, list[str]] = defaultdict(list)
+            for reference, location in found.items():
+                if location.path is None and (path := self._by_tail(reference, length, location.tried)):
+                    claims[path].append(reference)
+            for path, claimants in claims.items():
+                if path not in taken and len({_split(reference) for reference in claimants}) == 1:
+                    for reference in claimants:
+                        found[reference].path, found[reference].guess = path, "by the tail of its path"
+            taken.update(claims)
+        return found
+
+    def _exactly(self, reference: str) -> Location:
+        package, rest = _split(reference)
+        if "://" in rest:
+            return Location()
+        folders = self._ancestors[:1] if package is None else self._package_folders(package)
+        tried = list(dict.fromkeys(folder / spelling for folder in folders for spelling in (rest, unquote(rest))))
+        if (path := next(filter(_is_file, tried), None)) is not None:
+            return Location(Path(os.path.realpath(path)))
+        for folder in filter(_is_folder, folders):
+            if (path := self._in_any_case(folder, rest)) is not None:
+                return Location(path, "in another letter case")
+        return Location(tried=tried)
+
+    def _by_tail(self, reference: str, length: int, tried: list[Path]) -> Path | None:
+        package, rest = _split(reference)
+        parts = [part for part in unquote(rest).split("/") if part not in ("", ".", "..")]
+        if len(parts) < length or "://" in rest:
+            return None
+        tail = "/".join(parts[-length:])
+        named = [self._named[package]] if package in self._named else []
+        for folder in (*named, *self._folders, *self._ancestors[:_TAIL_ANCESTORS]):
+            if length == len(parts) and folder / tail not in tried:
+                tried.append(folder / tail)
+            if (path := self._in_any_case(folder, tail)) is not None:
+                return path
+        return None
+
+    def _in_any_case(self, folder: Path, relative: str) -> Path | None:
+        """The file, if each step matches as written or matches one name apart from its case."""
+        path = Path("/") if relative.startswith("/") else folder
+        for part in filter(None, relative.split("/")):
+            names = [part] if part in (".", "..") else self._listing(path).get(part.casefold(), [])
+            if part not in names and len(names) != 1:
+                return None
+            path /= part if part in names else names[0]
+        return Path(os.path.realpath(path)) if _is_file(path) else None
+
+    def _find_package(self, package: str) -> list[Path]:
+        """Where it may be: as the caller says, as ROS's variables say, then around the robot's file."""
+        places = [self._named[package]] if package in self._named else []
+        for folder in (*self._folders, *_from_environment("ROS_PACKAGE_PATH")):
+            places += self._near(folder, package, deep=True)
+        for prefix in _from_environment("AMENT_PREFIX_PATH", "COLCON_PREFIX_PATH", "CMAKE_PREFIX_PATH"):
+            places.append(prefix / "share" / package)
+        for folder in self._ancestors:
+            places += filter(_is_folder, self._near(folder, package, deep=False))
+        return list(dict.fromkeys(places))
+
+    def _near(self, folder: Path, package: str, *, deep: bool) -> Iterator[Path]:
+        """The folder if it is the package, its child of that name, and if `deep` any such grandchild."""
+        if package in (folder.name, self._name_of(folder)):
+            yield folder
+        yield folder / package
+        if deep:
+            children = (folder / name for names in self._listing(folder).values() for name in names)
+            yield from filter(_is_folder, (child / package for child in children))
+
+
+def _split(reference: str) -> tuple[str | None, str]:
+    """The package, if there is one, and the path in it or from the robot's file."""
+    reference = reference.replace("\\", "/")
+    if match := _IN_PACKAGE.fullmatch(reference):
+        return match["a"] or match["b"], match["rest"]
+    return None, re.sub(r"^file:(?://(?:localhost(?=/))?)?(?:/(?=[A-Za-z]:))?", "", reference)
+
+
+def _checked(packages: Packages) -> tuple[dict[str, Path], list[Path]]:
+    def folder(value: object) -> Path:
+        if not isinstance(value, str | os.PathLike):
+            raise ArgumentError(f"packages must be folders to search, or {{name: folder}}, but has {value!r}.")
+        return Path(value).expanduser().absolute()
+
+    if isinstance(packages, Mapping):
+        return {name: folder(value) for name, value in packages.items()}, []
+    if isinstance(packages, Iterable) and not isinstance(packages, str):
+        return {}, list(map(folder, packages))
+    return {}, [] if packages is None else [folder(packages)]
+
+
+def _from_environment(*variables: str) -> list[Path]:
+    return [Path(entry) for name in variables for entry in os.environ.get(name, "").split(os.pathsep) if entry]
+
+
+def _listing(folder: Path) -> dict[str, list[str]]:
+    """The names in a folder, by their caseless form."""
+    names: dict[str, list[str]] = {}
+    try:
+        for name in sorted(os.listdir(folder)):  # noqa: PTH208
+            names.setdefault(name.casefold(), []).append(name)
+    except (OSError, ValueError):
+        return {}
+    return names
+
+
+def _package_name(folder: Path) -> str | None:
+    """The name in the folder's package.xml, which a download or a clone often leaves different from the folder's."""
+    manifest = folder / "package.xml"
+    if not _is_file(manifest) or not os.access(manifest, os.R_OK):
+        return None
+    with manifest.open("rb") as stream:
+        match = _PACKAGE_NAME.search(stream.read(2**16))
+    return match[1].decode(errors="replace") if match else None

@@ -1,0 +1,127 @@
+"""URDF's <link>: its inertia and its shapes."""
+
+from typing import Any
+
+import numpy as np
+
+from torsor.errors import ArgumentError, ModelError
+from torsor.findings import Finding
+from torsor.formats.resources import Resources
+from torsor.formats.urdf.origins import read_origin
+from torsor.formats.xml import Element
+from torsor.geometry import Box, Capsule, Cylinder, Mesh, Shape, Sphere
+from torsor.model import Geometry, Link
+
+_ENTRIES = ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
+
+
+def read_links(robot: Element, resources: Resources, findings: list[Finding]) -> list[Link]:
+    shapes = _ShapeReader(robot, resources, findings)
+    return [
+        Link(
+            link.require("name"),
+            file=link.file,
+            line=link.line,
+            visuals=tuple(filter(None, map(shapes.read, link.find_all("visual")))),
+            collisions=tuple(filter(None, map(shapes.read, link.find_all("collision")))),
+            **_read_inertial(link.find("inertial"), findings),
+        )
+        for link in robot.find_all("link")
+    ]
+
+
+def _read_inertial(inertial: Element | None, findings: list[Finding]) -> dict[str, Any]:
+    if inertial is None:
+        return {}
+    mass, inertia = inertial.find("mass"), inertial.find("inertia")
+    missing = [f"<{tag}>" for tag, element in (("mass", mass), ("inertia", inertia)) if element is None]
+    missing += [name for name in _ENTRIES if inertia is not None and name not in inertia.attributes]
+    if missing:
+        findings.append(inertial.finding("warning", "default", f"<inertial> lacks {', '.join(missing)}: taken as 0."))
+    kilograms = 0.0 if mass is None else mass.numbers("value", 1)[0]
+    if mass is not None and kilograms < 0:
+        raise mass.error(f"mass cannot be negative, but is {kilograms:g}.")
+    xx, xy, xz, yy, yz, zz = (0.0 if inertia is None else inertia.number(name, 0.0) for name in _ENTRIES)
+    X_LI = read_origin(inertial)
+    R = X_LI[:3, :3]
+    with np.errstate(all="ignore"):  # Link refuses what overflows.
+        I = R @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ R.T
+    return {"mass": kilograms, "center_of_mass": X_LI[:3, 3], "inertia": I}
+
+
+class _ShapeReader:
+    """A shape that cannot be used is reported and left out: the dynamics do not need it."""
+
+    def __init__(self, robot: Element, resources: Resources, findings: list[Finding]) -> None:
+        self._findings = findings
+        inside_links = [element for link in robot.find_all("link") for element in link.walk()]
+        self._locations = resources.locate(e.get("filename") or "" for e in inside_links if e.tag == "mesh")
+        self._reported: set[str] = set()
+        self._colors: dict[str | None, tuple[float, ...] | None] = {}
+        for material in robot.find_all("material") + [e for e in inside_links if e.tag == "material"]:
+            if material.get("name") and (color := self._read_color(material)):
+                self._colors.setdefault(material.get("name"), color)
+
+    def read(self, element: Element) -> Geometry | None:
+        """A <visual> or a <collision>."""
+        geometry, material = element.find("geometry"), element.find("material")
+        color = material and (self._read_color(material) or self._colors.get(material.get("name")))
+        try:
+            for child in geometry.children if geometry else ():
+                if (shape := self._read_shape(child)) is not None:
+                    return Geometry(shape, read_origin(element), color)
+            reason = "It has no box, cylinder, sphere, capsule or mesh."
+        except ArgumentError as error:
+            reason = str(error)
+        self._findings.append(element.finding("warning", "bad-shape", f"a <{element.tag}> is left out. {reason}"))
+        return None
+
+    def _read_shape(self, shape: Element) -> Shape | None:
+        def numbers(attribute: str, count: int = 1) -> list[float]:
+            if attribute not in shape.attributes:
+                raise ArgumentError(f'Its <{shape.tag}> has no "{attribute}".')
+            return shape.numbers(attribute, count)
+
+        match shape.tag:
+            case "box":
+                return Box(numbers("size", 3))
+            case "sphere":
+                return Sphere(*numbers("radius"))
+            case "cylinder" | "capsule":
+                return (Cylinder if shape.tag == "cylinder" else Capsule)(*numbers("radius"), *numbers("length"))
+            case "mesh":
+                return self._read_mesh(shape)
+        return None
+
+    def _read_mesh(self, mesh: Element) -> Mesh:
+        reference = mesh.get("filename")
+        if not reference:
+            raise ArgumentError('Its <mesh> has no "filename".')
+        if len((mesh.get("scale") or "").split()) == 1:
+            scale = tuple(mesh.numbers("scale", 1) * 3)
+            self._findings.append(mesh.finding("info", "default", "the mesh's one scale is used for all three axes."))
+        else:
+            scale = mesh.vector("scale", (1.0, 1.0, 1.0))
+        location = self._locations[reference]
+        if reference not in self._reported:
+            self._reported.add(reference)
+            if location.path is None:
+                message = f'the mesh "{reference}" was not found. The dynamics do not need it.'
+                self._findings.append(mesh.finding("warning", "missing-mesh", message))
+            elif location.guess:
+                message = f'the mesh "{reference}" was found {location.guess}, at {location.path}.'
+                self._findings.append(mesh.finding("info", "guessed-mesh", message))
+        if location.path is None:
+            return Mesh(reference, scale, tried=tuple(map(str, location.tried)) or (reference,))
+        return Mesh(location.path, scale)
+
+    def _read_color(self, material: Element) -> tuple[float, ...] | None:
+        color = material.find("color")
+        try:
+            return color and tuple(color.numbers("rgba", 4))
+        except ModelError:
+            finding = material.finding("warning", "bad-color", "a <color> without four numbers as rgba is ignored.")
+            if (place := f"color at {material.line}") not in self._reported:
+                self._reported.add(place)
+                self._findings.append(finding)
+            return None

@@ -1,0 +1,35 @@
+"""URDF's <origin>."""
+
+import functools
+
+import numpy as np
+
+from torsor.formats.xml import Element
+from torsor.records import read_only
+from torsor.spatial import rotation
+from torsor.tracing import Array
+
+_ZEROS = (0.0, 0.0, 0.0)
+
+
+def read_origin(parent: Element) -> Array:
+    """The pose that an element's <origin> gives: the identity if it has none."""
+    X, origin = np.eye(4), parent.find("origin")
+    if origin is None:
+        return X
+    X[:3, 3] = origin.vector("xyz", _ZEROS)
+    if "quat_xyzw" not in origin.attributes:
+        X[:3, :3] = _from_rpy(origin.vector("rpy", _ZEROS))
+    elif "rpy" in origin.attributes:
+        raise origin.error("<origin> has both rpy and quat_xyzw. Keep one.")
+    else:
+        *xyz, w = quaternion = origin.numbers("quat_xyzw", 4)
+        if not 1e-9 < max(map(abs, quaternion)) < 1e9:
+            raise origin.error("quat_xyzw is no rotation. Give a quaternion of length 1.")
+        X[:3, :3] = rotation.from_quaternion([w, *xyz])
+    return X
+
+
+@functools.lru_cache(maxsize=256)  # A file uses the same few turns over and over.
+def _from_rpy(angles: tuple[float, ...]) -> Array:
+    return read_only(rotation.from_euler("xyz", angles))

@@ -1,0 +1,118 @@
+"""Solid shapes, in metres. Round ones lie along z, with the origin at mid-length."""
+
+import math
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from torsor.errors import ArgumentError, ModelError
+from torsor.records import Record
+from torsor.tracing import fixed
+
+
+class Vector3(NamedTuple):
+    """Three numbers. Any sequence of three serves where one is asked for."""
+
+    x: float
+    y: float
+    z: float
+
+
+def _length(value: ArrayLike, name: str) -> float:
+    length = float(fixed(value, name, ()))
+    if length <= 0:
+        raise ArgumentError(f"{name} must be positive, not {length:g}.")
+    return length
+
+
+def _lengths(value: ArrayLike, name: str) -> Vector3:
+    return Vector3(*(_length(length, name) for length in fixed(value, name, (3,))))
+
+
+@dataclass(frozen=True, init=False)
+class Box(Record):
+    """`size` has the full lengths of the sides."""
+
+    size: Vector3
+
+    def __init__(self, size: ArrayLike) -> None:
+        self._store(size=_lengths(size, "A box's size"))
+
+
+@dataclass(frozen=True)
+class Sphere(Record):
+    radius: float
+
+    def __post_init__(self) -> None:
+        self._store(radius=_length(self.radius, "A sphere's radius"))
+
+
+@dataclass(frozen=True)
+class _Round(Record):
+    radius: float
+    length: float
+
+    def __post_init__(self) -> None:
+        kind = type(self).__name__.lower()
+        self._store(
+            radius=_length(self.radius, f"A {kind}'s radius"), length=_length(self.length, f"A {kind}'s length")
+        )
+
+
+class Cylinder(_Round):
+    """`length` is the full length."""
+
+
+class Capsule(_Round):
+    """`length` leaves out the two caps."""
+
+
+@dataclass(frozen=True, init=False)
+class Mesh(Record):
+    """A mesh file, which is read only when something needs it. `scale` multiplies x, y and z, and may mirror them.
+
+    For a mesh that a robot's file names but that was not found, `tried` has the places where it was looked for.
+    """
+
+    resource: str
+    scale: Vector3
+    tried: tuple[str, ...] = field(repr=False, compare=False)
+
+    def __init__(
+        self, resource: str | os.PathLike[str], scale: ArrayLike = (1.0, 1.0, 1.0), *, tried: tuple[str, ...] = ()
+    ) -> None:
+        if not isinstance(resource, str | os.PathLike):
+            raise ArgumentError(f"A mesh's resource must be the path of a file, not {type(resource).__name__}.")
+        factors = Vector3(*fixed(scale, "A mesh's scale", (3,)).tolist())
+        if 0 in factors:
+            raise ArgumentError(f"A mesh's scale must have no zero, but is {tuple(factors)}.")
+        self._store(resource=os.fspath(resource), scale=factors, tried=tried)
+
+    @property
+    def path(self) -> Path:
+        """The file. If there is none, the error lists the places tried."""
+        if not self.tried and os.path.isfile(self.resource):  # noqa: PTH113 - Path raises on names that are too long.
+            return Path(self.resource)
+        places = "".join(f"\n  {place}" for place in self.tried or [self.resource])
+        advice = "\nTell `load` where its package is with packages=." if "://" in self.resource else ""
+        raise ModelError(f'The mesh "{self.resource}" was not found. Tried:{places}{advice}')
+
+
+Shape: TypeAlias = Box | Sphere | Cylinder | Capsule | Mesh
+
+
+def bounding_radius(shape: Shape) -> float | None:
+    """The farthest that a primitive reaches from its origin. A mesh would have to be read, and gives `None`."""
+    match shape:
+        case Box():
+            return math.hypot(*shape.size) / 2
+        case Sphere():
+            return shape.radius
+        case Cylinder():
+            return math.hypot(shape.radius, shape.length / 2)
+        case Capsule():
+            return shape.radius + shape.length / 2
+    return None

@@ -1,0 +1,93 @@
+"""The inertia tensor, and the second moment C = Σ m·x·xᵀ from which it follows as I = tr(C)·1 − C."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import ArrayLike
+
+from torsor.errors import ArgumentError
+from torsor.records import read_only
+from torsor.tracing import Array, fixed, real
+
+_NEXT, _LAST = [1, 2, 0], [2, 0, 1]
+
+
+def _entry(row: int, column: int) -> Any:
+    return property(lambda self: float(self._matrix[row, column]))
+
+
+class InertiaTensor(NDArrayOperatorsMixin):
+    """An inertia in kg·m². The products are matrix entries, as in URDF: ixy = −∫xy dm.
+
+    NumPy takes it for its matrix, so `tensor @ omega` and `np.linalg.eigh(tensor)` work.
+    """
+
+    __slots__ = ("_matrix",)
+
+    def __init__(self, ixx: float, iyy: float, izz: float, ixy: float = 0, ixz: float = 0, iyz: float = 0) -> None:
+        self._matrix = fixed([[ixx, ixy, ixz], [ixy, iyy, iyz], [ixz, iyz, izz]], "An inertia tensor", (3, 3))
+
+    @classmethod
+    def from_matrix(cls, matrix: ArrayLike) -> "InertiaTensor":
+        """From a symmetric (3, 3) matrix, or from the three moments of a diagonal one."""
+        I = checked_inertia(matrix, "An inertia tensor")
+        return cls(I[0, 0], I[1, 1], I[2, 2], I[0, 1], I[0, 2], I[1, 2])
+
+    ixx, iyy, izz = _entry(0, 0), _entry(1, 1), _entry(2, 2)
+    ixy, ixz, iyz = _entry(0, 1), _entry(0, 2), _entry(1, 2)
+
+    @property
+    def matrix(self) -> Array:
+        return read_only(self._matrix)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.array(self._matrix, dtype)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.matrix[index]
+
+    def __len__(self) -> int:
+        return 3
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        options = {k: v for k, v in options.items() if k != "out" or not isinstance(v[0], InertiaTensor)}
+        matrices = (operand.matrix if isinstance(operand, InertiaTensor) else operand for operand in operands)
+        return getattr(ufunc, method)(*matrices, **options)
+
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, InertiaTensor):
+            return bool(np.array_equal(self._matrix, other._matrix))
+        return self._matrix == other
+
+    def __ne__(self, other: object) -> Any:
+        return not self == other if isinstance(other, InertiaTensor) else self._matrix != other
+
+    def __repr__(self) -> str:
+        entries = (f"{name}={getattr(self, name)!r}" for name in ("ixx", "iyy", "izz", "ixy", "ixz", "iyz"))
+        return f"InertiaTensor({', '.join(entries)})"
+
+
+def checked_inertia(value: ArrayLike, name: str) -> Array:
+    """A symmetric (3, 3) matrix, from one or from its diagonal."""
+    if real(value, name).shape == (3,):
+        return np.diag(fixed(value, name, (3,)))
+    I = fixed(value, f"{name} (or its three moments)", (3, 3))
+    if np.abs(I - I.T).max() > 1e-9 * np.abs(I).max():
+        raise ArgumentError(f"{name} must be symmetric, not {I.tolist()}.")
+    return I / 2 + I.T / 2
+
+
+def inertia_of(C: Array) -> Array:
+    """tr(C)·1 − C. Each moment is the sum of the other two of C, so that a thin rod's smallest keeps its digits."""
+    I, diagonal = 0.0 - C, np.diagonal(C)
+    np.fill_diagonal(I, diagonal[_NEXT] + diagonal[_LAST])
+    return I
+
+
+def second_moment_of(I: Array) -> Array:
+    """tr(I)/2·1 − I. The two larger moments are subtracted first, for the same reason."""
+    C, diagonal = 0.0 - I, np.diagonal(I)
+    larger, smaller = np.maximum(diagonal[_NEXT], diagonal[_LAST]), np.minimum(diagonal[_NEXT], diagonal[_LAST])
+    np.fill_diagonal(C, (larger - diagonal) / 2 + smaller / 2)
+    return C

@@ -1,0 +1,29 @@
+"""Every size limit, each with its reason. Input past one is refused before the work starts."""
+
+# The largest public robot descriptions are a few megabytes.
+MAX_MODEL_FILE_BYTES = 128 * 2**20
+
+# A humanoid with hands has about 150 links. At this many, compiling forward dynamics takes minutes.
+MAX_LINKS = 10_000
+
+# A parsed element takes about 400 bytes. This allows 200 elements for each link of the largest robot.
+MAX_XML_ELEMENTS = 2_000_000
+
+# An hour of a humanoid's positions, velocities and accelerations at 250 Hz is about 1 GB of text.
+MAX_TABLE_FILE_BYTES = 2 * 2**30
+
+# For algorithms that grow faster than the number of links, such as the mass matrix. Operations are estimated from
+# the tree before any is traced. This many compile in about two minutes; a humanoid needs under 100,000.
+MAX_ESTIMATED_OPERATIONS = 2_000_000
+
+# The backstop for any trace. A node takes about 250 bytes; forward dynamics of the largest robot fits.
+MAX_GRAPH_NODES = 16_000_000
+
+# A simulation's record is held in memory, at 8 bytes a number.
+MAX_RECORDED_NUMBERS = 500_000_000
+
+# Beyond this the kernels that were used longest ago are deleted. A humanoid's kernel is about 100 kB.
+MAX_CACHE_BYTES = 2**30
+
+# More threads than any one machine has processors.
+MAX_THREADS = 4096

@@ -1,0 +1,143 @@
+"""Describes a robot in Python, part by part."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from torsor.errors import ArgumentError
+from torsor.geometry import Shape
+from torsor.inertia import MassProperties
+from torsor.model.checks import crossed_limits
+from torsor.model.description import WORLD, Model
+from torsor.model.joints import Joint, Mimic
+from torsor.model.parts import Frame, Geometry, Link
+from torsor.records import read_only
+from torsor.tracing import real
+
+Shapes: TypeAlias = Shape | Iterable[Shape | tuple[Shape, ArrayLike]]
+
+
+def with_world(links: Sequence[Link], joints: Iterable[Joint]) -> tuple[Link, ...]:
+    """The links, and a `world` if a joint hangs from one that was not declared."""
+    if all(link.name != WORLD for link in links):
+        for joint in joints:
+            if joint.parent == WORLD:
+                return (Link(WORLD, file=joint.file, line=joint.line), *links)
+    return tuple(links)
+
+
+class ModelBuilder:
+    """Each method adds a part and returns the builder. Parts may come in any order."""
+
+    def __init__(self, name: str = "robot") -> None:
+        self._name = name
+        self._links: list[Link] = []
+        self._joints: list[Joint] = []
+        self._frames: list[Frame] = []
+        self._configurations: dict[str, dict[str, Any]] = {}
+
+    def link(
+        self,
+        name: str,
+        *,
+        mass: float = 0.0,
+        center_of_mass: ArrayLike = (0.0, 0.0, 0.0),
+        inertia: ArrayLike | None = None,
+        mass_properties: MassProperties | None = None,
+        shapes: Shapes = (),
+    ) -> Self:
+        """Adds a rigid body.
+
+        `inertia` is a (3, 3) matrix or three moments, about the centre of mass in the link's axes. `mass_properties`
+        stands for all three numbers. `shapes` is a shape, or a list of shapes and of (shape, pose); they give no mass.
+        """
+        if mass_properties is not None:
+            if not isinstance(mass_properties, MassProperties) or mass or inertia is not None:
+                raise ArgumentError(f'link "{name}": give a MassProperties as mass_properties, or a mass and inertia.')
+            mass, center_of_mass = mass_properties.mass, mass_properties.center_of_mass
+            inertia = mass_properties.inertia.matrix
+        listed = shapes if isinstance(shapes, Iterable) else [shapes]
+        placed = tuple(Geometry(*item) if isinstance(item, tuple | list) else Geometry(item) for item in listed)
+        self._links.append(
+            Link(name, mass=mass, center_of_mass=center_of_mass, inertia=inertia, visuals=placed, collisions=placed)
+        )
+        return self
+
+    def joint(
+        self,
+        name: str,
+        type: str,
+        parent: str,
+        child: str,
+        *,
+        pose: ArrayLike | None = None,
+        axis: ArrayLike = (1.0, 0.0, 0.0),
+        second_axis: ArrayLike = (0.0, 1.0, 0.0),
+        pitch: float = 0.0,
+        lower: ArrayLike = -math.inf,
+        upper: ArrayLike = math.inf,
+        velocity: ArrayLike = math.inf,
+        effort: ArrayLike = math.inf,
+        armature: ArrayLike = 0.0,
+        damping: ArrayLike = 0.0,
+        friction: ArrayLike = 0.0,
+        stiffness: ArrayLike = 0.0,
+        spring_reference: ArrayLike = 0.0,
+        mimic: str | None = None,
+        multiplier: float = 1.0,
+        offset: float = 0.0,
+    ) -> Self:
+        """Joins two links. `pose` is the joint's frame in the parent, which is the child's frame at zero.
+
+        `type` is revolute, continuous, prismatic, screw, universal, planar, ball, floating or fixed. `pitch` is a
+        screw's, in metres a radian. With `mimic`, the position is `multiplier` times that joint's, plus `offset`.
+        """
+        if mimic is None and (multiplier != 1 or offset != 0):
+            raise ArgumentError(f'joint "{name}": multiplier and offset need a joint to mimic.')
+        if not isinstance(parent, str):
+            raise ArgumentError(f'joint "{name}": its parent must be the name of a link, or "{WORLD}".')
+        joint = Joint(
+            name,
+            type,
+            parent,
+            child,
+            pose=pose,
+            axis=axis,
+            second_axis=second_axis,
+            pitch=pitch,
+            lower=lower,
+            upper=upper,
+            velocity=velocity,
+            effort=effort,
+            armature=armature,
+            damping=damping,
+            friction=friction,
+            stiffness=stiffness,
+            spring_reference=spring_reference,
+            mimic=None if mimic is None else Mimic(mimic, multiplier, offset),
+        )
+        if (fault := crossed_limits(joint)) is not None:
+            raise joint.error(fault)
+        self._joints.append(joint)
+        return self
+
+    def frame(self, name: str, link: str, *, pose: ArrayLike | None = None) -> Self:
+        """Names a pose in a link."""
+        self._frames.append(Frame(name, link, pose))
+        return self
+
+    def configuration(self, name: str, positions: Mapping[str, ArrayLike]) -> Self:
+        """Names a pose of the robot. Joints that are left out are at neutral."""
+        self._configurations[name] = {joint: read_only(real(value, joint)) for joint, value in positions.items()}
+        return self
+
+    def _model(self) -> Model:
+        return Model(
+            self._name,
+            with_world(self._links, self._joints),
+            tuple(self._joints),
+            frames=tuple(self._frames),
+            configurations=tuple(self._configurations.items()),
+        )

@@ -1,0 +1,102 @@
+"""Where each joint's numbers are in `q` and `v`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from torsor.errors import ArgumentError, quoted, suggestion, unknown_name
+from torsor.model.joints import Joint, Mimic
+from torsor.tracing import Array, fixed, real
+
+
+class Place(NamedTuple):
+    """A moving joint's position is `multiplier * q[place.q] + offset`, and its velocity `multiplier * v[place.v]`."""
+
+    owner: str  # The joint whose coordinates those are: itself, or the leader at the head of its mimics.
+    q: slice
+    v: slice
+    multiplier: float = 1.0
+    offset: float = 0.0
+
+
+class Coordinates:
+    """The layout for joints that are in depth-first order."""
+
+    def __init__(self, joints: Sequence[Joint]) -> None:
+        self._all = {joint.name: joint for joint in joints}
+        self.joints = {joint.name: joint for joint in joints if joint.nv and joint.mimic is None}  # With coordinates.
+        self.places: dict[str, Place] = {}  # Of every joint that moves.
+        self.nq = self.nv = 0
+        for name, joint in self.joints.items():
+            self.places[name] = Place(name, slice(self.nq, self.nq + joint.nq), slice(self.nv, self.nv + joint.nv))
+            self.nq, self.nv = self.nq + joint.nq, self.nv + joint.nv
+        for joint in joints:
+            if joint.mimic is not None:
+                self._place_follower(joint)
+
+    def place(self, name: str) -> Place:
+        """That of a joint with coordinates of its own."""
+        joint = self._all.get(name) if isinstance(name, str) else None
+        if joint is None:
+            raise unknown_name("joint", name, self.joints)
+        if not joint.nv:
+            raise ArgumentError(f'Joint "{name}" is fixed, and has no coordinate.')
+        if joint.mimic is not None:
+            raise ArgumentError(
+                f'Joint "{name}" mimics "{self.places[name].owner}", and has no coordinate of its own. Use that '
+                "joint, or load the robot with mimic=False."
+            )
+        return self.places[name]
+
+    def neutral(self) -> Array:
+        return np.array([x for joint in self.joints.values() for motion in joint.motions for x in motion.neutral])
+
+    def configuration(self, positions: Mapping[str, Any]) -> Array:
+        """`neutral`, but for the named joints' positions."""
+        q = self.neutral()
+        for name, value in positions.items():
+            where, label = self.place(name).q, f'The position of "{name}"'
+            q[where] = fixed(np.atleast_1d(real(value, label)), label, q[where].shape)
+        return q
+
+    def labels(self, *, velocities: bool) -> list[str]:
+        """A name for each entry of `q` or `v`: the joint's, with `.x`, `.qw` and so on where it has several."""
+        return [
+            f"{name}.{part}" if part else name
+            for name, joint in self.joints.items()
+            for part in (joint.kind.velocities if velocities else joint.kind.positions)
+        ]
+
+    def owners(self) -> list[str]:
+        """The joint of each entry of `v`."""
+        return [name for name, joint in self.joints.items() for _ in range(joint.nv)]
+
+    def _place_follower(self, joint: Joint) -> None:
+        chain: dict[str, Mimic] = {}
+        while joint.name not in self.places and joint.mimic is not None:
+            if joint.name in chain:
+                cycle = list(chain)[list(chain).index(joint.name) :]
+                raise joint.error(f"the joints {quoted(cycle)} mimic each other in a cycle. One of them must lead.")
+            chain[joint.name] = joint.mimic
+            leader = self._all.get(joint.mimic.leader)
+            if leader is None or leader.nq != 1:
+                advice = suggestion(joint.mimic.leader, self.joints) if leader is None else f"It is {leader.type}."
+                raise joint.error(f'it mimics "{joint.mimic.leader}", which is no joint of one coordinate. {advice}')
+            joint = leader
+        for name, mimic in reversed(chain.items()):
+            lead = self.places[mimic.leader]
+            self.places[name] = lead._replace(
+                multiplier=mimic.multiplier * lead.multiplier, offset=mimic.multiplier * lead.offset + mimic.offset
+            )
+
+
+def name_list(names: str | Iterable[str], kind: str) -> tuple[str, ...]:
+    """One name or several, as a tuple."""
+    if isinstance(names, str):
+        return (str(names),)
+    listed = tuple(names) if isinstance(names, Iterable) else (names,)
+    for name in listed:
+        if not isinstance(name, str):
+            raise ArgumentError(f"A {kind} is given by its name, or several by a list of names, not by {name!r}.")
+    return tuple(map(str, listed))

@@ -1,0 +1,77 @@
+"""The immutable description of a robot."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from torsor.errors import suggestion
+from torsor.findings import Finding
+from torsor.model.coordinates import Coordinates
+from torsor.model.joints import Joint
+from torsor.model.parts import Frame, Link
+from torsor.model.topology import by_name, depth_first
+from torsor.records import Record
+from torsor.spatial.transforms import checked_pose
+from torsor.tracing import fixed
+
+WORLD = "world"  # The one link that needs no declaring.
+GRAVITY = (0.0, 0.0, -9.81)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Record):
+    """A tree of links and joints, checked and put in depth-first order when it is made."""
+
+    name: str
+    links: tuple[Link, ...]
+    joints: tuple[Joint, ...]
+    _: KW_ONLY
+    frames: tuple[Frame, ...] = ()  # Besides the links.
+    placement: Any = None  # The pose of a fixed root in the world.
+    gravity: Any = GRAVITY
+    actuated: frozenset[str] | None = None  # The driven joints, if the file says which.
+    configurations: tuple[tuple[str, Mapping[str, Any]], ...] = ()  # Names, each with positions by joint.
+    findings: tuple[Finding, ...] = ()  # The reader's. Those that follow from the model itself are in `checks`.
+    coordinates: Coordinates = field(init=False)
+
+    def __post_init__(self) -> None:
+        links, joints = depth_first(self.links, self.joints)
+        by_name([*links, *self.frames])
+        names = {link.name for link in links}
+        for frame in self.frames:
+            if frame.link not in names:
+                raise frame.error(f'its link "{frame.link}" is not declared. {suggestion(frame.link, names)}')
+        self._store(
+            links=links,
+            joints=joints,
+            placement=checked_pose(self.placement, "pose"),
+            gravity=fixed(self.gravity, "gravity", (3,)),
+            coordinates=Coordinates(joints),
+        )
+        for _, positions in self.configurations:
+            self.coordinates.configuration(positions)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}: {len(self.links)} links, {len(self.joints)} joints>"
+
+    @property
+    def frame_names(self) -> tuple[str, ...]:
+        return tuple(part.name for part in (*self.links, *self.frames))
+
+    @property
+    def floating_joint(self) -> Joint | None:
+        """The joint on which the whole robot floats: above the root, or the only one below a root without mass."""
+        on_top = [joint for joint in self.joints if joint.parent in (None, self.links[0].name)]
+        if not on_top or on_top[0].type != "floating":
+            return None
+        bare_root = self.links[0].name == WORLD or not self.links[0].mass
+        return on_top[0] if on_top[0].parent is None or (len(on_top) == 1 and bare_root) else None
+
+    @property
+    def actuated_joints(self) -> tuple[str, ...]:
+        """Among the joints with coordinates. Driving a follower drives its leader."""
+        places, joints = self.coordinates.places, self.coordinates.joints
+        if self.actuated is None:
+            return tuple(name for name, joint in joints.items() if joint.type != "floating")
+        driven = {places[name].owner for name in self.actuated if name in places}
+        return tuple(name for name in joints if name in driven)

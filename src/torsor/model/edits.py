@@ -1,0 +1,161 @@
+"""Changes to a model's structure. Each returns a new model."""
+
+import dataclasses
+from collections.abc import Container, Iterable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.errors import ArgumentError, quoted, unknown_name
+from torsor.findings import Finding
+from torsor.inertia import MassProperties
+from torsor.model.coordinates import name_list
+from torsor.model.description import WORLD, Model
+from torsor.model.joints import Joint
+from torsor.model.parts import Link
+from torsor.spatial.transforms import checked_pose
+from torsor.tracing import Array
+
+FLOATING_JOINT = "root_joint"
+
+
+def with_base(model: Model, floating: bool | None) -> Model:
+    """The robot floating or fixed, or for `None` as it is. What floats is the root link, whatever its name."""
+    if floating not in (None, True, False):
+        raise ArgumentError(f"floating must be True, False or None, not {floating!r}.")
+    base = model.floating_joint
+    if floating is None or bool(floating) == (base is not None):
+        return model
+    if base is not None:
+        return lock(model, base.name)
+    root, findings = model.links[0], model.findings
+    if root.name == WORLD:
+        findings += (root.finding("info", "floating-world", "it is the root, so it is the base that floats."),)
+    name = _unused(FLOATING_JOINT, {joint.name for joint in model.joints})
+    base = Joint(name, "floating", None, root.name, file=root.file, line=root.line)
+    return dataclasses.replace(model, joints=(base, *model.joints), findings=findings)
+
+
+def place(model: Model, pose: ArrayLike | None, gravity: ArrayLike | None) -> Model:
+    placement = model.placement if pose is None else checked_pose(pose, "pose")
+    if model.floating_joint is not None and not np.array_equal(placement, model.placement):
+        raise ArgumentError("A floating base is placed by the first seven numbers of q. Give only gravity here.")
+    return dataclasses.replace(model, placement=placement, gravity=model.gravity if gravity is None else gravity)
+
+
+def lock(model: Model, joints: Mapping[str, Any] | str | Iterable[str]) -> Model:
+    """The named joints and their followers welded: at the positions given, or else at neutral."""
+    coordinates = model.coordinates
+    q = coordinates.configuration(joints if isinstance(joints, Mapping) else {})
+    locked = {coordinates.place(name).owner for name in name_list(joints, "joint")}
+    kept, placement = [], model.placement
+    for joint in model.joints:
+        where = coordinates.places.get(joint.name)
+        if where is None or where.owner not in locked:
+            kept.append(joint)
+            continue
+        X_PC = joint.pose @ _displacement(joint, where.multiplier * q[where.q] + where.offset)
+        if joint.parent is None:
+            placement = placement @ X_PC
+        else:
+            kept.append(Joint(joint.name, "fixed", joint.parent, joint.child, pose=X_PC, **_source(joint)))
+    configurations = tuple(
+        (name, {joint: value for joint, value in positions.items() if joint not in locked})
+        for name, positions in model.configurations
+    )
+    return dataclasses.replace(model, joints=tuple(kept), placement=placement, configurations=configurations)
+
+
+def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayLike | None, prefix: str) -> Model:
+    """`other` welded at `pose` in a frame: a model by its root, or mass properties as a new link."""
+    if not isinstance(prefix, str):
+        raise ArgumentError(f"prefix must be text, not {prefix!r}.")
+    link, X_LF = _find_frame(model, frame)
+    if isinstance(other, MassProperties):
+        name = _unused(f"{prefix}payload", model.frame_names)
+        body = Link(name, mass=other.mass, center_of_mass=other.center_of_mass, inertia=other.inertia.matrix)
+        other = Model(name, (body,), ())
+    else:
+        other = _prefixed(with_base(other, floating=False), prefix, model.frame_names)
+    _refuse_clashes(model, other)
+    root = other.links[0].name
+    name = _unused(f"{root}_mount", {joint.name for joint in model.joints + other.joints})
+    mount = Joint(name, "fixed", link, root, pose=X_LF @ checked_pose(pose, "pose"))
+    configurations = {name: dict(positions) for name, positions in model.configurations}
+    for name, positions in other.configurations:
+        configurations.setdefault(name, {}).update(positions)
+    either_says = model.actuated is not None or other.actuated is not None
+    return dataclasses.replace(
+        model,
+        links=model.links + other.links,
+        joints=(*model.joints, mount, *other.joints),
+        frames=model.frames + other.frames,
+        actuated=frozenset(model.actuated_joints + other.actuated_joints) if either_says else None,
+        configurations=tuple(configurations.items()),
+        findings=model.findings + other.findings,
+    )
+
+
+def _displacement(joint: Joint, position: Array) -> Array:
+    """The child's pose in the joint's frame."""
+    ends = np.cumsum([len(motion.neutral) for motion in joint.motions])
+    poses = (motion.pose(q) for motion, q in zip(joint.motions, np.split(position, ends[:-1]), strict=True))
+    return reduce(np.matmul, poses)
+
+
+def _source(joint: Joint) -> dict[str, Any]:
+    return {"file": joint.file, "line": joint.line}
+
+
+def _find_frame(model: Model, name: str) -> tuple[str, Array]:
+    """A frame's link, and its pose there."""
+    if not isinstance(name, str) or name not in model.frame_names:
+        raise unknown_name("frame", name, model.frame_names)
+    return next(((frame.link, frame.pose) for frame in model.frames if frame.name == name), (name, np.eye(4)))
+
+
+def _unused(name: str, taken: Container[str]) -> str:
+    candidate, number = name, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    return candidate
+
+
+def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
+    """The model with a prefix on every name. A root called `world` is no longer the world, and is renamed."""
+
+    def link(name: str) -> str:
+        if name == WORLD == model.links[0].name:
+            return _unused(f"{prefix}{model.name or 'attached'}_base", {*model.frame_names, *taken})
+        return prefix + name
+
+    def joint(old: Joint) -> Joint:
+        mimic = old.mimic and old.mimic._replace(leader=prefix + old.mimic.leader)
+        parent = old.parent and link(old.parent)
+        return dataclasses.replace(old, name=prefix + old.name, parent=parent, child=link(old.child), mimic=mimic)
+
+    def finding(old: Finding) -> Finding:
+        return dataclasses.replace(old, name=old.name and prefix + old.name)
+
+    return dataclasses.replace(
+        model,
+        links=tuple(dataclasses.replace(old, name=link(old.name)) for old in model.links),
+        joints=tuple(map(joint, model.joints)),
+        frames=tuple(dataclasses.replace(old, name=prefix + old.name, link=link(old.link)) for old in model.frames),
+        actuated=None if model.actuated is None else frozenset(prefix + name for name in model.actuated),
+        configurations=tuple(
+            (name, {prefix + key: value for key, value in positions.items()})
+            for name, positions in model.configurations
+        ),
+        findings=tuple(map(finding, model.findings)),
+    )
+
+
+def _refuse_clashes(model: Model, other: Model) -> None:
+    frames = set(model.frame_names) & set(other.frame_names)
+    joints = {joint.name for joint in model.joints} & {joint.name for joint in other.joints}
+    if frames or joints:
+        raise ArgumentError(f'Both robots use the names {quoted(sorted(frames | joints))}. Give a prefix, as "left_".')

@@ -1,0 +1,166 @@
+"""Joints, and the one table of what each type of joint is."""
+
+import math
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from torsor.errors import ArgumentError, suggestion
+from torsor.model.motions import Free, Motion, Slide, Spherical, Turn
+from torsor.model.parts import Part
+from torsor.spatial.transforms import checked_pose
+from torsor.spatial.vectors import cross
+from torsor.tracing import Array, fixed, real
+
+
+class JointType(NamedTuple):
+    motions: Callable[["Joint"], tuple[Motion, ...]]  # From the parent to the child.
+    positions: tuple[str, ...] = ("",)  # What each coordinate is called after the joint's name.
+    velocities: tuple[str, ...] = ("",)
+    bounded: bool = True  # Whether it can have position limits.
+    needs_axis: bool = True
+
+
+def _in_plane(normal: Array) -> tuple[Array, Array]:
+    """Two axes that make a right-handed set with the normal: x and y for z, y and z for x, z and x for y."""
+    guide = np.eye(3)[(np.argmax(np.abs(normal)) + 1) % 3]
+    first = _unit(guide - normal * (guide @ normal), "axis")
+    return first, cross(normal, first)
+
+
+_QUATERNION, _SPIN = ("qw", "qx", "qy", "qz"), ("wx", "wy", "wz")
+JOINT_TYPES = {
+    "revolute": JointType(lambda joint: (Turn(joint.axis),)),
+    "continuous": JointType(lambda joint: (Turn(joint.axis),), bounded=False),
+    "prismatic": JointType(lambda joint: (Slide(joint.axis),)),
+    "screw": JointType(lambda joint: (Turn(joint.axis, joint.pitch),)),
+    "universal": JointType(lambda joint: (Turn(joint.axis), Turn(joint.second_axis)), ("1", "2"), ("1", "2")),
+    "planar": JointType(
+        lambda joint: (*map(Slide, _in_plane(joint.axis)), Turn(joint.axis)), ("x", "y", "angle"), ("x", "y", "angle")
+    ),
+    "ball": JointType(lambda joint: (Spherical(),), _QUATERNION, _SPIN, bounded=False, needs_axis=False),
+    "floating": JointType(
+        lambda joint: (Free(),),
+        ("x", "y", "z", *_QUATERNION),
+        (*_SPIN, "vx", "vy", "vz"),
+        bounded=False,
+        needs_axis=False,
+    ),
+    "fixed": JointType(lambda joint: (), (), (), bounded=False, needs_axis=False),
+}
+
+LIMITS = ("lower", "upper", "velocity", "effort")
+SETTINGS = (*LIMITS, "armature", "damping", "friction", "stiffness", "spring_reference")
+
+
+class Mimic(NamedTuple):
+    """The joint's position is `multiplier` times that of `leader`, plus `offset`."""
+
+    leader: str
+    multiplier: float = 1.0
+    offset: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Joint(Part):
+    """`pose` is the joint's frame in the parent link. The child link has that frame when the joint is at zero.
+
+    A floating base has no parent. Each of `SETTINGS` is given as one number or one for each velocity, and is kept as
+    the latter, in SI units on the joint's side of any gear.
+    """
+
+    type: str
+    parent: str | None
+    child: str
+    _: KW_ONLY
+    pose: Any = None
+    axis: Any = (1.0, 0.0, 0.0)  # In the joint's frame. A planar joint's is the plane's normal.
+    second_axis: Any = (0.0, 1.0, 0.0)  # A universal joint's, in the child's frame.
+    pitch: float = 0.0  # A screw's, in metres a radian.
+    lower: Any = -math.inf
+    upper: Any = math.inf
+    velocity: Any = math.inf
+    effort: Any = math.inf
+    armature: Any = 0.0
+    damping: Any = 0.0
+    friction: Any = 0.0
+    stiffness: Any = 0.0
+    spring_reference: Any = 0.0
+    mimic: Mimic | None = None
+
+    @property
+    def kind(self) -> JointType:
+        return JOINT_TYPES[self.type]
+
+    @property
+    def nq(self) -> int:
+        return len(self.kind.positions)
+
+    @property
+    def nv(self) -> int:
+        return len(self.kind.velocities)
+
+    @cached_property
+    def motions(self) -> tuple[Motion, ...]:
+        return self.kind.motions(self)
+
+    @property
+    def bounds(self) -> tuple[Array, Array]:
+        """The limits in force on each position. Limits that are the wrong way round are none."""
+        if not self.kind.bounded:
+            return np.full(self.nq, -math.inf), np.full(self.nq, math.inf)
+        crossed = self.lower > self.upper
+        return np.where(crossed, -math.inf, self.lower), np.where(crossed, math.inf, self.upper)
+
+    def _check(self) -> None:
+        if not isinstance(self.type, str) or self.type not in JOINT_TYPES:
+            raise ArgumentError(f'there is no joint type "{self.type}". {suggestion(self.type, JOINT_TYPES)}')
+        if not isinstance(self.parent, str | None) or not isinstance(self.child, str):
+            raise ArgumentError("its parent and child must be the names of links.")
+        self._store(
+            pose=checked_pose(self.pose, "pose"),
+            axis=_unit(self.axis, "axis") if self.kind.needs_axis else np.array(Joint.axis),
+            second_axis=_unit(self.second_axis, "second_axis"),
+            pitch=float(fixed(self.pitch, "pitch", ())),
+            **{name: _setting(getattr(self, name), name, self.nv) for name in SETTINGS},
+        )
+        if self.mimic is not None:
+            leader, *numbers = self.mimic
+            if self.nq != 1:
+                raise ArgumentError(f"a {self.type} joint cannot mimic another.")
+            self._store(mimic=Mimic(leader, *fixed(numbers, "a mimic's multiplier and offset", (2,)).tolist()))
+        if self.pitch and self.type != "screw":
+            raise ArgumentError("only a screw joint has a pitch.")
+        if self.type == "universal" and np.linalg.norm(cross(self.axis, self.second_axis)) < 1e-6:
+            raise ArgumentError("its axis and second_axis are parallel. Give a second_axis across the first.")
+        if not self.kind.bounded and np.isfinite([self.lower, self.upper]).any():
+            raise ArgumentError(f"a {self.type} joint has no position limits.")
+        if self.nq > self.nv and self.stiffness.any() and (self.type == "floating" or np.ptp(self.stiffness)):
+            raise ArgumentError("a ball joint has one stiffness for all its axes, and a floating joint has none.")
+
+
+def _unit(value: Any, name: str) -> Array:
+    vector = fixed(value, name, (3,))
+    length = math.hypot(*vector)
+    if length == 0:
+        raise ArgumentError(f"its {name} is zero. Give the direction of its motion.")
+    return vector if abs(length - 1) < 1e-15 else vector / length
+
+
+def _setting(value: Any, name: str, count: int) -> Array:
+    if type(value) is not float:
+        array = real(value, name)
+        if type(array) is not np.ndarray or array.shape not in ((), (1,), (count,)):
+            raise ArgumentError(f"{name} must be one number" + (f", or {count}." if count > 1 else "."))
+        value = array.tolist()
+    numbers = value if isinstance(value, list) else [value]
+    for number in numbers:
+        unlimited = name in LIMITS and number == (-math.inf if name == "lower" else math.inf)
+        if not (math.isfinite(number) or unlimited):
+            raise ArgumentError(f"{name} cannot be {number}.")
+        if number < 0 and name not in ("lower", "upper", "spring_reference"):
+            raise ArgumentError(f"{name} cannot be negative, but is {number:g}.")
+    return np.array(numbers if len(numbers) == count else numbers * count, float)

@@ -1,0 +1,5 @@
+"""A model with its compiled kernels."""
+
+from torsor.robot.making import RobotBuilder as RobotBuilder
+from torsor.robot.making import load as load
+from torsor.robot.robot import Robot as Robot

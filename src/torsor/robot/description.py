@@ -1,0 +1,131 @@
+"""The part of a robot that only reads its model: sizes, names, indices, limits and parameters."""
+
+import math
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from torsor.findings import Report
+from torsor.model import Model, checks
+from torsor.model.coordinates import name_list
+from torsor.model.parameters import Parameters
+from torsor.records import read_only
+from torsor.robot.results import Limits
+from torsor.tracing import Array
+
+
+class Described:
+    __slots__ = ("__weakref__", "_limits", "_model", "_parameters", "_report")
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._limits: Limits | None = None
+        self._parameters: Parameters | None = None
+        self._report: Report | None = None
+
+    @property
+    def model(self) -> Model:
+        """The immutable description: `.links`, `.joints` and `.frames`, from the root down."""
+        return self._model
+
+    @property
+    def name(self) -> str:
+        return self._model.name
+
+    @property
+    def report(self) -> Report:
+        """All that was ignored, defaulted or mended in loading, and all that is doubtful in the robot as it is now."""
+        if self._report is None:
+            self._report = checks.report(self._model)
+        return self._report
+
+    @property
+    def nq(self) -> int:
+        """The length of a position `q`."""
+        return self._model.coordinates.nq
+
+    @property
+    def nv(self) -> int:
+        """The degrees of freedom: the length of `v`, `a` and `tau`."""
+        return self._model.coordinates.nv
+
+    @property
+    def mass(self) -> float:
+        """That of all the links, welded ones too, in kg."""
+        return math.fsum(link.mass for link in self._model.links)
+
+    @property
+    def gravity(self) -> Array:
+        """(3,), in m/s² in the world's axes."""
+        return read_only(self._model.gravity)
+
+    @property
+    def floating(self) -> bool:
+        """Whether the base is free. If so, `q[:7]` and `v[:6]` are the base's."""
+        return self._model.floating_joint is not None
+
+    @property
+    def joint_names(self) -> tuple[str, ...]:
+        """The joints that have coordinates, in the order of those."""
+        return tuple(self._model.coordinates.joints)
+
+    @property
+    def link_names(self) -> tuple[str, ...]:
+        """From the root down, depth first."""
+        return tuple(link.name for link in self._model.links)
+
+    @property
+    def frame_names(self) -> tuple[str, ...]:
+        """Every link, and then any other named frames."""
+        return self._model.frame_names
+
+    @property
+    def actuated(self) -> tuple[str, ...]:
+        """The joints that the file says are driven, or if it names none, every joint but a floating one."""
+        return self._model.actuated_joints
+
+    @property
+    def limits(self) -> Limits:
+        if self._limits is None:
+            rows = [(*joint.bounds, joint.velocity, joint.effort) for joint in self._model.coordinates.joints.values()]
+            self._limits = Limits(*(np.concatenate([np.zeros(0), *(row[k] for row in rows)]) for k in range(4)))
+        return Limits(*map(read_only, self._limits))
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        """The numbers that `replace` can change, by names such as "knee.armature" and "thigh.mass"."""
+        if self._parameters is None:
+            self._parameters = Parameters(self._model)
+        return self._parameters
+
+    @property
+    def configurations(self) -> Mapping[str, Array]:
+        """The robot's named poses, each a `q`."""
+        model = self._model
+        return MappingProxyType({name: read_only(model.coordinates.configuration(p)) for name, p in model.configurations})
+
+    def neutral(self) -> Array:
+        """The `q` in which the file is drawn. It may be outside the limits."""
+        return self._model.coordinates.neutral()
+
+    def q_slice(self, joint: str) -> slice:
+        """Where a joint's numbers are in `q`."""
+        return self._model.coordinates.place(joint).q
+
+    def v_slice(self, joint: str) -> slice:
+        """Where a joint's numbers are in `v`, `a` and `tau`."""
+        return self._model.coordinates.place(joint).v
+
+    def q_index(self, names: str | Iterable[str]) -> Array:
+        """The indices in `q` of these joints' numbers, in the order asked."""
+        return _indices(map(self.q_slice, name_list(names, "joint")))
+
+    def v_index(self, names: str | Iterable[str]) -> Array:
+        """The indices in `v` of these joints' numbers, in the order asked."""
+        return _indices(map(self.v_slice, name_list(names, "joint")))
+
+
+def _indices(slices: Iterable[slice]) -> Array:
+    return np.array([index for part in slices for index in range(part.start, part.stop)], np.intp)

@@ -1,0 +1,65 @@
+"""A model's compiled algorithms, each made when it is first asked for."""
+
+import inspect
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from torsor import tracing
+from torsor.dynamics.manipulability import ROWS
+from torsor.dynamics.tree import Tree, build_tree
+from torsor.errors import ArgumentError, quoted
+from torsor.model import Model
+from torsor.tracing import Array, Shape, cache
+
+_CHOICES = {"axes": ("world", "local"), "part": tuple(ROWS)}
+
+
+class Kernels(dict[Any, Callable[..., Array]]):
+    """`kernels[algorithm]`, or `kernels[algorithm, *options]`, is that algorithm of `torsor.dynamics` for this model.
+
+    The options are its keyword-only parameters, in order. Where it takes a list of `frames` or `links`, one name may
+    stand instead, and the result then has no axis for them. The kernel takes the algorithm's arrays after `tree`.
+
+    It is a dictionary so that a query costs one look-up on its way to machine code.
+    """
+
+    def __init__(self, model: Model, *, merge: bool = True) -> None:
+        self._model, self._merge = model, merge
+
+    @cached_property
+    def tree(self) -> Tree:
+        return build_tree(self._model, merge=self._merge)
+
+    @cached_property
+    def unmerged(self) -> "Kernels":
+        """Those of the tree in which every link is a body."""
+        return Kernels(self._model, merge=False)
+
+    def __missing__(self, key: Any) -> Callable[..., Array]:
+        algorithm, *values = key if isinstance(key, tuple) else (key,)
+        tree, (_, *parameters) = self.tree, inspect.signature(algorithm).parameters.values()
+        options = dict(zip((p.name for p in parameters if p.kind is p.KEYWORD_ONLY), values, strict=False))
+        for name, choices in _CHOICES.items():
+            if options.get(name, choices[0]) not in choices:
+                raise ArgumentError(f"{name} must be one of {quoted(choices)}, not {options[name]!r}.")
+        single = [name for name in ("frames", "links") if isinstance(options.get(name), str)]
+        options |= {name: (options[name],) for name in single}
+        for frame in options.get("frames", ()):
+            tree.anchor(frame)
+
+        arguments = {p.name: _shape(tree, p.name) for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD}
+        if any(p.kind is p.VAR_POSITIONAL for p in parameters):
+            arguments |= {f'wrenches["{frame}"]': (6,) for frame in options.get("frames", ())}
+
+        def function(*arrays: Array) -> Any:
+            result = algorithm(tree, *arrays, **options)
+            return result[0] if single else result
+
+        identity = cache.digest(tree.digest, algorithm.__module__, algorithm.__qualname__, values)
+        return self.setdefault(key, tracing.kernel(function, arguments, identity=identity))
+
+
+def _shape(tree: Tree, argument: str) -> Shape:
+    """An algorithm's arguments are known by their names."""
+    return () if argument == "dt" else (tree.nq,) if argument in ("q", "q0", "q1") else (tree.nv,)

@@ -1,0 +1,37 @@
+"""What a robot's methods return when one array is not enough."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torsor.errors import ArgumentError
+from torsor.tracing import Array
+
+
+class Limits(NamedTuple):
+    """`lower` and `upper` are (nq,); `velocity` and `effort` are (nv,). Where there is no limit they are infinite."""
+
+    lower: Array
+    upper: Array
+    velocity: Array
+    effort: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Manipulability:
+    """The ellipsoid of a frame's velocities for joint velocities of length 1.
+
+    `measure` is the product of its semi-axes, `singular_values` has them from the longest down, and row k of
+    `directions` is the unit vector along the k-th. `rank` counts those that are not lost.
+    """
+
+    measure: Array
+    singular_values: Array
+    directions: Array
+    rank: Array
+
+    @property
+    def lost(self) -> Array:
+        """For one state, a row for each direction in which the frame cannot move."""
+        if self.directions.ndim > 2:
+            raise ArgumentError("The states of a batch lose different numbers: take directions[i, rank[i]:].")
+        return self.directions[int(self.rank) :]

@@ -1,0 +1,237 @@
+"""The object that users hold: a model with its compiled kernels."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.dynamics.composite import center_of_mass, center_of_mass_jacobian, centroidal_matrix, mass_matrix
+from torsor.dynamics.configurations import difference, integrate, random_configurations
+from torsor.dynamics.coriolis import coriolis_matrix
+from torsor.dynamics.energy import kinetic_energy, passive_torque, potential_energy
+from torsor.dynamics.forward import forward_dynamics, inverse_mass_matrix
+from torsor.dynamics.jacobians import frame_jacobian_rates, frame_jacobians
+from torsor.dynamics.kinematics import Axes, frame_accelerations, frame_poses, frame_velocities, link_poses
+from torsor.dynamics.manipulability import Part, manipulability
+from torsor.dynamics.newton_euler import gravity_torque, inverse_dynamics, reaction_wrenches
+from torsor.errors import ArgumentError, unknown_name
+from torsor.inertia import MassProperties
+from torsor.model import Model, edits, parameters
+from torsor.model.coordinates import name_list
+from torsor.robot.description import Described
+from torsor.robot.kernels import Kernels
+from torsor.robot.results import Manipulability
+from torsor.tracing import Array, fixed
+
+Names: TypeAlias = str | Iterable[str]
+Wrenches: TypeAlias = Mapping[str, ArrayLike]
+
+
+class Robot(Described):
+    """A robot's kinematics and dynamics. Get one from `torsor.load` or `torsor.RobotBuilder`.
+
+    It never changes, may be used from many threads, and pickles. Each query is compiled when it is first called, and
+    returns a fresh array. Shapes below are those for one state: every array may have leading axes, which broadcast.
+    A list of frames in place of one adds an axis after those.
+
+    Spatial vectors are angular first and taken at the frame's origin, in the world's axes or, with `axes="local"`,
+    in the frame's own. The signs are those of M·a + bias = τ + Σ Jᵀw.
+    """
+
+    __slots__ = ("_kernels",)
+
+    def __init__(self, model: Model) -> None:
+        if not isinstance(model, Model):
+            raise ArgumentError("Make a robot with torsor.load(path) or with torsor.RobotBuilder.")
+        super().__init__(model)
+        self._kernels = Kernels(model)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._model,)
+
+    def __repr__(self) -> str:
+        base = "floating" if self.floating else "fixed"
+        return f"<Robot {self.name!r}: {base} base, nq={self.nq}, nv={self.nv}, {self.mass:.4g} kg>"
+
+    # Positions
+
+    def random_configuration(self, rng: "np.random.Generator | int | None", *, size: Any = None) -> Array:
+        """A uniform `q` within the limits, or `size` of them. `rng` is a NumPy generator or a seed.
+
+        Without limits, angles are within ±π and distances within ±1 m.
+        """
+        try:
+            generator, batch = np.random.default_rng(rng), () if size is None else np.empty(size, "V0").shape
+        except (TypeError, ValueError) as error:
+            raise ArgumentError(f"rng must be a generator or a seed, and size a count or a shape: {error}") from None
+        return random_configurations(self._kernels.tree, generator, *self.limits[:2], batch)
+
+    def integrate(self, q0: ArrayLike, dq: ArrayLike) -> Array:
+        """(nq,): where the velocity `dq`, (nv,), leads from `q0` in a unit of time."""
+        return self._kernels[integrate](q0, dq)
+
+    def difference(self, q0: ArrayLike, q1: ArrayLike) -> Array:
+        """(nv,): the `dq` that leads from `q0` to `q1`."""
+        return self._kernels[difference](q0, q1)
+
+    # Kinematics
+
+    def pose(self, q: ArrayLike, frame: Names) -> Array:
+        """(4, 4): the frame's pose in the world."""
+        return self._kernels[frame_poses, frame if type(frame) is str else _key(frame)](q)
+
+    def link_poses(self, q: ArrayLike) -> Array:
+        """(links, 4, 4): every link's pose in the world, in the order of `link_names`."""
+        return self._kernels[link_poses](q)
+
+    def velocity(self, q: ArrayLike, v: ArrayLike, frame: Names, *, axes: Axes = "world") -> Array:
+        """(6,): the frame's angular velocity and the velocity of its origin."""
+        return self._kernels[frame_velocities, frame if type(frame) is str else _key(frame), axes](q, v)
+
+    def acceleration(self, q: ArrayLike, v: ArrayLike, a: ArrayLike, frame: Names, *, axes: Axes = "world") -> Array:
+        """(6,): the frame's angular acceleration and the classical acceleration of its origin, without gravity."""
+        return self._kernels[frame_accelerations, frame if type(frame) is str else _key(frame), axes](q, v, a)
+
+    def jacobian(self, q: ArrayLike, frame: Names, *, axes: Axes = "world") -> Array:
+        """(6, nv): J such that J @ v is the frame's `velocity`."""
+        return self._kernels[frame_jacobians, frame if type(frame) is str else _key(frame), axes](q)
+
+    def jacobian_dot(self, q: ArrayLike, v: ArrayLike, frame: Names, *, axes: Axes = "world") -> Array:
+        """(6, nv): the rate of `jacobian`. In the world's axes, J @ a + J̇ @ v is the frame's `acceleration`."""
+        return self._kernels[frame_jacobian_rates, frame if type(frame) is str else _key(frame), axes](q, v)
+
+    def manipulability(
+        self, q: ArrayLike, frame: str, *, part: Part = "full", axes: Axes = "world", tolerance: float = 1e-6
+    ) -> Manipulability:
+        """How freely a frame can move, and in which directions it cannot.
+
+        `part` picks the Jacobian's rows: "full", "linear" or "angular". A direction is lost when its singular value
+        is no more than `tolerance` times the largest.
+        """
+        if not isinstance(frame, str):
+            raise ArgumentError(f"manipulability takes the name of one frame, not {frame!r}.")
+        measure, values, directions = self._kernels[manipulability, frame, part, axes](q)
+        rank = np.sum(values > fixed(tolerance, "tolerance", ()) * values[..., :1], axis=-1)
+        return Manipulability(measure, values, directions, rank)
+
+    # Dynamics
+
+    def inverse_dynamics(
+        self, q: ArrayLike, v: ArrayLike, a: ArrayLike, *, wrenches: Wrenches | None = None, axes: Axes = "world"
+    ) -> Array:
+        """(nv,): the joint forces that give `a`. Rigid bodies and armature count; `passive_torque` does not.
+
+        `wrenches` maps frames to the wrenches `[τ, f]` that act on the robot there.
+        """
+        if wrenches is None:
+            return self._kernels[inverse_dynamics](q, v, a)
+        return self._kernels[inverse_dynamics, _frames_of(wrenches), axes](q, v, a, *wrenches.values())
+
+    def forward_dynamics(
+        self, q: ArrayLike, v: ArrayLike, tau: ArrayLike, *, wrenches: Wrenches | None = None, axes: Axes = "world"
+    ) -> Array:
+        """(nv,): the acceleration that `tau` gives: the inverse of `inverse_dynamics`.
+
+        Raises `RobotPhysicsError`, naming a joint, if the mass matrix is singular.
+        """
+        if wrenches is None:
+            return self._kernels[forward_dynamics](q, v, tau)
+        return self._kernels[forward_dynamics, _frames_of(wrenches), axes](q, v, tau, *wrenches.values())
+
+    def reaction_wrenches(
+        self,
+        q: ArrayLike,
+        v: ArrayLike,
+        a: ArrayLike,
+        *,
+        joints: Names | None = None,
+        wrenches: Wrenches | None = None,
+        axes: Axes = "world",
+    ) -> Array:
+        """(joints, 6): the wrench that each joint puts on its child link, at that link's origin.
+
+        `joints` is `joint_names` unless given, and may name fixed and mimic joints, as for a force-torque sensor.
+        One name gives (6,). `axes` is for `wrenches` and the result alike.
+        """
+        named = {joint.name: joint for joint in self._model.joints}
+        asked = self.joint_names if joints is None else name_list(joints, "joint")
+        for name in asked:
+            if name not in named:
+                raise unknown_name("joint", name, named)
+        links = named[joints].child if isinstance(joints, str) else tuple(named[name].child for name in asked)
+        kernels = self._kernels if all(named[name].nv for name in asked) else self._kernels.unmerged
+        wrenches = {} if wrenches is None else wrenches
+        return kernels[reaction_wrenches, _frames_of(wrenches), axes, links](q, v, a, *wrenches.values())
+
+    def passive_torque(self, q: ArrayLike, v: ArrayLike) -> Array:
+        """(nv,): what the joints' springs, damping and dry friction put on the robot. At rest, friction gives 0."""
+        return self._kernels[passive_torque](q, v)
+
+    def mass_matrix(self, q: ArrayLike) -> Array:
+        """(nv, nv): M, with armature on its diagonal."""
+        return self._kernels[mass_matrix](q)
+
+    def inverse_mass_matrix(self, q: ArrayLike) -> Array:
+        """(nv, nv): M⁻¹. Raises `RobotPhysicsError`, naming a joint, if M is singular."""
+        return self._kernels[inverse_mass_matrix](q)
+
+    def coriolis_matrix(self, q: ArrayLike, v: ArrayLike) -> Array:
+        """(nv, nv): C, such that the bias is C @ v plus `gravity_torque`, and Ṁ − 2C is skew-symmetric."""
+        return self._kernels[coriolis_matrix](q, v)
+
+    def gravity_torque(self, q: ArrayLike) -> Array:
+        """(nv,): the joint forces that hold the robot still against gravity."""
+        return self._kernels[gravity_torque](q)
+
+    def center_of_mass(self, q: ArrayLike) -> Array:
+        """(3,): that of all the links, welded ones too, in the world."""
+        return self._kernels[center_of_mass](q)
+
+    def center_of_mass_jacobian(self, q: ArrayLike) -> Array:
+        """(3, nv): takes `v` to the velocity of `center_of_mass`."""
+        return self._kernels[center_of_mass_jacobian](q)
+
+    def centroidal_matrix(self, q: ArrayLike) -> Array:
+        """(6, nv): takes `v` to the angular momentum about `center_of_mass` and the linear momentum, in world axes."""
+        return self._kernels[centroidal_matrix](q)
+
+    def kinetic_energy(self, q: ArrayLike, v: ArrayLike) -> Array:
+        """In joules, that of armature included."""
+        return self._kernels[kinetic_energy](q, v)
+
+    def potential_energy(self, q: ArrayLike) -> Array:
+        """In joules: that of gravity, from the world's origin, and that of the joints' springs."""
+        return self._kernels[potential_energy](q)
+
+    # Edits
+
+    def place(self, pose: ArrayLike | None = None, *, gravity: ArrayLike | None = None) -> "Robot":
+        """The robot with its fixed base standing at `pose` in the world, or under another gravity, or both."""
+        return Robot(edits.place(self._model, pose, gravity))
+
+    def lock(self, joints: Mapping[str, ArrayLike] | Names) -> "Robot":
+        """The robot with joints welded: at the positions of `{name: position}`, or for names alone, at neutral."""
+        return Robot(edits.lock(self._model, joints))
+
+    def attach(
+        self, other: "Robot | MassProperties", frame: str, *, pose: ArrayLike | None = None, prefix: str = ""
+    ) -> "Robot":
+        """The robot with another's root, or a payload, welded at `pose` in a frame. `prefix` goes on the new names."""
+        if not isinstance(other, Robot | MassProperties):
+            raise ArgumentError(f"Only a Robot or a MassProperties can be attached, not {type(other).__name__}.")
+        return Robot(edits.attach(self._model, other.model if isinstance(other, Robot) else other, frame, pose, prefix))
+
+    def replace(self, values: Mapping[str, ArrayLike]) -> "Robot":
+        """The robot with these `parameters` changed and no others: a new mass leaves the inertia as it was."""
+        return Robot(parameters.replace(self._model, values))
+
+
+def _key(frames: Names) -> str | tuple[str, ...]:
+    return str(frames) if isinstance(frames, str) else name_list(frames, "frame")
+
+
+def _frames_of(wrenches: Wrenches) -> tuple[str, ...]:
+    if type(wrenches) is not dict and not isinstance(wrenches, Mapping):
+        raise ArgumentError('wrenches must map frames to wrenches, as {"foot": [0, 0, 0, 0, 0, 100]}.')
+    return tuple(wrenches)

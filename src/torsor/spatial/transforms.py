@@ -1,0 +1,59 @@
+"""Poses as (4, 4) matrices. `X_AB` is B's pose in A, and takes what is expressed in B to A."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.errors import ArgumentError
+from torsor.spatial import quaternions
+from torsor.spatial.vectors import blocks, join, times
+from torsor.tracing import Array, fixed, operands, real
+
+_LAST_ROW = np.array([[0.0, 0.0, 0.0, 1.0]])
+
+
+def pose(position: ArrayLike, rotation: ArrayLike | None = None) -> Array:
+    """The pose with this position and rotation, which is a (3, 3) matrix or a quaternion `w x y z`."""
+    turn = np.eye(3) if rotation is None else real(rotation, "rotation")
+    if turn.shape[-1:] == (4,):
+        turn = quaternions.to_matrix(turn)
+    elif turn.shape[-2:] != (3, 3):
+        raise ArgumentError(
+            f"rotation must be a (3, 3) matrix or a quaternion of 4, not of shape {turn.shape}. "
+            'For roll, pitch and yaw use torsor.spatial.rotation.from_euler("xyz", angles).'
+        )
+    p, R = operands(position=(position, (3,)), rotation=(turn, (3, 3)))
+    return blocks([[R, p[..., None]], [np.broadcast_to(_LAST_ROW, (*p.shape[:-1], 1, 4))]])
+
+
+def inverse(X_AB: ArrayLike) -> Array:
+    """X_BA."""
+    R, p = parts(real(X_AB, "X_AB", (4, 4)))
+    return pose(-times(R.mT, p), R.mT)
+
+
+def transform_point(X_AB: ArrayLike, p_B: ArrayLike) -> Array:
+    """p_A: a point's position in A, from its position in B."""
+    X, p = operands(X_AB=(X_AB, (4, 4)), p_B=(p_B, (3,)))
+    return times(X[..., :3, :], join(p, np.ones_like(p[..., :1])))
+
+
+def parts(X: Array) -> tuple[Array, Array]:
+    """The rotation and the position."""
+    return X[..., :3, :3], X[..., :3, 3]
+
+
+def checked_pose(value: ArrayLike | None, name: str) -> Array:
+    """One rigid pose, or the identity for `None`. A rotation that was typed to a few digits is made exact."""
+    if value is None:
+        return np.eye(4)
+    X = fixed(value, f"{name} (see torsor.pose)", (4, 4))
+    R = X[:3, :3]
+    skewness = np.abs(R.T @ R - np.eye(3)).max()
+    if skewness > 1e-3 or np.linalg.det(R) < 0 or np.abs(X[3] - _LAST_ROW).max() > 1e-12:
+        raise ArgumentError(
+            f"{name} must be rigid: a rotation and a position above the row (0, 0, 0, 1), with no scale or mirror."
+        )
+    if skewness > 1e-14:
+        U, _, Vt = np.linalg.svd(R)
+        R = U @ Vt
+    return np.concatenate([np.concatenate([R, X[:3, 3:]], axis=1), _LAST_ROW])

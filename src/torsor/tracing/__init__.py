@@ -1,0 +1,16 @@
+"""Records a function's arithmetic as a graph and compiles it. This package knows no physics, and is internal."""
+
+from torsor.tracing import functions as functions
+from torsor.tracing.arrays import Array as Array
+from torsor.tracing.arrays import Shape as Shape
+from torsor.tracing.arrays import batch_shape as batch_shape
+from torsor.tracing.arrays import epsilon as epsilon
+from torsor.tracing.arrays import fixed as fixed
+from torsor.tracing.arrays import operands as operands
+from torsor.tracing.arrays import real as real
+from torsor.tracing.arrays import refuse as refuse
+from torsor.tracing.kernel import kernel as kernel
+from torsor.tracing.program import trace as trace
+from torsor.tracing.threads import get_threads as get_threads
+from torsor.tracing.threads import set_threads as set_threads
+from torsor.tracing.traced import Traced as Traced

@@ -1,0 +1,107 @@
+"""What code that runs on numbers and on traced values alike needs: checked arguments, and errors that wait."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from torsor.errors import ArgumentError, TorsorError
+from torsor.tracing.traced import Traced, find_graph, lift
+
+# A NumPy array, or a `Traced` that stands in for one.
+Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
+
+
+def numeric(value: Any, name: str, shape: Shape = ()) -> Any:
+    """`value` as an array of real numbers that ends in `shape`. An array keeps its type and is not copied."""
+    if type(value) is not Traced and (graph := find_graph(value)) is not None:
+        value = Traced(graph, lift(graph, value))
+    elif type(value) is not Traced:
+        if type(value) is not np.ndarray:
+            value = _converted(value, name)
+        if value.dtype.kind not in "fiub":
+            raise ArgumentError(f"{name} must hold real numbers, not {_contents(value)}.")
+    if shape and value.shape[-len(shape) :] != shape:
+        wanted = ", ".join(map(str, shape))
+        hint = " Put the batch's axis first." if value.ndim == 2 and value.shape[:1] == shape else ""
+        raise ArgumentError(f"{name} must have shape {shape}, or (..., {wanted}) for a batch, not {value.shape}.{hint}")
+    return value
+
+
+def real(value: Any, name: str, shape: Shape = ()) -> Array:
+    """As `numeric`, in float64 unless it is traced."""
+    array: Array = numeric(value, name, shape)
+    return array.astype(float, copy=False) if type(array) is np.ndarray else array
+
+
+def operands(**given: tuple[Any, Shape]) -> list[Array]:
+    """Named values, each with the shape of one row, as `real` arrays that have the same leading axes."""
+    arrays = {name: (real(value, name, shape), len(shape)) for name, (value, shape) in given.items()}
+    batch = batch_shape(**arrays)
+    return [
+        array if array.shape[: array.ndim - rank] == batch else np.broadcast_to(array, batch + given[name][1])
+        for name, (array, rank) in arrays.items()
+    ]
+
+
+def fixed(value: Any, name: str, shape: Shape) -> Array:
+    """`value` as finite numbers of exactly this shape: a parameter, not a batch."""
+    if find_graph(value) is not None:
+        raise ArgumentError(f"{name} is part of the model, and cannot be a traced value.")
+    array = real(value, name)
+    if array.shape != shape:
+        wanted = f"have shape {shape}" if shape else "be one number"
+        raise ArgumentError(f"{name} must {wanted}, but has shape {array.shape}.")
+    if not np.isfinite(array).all():
+        raise ArgumentError(f"{name} must be finite, not {array.tolist()}.")
+    return array
+
+
+def batch_shape(**arrays: tuple[Array, int]) -> Shape:
+    """The common leading shape of named arrays, each given with the number of axes that one of its rows has."""
+    shapes = {name: array.shape[: array.ndim - rank] for name, (array, rank) in arrays.items()}
+    distinct = set(shapes.values()) - {()}
+    if len(distinct) <= 1:
+        return distinct.pop() if distinct else ()
+    try:
+        return np.broadcast_shapes(*distinct)
+    except ValueError:
+        listed = ", ".join(f"{name} has {shape}" for name, shape in shapes.items())
+        raise ArgumentError(f"The leading axes do not broadcast together: {listed}.") from None
+
+
+def epsilon(like: Array) -> float:
+    """The spacing at 1 of the numbers that `like` holds, or will hold when its kernel runs."""
+    graph = find_graph(like)
+    return float(np.finfo(like.dtype).eps) if graph is None else graph.epsilon
+
+
+def refuse(condition: Any, error: TorsorError) -> None:
+    """Raises `error` if any of `condition` holds: now if that is known, or else each time that the kernel runs."""
+    if not isinstance(condition, Traced):
+        if np.any(condition):
+            raise error
+        return
+    for reference in condition.references.ravel().tolist():
+        known = condition.graph.value(reference)
+        if known is None:
+            condition.graph.refusals.setdefault(reference, error)
+        elif known:
+            raise error
+
+
+def _converted(value: Any, name: str) -> Array:
+    if getattr(value, "mask", np.False_) is not np.False_ and isinstance(value, np.ma.MaskedArray):
+        return np.asarray(value.astype(float).filled(np.nan))
+    try:
+        return np.asarray(value)
+    except (ValueError, TypeError) as error:
+        raise ArgumentError(f"{name} must be an array of numbers, with rows of equal length.") from error
+
+
+def _contents(array: Array) -> str:
+    if array.dtype.kind == "O":
+        odd = next((item for item in array.flat if not isinstance(item, int | float)), None)
+        return "None" if odd is None and array.ndim == 0 else f"objects such as {type(odd).__name__}"
+    return "text" if array.dtype.kind in "SU" else str(array.dtype)

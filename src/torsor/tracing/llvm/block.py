@@ -1,0 +1,87 @@
+"""Writes straight-line LLVM IR over one floating-point type, scalar or vector."""
+
+import struct
+from dataclasses import dataclass, field
+
+import numpy as np
+
+# Vector code is only as wide as its function says that it may be.
+ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """What a kernel computes on: `lanes` numbers of `bits` bits at a time."""
+
+    bits: int
+    lanes: int
+    has_fma: bool
+
+    @property
+    def element(self) -> str:
+        return "double" if self.bits == 64 else "float"
+
+    @property
+    def bytes(self) -> int:
+        return self.lanes * self.bits // 8
+
+    def across_lanes(self, element: str) -> str:
+        """The IR type that has one `element` for each lane."""
+        return element if self.lanes == 1 else f"<{self.lanes} x {element}>"
+
+
+@dataclass
+class Block:
+    """A run of instructions. Each method adds some, and returns the name of the value that they give."""
+
+    numbers: Numbers
+    declarations: set[str]  # Of the intrinsics used; shared by a module's blocks.
+    lines: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.type = self.numbers.across_lanes(self.numbers.element)
+        self.truth_type = self.numbers.across_lanes("i1")
+        self.integer_type = self.numbers.across_lanes(f"i{self.numbers.bits}")
+
+    def in_double(self) -> "Block":
+        """The same run of instructions, to be added to in float64."""
+        return Block(Numbers(64, self.numbers.lanes, self.numbers.has_fma), self.declarations, self.lines)
+
+    def emit(self, instruction: str) -> str:
+        name = f"%v{len(self.lines)}"
+        self.lines.append(f"{name} = {instruction}")
+        return name
+
+    def constant(self, value: float) -> str:
+        if self.numbers.bits == 32:  # IR spells a float as the double that equals it.
+            with np.errstate(over="ignore"):
+                value = float(np.float32(value))
+        return self._splat(self.numbers.element, "0x" + struct.pack(">d", value).hex())
+
+    def integer(self, value: int) -> str:
+        return self._splat(f"i{self.numbers.bits}", str(value))
+
+    def binary(self, instruction: str, a: str, b: str) -> str:
+        return self.emit(f"{instruction} {self.type} {a}, {b}")
+
+    def select(self, condition: str, a: str, b: str) -> str:
+        return self.emit(f"select {self.truth_type} {condition}, {self.type} {a}, {self.type} {b}")
+
+    def intrinsic(self, name: str, *operands: str) -> str:
+        lanes = "" if self.numbers.lanes == 1 else f"v{self.numbers.lanes}"
+        function = f"{self.type} @llvm.{name}.{lanes}f{self.numbers.bits}"
+        self.declarations.add(f"declare {function}({', '.join([self.type] * len(operands))})")
+        return self.emit(f"call {function}({', '.join(f'{self.type} {operand}' for operand in operands)})")
+
+    def multiply_add(self, a: str, b: str, c: str) -> str:
+        if self.numbers.has_fma:
+            return self.intrinsic("fma", a, b, c)
+        return self.binary("fadd", self.binary("fmul", a, b), c)
+
+    def function(self, name: str, parameters: list[str]) -> str:
+        """The block as the body of a function that returns nothing."""
+        header = f"define internal void @{name}({', '.join(parameters)}) {ATTRIBUTES} {{"
+        return "\n".join([header, *self.lines, "ret void", "}"])
+
+    def _splat(self, element: str, literal: str) -> str:
+        return literal if self.numbers.lanes == 1 else f"splat ({element} {literal})"

@@ -1,0 +1,74 @@
+"""A function's machine code for one precision and width: from the disk cache, or else traced and compiled."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from torsor import errors
+from torsor.tracing import cache
+from torsor.tracing.arrays import Shape
+from torsor.tracing.graph import Graph
+from torsor.tracing.llvm import machine
+from torsor.tracing.llvm.block import Numbers
+from torsor.tracing.llvm.rows import FAULT_CODES, write_module
+from torsor.tracing.program import Program, trace
+
+
+class Routine:
+    """A loaded `rows` function, with what a caller must know of it. The code is unloaded when this is collected.
+
+    `identity` stands for all that `function` computes, so that cached code is found without tracing. With none, the
+    function is traced and its program serves as the key.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], shapes: Sequence[Shape], identity: str | None, dtype: type, *, wide: bool
+    ) -> None:
+        processor = machine.host()
+        self.dtype = np.dtype(dtype)
+        self.lanes: int = processor.vector_bytes // self.dtype.itemsize if wide else 1
+        numbers = Numbers(8 * self.dtype.itemsize, self.lanes, processor.has_fma)
+
+        def traced() -> Program:
+            return trace(function, shapes, Graph(float(np.finfo(self.dtype).eps)))
+
+        program = traced() if identity is None else None
+        key = machine.cache_key(identity, program, tuple(shapes), numbers)
+        stored = cache.read(key)
+        if stored is None:
+            stored = _compile(program or traced(), numbers, processor)
+            cache.write(key, stored)
+
+        header, _, code = stored.partition(b"\n")
+        facts = json.loads(header)
+        self.result_shapes: list[Shape] = [tuple(shape) for shape in facts["result_shapes"]]
+        self.returns_tuple: bool = facts["returns_tuple"]
+        self.operations: int = facts["operations"]
+        self._errors: list[list[str]] = facts["errors"]
+        self._library = machine.link(code, ["rows"], {})
+        self.address: int = self._library["rows"]
+
+    def error(self, status: int, first_row: int, batch: Shape) -> Exception:
+        """What a status other than 0 means, for a run that began at `first_row` of a batch."""
+        if status < 0:
+            return MemoryError("There is no memory for the kernel's working space.")
+        row, code = divmod(status, FAULT_CODES)
+        kind, message = self._errors[code - 1]
+        if batch:
+            index = ", ".join(map(str, np.unravel_index(first_row + row, batch)))
+            message = f"In row [{index}] of the batch: {message}"
+        error: Exception = getattr(errors, kind, errors.TorsorError)(message)
+        return error
+
+
+def _compile(program: Program, numbers: Numbers, processor: machine.Processor) -> bytes:
+    """One line of JSON, then object code."""
+    facts = {
+        "result_shapes": program.result_shapes,
+        "returns_tuple": program.returns_tuple,
+        "operations": len(program.instructions),
+        "errors": [(type(error).__name__, str(error)) for error in program.errors],
+    }
+    return json.dumps(facts).encode() + b"\n" + machine.compile_ir(write_module(program, numbers), processor)
