@@ -15,6 +15,7 @@ from torsor.spatial.vectors import join, times
 from torsor.tracing import Array, Shape
 
 _ZERO = np.zeros(3)
+_NO_LIMIT = 1e6  # Files write limits such as 1e16 for none, and an angle drawn from that range has no direction.
 
 
 class Motion(ABC):
@@ -46,10 +47,9 @@ class Motion(ABC):
 
     def random(self, rng: "np.random.Generator", lower: Array, upper: Array, batch: Shape) -> Array:
         """Uniform positions within the limits."""
-        low = np.where(np.isfinite(lower), lower, np.minimum(upper - self.span, -self.span / 2))
-        high = np.where(np.isfinite(upper), upper, np.maximum(lower + self.span, self.span / 2))
-        fraction = rng.random((*batch, len(lower)))
-        return np.clip(low * (1 - fraction) + high * fraction, low, high)  # high − low may overflow.
+        low = np.where(lower > -_NO_LIMIT, lower, np.minimum(upper - self.span, -self.span / 2))
+        high = np.where(upper < _NO_LIMIT, upper, np.maximum(lower + self.span, self.span / 2))
+        return rng.uniform(low, high, (*batch, len(lower)))
 
 
 @dataclass(frozen=True, eq=False)
