@@ -59,10 +59,26 @@ def prepare(vendor: Vendor) -> dict[str, object]:
     pool = pin.ModelPool(model, 1)
     np.testing.assert_allclose(pin.rneaInParallel(1, pool, PQ, PV, PA).T, torques, atol=1e-9)
     return {
-        **{"robot": robot, "frame": vendor.frame, "Q": Q, "V": V, "A": A, "q": Q[0], "v": V[0], "a": A[0]},
-        **{"pin": pin, "model": model, "data": model.createData(), "pool": pool, "PQ": PQ, "PV": PV, "PA": PA},
-        **{"pq": PQ[:, 0].copy(), "pv": PV[:, 0].copy(), "pa": PA[:, 0].copy()},
-        **{"frame_id": model.getFrameId(vendor.frame), "WORLD": pin.Convention.WORLD},
+        "robot": robot,
+        "frame": vendor.frame,
+        "Q": Q,
+        "V": V,
+        "A": A,
+        "q": Q[0],
+        "v": V[0],
+        "a": A[0],
+        "pin": pin,
+        "model": model,
+        "data": model.createData(),
+        "pool": pool,
+        "PQ": PQ,
+        "PV": PV,
+        "PA": PA,
+        "pq": PQ[:, 0].copy(),
+        "pv": PV[:, 0].copy(),
+        "pa": PA[:, 0].copy(),
+        "frame_id": model.getFrameId(vendor.frame),
+        "WORLD": pin.Convention.WORLD,
         "ALIGNED": pin.LOCAL_WORLD_ALIGNED,
         "narrow": [array.astype(np.float32) for array in (Q, V, A)],
     }
@@ -70,4 +86,6 @@ def prepare(vendor: Vendor) -> dict[str, object]:
 
 def row(label: str, ours: float, theirs: float, target: float) -> str:
     ratio = theirs / ours
-    return f"{label:28}{ours * 1e9:7.0f} ns{theirs * 1e9:9.0f} ns{ratio:8.1f}{target:8.1f}  {verdict(ratio >= target):6}"
+    return (
+        f"{label:28}{ours * 1e9:7.0f} ns{theirs * 1e9:9.0f} ns{ratio:8.1f}{target:8.1f}  {verdict(ratio >= target):6}"
+    )

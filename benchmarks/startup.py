@@ -1,12 +1,15 @@
 """A new process that loads G1 and calls inverse dynamics once, beside one that only imports NumPy."""
 
+import compileall
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
+import torsor as ts
 from benchmarks.robots import G1
 from benchmarks.timing import verdict
 
@@ -19,6 +22,7 @@ robot.inverse_dynamics(robot.neutral(), np.zeros(robot.nv), np.zeros(robot.nv))
 
 
 def main() -> None:
+    compileall.compile_dir(Path(ts.__file__).parent, quiet=1)  # As pip did for NumPy, and does for a wheel of Torsor.
     rounds = []
     for _ in range(ROUNDS):
         with tempfile.TemporaryDirectory() as cache:

@@ -1,6 +1,9 @@
 """Torsor: rigid-body kinematics and dynamics, traced for each robot and compiled to SIMD code."""
 
-from torsor import inertia, interop, spatial
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
+from torsor import inertia, spatial
 from torsor.errors import ArgumentError, ModelError, RobotPhysicsError, SimulationError, TorsorError
 from torsor.findings import Finding, Report
 from torsor.geometry import Box, Capsule, Cylinder, Mesh, Sphere, Vector3
@@ -8,6 +11,9 @@ from torsor.inertia import MassProperties
 from torsor.robot import Robot, RobotBuilder, load
 from torsor.spatial import pose
 from torsor.tracing import get_threads, set_threads
+
+if TYPE_CHECKING:
+    from torsor import demos, interop
 
 __version__ = "0.1.0"
 
@@ -28,6 +34,7 @@ __all__ = [
     "Sphere",
     "TorsorError",
     "Vector3",
+    "demos",
     "get_threads",
     "inertia",
     "interop",
@@ -36,3 +43,11 @@ __all__ = [
     "set_threads",
     "spatial",
 ]
+
+if not TYPE_CHECKING:  # A checker that saw this would accept any misspelt name.
+
+    def __getattr__(name: str) -> object:
+        """The subpackages that loading a robot does not need are imported when they are first used."""
+        if name in __all__:
+            return _import_module(f"torsor.{name}")
+        raise AttributeError(f"module 'torsor' has no attribute {name!r}")

@@ -27,7 +27,7 @@ def manipulability(tree: Tree, q: Array, *, frame: str, part: Part, axes: Axes) 
     tree.check_size("The manipulability", 1000 * len(moving))
     J = frame_jacobians(tree, q, frames=[frame], axes=axes)[0][ROWS[part], moving]
     values, directions = _left_singular(J)
-    return np.prod(values[: max(len(moving), 1)]), values, directions
+    return np.prod(values[: max(len(moving), 1)], axis=0), values, directions
 
 
 def _left_singular(J: Array) -> tuple[Array, Array]:

@@ -34,7 +34,10 @@ def reaction_wrenches(
 ) -> Array:
     """The wrench that each of `links` gets from its parent, at its own origin. Each must begin a body."""
     X_PB = joint_poses(tree, q)
-    X_WB, F = world_poses(tree, X_PB), joint_wrenches(tree, X_PB, v, a, external_wrenches(tree, X_PB, wrenches, frames, axes))
+    X_WB, F = (
+        world_poses(tree, X_PB),
+        joint_wrenches(tree, X_PB, v, a, external_wrenches(tree, X_PB, wrenches, frames, axes)),
+    )
     anchors = map(tree.anchor, links)
     return stacked([inverse_transform_force(observer(X_BF, X_WB[i], axes), F[i]) for i, X_BF in anchors], 6)
 

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
@@ -15,7 +15,9 @@ from torsor.errors import ArgumentError
 Folder: TypeAlias = str | os.PathLike[str]
 Packages: TypeAlias = Folder | Iterable[Folder] | Mapping[str, Folder] | None
 
-_IN_PACKAGE = re.compile(r"(?:(?:package|model)://+(?P<a>[^/]+)|(?:file://)?\$\(find +(?P<b>[^)\s]+) *\))/+(?P<rest>.*)")
+_IN_PACKAGE = re.compile(
+    r"(?:(?:package|model)://+(?P<a>[^/]+)|(?:file://)?\$\(find +(?P<b>[^)\s]+) *\))/+(?P<rest>.*)"
+)
 _PACKAGE_NAME = re.compile(rb"<name>\s*([^<\s]+)\s*</name>")
 _TAIL_ANCESTORS = 4  # How far above the robot's file a path's tail is looked for.
 _LONGEST_TAIL = 8
@@ -40,10 +42,11 @@ class Resources:
         self._named, self._folders = _checked(packages)
         self._package_folders = functools.cache(self._find_package)
         self._listing = functools.cache(_listing)
+        self._real_folder: Callable[[Path], Path] = functools.cache(Path.resolve)
         self._name_of = functools.cache(_package_name)
 
     def locate(self, references: Iterable[str]) -> dict[str, Location]:
-        """Where each is. All are looked for together, so that no guess takes a file that another has a better claim to."""
+        """Where each is. All are sought together, so that no guess takes a file to which another has more claim."""
         found = {reference: self._exactly(reference) for reference in dict.fromkeys(references)}
         taken = {location.path for location in found.values()}
         for length in range(_LONGEST_TAIL, 0, -1):
@@ -65,7 +68,7 @@ class Resources:
         folders = self._ancestors[:1] if package is None else self._package_folders(package)
         tried = list(dict.fromkeys(folder / spelling for folder in folders for spelling in (rest, unquote(rest))))
         if (path := next(filter(_is_file, tried), None)) is not None:
-            return Location(Path(os.path.realpath(path)))
+            return Location(self._plain(path))
         for folder in filter(_is_folder, folders):
             if (path := self._in_any_case(folder, rest)) is not None:
                 return Location(path, "in another letter case")
@@ -93,7 +96,11 @@ class Resources:
             if part not in names and len(names) != 1:
                 return None
             path /= part if part in names else names[0]
-        return Path(os.path.realpath(path)) if _is_file(path) else None
+        return self._plain(path) if _is_file(path) else None
+
+    def _plain(self, path: Path) -> Path:
+        """With no `..` or linked folder. A link to the file itself stays: its target may have lost the extension."""
+        return self._real_folder(path.parent) / path.name
 
     def _find_package(self, package: str) -> list[Path]:
         """Where it may be: as the caller says, as ROS's variables say, then around the robot's file."""

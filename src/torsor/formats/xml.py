@@ -14,7 +14,6 @@ from xml.parsers import expat
 from torsor.errors import ModelError
 from torsor.findings import Finding, Severity
 from torsor.formats.text import read_text
-from torsor.formats.xml_mending import mend
 from torsor.limits import MAX_MODEL_FILE_BYTES, MAX_XML_ELEMENTS
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?")
@@ -105,6 +104,8 @@ def read_xml(file: str, *, most: Mapping[str, int]) -> tuple[Element, list[Findi
             return _Parser(file, most, mends).parse(text), mends.findings()
         except expat.ExpatError:
             mends = _Mends(file)
+    from torsor.formats.xml_mending import mend  # Only an unusual file pays for compiling its patterns.
+
     parser = _Parser(file, most, mends)
     try:
         return parser.parse(mend(text, mends.note)), mends.findings()

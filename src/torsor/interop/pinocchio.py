@@ -90,7 +90,9 @@ def _from_planar(joint: Joint, state: State) -> State:
 
 
 _CONVERSIONS = {
-    "continuous": Conversion(lambda _, s: s._replace(q=_on_circle(s.q)), lambda _, s: s._replace(q=_off_circle(s.q)), 2),
+    "continuous": Conversion(
+        lambda _, s: s._replace(q=_on_circle(s.q)), lambda _, s: s._replace(q=_off_circle(s.q)), 2
+    ),
     "planar": Conversion(lambda _, s: State(_on_circle(s.q), *_planar_turned(s, s.q[..., 2:], 1)), _from_planar, 4),
     "ball": Conversion(_to_xyzw, _from_xyzw, 4),
     "floating": Conversion(_to_xyzw, _from_xyzw, 7),

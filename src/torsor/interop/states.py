@@ -88,7 +88,9 @@ def _filled(state: State, nq: int, nv: int) -> State:
     """The state checked and broadcast, with zeros for what was not given."""
     if state.a is not None and state.v is None:
         raise ArgumentError("Converting an acceleration needs the velocity too: give v.")
-    rest = {name: (np.zeros(nv) if x is None else x, (nv,)) for name, x in zip(State._fields[1:], state[1:], strict=True)}
+    rest = {
+        name: (np.zeros(nv) if x is None else x, (nv,)) for name, x in zip(State._fields[1:], state[1:], strict=True)
+    }
     return State(*operands(q=(state.q, (nq,)), **rest))
 
 

@@ -76,4 +76,6 @@ def _cycle_error(above: dict[str, Joint], link: str) -> ModelError:
         link = above[link].parent or link
     cycle = list(path)[path[link] :]
     joints = quoted(above[name].name for name in cycle)
-    return above[link].error(f"the links {quoted(cycle)} form a cycle, through the joints {joints}. Remove one of those.")
+    return above[link].error(
+        f"the links {quoted(cycle)} form a cycle, through the joints {joints}. Remove one of those."
+    )

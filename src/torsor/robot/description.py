@@ -104,7 +104,9 @@ class Described:
     def configurations(self) -> Mapping[str, Array]:
         """The robot's named poses, each a `q`."""
         model = self._model
-        return MappingProxyType({name: read_only(model.coordinates.configuration(p)) for name, p in model.configurations})
+        return MappingProxyType(
+            {name: read_only(model.coordinates.configuration(p)) for name, p in model.configurations}
+        )
 
     def neutral(self) -> Array:
         """The `q` in which the file is drawn. It may be outside the limits."""

@@ -1,7 +1,7 @@
 """A model's compiled algorithms, each made when it is first asked for."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ from torsor.dynamics.manipulability import ROWS
 from torsor.dynamics.tree import Tree, build_tree
 from torsor.errors import ArgumentError, quoted
 from torsor.model import Model
+from torsor.model.coordinates import name_list
 from torsor.tracing import Array, Shape, cache
 
 _CHOICES = {"axes": ("world", "local"), "part": tuple(ROWS)}
@@ -26,6 +27,7 @@ class Kernels(dict[Any, Callable[..., Array]]):
 
     def __init__(self, model: Model, *, merge: bool = True) -> None:
         self._model, self._merge = model, merge
+        self.by_frame: dict[Any, dict[str, dict[Any, Callable[..., Array]]]] = {}  # By algorithm, axes, then frame.
 
     @cached_property
     def tree(self) -> Tree:
@@ -35,6 +37,16 @@ class Kernels(dict[Any, Callable[..., Array]]):
     def unmerged(self) -> "Kernels":
         """Those of the tree in which every link is a body."""
         return Kernels(self._model, merge=False)
+
+    def at(self, algorithm: Any, frame: str | Iterable[str], *axes: str) -> Callable[..., Array]:
+        """`kernels[algorithm, frame, *axes]` for a name or a list of them, noted in `by_frame` for the next time.
+
+        Three plain dictionaries answer in half the time that it takes to hash a tuple.
+        """
+        key = str(frame) if isinstance(frame, str) else name_list(frame, "frame")
+        found = self[algorithm, key, *map(str, axes)]
+        self.by_frame.setdefault(algorithm, {}).setdefault(axes[0] if axes else "world", {})[key] = found
+        return found
 
     def __missing__(self, key: Any) -> Callable[..., Array]:
         algorithm, *values = key if isinstance(key, tuple) else (key,)

@@ -39,13 +39,14 @@ class Robot(Described):
     in the frame's own. The signs are those of M·a + bias = τ + Σ Jᵀw.
     """
 
-    __slots__ = ("_kernels",)
+    __slots__ = ("_by_frame", "_kernels")
 
     def __init__(self, model: Model) -> None:
         if not isinstance(model, Model):
             raise ArgumentError("Make a robot with torsor.load(path) or with torsor.RobotBuilder.")
         super().__init__(model)
         self._kernels = Kernels(model)
+        self._by_frame = self._kernels.by_frame
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._model,)
@@ -75,11 +76,15 @@ class Robot(Described):
         """(nv,): the `dq` that leads from `q0` to `q1`."""
         return self._kernels[difference](q0, q1)
 
-    # Kinematics
+    # Kinematics. These take so little time that one more Python call would show, so each looks its kernel up itself.
 
     def pose(self, q: ArrayLike, frame: Names) -> Array:
         """(4, 4): the frame's pose in the world."""
-        return self._kernels[frame_poses, frame if type(frame) is str else _key(frame)](q)
+        try:
+            kernel = self._by_frame[frame_poses]["world"][frame]
+        except (KeyError, TypeError):
+            kernel = None
+        return (kernel or self._kernels.at(frame_poses, frame))(q)
 
     def link_poses(self, q: ArrayLike) -> Array:
         """(links, 4, 4): every link's pose in the world, in the order of `link_names`."""
@@ -87,19 +92,35 @@ class Robot(Described):
 
     def velocity(self, q: ArrayLike, v: ArrayLike, frame: Names, *, axes: Axes = "world") -> Array:
         """(6,): the frame's angular velocity and the velocity of its origin."""
-        return self._kernels[frame_velocities, frame if type(frame) is str else _key(frame), axes](q, v)
+        try:
+            kernel = self._by_frame[frame_velocities][axes][frame]
+        except (KeyError, TypeError):
+            kernel = None
+        return (kernel or self._kernels.at(frame_velocities, frame, axes))(q, v)
 
     def acceleration(self, q: ArrayLike, v: ArrayLike, a: ArrayLike, frame: Names, *, axes: Axes = "world") -> Array:
         """(6,): the frame's angular acceleration and the classical acceleration of its origin, without gravity."""
-        return self._kernels[frame_accelerations, frame if type(frame) is str else _key(frame), axes](q, v, a)
+        try:
+            kernel = self._by_frame[frame_accelerations][axes][frame]
+        except (KeyError, TypeError):
+            kernel = None
+        return (kernel or self._kernels.at(frame_accelerations, frame, axes))(q, v, a)
 
     def jacobian(self, q: ArrayLike, frame: Names, *, axes: Axes = "world") -> Array:
         """(6, nv): J such that J @ v is the frame's `velocity`."""
-        return self._kernels[frame_jacobians, frame if type(frame) is str else _key(frame), axes](q)
+        try:
+            kernel = self._by_frame[frame_jacobians][axes][frame]
+        except (KeyError, TypeError):
+            kernel = None
+        return (kernel or self._kernels.at(frame_jacobians, frame, axes))(q)
 
     def jacobian_dot(self, q: ArrayLike, v: ArrayLike, frame: Names, *, axes: Axes = "world") -> Array:
         """(6, nv): the rate of `jacobian`. In the world's axes, J @ a + J̇ @ v is the frame's `acceleration`."""
-        return self._kernels[frame_jacobian_rates, frame if type(frame) is str else _key(frame), axes](q, v)
+        try:
+            kernel = self._by_frame[frame_jacobian_rates][axes][frame]
+        except (KeyError, TypeError):
+            kernel = None
+        return (kernel or self._kernels.at(frame_jacobian_rates, frame, axes))(q, v)
 
     def manipulability(
         self, q: ArrayLike, frame: str, *, part: Part = "full", axes: Axes = "world", tolerance: float = 1e-6
@@ -225,10 +246,6 @@ class Robot(Described):
     def replace(self, values: Mapping[str, ArrayLike]) -> "Robot":
         """The robot with these `parameters` changed and no others: a new mass leaves the inertia as it was."""
         return Robot(parameters.replace(self._model, values))
-
-
-def _key(frames: Names) -> str | tuple[str, ...]:
-    return str(frames) if isinstance(frames, str) else name_list(frames, "frame")
 
 
 def _frames_of(wrenches: Wrenches) -> tuple[str, ...]:

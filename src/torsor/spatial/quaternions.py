@@ -41,7 +41,8 @@ def log(q: Array) -> Array:
     square = dot(v, v)
     small = square < 1e-8
     sine = np.sqrt(np.where(small, 1.0, square))
-    return 2 * np.where(small, 1 + square / 6, np.arctan2(sine, w) / sine) * v  # asin(s)/s = 1 + s²/6 + ...
+    ratio: Array = np.where(small, 1 + square / 6, np.arctan2(sine, w) / sine)  # asin(s)/s = 1 + s²/6 + ...
+    return ratio * (v + v)
 
 
 def to_matrix(q: Array) -> Array:
@@ -70,5 +71,5 @@ def from_matrix(R: Array) -> Array:
     for k in (1, 2, 3):
         q = np.where((rows[k][k] > largest)[..., None], np.stack(rows[k], axis=-1), q)
         largest = np.maximum(largest, rows[k][k])
-    q = q * (1 / np.sqrt(dot(q, q)))
-    return np.where(q[..., :1] < 0, -q, q)
+    unit: Array = q * (np.where(q[..., :1] < 0, -1.0, 1.0) / np.sqrt(dot(q, q)))
+    return unit

@@ -92,8 +92,8 @@ def refuse(condition: Any, error: TorsorError) -> None:
 
 
 def _converted(value: Any, name: str) -> Array:
-    if getattr(value, "mask", np.False_) is not np.False_ and isinstance(value, np.ma.MaskedArray):
-        return np.asarray(value.astype(float).filled(np.nan))
+    if hasattr(value, "filled") and isinstance(value, np.ma.MaskedArray):  # np.ma is slow to import.
+        return np.asarray(np.ma.filled(value.astype(float), np.nan))
     try:
         return np.asarray(value)
     except (ValueError, TypeError) as error:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -78,8 +79,6 @@ IMPLEMENTATIONS.update(
         np.shape: lambda a: a.shape,
         np.ndim: lambda a: a.ndim,
         np.size: lambda a, axis=None: np.size(a.references, axis),
-        np.zeros_like: lambda a, shape=None: _full_like(a, 0.0, shape=shape),
-        np.ones_like: lambda a, shape=None: _full_like(a, 1.0, shape=shape),
     }
 )
 
@@ -87,6 +86,10 @@ IMPLEMENTATIONS.update(
 @_implements(np.full_like)
 def _full_like(a: Traced, fill_value: Any, *, shape: Any = None) -> Traced:
     return Traced(a.graph, np.full_like(a.references, lift(a.graph, fill_value), shape=shape))
+
+
+IMPLEMENTATIONS[np.zeros_like] = partial(_full_like, fill_value=0.0)
+IMPLEMENTATIONS[np.ones_like] = partial(_full_like, fill_value=1.0)
 
 
 @_implements(np.block)

@@ -4,8 +4,7 @@ Fusing is done here and not by a back end, so that one state and every lane of a
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from torsor.errors import TorsorError
 from torsor.tracing.arrays import Shape
@@ -16,9 +15,10 @@ from torsor.tracing.traced import Traced, lift
 # and ("multiply_add", a, b, c), which is a·b + c.
 Instruction = tuple[int, str, tuple[int, ...]]
 
+FAULT_CODES = 2**24  # More than a graph can have, and float32 holds each exactly.
 
-@dataclass(frozen=True)
-class Program:
+
+class Program(NamedTuple):
     """Straight-line code over flat, row-major arguments and results."""
 
     argument_shapes: tuple[Shape, ...]
@@ -96,7 +96,9 @@ def _fuse(nodes: list[Node], uses: list[int]) -> list[Instruction]:
             total = others[0] if others else None
             for count, factors in enumerate(terms, start=1):
                 target, spare = (number, spare) if count == len(terms) else (spare, spare + 1)
-                step = ("multiply", factors) if total is None else ("multiply_add", (*factors, total))
-                instructions.append((target, *step))
+                if total is None:
+                    instructions.append((target, "multiply", factors))
+                else:
+                    instructions.append((target, "multiply_add", (*factors, total)))
                 total = target
     return instructions

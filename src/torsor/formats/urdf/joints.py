@@ -50,7 +50,9 @@ def read_actuated(robot: Element, joints: list[Joint], findings: list[Finding]) 
     passive = [joint for joint in joints if joint.nq == 1 and joint.mimic is None and joint.name not in driven]
     if actuated and passive:
         others = f", and so are {len(passive) - 1} more" if passive[1:] else ""
-        findings.append(passive[0].finding("info", "not-actuated", f"it has no transmission, so it is passive{others}."))
+        findings.append(
+            passive[0].finding("info", "not-actuated", f"it has no transmission, so it is passive{others}.")
+        )
     return actuated or None
 
 
@@ -128,7 +130,9 @@ def _read_mimic(joint: Element, kind: str, types: dict[str, str], findings: list
         findings.append(mimic.finding("info", "ignored", f"<mimic> is ignored on a {kind} joint."))
     elif types.get(leader) not in _ONE_AXIS:
         what = f"is {types[leader]}" if leader in types else "does not exist"
-        findings.append(mimic.finding("warning", "bad-mimic", f'it mimics "{leader}", which {what}, so it moves freely.'))
+        findings.append(
+            mimic.finding("warning", "bad-mimic", f'it mimics "{leader}", which {what}, so it moves freely.')
+        )
     else:
         return Mimic(leader, mimic.number("multiplier", 1.0), mimic.number("offset", 0.0))
     return None

@@ -65,7 +65,7 @@ class _ShapeReader:
     def read(self, element: Element) -> Geometry | None:
         """A <visual> or a <collision>."""
         geometry, material = element.find("geometry"), element.find("material")
-        color = material and (self._read_color(material) or self._colors.get(material.get("name")))
+        color = (self._read_color(material) or self._colors.get(material.get("name"))) if material else None
         try:
             for child in geometry.children if geometry else ():
                 if (shape := self._read_shape(child)) is not None:
@@ -118,7 +118,7 @@ class _ShapeReader:
     def _read_color(self, material: Element) -> tuple[float, ...] | None:
         color = material.find("color")
         try:
-            return color and tuple(color.numbers("rgba", 4))
+            return tuple(color.numbers("rgba", 4)) if color else None
         except ModelError:
             finding = material.finding("warning", "bad-color", "a <color> without four numbers as rgba is ignored.")
             if (place := f"color at {material.line}") not in self._reported:

@@ -67,7 +67,7 @@ def _rows(array: Array, shape: Shape, batch: Shape, routine: Routine) -> Array |
     """A view with one leading axis whose rows the routine can read, if there is one."""
     count = math.prod(batch)
     if array.size == math.prod(shape):  # One row serves the whole batch.
-        row = np.require(array, routine.dtype, "CAE").reshape(1, *shape)
+        row = np.require(array, routine.dtype, ["C", "A"]).reshape(1, *shape)
         return row if count == 1 else np.ndarray((count, *shape), row.dtype, row, strides=(0, *row.strides[1:]))
     if array.dtype != routine.dtype or not array.flags.aligned or array.shape != batch + shape:
         return None
@@ -79,4 +79,4 @@ def _rows(array: Array, shape: Shape, batch: Shape, routine: Routine) -> Array |
 def _copied_rows(array: Array, shape: Shape, batch: Shape, start: int, stop: int, routine: Routine) -> Array:
     whole = np.broadcast_to(array, batch + shape)
     rows = whole[start:stop] if len(batch) == 1 else whole[np.unravel_index(np.arange(start, stop), batch)]
-    return np.require(rows, routine.dtype, "CAE")
+    return np.require(rows, routine.dtype, ["C", "A"])

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-# Vector code is only as wide as its function says that it may be.
-ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
+# Vector code is only as wide as its function says that it may be. Scheduling for the very processor takes a third
+# longer to compile, and straight-line code runs no faster for it.
+ATTRIBUTES = 'nounwind "tune-cpu"="generic" "min-legal-vector-width"="512" "prefer-vector-width"="512"'
 
 
 @dataclass(frozen=True)

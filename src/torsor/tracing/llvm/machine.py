@@ -5,8 +5,7 @@ import itertools
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
@@ -18,8 +17,7 @@ _SIMD_CAPS = {"": (), "avx2": ("avx512f",), "sse": ("avx512f", "avx", "fma")}
 _library_numbers = itertools.count()
 
 
-@dataclass(frozen=True)
-class Processor:
+class Processor(NamedTuple):
     triple: str
     name: str
     features: str

@@ -11,9 +11,7 @@ from torsor.tracing import cache
 from torsor.tracing.arrays import Shape
 from torsor.tracing.graph import Graph
 from torsor.tracing.llvm import machine
-from torsor.tracing.llvm.block import Numbers
-from torsor.tracing.llvm.rows import FAULT_CODES, write_module
-from torsor.tracing.program import Program, trace
+from torsor.tracing.program import FAULT_CODES, Program, trace
 
 
 class Routine:
@@ -29,16 +27,16 @@ class Routine:
         processor = machine.host()
         self.dtype = np.dtype(dtype)
         self.lanes: int = processor.vector_bytes // self.dtype.itemsize if wide else 1
-        numbers = Numbers(8 * self.dtype.itemsize, self.lanes, processor.has_fma)
+        bits = 8 * self.dtype.itemsize
 
         def traced() -> Program:
             return trace(function, shapes, Graph(float(np.finfo(self.dtype).eps)))
 
         program = traced() if identity is None else None
-        key = machine.cache_key(identity, program, tuple(shapes), numbers)
+        key = machine.cache_key(identity, program, tuple(shapes), bits, self.lanes)
         stored = cache.read(key)
         if stored is None:
-            stored = _compile(program or traced(), numbers, processor)
+            stored = _compile(program or traced(), bits, self.lanes, processor)
             cache.write(key, stored)
 
         header, _, code = stored.partition(b"\n")
@@ -63,12 +61,16 @@ class Routine:
         return error
 
 
-def _compile(program: Program, numbers: Numbers, processor: machine.Processor) -> bytes:
+def _compile(program: Program, bits: int, lanes: int, processor: machine.Processor) -> bytes:
     """One line of JSON, then object code."""
+    from torsor.tracing.llvm.block import Numbers  # With a warm cache, the writers of IR are never imported.
+    from torsor.tracing.llvm.rows import write_module
+
+    text = write_module(program, Numbers(bits, lanes, processor.has_fma))
     facts = {
         "result_shapes": program.result_shapes,
         "returns_tuple": program.returns_tuple,
         "operations": len(program.instructions),
         "errors": [(type(error).__name__, str(error)) for error in program.errors],
     }
-    return json.dumps(facts).encode() + b"\n" + machine.compile_ir(write_module(program, numbers), processor)
+    return json.dumps(facts).encode() + b"\n" + machine.compile_ir(text, processor)

@@ -13,9 +13,7 @@ from torsor.tracing.graph import ZERO
 from torsor.tracing.llvm.block import ATTRIBUTES, Block, Numbers
 from torsor.tracing.llvm.stages import write_stages
 from torsor.tracing.llvm.transposes import mover
-from torsor.tracing.program import Program
-
-FAULT_CODES = 2**24
+from torsor.tracing.program import FAULT_CODES, Program
 
 # More working memory than this comes from the heap: a thread's stack may be as small as 128 kB.
 _STACK_BYTES = 16 * 1024

@@ -1,0 +1,60 @@
+"""The arguments and options that several commands share."""
+
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from torsor.cli.display import say
+from torsor.robot import Robot, load
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+class Number(click.types.FloatParamType):
+    """A finite number that is not negative, and perhaps not zero."""
+
+    name = "number"
+
+    def __init__(self, *, zero: bool) -> None:
+        self._zero = zero
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number) or number < 0 or (number == 0 and not self._zero):
+            self.fail(f"{value} is not a finite number {'of at least' if self._zero else 'above'} 0.", param, ctx)
+        return number
+
+
+def with_robot(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the ROBOT argument and the options for loading it. It gets `robot` and `robot_file`."""
+
+    @click.argument("robot_file", metavar="ROBOT")
+    @click.option("--floating/--fixed", default=None, help="Free or weld the base. By default, as the file says.")
+    @click.option("--mimic/--no-mimic", default=True, help="With --no-mimic, mimic joints move on their own.")
+    @click.option("--strict", is_flag=True, help="Stop at any warning about the robot's file.")
+    @click.option(
+        "--package",
+        "packages",
+        multiple=True,
+        metavar="FOLDER",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="A folder to search for package:// paths. May be repeated.",
+    )
+    @functools.wraps(command)
+    def loading(robot_file: str, floating: bool | None, mimic: bool, strict: bool, packages: Any, **rest: Any) -> None:
+        robot = load(robot_file, floating=floating, mimic=mimic, strict=strict, packages=packages)
+        command(robot=robot, robot_file=robot_file, **rest)
+
+    return loading
+
+
+def mention_report(robot: Robot) -> None:
+    """One line, for commands whose answer is only as good as the file."""
+    doubts = [finding for finding in robot.report if finding.severity != "info" and finding.code != "missing-mesh"]
+    if doubts:
+        kinds = ", ".join(dict.fromkeys(finding.code for finding in doubts))
+        say(f"The robot's file has doubtful entries ({kinds}): `torsor info` lists them.", color="yellow")

@@ -1,0 +1,151 @@
+"""`torsor torques`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+import numpy as np
+
+from torsor.cli import options
+from torsor.cli.display import figure, progress, say, say_findings, say_json, say_table
+from torsor.errors import quoted, unknown_name
+from torsor.findings import Finding
+from torsor.formats.output import check_output
+from torsor.formats.tables.columns import column_names
+from torsor.formats.tables.motion import Motion, read_motion
+from torsor.formats.tables.writing import write_table
+from torsor.inertia import MassProperties
+from torsor.robot import Robot
+from torsor.robot.differentiation import completed, is_noisy
+from torsor.robot.sizing import Demand, demands, motor_torques, outside_limits
+from torsor.tracing import Array
+
+
+def _parse_payloads(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[tuple[float, str]]:
+    payloads = []
+    for value in values:
+        mass, _, frame = value.partition("@")
+        if not frame:
+            raise click.BadParameter(f'"{value}" must be a mass in kg and a frame, as 2.5@tool0.')
+        payloads.append((options.Number(zero=True).convert(mass.lower().removesuffix("kg"), param, ctx), frame))
+    return payloads
+
+
+@click.command()
+@options.with_robot
+@click.argument("motion_file", metavar="MOTION")
+@click.option(
+    "--payload",
+    "payloads",
+    multiple=True,
+    metavar="KG@FRAME",
+    callback=_parse_payloads,
+    help="A point mass at a frame's origin. May be repeated.",
+)
+@click.option("--degrees", is_flag=True, help="Angles whose column gives no unit are in degrees.")
+@click.option(
+    "--smooth",
+    type=options.Number(zero=True),
+    default=0.0,
+    metavar="SECONDS",
+    help="Derive rates from this much time around each row, for noisy or rounded positions.",
+)
+@click.option("--out", metavar="FILE", help="Also write each row's state and torques to this CSV file.")
+@options.as_json
+def torques(
+    robot: Robot,
+    robot_file: str,
+    motion_file: str,
+    *,
+    payloads: list[tuple[float, str]],
+    degrees: bool,
+    smooth: float,
+    out: str | None,
+    as_json: bool,
+) -> None:
+    """Size motors: the torque, speed and power along a motion.
+
+    MOTION is a CSV file with a column `time` and one for each joint, under the joint's name. Columns v_JOINT and
+    a_JOINT may give velocities and accelerations; those that are missing are derived. The torques include the joints'
+    damping and dry friction.
+
+    \b
+    Example:
+      torsor torques ur5.urdf motion.csv --payload 2.5@tool0
+    """
+    if out is not None:
+        check_output(out, [robot_file, motion_file])
+    for mass, frame in payloads:
+        if frame not in robot.frame_names:
+            raise unknown_name("frame", frame, robot.frame_names)
+        robot = robot.attach(MassProperties(mass), frame) if mass else robot
+    coordinates = robot.model.coordinates
+    names = coordinates.labels(velocities=True)
+    with progress("Working out the torques"):
+        motion = read_motion(motion_file, robot.model, degrees=degrees)
+        v, a = completed(robot, motion.t, motion.q, motion.v, motion.a, smooth=smooth)
+        tau = motor_torques(robot, motion.q, v, a)
+    if out is not None:
+        header = [name for order in range(3) for name in column_names(coordinates, order)]
+        with progress("Writing") as done:
+            write_table(out, ["time", *header, *(f"tau_{n}" for n in names)], [motion.t, motion.q, v, a, tau], done)
+
+    found, findings = demands(robot, motion.t, v, tau), [*motion.findings, *_remarks(robot, motion, a, motion_file)]
+    joints = [_joint_facts(name, k, found) for k, name in enumerate(names)]
+    duration = motion.t[-1] - motion.t[0]
+    if as_json:
+        facts = {"robot": robot.name, "rows": len(motion.t), "seconds": duration, "joints": joints}
+        within = not any(joint["exceeded"] for joint in joints)
+        say_json(facts | {"within_limits": within, "findings": [*robot.report, *findings]})
+        return
+    carrying = "".join(f", with {mass:g} kg at {frame}" for mass, frame in payloads)
+    say(f"{robot.name}: {len(motion.t):,} rows over {duration:.6g} s{carrying}\n")
+    say_demands(names, found)
+    say_findings(findings)
+    options.mention_report(robot)
+
+
+def say_demands(names: list[str], found: dict[str, Demand]) -> None:
+    """The table, and then each limit that is passed."""
+    header = ["joint", *(title for quantity in found for title in (f"{quantity}: peak", "RMS", "limit")), "used"]
+    rows, over = [], []
+    for k, name in enumerate(names):
+        cells = [figure(column[k]) for demand in found.values() for column in (demand.peak, demand.rms, demand.limit)]
+        shares = [demand.peak[k] / demand.limit[k] for demand in found.values() if 0 < demand.limit[k] < np.inf]
+        rows.append([name, *cells, f"{max(shares):.0%}" if shares else "-"])
+        over += [
+            f'"{name}" exceeds its {quantity} limit: {figure(d.peak[k])} against {figure(d.limit[k])}, '
+            f"at {d.peak_time[k]:.10g} s."
+            for quantity, d in found.items()
+            if d.peak[k] > d.limit[k]
+        ]
+    say_table(header, rows)
+    say("In N m, rad/s and W, or N and m/s for a slider. A dash is no limit.\n")
+    say("\n".join(over) or "No torque, speed or power limit is exceeded.", color="red" if over else None)
+
+
+def _joint_facts(name: str, k: int, found: dict[str, Demand]) -> dict[str, Any]:
+    return {
+        "name": name,
+        **{quantity: {key: x[k] for key, x in demand._asdict().items()} for quantity, demand in found.items()},
+        "exceeded": [quantity for quantity, demand in found.items() if demand.peak[k] > demand.limit[k]],
+    }
+
+
+def _remarks(robot: Robot, motion: Motion, a: Array, file: str) -> Iterator[Finding]:
+    coordinates = robot.model.coordinates
+    names = np.array(coordinates.labels(velocities=True), object)
+    for quantity, given in (("velocities", motion.v), ("accelerations", motion.a)):
+        if (derived := np.isnan(given[0])).any():
+            which = "" if derived.all() else f" of {quoted(names[derived])}"
+            yield Finding("info", "derived", f"the {quantity}{which} were derived.", None, file)
+    if (noisy := is_noisy(a) & np.isnan(motion.a[0])).any():
+        message = (
+            f"the accelerations derived for {quoted(names[noisy])} are mostly noise or rounding. Try --smooth 0.1."
+        )
+        yield Finding("warning", "noisy", message, None, file)
+    if outside := outside_limits(robot, motion.q):
+        yield Finding("warning", "outside-limits", f"{quoted(outside)} pass their position limits.", None, file)
+    if robot.floating:
+        message = "the rows of the floating base are the wrench that contacts would have to give; none is modelled."
+        yield Finding("info", "floating-base", message, None, file)

@@ -1,0 +1,43 @@
+"""Writes a file whole or not at all, and never over an input."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+from torsor.errors import ArgumentError
+
+
+def check_output(file: str, inputs: Iterable[str]) -> None:
+    """Refuses a path that cannot serve, so that long work is not done for nothing."""
+    path = Path(file)
+    with contextlib.suppress(OSError):  # Whatever else is wrong with the path shows when it is written.
+        if path.is_dir():
+            raise ArgumentError(f"{file} is a folder. Give the name of a file to write.")
+        if not path.parent.is_dir():
+            raise ArgumentError(f"{file} cannot be written: there is no folder {path.parent}.")
+        if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
+            raise ArgumentError(f"{file} is an input, and will not be overwritten. Choose another name.")
+
+
+@contextlib.contextmanager
+def whole_file(file: str) -> Iterator[TextIO]:
+    """A stream whose text takes the file's place only if the block ends well. A pipe or a device just gets it."""
+    try:
+        if Path(file).exists() and not Path(file).is_file():
+            with Path(file).open("w", encoding="utf-8", newline="") as stream:
+                yield stream
+            return
+        path = Path(file).resolve()  # Through a link, rather than over it.
+        partial = path.with_name(f".{path.name[:100]}.{os.getpid()}.partial")
+        try:
+            with partial.open("w", encoding="utf-8", newline="") as stream:
+                yield stream
+            if path.exists():
+                partial.chmod(path.stat().st_mode)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise ArgumentError(f"{file} cannot be written: {error.strerror or error}.") from None

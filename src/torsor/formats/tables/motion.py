@@ -1,0 +1,150 @@
+"""Reads a robot's motion from a table with a column for the time and for each joint."""
+
+import math
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from torsor.errors import ModelError, quoted
+from torsor.findings import Finding
+from torsor.formats.tables.columns import TIME, Meaning, Names, Reading, labels
+from torsor.formats.tables.reading import Table
+from torsor.formats.tables.units import parse_unit
+from torsor.formats.text import file_name
+from torsor.model import Model
+from torsor.tracing import Array
+
+_QUANTITIES = {TIME: "time", 0: "position", 1: "velocity", 2: "acceleration"}
+
+
+class Motion(NamedTuple):
+    """In SI units and the robot's order. The columns of `v` and `a` that the file does not have are NaN."""
+
+    t: Array
+    q: Array
+    v: Array
+    a: Array
+    findings: list[Finding]
+
+
+def read_motion(path: str | os.PathLike[str], model: Model, *, degrees: bool = False) -> Motion:
+    """With `degrees`, angles whose column gives no unit are in degrees."""
+    names, coordinates = Names(model.coordinates), model.coordinates
+    table = Table(file_name(path), names.count)
+    findings = []
+    has_joints = any(min(r.meanings).order == 0 for r in map(names.read, table.header) if r is not None)
+    if not has_joints and names.allow_numbers(table.header):
+        findings.append(_note(table, "numbered-columns", "the numbered columns are taken in the robot's own order."))
+    columns = _assign(table, names, model)
+    if ignored := [name for k, name in enumerate(table.header) if name and k not in {c for c, _ in columns.values()}]:
+        findings.append(_note(table, "ignored", f"these columns are not used: {quoted(ignored)}."))
+
+    wanted = [column for column, _ in columns.values()]
+    unit_row = table.take_row_if(lambda cells: _are_units(cells, wanted))
+    numbers, lines = table.numbers(wanted)
+    if not len(numbers):
+        raise ModelError("there are no rows below the header.", table.file, table.header_line)
+    rows, kinds = len(numbers), (list(_kinds(model, 0)), *[list(_kinds(model, 1))] * 2)
+    arrays = {TIME: np.empty((rows, 1)), 0: np.empty((rows, coordinates.nq))}
+    arrays |= {order: np.full((rows, coordinates.nv), np.nan) for order in (1, 2)}
+    for values, (meaning, (column, reading)) in zip(numbers.T, columns.items(), strict=True):
+        kind = "time" if meaning.order == TIME else kinds[meaning.order][meaning.entry]
+        unit = reading.unit or (unit_row[column] if unit_row else None)
+        if unit:
+            values = values * _size(table, column, unit, kind, max(meaning.order, 0))
+        elif kind == "angle" and degrees:
+            values = np.radians(values)
+        elif kind == "angle" and meaning.order == 0:
+            _check_radians(table, column, values, lines, _limit(model, meaning.entry))
+        arrays[meaning.order][:, meaning.entry] = values
+    _check_times(table, arrays[TIME][:, 0], lines)
+    return Motion(arrays[TIME][:, 0], arrays[0], arrays[1], arrays[2], findings)
+
+
+def _assign(table: Table, names: Names, model: Model) -> dict[Meaning, tuple[int, Reading]]:
+    """The column of each thing that the table has. It must have the time and every position."""
+
+    def error(message: str) -> ModelError:
+        return ModelError(message, table.file, table.header_line)
+
+    columns: dict[Meaning, tuple[int, Reading]] = {}
+    readings = [(k, reading) for k, reading in enumerate(map(names.read, table.header)) if reading is not None]
+    for column, reading in sorted(readings, key=lambda pair: pair[1].bare):
+        meaning, *others = sorted(reading.meanings)
+        if others:
+            options = [f"{_QUANTITIES[m.order]} of {labels(model.coordinates, m.order)[m.entry]}" for m in others]
+            first = f"{_QUANTITIES[meaning.order]} of {labels(model.coordinates, meaning.order)[meaning.entry]}"
+            raise error(
+                f'column "{table.header[column]}" may be the {" or the ".join([first, *options])}. Name it as q_JOINT.'
+            )
+        if meaning not in columns:
+            columns[meaning] = column, reading
+        elif reading.bare == columns[meaning][1].bare:
+            both = quoted(table.header[k] for k in (columns[meaning][0], column))
+            raise error(f"the columns {both} both give the same {_QUANTITIES[meaning.order]}. Keep one.")
+    missing = [name for entry, name in enumerate(labels(model.coordinates, 0)) if Meaning(0, entry) not in columns]
+    if Meaning(TIME, 0) not in columns:
+        missing.insert(0, "time")
+    if missing:
+        raise error(
+            f"there is no column for {quoted(missing)}. A motion needs a header row with the time and each joint's "
+            f"name, and this one has {quoted(name[:40] for name in table.header)}."
+        )
+    return columns
+
+
+def _kinds(model: Model, order: int) -> Iterator[str]:
+    """What each entry of q, or of v, measures."""
+    for joint in model.coordinates.joints.values():
+        for motion in joint.motions:
+            kinds = ["angle" if s[:3].any() else "length" for s in motion.S]
+            has_quaternion = order == 0 and len(motion.neutral) > len(kinds)
+            yield from ["length"] * kinds.count("length") + ["number"] * 4 if has_quaternion else kinds
+
+
+def _are_units(cells: list[str], wanted: list[int]) -> bool:
+    given = [cells[column] for column in wanted if column < len(cells) and cells[column] not in ("", "1")]
+    return len(cells) > max(wanted) and bool(given) and all(map(parse_unit, given))
+
+
+def _size(table: Table, column: int, text: str, kind: str, order: int) -> float:
+    unit = parse_unit(text)
+    if unit is None or (unit.kind, unit.order) != (kind, order):
+        examples = {"time": ("s", "ms"), "angle": ("rad", "deg"), "length": ("m", "mm"), "number": ("1",)}[kind]
+        advice = " or ".join(example + ("", "/s", "/s^2")[order] for example in examples)
+        message = f'column "{table.header[column]}" cannot be in "{text}". Give it in {advice}.'
+        raise ModelError(message, table.file, table.header_line)
+    return unit.size
+
+
+def _limit(model: Model, entry: int) -> float:
+    """The farthest from zero that an entry of q may be."""
+    coordinates = model.coordinates
+    name, place = next((name, p) for name, p in coordinates.places.items() if p.q.start <= entry < p.q.stop)
+    return float(np.abs(coordinates.joints[name].bounds)[:, entry - place.q.start].max())
+
+
+def _check_radians(table: Table, column: int, angles: Array, lines: Array, limit: float) -> None:
+    row = int(np.argmax(np.abs(angles)))
+    if limit > 0 and abs(angles[row]) > max(limit, math.pi) + math.pi:
+        name = table.header[column]
+        raise ModelError(
+            f'column "{name}" reaches {angles[row]:g}, far past the joint\'s limit of {limit:g} rad. If the angles '
+            f'are in degrees, say so, or call it "{name} [deg]"; if not, call it "{name} [rad]".',
+            table.file,
+            int(lines[row]),
+        )
+
+
+def _check_times(table: Table, t: Array, lines: Array) -> None:
+    (stuck,) = np.nonzero(np.diff(t) <= 0)
+    if len(stuck):
+        row = stuck[0] + 1
+        message = f"the time goes from {t[row - 1]:.15g} s to {t[row]:.15g} s. It must rise from each row to the next."
+        raise ModelError(message, table.file, int(lines[row]))
+
+
+def _note(table: Table, code: str, message: str) -> Finding:
+    return Finding("info", code, message, None, table.file, table.header_line)

@@ -1,0 +1,79 @@
+"""Reads cells as numbers, with a decimal point or a decimal comma, and refuses those that could be either."""
+
+import contextlib
+import math
+import re
+
+import numpy as np
+
+from torsor.errors import ModelError
+from torsor.tracing import Array
+
+_FIRST_ROWS = 20
+_TYPESET = str.maketrans({"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
+_PLAIN = re.compile(r"[+-]?(?=[.,]?\d)\d*(?P<mark>[.,])?\d*(?:[eE][+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[.,' ])\d{3}(?:(?P=group)\d{3})*(?:(?P<mark>[.,])\d+)?", re.ASCII)
+
+
+class Numerals:
+    """One table has one decimal mark. A cell like 1,234 is taken to have that mark, if other cells show what it is."""
+
+    def __init__(self, file: str, names: list[str]) -> None:
+        self._file, self._names = file, names
+        self._marks: dict[str, tuple[str, int]] = {}  # The first cell that is sure to use each as its decimal mark.
+        self._doubts: dict[str, tuple[str, int]] = {}  # The first in which each might be grouping thousands.
+
+    def read(self, rows: list[list[str]], lines: Array) -> Array:
+        """(rows, columns) of finite numbers."""
+        first = self._carefully(rows[:_FIRST_ROWS], lines)  # These nearly always show the mark.
+        rest, joined = rows[_FIRST_ROWS:], "".join(map("".join, rows))
+        if rest and self._marks and joined.isascii() and "_" not in joined:
+            if "," in self._marks and "." not in joined:
+                rest = [[cell.replace(",", ".") for cell in row] for row in rest]
+            with contextlib.suppress(ValueError):
+                numbers = np.array(rest, float)
+                if np.isfinite(numbers).all() and ("." in self._marks or "." not in joined):
+                    return np.concatenate([first, numbers])
+        return np.concatenate([first, self._carefully(rows[_FIRST_ROWS:], lines[_FIRST_ROWS:])])
+
+    def finish(self) -> None:
+        """Refuses a table whose cells, taken together, leave its decimal mark in doubt."""
+        seen = self._doubts | self._marks
+        if len(seen) == 2:
+            (first, line), (second, other_line) = sorted(seen.values(), key=lambda place: place[1])
+            raise ModelError(
+                f'"{second}" here and "{first}" on line {line} differ in their decimal mark, or one groups thousands. '
+                "Save the numbers with one decimal mark and no grouping.",
+                self._file,
+                other_line,
+            )
+        if "," in seen and "," not in self._marks:
+            cell, line = seen[","]
+            message = f'the comma in "{cell}" may be a decimal mark or group thousands. Save with decimal points.'
+            raise ModelError(message, self._file, line)
+
+    def _carefully(self, rows: list[list[str]], lines: Array) -> Array:
+        numbers = [
+            self._number(cell, name, line)
+            for row, line in zip(rows, lines.tolist(), strict=False)
+            for cell, name in zip(row, self._names, strict=True)
+        ]
+        return np.reshape(numbers, (len(rows), len(self._names)))
+
+    def _number(self, cell: str, column: str, line: int) -> float:
+        text = cell.translate(_TYPESET).strip().removeprefix("'")  # A spreadsheet's mark for a number kept as text.
+        plain, grouped = _PLAIN.fullmatch(text), _GROUPED.fullmatch(text)
+        if plain:
+            if plain["mark"]:
+                (self._doubts if grouped else self._marks).setdefault(plain["mark"], (text, line))
+        elif grouped and grouped["mark"] != grouped["group"]:
+            if grouped["mark"]:
+                self._marks.setdefault(grouped["mark"], (text, line))
+            text = text.replace(grouped["group"], "")
+        else:
+            text = "nan"
+        number = float(text.replace(",", "."))
+        if not math.isfinite(number):
+            found = f'has "{cell.strip()[:60]}", which is not a finite number' if cell.strip() else "is empty"
+            raise ModelError(f'column "{column}" {found}. Mend the cell or delete the row.', self._file, line)
+        return number
