@@ -41,8 +41,8 @@ def log(q: Array) -> Array:
     square = dot(v, v)
     small = square < 1e-8
     sine = np.sqrt(np.where(small, 1.0, square))
-    ratio: Array = np.where(small, 1 + square / 6, np.arctan2(sine, w) / sine)  # asin(s)/s = 1 + s²/6 + ...
-    return ratio * (v + v)
+    vector: Array = 2 * np.where(small, 1 + square / 6, np.arctan2(sine, w) / sine) * v  # asin(s)/s = 1 + s²/6 + ...
+    return vector
 
 
 def to_matrix(q: Array) -> Array:

@@ -78,9 +78,13 @@ IMPLEMENTATIONS.update(
         np.all: _reducing("logical_and", 1.0),
         np.shape: lambda a: a.shape,
         np.ndim: lambda a: a.ndim,
-        np.size: lambda a, axis=None: np.size(a.references, axis),
     }
 )
+
+
+@_implements(np.size)
+def _size(a: Traced, axis: int | None = None) -> int:
+    return np.size(a.references, axis)
 
 
 @_implements(np.full_like)

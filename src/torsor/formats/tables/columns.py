@@ -44,7 +44,7 @@ class Names:
     """Every name that a column of this robot may have, such as `elbow`, `q_elbow`, `Elbow velocity [deg/s]`."""
 
     def __init__(self, coordinates: Coordinates) -> None:
-        self._coordinates, self._bare = coordinates, set(labels(coordinates, 0))
+        self._coordinates, self._bare = coordinates, set(map(_loosely, labels(coordinates, 0)))
         self._exact: dict[str, set[Meaning]] = defaultdict(set)
         self._loose: dict[str, set[Meaning]] = defaultdict(set)
         for order, words in enumerate(_ORDER_WORDS):
@@ -73,7 +73,7 @@ class Names:
                 splits.append((name[: separator.start()], name[separator.end() :]))
         for stem, unit in splits:
             if meanings := self._exact.get(stem) or self._loose.get(_loosely(stem)):
-                return Reading(frozenset(meanings), unit, stem in self._bare)
+                return Reading(frozenset(meanings), unit, _loosely(stem) in self._bare)
         return None
 
     def count(self, names: list[str]) -> int:

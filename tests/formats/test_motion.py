@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+
+import torsor as ts
+from torsor.formats.tables.motion import read_motion
+from torsor.formats.tables.writing import write_table
+
+T = np.arange(30) * 0.125
+Q = np.stack([0.5 * T - 1, 0.25 * T], axis=1)
+HEADER = "time,Knie ä,slide"
+ROWS = [",".join(map(str, row)) for row in np.column_stack([T, Q]).tolist()]
+CLEAN = "\n".join([HEADER, *ROWS]) + "\n"
+
+
+def table(header, *columns):
+    return "\n".join([header, *(",".join(map(str, row)) for row in np.column_stack(columns).tolist())])
+
+
+@pytest.fixture
+def read(tmp_path):
+    builder = ts.RobotBuilder().link("a").link("b").joint("Knie ä", "revolute", "world", "a", lower=-2, upper=2)
+    model = builder.joint("slide", "prismatic", "a", "b").build().model
+
+    def read(text, **options):
+        (tmp_path / "motion.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_motion(tmp_path / "motion.csv", model, **options)
+
+    return read
+
+
+SAVED = {
+    "clean": CLEAN,
+    "BOM and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "semicolons and decimal commas": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": "\n".join(
+        '"' + line.replace(",", '","').replace(".", ",") + '"' for line in [HEADER, *ROWS]
+    ),
+    "spaces": CLEAN.replace(",", "   ").replace("Knie ä", '"Knie ä"'),
+    "padded": CLEAN.replace(",", " , "),
+    "titles, comments and gaps": "Test run, 3 March\n\n" + CLEAN.replace("\n1.0,", "\n,,\n# half way\n1.0,") + "\n\n",
+    "header as a comment": "# " + CLEAN,
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "typeset minus": CLEAN.replace("-", "−"),
+    "repeated header": CLEAN.replace("\n1.0,", f"\n{HEADER}\n1.0,"),
+    "notes": "note," + HEADER + "".join(f'\n"a, ""b""\nc",{row}' for row in ROWS),
+    "another order and case": table("SLIDE,knie_ä,T", Q[:, ::-1], T),
+    "prefixes": table("t,q_Knie ä,slide/position", T, Q),
+    "numbers": table("t,q1,q2", T, Q),
+    "units": table("Time (ms),Knie ä [deg],slide_mm", T * 1000, np.degrees(Q[:, 0]), Q[:, 1] * 1000),
+    "a row of units": table(HEADER + "\ns,°,cm", T, np.degrees(Q[:, 0]), Q[:, 1] * 100),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_table_saved_another_way_is_the_same_motion(read, name):
+    motion = read(SAVED[name])
+    np.testing.assert_allclose(np.column_stack([motion.t, motion.q]), np.column_stack([T, Q]), atol=1e-14)
+    assert np.isnan([motion.v, motion.a]).all()
+
+
+def test_rates_are_read_where_they_are_given(read):
+    motion = read(table(HEADER + ",Knie ä velocity [rpm],a_slide,other", T, Q, 60 + 0 * T, 3 + 0 * T, T))
+    np.testing.assert_allclose([motion.v[0], motion.a[0]], [[2 * np.pi, np.nan], [np.nan, 3]])
+    assert ['"other"' in finding.message for finding in motion.findings] == [True]
+
+
+def test_degrees_without_a_unit_are_noticed(read):
+    text = table(HEADER, T, np.degrees(Q[:, 0]), Q[:, 1])
+    with pytest.raises(ts.ModelError, match="in degrees"):
+        read(text)
+    np.testing.assert_allclose(read(text, degrees=True).q, Q, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        (HEADER, "no rows"),
+        ("\n".join(ROWS), "needs a header row"),
+        (CLEAN.replace("slide", "slid"), ':1: there is no column for "slide"'),
+        (CLEAN.replace("time", "frame"), 'no column for "time"'),
+        (table(HEADER + ",Slide", T, Q, T), "both give the same position"),
+        (CLEAN.replace("slide", "slide [deg]"), 'cannot be in "deg". Give it in m or mm'),
+        (CLEAN.replace("3.5,0.75", "3.5,nan"), ':30: column "Knie ä" has "nan"'),
+        (CLEAN.replace("3.5,0.75", "3.5,"), ':30: column "Knie ä" is empty'),
+        (CLEAN.replace("3.5,0.75", "3.5,7_5"), ":30: .*not a finite number"),
+        (CLEAN.replace("3.5,0.75", "3.5"), ":30: this row has 2 cells"),
+        (CLEAN.replace(".", ","), ":2: .*Decimal commas need quotes"),
+        (CLEAN.replace("3.5,0.75", "3.375,0.75"), ":30: the time goes from 3.375 s to 3.375 s"),
+        (CLEAN.replace(",", ";").replace("3.5;", "3,5;"), ":30: .*differ in their decimal mark"),
+        (CLEAN.replace(",", ";").replace(".", ",").replace("3,5;", "3.500;"), ":30: .*differ in their decimal mark"),
+        ("time;Knie ä;slide\n1,000;0;0\n2,000;0;0", "may be a decimal mark or group thousands"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(read, text, message):
+    with pytest.raises(ts.ModelError, match=message):
+        read(text)
+
+
+def test_what_is_written_reads_back_exactly_and_holds_no_formula(tmp_path):
+    numbers = np.random.default_rng(0).normal(size=(6000, 2))
+    write_table(str(tmp_path / "out.csv"), ["=1+1", 'a,"b"'], [numbers])
+    assert (tmp_path / "out.csv").read_text().startswith('\'=1+1,"a,""b"""\n')
+    np.testing.assert_array_equal(np.loadtxt(tmp_path / "out.csv", delimiter=",", skiprows=1), numbers)
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    def interrupt(fraction):
+        raise KeyboardInterrupt
+
+    (path := tmp_path / "out.csv").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_table(str(path), ["x"], [np.ones(9)], interrupt)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "old")]

@@ -1,0 +1,48 @@
+import numpy as np
+
+import torsor as ts
+from tests.robots import pendulum
+from torsor.robot.differentiation import completed, is_noisy
+from torsor.simulation.free_motion import release
+
+
+def derived(robot, t, q, **options):
+    unknown = np.full((len(t), robot.nv), np.nan)
+    return completed(robot, t, q, unknown, unknown, **options)
+
+
+def test_a_quartic_at_uneven_times_is_differentiated_exactly():
+    t = 1.7e9 + np.cumsum(np.random.default_rng(0).uniform(0.05, 0.2, 30))
+    path, s = np.polynomial.Polynomial([1, -2, 0.5, 0.3, -0.1]), (t - t[0])[:, None]
+    np.testing.assert_allclose(derived(pendulum(), t, path(s)), [path.deriv(1)(s), path.deriv(2)(s)], atol=1e-9)
+
+
+def test_a_tumbling_bodys_rates_come_back_from_its_quaternions():
+    builder = ts.RobotBuilder().link("a", mass=1, center_of_mass=(0.3, 0.1, 0), inertia=(0.02, 0.03, 0.04))
+    robot = builder.joint("j", "ball", "world", "a").build()
+    run = release(robot, robot.neutral(), 0.5)
+    flipped = run.q * np.where(np.arange(len(run.t)) % 3, 1, -1)[:, None]
+    v, a = derived(robot, run.t, flipped)
+    np.testing.assert_allclose(v, run.v, atol=1e-7)
+    np.testing.assert_allclose(a, robot.forward_dynamics(run.q, run.v, np.zeros(3)), atol=1e-3)
+
+
+def test_an_encoder_that_wraps_round_is_no_jump():
+    wheel = ts.RobotBuilder().link("a").joint("j", "continuous", "world", "a").build()
+    t = np.linspace(0, 5, 100)
+    np.testing.assert_allclose(derived(wheel, t, (4 * t % (2 * np.pi))[:, None])[0], 4)
+
+
+def test_an_acceleration_is_derived_from_its_velocity_when_that_is_given():
+    t = np.linspace(0, 1, 9)[:, None]
+    np.testing.assert_allclose(completed(pendulum(), t[:, 0], 0 * t, 3 * t, np.nan * t), [3 * t, 3 + 0 * t])
+
+
+def test_rounded_positions_are_noticed_and_smoothing_mends_them():
+    t = np.arange(2000) * 1e-3
+    q = np.sin(3 * t)[:, None]
+    assert not is_noisy(derived(pendulum(), t, q)[1]).any()
+    assert is_noisy(derived(pendulum(), t, q.round(4))[1]).all()
+    smooth = derived(pendulum(), t, q.round(4), smooth=0.2)[1]
+    np.testing.assert_allclose(smooth, -9 * q, atol=0.3)
+    assert not is_noisy(smooth).any()

@@ -1,0 +1,113 @@
+import math
+
+import numpy as np
+import pytest
+
+import torsor as ts
+from torsor.tracing import Traced, kernel, trace
+from torsor.tracing.graph import Graph
+
+
+def filled(x, y):
+    out = np.zeros_like(x, shape=(2, 3))
+    out[0] = x
+    out[1, 1:] += y[0, :2]
+    return out
+
+
+EXPRESSIONS = {
+    "arithmetic": lambda x, y: (x + 1) * (2 - y) / (x * x + 3) - -x,
+    "powers": lambda x, y: x**3 + abs(x) ** 0.5 + (y + 9) ** -2 + abs(y) ** x + 2.0**x,
+    "roots and logs": lambda x, y: np.sqrt(abs(x)) + np.log(1 + y * y) + np.exp(-x) + np.hypot(x, y) + np.tanh(-x),
+    "trigonometry": lambda x, y: np.sin(-x) * np.cos(-y) + np.tan(x) + np.arctan2(x, y) + np.arctan(y),
+    "inverse sines": lambda x, y: np.arcsin(x / 9) + np.arccos(y / 9),
+    "extremes": lambda x, y: np.minimum(x, y) + 2 * np.maximum(x, 0) + np.clip(y, -0.5, 0.5) + np.max(y, axis=0),
+    "rounding": lambda x, y: np.floor(3 * x) + np.ceil(y) + np.sign(y) + np.degrees(x),
+    "comparisons": lambda x, y: 1.0 * (x < y) + 2 * (x >= y) + 4 * (x == y) + 8 * (x != x) + 16 * (y > 0),
+    "logic": lambda x, y: np.where(((x > 0) & ~(y > 0)) | ((x < -1) ^ (y < -1)), x, y) + ((x > 0) + (y > 0)),
+    "any and all": lambda x, y: np.where(np.any(y > 1, axis=1), x, np.all(x > -1) * 1.0),
+    "products": lambda x, y: y @ x + x @ y + (y @ y.T)[0] + np.dot(x, x) + np.cross(x, y)[1] + np.outer(x, x)[2],
+    "stacks of matrices": lambda x, y: np.stack([y, y.T]) @ y @ x,
+    "reductions": lambda x, y: y.sum(0) + np.mean(y, axis=1) + np.prod(x) + np.trace(y) + np.linalg.norm(y, axis=1),
+    "joining": lambda x, y: np.concatenate([x, [1.0, 0.0], y.ravel(), np.block([[y, np.eye(3)]]).reshape(-1)]),
+    "rearranging": lambda x, y: np.diag(x) + np.triu(y) + np.roll(y, 1, 0)[::-1] + y[[2, 0, 1]][:, None].sum(1),
+    "filling": filled,
+}
+
+
+@pytest.mark.parametrize("name", EXPRESSIONS)
+def test_compiled_code_agrees_with_numpy(name):
+    rng, function = np.random.default_rng(0), EXPRESSIONS[name]
+    X, Y = rng.normal(size=(19, 3)), rng.normal(size=(19, 3, 3))
+    compiled = kernel(function, {"x": (3,), "y": (3, 3)})
+    batch = compiled(X, Y)
+    np.testing.assert_allclose(batch, list(map(function, X, Y)), rtol=1e-13, atol=1e-13)
+    np.testing.assert_array_equal(batch, list(map(compiled, X, Y)))
+
+
+def operations(function):
+    return [operation for _, operation, _ in trace(function, [(), (), ()]).instructions]
+
+
+def test_zeros_and_ones_fold_away():
+    assert operations(lambda a, b, c: (a * 1 + 0) / 1 + b * 0 - (c - c) + np.cos(0.0 * a) * 0) == []
+
+
+def test_repeats_are_shared_whatever_their_order_and_sign():
+    assert operations(lambda a, b, c: (a * b, b * -a, a - b, b - a, np.sin(c), np.sin(-c))) == [
+        "multiply",
+        "add",
+        "sin",
+    ]
+
+
+def test_a_sum_of_products_is_accumulated_onto_what_it_is_added_to():
+    assert operations(lambda a, b, c: (a * b + b * c) - a) == ["multiply_add", "multiply_add"]
+
+
+def test_differences_written_to_cancel_are_not_reordered():
+    lost = kernel(lambda a, b: ((a + b) - a) - b, {"a": (), "b": ()})
+    assert lost(1e16, 0.5) == -0.5
+
+
+def test_a_nan_in_the_branch_not_taken_goes_no_further():
+    safe = kernel(lambda x: np.where(x > 0, np.sqrt(x), 0.0), {"x": ()})
+    np.testing.assert_array_equal(safe([-4.0, 4.0]), [0, 2])
+
+
+def test_minimum_and_sign_pass_a_nan_on_as_numpy_does():
+    assert np.isnan(
+        kernel(lambda x: np.stack([np.minimum(x, 1), np.maximum(1, x), np.sign(x)]), {"x": ()})(np.nan)
+    ).all()
+
+
+def test_a_zero_is_never_on_the_far_side_of_the_cut_of_arctan2():
+    assert kernel(lambda a, b: np.arctan2(b - a, -1.0), {"a": (), "b": ()})(2.0, 2.0) == math.pi
+
+
+@pytest.mark.parametrize(
+    ("function", "advice"),
+    [
+        (lambda x: 1 if x[0] > 0 else 2, "np.where"),
+        (lambda x: math.sin(x[0]), "NumPy's functions"),
+        (lambda x: np.array([x[0], x[1]]), "np.stack"),
+        (lambda x: np.sort(x), "np.sort cannot be traced"),
+        (lambda x: np.zeros(2).__iadd__(x), "x = x"),
+        (lambda x: x @ np.ones(3), "cannot be multiplied"),
+    ],
+)
+def test_what_cannot_be_traced_says_what_to_write(function, advice):
+    with pytest.raises(ts.ArgumentError, match=advice):
+        trace(function, [(2,)])
+
+
+def test_a_value_cannot_leak_into_another_trace():
+    stale = Traced.argument(Graph(), 0, ())
+    with pytest.raises(ts.ArgumentError, match="another trace"):
+        trace(lambda x: x + stale, [()])
+
+
+def test_a_runaway_trace_is_stopped(monkeypatch):
+    monkeypatch.setattr("torsor.tracing.graph.MAX_GRAPH_NODES", 100)
+    with pytest.raises(ts.ArgumentError, match="limit"):
+        trace(lambda x: np.outer(x, x), [(30,)])
