@@ -1,0 +1,35 @@
+"""The README, the manual and the examples run as they are written."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import torsor as ts
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    assert [link for link in re.findall(r"\]\(([\w./]+)[#)]", text) if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_an_example_runs(example, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", [str(example)])
+    runpy.run_path(str(example), run_name="__main__")
+    assert capsys.readouterr().out
+
+
+def test_every_public_name_is_in_the_manual():
+    words = set(re.findall(r"\w+", " ".join(page.read_text(encoding="utf-8") for page in PAGES)))
+    packages = (ts, ts.spatial, ts.spatial.rotation, ts.inertia, ts.interop, ts.demos)
+    names = {name for package in packages for name in package.__all__}
+    names |= {name for kind in (ts.Robot, ts.RobotBuilder) for name in dir(kind) if not name.startswith("_")}
+    assert names - words == set()
