@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from torsor import inertia, spatial
 from torsor.errors import ArgumentError, ModelError, RobotPhysicsError, SimulationError, TorsorError
 from torsor.findings import Finding, Report
-from torsor.geometry import Box, Capsule, Cylinder, Mesh, Sphere, Vector3
+from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, Mesh, Sphere, TriangleMesh, Vector3
 from torsor.inertia import MassProperties
 from torsor.robot import Robot, RobotBuilder, load
 from torsor.spatial import pose
@@ -21,7 +21,9 @@ __all__ = [
     "ArgumentError",
     "Box",
     "Capsule",
+    "Cone",
     "Cylinder",
+    "Ellipsoid",
     "Finding",
     "MassProperties",
     "Mesh",
@@ -33,6 +35,7 @@ __all__ = [
     "SimulationError",
     "Sphere",
     "TorsorError",
+    "TriangleMesh",
     "Vector3",
     "demos",
     "get_threads",

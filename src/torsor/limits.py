@@ -9,6 +9,12 @@ MAX_LINKS = 10_000
 # A parsed element takes about 400 bytes. This allows 200 elements for each link of the largest robot.
 MAX_XML_ELEMENTS = 2_000_000
 
+# A fine scan or CAD export has a few million. At this many, checking a mesh takes about 4 GB.
+MAX_MESH_TRIANGLES = 25_000_000
+
+# A mesh of many separate parts is an assembly, whose parts are tested against each other for overlap.
+MAX_MESH_SHELLS = 100_000
+
 # An hour of a humanoid's positions, velocities and accelerations at 250 Hz is about 1 GB of text.
 MAX_TABLE_FILE_BYTES = 2 * 2**30
 

@@ -4,7 +4,7 @@ import os
 
 from torsor.formats import urdf, xacro
 from torsor.formats.resources import Packages, Resources
-from torsor.formats.text import file_name
+from torsor.files import file_name
 from torsor.formats.xml import read_xml
 from torsor.limits import MAX_LINKS
 from torsor.model import Model

@@ -13,7 +13,7 @@ from xml.parsers import expat
 
 from torsor.errors import ModelError
 from torsor.findings import Finding, Severity
-from torsor.formats.text import read_text
+from torsor.files import read_text
 from torsor.limits import MAX_MODEL_FILE_BYTES, MAX_XML_ELEMENTS
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?")

@@ -1,5 +1,6 @@
-"""Shapes."""
+"""Shapes, and reading, checking and mending meshes. Only the shapes are imported here: the rest is slow to import."""
 
-from torsor.geometry.shapes import Box, Capsule, Cylinder, Mesh, Shape, Sphere, Vector3
+from torsor.geometry.shapes import Box, Capsule, Cone, Cylinder, Ellipsoid, Mesh, Shape, Sphere, Vector3
+from torsor.geometry.triangles import TriangleMesh
 
-__all__ = ["Box", "Capsule", "Cylinder", "Mesh", "Shape", "Sphere", "Vector3"]
+__all__ = ["Box", "Capsule", "Cone", "Cylinder", "Ellipsoid", "Mesh", "Shape", "Sphere", "TriangleMesh", "Vector3"]

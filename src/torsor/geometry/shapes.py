@@ -9,8 +9,9 @@ from typing import NamedTuple, TypeAlias
 from numpy.typing import ArrayLike
 
 from torsor.errors import ArgumentError, ModelError
+from torsor.geometry.triangles import TriangleMesh
 from torsor.records import Record
-from torsor.tracing import fixed
+from torsor.tracing import fixed, positive
 
 
 class Vector3(NamedTuple):
@@ -21,15 +22,8 @@ class Vector3(NamedTuple):
     z: float
 
 
-def _length(value: ArrayLike, name: str) -> float:
-    length = float(fixed(value, name, ()))
-    if length <= 0:
-        raise ArgumentError(f"{name} must be positive, not {length:g}.")
-    return length
-
-
 def _lengths(value: ArrayLike, name: str) -> Vector3:
-    return Vector3(*(_length(length, name) for length in fixed(value, name, (3,))))
+    return Vector3(*(positive(length, name) for length in fixed(value, name, (3,))))
 
 
 @dataclass(frozen=True, init=False)
@@ -47,7 +41,7 @@ class Sphere(Record):
     radius: float
 
     def __post_init__(self) -> None:
-        self._store(radius=_length(self.radius, "A sphere's radius"))
+        self._store(radius=positive(self.radius, "A sphere's radius"))
 
 
 @dataclass(frozen=True)
@@ -58,7 +52,7 @@ class _Round(Record):
     def __post_init__(self) -> None:
         kind = type(self).__name__.lower()
         self._store(
-            radius=_length(self.radius, f"A {kind}'s radius"), length=_length(self.length, f"A {kind}'s length")
+            radius=positive(self.radius, f"A {kind}'s radius"), length=positive(self.length, f"A {kind}'s length")
         )
 
 
@@ -68,6 +62,20 @@ class Cylinder(_Round):
 
 class Capsule(_Round):
     """`length` leaves out the two caps."""
+
+
+class Cone(_Round):
+    """`radius` is that of the base, and the apex is up."""
+
+
+@dataclass(frozen=True, init=False)
+class Ellipsoid(Record):
+    """`radii` has the semi-axes."""
+
+    radii: Vector3
+
+    def __init__(self, radii: ArrayLike) -> None:
+        self._store(radii=_lengths(radii, "An ellipsoid's radii"))
 
 
 @dataclass(frozen=True, init=False)
@@ -96,12 +104,15 @@ class Mesh(Record):
         """The file. If there is none, the error lists the places tried."""
         if not self.tried and os.path.isfile(self.resource):  # noqa: PTH113 - Path raises on names that are too long.
             return Path(self.resource)
-        places = "".join(f"\n  {place}" for place in self.tried or [self.resource])
+        if not self.tried:
+            raise ModelError("there is no such file.", self.resource)
+        places = "".join(f"\n  {place}" for place in self.tried)
         advice = "\nTell `load` where its package is with packages=." if "://" in self.resource else ""
         raise ModelError(f'The mesh "{self.resource}" was not found. Tried:{places}{advice}')
 
 
-Shape: TypeAlias = Box | Sphere | Cylinder | Capsule | Mesh
+Primitive: TypeAlias = Box | Sphere | Ellipsoid | Cylinder | Capsule | Cone
+Shape: TypeAlias = Primitive | Mesh | TriangleMesh
 
 
 def bounding_radius(shape: Shape) -> float | None:
@@ -111,7 +122,9 @@ def bounding_radius(shape: Shape) -> float | None:
             return math.hypot(*shape.size) / 2
         case Sphere():
             return shape.radius
-        case Cylinder():
+        case Ellipsoid():
+            return max(shape.radii)
+        case Cylinder() | Cone():
             return math.hypot(shape.radius, shape.length / 2)
         case Capsule():
             return shape.radius + shape.length / 2

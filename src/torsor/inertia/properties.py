@@ -1,17 +1,27 @@
-"""A rigid body's mass, centre and second moment."""
+"""A rigid body's mass, centre and second moment, and all that follows from them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torsor.errors import ArgumentError
+from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.findings import Finding, Report
-from torsor.inertia.tensor import InertiaTensor, checked_inertia, inertia_of, second_moment_of
+from torsor.geometry.shapes import Box, Ellipsoid
+from torsor.inertia.moments import Moments, moved, removed, summed
+from torsor.inertia.tensor import InertiaTensor, checked_inertia, inertia_of, is_semidefinite, second_moment_of
 from torsor.records import Record
-from torsor.spatial.transforms import checked_pose, parts
-from torsor.tracing import Array, fixed
+from torsor.spatial import transforms
+from torsor.tracing import Array, fixed, positive, real
+
+
+class PrincipalAxes(NamedTuple):
+    """The moments from the smallest up, and a rotation whose columns are their axes."""
+
+    moments: Array
+    axes: Array
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -38,14 +48,12 @@ class MassProperties(Record):
         volume: float = 0.0,
         report: Iterable[Finding] = (),
     ) -> None:
-        if fixed(mass, "mass", ()) <= 0:
-            raise ArgumentError(f"mass must be positive, not {mass}.")
         if inertia is not None and covariance is not None:
             raise ArgumentError("Give the inertia or the covariance, not both.")
         if inertia is not None:
             covariance = second_moment_of(checked_inertia(inertia, "inertia"))
         self._store(
-            mass=float(mass),
+            mass=positive(mass, "mass"),
             center_of_mass=fixed(center_of_mass, "center_of_mass", (3,)),
             covariance=np.zeros((3, 3)) if covariance is None else checked_inertia(covariance, "covariance"),
             volume=float(fixed(volume, "volume", ())),
@@ -55,24 +63,139 @@ class MassProperties(Record):
     @property
     def inertia(self) -> InertiaTensor:
         """About the centre of mass."""
-        return InertiaTensor.from_matrix(inertia_of(self.covariance))
+        return InertiaTensor.from_matrix(inertia_of(self.covariance), report=self.report)
+
+    def inertia_about(self, point: ArrayLike) -> InertiaTensor:
+        """About another point, by the parallel-axis theorem."""
+        apart = self.center_of_mass - fixed(point, "point", (3,))
+        return InertiaTensor.from_matrix(inertia_of(self.covariance + self.mass * np.outer(apart, apart)))
+
+    def moment_about(self, axis: ArrayLike, *, point: ArrayLike | None = None) -> Array:
+        """aᵀ·I·a for a line along `axis`, or each of a batch, through `point` or else the centre of mass.
+
+        Two numbers are a direction or a point in the plane z = 0.
+        """
+        a = _in_space(axis, "axis")
+        squares = np.sum(a * a, axis=-1)
+        if np.any(squares == 0):
+            raise ArgumentError("axis is zero. Give the direction of the line.")
+        I = self.inertia if point is None else self.inertia_about(_in_space(point, "point"))
+        moment: Array = np.sum(a @ I.matrix * a, axis=-1) / squares
+        return moment
+
+    def principal_axes(self) -> PrincipalAxes:
+        """About the centre of mass. The first two axes point along their largest components."""
+        spreads, axes = np.linalg.eigh(self.covariance)
+        spreads, axes = spreads[::-1], axes[:, ::-1]
+        axes = axes * np.sign(axes[np.argmax(np.abs(axes), axis=0), range(3)])
+        axes[:, 2] = np.cross(axes[:, 0], axes[:, 1])
+        return PrincipalAxes(np.diagonal(inertia_of(np.diag(spreads))).copy(), axes + 0.0)
+
+    def radii_of_gyration(self) -> Array:
+        """√(moment / mass), about each of the principal axes."""
+        self._require_possible()
+        radii: Array = np.sqrt(np.maximum(self.principal_axes().moments, 0) / self.mass)
+        return radii
+
+    def rotor(self, *, tolerance: float = 1e-9) -> Literal["point", "linear", "spherical", "symmetric", "asymmetric"]:
+        """Its class as a spinning top. Moments count as equal, or as zero, within `tolerance` of the largest."""
+        a, b, c = self.principal_axes().moments
+        if c <= 0:
+            return "point"
+        if a <= tolerance * c:
+            return "linear"
+        if c - a <= tolerance * c:
+            return "spherical"
+        return "symmetric" if min(b - a, c - b) <= tolerance * c else "asymmetric"
+
+    def equivalent_box(self) -> tuple[Box, Array]:
+        """The uniform box with this mass, centre and inertia, and its pose."""
+        deviations, X = self._spread()
+        return Box(np.sqrt(12) * deviations), X
+
+    def equivalent_ellipsoid(self) -> tuple[Ellipsoid, Array]:
+        """The uniform ellipsoid with this mass, centre and inertia, and its pose."""
+        deviations, X = self._spread()
+        return Ellipsoid(np.sqrt(5) * deviations), X
+
+    def is_possible(self) -> bool:
+        """Whether any body has this inertia: exactly when its covariance is positive semidefinite."""
+        return is_semidefinite(self.covariance)
+
+    def nearest_possible(self, *, margin: float = 0.0) -> "MassProperties":
+        """With the nearest covariance whose eigenvalues are at least `margin` times the largest."""
+        if not 0 <= fixed(margin, "margin", ()) <= 1:
+            raise ArgumentError(f"margin must be from 0 to 1, not {margin}.")
+        spreads, axes = np.linalg.eigh(self.covariance)
+        least = margin * max(spreads[-1], 0.0)
+        if spreads[0] >= least:
+            return self
+        return self._with(Moments(self.mass, self.center_of_mass, axes * np.maximum(spreads, least) @ axes.T))
 
     def transformed(self, pose: ArrayLike) -> "MassProperties":
         """The same body, moved to a pose."""
-        R, p = parts(checked_pose(pose, "pose"))
-        center, covariance = R @ self.center_of_mass + p, R @ self.covariance @ R.T
-        return MassProperties(self.mass, center, covariance=covariance, volume=self.volume, report=self.report)
+        return self._with(moved(self._moments, *transforms.parts(transforms.checked_pose(pose, "pose"))))
+
+    def scaled(self, factors: ArrayLike, *, keep: Literal["density", "mass"] = "density") -> "MassProperties":
+        """Stretched about the origin by one factor, three, or any (3, 3) linear map A.
+
+        The covariance becomes A·C·Aᵀ if it keeps its mass, and |det A| times that if it keeps its density.
+        """
+        if keep not in ("density", "mass"):
+            raise ArgumentError(f'keep must be "density" or "mass", not {keep!r}.')
+        A = real(factors, "factors")
+        A = fixed(A * np.eye(3) if A.shape in ((), (3,)) else A, "factors (one, three or a matrix)", (3, 3))
+        growth = abs(float(np.linalg.det(A)))
+        gain = positive(growth, "At a fixed density, the factors' determinant") if keep == "density" else 1.0
+        _, center, covariance = moved(self._moments, A, np.zeros(3))
+        return self._with(Moments(gain * self.mass, center, gain * covariance), volume=growth * self.volume)
 
     def __add__(self, other: "MassProperties") -> "MassProperties":
-        """The two bodies as one. Their reduced mass at their separation adds to the covariance."""
+        """The two bodies as one."""
         if not isinstance(other, MassProperties):
             return NotImplemented
-        mass, apart = self.mass + other.mass, other.center_of_mass - self.center_of_mass
-        share = other.mass / mass
-        return MassProperties(
-            mass,
-            self.center_of_mass + share * apart,
-            covariance=self.covariance + other.covariance + self.mass * share * np.outer(apart, apart),
-            volume=self.volume + other.volume,
-            report=self.report + other.report,
-        )
+        return self._with(summed([self._moments, other._moments]), self.volume + other.volume, other.report)
+
+    def __radd__(self, other: int) -> "MassProperties":
+        """So that `sum` works."""
+        return self if type(other) is int and other == 0 else NotImplemented
+
+    def __sub__(self, other: "MassProperties") -> "MassProperties":
+        """This body with the other cut out of it. The other must lie within it, and have its density there."""
+        if not isinstance(other, MassProperties):
+            return NotImplemented
+        rest = summed([self._moments, removed(other._moments)]) if other.mass < self.mass else None
+        if rest is None or not is_semidefinite(rest.covariance, np.trace(self.covariance)):
+            raise RobotPhysicsError(
+                "No body is left: the cut-out is too heavy, or reaches outside what it is cut from."
+            )
+        return self._with(rest, max(self.volume - other.volume, 0.0), other.report)
+
+    @property
+    def _moments(self) -> Moments:
+        return Moments(self.mass, self.center_of_mass, self.covariance)
+
+    def _with(self, moments: Moments, volume: float | None = None, more: Iterable[Finding] = ()) -> "MassProperties":
+        mass, center, C = moments
+        volume = self.volume if volume is None else volume
+        return MassProperties(mass, center, covariance=C / 2 + C.T / 2, volume=volume, report=(*self.report, *more))
+
+    def _require_possible(self) -> None:
+        if not self.is_possible():
+            raise RobotPhysicsError("No body has this inertia. nearest_possible() gives one that does.")
+
+    def _spread(self) -> tuple[Array, Array]:
+        """The standard deviation of the mass along each principal axis, and the pose of those."""
+        self._require_possible()
+        axes = self.principal_axes().axes
+        variances = np.diagonal(axes.T @ self.covariance @ axes) / self.mass
+        if variances.min() <= 1e-15 * variances.max():
+            raise RobotPhysicsError("The body is a plate, a rod or a point, and no solid is equivalent to it.")
+        return np.sqrt(variances), transforms.pose(self.center_of_mass, axes)
+
+
+def _in_space(value: ArrayLike, name: str) -> Array:
+    vector = real(value, name)
+    if vector.shape[-1:] == (2,):
+        return np.concatenate([vector, np.zeros_like(vector[..., :1])], axis=-1)
+    return real(vector, name, (3,))

@@ -1,5 +1,6 @@
 """The inertia tensor, and the second moment C = Σ m·x·xᵀ from which it follows as I = tr(C)·1 − C."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
 from torsor.errors import ArgumentError
+from torsor.findings import Finding, Report
 from torsor.records import read_only
 from torsor.tracing import Array, fixed, real
 
@@ -23,16 +25,19 @@ class InertiaTensor(NDArrayOperatorsMixin):
     NumPy takes it for its matrix, so `tensor @ omega` and `np.linalg.eigh(tensor)` work.
     """
 
-    __slots__ = ("_matrix",)
+    __slots__ = ("_matrix", "_report")
 
     def __init__(self, ixx: float, iyy: float, izz: float, ixy: float = 0, ixz: float = 0, iyz: float = 0) -> None:
-        self._matrix = fixed([[ixx, ixy, ixz], [ixy, iyy, iyz], [ixz, iyz, izz]], "An inertia tensor", (3, 3))
+        self._matrix = fixed([[ixx, ixy, ixz], [ixy, iyy, iyz], [ixz, iyz, izz]], "An inertia tensor", (3, 3)) + 0.0
+        self._report = Report()
 
     @classmethod
-    def from_matrix(cls, matrix: ArrayLike) -> "InertiaTensor":
+    def from_matrix(cls, matrix: ArrayLike, *, report: Iterable[Finding] = ()) -> "InertiaTensor":
         """From a symmetric (3, 3) matrix, or from the three moments of a diagonal one."""
         I = checked_inertia(matrix, "An inertia tensor")
-        return cls(I[0, 0], I[1, 1], I[2, 2], I[0, 1], I[0, 2], I[1, 2])
+        tensor = cls(I[0, 0], I[1, 1], I[2, 2], I[0, 1], I[0, 2], I[1, 2])
+        tensor._report = Report(report)
+        return tensor
 
     ixx, iyy, izz = _entry(0, 0), _entry(1, 1), _entry(2, 2)
     ixy, ixz, iyz = _entry(0, 1), _entry(0, 2), _entry(1, 2)
@@ -40,6 +45,11 @@ class InertiaTensor(NDArrayOperatorsMixin):
     @property
     def matrix(self) -> Array:
         return read_only(self._matrix)
+
+    @property
+    def report(self) -> Report:
+        """What was mended in the mesh that it came from, if it came from one."""
+        return self._report
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         return np.array(self._matrix, dtype)
@@ -76,6 +86,12 @@ def checked_inertia(value: ArrayLike, name: str) -> Array:
     if np.abs(I - I.T).max() > 1e-9 * np.abs(I).max():
         raise ArgumentError(f"{name} must be symmetric, not {I.tolist()}.")
     return I / 2 + I.T / 2
+
+
+def is_semidefinite(C: Array, scale: float = 0.0) -> bool:
+    """Whether a body can have this second moment. A rod and a plate are on the boundary, so rounding is allowed for."""
+    spreads = np.linalg.eigvalsh(C)
+    return bool(spreads[0] >= -1e-12 * max(abs(spreads[2]), scale))
 
 
 def inertia_of(C: Array) -> Array:

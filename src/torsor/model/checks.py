@@ -7,7 +7,7 @@ import numpy as np
 
 from torsor.findings import Finding, Report
 from torsor.geometry.shapes import bounding_radius
-from torsor.inertia.tensor import second_moment_of
+from torsor.inertia.tensor import is_semidefinite, second_moment_of
 from torsor.model.description import Model
 from torsor.model.joints import Joint
 from torsor.model.parts import Link
@@ -39,9 +39,7 @@ def _inertia(link: Link) -> Finding | None:
         return None
     if link.mass == 0:
         return link.finding("error", "impossible-inertia", "it has an inertia but no mass, which no body does.")
-    # A body exists exactly when its second moment is positive semidefinite. A rod and a plate are on the boundary.
-    spread = np.linalg.eigvalsh(second_moment_of(link.inertia))
-    if spread[0] < -1e-9 * abs(spread[2]):
+    if not is_semidefinite(second_moment_of(link.inertia)):
         a, b, c = np.linalg.eigvalsh(link.inertia)
         reason = "one is negative" if a < 0 else "the largest is more than the other two together"
         message = f"no body has the principal moments ({a:.6g}, {b:.6g}, {c:.6g}): {reason}. They are used as written."

@@ -7,6 +7,7 @@ from torsor.tracing.arrays import batch_shape as batch_shape
 from torsor.tracing.arrays import epsilon as epsilon
 from torsor.tracing.arrays import fixed as fixed
 from torsor.tracing.arrays import operands as operands
+from torsor.tracing.arrays import positive as positive
 from torsor.tracing.arrays import real as real
 from torsor.tracing.arrays import refuse as refuse
 from torsor.tracing.kernel import kernel as kernel

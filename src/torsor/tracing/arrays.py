@@ -54,8 +54,16 @@ def fixed(value: Any, name: str, shape: Shape) -> Array:
         wanted = f"have shape {shape}" if shape else "be one number"
         raise ArgumentError(f"{name} must {wanted}, but has shape {array.shape}.")
     if not np.isfinite(array).all():
-        raise ArgumentError(f"{name} must be finite, not {array.tolist()}.")
+        raise ArgumentError(f"{name} must be finite, not {array.tolist() if array.size < 20 else 'NaN or inf'}.")
     return array
+
+
+def positive(value: Any, name: str) -> float:
+    """`value` as one finite number above zero."""
+    number = float(fixed(value, name, ()))
+    if number <= 0:
+        raise ArgumentError(f"{name} must be positive, not {number:g}.")
+    return number
 
 
 def batch_shape(**arrays: tuple[Array, int]) -> Shape:

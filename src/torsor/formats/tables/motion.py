@@ -12,7 +12,7 @@ from torsor.findings import Finding
 from torsor.formats.tables.columns import TIME, Meaning, Names, Reading, labels
 from torsor.formats.tables.reading import Table
 from torsor.formats.tables.units import parse_unit
-from torsor.formats.text import file_name
+from torsor.files import file_name
 from torsor.model import Model
 from torsor.tracing import Array
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from torsor.errors import ModelError
 from torsor.formats.tables.numerals import Numerals
-from torsor.formats.text import read_text
+from torsor.files import read_text
 from torsor.limits import MAX_TABLE_FILE_BYTES
 from torsor.tracing import Array
 

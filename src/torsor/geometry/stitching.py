@@ -1,0 +1,108 @@
+"""Joins a mesh's triangles along their edges: welding vertices, and on request filling holes."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from torsor.geometry import loops
+from torsor.geometry.triangles import TriangleMesh, changed, point_text
+from torsor.tracing import Array
+
+# Vertices on open edges are one if they are nearer than this times the mesh's size: a few roundings of a float32.
+_SEAM = 1e-6
+
+
+class Stitched(NamedTuple):
+    mesh: TriangleMesh
+    twins: Array  # For each half-edge, the one that runs along it in the next triangle; else OPEN or CROWDED.
+
+    @property
+    def is_closed(self) -> bool:
+        return bool(len(self.twins) and self.twins.min() >= 0)
+
+    def ends(self, kind: int) -> Array:
+        """(n, 2): the vertices of the half-edges that are OPEN, or CROWDED."""
+        (edges,) = np.nonzero(self.twins == kind)
+        triangles = self.mesh.triangles
+        return np.stack([triangles[edges // 3, edges % 3], triangles[edges // 3, (edges + 1) % 3]], axis=1)
+
+    def where(self, kind: int) -> str:
+        ends = self.ends(kind)
+        start, end = map(point_text, self.mesh.vertices[ends[0]])
+        return f"{len(ends):,} {'edge' if len(ends) == 1 else 'edges'}, the first from {start} to {end}"
+
+
+def paired(mesh: TriangleMesh) -> Stitched:
+    """As it is indexed, less any triangle that has a vertex twice."""
+    corners, count = mesh.triangles.ravel(), len(mesh.vertices)
+    twins, queue = np.empty(len(corners), np.int32), np.empty((len(corners), 2), np.int32)
+    loops.pair_edges(corners, np.zeros(count + 2, np.int32), queue, np.full(count, -1, np.int32), twins)
+    if len(twins) and twins.min() == loops.COLLAPSED:
+        return paired(changed(mesh, triangles=mesh.triangles[(twins != loops.COLLAPSED).reshape(-1, 3).all(axis=1)]))
+    return Stitched(mesh, twins)
+
+
+def welded(stitched: Stitched, same: Callable[[Array], Array]) -> Stitched:
+    """With the vertices of open edges merged, as `same` says. Closed shells that only touch stay apart."""
+    mesh, open_corners = stitched.mesh, (stitched.twins == loops.OPEN).reshape(-1, 3)
+    is_loose = np.zeros(len(mesh.vertices), bool)
+    is_loose[mesh.triangles[open_corners | np.roll(open_corners, 1, axis=1)]] = True
+    (loose,) = np.nonzero(is_loose)
+    if not len(loose):
+        return stitched
+    kept = np.arange(len(is_loose), dtype=np.int32)
+    kept[loose] = loose[same(mesh.vertices[loose])]
+    used = kept == np.arange(len(kept))
+    if used.all():
+        return stitched
+    numbers = (np.cumsum(used, dtype=np.int32) - 1)[kept]
+    return paired(changed(mesh, vertices=mesh.vertices[used], triangles=numbers[mesh.triangles]))
+
+
+def equal(points: Array) -> Array:
+    """For each point, the first that equals it."""
+    first, table = np.empty(len(points), np.int32), np.full(2 << len(points).bit_length(), -1, np.int32)
+    loops.find_equal_rows((points + 0.0).view(np.uint64), table, first)  # −0 + 0 is 0, which has other bits.
+    return first
+
+
+def near(points: Array) -> Array:
+    """For each point, the first of those that a seam's rounding alone parts it from."""
+    from scipy import sparse, spatial
+
+    reach = _SEAM * np.ptp(points, axis=0).max()
+    _, neighbors = spatial.KDTree(points).query(points, k=8, distance_upper_bound=reach)
+    rows, columns = np.nonzero(neighbors < len(points))
+    links = sparse.coo_array((np.ones(len(rows)), (rows, neighbors[rows, columns])), shape=(len(points),) * 2)
+    _, groups = sparse.csgraph.connected_components(links, directed=False)
+    first: Array = np.unique(groups, return_index=True)[1][groups]
+    return first
+
+
+def filled(stitched: Stitched) -> tuple[Stitched, int]:
+    """With a fan of triangles from the middle of each hole, and how many holes there were. It must be wound alike.
+
+    Signed volumes cancel, so a hole in a plane is filled exactly even if its fan folds over itself.
+    """
+    mesh, onward = stitched.mesh, defaultdict(list)
+    for start, end in stitched.ends(loops.OPEN).tolist():
+        onward[start].append(end)
+    rims = []
+    for start in list(onward):
+        path, places = [start], {start: 0}
+        while onward[path[-1]]:
+            vertex = onward[path[-1]].pop()
+            if vertex in places:  # A rim is complete. Holes that touch at a vertex are each their own.
+                rims.append(path[places[vertex] :])
+                for passed in rims[-1][1:]:
+                    del places[passed]
+                del path[places[vertex] + 1 :]
+            else:
+                places[vertex] = len(path)
+                path.append(vertex)
+    fans = [np.column_stack([np.roll(rim, -1), rim, [len(mesh.vertices) + k] * len(rim)]) for k, rim in enumerate(rims)]
+    middles = [mesh.vertices[rim].mean(axis=0, keepdims=True) for rim in rims]
+    vertices, triangles = np.concatenate([mesh.vertices, *middles]), np.concatenate([mesh.triangles, *fans])
+    return paired(changed(mesh, vertices=vertices, triangles=triangles)), len(rims)

@@ -1,0 +1,66 @@
+"""Checks that a mesh bounds a solid, and mends what can be mended without changing that solid."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from torsor.errors import RobotPhysicsError
+from torsor.findings import Finding, Severity
+from torsor.geometry import loops, stitching
+from torsor.geometry.hulls import convex_hull
+from torsor.geometry.shells import Shells, find_shells
+from torsor.geometry.stitching import Stitched
+from torsor.geometry.triangles import TriangleMesh, broken, check_numbers
+
+IfOpen: TypeAlias = Literal["refuse", "fill", "hull"]
+
+_ADVICE = 'Mend it, or ask for its holes to be filled or its hull taken (if_open="fill" or "hull"), or for a shell.'
+
+
+def validate(parts: TriangleMesh, if_open: IfOpen, findings: list[Finding]) -> Shells:
+    """The mesh as shells that are finite, closed, manifold and consistently wound. It adds to `findings`."""
+
+    def note(severity: Severity, code: str, message: str) -> None:
+        findings.append(Finding(severity, code, message, None, parts.file))
+
+    check_numbers(parts)
+    stitched = stitching.paired(parts)
+    for same, which in ((stitching.equal, "repeated"), (stitching.near, "nearly equal")):
+        if not stitched.is_closed:
+            before, stitched = len(stitched.mesh.vertices), stitching.welded(stitched, same)
+            if merged := before - len(stitched.mesh.vertices):
+                note("info", "welded", f"{merged:,} {which} vertices were welded.")
+    if dropped := len(parts.triangles) - len(stitched.mesh.triangles):
+        note("info", "degenerate", f"{dropped:,} triangles that have a vertex twice were dropped.")
+
+    if (fault := _fault(stitched)) is not None:
+        if if_open == "hull":
+            note("warning", "hull", f"the mesh is {fault.partition(':')[0]}, so its convex hull was taken.")
+            return find_shells(stitching.paired(convex_hull(parts)))
+        if if_open == "refuse" or not fault.startswith("open"):
+            raise _refusal(parts, fault)
+        stitched, holes = stitching.filled(stitching.paired(find_shells(stitched).mesh))
+        note(
+            "warning",
+            "filled",
+            f"the mesh was open, and {holes:,} {'hole was' if holes == 1 else 'holes were'} filled.",
+        )
+    shells = find_shells(stitched)
+    if rewound := shells.rewound.sum():
+        note("info", "rewound", f"{rewound:,} triangles were wound against their neighbours, and were turned over.")
+    return shells
+
+
+def _fault(stitched: Stitched) -> str | None:
+    if stitched.is_closed:
+        return None
+    if not len(stitched.twins):
+        return "flat: all its triangles are lines or points"
+    if np.any(stitched.twins == loops.CROWDED):
+        return f"not manifold: more than two triangles meet at {stitched.where(loops.CROWDED)}"
+    return f"open: a triangle has no neighbour at {stitched.where(loops.OPEN)}"
+
+
+def _refusal(mesh: TriangleMesh, fault: str) -> RobotPhysicsError:
+    advice = _ADVICE if fault.startswith("open") else 'Mend it, or ask for its hull (if_open="hull") or for a shell.'
+    return broken(mesh, f"is {fault}. {advice}")

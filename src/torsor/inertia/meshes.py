@@ -1,0 +1,113 @@
+"""The moments of a mesh, in four phases: validate, condition, integrate, normalise."""
+
+import numpy as np
+
+from torsor.findings import Finding
+from torsor.geometry import overlaps, stitching
+from torsor.geometry.reading import read_parts
+from torsor.geometry.shapes import Mesh
+from torsor.geometry.shells import Extent, Integrals, Shells, as_one, extent, integrals
+from torsor.geometry.triangles import TriangleMesh, broken, changed, check_numbers, joined, point_text
+from torsor.geometry.validation import IfOpen, validate
+from torsor.inertia.moments import Moments, combined, summed
+from torsor.tracing import Array
+
+_FLAT = 1e-9  # A shell is a sheet if its mean thickness is less than this times its size.
+
+
+def loaded(mesh: Mesh | TriangleMesh, findings: list[Finding]) -> TriangleMesh:
+    """One mesh. A file's objects are each welded first, so that closed ones which touch are not welded together."""
+    if isinstance(mesh, TriangleMesh):
+        return mesh
+    parts, remarks = read_parts(mesh)
+    findings += remarks
+    if len(parts) > 1:
+        parts = [stitching.welded(stitching.paired(part), stitching.equal).mesh for part in parts]
+    return parts[0] if len(parts) == 1 else joined(parts, str(mesh.path))
+
+
+class Solid:
+    """What a mesh encloses. Making one adds to `findings`."""
+
+    def __init__(self, mesh: TriangleMesh, if_open: IfOpen, findings: list[Finding]) -> None:
+        self._shells = validate(mesh, if_open, findings)
+        conditioned = condition(self._shells)
+        sums = integrate(self._shells, conditioned)
+        volumes = _without_sheets(mesh, conditioned, sums, findings)
+        roles, self._unions = overlaps.resolve(self._shells, conditioned, volumes)
+        self._signs = roles * np.sign(volumes)  # −1 where a shell is wound against its role.
+        findings += _remarks(mesh, self._signs, self._unions)
+        for union in self._unions:
+            self._signs[union.members] = 0
+        parts = [normalise(conditioned.origins, sums, self._signs)] if self._signs.any() else []
+        self.moments = summed(parts + [enclosed(union.mesh, union.origin) for union in self._unions])
+
+    def boundary(self) -> TriangleMesh:
+        """Its surface, wound outward, with no overlaps."""
+        mesh, signs = self._shells.mesh, self._signs[self._shells.labels]
+        own = changed(mesh, triangles=np.concatenate([mesh.triangles[signs > 0], mesh.triangles[signs < 0, ::-1]]))
+        return joined([own, *(changed(u.mesh, vertices=u.mesh.vertices + u.origin) for u in self._unions)], mesh.file)
+
+
+def condition(shells: Shells) -> Extent:
+    """Gives each shell the mean of its corners as its origin, so that its distance from the file's costs no digits."""
+    return extent(shells)
+
+
+def integrate(shells: Shells, conditioned: Extent, *, solid: bool = True) -> Integrals:
+    sums = integrals(shells, conditioned.origins, solid=solid)
+    if not np.isfinite(sums.second).all():
+        raise broken(shells.mesh, "is too large: its moments overflow.")
+    return sums
+
+
+def normalise(origins: Array, sums: Integrals, signs: Array) -> Moments:
+    """Moves each shell's second moment to its own centre, and then all of them to their common one."""
+    counted = signs != 0
+    measure, first, second = sums.measure[counted], sums.first[counted], sums.second[counted]
+    centers = first / measure[:, None]
+    central = second - first[:, :, None] * centers[:, None, :]
+    return combined(signs[counted] * measure, origins[counted] + centers, signs[counted, None, None] * central)
+
+
+def enclosed(mesh: TriangleMesh, shift: Array) -> Moments:
+    """Of a mesh that is known to be closed and wound outward, moved by `shift`."""
+    conditioned = condition(as_one(mesh))
+    return normalise(conditioned.origins + shift, integrate(as_one(mesh), conditioned), np.ones(1))
+
+
+def surface(mesh: TriangleMesh) -> Moments:
+    """Of the triangles themselves, which may be open or wound any way."""
+    check_numbers(mesh)
+    conditioned = condition(as_one(mesh))
+    sums = integrate(as_one(mesh), conditioned, solid=False)
+    if sums.area[0] <= 0:
+        raise broken(mesh, "has no area: all its triangles are lines or points.")
+    return normalise(conditioned.origins, sums, np.ones(1))
+
+
+def _without_sheets(mesh: TriangleMesh, conditioned: Extent, sums: Integrals, findings: list[Finding]) -> Array:
+    """Each shell's signed volume, or 0 for one that encloses no more than rounding does."""
+    sizes, reach = np.ptp(conditioned.bounds, axis=1).max(axis=1), np.abs(conditioned.bounds).max(axis=(1, 2))
+    flat = np.abs(sums.measure) <= sums.area * np.maximum(_FLAT * sizes, np.spacing(reach))
+    where = point_text(conditioned.origins[np.argmax(flat)])
+    if flat.all():
+        raise broken(mesh, f"is flat: around {where} it encloses no volume. For a sheet, ask for a shell.")
+    if flat.any():
+        message = f"{flat.sum():,} of its shells enclose no volume and were left out, the first around {where}."
+        findings.append(Finding("info", "flat-shell", message, None, mesh.file))
+    return np.where(flat, 0.0, sums.measure)
+
+
+def _remarks(mesh: TriangleMesh, signs: Array, unions: list[overlaps.Union]) -> list[Finding]:
+    remarks = []
+    if inverted := np.sum(signs < 0):
+        what = "the mesh was" if inverted == len(signs) else f"{inverted:,} of its {len(signs):,} shells were"
+        remarks.append(Finding("info", "inside-out", f"{what} inside out, which was mended.", None, mesh.file))
+    if unions:
+        shared, where = sum(abs(union.shared_volume) for union in unions), point_text(unions[0].origin)
+        message = (
+            f"shells overlap by {shared:.4g} m^3, first around {where}. Their union was taken, so that counts once."
+        )
+        remarks.append(Finding("warning", "overlap", message, None, mesh.file))
+    return remarks
