@@ -14,6 +14,7 @@ from torsor.tracing import get_threads, set_threads
 
 if TYPE_CHECKING:
     from torsor import demos, interop
+    from torsor.simulation.rigid_body import RigidBody
 
 __version__ = "0.1.0"
 
@@ -29,6 +30,7 @@ __all__ = [
     "Mesh",
     "ModelError",
     "Report",
+    "RigidBody",
     "Robot",
     "RobotBuilder",
     "RobotPhysicsError",
@@ -50,7 +52,9 @@ __all__ = [
 if not TYPE_CHECKING:  # A checker that saw this would accept any misspelt name.
 
     def __getattr__(name: str) -> object:
-        """The subpackages that loading a robot does not need are imported when they are first used."""
+        """What loading a robot does not need is imported when it is first used."""
+        if name == "RigidBody":
+            return _import_module("torsor.simulation.rigid_body").RigidBody
         if name in __all__:
             return _import_module(f"torsor.{name}")
         raise AttributeError(f"module 'torsor' has no attribute {name!r}")

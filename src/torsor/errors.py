@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 __all__ = ["ArgumentError", "ModelError", "RobotPhysicsError", "SimulationError", "TorsorError"]
 
+LONGEST_QUOTE = 200  # Characters of a name in a message, so that many findings do not multiply a long name.
+
 
 class TorsorError(Exception):
     """The base of every error that Torsor raises on purpose."""
@@ -46,6 +48,10 @@ def quoted(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(listed[:most]) + rest
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def suggestion(name: object, valid: Iterable[str]) -> str:
     """A sentence that offers the valid names nearest to a wrong one."""
     import difflib  # Only a mistake pays for this import.
@@ -53,7 +59,7 @@ def suggestion(name: object, valid: Iterable[str]) -> str:
     folded = {candidate.casefold(): candidate for candidate in valid}
     if not folded:
         return "There are none."
-    wanted = str(name).casefold()[:200]
+    wanted = str(name).casefold()[:LONGEST_QUOTE]
     near = difflib.get_close_matches(wanted, folded, n=3) or [key for key in folded if wanted and wanted in key]
     if near:
         return f"Did you mean {quoted(folded[key] for key in near)}?"

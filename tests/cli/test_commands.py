@@ -130,3 +130,11 @@ def test_a_mistake_gets_a_short_message_and_harms_no_file(folder, arguments, sta
     before = {path: path.read_bytes() for path in folder.iterdir()}
     assert message in run(*arguments.split(), status=status)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_mimic_joints_limits_hold_its_leader_back(folder):
+    follower = joint("follower", "bob", "extra", inside='<mimic joint="hinge" multiplier="-6"/>')
+    (folder / "geared.urdf").write_text(SWING.replace("</robot>", link("extra") + follower + "</robot>"))
+    found = facts("torques", "geared.urdf", "motion.csv")
+    assert (found["joints"][0]["speed"]["limit"], "speed" in found["joints"][0]["exceeded"]) == (0.5, True)
+    assert 'position limits of "follower"' in found["findings"][-1]["message"]

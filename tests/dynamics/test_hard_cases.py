@@ -147,3 +147,15 @@ def test_operation_counts_do_not_creep_up(vendor, budgets):
         trace(lambda q: mass_matrix(tree, q), shapes[:1]),
     ]
     np.testing.assert_array_less([len(program.instructions) for program in programs], budgets)
+
+
+def test_two_hinges_in_line_are_singular_when_their_inertia_comes_from_a_sliders_travel():
+    builder = ts.RobotBuilder().link("a").link("b").link("weight", mass=10).joint("slide", "prismatic", "b", "weight")
+    builder.joint("first", "revolute", "world", "a", axis=(0, 1, 1)).joint(
+        "second", "revolute", "a", "b", axis=(0, 1, 1)
+    )
+    robot = builder.build()
+    for q in random_state(robot, size=50)[0]:
+        for call in (lambda q: robot.forward_dynamics(q, q, q), robot.inverse_mass_matrix):
+            with pytest.raises(ts.RobotPhysicsError, match='joint "first"'):
+                call(q)

@@ -114,3 +114,11 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_table(str(path), ["x"], [np.ones(9)], interrupt)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "old")]
+
+
+def test_a_clock_since_1970_keeps_its_digits_and_must_give_its_unit(read):
+    rows = "".join(f"\n{1_700_000_000_000_000_001 + k * 1_000_000},0,0" for k in range(30))
+    np.testing.assert_allclose(read("time [ns],Knie ä,slide" + rows).t, np.arange(30) * 1e-3, rtol=1e-15)
+    with pytest.raises(ts.ModelError, match=r"starts at 1.7e\+18.*time \[ns\]"):
+        read("%time,Knie ä,slide" + rows)
+    assert [finding.code for finding in read(table(HEADER, T * 80, Q)).findings] == ["slow-clock"]

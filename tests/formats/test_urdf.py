@@ -246,3 +246,18 @@ def test_stray_xacro_tags_are_reported_whatever_the_files_name(tmp_path):
     text = urdf(*hinge(), '<xacro:transmission joint="${name}"/>', '<xacro:property name="unused" value="1"/>')
     robot = load_text(tmp_path, text, "robot.urdf.xacro")
     assert (robot.nv, len(findings(robot, "unexpanded-xacro"))) == (1, 2)
+
+
+def test_empty_attributes_stray_text_and_a_second_shape_are_reported(load):
+    shapes = '<visual><origin>0 0 1</origin><geometry><sphere radius="1"/><box size="1 1 1"/></geometry></visual>'
+    robot = load(link("a", origin='rpy=""', inside=shapes))
+    assert sorted(finding.message.partition(": ")[2] for finding in robot.report) == [
+        "only the first <shape> in a <geometry> is used.",
+        'the empty "rpy" of <origin> is ignored.',
+        "the text inside <origin> is ignored.",
+    ]
+
+
+def test_a_differentials_joints_are_actuated(load):
+    wrist = '<transmission><flexJoint name="j"/><passive_joint name="k"/></transmission>'
+    assert load(*hinge(), link("c"), joint("k", "b", "c"), wrist).actuated == ("j",)

@@ -92,3 +92,14 @@ def test_quaternions_are_only_reordered():
 def test_a_wrong_state_is_explained(call, message):
     with pytest.raises(ts.ArgumentError, match=message):
         call(ts.load(ts.demos.ARM))
+
+
+def test_a_pinocchio_model_with_its_own_mimics_has_no_coordinates_for_them(tmp_path):
+    robot = load_text(tmp_path, urdf(*PARTS))
+    assert [interop.to_pinocchio(robot, robot.neutral(), mimic=mimic).q.size for mimic in (False, True)] == [6, 5]
+
+
+def test_a_large_batch_is_converted_in_blocks(tmp_path):
+    robot = load_text(tmp_path, urdf(*PARTS), floating=True)
+    q, v, _ = random_state(robot, size=(3, 3000))
+    close(interop.to_mujoco(robot, q, v[0, 0]).v[2], interop.to_mujoco(robot, q[2], v[0, 0]).v)

@@ -2,13 +2,18 @@ import numpy as np
 
 import torsor as ts
 from tests.robots import pendulum
-from torsor.robot.differentiation import completed, is_noisy
+from torsor.robot.differentiation import completed
 from torsor.simulation.free_motion import release
 
 
 def derived(robot, t, q, **options):
     unknown = np.full((len(t), robot.nv), np.nan)
-    return completed(robot, t, q, unknown, unknown, **options)
+    return completed(robot, t, q, unknown, unknown, **options)[:2]
+
+
+def doubts(t, q, v=np.nan, **options):
+    rates = completed(pendulum(), t, q[:, None], (v + 0 * t)[:, None], np.nan * q[:, None], **options)
+    return [finding.code for finding in rates.findings if finding.severity == "warning"]
 
 
 def test_a_quartic_at_uneven_times_is_differentiated_exactly():
@@ -35,14 +40,20 @@ def test_an_encoder_that_wraps_round_is_no_jump():
 
 def test_an_acceleration_is_derived_from_its_velocity_when_that_is_given():
     t = np.linspace(0, 1, 9)[:, None]
-    np.testing.assert_allclose(completed(pendulum(), t[:, 0], 0 * t, 3 * t, np.nan * t), [3 * t, 3 + 0 * t])
+    np.testing.assert_allclose(completed(pendulum(), t[:, 0], 0 * t, 3 * t, np.nan * t)[:2], [3 * t, 3 + 0 * t])
 
 
 def test_rounded_positions_are_noticed_and_smoothing_mends_them():
     t = np.arange(2000) * 1e-3
-    q = np.sin(3 * t)[:, None]
-    assert not is_noisy(derived(pendulum(), t, q)[1]).any()
-    assert is_noisy(derived(pendulum(), t, q.round(4))[1]).all()
-    smooth = derived(pendulum(), t, q.round(4), smooth=0.2)[1]
-    np.testing.assert_allclose(smooth, -9 * q, atol=0.3)
-    assert not is_noisy(smooth).any()
+    q = np.sin(3 * t)
+    assert (doubts(t, q), doubts(t, q.round(4)), doubts(t, q.round(4), smooth=0.2)) == ([], ["noisy"], [])
+    np.testing.assert_allclose(derived(pendulum(), t, q.round(4)[:, None], smooth=0.2)[1][:, 0], -9 * q, atol=0.3)
+
+
+def test_a_spike_an_erased_motion_and_velocities_that_do_not_match_are_noticed():
+    t = np.linspace(0, 2, 201)
+    q, v = 0.5 * np.sin(12 * t), 6 * np.cos(12 * t)
+    assert doubts(t, q, v) == []
+    assert doubts(t, np.append(q[:-1], 3)) == ["noisy"]
+    assert doubts(t, q, smooth=1e308) == ["oversmoothed"]
+    assert doubts(t, q, np.degrees(v)) == doubts(t, q, 0 * v) == ["inconsistent"]

@@ -39,9 +39,13 @@ def test_damping_gives_the_terminal_speed_however_light_the_link():
 
 def test_dry_friction_holds_or_takes_its_share():
     assert abs(release(slider(friction=20.0), np.zeros(1), 1.0).q[-1, 0]) < 1e-6
-    v = release(slider(friction=5.0), np.zeros(1), 1.0).v[:, 0]
-    assert (v[-1] - v[500]) / 0.5 == pytest.approx(9.81 - 2.5, rel=1e-5)
-    assert v[-1] == pytest.approx(9.81 - 2.5, abs=0.005 * 9.81)  # Breaking away takes a few steps.
+    for friction in (5.0, 19.6):
+        assert release(slider(friction=friction), np.zeros(1), 1.0).v[-1, 0] == pytest.approx(9.81 - friction / 2)
+
+
+def test_a_step_that_is_too_long_shows_in_the_energy():
+    fine, coarse = (release(pendulum(), np.ones(1), 20.0, dt=dt).energy_error for dt in (1e-3, 0.5))
+    assert fine < 1e-9 < 0.1 < coarse
 
 
 def test_a_diverging_run_names_the_time_the_joint_and_the_cause():

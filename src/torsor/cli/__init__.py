@@ -5,8 +5,10 @@ from typing import Any
 import click
 
 import torsor
+from torsor.cli.check import check
 from torsor.cli.demo import demo
 from torsor.cli.display import printable
+from torsor.cli.inertia import inertia
 from torsor.cli.info import info
 from torsor.cli.simulate import simulate
 from torsor.cli.torques import torques
@@ -24,7 +26,9 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, commands=[demo, info, simulate, torques], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands,
+    commands=[check, demo, inertia, info, simulate, torques],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(torsor.__version__, prog_name="torsor")
 def main() -> None:

@@ -28,9 +28,10 @@ def say(text: str = "", *, color: str | None = None) -> None:
     click.secho(printable(text), fg=color)
 
 
-def say_findings(findings: Iterable[Finding]) -> None:
+def say_findings(findings: Iterable[Finding], *, aside: bool = False) -> None:
+    """`aside` keeps them off the standard output, for when that is to be pasted or piped."""
     for finding in findings:
-        say(str(finding), color=_COLORS[finding.severity])
+        click.secho(printable(str(finding)), fg=_COLORS[finding.severity], err=aside)
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:

@@ -7,6 +7,7 @@ import click
 
 from torsor.cli import options
 from torsor.cli.display import figure, say, say_findings, say_json, say_table
+from torsor.errors import counted
 from torsor.model import Joint
 from torsor.model.joints import SETTINGS
 from torsor.robot import Robot
@@ -28,8 +29,9 @@ def info(robot: Robot, robot_file: str, as_json: bool) -> None:
         say_json(_facts(robot))
         return
     base = "floating" if robot.floating else "fixed"
-    say(f"{robot.name}: {len(robot.link_names)} links, {robot.mass:.6g} kg, {base} base")
-    say(f"{robot.nv} degrees of freedom (nq = {robot.nq}, nv = {robot.nv}), {len(robot.actuated)} actuated joints\n")
+    say(f"{robot.name}: {counted(len(robot.link_names), 'link')}, {robot.mass:.6g} kg, {base} base")
+    freedom, driven = counted(robot.nv, "degree"), counted(len(robot.actuated), "actuated joint")
+    say(f"{freedom} of freedom (nq = {robot.nq}, nv = {robot.nv}), {driven}\n")
     header = ("link", "joint", "type", "q", "mass", "lower", "upper", "velocity", "effort")
     say_table(header, _rows(robot), text_columns=4)
     say("Units are kg, rad or m, per second, and N m or N. A dash is no limit.\n")

@@ -12,6 +12,14 @@ from torsor.cli.display import say
 from torsor.robot import Robot, load
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+packages = click.option(
+    "--package",
+    "packages",
+    multiple=True,
+    metavar="FOLDER",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder to search for package:// paths. May be repeated.",
+)
 
 
 class Number(click.types.FloatParamType):
@@ -36,14 +44,7 @@ def with_robot(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--floating/--fixed", default=None, help="Free or weld the base. By default, as the file says.")
     @click.option("--mimic/--no-mimic", default=True, help="With --no-mimic, mimic joints move on their own.")
     @click.option("--strict", is_flag=True, help="Stop at any warning about the robot's file.")
-    @click.option(
-        "--package",
-        "packages",
-        multiple=True,
-        metavar="FOLDER",
-        type=click.Path(exists=True, file_okay=False, path_type=Path),
-        help="A folder to search for package:// paths. May be repeated.",
-    )
+    @packages
     @functools.wraps(command)
     def loading(robot_file: str, floating: bool | None, mimic: bool, strict: bool, packages: Any, **rest: Any) -> None:
         robot = load(robot_file, floating=floating, mimic=mimic, strict=strict, packages=packages)

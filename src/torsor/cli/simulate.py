@@ -80,7 +80,7 @@ def simulate(
     energy = {"start": run.energy[0], "end": run.energy[-1], "largest_change": np.abs(run.energy - run.energy[0]).max()}
     if as_json:
         facts = {"robot": robot.name, "seconds": seconds, "dt": dt, "steps": steps, "integrator": run.integrator}
-        end = {"q": run.q[-1], "v": run.v[-1], "energy": energy}
+        end = {"q": run.q[-1], "v": run.v[-1], "energy": energy, "energy_error": run.energy_error}
         say_json(facts | end | {"outside_limits": outside, "out": out, "findings": robot.report})
         return
     say(f"{robot.name}: {seconds:g} s in {steps:,} steps of {dt:g} s ({run.integrator})")
@@ -89,6 +89,9 @@ def simulate(
             **energy
         )
     )
+    if run.energy_error > 1e-3:
+        share = f"{run.energy_error:.2%} of the largest kinetic energy"
+        say(f"The step is too long for this motion: the energy is off by {share}. Shorten --dt.", color="yellow")
     if outside:
         say(f"Position limits are not enforced, and these joints passed theirs: {quoted(outside)}", color="yellow")
     options.mention_report(robot)

@@ -12,11 +12,11 @@ from torsor.errors import quoted, unknown_name
 from torsor.findings import Finding
 from torsor.formats.output import check_output
 from torsor.formats.tables.columns import column_names
-from torsor.formats.tables.motion import Motion, read_motion
+from torsor.formats.tables.motion import read_motion
 from torsor.formats.tables.writing import write_table
 from torsor.inertia import MassProperties
 from torsor.robot import Robot
-from torsor.robot.differentiation import completed, is_noisy
+from torsor.robot.differentiation import completed
 from torsor.robot.sizing import Demand, demands, motor_torques, outside_limits
 from torsor.tracing import Array
 
@@ -81,16 +81,16 @@ def torques(
         robot = robot.attach(MassProperties(mass), frame) if mass else robot
     coordinates = robot.model.coordinates
     names = coordinates.labels(velocities=True)
-    with progress("Working out the torques"):
+    with progress("Working out the torques"), np.errstate(all="ignore"):  # `motor_torques` refuses an overflow.
         motion = read_motion(motion_file, robot.model, degrees=degrees)
-        v, a = completed(robot, motion.t, motion.q, motion.v, motion.a, smooth=smooth)
+        v, a, remarks = completed(robot, motion.t, motion.q, motion.v, motion.a, smooth=smooth)
         tau = motor_torques(robot, motion.q, v, a)
     if out is not None:
         header = [name for order in range(3) for name in column_names(coordinates, order)]
         with progress("Writing") as done:
             write_table(out, ["time", *header, *(f"tau_{n}" for n in names)], [motion.t, motion.q, v, a, tau], done)
 
-    found, findings = demands(robot, motion.t, v, tau), [*motion.findings, *_remarks(robot, motion, a, motion_file)]
+    found, findings = demands(robot, motion.t, v, tau), [*motion.findings, *remarks, *_remarks(robot, motion.q)]
     joints = [_joint_facts(name, k, found) for k, name in enumerate(names)]
     duration = motion.t[-1] - motion.t[0]
     if as_json:
@@ -132,20 +132,9 @@ def _joint_facts(name: str, k: int, found: dict[str, Demand]) -> dict[str, Any]:
     }
 
 
-def _remarks(robot: Robot, motion: Motion, a: Array, file: str) -> Iterator[Finding]:
-    coordinates = robot.model.coordinates
-    names = np.array(coordinates.labels(velocities=True), object)
-    for quantity, given in (("velocities", motion.v), ("accelerations", motion.a)):
-        if (derived := np.isnan(given[0])).any():
-            which = "" if derived.all() else f" of {quoted(names[derived])}"
-            yield Finding("info", "derived", f"the {quantity}{which} were derived.", None, file)
-    if (noisy := is_noisy(a) & np.isnan(motion.a[0])).any():
-        message = (
-            f"the accelerations derived for {quoted(names[noisy])} are mostly noise or rounding. Try --smooth 0.1."
-        )
-        yield Finding("warning", "noisy", message, None, file)
-    if outside := outside_limits(robot, motion.q):
-        yield Finding("warning", "outside-limits", f"{quoted(outside)} pass their position limits.", None, file)
+def _remarks(robot: Robot, q: Array) -> Iterator[Finding]:
+    if outside := outside_limits(robot, q):
+        yield Finding("warning", "outside-limits", f"the motion passes the position limits of {quoted(outside)}.")
     if robot.floating:
         message = "the rows of the floating base are the wrench that contacts would have to give; none is modelled."
-        yield Finding("info", "floating-base", message, None, file)
+        yield Finding("info", "floating-base", message)

@@ -1,11 +1,14 @@
 """Steps and differences between positions, which do not simply add where there is a quaternion."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from torsor.dynamics.tree import Body, Tree
 from torsor.tracing import Array, Shape
+
+_ROWS_AT_A_TIME = 2**15
 
 
 def integrate(tree: Tree, q: Array, dq: Array) -> Array:
@@ -24,10 +27,11 @@ def position_rate(tree: Tree, q: Array, v: Array) -> Array:
 
 
 def random_configurations(tree: Tree, rng: "np.random.Generator", lower: Array, upper: Array, batch: Shape) -> Array:
-    q = np.empty((*batch, tree.nq))
-    for body in _leaders(tree):
-        q[..., body.q] = body.motion.random(rng, lower[body.q], upper[body.q], batch)
-    return q
+    q = np.empty((math.prod(batch), tree.nq))
+    for rows in np.split(q, range(_ROWS_AT_A_TIME, len(q), _ROWS_AT_A_TIME)):
+        for body in _leaders(tree):
+            rows[:, body.q] = body.motion.random(rng, lower[body.q], upper[body.q], rows.shape[:1])
+    return q.reshape(*batch, tree.nq)
 
 
 def _leaders(tree: Tree) -> Iterator[Body]:

@@ -32,7 +32,7 @@ def forward_dynamics(
     """
     added = np.zeros(tree.nv) if diagonal is None else diagonal
     if tree.has_followers:
-        factorization = Factorization(tree, right_hand_sides=1)
+        factorization = Factorization(tree, q, right_hand_sides=1)
         bias = inverse_dynamics(tree, q, v, np.zeros_like(v), *wrenches, frames=frames, axes=axes)
         M = mass_matrix(tree, q)
         M[np.diag_indices(tree.nv)] += added
@@ -44,7 +44,7 @@ def forward_dynamics(
 
 def inverse_mass_matrix(tree: Tree, q: Array) -> Array:
     """M⁻¹, (nv, nv)."""
-    factorization = Factorization(tree, right_hand_sides=tree.nv)
+    factorization = Factorization(tree, q, right_hand_sides=tree.nv)
     identity = np.zeros_like(q, shape=(tree.nv, tree.nv)) + np.eye(tree.nv)
     return symmetric(factorization.solve(mass_matrix(tree, q), identity))
 
@@ -57,7 +57,7 @@ def articulated_body(tree: Tree, X_PB: PerBody, v: Array, tau: Array, F_external
     V, c = body_velocities(tree, X_PB, v)
     I = {i: body.inertia for i, body in enumerate(tree.bodies)}
     P = {i: newton_euler(I[i], V[i], np.zeros(6)) - F_external[i] for i in I}
-    pivots, gain, free = Pivots(tree), {}, {}  # a[k] = free[k] − gain[k]·A, for the acceleration A just above k.
+    pivots, gain, free = Pivots(tree, X_PB), {}, {}  # a[k] = free[k] − gain[k]·A, for the acceleration A just above k.
 
     for i, body in reversed(list(enumerate(tree.bodies))):
         for k, s in reversed(list(enumerate(body.S, start=body.v.start))):

@@ -1,15 +1,19 @@
 """Tells a singular mass matrix from rounding, as its pivots are divided by."""
 
-import math
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from torsor.dynamics.kinematics import PerBody
 from torsor.dynamics.tree import WORLD, Tree
 from torsor.errors import RobotPhysicsError
 from torsor.spatial.inertias import rigid_parts
 from torsor.tracing import Array, epsilon, refuse
 
-_ROUNDINGS = 256  # A pivot within this many roundings of the inertia that cancelled in it is taken for zero.
+# A pivot under this fraction of the inertia that cancelled in it is taken for zero: 256 roundings of a float64.
+# A float32 has no digits to spare, and is allowed one rounding.
+_NOTHING = 256 * float(np.finfo(float).eps)
 
 
 class Pivots:
@@ -19,36 +23,47 @@ class Pivots:
     of massless links, point masses and rods do.
     """
 
-    def __init__(self, tree: Tree) -> None:
-        self._scales, self._joints = _scales(tree), [""] * tree.nv
+    def __init__(self, tree: Tree, X_PB: PerBody) -> None:
+        self._tree, self._X_PB = tree, X_PB
+        self._doubtful: dict[int, str] = {}  # The joint of each velocity that needs the test.
+        at_neutral = _scales(tree, {i: body.X_PJ for i, body in enumerate(tree.bodies)})
         for body in tree.bodies:
             if not body.is_follower and len(body.S):
-                self._joints[body.v] = [body.joint] * len(body.S)
-                least = np.linalg.eigvalsh(body.S @ body.inertia @ body.S.T + np.diag(tree.armature[body.v]))[0]
-                if least > _ROUNDINGS * epsilon(body.inertia) * self._scales[body.v].max():
-                    self._scales[body.v] = math.nan
+                own = body.S @ body.inertia @ body.S.T + np.diag(tree.armature[body.v])
+                if np.isfinite(own).all() and np.linalg.eigvalsh(own)[0] <= _NOTHING * max(at_neutral[body.v]):
+                    self._doubtful |= dict.fromkeys(range(body.v.start, body.v.stop), body.joint)
 
     def inverse(self, k: int, D: Array, like: Array) -> Array:
         """1/D for velocity `k`, in the precision of `like`. A NaN fails the comparison, and passes through."""
-        if not math.isnan(self._scales[k]):
+        if k in self._doubtful:
+            narrow = " In float32 it may only be near to that: try float64." if epsilon(like) > _NOTHING else ""
             error = RobotPhysicsError(
-                f'The mass matrix is singular: joint "{self._joints[k]}" can move with no inertia against it. Either '
-                "what it moves has no mass or inertia in that direction, or another joint moves the same way across "
-                "a massless link. Give the links mass, give the joint armature, or lock it."
+                f'The mass matrix is singular: joint "{self._doubtful[k]}" can move with no inertia against it.{narrow}'
+                " Either what it moves has no mass or inertia in that direction, or another joint moves the same way"
+                " across a massless link. Give the links mass, give the joint armature, or lock it."
             )
-            refuse(abs(D) <= _ROUNDINGS * epsilon(like) * self._scales[k], error)
+            refuse(abs(D) <= max(_NOTHING, epsilon(like)) * self._present_scales[k], error)
         return 1 / D
 
+    @cached_property
+    def _present_scales(self) -> list[Any]:
+        """Sliders change them."""
+        bodies = self._tree.bodies
+        return _scales(
+            self._tree, {i: X if bodies[i].S[:, 3:].any() else bodies[i].X_PJ for i, X in self._X_PB.items()}
+        )
 
-def _scales(tree: Tree) -> Array:
+
+def _scales(tree: Tree, X_PB: PerBody) -> list[Any]:
     """For each velocity, about the most inertia that it could meet: that of all it carries, stretched out."""
-    mass = dict.fromkeys(range(WORLD, len(tree.bodies)), 0.0)
-    moment, scales = dict(mass), np.zeros(tree.nv)
-    for i, body in reversed(list(enumerate(tree.bodies))):
-        m, _, J = rigid_parts(body.inertia)
-        mass[i] += float(m)
-        moment[i] += float(np.abs(np.diagonal(J)).sum()) / 2
-        scales[body.v] += body.S**2 @ np.repeat([moment[i], mass[i]], 3)
-        mass[body.parent] += mass[i]
-        moment[body.parent] += (math.sqrt(moment[i]) + math.sqrt(mass[i]) * math.hypot(*body.X_PJ[:3, 3])) ** 2
+    mass: dict[int, Any] = dict.fromkeys(range(WORLD, len(tree.bodies)), 0.0)
+    moment, scales = dict(mass), list[Any]([0.0] * tree.nv)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for i, body in reversed(list(enumerate(tree.bodies))):
+            (m, _, J), p = rigid_parts(body.inertia), X_PB[i][:3, 3]
+            mass[i], moment[i] = mass[i] + m, moment[i] + np.abs(np.diagonal(J)).sum() / 2
+            for k, s in enumerate(body.S, start=body.v.start):
+                scales[k] = scales[k] + (s[:3] @ s[:3]) * moment[i] + (s[3:] @ s[3:]) * mass[i]
+            mass[body.parent] = mass[body.parent] + mass[i]
+            moment[body.parent] = moment[body.parent] + (np.sqrt(moment[i]) + np.sqrt(mass[i] * (p @ p))) ** 2
     return scales

@@ -22,17 +22,18 @@ def check_output(file: str, inputs: Iterable[str]) -> None:
 
 
 @contextlib.contextmanager
-def whole_file(file: str) -> Iterator[TextIO]:
+def whole_file(file: str, encoding: str = "utf-8") -> Iterator[TextIO]:
     """A stream whose text takes the file's place only if the block ends well. A pipe or a device just gets it."""
     try:
-        if Path(file).exists() and not Path(file).is_file():
-            with Path(file).open("w", encoding="utf-8", newline="") as stream:
+        is_stream = Path(file).absolute().as_posix().startswith(("/dev/std", "/dev/fd/", "/proc/"))
+        if is_stream or (Path(file).exists() and not Path(file).is_file()):
+            with Path(file).open("a", encoding=encoding, newline="") as stream:
                 yield stream
             return
         path = Path(file).resolve()  # Through a link, rather than over it.
         partial = path.with_name(f".{path.name[:100]}.{os.getpid()}.partial")
         try:
-            with partial.open("w", encoding="utf-8", newline="") as stream:
+            with partial.open("w", encoding=encoding, newline="") as stream:
                 yield stream
             if path.exists():
                 partial.chmod(path.stat().st_mode)

@@ -2,9 +2,9 @@
 
 import os
 
+from torsor.files import file_name
 from torsor.formats import urdf, xacro
 from torsor.formats.resources import Packages, Resources
-from torsor.files import file_name
 from torsor.formats.xml import read_xml
 from torsor.limits import MAX_LINKS
 from torsor.model import Model

@@ -135,7 +135,7 @@ def _checked(packages: Packages) -> tuple[dict[str, Path], list[Path]]:
     def folder(value: object) -> Path:
         if not isinstance(value, str | os.PathLike):
             raise ArgumentError(f"packages must be folders to search, or {{name: folder}}, but has {value!r}.")
-        return Path(value).expanduser().absolute()
+        return Path(os.path.expanduser(value)).absolute()  # noqa: PTH111 - Path's raises for an unknown user.
 
     if isinstance(packages, Mapping):
         return {name: folder(value) for name, value in packages.items()}, []

@@ -11,9 +11,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from torsor.errors import ModelError
-from torsor.findings import Finding, Severity
+from torsor.errors import LONGEST_QUOTE, ModelError, counted
 from torsor.files import read_text
+from torsor.findings import Finding, Severity
 from torsor.limits import MAX_MODEL_FILE_BYTES, MAX_XML_ELEMENTS
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?")
@@ -71,10 +71,10 @@ class Element:
         raise self.error(f'<{self.tag} {attribute}="{text[:80]}"> must be {wanted}.{advice}')
 
     def number(self, attribute: str, default: float, *, infinite: bool = False) -> float:
-        return self.numbers(attribute, 1, infinite=infinite)[0] if attribute in self.attributes else default
+        return self.numbers(attribute, 1, infinite=infinite)[0] if self.get(attribute) else default
 
     def vector(self, attribute: str, default: tuple[float, ...]) -> tuple[float, ...]:
-        return tuple(self.numbers(attribute, len(default))) if attribute in self.attributes else default
+        return tuple(self.numbers(attribute, len(default))) if self.get(attribute) else default
 
     def error(self, message: str) -> ModelError:
         return ModelError(self._about(message)[1], self.file, self.line)
@@ -88,7 +88,7 @@ class Element:
         element: Element | None = self
         while element is not None:
             if element.tag in ("link", "joint") and (name := element.get("name")):
-                return name, f'{element.tag} "{name}": {message}'
+                return name, f'{element.tag} "{name[:LONGEST_QUOTE]}": {message}'
             element = element.parent
         return None, message
 
@@ -134,7 +134,7 @@ class _Mends:
 
 def times(count: int) -> str:
     """For a finding that stands for several like it."""
-    return f" (here and in {count - 1} more {'place' if count == 2 else 'places'})" if count > 1 else ""
+    return f" (here and in {counted(count - 1, 'more place')})" if count > 1 else ""
 
 
 class _Parser:

@@ -4,7 +4,7 @@ Every line keeps its number. Each pattern consumes what it starts on, so the tim
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 _PIECES = re.compile(
     r"""(?P<comment><!--.*?(?:-->|\Z))
@@ -29,6 +29,18 @@ Note = Callable[[str, int], None]  # Takes what was mended, and the line.
 
 def mend(text: str, note: Note) -> str:
     return _Mender(text, note).mended()
+
+
+def start_tags(text: str) -> Iterator[re.Match[str]]:
+    """In the order of the elements. Each match stops before its ">", and has the groups "tag" and "attributes"."""
+    return (piece for piece in _PIECES.finditer(text) if piece["tag"])
+
+
+def attribute_spans(tag: re.Match[str]) -> dict[str, tuple[int, int]]:
+    """Where each attribute's value is in the text, with any quotes around it."""
+    start, end = tag.span("attributes")
+    found = _ATTRIBUTE.finditer(tag.string, start, end - tag["attributes"].endswith("/"))
+    return {attribute["name"]: attribute.span("value") for attribute in found if attribute["value"]}
 
 
 class _Mender:

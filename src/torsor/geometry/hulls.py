@@ -40,7 +40,7 @@ def surface_points(shape: Primitive) -> Array:
     latitudes = np.linspace(0, np.pi / 2, _SIDES // 4 + 1)[:-1]
     match shape:
         case Box():
-            return np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * shape.size
+            return np.array(list(itertools.product(*((-side / 2, side / 2) for side in shape.size))))
         case Ellipsoid():
             return surface_points(Sphere(1.0)) * shape.radii
         case Cylinder():

@@ -87,11 +87,9 @@ def _binary_stl_length(head: bytes, size: int, file: str) -> int | None:
     if size < _STL_HEADER:
         return None
     (count,) = struct.unpack_from("<I", head, _STL_HEADER - 4)
-    length = _STL_HEADER + _STL_TRIANGLE * count
-    is_text = (
-        b"\0" not in head
-        or b"solid" in head[:40].replace(b"\0", b"").lower()
-        and b"facet" in head[:1000].replace(b"\0", b"").lower()
+    length: int = _STL_HEADER + _STL_TRIANGLE * count
+    is_text = b"\0" not in head or (
+        b"solid" in head[:40].replace(b"\0", b"").lower() and b"facet" in head[:1000].replace(b"\0", b"").lower()
     )
     if size != length and is_text:
         return None

@@ -37,7 +37,7 @@ class Extent(NamedTuple):
 
 
 class Integrals(NamedTuple):
-    """∫1, ∫x and ∫x·xᵀ over each shell's volume or surface, with x from its origin. Inside out, a volume is negative."""
+    """∫1, ∫x and ∫x·xᵀ over each shell's volume or surface, x from its origin. Inside out, they are negative."""
 
     measure: Array
     first: Array

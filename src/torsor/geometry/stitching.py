@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from torsor.errors import counted
 from torsor.geometry import loops
 from torsor.geometry.triangles import TriangleMesh, changed, point_text
 from torsor.tracing import Array
 
-# Vertices on open edges are one if they are nearer than this times the mesh's size: a few roundings of a float32.
-_SEAM = 1e-6
+# The gaps that are closed, as fractions of the mesh's size: up to a few roundings of a float32. The narrowest go first,
+# so that a seam closes before it can be joined to a neighbouring part.
+SEAMS = (1e-12, 1e-9, 1e-8, 2e-8, 5e-8, 1e-7, 1e-6)
 
 
 class Stitched(NamedTuple):
@@ -31,7 +33,7 @@ class Stitched(NamedTuple):
     def where(self, kind: int) -> str:
         ends = self.ends(kind)
         start, end = map(point_text, self.mesh.vertices[ends[0]])
-        return f"{len(ends):,} {'edge' if len(ends) == 1 else 'edges'}, the first from {start} to {end}"
+        return f"{counted(len(ends), 'edge')}, the first from {start} to {end}"
 
 
 def paired(mesh: TriangleMesh) -> Stitched:
@@ -68,11 +70,10 @@ def equal(points: Array) -> Array:
     return first
 
 
-def near(points: Array) -> Array:
-    """For each point, the first of those that a seam's rounding alone parts it from."""
+def near(points: Array, reach: float) -> Array:
+    """For each point, the first of those that are within `reach` of it, directly or through others."""
     from scipy import sparse, spatial
 
-    reach = _SEAM * np.ptp(points, axis=0).max()
     _, neighbors = spatial.KDTree(points).query(points, k=8, distance_upper_bound=reach)
     rows, columns = np.nonzero(neighbors < len(points))
     links = sparse.coo_array((np.ones(len(rows)), (rows, neighbors[rows, columns])), shape=(len(points),) * 2)

@@ -1,5 +1,6 @@
 """Checks that a mesh bounds a solid, and mends what can be mended without changing that solid."""
 
+from functools import partial
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -17,28 +18,31 @@ IfOpen: TypeAlias = Literal["refuse", "fill", "hull"]
 _ADVICE = 'Mend it, or ask for its holes to be filled or its hull taken (if_open="fill" or "hull"), or for a shell.'
 
 
-def validate(parts: TriangleMesh, if_open: IfOpen, findings: list[Finding]) -> Shells:
+def validate(mesh: TriangleMesh, if_open: IfOpen, findings: list[Finding]) -> Shells:
     """The mesh as shells that are finite, closed, manifold and consistently wound. It adds to `findings`."""
 
     def note(severity: Severity, code: str, message: str) -> None:
-        findings.append(Finding(severity, code, message, None, parts.file))
+        findings.append(Finding(severity, code, message, None, mesh.file))
 
-    check_numbers(parts)
-    stitched = stitching.paired(parts)
-    for same, which in ((stitching.equal, "repeated"), (stitching.near, "nearly equal")):
+    check_numbers(mesh)
+    stitched = stitching.paired(mesh)
+    if not stitched.is_closed:
+        stitched = stitching.welded(stitched, stitching.equal)
+    for seam in stitching.SEAMS:
         if not stitched.is_closed:
-            before, stitched = len(stitched.mesh.vertices), stitching.welded(stitched, same)
-            if merged := before - len(stitched.mesh.vertices):
-                note("info", "welded", f"{merged:,} {which} vertices were welded.")
-    if dropped := len(parts.triangles) - len(stitched.mesh.triangles):
+            size = np.ptp(stitched.mesh.vertices, axis=0).max()
+            stitched = stitching.welded(stitched, partial(stitching.near, reach=seam * size))
+    if merged := len(mesh.vertices) - len(stitched.mesh.vertices):
+        note("info", "welded", f"{merged:,} repeated vertices were welded.")
+    if dropped := len(mesh.triangles) - len(stitched.mesh.triangles):
         note("info", "degenerate", f"{dropped:,} triangles that have a vertex twice were dropped.")
 
     if (fault := _fault(stitched)) is not None:
         if if_open == "hull":
             note("warning", "hull", f"the mesh is {fault.partition(':')[0]}, so its convex hull was taken.")
-            return find_shells(stitching.paired(convex_hull(parts)))
+            return find_shells(stitching.paired(convex_hull(mesh)))
         if if_open == "refuse" or not fault.startswith("open"):
-            raise _refusal(parts, fault)
+            raise _refusal(mesh, fault)
         stitched, holes = stitching.filled(stitching.paired(find_shells(stitched).mesh))
         note(
             "warning",

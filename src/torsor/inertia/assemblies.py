@@ -4,11 +4,11 @@ import numpy as np
 
 from torsor.findings import Finding
 from torsor.geometry.hulls import hull_of, surface_points
+from torsor.geometry.overlaps import touching, united
 from torsor.geometry.shapes import Mesh, Shape
 from torsor.geometry.triangles import TriangleMesh, mapped
-from torsor.inertia import meshes, primitives
-from torsor.geometry.overlaps import touching, united
 from torsor.geometry.validation import IfOpen
+from torsor.inertia import meshes, primitives
 from torsor.inertia.moments import Moments, moved, removed, summed
 from torsor.spatial.transforms import parts
 from torsor.tracing import Array
@@ -19,6 +19,7 @@ _NOWHERE = np.zeros(3)
 def solid(placed: list[tuple[Shape, Array]], if_open: IfOpen, findings: list[Finding]) -> Moments:
     """The sum of the shapes' own moments, less what overlaps. Only that correction uses a faceted round shape."""
     pieces, boundaries = [], []
+    boundary: TriangleMesh | None
     for shape, X in placed:
         if isinstance(shape, Mesh | TriangleMesh):
             body = meshes.Solid(meshes.loaded(shape, findings), if_open, findings)

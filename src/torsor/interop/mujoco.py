@@ -8,7 +8,7 @@ from torsor.interop import states
 from torsor.interop.states import Conversion, State
 from torsor.model import Joint
 from torsor.robot import Robot
-from torsor.spatial import inverse, quaternions, rotation, transform_point
+from torsor.spatial import inverse, quaternions, transform_point
 from torsor.spatial.vectors import cross, join, times
 from torsor.tracing import Array, operands, real
 
@@ -47,7 +47,7 @@ def _joints(robot: Robot, names: Iterable[str] | None) -> list[Joint]:
 
 def _moved(X: Array, q: Array) -> Array:
     """A free joint's position, in the frame in which its present one has the pose X."""
-    turn, own = operands(turn=(rotation.to_quaternion(X[:3, :3]), (4,)), q=(q[..., 3:], (4,)))
+    turn, own = operands(turn=(quaternions.from_matrix(X[:3, :3]), (4,)), q=(q[..., 3:], (4,)))
     return join(transform_point(X, q[..., :3]), quaternions.normalized(quaternions.multiply(turn, own)))
 
 

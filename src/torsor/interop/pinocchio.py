@@ -9,6 +9,7 @@ from torsor.interop import states
 from torsor.interop.quaternions import quaternion_from_xyzw, quaternion_to_xyzw
 from torsor.interop.states import Conversion, State
 from torsor.model import Joint
+from torsor.model.coordinates import name_list
 from torsor.model.topology import depth_first
 from torsor.robot import Robot
 from torsor.spatial.quaternions import normalized
@@ -24,9 +25,15 @@ def to_pinocchio(
     tau: ArrayLike | None = None,
     *,
     joint_names: Iterable[str] | None = None,
+    mimic: bool = False,
 ) -> State:
-    """A state as Pinocchio has it. `joint_names` is `model.names`; without it, the order is that of its URDF reader."""
-    return states.to_theirs(robot.model, _joints(robot, joint_names), _CONVERSIONS, State(real(q, "q"), v, a, tau))
+    """A state as Pinocchio has it. `joint_names` is `model.names`; without it, the order is that of its URDF reader.
+
+    `mimic` is as that model was built: with `True`, mimic joints have no coordinates there either.
+    """
+    return states.to_theirs(
+        robot.model, _joints(robot, joint_names, mimic), _CONVERSIONS, State(real(q, "q"), v, a, tau)
+    )
 
 
 def from_pinocchio(
@@ -37,18 +44,20 @@ def from_pinocchio(
     tau: ArrayLike | None = None,
     *,
     joint_names: Iterable[str] | None = None,
+    mimic: bool = False,
 ) -> State:
     """The inverse of `to_pinocchio`. A continuous joint's angle comes back within ±π."""
-    return states.to_ours(robot.model, _joints(robot, joint_names), _CONVERSIONS, State(real(q, "q"), v, a, tau))
+    return states.to_ours(robot.model, _joints(robot, joint_names, mimic), _CONVERSIONS, State(real(q, "q"), v, a, tau))
 
 
-def _joints(robot: Robot, names: Iterable[str] | None) -> list[Joint]:
+def _joints(robot: Robot, names: Iterable[str] | None, mimic: bool) -> list[Joint]:
     model = robot.model
     if names is None:
         _, ordered = depth_first(model.links, sorted(model.joints, key=lambda joint: joint.name.encode()))
-        return [joint for joint in ordered if joint.nv]
-    listed = list(names)
-    return states.listed_joints(model, listed[1:] if listed[:1] == ["universe"] else listed)
+    else:
+        listed = name_list(names, "joint")
+        ordered = tuple(states.listed_joints(model, listed[1:] if listed[:1] == ("universe",) else listed))
+    return [joint for joint in ordered if joint.nv and not (mimic and joint.mimic)]
 
 
 def _on_circle(q: Array) -> Array:

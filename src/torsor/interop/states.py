@@ -1,5 +1,6 @@
 """Moves a state between Torsor's layout and another engine's, joint by joint."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from torsor.errors import ArgumentError, quoted, unknown_name
 from torsor.model import Joint, Model
 from torsor.model.coordinates import name_list
-from torsor.tracing import Array, operands
+from torsor.tracing import Array, blockwise, operands
 
 
 class State(NamedTuple):
@@ -43,9 +44,9 @@ def listed_joints(model: Model, names: Iterable[str]) -> list[Joint]:
 
 
 def require_all(needed: Iterable[str], listed: list[str]) -> None:
-    present = set(listed)
-    if len(present) < len(listed):
-        raise ArgumentError(f"The names {quoted(sorted({n for n in listed if listed.count(n) > 1}))} are repeated.")
+    present = Counter(listed)
+    if repeated := [name for name, count in present.items() if count > 1]:
+        raise ArgumentError(f"The names {quoted(repeated)} are repeated.")
     if missing := [name for name in needed if name not in present]:
         raise ArgumentError(f"The list of joints lacks {quoted(missing)}.")
 
@@ -53,46 +54,53 @@ def require_all(needed: Iterable[str], listed: list[str]) -> None:
 def to_theirs(model: Model, joints: list[Joint], conversions: Mapping[str, Conversion], state: State) -> State:
     """A mimic joint in the list gets the motion that it follows, and no force: its leader has all of that."""
     coordinates = model.coordinates
-    q, v, a, tau = _filled(state, coordinates.nq, coordinates.nv)
-    parts = [State(q[..., :0], v[..., :0], a[..., :0], tau[..., :0])]
-    for joint in joints:
-        _, in_q, in_v, multiplier, offset = coordinates.places[joint.name]
-        force = tau[..., in_v] if joint.mimic is None else np.zeros_like(tau[..., in_v])
-        part = State(multiplier * q[..., in_q] + offset, multiplier * v[..., in_v], multiplier * a[..., in_v], force)
-        parts.append(conversions[joint.type].to_theirs(joint, part) if joint.type in conversions else part)
-    return _as_given(state, [np.concatenate(pieces, axis=-1) for pieces in zip(*parts, strict=True)])
+
+    def convert(q: Array, v: Array, a: Array, tau: Array) -> list[Array]:
+        parts = [State(q[..., :0], v[..., :0], a[..., :0], tau[..., :0])]
+        for joint in joints:
+            _, in_q, in_v, ratio, offset = coordinates.places[joint.name]
+            force = tau[..., in_v] if joint.mimic is None else np.zeros_like(tau[..., in_v])
+            part = State(ratio * q[..., in_q] + offset, ratio * v[..., in_v], ratio * a[..., in_v], force)
+            parts.append(conversions[joint.type].to_theirs(joint, part) if joint.type in conversions else part)
+        return [np.concatenate(pieces, axis=-1) for pieces in zip(*parts, strict=True)]
+
+    return _converted(convert, state, coordinates.nq, coordinates.nv)
 
 
 def to_ours(model: Model, joints: list[Joint], conversions: Mapping[str, Conversion], state: State) -> State:
     """A mimic joint's motion is dropped and its force goes to its leader. Joints not in the list are at neutral."""
     coordinates = model.coordinates
     widths = [conversions[joint.type].nq if joint.type in conversions else joint.nq for joint in joints]
-    theirs = _filled(state, sum(widths), sum(joint.nv for joint in joints))
-    batch = theirs.q.shape[:-1]
-    q = np.zeros_like(theirs.q, shape=(*batch, coordinates.nq)) + coordinates.neutral()
-    v, a, tau = (np.zeros_like(q, shape=(*batch, coordinates.nv)) for _ in range(3))
-    i = k = 0
-    for joint, width in zip(joints, widths, strict=True):
-        part = State(theirs.q[..., i : i + width], *(array[..., k : k + joint.nv] for array in theirs[1:]))
-        if joint.type in conversions:
-            part = conversions[joint.type].to_ours(joint, part)
-        place = coordinates.places[joint.name]
-        if joint.mimic is None:
-            q[..., place.q], v[..., place.v], a[..., place.v] = part.q, part.v, part.a
-        tau[..., place.v] += place.multiplier * part.tau
-        i, k = i + width, k + joint.nv
-    return _as_given(state, [q, v, a, tau])
+
+    def convert(positions: Array, *rates: Array) -> list[Array]:
+        batch = positions.shape[:-1]
+        q = np.zeros_like(positions, shape=(*batch, coordinates.nq)) + coordinates.neutral()
+        v, a, tau = (np.zeros_like(q, shape=(*batch, coordinates.nv)) for _ in range(3))
+        i = k = 0
+        for joint, width in zip(joints, widths, strict=True):
+            part = State(positions[..., i : i + width], *(array[..., k : k + joint.nv] for array in rates))
+            if joint.type in conversions:
+                part = conversions[joint.type].to_ours(joint, part)
+            place = coordinates.places[joint.name]
+            if joint.mimic is None:
+                q[..., place.q], v[..., place.v], a[..., place.v] = part.q, part.v, part.a
+            tau[..., place.v] += place.multiplier * part.tau
+            i, k = i + width, k + joint.nv
+        return [q, v, a, tau]
+
+    return _converted(convert, state, sum(widths), sum(joint.nv for joint in joints))
 
 
-def _filled(state: State, nq: int, nv: int) -> State:
-    """The state checked and broadcast, with zeros for what was not given."""
+def _converted(convert: Callable[..., list[Array]], state: State, nq: int, nv: int) -> State:
+    """Zeros stand in for what was not given, and are left out of the result."""
     if state.a is not None and state.v is None:
         raise ArgumentError("Converting an acceleration needs the velocity too: give v.")
-    rest = {
-        name: (np.zeros(nv) if x is None else x, (nv,)) for name, x in zip(State._fields[1:], state[1:], strict=True)
-    }
-    return State(*operands(q=(state.q, (nq,)), **rest))
+    given = {name: x for name, x in state._asdict().items() if x is not None}
+    arrays = operands(
+        q=(state.q, (nq,)), **{name: (given.get(name, np.zeros(nv)), (nv,)) for name in State._fields[1:]}
+    )
 
+    def wanted(*rows: Array) -> list[Array]:
+        return [x for name, x in zip(State._fields, convert(*rows), strict=True) if name in given]
 
-def _as_given(state: State, arrays: list[Array]) -> State:
-    return State(arrays[0], *(None if given is None else x for given, x in zip(state[1:], arrays[1:], strict=True)))
+    return State(**dict(zip(given, blockwise(wanted, arrays), strict=True)))

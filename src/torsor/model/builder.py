@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor.errors import ArgumentError
@@ -54,12 +55,14 @@ class ModelBuilder:
         stands for all three numbers. `shapes` is a shape, or a list of shapes and of (shape, pose); they give no mass.
         """
         if mass_properties is not None:
-            if not isinstance(mass_properties, MassProperties) or mass or inertia is not None:
-                raise ArgumentError(f'link "{name}": give a MassProperties as mass_properties, or a mass and inertia.')
+            if not isinstance(mass_properties, MassProperties) or mass or np.any(center_of_mass) or inertia is not None:
+                raise ArgumentError(f'link "{name}": give either a MassProperties, or a mass, centre and inertia.')
             mass, center_of_mass = mass_properties.mass, mass_properties.center_of_mass
             inertia = mass_properties.inertia.matrix
         listed = shapes if isinstance(shapes, Iterable) else [shapes]
-        placed = tuple(Geometry(*item) if isinstance(item, tuple | list) else Geometry(item) for item in listed)
+        placed = tuple(
+            Geometry(*item) if isinstance(item, tuple | list) and len(item) == 2 else Geometry(item) for item in listed
+        )
         self._links.append(
             Link(name, mass=mass, center_of_mass=center_of_mass, inertia=inertia, visuals=placed, collisions=placed)
         )
@@ -130,6 +133,8 @@ class ModelBuilder:
 
     def configuration(self, name: str, positions: Mapping[str, ArrayLike]) -> Self:
         """Names a pose of the robot. Joints that are left out are at neutral."""
+        if not isinstance(positions, Mapping):
+            raise ArgumentError(f'configuration "{name}": give the positions by joint, as {{"elbow": 0.5}}.')
         self._configurations[name] = {joint: read_only(real(value, joint)) for joint, value in positions.items()}
         return self
 

@@ -41,7 +41,7 @@ def _inertia(link: Link) -> Finding | None:
         return link.finding("error", "impossible-inertia", "it has an inertia but no mass, which no body does.")
     if not is_semidefinite(second_moment_of(link.inertia)):
         a, b, c = np.linalg.eigvalsh(link.inertia)
-        reason = "one is negative" if a < 0 else "the largest is more than the other two together"
+        reason = "one is negative" if a < -1e-12 * abs(c) else "the largest is more than the other two together"
         message = f"no body has the principal moments ({a:.6g}, {b:.6g}, {c:.6g}): {reason}. They are used as written."
         return link.finding("error", "impossible-inertia", message)
     moment = link.inertia[0, 0]

@@ -95,7 +95,10 @@ def name_list(names: str | Iterable[str], kind: str) -> tuple[str, ...]:
     """One name or several, as a tuple."""
     if isinstance(names, str):
         return (str(names),)
-    listed = tuple(names) if isinstance(names, Iterable) else (names,)
+    try:
+        listed = tuple(names)  # Some sequences, as Pinocchio's names, have no __iter__ to test for.
+    except TypeError:
+        listed = (names,)  # type: ignore[assignment]
     for name in listed:
         if not isinstance(name, str):
             raise ArgumentError(f"A {kind} is given by its name, or several by a list of names, not by {name!r}.")

@@ -12,7 +12,7 @@ from torsor.errors import ArgumentError, suggestion
 from torsor.model.motions import Free, Motion, Slide, Spherical, Turn
 from torsor.model.parts import Part
 from torsor.spatial.transforms import checked_pose
-from torsor.spatial.vectors import cross
+from torsor.spatial.vectors import across, cross
 from torsor.tracing import Array, fixed, real
 
 
@@ -24,13 +24,6 @@ class JointType(NamedTuple):
     needs_axis: bool = True
 
 
-def _in_plane(normal: Array) -> tuple[Array, Array]:
-    """Two axes that make a right-handed set with the normal: x and y for z, y and z for x, z and x for y."""
-    guide = np.eye(3)[(np.argmax(np.abs(normal)) + 1) % 3]
-    first = _unit(guide - normal * (guide @ normal), "axis")
-    return first, cross(normal, first)
-
-
 _QUATERNION, _SPIN = ("qw", "qx", "qy", "qz"), ("wx", "wy", "wz")
 JOINT_TYPES = {
     "revolute": JointType(lambda joint: (Turn(joint.axis),)),
@@ -39,7 +32,7 @@ JOINT_TYPES = {
     "screw": JointType(lambda joint: (Turn(joint.axis, joint.pitch),)),
     "universal": JointType(lambda joint: (Turn(joint.axis), Turn(joint.second_axis)), ("1", "2"), ("1", "2")),
     "planar": JointType(
-        lambda joint: (*map(Slide, _in_plane(joint.axis)), Turn(joint.axis)), ("x", "y", "angle"), ("x", "y", "angle")
+        lambda joint: (*map(Slide, across(joint.axis)), Turn(joint.axis)), ("x", "y", "angle"), ("x", "y", "angle")
     ),
     "ball": JointType(lambda joint: (Spherical(),), _QUATERNION, _SPIN, bounded=False, needs_axis=False),
     "floating": JointType(
@@ -129,6 +122,8 @@ class Joint(Part):
         )
         if self.mimic is not None:
             leader, *numbers = self.mimic
+            if not isinstance(leader, str):
+                raise ArgumentError("the joint that it mimics must be given by name.")
             if self.nq != 1:
                 raise ArgumentError(f"a {self.type} joint cannot mimic another.")
             self._store(mimic=Mimic(leader, *fixed(numbers, "a mimic's multiplier and offset", (2,)).tolist()))

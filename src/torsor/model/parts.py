@@ -86,4 +86,6 @@ class Frame(Part):
     pose: Any = None
 
     def _check(self) -> None:
+        if not isinstance(self.link, str):
+            raise ArgumentError("its link must be given by name.")
         self._store(pose=checked_pose(self.pose, "pose"))

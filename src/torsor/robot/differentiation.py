@@ -1,74 +1,119 @@
 """Velocities and accelerations from sampled positions, at even or uneven times."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from torsor.errors import ArgumentError
+from torsor.errors import ArgumentError, quoted
+from torsor.findings import Finding
 from torsor.robot.robot import Robot
 from torsor.tracing import Array
 
 _DEGREE = 4
 _NUMBERS_AT_A_TIME = 2**20
 _MOST_IN_A_WINDOW = 10_001
+_ENOUGH_TO_JUDGE = 20  # Rows.
 
 
-def completed(robot: Robot, t: Array, q: Array, v: Array, a: Array, *, smooth: float = 0.0) -> tuple[Array, Array]:
+class Rates(NamedTuple):
+    v: Array
+    a: Array
+    findings: list[Finding]  # What was derived, and why any of it should be doubted.
+
+
+class _Fit(NamedTuple):
+    """At each row: how far the fit is from the sample, and its first and second derivatives."""
+
+    misfit: Array
+    first: Array
+    second: Array
+
+
+def completed(robot: Robot, t: Array, q: Array, v: Array, a: Array, *, smooth: float = 0.0) -> Rates:
     """`v` and `a`, with their columns of NaN derived: an acceleration from its velocity if that is given.
 
     Around each sample a quartic is fitted to the five nearest, or to those of about `smooth` seconds. It is fitted to
     `difference` from that sample, whose derivatives there are the robot's v and a, quaternions and all.
     """
     lacks_v, lacks_a = np.isnan(v[0]), np.isnan(a[0])
-    if not (lacks_v.any() or lacks_a.any()):
-        return v, a
     if len(t) < 3:
-        raise ArgumentError(
-            f"Deriving velocities and accelerations takes at least 3 rows, and the motion has {len(t)}."
-        )
-    window = int(min(max(smooth / np.median(np.diff(t)) // 2 * 2 + 1, _DEGREE + 1), len(t)))
+        if lacks_v.any() or lacks_a.any():
+            raise ArgumentError(f"Deriving velocities and accelerations takes 3 rows, and the motion has {len(t)}.")
+        return Rates(v, a, [])
+    window, q = _window(t, smooth), _unwrapped(robot, q)
+    of_q = _fit(t, window, robot.nq, lambda own, near: robot.difference(q[own], q[near]))
+    of_v = _fit(t, window, robot.nv, lambda own, near: v[near] - v[own]) if not lacks_v.all() else of_q
+    derived_a = np.where(lacks_v, of_q.second, of_v.first)
+    rates = np.where(lacks_v, of_q.first, v), np.where(lacks_a, derived_a, a)
+
+    doubts = []
+    if len(t) >= _ENOUGH_TO_JUDGE:
+        misfit = np.abs(np.where(lacks_v, of_q.misfit, of_v.misfit)).max(axis=0)
+        travel = np.ptp(np.where(lacks_v, robot.difference(q[0], q), v), axis=0)
+        differ = (~lacks_v & _disagree(v, of_q.first)) | (~lacks_a & _disagree(a, derived_a))
+        erased = (lacks_v | lacks_a) & (misfit > 0.05 * travel) & (misfit > 1e-3)
+        doubts = [
+            ("noisy", lacks_a & _is_noisy(derived_a), "are mostly noise, rounding or a jump: mend them or smooth them"),
+            ("oversmoothed", erased, "lose part of the motion to smoothing: smooth over less time"),
+            ("inconsistent", differ, "do not match the motion: check their units, and that they were recorded"),
+        ]
+    return Rates(*rates, list(_findings(robot, lacks_v, lacks_a, doubts)))
+
+
+def _findings(robot: Robot, lacks_v: Array, lacks_a: Array, doubts: list[tuple[str, Array, str]]) -> Iterator[Finding]:
+    names = np.array(robot.model.coordinates.labels(velocities=True), object)
+    for quantity, derived in (("velocities", lacks_v), ("accelerations", lacks_a)):
+        if derived.any():
+            which = "" if derived.all() else f" of {quoted(names[derived])}"
+            yield Finding("info", "derived", f"the {quantity}{which} were derived.")
+    for code, doubted, message in doubts:
+        if doubted.any():
+            yield Finding("warning", code, f"the rates of {quoted(names[doubted])} {message}.")
+
+
+def _is_noisy(a: Array) -> Array:
+    """For each column, whether it jumps from row to row, all along or in one spike, as motion does not."""
+    jitter, size = np.abs(np.diff(a, 2, axis=0)), np.abs(a)
+    all_along = jitter.mean(axis=0) > size.mean(axis=0)
+    spike = (4 * jitter.max(axis=0) > size.max(axis=0)) & (size.max(axis=0) > 20 * np.quantile(size, 0.9, axis=0))
+    return np.asarray((all_along | spike) & (size.max(axis=0) > 1e-3))
+
+
+def _disagree(given: Array, derived: Array) -> Array:
+    gap, size = np.abs(given - derived).mean(axis=0), np.abs(derived).mean(axis=0)
+    return np.asarray((gap > 0.5 * size + 1e-3) & ~_is_noisy(derived))
+
+
+def _window(t: Array, smooth: float) -> int:
+    rows = min(smooth, t[-1] - t[0]) / np.median(np.diff(t))
+    window = int(min(max(rows // 2 * 2 + 1, _DEGREE + 1), len(t)))
     if window > _MOST_IN_A_WINDOW:
-        raise ArgumentError(
-            f"Smoothing over {smooth:g} s takes in {window:,} rows; the limit is {_MOST_IN_A_WINDOW:,}."
-        )
-    derived_v, derived_a = v, a
-    if lacks_v.any():
-        q = _unwrapped(robot, q)
-        derived_v, derived_a = _fit(t, window, robot.nq, lambda own, near: robot.difference(q[own], q[near]))
-    if (lacks_a & ~lacks_v).any():
-        from_v, _ = _fit(t, window, robot.nv, lambda own, near: v[near] - v[own])
-        derived_a = np.where(lacks_v, derived_a, from_v)
-    return np.where(lacks_v, derived_v, v), np.where(lacks_a, derived_a, a)
+        raise ArgumentError(f"Smoothing over {smooth:g} s takes {window:,} rows; the limit is {_MOST_IN_A_WINDOW:,}.")
+    return window
 
 
-def is_noisy(a: Array) -> Array:
-    """For each column, whether most of it jumps from row to row, as differentiated noise does and motion does not."""
-    if len(a) < 20:
-        return np.zeros(a.shape[1], bool)
-    jitter, size = np.abs(np.diff(a, 2, axis=0)).mean(axis=0), np.abs(a).mean(axis=0)
-    return np.asarray((jitter > size) & (size > 1e-3))
-
-
-def _fit(t: Array, window: int, width: int, change: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
-    """The first and second derivatives of `change(row, rows near it)`, by least squares."""
-    rates, rows_at_a_time = [], max(_NUMBERS_AT_A_TIME // (window * (width + _DEGREE)), 1)
+def _fit(t: Array, window: int, width: int, change: Callable[[Array, Array], Array]) -> _Fit:
+    """Fits `change(row, rows near it)` by least squares."""
+    fits, rows_at_a_time = [], max(_NUMBERS_AT_A_TIME // (window * (width + _DEGREE)), 1)
     for start in range(0, len(t), rows_at_a_time):
         own = np.arange(start, min(start + rows_at_a_time, len(t)))[:, None]
         near = np.clip(own - window // 2, 0, len(t) - window) + np.arange(window)
         span = t[near[:, -1:]] - t[near[:, :1]]
         powers = ((t[near] - t[own]) / span)[..., None] ** np.arange(min(_DEGREE + 1, window))
         Q, R = np.linalg.qr(powers)
-        weights = np.linalg.solve(R, Q.mT)[:, 1:3] * np.stack([1 / span, 2 / span**2], axis=1)
-        rates.append(weights @ change(own, near))
-    first, second = np.concatenate(rates).swapaxes(0, 1)
-    return first, second
+        try:
+            weights = np.linalg.solve(R, Q.mT)[:, :3] * np.stack([span**0, 1 / span, 2 / span**2], axis=1)
+        except np.linalg.LinAlgError:
+            raise ArgumentError("The times are too uneven to derive rates from.") from None
+        fits.append(weights @ change(own, near))
+    return _Fit(*np.concatenate(fits).swapaxes(0, 1))
 
 
 def _unwrapped(robot: Robot, q: Array) -> Array:
     """Encoders give an unbounded joint's angle within one turn."""
-    turning = robot.q_index(
-        [name for name, joint in robot.model.coordinates.joints.items() if joint.type == "continuous"]
-    )
+    joints = robot.model.coordinates.joints
+    turning = robot.q_index([name for name, joint in joints.items() if joint.type == "continuous"])
     q = q.copy()
     q[:, turning] = np.unwrap(q[:, turning], axis=0)
     return q

@@ -34,4 +34,4 @@ class Manipulability:
         """For one state, a row for each direction in which the frame cannot move."""
         if self.directions.ndim > 2:
             raise ArgumentError("The states of a batch lose different numbers: take directions[i, rank[i]:].")
-        return self.directions[int(self.rank) :]
+        return self.directions[int(float(self.rank)) :]

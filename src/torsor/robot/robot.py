@@ -23,6 +23,7 @@ from torsor.robot.description import Described
 from torsor.robot.kernels import Kernels
 from torsor.robot.results import Manipulability
 from torsor.tracing import Array, fixed
+from torsor.tracing.arrays import random_source
 
 Names: TypeAlias = str | Iterable[str]
 Wrenches: TypeAlias = Mapping[str, ArrayLike]
@@ -62,10 +63,7 @@ class Robot(Described):
 
         Without limits, angles are within ±π and distances within ±1 m.
         """
-        try:
-            generator, batch = np.random.default_rng(rng), () if size is None else np.empty(size, "V0").shape
-        except (TypeError, ValueError) as error:
-            raise ArgumentError(f"rng must be a generator or a seed, and size a count or a shape: {error}") from None
+        generator, batch = random_source(rng, size)
         return random_configurations(self._kernels.tree, generator, *self.limits[:2], batch)
 
     def integrate(self, q0: ArrayLike, dq: ArrayLike) -> Array:
@@ -132,8 +130,8 @@ class Robot(Described):
         """
         if not isinstance(frame, str):
             raise ArgumentError(f"manipulability takes the name of one frame, not {frame!r}.")
-        measure, values, directions = self._kernels[manipulability, frame, part, axes](q)
-        rank = np.sum(values > fixed(tolerance, "tolerance", ()) * values[..., :1], axis=-1)
+        measure, values, directions = self._kernels[manipulability, frame, str(part), str(axes)](q)
+        rank = np.sum(~(values <= fixed(tolerance, "tolerance", ()) * values[..., :1]), axis=-1)  # A NaN is no loss.
         return Manipulability(measure, values, directions, rank)
 
     # Dynamics
@@ -145,9 +143,10 @@ class Robot(Described):
 
         `wrenches` maps frames to the wrenches `[τ, f]` that act on the robot there.
         """
-        if wrenches is None:
+        if wrenches is None and axes == "world":
             return self._kernels[inverse_dynamics](q, v, a)
-        return self._kernels[inverse_dynamics, _frames_of(wrenches), axes](q, v, a, *wrenches.values())
+        frames, values = _split(wrenches)
+        return self._kernels[inverse_dynamics, frames, str(axes)](q, v, a, *values)
 
     def forward_dynamics(
         self, q: ArrayLike, v: ArrayLike, tau: ArrayLike, *, wrenches: Wrenches | None = None, axes: Axes = "world"
@@ -156,9 +155,10 @@ class Robot(Described):
 
         Raises `RobotPhysicsError`, naming a joint, if the mass matrix is singular.
         """
-        if wrenches is None:
+        if wrenches is None and axes == "world":
             return self._kernels[forward_dynamics](q, v, tau)
-        return self._kernels[forward_dynamics, _frames_of(wrenches), axes](q, v, tau, *wrenches.values())
+        frames, values = _split(wrenches)
+        return self._kernels[forward_dynamics, frames, str(axes)](q, v, tau, *values)
 
     def reaction_wrenches(
         self,
@@ -182,8 +182,8 @@ class Robot(Described):
                 raise unknown_name("joint", name, named)
         links = named[joints].child if isinstance(joints, str) else tuple(named[name].child for name in asked)
         kernels = self._kernels if all(named[name].nv for name in asked) else self._kernels.unmerged
-        wrenches = {} if wrenches is None else wrenches
-        return kernels[reaction_wrenches, _frames_of(wrenches), axes, links](q, v, a, *wrenches.values())
+        frames, values = _split(wrenches)
+        return kernels[reaction_wrenches, frames, str(axes), links](q, v, a, *values)
 
     def passive_torque(self, q: ArrayLike, v: ArrayLike) -> Array:
         """(nv,): what the joints' springs, damping and dry friction put on the robot. At rest, friction gives 0."""
@@ -248,7 +248,9 @@ class Robot(Described):
         return Robot(parameters.replace(self._model, values))
 
 
-def _frames_of(wrenches: Wrenches) -> tuple[str, ...]:
+def _split(wrenches: Wrenches | None) -> tuple[tuple[str, ...], Iterable[ArrayLike]]:
+    if wrenches is None:
+        return (), ()
     if type(wrenches) is not dict and not isinstance(wrenches, Mapping):
         raise ArgumentError('wrenches must map frames to wrenches, as {"foot": [0, 0, 0, 0, 0, 100]}.')
-    return tuple(wrenches)
+    return tuple(wrenches), wrenches.values()

@@ -1,9 +1,13 @@
 """What a motion asks of each joint's motor."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from torsor.errors import ArgumentError
+from torsor.model import Joint
+from torsor.model.coordinates import Place
 from torsor.robot.robot import Robot
 from torsor.tracing import Array
 
@@ -19,25 +23,40 @@ class Demand(NamedTuple):
 
 def motor_torques(robot: Robot, q: Array, v: Array, a: Array) -> Array:
     """What the motors must give: enough for the rigid bodies, and to overcome springs, damping and friction."""
-    return robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, v)
+    tau = robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, v)
+    if not all(np.abs(x).max(initial=0) < 1e50 for x in (v, tau)):
+        raise ArgumentError("The motion's speeds or torques overflow. Check its numbers, and the robot's.")
+    return tau
 
 
 def demands(robot: Robot, t: Array, v: Array, tau: Array) -> dict[str, Demand]:
     """The torque, speed and power. The limit on power is the product of the other two."""
     limits = robot.limits
+    speed_limit = limits.velocity.copy()
+    for joint, place in _moving(robot):  # A mimic joint's limit holds its leader back.
+        if place.multiplier:
+            speed_limit[place.v] = np.minimum(speed_limit[place.v], joint.velocity / abs(place.multiplier))
     with np.errstate(invalid="ignore", over="ignore"):
-        power_limit = np.nan_to_num(limits.effort * limits.velocity, nan=0.0, posinf=np.inf)
+        power_limit = np.nan_to_num(limits.effort * speed_limit, nan=0.0, posinf=np.inf)
     return {
         "torque": _demand(t, tau, limits.effort),
-        "speed": _demand(t, v, limits.velocity),
+        "speed": _demand(t, v, speed_limit),
         "power": _demand(t, tau * v, power_limit),
     }
 
 
 def outside_limits(robot: Robot, q: Array) -> list[str]:
     """The joints that pass a position limit, by more than rounding, in any row of `q`."""
-    outside = (q.min(axis=0) < robot.limits.lower - 1e-9) | (q.max(axis=0) > robot.limits.upper + 1e-9)
-    return [name for name in robot.joint_names if outside[robot.q_slice(name)].any()]
+    extremes, outside = np.stack([q.min(axis=0), q.max(axis=0)]), []
+    for joint, place in _moving(robot):
+        reached, (lower, upper) = place.multiplier * extremes[:, place.q] + place.offset, joint.bounds
+        if np.any((reached < lower - 1e-9) | (reached > upper + 1e-9)):
+            outside.append(joint.name)
+    return outside
+
+
+def _moving(robot: Robot) -> Iterator[tuple[Joint, Place]]:
+    return ((joint, robot.model.coordinates.places[joint.name]) for joint in robot.model.joints if joint.nv)
 
 
 def _demand(t: Array, values: Array, limit: Array) -> Demand:

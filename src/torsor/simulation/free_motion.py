@@ -1,17 +1,16 @@
 """Lets a robot go, with no contact, no motor and no stops, and records what it does."""
 
-import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from torsor.errors import ArgumentError, SimulationError
-from torsor.limits import MAX_RECORDED_NUMBERS
+from torsor.errors import SimulationError
 from torsor.model.checks import crossed_limits
 from torsor.robot import Robot
 from torsor.robot.kernels import Kernels
 from torsor.simulation.integrators import implicit_step, runge_kutta_step
+from torsor.simulation.times import step_times
 from torsor.tracing import Array
 
 Integrator: TypeAlias = Literal["auto", "rk4"]
@@ -28,6 +27,7 @@ class Run(NamedTuple):
     v: Array
     energy: Array  # Kinetic and potential.
     integrator: str  # "rk4" or "implicit"
+    energy_error: float  # What was gained, or lost with nothing to take it, over the largest kinetic energy.
 
 
 def start_pose(robot: Robot) -> Array:
@@ -52,7 +52,7 @@ def release(
     for joint in robot.model.joints:
         if (fault := crossed_limits(joint)) is not None:
             raise joint.error(fault)
-    t = _times(seconds, dt, robot.nq + robot.nv + 2)
+    t = step_times(seconds, dt, robot.nq + robot.nv + 2)
     implicit = integrator == "auto" and has_passive_forces(robot)
     step = Kernels(robot.model)[implicit_step if implicit else runge_kutta_step]
     v, steps = np.zeros(robot.nv), len(t) - 1
@@ -65,20 +65,11 @@ def release(
             Q[k], V[k] = q, v = step(q, v, whole if k < steps else last)
         _check_sound(robot, t[start:stop], V[start:stop], implicit)
         progress(stop / (steps + 1))
-    return Run(t, Q, V, robot.kinetic_energy(Q, V) + robot.potential_energy(Q), "implicit" if implicit else "rk4")
-
-
-def _times(seconds: float, dt: float, width: int) -> Array:
-    """Even steps, the last of them cut short if need be."""
-    if not (math.isfinite(seconds) and seconds >= 0 and math.isfinite(dt) and dt > 0):
-        raise ArgumentError(f"The duration cannot be negative and the step must be positive: they are {seconds}, {dt}.")
-    if seconds / dt * width > MAX_RECORDED_NUMBERS:
-        raise ArgumentError(
-            f"{seconds / dt:.3g} steps of {width} numbers are more than the {MAX_RECORDED_NUMBERS:,} numbers that a "
-            "run may record. Simulate less time, or take longer steps."
-        )
-    steps = math.ceil(seconds / dt * (1 - 1e-12))
-    return np.append(np.arange(steps) * dt, seconds)
+    kinetic = robot.kinetic_energy(Q, V)
+    energy = kinetic + robot.potential_energy(Q)
+    error = np.max(energy - np.minimum.accumulate(energy)) if has_passive_forces(robot) else np.ptp(energy)
+    scale = max(kinetic.max(), 1e-9 * np.abs(energy).max(), np.finfo(float).tiny)  # At rest, all is rounding.
+    return Run(t, Q, V, energy, "implicit" if implicit else "rk4", float(error / scale))
 
 
 def _check_sound(robot: Robot, t: Array, V: Array, implicit: bool) -> None:

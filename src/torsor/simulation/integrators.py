@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from torsor.dynamics.composite import locked_inertias
 from torsor.dynamics.configurations import integrate, position_rate
 from torsor.dynamics.energy import passive_torque, reflected, spring_torque
 from torsor.dynamics.forward import forward_dynamics
@@ -29,13 +30,17 @@ def implicit_step(tree: Tree, q: Array, v: Array, dt: Array) -> tuple[Array, Arr
     """Drift half a step, change the velocity, drift the rest. No damping, friction or spring makes it unstable.
 
     Damping acts at the new velocity, and so adds to the diagonal of M. Dry friction is the damping that would give
-    its force at the speed last found. The second pass has the Coriolis terms at the mid-step velocity.
+    its force at a guess of the new speed, so it can only take energy. The second pass has the Coriolis terms at the
+    mid-step velocity, and a guess corrected by the first's excess force: for one joint, the exact speed.
     """
     middle = integrate(tree, q, dt / 2 * v)
     damping, friction, stiffness = (reflected(tree, name) for name in ("damping", "friction", "stiffness"))
-    springs, new = spring_torque(tree, middle), v
+    springs, viscous = spring_torque(tree, middle), dt * damping + dt * dt / 4 * stiffness
+    inertia = np.where(friction > 0, locked_inertias(tree, middle) + viscous, 1.0)
+    new, speed = v, abs(v)
     for _ in range(2):
-        drag = damping + friction / np.maximum(abs(new), CREEP)
-        diagonal = dt * drag + dt * dt / 4 * stiffness
-        new = v + dt * forward_dynamics(tree, middle, (v + new) / 2, springs - drag * v, diagonal=diagonal)
+        dry = friction / np.maximum(speed, CREEP)
+        tau = springs - (damping + dry) * v
+        new = v + dt * forward_dynamics(tree, middle, (v + new) / 2, tau, diagonal=viscous + dt * dry)
+        speed = abs(new) + dt * (dry * abs(new) - friction) / np.maximum(inertia, np.finfo(float).tiny)
     return integrate(tree, middle, dt / 2 * new), new

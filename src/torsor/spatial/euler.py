@@ -1,12 +1,11 @@
 """Euler angles in all 24 conventions, named as in SciPy: "xyz" about fixed axes, "XYZ" about the moving ones."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from torsor.errors import ArgumentError
+from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.spatial import quaternions
-from torsor.spatial.vectors import skew
-from torsor.tracing import Array, real
+from torsor.spatial.vectors import cross, skew
+from torsor.tracing import Array, refuse
 
 
 def about_axis(axis: Array, angle: Array) -> Array:
@@ -17,25 +16,20 @@ def about_axis(axis: Array, angle: Array) -> Array:
     return R
 
 
-def from_euler(sequence: str, angles: ArrayLike) -> Array:
-    """The rotation by three angles, in the order of `sequence`. URDF's roll, pitch and yaw are "xyz"."""
+def from_euler(sequence: str, angle: Array) -> Array:
     axes, intrinsic = _axes(sequence)
-    angle = real(angles, "angles", (3,))
     A, B, C = (about_axis(np.eye(3)[axis], angle[..., k]) for k, axis in enumerate(axes))
     R: Array = A @ B @ C if intrinsic else C @ B @ A
     return R
 
 
-def to_euler(sequence: str, R: ArrayLike) -> Array:
-    """The angles that give R (Bernardes and Viollet 2022). In gimbal lock the third is zero.
-
-    The first and third are within ±π. The second is within ±π/2, or from 0 to π when an axis repeats.
-    """
+def to_euler(sequence: str, R: Array) -> Array:
+    """From the quaternion, by the half sum and half difference of the outer angles (Bernardes and Viollet 2022)."""
     axes, intrinsic = _axes(sequence)
     i, j, last = axes[::-1] if intrinsic else axes  # Turns about moving axes are fixed ones in reverse.
     k = 3 - i - j
     parity = 1 if (j - i) % 3 == 1 else -1
-    q = quaternions.from_matrix(real(R, "R", (3, 3)))
+    q = quaternions.from_matrix(R)
     a, b, c, d = q[..., 0], q[..., 1 + i], q[..., 1 + j], parity * q[..., 1 + k]
     if last != i:  # A quarter turn about the middle axis makes the first and the last the same.
         a, b, c, d = a - c, b + d, c + a, d - b
@@ -48,6 +42,33 @@ def to_euler(sequence: str, R: ArrayLike) -> Array:
     if last != i:
         angles[1:] = angles[1] - np.pi / 2, parity * angles[2]
     return np.stack(angles[::-1] if intrinsic else angles, axis=-1)
+
+
+def angular_velocity(sequence: str, local: bool, angle: Array, rates: Array) -> Array:
+    """For one state."""
+    return rates @ _turning_axes(sequence, local, angle)
+
+
+def angle_rates(sequence: str, local: bool, angle: Array, omega: Array) -> Array:
+    """For one state, by Cramer's rule."""
+    E = _turning_axes(sequence, local, angle)
+    cofactors = cross(E[[1, 2, 0]], E[[2, 0, 1]])
+    volume = E[0] @ cofactors[0]
+    locked = RobotPhysicsError("The angles are in gimbal lock: two of their axes are in line, so they have no rates.")
+    refuse(abs(volume) < 1e-12, locked)
+    rates: Array = cofactors @ omega / volume
+    return rates
+
+
+def _turning_axes(sequence: str, local: bool, angle: Array) -> Array:
+    """A row for each angle: the axis about which it now turns, in the world's axes or the body's."""
+    axes, intrinsic = _axes(sequence)
+    order = [0, 1, 2] if intrinsic != local else [2, 1, 0]  # From the frame that looks, across the turns.
+    R, rows = np.eye(3), {}
+    for k in order:
+        rows[k] = R[:, axes[k]]
+        R = R @ about_axis(np.eye(3)[axes[k]], -angle[..., k] if local else angle[..., k])
+    return np.stack([rows[k] for k in range(3)])
 
 
 def _axes(sequence: str) -> tuple[list[int], bool]:

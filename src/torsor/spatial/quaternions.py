@@ -34,6 +34,11 @@ def exp(rotation_vector: Array) -> Array:
     return join(series.half_cosine(square), series.half_sine_ratio(square) * rotation_vector)
 
 
+def about(axis: Array, angle: Array) -> Array:
+    """For one unit axis and one angle."""
+    return join(np.cos(angle / 2)[None], axis * np.sin(angle / 2))
+
+
 def log(q: Array) -> Array:
     """The rotation vector of a unit quaternion, the short way round."""
     q = np.where(q[..., :1] < 0, -q, q)

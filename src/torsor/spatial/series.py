@@ -34,6 +34,20 @@ def sine_remainder(square: Array) -> Array:
     return _even(square, lambda t: (t - np.sin(t)) / t**3, [(-1) ** k / math.factorial(2 * k + 3) for k in range(5)])
 
 
+def cosine_remainder(square: Array) -> Array:
+    """(1 − cos θ) / θ²."""
+    return 2 * half_sine_ratio(square) ** 2
+
+
+def remainder_slopes(square: Array) -> tuple[Array, Array]:
+    """The derivatives of `cosine_remainder` and `sine_remainder` with respect to θ²."""
+    cosine, sine = ([(-1) ** k * k / math.factorial(2 * k + n) for k in range(1, 6)] for n in (2, 3))
+    return (
+        _even(square, lambda t: (t * np.sin(t) - 4 * np.sin(t / 2) ** 2) / (2 * t**4), cosine),
+        _even(square, lambda t: (3 * np.sin(t) - t * (2 + np.cos(t))) / (2 * t**5), sine),
+    )
+
+
 def cotangent_remainder(square: Array) -> Array:
     """(1 − (θ/2)·cot(θ/2)) / θ²."""
     terms = [1 / 12, 1 / 720, 1 / 30240, 1 / 1209600, 1 / 47900160]

@@ -14,6 +14,13 @@ _LAST_ROW = np.array([[0.0, 0.0, 0.0, 1.0]])
 def pose(position: ArrayLike, rotation: ArrayLike | None = None) -> Array:
     """The pose with this position and rotation, which is a (3, 3) matrix or a quaternion `w x y z`."""
     turn = np.eye(3) if rotation is None else real(rotation, "rotation")
+    if (
+        type(turn) is np.ndarray
+        and turn.shape == (4, 4)
+        and real(position, "position").ndim == 1
+        and (turn[3] == _LAST_ROW).all()
+    ):
+        raise ArgumentError("rotation is a whole pose. Give its rotation, X[:3, :3].")
     if turn.shape[-1:] == (4,):
         turn = quaternions.to_matrix(turn)
     elif turn.shape[-2:] != (3, 3):

@@ -35,6 +35,15 @@ def skew(vector: ArrayLike) -> Array:
     return join(v, np.zeros_like(v[..., :1]), -v)[..., _SKEW_ENTRIES]
 
 
+def across(normal: Array) -> tuple[Array, Array]:
+    """Two unit vectors that make a right-handed set with a unit one: x and y for z, y and z for x, z and x for y."""
+    x, y, z = (abs(normal[..., k : k + 1]) for k in range(3))
+    guide = np.where((x >= y) & (x >= z), [0.0, 1.0, 0.0], np.where(y >= z, [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]))
+    first = guide - normal * dot(guide, normal)
+    first = first / np.sqrt(dot(first, first))
+    return first, cross(normal, first)
+
+
 def unskew(A: Array) -> Array:
     """The vector of a skew-symmetric matrix."""
     return A[..., _BEFORE, _AFTER]

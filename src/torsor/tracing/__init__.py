@@ -4,6 +4,7 @@ from torsor.tracing import functions as functions
 from torsor.tracing.arrays import Array as Array
 from torsor.tracing.arrays import Shape as Shape
 from torsor.tracing.arrays import batch_shape as batch_shape
+from torsor.tracing.arrays import blockwise as blockwise
 from torsor.tracing.arrays import epsilon as epsilon
 from torsor.tracing.arrays import fixed as fixed
 from torsor.tracing.arrays import operands as operands

@@ -1,5 +1,7 @@
 """What code that runs on numbers and on traced values alike needs: checked arguments, and errors that wait."""
 
+import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +14,8 @@ from torsor.tracing.traced import Traced, find_graph, lift
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 
+_ROWS_AT_A_TIME = 4096
+
 
 def numeric(value: Any, name: str, shape: Shape = ()) -> Any:
     """`value` as an array of real numbers that ends in `shape`. An array keeps its type and is not copied."""
@@ -20,6 +24,10 @@ def numeric(value: Any, name: str, shape: Shape = ()) -> Any:
     elif type(value) is not Traced:
         if type(value) is not np.ndarray:
             value = _converted(value, name)
+        if value.dtype == object and all(
+            isinstance(x, float) or (isinstance(x, int) and abs(x) < 1e308) for x in value.flat
+        ):
+            value = value.astype(float)
         if value.dtype.kind not in "fiub":
             raise ArgumentError(f"{name} must hold real numbers, not {_contents(value)}.")
     if shape and value.shape[-len(shape) :] != shape:
@@ -66,6 +74,14 @@ def positive(value: Any, name: str) -> float:
     return number
 
 
+def random_source(rng: Any, size: Any) -> tuple["np.random.Generator", Shape]:
+    """A generator from one or from a seed, and the leading axes that `size` asks for."""
+    try:
+        return np.random.default_rng(rng), () if size is None else np.empty(size, "V0").shape
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(f"rng must be a generator or a seed, and size a count or a shape: {error}") from None
+
+
 def batch_shape(**arrays: tuple[Array, int]) -> Shape:
     """The common leading shape of named arrays, each given with the number of axes that one of its rows has."""
     shapes = {name: array.shape[: array.ndim - rank] for name, (array, rank) in arrays.items()}
@@ -77,6 +93,22 @@ def batch_shape(**arrays: tuple[Array, int]) -> Shape:
     except ValueError:
         listed = ", ".join(f"{name} has {shape}" for name, shape in shapes.items())
         raise ArgumentError(f"The leading axes do not broadcast together: {listed}.") from None
+
+
+def blockwise(function: Callable[..., list[Array]], vectors: list[Array]) -> list[Array]:
+    """`function` of vectors with the same leading axes, some rows at a time, so that temporaries stay small."""
+    batch = vectors[0].shape[:-1]
+    count = math.prod(batch)
+    if count <= _ROWS_AT_A_TIME or find_graph(vectors) is not None:
+        return function(*vectors)
+    results: list[Array] = []
+    for start in range(0, count, _ROWS_AT_A_TIME):
+        rows = np.unravel_index(np.arange(start, min(start + _ROWS_AT_A_TIME, count)), batch)
+        block = function(*(vector[rows] for vector in vectors))
+        results = results or [np.empty(batch + part.shape[1:]) for part in block]
+        for result, part in zip(results, block, strict=True):
+            result[rows] = part
+    return results
 
 
 def epsilon(like: Array) -> float:
@@ -110,6 +142,6 @@ def _converted(value: Any, name: str) -> Array:
 
 def _contents(array: Array) -> str:
     if array.dtype.kind == "O":
-        odd = next((item for item in array.flat if not isinstance(item, int | float)), None)
-        return "None" if odd is None and array.ndim == 0 else f"objects such as {type(odd).__name__}"
+        odd = next((x for x in array.flat if not isinstance(x, int | float)), 0)
+        return "None" if odd is None else f"objects such as this {type(odd).__name__}"
     return "text" if array.dtype.kind in "SU" else str(array.dtype)

@@ -16,6 +16,10 @@ from torsor.tracing.rules import References
 IMPLEMENTATIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
+def _method(function: Any) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: IMPLEMENTATIONS[function](self, *args, **kwargs)
+
+
 class Traced(NDArrayOperatorsMixin):
     """Stands in for a NumPy array whose numbers are not known yet.
 
@@ -71,8 +75,8 @@ class Traced(NDArrayOperatorsMixin):
     def copy(self) -> "Traced":
         return self.rearranged(self.references.copy())
 
-    def sum(self, axis: Any = None, *, keepdims: bool = False) -> Any:
-        return IMPLEMENTATIONS[np.sum](self, axis, keepdims=keepdims)
+    sum, prod, mean, dot, clip = map(_method, (np.sum, np.prod, np.mean, np.dot, np.clip))
+    min, max, any, all = map(_method, (np.min, np.max, np.any, np.all))
 
     def __len__(self) -> int:
         return len(self.references)

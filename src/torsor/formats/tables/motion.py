@@ -8,15 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from torsor.errors import ModelError, quoted
+from torsor.files import file_name
 from torsor.findings import Finding
 from torsor.formats.tables.columns import TIME, Meaning, Names, Reading, labels
 from torsor.formats.tables.reading import Table
 from torsor.formats.tables.units import parse_unit
-from torsor.files import file_name
 from torsor.model import Model
 from torsor.tracing import Array
 
 _QUANTITIES = {TIME: "time", 0: "position", 1: "velocity", 2: "acceleration"}
+_SHORTEST_STEP = 0.999e-9
+_LATEST_SECOND = 1e11  # The year 5000. A clock that reads more counts something shorter than seconds.
 
 
 class Motion(NamedTuple):
@@ -38,15 +40,17 @@ def read_motion(path: str | os.PathLike[str], model: Model, *, degrees: bool = F
     if not has_joints and names.allow_numbers(table.header):
         findings.append(_note(table, "numbered-columns", "the numbered columns are taken in the robot's own order."))
     columns = _assign(table, names, model)
-    if ignored := [name for k, name in enumerate(table.header) if name and k not in {c for c, _ in columns.values()}]:
+    used = {column for column, _ in columns.values()}
+    if ignored := [name for k, name in enumerate(table.header) if name and k not in used]:
         findings.append(_note(table, "ignored", f"these columns are not used: {quoted(ignored)}."))
 
     wanted = [column for column, _ in columns.values()]
     unit_row = table.take_row_if(lambda cells: _are_units(cells, wanted))
-    numbers, lines = table.numbers(wanted)
+    numbers, lines, epoch = table.numbers(wanted, clock=columns[Meaning(TIME, 0)][0])
     if not len(numbers):
         raise ModelError("there are no rows below the header.", table.file, table.header_line)
     rows, kinds = len(numbers), (list(_kinds(model, 0)), *[list(_kinds(model, 1))] * 2)
+    reach = [x for joint in coordinates.joints.values() for x in np.abs(joint.bounds).max(axis=0).tolist()]
     arrays = {TIME: np.empty((rows, 1)), 0: np.empty((rows, coordinates.nq))}
     arrays |= {order: np.full((rows, coordinates.nv), np.nan) for order in (1, 2)}
     for values, (meaning, (column, reading)) in zip(numbers.T, columns.items(), strict=True):
@@ -54,11 +58,15 @@ def read_motion(path: str | os.PathLike[str], model: Model, *, degrees: bool = F
         unit = reading.unit or (unit_row[column] if unit_row else None)
         if unit:
             values = values * _size(table, column, unit, kind, max(meaning.order, 0))
+        elif kind == "time":
+            findings += _check_seconds(table, column, values, epoch)
         elif kind == "angle" and degrees:
             values = np.radians(values)
         elif kind == "angle" and meaning.order == 0:
-            _check_radians(table, column, values, lines, _limit(model, meaning.entry))
+            _check_radians(table, column, values, lines, reach[meaning.entry])
         arrays[meaning.order][:, meaning.entry] = values
+    if epoch:
+        findings.append(_note(table, "epoch", f"times are counted from the first row's, {epoch:.19g}."))
     _check_times(table, arrays[TIME][:, 0], lines)
     return Motion(arrays[TIME][:, 0], arrays[0], arrays[1], arrays[2], findings)
 
@@ -119,11 +127,16 @@ def _size(table: Table, column: int, text: str, kind: str, order: int) -> float:
     return unit.size
 
 
-def _limit(model: Model, entry: int) -> float:
-    """The farthest from zero that an entry of q may be."""
-    coordinates = model.coordinates
-    name, place = next((name, p) for name, p in coordinates.places.items() if p.q.start <= entry < p.q.stop)
-    return float(np.abs(coordinates.joints[name].bounds)[:, entry - place.q.start].max())
+def _check_seconds(table: Table, column: int, t: Array, epoch: float) -> list[Finding]:
+    """For a time with no unit."""
+    name = table.header[column]
+    advice = f'If it is not in seconds, call it "{name} [ms]" or "{name} [ns]"; if it is, "{name} [s]".'
+    if abs(epoch) > _LATEST_SECOND:
+        raise ModelError(f'column "{name}" starts at {epoch:.3g}. {advice}', table.file, table.header_line)
+    if len(t) > 1 and (step := np.median(np.diff(t))) >= 1:
+        message = f"the rows are {step:g} s apart. {advice}"
+        return [Finding("warning", "slow-clock", message, None, table.file, table.header_line)]
+    return []
 
 
 def _check_radians(table: Table, column: int, angles: Array, lines: Array, limit: float) -> None:
@@ -139,10 +152,12 @@ def _check_radians(table: Table, column: int, angles: Array, lines: Array, limit
 
 
 def _check_times(table: Table, t: Array, lines: Array) -> None:
-    (stuck,) = np.nonzero(np.diff(t) <= 0)
+    (stuck,) = np.nonzero(np.diff(t) < _SHORTEST_STEP)
     if len(stuck):
         row = stuck[0] + 1
-        message = f"the time goes from {t[row - 1]:.15g} s to {t[row]:.15g} s. It must rise from each row to the next."
+        message = (
+            f"the time goes from {t[row - 1]:.15g} s to {t[row]:.15g} s. It must rise in each row, by 1 ns at least."
+        )
         raise ModelError(message, table.file, int(lines[row]))
 
 

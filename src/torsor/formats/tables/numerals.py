@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+from decimal import Decimal
 
 import numpy as np
 
@@ -18,13 +19,23 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[.,' ])\d{3}(?:(?P=group)\d{3
 class Numerals:
     """One table has one decimal mark. A cell like 1,234 is taken to have that mark, if other cells show what it is."""
 
-    def __init__(self, file: str, names: list[str]) -> None:
-        self._file, self._names = file, names
+    def __init__(self, file: str, names: list[str], clock: int) -> None:
+        self._file, self._names, self._clock = file, names, clock
+        self.epoch: Decimal | None = None  # The clock's first reading, if that would use up a float's digits.
         self._marks: dict[str, tuple[str, int]] = {}  # The first cell that is sure to use each as its decimal mark.
         self._doubts: dict[str, tuple[str, int]] = {}  # The first in which each might be grouping thousands.
 
     def read(self, rows: list[list[str]], lines: Array) -> Array:
         """(rows, columns) of finite numbers."""
+        numbers = self._floats(rows, lines)
+        if self.epoch is None:
+            is_late = abs(numbers[0, self._clock]) > 1e6
+            self.epoch = Decimal(self._plain(rows[0][self._clock], 0)) if is_late else Decimal(0)
+        if self.epoch:
+            numbers[:, self._clock] = [Decimal(self._plain(row[self._clock], 0)) - self.epoch for row in rows]
+        return numbers
+
+    def _floats(self, rows: list[list[str]], lines: Array) -> Array:
         first = self._carefully(rows[:_FIRST_ROWS], lines)  # These nearly always show the mark.
         rest, joined = rows[_FIRST_ROWS:], "".join(map("".join, rows))
         if rest and self._marks and joined.isascii() and "_" not in joined:
@@ -60,7 +71,8 @@ class Numerals:
         ]
         return np.reshape(numbers, (len(rows), len(self._names)))
 
-    def _number(self, cell: str, column: str, line: int) -> float:
+    def _plain(self, cell: str, line: int) -> str:
+        """The cell as Python would write it."""
         text = cell.translate(_TYPESET).strip().removeprefix("'")  # A spreadsheet's mark for a number kept as text.
         plain, grouped = _PLAIN.fullmatch(text), _GROUPED.fullmatch(text)
         if plain:
@@ -72,7 +84,10 @@ class Numerals:
             text = text.replace(grouped["group"], "")
         else:
             text = "nan"
-        number = float(text.replace(",", "."))
+        return text.replace(",", ".")
+
+    def _number(self, cell: str, column: str, line: int) -> float:
+        number = float(self._plain(cell, line))
         if not math.isfinite(number):
             found = f'has "{cell.strip()[:60]}", which is not a finite number' if cell.strip() else "is empty"
             raise ModelError(f'column "{column}" {found}. Mend the cell or delete the row.', self._file, line)

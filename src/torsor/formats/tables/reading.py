@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from torsor.errors import ModelError
-from torsor.formats.tables.numerals import Numerals
 from torsor.files import read_text
+from torsor.formats.tables.numerals import Numerals
 from torsor.limits import MAX_TABLE_FILE_BYTES
 from torsor.tracing import Array
 
@@ -47,9 +47,12 @@ class Table:
                 return cells
         return None
 
-    def numbers(self, columns: Sequence[int]) -> tuple[Array, Array]:
-        """Those columns of every row, and each row's line. The other columns may hold anything."""
-        numerals = Numerals(self.file, [self.header[column] for column in columns])
+    def numbers(self, columns: Sequence[int], *, clock: int) -> tuple[Array, Array, float]:
+        """Those columns of every row, each row's line, and the epoch that was taken off the column `clock`.
+
+        The other columns may hold anything.
+        """
+        numerals = Numerals(self.file, [self.header[column] for column in columns], columns.index(clock))
         blocks, lines, rows = [np.zeros((0, len(columns)))], [np.zeros(0, int)], self._rows()
         while chunk := list(itertools.islice(rows, _ROWS_AT_A_TIME)):
             for line, cells in chunk:
@@ -58,7 +61,7 @@ class Table:
             lines.append(np.array([line for line, _ in chunk]))
             blocks.append(numerals.read([[cells[column] for column in columns] for _, cells in chunk], lines[-1]))
         numerals.finish()
-        return np.concatenate(blocks), np.concatenate(lines)
+        return np.concatenate(blocks), np.concatenate(lines), float(numerals.epoch or 0)
 
     def _lines(self, after: int) -> Iterator[tuple[int, str]]:
         """Those that are not empty, with their numbers."""

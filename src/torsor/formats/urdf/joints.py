@@ -7,7 +7,7 @@ from typing import Any
 from torsor.errors import suggestion
 from torsor.findings import Finding
 from torsor.formats.urdf.origins import read_origin
-from torsor.formats.xml import Element
+from torsor.formats.xml import Element, times
 from torsor.model import Joint, Mimic
 from torsor.model.joints import JOINT_TYPES
 
@@ -42,9 +42,14 @@ def read_joints(robot: Element, findings: list[Finding], *, mimic: bool) -> list
 
 def read_actuated(robot: Element, joints: list[Joint], findings: list[Finding]) -> frozenset[str] | None:
     """The joints that a <transmission> names or <ros2_control> commands, or `None` if the file names no moving one."""
-    mentions = [joint for transmission in robot.find_all("transmission") for joint in transmission.find_all("joint")]
+    parts = [part for transmission in robot.find_all("transmission") for part in transmission.children]
+    mentions = [part for part in parts if part.tag.lower().endswith("joint") and part.tag != "passive_joint"]
     for system in robot.find_all("ros2_control"):
         mentions += [joint for joint in system.find_all("joint") if joint.find("command_interface")]
+    known = {joint.name for joint in joints}
+    if strays := [mention for mention in mentions if mention.get("name") not in known]:
+        message = f"a transmission names it, but there is no such joint{times(len(strays))}."
+        findings.append(strays[0].finding("info", "ignored", message))
     driven = {mention.get("name") for mention in mentions}
     actuated = frozenset(joint.name for joint in joints if joint.nv and joint.name in driven)
     passive = [joint for joint in joints if joint.nq == 1 and joint.mimic is None and joint.name not in driven]
@@ -72,7 +77,7 @@ def _read_link_name(joint: Element, role: str) -> str:
 
 def _read_axis(joint: Element, findings: list[Finding]) -> tuple[float, ...]:
     axis = joint.find("axis")
-    if axis is None or "xyz" not in axis.attributes:
+    if axis is None or not axis.get("xyz"):
         findings.append(joint.finding("info", "default", "it gives no axis, so its axis is x."))
         return _X
     direction = axis.vector("xyz", _X)
@@ -85,7 +90,7 @@ def _read_axis(joint: Element, findings: list[Finding]) -> tuple[float, ...]:
 
 
 def _read_settings(joint: Element, kind: str, findings: list[Finding]) -> Iterator[tuple[str, Any]]:
-    if kind == "fixed":
+    if kind == "fixed":  # Exporters write limits and dynamics on these, where they can mean nothing.
         return
     limit, dynamics = joint.find("limit"), joint.find("dynamics")
     yield from _read_bounds(limit or joint, kind, findings)
@@ -105,7 +110,7 @@ def _read_settings(joint: Element, kind: str, findings: list[Finding]) -> Iterat
 
 def _read_bounds(limit: Element, kind: str, findings: list[Finding]) -> Iterator[tuple[str, float]]:
     """`limit` is the joint itself if it has no <limit>."""
-    given = [name for name in ("lower", "upper") if limit.tag == "limit" and name in limit.attributes]
+    given = [name for name in ("lower", "upper") if limit.tag == "limit" and limit.get(name)]
     lower, upper = (limit.number(name, 0.0, infinite=True) if given else 0.0 for name in ("lower", "upper"))
     if kind not in ("revolute", "prismatic"):
         if given:

@@ -6,13 +6,12 @@ import numpy as np
 
 from torsor.errors import ArgumentError, ModelError
 from torsor.findings import Finding
+from torsor.formats.inertials import ENTRIES
 from torsor.formats.resources import Resources
 from torsor.formats.urdf.origins import read_origin
 from torsor.formats.xml import Element
 from torsor.geometry import Box, Capsule, Cylinder, Mesh, Shape, Sphere
 from torsor.model import Geometry, Link
-
-_ENTRIES = ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
 
 
 def read_links(robot: Element, resources: Resources, findings: list[Finding]) -> list[Link]:
@@ -35,13 +34,13 @@ def _read_inertial(inertial: Element | None, findings: list[Finding]) -> dict[st
         return {}
     mass, inertia = inertial.find("mass"), inertial.find("inertia")
     missing = [f"<{tag}>" for tag, element in (("mass", mass), ("inertia", inertia)) if element is None]
-    missing += [name for name in _ENTRIES if inertia is not None and name not in inertia.attributes]
+    missing += [name for name in ENTRIES if inertia is not None and not inertia.get(name)]
     if missing:
         findings.append(inertial.finding("warning", "default", f"<inertial> lacks {', '.join(missing)}: taken as 0."))
     kilograms = 0.0 if mass is None else mass.numbers("value", 1)[0]
     if mass is not None and kilograms < 0:
         raise mass.error(f"mass cannot be negative, but is {kilograms:g}.")
-    xx, xy, xz, yy, yz, zz = (0.0 if inertia is None else inertia.number(name, 0.0) for name in _ENTRIES)
+    xx, xy, xz, yy, yz, zz = (0.0 if inertia is None else inertia.number(name, 0.0) for name in ENTRIES)
     X_LI = read_origin(inertial)
     R = X_LI[:3, :3]
     with np.errstate(all="ignore"):  # Link refuses what overflows.
@@ -78,7 +77,7 @@ class _ShapeReader:
 
     def _read_shape(self, shape: Element) -> Shape | None:
         def numbers(attribute: str, count: int = 1) -> list[float]:
-            if attribute not in shape.attributes:
+            if not shape.get(attribute):
                 raise ArgumentError(f'Its <{shape.tag}> has no "{attribute}".')
             return shape.numbers(attribute, count)
 

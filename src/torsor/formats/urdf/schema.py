@@ -51,15 +51,20 @@ def unread(robot: Element) -> Iterator[Finding]:
         for name in element.attributes:
             if name not in attributes and not name.startswith(("xmlns", "xsi:")):
                 places["info", element.tag, f"{name}="].append(element)
+            elif not element.get(name) and name != "name":
+                places["warning", element.tag, f"{name}=?"].append(element)
+        if element.text and not children:
+            places["warning", element.tag, "?"].append(element)
         seen = set()
         for child in element.children:
+            kind = "shape" if element.tag == "geometry" else child.tag
             if child.tag not in children:
                 places["info", element.tag, child.tag].append(child)
-            elif child.tag in seen and not children[child.tag]:
-                places["info" if child.tag == "material" else "warning", element.tag, f"+{child.tag}"].append(child)
+            elif kind in seen and not children[child.tag]:
+                places["info" if child.tag == "material" else "warning", element.tag, f"+{kind}"].append(child)
             elif child.tag in _SCHEMA:
                 waiting.append(child)
-            seen.add(child.tag)
+            seen.update([kind] if child.tag in children else [])
     for (severity, parent, name), elements in places.items():
         first = min(elements, key=lambda element: element.line)
         yield _finding(first, severity, parent, name, times(len(elements)))
@@ -69,6 +74,9 @@ def _finding(element: Element, severity: Severity, parent: str, name: str, other
     attributes, children = _SCHEMA[parent]
     if name.startswith("+"):
         return element.finding(severity, "repeated", f"only the first <{name[1:]}> in a <{parent}> is used{others}.")
+    if name.endswith("?"):
+        what = f'the empty "{name[:-2]}" of' if name != "?" else "the text inside"
+        return element.finding(severity, "ignored", f"{what} <{parent}> is ignored{others}.")
     if name.startswith("xacro:"):
         return element.finding("warning", "unexpanded-xacro", f"<{name}> was never expanded, and is ignored{others}.")
     is_attribute, name = name.endswith("="), name.rstrip("=")

@@ -1,0 +1,89 @@
+"""Writes a copy of a URDF file with new inertias in it, and every other byte as it was."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from torsor import files
+from torsor.errors import ModelError
+from torsor.formats.inertials import ENTRIES, exact
+from torsor.formats.output import whole_file
+from torsor.formats.urdf.origins import read_origin
+from torsor.formats.xml import Element, read_xml
+from torsor.formats.xml_mending import attribute_spans, start_tags
+from torsor.limits import MAX_LINKS, MAX_MODEL_FILE_BYTES
+from torsor.model.audit import Repair
+
+Edit = tuple[int, int, str]  # The text from one place to another gives way to this.
+Tags = Mapping[Element, re.Match[str]]
+
+_LINE_START = re.compile(r"[ \t]*+(?:(\r\n|\r|\n)([ \t]*+))*")
+
+
+def write_repaired(file: str, out: str, repairs: Mapping[str, Repair]) -> None:
+    """`repairs` is by the names of links."""
+    data = files.read_bytes(file, MAX_MODEL_FILE_BYTES)
+    text, encoding = files.decode(data, file)
+    robot, _ = read_xml(file, most={"link": MAX_LINKS})
+    elements, written = list(robot.walk()), list(start_tags(text))
+    if text.encode(encoding) != data or [e.tag for e in elements] != [tag["tag"][1:] for tag in written]:
+        raise ModelError("the file cannot be edited without changing other bytes. Save it as plain UTF-8 XML.", file)
+    tags = dict(zip(elements, written, strict=True))
+    links = [link for link in robot.find_all("link") if link.get("name") in repairs]
+    edits = sorted(edit for link in links for edit in _link_edits(link, repairs[link.require("name")], tags))
+    with whole_file(out, encoding) as stream:
+        done = 0
+        for start, end, new in edits:
+            stream.write(text[done:start] + new)
+            done = end
+        stream.write(text[done:])
+
+
+def _link_edits(link: Element, repair: Repair, tags: Tags) -> Iterator[Edit]:
+    """The inertial frame keeps its rotation, and values that do not change keep their spelling."""
+    inertial = link.find("inertial")
+    X_LI = np.eye(4) if inertial is None else read_origin(inertial)
+    I = X_LI[:3, :3].T @ repair.inertia @ X_LI[:3, :3]
+    wanted = {
+        "origin": {"xyz": repair.center_of_mass.tolist()},
+        "mass": {"value": [repair.mass]},
+        "inertia": {name: [I[place]] for name, place in ENTRIES.items()},
+    }
+    added = []
+    for tag, values in wanted.items():
+        element = None if inertial is None else inertial.find(tag)
+        if element is not None:
+            yield from _attribute_edits(element, values, tags[element])
+        elif tag != "origin" or repair.center_of_mass.any():
+            added.append(f"<{tag}{''.join(_attribute(name, value) for name, value in values.items())}/>")
+    if inertial is None:
+        yield _insertion(tags[link], [f"<inertial>{''.join(added)}</inertial>"])
+    elif added:
+        yield _insertion(tags[inertial], added)
+
+
+def _attribute_edits(element: Element, values: dict[str, list[float]], tag: re.Match[str]) -> Iterator[Edit]:
+    spans, end = attribute_spans(tag), tag.end("tag") + len(tag["attributes"].removesuffix("/").rstrip())
+    for name, value in values.items():
+        if name not in spans:
+            if any(value) or element.tag != "origin":
+                yield end, end, _attribute(name, value)
+        elif not element.get(name) or element.numbers(name, len(value)) != value:
+            start, stop = spans[name]
+            quote = "'" if tag.string[start] == "'" else '"'
+            yield start, stop, quote + exact(value) + quote
+
+
+def _attribute(name: str, value: list[float]) -> str:
+    return f' {name}="{exact(value)}"'
+
+
+def _insertion(parent: re.Match[str], children: list[str]) -> Edit:
+    """As the parent's first children, on lines of their own if its present ones are."""
+    end = parent.end()
+    if parent["attributes"].endswith("/"):
+        return end - 1, end, f">{''.join(children)}</{parent['tag'][1:]}"
+    layout = _LINE_START.match(parent.string, end + 1)
+    gap = "".join(layout.groups("")) if layout else ""
+    return end + 1, end + 1, "".join(gap + child for child in children)
