@@ -5,7 +5,7 @@ import sys
 import tempfile
 from importlib import import_module
 
-NAMES = ("dynamics", "threads", "scaling", "startup")
+NAMES = ("dynamics", "threads", "scaling", "startup", "meshes", "rotations")
 
 
 def main() -> None:

@@ -1,11 +1,9 @@
-import json
-
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import torsor as ts
 from benchmarks.robots import GO2, UR5
+from tests.commands import facts, run
 from tests.robots import joint, link, urdf
 from torsor.cli import main
 
@@ -24,16 +22,6 @@ def folder(tmp_path, monkeypatch):
     t = np.linspace(0, 1, 201)
     np.savetxt("motion.csv", np.column_stack([t, 0.1 * t + t**2 / 2]), delimiter=",", header="time,hinge")
     return tmp_path
-
-
-def run(*arguments, status=0):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result.output
-
-
-def facts(*arguments):
-    return json.loads(run(*arguments, "--json"), parse_constant=pytest.fail)
 
 
 @pytest.mark.parametrize("command", ["", *main.commands])

@@ -65,7 +65,7 @@ def check(robot_file: str, packages: Any, strict: bool, out: str | None, density
         for name, repair in candidates.items():
             say(
                 f'link "{name}": '
-                + (f"inertia {repair.how}" if repair else "left as it is: it has no mass or no solid shapes")
+                + (f"inertia {repair.how}" if repair else "left as it is: it lacks a mass, or shapes that make a solid")
             )
         if out is not None:
             moved = Path(out).absolute().parent != Path(robot_file).absolute().parent

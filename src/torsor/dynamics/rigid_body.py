@@ -14,7 +14,8 @@ from torsor.tracing import Array, refuse
 def angular_acceleration(moments: Array, omega: Array, torque: Array) -> Array:
     """Euler's equations: I·α + ω × I·ω = τ."""
     check_none_along_rod(moments, torque)
-    return (torque - cross(omega, moments * omega)) * inverse_moments(moments)
+    alpha: Array = (torque - cross(omega, moments * omega)) * inverse_moments(moments)
+    return alpha
 
 
 def inverse_moments(moments: Array) -> Array:

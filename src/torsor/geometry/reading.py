@@ -26,6 +26,14 @@ HAVE_UNITS = ("dae", "glb", "gltf")
 
 _STL_HEADER, _STL_TRIANGLE = 84, 50  # Bytes, in a binary STL.
 _HEAD = 2**16
+_QUIET = logging.NullHandler()  # Else Python prints trimesh's remarks about textures, which play no part here.
+
+# What COLLADA has besides shape. A fault in it, such as a missing texture, would take its object with it.
+_APPEARANCE = re.compile(
+    r"<(library_(?:images|effects|materials|cameras|lights|animations)|instance_(?:camera|light)|bind_material)\b"
+    r"[^>]*?(?:/>|>.*?(?:</\1\s*>|\Z)|\Z)",
+    re.DOTALL,
+)
 
 
 def kind_of(file: str) -> str:
@@ -72,7 +80,7 @@ def _checked_bytes(file: str, kind: str) -> bytes:
     if kind == "dae":
         if "<!ENTITY" in text:
             raise ModelError("the file declares XML entities, which are never expanded.", file)
-        text = re.sub(r"\A<\?xml.*?\?>", "", text, count=1)
+        text = _APPEARANCE.sub("", re.sub(r"\A<\?xml.*?\?>", "", text, count=1))
     if kind in ("stl", "obj") and re.search(
         r"^\s*v(?:ertex)?\s[^\n#,]*\d,\d", text[:_HEAD], re.MULTILINE | re.IGNORECASE
     ):
@@ -139,6 +147,7 @@ def _scene(data: bytes, file: str, kind: str) -> Any:
     if not data.strip():
         return trimesh.Scene()
     options = {"process": False, "skip_materials": True, "maintain_order": True, "fix_texture": False}
+    options["ignore_broken"] = False  # Else a COLLADA object that cannot be read is left out in silence.
     logging.getLogger("trimesh").addHandler(_QUIET)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -164,6 +173,3 @@ def _placed_parts(scene: Any, file: str) -> Iterator[tuple[TriangleMesh, Any, fl
             yield TriangleMesh(part.vertices, part.faces, file=file), X, float(unit[1]) if unit else 1.0
         except ValueError as error:
             raise ModelError(f"the file is damaged. {error}", file) from None
-
-
-_QUIET = logging.NullHandler()  # Else Python prints trimesh's remarks about textures, which play no part here.

@@ -69,12 +69,36 @@ def polygon_properties(vertices: ArrayLike, mass: float | None = None, density: 
     a, b = corners - origin, np.roll(corners - origin, -1, axis=0)
     areas = np.cross(a, b)[:, 2] / 2  # Signed, of the triangle from the origin to each side.
     if abs(areas.sum()) <= 1e-14 * np.abs(a).max() ** 2:
-        raise RobotPhysicsError("The polygon encloses no area: its corners are in a line, or its sides cross.")
+        raise RobotPhysicsError("The polygon encloses no area: its corners are in a line, or out of order.")
+    if _crosses_itself(a[:, :2], b[:, :2]):
+        raise RobotPhysicsError("The polygon's sides cross. Give its corners in their order around it.")
     areas *= np.sign(areas.sum())
     centers = (a + b) / 3
     spread = sum(x[:, :, None] * x[:, None, :] for x in (a - centers, b - centers, centers)) / 12
     area, center, covariance = combined(areas, centers, areas[:, None, None] * spread)
     return _of_uniform(Moments(area, origin + center, covariance), mass, density, 0.0, [])
+
+
+def _crosses_itself(starts: Array, ends: Array) -> bool:
+    """Each side is tried against the later ones that overlap it along the polygon's longer extent."""
+
+    def straddle(a: Array, b: Array, c: Array, d: Array) -> Array:
+        """Whether c and d are on opposite sides of the line through a and b."""
+        turns = [(b - a)[..., 0] * (p - a)[..., 1] - (b - a)[..., 1] * (p - a)[..., 0] for p in (c, d)]
+        return np.asarray((np.minimum(*turns) < -rounding) & (np.maximum(*turns) > rounding))
+
+    axis, rounding = np.argmax(np.ptp(starts, axis=0)), 1e-14 * np.abs(starts).max() ** 2
+    order = np.argsort(np.minimum(starts, ends)[:, axis])
+    A, B = starts[order], ends[order]
+    stops, near = np.searchsorted(np.minimum(A, B)[:, axis], np.maximum(A, B)[:, axis], "right"), np.arange(len(A))
+    for gap in range(1, len(A)):
+        near = near[near + gap < stops[near]]
+        if not len(near):
+            break
+        one, other = (A[near], B[near]), (A[near + gap], B[near + gap])
+        if np.any(straddle(*one, *other) & straddle(*other, *one)):
+            return True
+    return False
 
 
 def _placed_shapes(geometry: Any) -> Iterator[tuple[Shape, Array]]:

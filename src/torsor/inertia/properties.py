@@ -11,7 +11,14 @@ from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.findings import Finding, Report
 from torsor.geometry.shapes import Box, Ellipsoid
 from torsor.inertia.moments import Moments, moved, removed, summed
-from torsor.inertia.tensor import InertiaTensor, checked_inertia, inertia_of, is_semidefinite, second_moment_of
+from torsor.inertia.tensor import (
+    InertiaTensor,
+    checked_inertia,
+    inertia_of,
+    is_semidefinite,
+    second_moment_of,
+    with_least_spread,
+)
 from torsor.records import Record
 from torsor.spatial import transforms
 from torsor.tracing import Array, fixed, positive, real
@@ -126,11 +133,11 @@ class MassProperties(Record):
         """With the nearest covariance whose eigenvalues are at least `margin` times the largest."""
         if not 0 <= fixed(margin, "margin", ()) <= 1:
             raise ArgumentError(f"margin must be from 0 to 1, not {margin}.")
-        spreads, axes = np.linalg.eigh(self.covariance)
+        spreads = np.linalg.eigvalsh(self.covariance)
         least = margin * max(spreads[-1], 0.0)
         if spreads[0] >= least:
             return self
-        return self._with(Moments(self.mass, self.center_of_mass, axes * np.maximum(spreads, least) @ axes.T))
+        return self._with(Moments(self.mass, self.center_of_mass, with_least_spread(self.covariance, least)))
 
     def transformed(self, pose: ArrayLike) -> "MassProperties":
         """The same body, moved to a pose."""

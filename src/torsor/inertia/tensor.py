@@ -94,6 +94,13 @@ def is_semidefinite(C: Array, scale: float = 0.0) -> bool:
     return bool(spreads[0] >= -1e-12 * max(abs(spreads[2]), scale))
 
 
+def with_least_spread(C: Array, least: float) -> Array:
+    """The nearest matrix, by the sum of squared differences, that has no eigenvalue under `least`."""
+    spreads, axes = np.linalg.eigh(C)
+    raised: Array = axes * np.maximum(spreads, least) @ axes.T
+    return raised / 2 + raised.T / 2
+
+
 def inertia_of(C: Array) -> Array:
     """tr(C)·1 − C. Each moment is the sum of the other two of C, so that a thin rod's smallest keeps its digits."""
     I, diagonal = 0.0 - C, np.diagonal(C)

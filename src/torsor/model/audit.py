@@ -18,7 +18,7 @@ from torsor.geometry.shapes import Mesh, Shape
 from torsor.geometry.triangles import TriangleMesh, check_numbers, joined, point_text
 from torsor.inertia import MassProperties, mass_properties
 from torsor.inertia.bodies import GREATEST_DENSITY
-from torsor.inertia.tensor import second_moment_of
+from torsor.inertia.tensor import inertia_of, with_least_spread
 from torsor.model.description import WORLD, Model
 from torsor.model.parts import Geometry, Link
 from torsor.spatial import inverse, transform_point
@@ -30,6 +30,8 @@ FAULTS = ("impossible-inertia", "placeholder-inertia", "missing-inertia", "overs
 _LEAST_DENSITY = 10.0  # kg/m³ of a link's hull. A drone's frame has about 50.
 _SLACK = 0.1  # Of a link's size: shapes leave out cables, covers and screws.
 _MARGIN = 1.001e-6  # Other engines refuse an inertia on the boundary. This stays above 1e-6 after rounding.
+_LEAST_SPREAD = 1e-14  # kg·m². MuJoCo takes a smaller moment for zero, and files have tensors that are all rounding.
+_LARGEST_LINK = 2.0  # m. A mesh that is larger, and far too light, is in millimetres.
 
 
 class Repair(NamedTuple):
@@ -71,9 +73,10 @@ class Audit:
         if not link.mass:
             return Repair(0.0, link.center_of_mass, np.zeros((3, 3)), "set to zero") if link.inertia.any() else None
         body = MassProperties(link.mass, link.center_of_mass, link.inertia)
-        if body.is_possible():
+        if body.is_possible() and not _is_rod(link):
             return None
-        nearest = body.nearest_possible(margin=_MARGIN).inertia.matrix
+        largest = np.linalg.eigvalsh(body.covariance)[-1]
+        nearest = inertia_of(with_least_spread(body.covariance, max(_MARGIN * largest, _LEAST_SPREAD)))
         return Repair(link.mass, link.center_of_mass, nearest, "moved to the nearest possible")
 
     def _solid(self, link: Link, density: float | None) -> tuple[MassProperties, str] | None:
@@ -87,7 +90,7 @@ class Audit:
                     body = mass_properties([(geometry.shape, geometry.pose) for geometry in shapes], *amount)
                 except TorsorError:
                     continue  # It is open, say. A hull is taken only on request.
-                if body.mass / body.volume >= _LEAST_DENSITY or not any(isinstance(g.shape, Mesh) for g in shapes):
+                if not _in_millimetres(shapes, sizes[name], body.mass / body.volume):
                     return body, name
         return None
 
@@ -104,15 +107,18 @@ class Audit:
             return
         if not link.inertia.any():
             yield link.finding("warning", "missing-inertia", "it has shapes and a mass, but its inertia is zero.")
+        elif _is_rod(link):
+            yield link.finding("warning", "missing-inertia", "it has shapes, but no inertia about one of its axes.")
         if (hull := self._hull(link)) is None:
             return
-        body = MassProperties(link.mass, link.center_of_mass, covariance=second_moment_of(link.inertia))
+        body = MassProperties(link.mass, link.center_of_mass, link.inertia)
         if (misfit := _misfit(hull, link.center_of_mass, body)) is not None:
             yield link.finding("warning", *misfit)
         a, b, c = (hull.vertices - hull.vertices.mean(axis=0))[hull.triangles].swapaxes(0, 1)
         density = 6 * link.mass / np.sum(a * np.cross(b, c))
         if not _LEAST_DENSITY <= density <= GREATEST_DENSITY:
-            advice = " Is a mesh in millimetres?" if _LEAST_DENSITY <= density * 1e9 <= GREATEST_DENSITY else ""
+            too_large = _in_millimetres(link.visuals + link.collisions, np.ptp(hull.vertices, axis=0).max(), density)
+            advice = " Is a mesh in millimetres?" if too_large else ""
             message = f"{link.mass:g} kg in the hull of its shapes is a density of {density:.3g} kg/m^3.{advice}"
             yield link.finding("warning", "implausible-density", message)
 
@@ -159,6 +165,15 @@ class Audit:
             self.findings.append(link.finding("warning", "bad-mesh", str(error)))
             return None
         return (hull_of(mesh.vertices) or mesh).vertices
+
+
+def _is_rod(link: Link) -> bool:
+    least, _, largest = np.linalg.eigvalsh(link.inertia)
+    return bool(abs(least) < 1e-12 * largest)
+
+
+def _in_millimetres(shapes: tuple[Geometry, ...], size: float, density: float) -> bool:
+    return size > _LARGEST_LINK and density < _LEAST_DENSITY and any(isinstance(g.shape, Mesh) for g in shapes)
 
 
 def _misfit(hull: TriangleMesh, center: Array, body: MassProperties) -> tuple[str, str] | None:

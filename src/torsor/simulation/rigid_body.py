@@ -70,13 +70,15 @@ class RigidBody:
         torque: ArrayLike = (0.0, 0.0, 0.0),
         axes: Axes = "world",
     ) -> Array:
-        """(6,): the angular acceleration, then that of the centre of mass, or zeros for a pivot. No gravity is added."""
+        """(6,): the angular acceleration, then that of the centre of mass, or 0 for a pivot. It adds no gravity."""
         share = np.full(3, 0.0 if self._pivoted else 1 / self._mass)
-        return self._run(_acceleration, is_local(axes), R, angular_velocity, torque, force, share)
+        A: Array = self._run(_acceleration, is_local(axes), R, angular_velocity, torque, force, share)
+        return A
 
     def angular_momentum(self, R: ArrayLike, angular_velocity: ArrayLike, *, axes: Axes = "world") -> Array:
         """I·ω."""
-        return self._run(_momentum, is_local(axes), R, angular_velocity)
+        L: Array = self._run(_momentum, is_local(axes), R, angular_velocity)
+        return L
 
     def kinetic_energy(
         self, R: ArrayLike, angular_velocity: ArrayLike, *, velocity: ArrayLike = (0.0, 0.0, 0.0), axes: Axes = "world"
@@ -115,20 +117,22 @@ class RigidBody:
             return L if torque is None else self._kick(torque, local, steady, time, q, L, h)
 
         for k, (time, step) in enumerate(zip(t.tolist(), np.diff(t).tolist(), strict=False), start=1):
-            before = 0.0
-            for stage in _STAGES:  # The half kicks on either side of an instant are made as one.
-                L = pushed(time, q, L, (before + stage) * step / 2)
-                q, time, before = coast(q, L, np.array(stage * step)), time + stage * step, stage
-            Q[k], momenta[k] = q, L = q, pushed(time, q, L, before * step / 2)
+            for h in (stage * step for stage in _STAGES):
+                L = pushed(time, q, L, h / 2)
+                q, time = coast(q, L, np.array(h)), time + h
+                L = pushed(time, q, L, h / 2)
+            Q[k], momenta[k] = q, L
         Q, momenta = np.moveaxis(Q, 0, -2), np.moveaxis(momenta, 0, -2)
-        return Turning(t, *self._run(_observe, local, Q, momenta), momenta)
+        rotations, velocities = self._run(_observe, local, Q, momenta)
+        return Turning(t, rotations, velocities, momenta)
 
     def _kick(self, torque: Any, local: bool, steady: bool, time: float, q: Array, L: Array, h: float) -> Array:
         """L after the torque acts for `h` at a fixed orientation: the midpoint rule, in case it depends on ω."""
         new = L
         for _ in range(_MOST_ITERATIONS):
             acting = torque if steady else torque(time, *self._run(_observe, local, q, (L + new) / 2))
-            last, new = new, L + h * self._run(_world_torque, local, q, acting)
+            in_world: Array = self._run(_world_torque, local, q, acting)
+            last, new = new, L + h * in_world
             if new.shape != L.shape or not np.isfinite(new).all():
                 raise SimulationError(f"At {time:.6g} s the torque is not three finite numbers for each body.")
             if steady or np.abs(new - last).max(initial=0) <= 1e-14 * np.abs(new).max(initial=0):
@@ -176,7 +180,8 @@ def _acceleration(
 
 def _momentum(local: bool, moments: Array, R_BP: Array, R: Array, angular_velocity: Array) -> Array:
     P = _seen_from(local, R_BP, R)
-    return P @ (moments * (angular_velocity @ P))
+    L: Array = P @ (moments * (angular_velocity @ P))
+    return L
 
 
 def _start(local: bool, moments: Array, R_BP: Array, R: Array, angular_velocity: Array) -> tuple[Array, Array]:

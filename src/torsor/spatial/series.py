@@ -36,7 +36,8 @@ def sine_remainder(square: Array) -> Array:
 
 def cosine_remainder(square: Array) -> Array:
     """(1 − cos θ) / θ²."""
-    return 2 * half_sine_ratio(square) ** 2
+    remainder: Array = 2 * half_sine_ratio(square) ** 2
+    return remainder
 
 
 def remainder_slopes(square: Array) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from torsor import files
 from torsor.errors import ModelError
-from torsor.formats.inertials import ENTRIES, exact
+from torsor.formats.inertials import ENTRIES
 from torsor.formats.output import whole_file
 from torsor.formats.urdf.origins import read_origin
 from torsor.formats.xml import Element, read_xml
@@ -72,11 +72,16 @@ def _attribute_edits(element: Element, values: dict[str, list[float]], tag: re.M
         elif not element.get(name) or element.numbers(name, len(value)) != value:
             start, stop = spans[name]
             quote = "'" if tag.string[start] == "'" else '"'
-            yield start, stop, quote + exact(value) + quote
+            yield start, stop, quote + _digits(value) + quote
+
+
+def _digits(numbers: list[float]) -> str:
+    """17, which read back as the same floats. Fewer can round an inertia back into an impossible one."""
+    return " ".join(f"{number + 0.0:.17g}" for number in numbers)
 
 
 def _attribute(name: str, value: list[float]) -> str:
-    return f' {name}="{exact(value)}"'
+    return f' {name}="{_digits(value)}"'
 
 
 def _insertion(parent: re.Match[str], children: list[str]) -> Edit:
