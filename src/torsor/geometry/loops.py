@@ -1,9 +1,10 @@
-"""The loops over a mesh's triangles. Each is linear in them, however many meet at a vertex.
+"""The loops over a mesh's triangles. Each is linear in them, or nearly, however many meet at a vertex.
 
 Half-edge h = 3·t + k runs from corner k of triangle t to its next corner. `corners` is the triangles, flattened.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -44,31 +45,45 @@ def pair_edges(corners: Array, starts: Array, queue: Array, seen: Array, twins: 
 
 
 @compiled_loop
-def find_shells(corners: Array, twins: Array, shells: Array, flipped: Array, stack: Array) -> int:
-    """Numbers the connected shells (`shells` is −1s), and marks the triangles wound against their shell's first.
+def find_shells(corners: Array, twins: Array, shells: Array, flipped: Array) -> int:
+    """Numbers the connected shells, and marks the triangles that are wound against their shell's first.
 
     Returns how many there are, or −1 − h if half-edge h shows that its shell has only one side.
+
+    It is a union-find, which reads memory in order where a search would wander. Until the last pass, `shells` has an
+    earlier triangle of the same shell, and `flipped` says whether the two are wound against each other.
     """
-    count = 0
-    for first in range(len(shells)):
-        if shells[first] >= 0:
-            continue
-        shells[first], flipped[first], stack[0], height = count, False, first, 1
-        while height:
-            height -= 1
-            triangle = stack[height]
-            for h in range(3 * triangle, 3 * triangle + 3):
-                if twins[h] < 0:
-                    continue
-                neighbor = twins[h] // 3
-                flip = flipped[triangle] != (corners[h] == corners[twins[h]])  # Twins that agree run opposite ways.
-                if shells[neighbor] < 0:
-                    shells[neighbor], flipped[neighbor], stack[height] = count, flip, neighbor
-                    height += 1
-                elif flipped[neighbor] != flip:
+    for triangle in range(len(shells)):
+        shells[triangle], flipped[triangle] = triangle, False
+        for h in range(3 * triangle, 3 * triangle + 3):
+            if 0 <= twins[h] < h:
+                a, a_flipped = _first_of_shell(triangle, shells, flipped)
+                b, b_flipped = _first_of_shell(np.int64(twins[h] // 3), shells, flipped)
+                against = a_flipped ^ b_flipped ^ (corners[h] == corners[twins[h]])  # Twins should run opposite ways.
+                if a != b:
+                    shells[max(a, b)], flipped[max(a, b)] = min(a, b), against
+                elif against:
                     return -1 - h
-        count += 1
+    count = 0
+    for triangle in range(len(shells)):
+        earlier = shells[triangle]
+        if earlier == triangle:
+            shells[triangle], count = count, count + 1
+        else:
+            shells[triangle], flipped[triangle] = shells[earlier], flipped[triangle] ^ flipped[earlier]
     return count
+
+
+@compiled_loop
+def _first_of_shell(triangle: Any, shells: Array, flipped: Array) -> tuple[int, bool]:
+    """And whether the triangle is wound against it. Each step halves the path for the next time."""
+    against = False
+    while shells[triangle] != triangle:
+        earlier = shells[triangle]
+        shells[triangle], flipped[triangle] = shells[earlier], flipped[triangle] ^ flipped[earlier]
+        against ^= flipped[triangle]
+        triangle = shells[triangle]
+    return triangle, against
 
 
 @compiled_loop

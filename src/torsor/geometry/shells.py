@@ -47,8 +47,8 @@ class Integrals(NamedTuple):
 
 def find_shells(stitched: Stitched) -> Shells:
     mesh, count = stitched.mesh, len(stitched.mesh.triangles)
-    labels, flipped = np.full(count, -1, np.int32), np.empty(count, bool)
-    shells = loops.find_shells(mesh.triangles.ravel(), stitched.twins, labels, flipped, np.empty(count, np.int32))
+    labels, flipped = np.empty(count, np.int32), np.empty(count, bool)
+    shells = loops.find_shells(mesh.triangles.ravel(), stitched.twins, labels, flipped)
     if shells < 0:
         corner = point_text(mesh.vertices[mesh.triangles.flat[-1 - shells]])
         raise broken(mesh, f"has no inside: its surface has one side, like a Möbius strip, as shows at {corner}.")
