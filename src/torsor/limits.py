@@ -15,6 +15,9 @@ MAX_MESH_TRIANGLES = 25_000_000
 # A mesh of many separate parts is an assembly, whose parts are tested against each other for overlap.
 MAX_MESH_SHELLS = 100_000
 
+# Cavities inside cavities. Uniting them takes time with the square of their depth; a nest of dolls has about 8.
+MAX_SHELL_DEPTH = 16
+
 # An hour of a humanoid's positions, velocities and accelerations at 250 Hz is about 1 GB of text.
 MAX_TABLE_FILE_BYTES = 2 * 2**30
 

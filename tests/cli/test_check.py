@@ -156,3 +156,33 @@ def test_vendors_impossible_inertias_are_flagged_and_after_a_fix_mujoco_finds_no
         assert impossible <= {repair["link"] for repair in facts("check", path, "--fix", "fixed.urdf")["fixed"]}
         assert facts("check", "fixed.urdf")["passed"]
         assert "inertia must" not in mujocos_complaint((folder / "fixed.urdf").read_text())
+
+
+@pytest.mark.parametrize("visual", ["", shape('<mesh filename="gone.stl"/>', "visual")])
+def test_a_foots_ball_does_not_stand_for_a_whole_shin(folder, visual):
+    ball = shape('<sphere radius="0.02"/>')
+    found = facts(
+        "check", write(folder, link("a", 2, (0.03, 0.031, 1e-4), 'xyz="0 0 0.2"', ball + visual)), "--fix", "b.urdf"
+    )
+    (repair,) = found["fixed"]
+    assert (repair["how"], repair["center_of_mass"]) == ("moved to the nearest possible", [0, 0, 0.2])
+
+
+def test_the_shapes_of_a_massless_link_welded_on_hold_the_mass_too(folder):
+    casing = f'<link name="casing">{shape()}</link>' + joint("weld", "a", "casing", "fixed")
+    (repair,) = facts("check", write(folder, link("a", 1, (1, 1, 1), 'xyz="0 0 0"') + casing), "--fix", "b.urdf")[
+        "fixed"
+    ]
+    np.testing.assert_allclose(
+        [*repair["inertia"], repair["center_of_mass"]], [*np.diag(SOUND), (0.3, 0, 0.1)], atol=1e-15
+    )
+
+
+@pytest.mark.parametrize("moments", [(1, 1, 5), (-1, -1, -1)])
+def test_the_status_after_a_fix_is_that_of_the_copy(folder, moments):
+    write(folder, link("a", 1, moments, inside=shape('<mesh filename="open.stl"/>')))
+    assert "fixed.urdf: 1 inertia replaced; 0 errors, 1 warning" in run(
+        "check", "robot.urdf", "--fix", "fixed.urdf", "--strict", status=1
+    )
+    assert "0 errors, 1 warning" in run("check", "fixed.urdf")
+    assert "is an input" in run("check", "robot.urdf", "--fix", "open.stl", status=1)

@@ -48,6 +48,7 @@ FILES = {
     "padded.stl": BINARY + b"\0\0",
     "text.stl": TEXT,
     "windows.stl": TEXT.upper().replace("\n", "\r\n").encode("utf-8-sig"),
+    "named.stl": TEXT.replace("solid", "solid vertex_normal solid"),
     "utf16.stl": TEXT.encode("utf-16"),
     "quads.obj": QUADS,
     "untidy.obj": ("# é\n" + QUADS.replace(" ", "\t").replace("\n", " # note\r\n  ")).encode("latin-1"),
@@ -97,6 +98,8 @@ def test_a_scenes_objects_are_placed_and_may_touch_along_an_edge(read):
         ("commas.stl", TEXT.replace(".", ","), "decimal commas"),
         ("pointer.stl", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("cut.ply", FILES["binary.ply"][:-20], "cut short"),
+        ("cut text.ply", FILES["text.ply"][:-30], "counts 20 rows"),
+        ("from zero.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 0 1 2\n", "counts from 1"),
         ("cut.glb", FILES["part.glb"][:-20], "cut short"),
         ("cut.dae", FILES["part.dae"][:-200], "cut short"),
         ("entity.dae", '<!DOCTYPE a [<!ENTITY b "c">]>' + FILES["part.dae"], "entities"),
@@ -107,7 +110,7 @@ def test_a_scenes_objects_are_placed_and_may_touch_along_an_edge(read):
     ],
 )
 def test_a_file_that_cannot_be_read_is_named_with_the_cause(read, name, content, message):
-    with pytest.raises(ts.ModelError, match=f"{name}: .*{message}"):
+    with pytest.raises(ts.ModelError, match=f"{name}:.*{message}"):
         read(name, content)
 
 
@@ -127,3 +130,25 @@ def test_a_text_file_too_large_for_the_limit_is_refused_unread(tmp_path):
         stream.truncate(MAX_MESH_TRIANGLES * 1000)
     with pytest.raises(ts.ModelError, match="larger than the limit"):
         ts.inertia.calculate_inertia(ts.Mesh(tmp_path / "huge.obj"), 1)
+
+
+def test_an_objs_negative_indices_count_back_from_their_own_line(read):
+    text = ""
+    for vertices, triangles in (box((2, 2, 2)), box(center=(3, 0, 0))):
+        text += "".join(f"v {x} {y} {z}\n" for x, y, z in vertices) + "usemtl paint\n"
+        text += "".join(f"f {a} {b} {c}\n" for a, b, c in triangles - 8)
+    assert_same_body(read("two.obj", text), solid_box((2, 2, 2)) + solid_box(center=(3, 0, 0)))
+
+
+def test_a_colladas_unit_with_a_comma_and_a_long_axis_are_read_as_meant(read):
+    found = read("part.dae", collada('<unit meter="0,5"/>', "<rotate>0 0 2 180</rotate>"))
+    assert_same_body(found, solid_box(SIZE, CENTER).scaled((-0.5, -0.5, 0.5)), 1e-6)
+    with pytest.raises(ts.RobotPhysicsError, match="not finite"):
+        read("nan.dae", FILES["part.dae"].replace(">0.875 ", ">NaN "))
+
+
+def test_a_tiny_file_of_several_objects_keeps_every_digit(read):
+    parts = [
+        trimesh.Trimesh(*box((1e-9,) * 3, (x, 0, 0)), process=False).export(file_type="stl_ascii") for x in (0, 3e-9)
+    ]
+    assert read("tiny.stl", "".join(parts)).volume == pytest.approx(2e-27, rel=1e-12, abs=0)

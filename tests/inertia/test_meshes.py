@@ -208,3 +208,42 @@ def test_the_loops_have_one_signature_and_count_no_references(name):
     loop = getattr(loops, name)
     (signature,) = loop.signatures
     assert "NRT_incref" not in loop.overloads[signature].library.get_llvm_str()
+
+
+def hollow(outer, inner, center=(0, 0, 0)):
+    return together(box((outer,) * 3, center), inverted(box((inner,) * 3, center)))
+
+
+@pytest.mark.parametrize(
+    ("parts", "volume"),
+    [
+        ([hollow(1, 0.98), hollow(1, 0.98)], 1 - 0.98**3),
+        ([hollow(4, 2), hollow(4, 2, (0.1, 0, 0))], 4.1 * 16 - 1.9 * 4),
+        ([hollow(4, 2), hollow(3, 1)], 63),
+        ([hollow(4, 2), box((6, 1, 1))], 64 - 8 + 2 + 2),
+        ([box((2, 2, 2), (-1, 0, 0)), box((2, 2, 2), (1, 0, 0)), inverted(box((2.5, 1, 1)))], 13.5),
+        ([square_tube(), inverted(hollow(0.5, 0.25))], 0.36 + 0.5**3 - 0.25**3),
+    ],
+    ids=["twice", "shifted", "nested", "pierced", "across a joint", "mirrored"],
+)
+def test_hollow_parts_that_meet_keep_what_neither_fills(parts, volume):
+    assert body(together(*parts)).volume == pytest.approx(volume, rel=1e-12)
+
+
+def test_a_double_sided_surface_and_too_deep_a_nest_are_refused():
+    with pytest.raises(ts.RobotPhysicsError, match="there twice"):
+        body(hollow(1, 1))
+    with pytest.raises(ts.ModelError, match="limit of 16"):
+        body(together(*(hollow(2 * k + 2, 2 * k + 1) for k in range(17))))
+
+
+def test_a_small_open_part_far_from_another_is_not_welded_shut():
+    vertices, triangles = box((0.5,) * 3, (1e6,) * 3)
+    with pytest.raises(ts.RobotPhysicsError, match="is open"):
+        body(together(box(), (vertices, triangles[1:])))
+
+
+def test_a_concave_face_cut_into_a_fan_is_noticed_in_a_shell():
+    corners = [(2, 1, 0), (1, 1, 0), (1, 2, 0), (0, 2, 0), (0, 0, 0), (2, 0, 0)]
+    assert codes(body((corners, [(0, k, k + 1) for k in range(1, 5)]), shell=True)) == ["folded"]
+    assert codes(body(square_tube(), shell=True)) == []

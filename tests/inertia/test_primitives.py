@@ -129,3 +129,10 @@ def test_a_wrong_argument_raises(call):
 def test_a_polygon_that_encloses_no_plain_area_raises(corners):
     with pytest.raises(ts.RobotPhysicsError, match="polygon"):
         inertia.polygon_properties(corners, 1)
+
+
+def test_round_shapes_that_overlap_lose_next_to_nothing_to_their_facets():
+    assert inertia.mass_properties((ts.Sphere(0.9), ts.Box((2, 2, 2))), density=1).mass == pytest.approx(8, rel=1e-5)
+    lens = np.pi * (4 + 1) / 12
+    pair = inertia.mass_properties([ts.Sphere(1), (ts.Sphere(1), ts.pose((1, 0, 0)))], density=1)
+    assert pair.mass == pytest.approx(8 / 3 * np.pi - lens, rel=1e-4)

@@ -121,3 +121,13 @@ def test_what_cannot_be_done_is_explained():
         body.rotate(np.eye(3), (1, 0, 0), 1.0, torque=lambda t, R, omega: -1e5 * omega)
     with pytest.raises(ts.SimulationError, match="finite"):
         body.rotate(np.eye(3), (1, 0, 0), 1.0, torque=lambda t, R, omega: np.nan * omega)
+
+
+def test_dry_friction_stops_a_spin_and_a_pivot_takes_no_force():
+    properties = ts.MassProperties(1, inertia=MOMENTS)
+    run = ts.RigidBody(properties).rotate(
+        np.eye(3), (0, 0, 1), 1.0, dt=0.01, torque=lambda t, R, omega: -5.2 * np.sign(omega)
+    )
+    np.testing.assert_allclose(run.angular_velocity[:, 2], np.maximum(1 - 2 * run.t, 0), atol=0.03)
+    with pytest.raises(ts.ArgumentError, match="no force"):
+        ts.RigidBody(properties, pivot=(0, 0, 1)).acceleration(np.eye(3), (0, 0, 0), force=(1, 0, 0))

@@ -35,41 +35,43 @@ def check(robot_file: str, packages: Any, strict: bool, out: str | None, density
       torsor check arm.urdf --fix arm_fixed.urdf
     """
     from torsor.formats.urdf.patching import write_repaired  # Other commands have no use for reading meshes.
-    from torsor.model.audit import FAULTS, Audit
+    from torsor.model.audit import audit, repaired, repairs
+    from torsor.model.extents import Extents
 
     if density is not None and out is None:
         raise click.UsageError("--density goes with --fix.")
+    model = load(robot_file, packages=packages).model
     if out is not None:
-        check_output(out, [robot_file])
-    robot = load(robot_file, packages=packages)
+        check_output(out, [robot_file, *model.mesh_files])
     with progress("Reading the meshes"):
-        audit = Audit(robot.model)
-        report = Report([*robot.report, *audit.findings])
-        faulty = {finding.name for finding in report if finding.code in FAULTS and finding.severity != "info"}
-        candidates = {
-            link.name: audit.repair(link, density) for link in robot.model.links if out and link.name in faulty
-        }
-    repairs = {name: repair for name, repair in candidates.items() if repair is not None}
+        extents = Extents(model)
+        report = left = audit(model, extents)
+        tried = repairs(model, extents, report, density) if out is not None else {}
+    made = {name: repair for name, repair in tried.items() if repair is not None}
     if out is not None:
-        write_repaired(robot_file, out, repairs)
-    left = Counter(f.severity for f in report if not (f.code in FAULTS and f.name in repairs))
-    failed = bool(left["error"] or (strict and left["warning"]))
+        write_repaired(robot_file, out, made)
+        left = audit(repaired(model, made), extents)
+    failed = any(finding.severity == "error" or (strict and finding.severity == "warning") for finding in left)
 
     if as_json:
-        fixed = [{"link": name, **repair._asdict()} for name, repair in repairs.items()]
-        say_json({"robot": robot.name, "passed": not failed, "findings": report, "fixed": fixed, "out": out})
+        fixed = [{"link": name, **repair._asdict()} for name, repair in made.items()]
+        say_json({"robot": model.name, "passed": not failed, "findings": report, "fixed": fixed, "out": out})
     else:
         say_findings(report)
-        counts = Counter(finding.severity for finding in report)
-        say(f"{robot_file}: {counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}")
-        for name, repair in candidates.items():
-            say(
-                f'link "{name}": '
-                + (f"inertia {repair.how}" if repair else "left as it is: it lacks a mass, or shapes that make a solid")
+        say(f"{robot_file}: {_tally(report)}")
+        for name, repair in tried.items():
+            outcome = (
+                f"inertia {repair.how}" if repair else "left as it is: it lacks a mass, or solid shapes to hold it"
             )
+            say(f'link "{name}": {outcome}')
         if out is not None:
-            moved = Path(out).absolute().parent != Path(robot_file).absolute().parent
-            advice = " Its mesh paths are as they were, so it may need to stand beside the original." if moved else ""
-            say(f"Wrote {out}, with {counted(len(repairs), 'inertia')} replaced.{advice}")
+            say(f"{out}: {counted(len(made), 'inertia')} replaced; {_tally(left)}")
+            if model.mesh_files and Path(out).absolute().parent != Path(robot_file).absolute().parent:
+                say("Its mesh paths are as they were, so it may need to stand beside the original.")
     if failed:
         raise SystemExit(1)
+
+
+def _tally(report: Report) -> str:
+    counts = Counter(finding.severity for finding in report)
+    return f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"

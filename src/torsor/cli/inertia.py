@@ -24,12 +24,6 @@ _PRIMITIVES: dict[str, tuple[str, Callable[..., Shape]]] = {
     "capsule": ("RADIUS LENGTH", Capsule),
     "cone": ("RADIUS LENGTH", Cone),
 }
-# What the library's advice is called here.
-_AS_OPTIONS = {
-    'if_open="fill" or "hull"': "--if-open fill|hull",
-    'if_open="hull"': "--if-open hull",
-    "a shell": "--shell",
-}
 
 
 @click.command()
@@ -88,10 +82,7 @@ def inertia(
         with progress("Integrating"):
             body = mass_properties(geometry, mass, density, shell=shell, if_open=if_open)
     except RobotPhysicsError as error:
-        message = str(error)
-        for python, option in _AS_OPTIONS.items():
-            message = message.replace(python, option)
-        raise RobotPhysicsError(message) from None
+        raise RobotPhysicsError(f"{error}\nHere the options are --if-open fill|hull and --shell.") from None
     if as_json or form == "json":
         say_json(_facts(body))
     elif form == "text":

@@ -64,7 +64,7 @@ def simulate(
       torsor simulate ur5.urdf --seconds 10 --out run.csv
     """
     if out is not None:
-        check_output(out, [robot_file])
+        check_output(out, [robot_file, *robot.model.mesh_files])
     coordinates, q, given = robot.model.coordinates, start_pose(robot), robot.q_index(start)
     q[given] = coordinates.configuration(start)[given]
     with progress("Simulating") as done:

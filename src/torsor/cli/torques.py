@@ -74,7 +74,7 @@ def torques(
       torsor torques ur5.urdf motion.csv --payload 2.5@tool0
     """
     if out is not None:
-        check_output(out, [robot_file, motion_file])
+        check_output(out, [robot_file, motion_file, *robot.model.mesh_files])
     for mass, frame in payloads:
         if frame not in robot.frame_names:
             raise unknown_name("frame", frame, robot.frame_names)

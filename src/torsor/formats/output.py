@@ -17,7 +17,7 @@ def check_output(file: str, inputs: Iterable[str]) -> None:
             raise ArgumentError(f"{file} is a folder. Give the name of a file to write.")
         if not path.parent.is_dir():
             raise ArgumentError(f"{file} cannot be written: there is no folder {path.parent}.")
-        if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
+        if path.exists() and any(os.path.exists(source) and path.samefile(source) for source in inputs):  # noqa: PTH110
             raise ArgumentError(f"{file} is an input, and will not be overwritten. Choose another name.")
 
 

@@ -27,7 +27,7 @@ def hull_of(points: Array, file: str | None = None) -> TriangleMesh | None:
 
     try:
         hull = spatial.ConvexHull(points - points.mean(axis=0))
-    except spatial.QhullError:
+    except (spatial.QhullError, ValueError):  # The latter for points that overflow.
         return None
     a, b, c = hull.points[hull.simplices].swapaxes(0, 1)
     inward = np.sum(np.cross(b - a, c - a) * hull.equations[:, :3], axis=1) < 0  # Qhull winds them either way.

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from torsor.errors import ModelError
 from torsor.geometry.shells import Extent, Shells
 from torsor.geometry.triangles import TriangleMesh, broken, point_text
+from torsor.limits import MAX_SHELL_DEPTH
 from torsor.tracing import Array
 
 _NEGLIGIBLE = 1e-10  # Of a volume: what rounding leaves between shells that only touch.
@@ -39,12 +41,12 @@ def resolve(shells: Shells, extent: Extent, volumes: Array) -> tuple[Array, list
         members = sorted(group, key=lambda shell: -abs(volumes[shell]))
         origin = extent.origins[members[0]]
         solids = {k: _manifold(shells.mesh, triangles[k][:, :: int(np.sign(volumes[k]))], origin) for k in members}
-        owners = _find_cavities(solids, extent.bounds, winding)
-        roles[list(owners)] = -1
-        hollows: dict[int, list[Any]] = {k: [solid] for k, solid in solids.items() if k not in owners}
-        for cavity, owner in owners.items():
-            hollows[owner].append(solids[cavity])
-        whole = _combined([_combined(parts, "Subtract") for parts in hollows.values()], "Add")
+        cavities = _find_cavities(solids, extent.bounds, winding)
+        roles[list(cavities)] = -1
+        whole = _wound_round([s for k, s in solids.items() if k not in cavities], [solids[k] for k in cavities], shells)
+        if whole.volume() <= _NEGLIGIBLE * abs(volumes[members[0]]):
+            near = point_text(origin)
+            raise broken(shells.mesh, f"is flat: around {near} each surface is there twice, once facing each way.")
         shared = roles[members] @ np.abs(volumes[members]) - whole.volume()
         if abs(shared) > _NEGLIGIBLE * abs(volumes[members[0]]):
             unions.append(Union(members, _triangle_mesh(whole), origin, float(shared)))
@@ -82,23 +84,58 @@ def touching(bounds: Array, among: Array) -> list[list[int]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _find_cavities(solids: dict[int, Any], bounds: Array, winding: Array) -> dict[int, int]:
-    """The solid shell that each cavity is in. `solids` is in order of falling volume."""
+def _find_cavities(solids: dict[int, Any], bounds: Array, winding: Array) -> set[int]:
+    """`solids` is in order of falling volume."""
     members = np.array(list(solids))
     if abs(winding[members].sum()) == len(members):
-        return {}
+        return set()
+    ranks = np.argsort(bounds[members, 0, 0])  # By where they start along x.
+    starts = bounds[members[ranks], 0, 0]
     containers: dict[int, int] = {}  # The smallest shell around each.
     for rank, outer in enumerate(members.tolist()):
-        smaller, slack = members[rank + 1 :], 1e-9 * np.ptp(bounds[outer], axis=0)
-        fits = (bounds[smaller, 0] >= bounds[outer, 0] - slack) & (bounds[smaller, 1] <= bounds[outer, 1] + slack)
-        containers |= dict.fromkeys(_inside(solids, smaller[fits.all(axis=1)].tolist(), solids[outer]), outer)
-    owners: dict[int, int] = {}
+        low, high = bounds[outer] + np.outer([-1e-9, 1e-9], np.ptp(bounds[outer], axis=0))
+        near = ranks[slice(*np.searchsorted(starts, [low[0], high[0]]))]
+        smaller = members[near[near > rank]]
+        fits = ((bounds[smaller, 0] >= low) & (bounds[smaller, 1] <= high)).all(axis=1)
+        containers |= dict.fromkeys(_inside(solids, smaller[fits].tolist(), solids[outer]), outer)
+
+    largest, outermost = int(members[0]), [k for k in solids if k not in containers]
+    if unlike := [k for k in outermost if winding[k] * winding[largest] < 0]:  # Several together may hold one.
+        others = _combined([solids[k] for k in set(outermost) - set(unlike)], "Add")
+        containers |= dict.fromkeys(_inside(solids, unlike, others), largest)
+    cavities: set[int] = set()
     for inner in filter(containers.__contains__, solids):
         outer = containers[inner]
-        alike = winding[inner] * winding[outer] > 0
-        if (outer in owners) == alike:  # Unlike a solid, or like a cavity.
-            owners[inner] = owners.get(outer, outer)
-    return owners
+        if (outer in cavities) == (winding[inner] * winding[outer] > 0):  # Unlike a solid, or like a cavity.
+            cavities.add(inner)
+    return cavities
+
+
+def _wound_round(solids: list[Any], cavities: list[Any], shells: Shells) -> Any:
+    """Where there are more solids than cavities. So one part's cavity leaves another part whole, and two cancel two."""
+    hollow = _coverage(cavities, MAX_SHELL_DEPTH + 1)
+    if len(hollow) > MAX_SHELL_DEPTH:
+        raise ModelError(f"the mesh's cavities nest deeper than the limit of {MAX_SHELL_DEPTH}.", shells.mesh.file)
+    full = _coverage(solids, len(hollow) + 1)
+    return _combined([level - hollow[k] if k < len(hollow) else level for k, level in enumerate(full)], "Add")
+
+
+def _coverage(solids: list[Any], most: int) -> list[Any]:
+    """The regions that are in at least 1, 2, ... of the solids, up to `most` of them or the last that is not empty."""
+    if len(solids) <= 1:
+        return solids
+    union = _combined(solids, "Add")
+    if most == 1 or union.volume() >= (1 - _NEGLIGIBLE) * sum(solid.volume() for solid in solids):
+        return [union]
+    a, b = _coverage(solids[: len(solids) // 2], most), _coverage(solids[len(solids) // 2 :], most)
+    levels = [union]
+    for k in range(1, most):
+        both = [a[i] ^ b[k - 1 - i] for i in range(len(a)) if 0 <= k - 1 - i < len(b)]
+        level = _combined(a[k : k + 1] + b[k : k + 1] + both, "Add")
+        if level.volume() <= _NEGLIGIBLE * union.volume():
+            break
+        levels.append(level)
+    return levels
 
 
 def _inside(solids: dict[int, Any], candidates: list[int], outer: Any) -> list[int]:

@@ -7,9 +7,7 @@ import os
 import re
 import struct
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +15,10 @@ from torsor import files
 from torsor.errors import ModelError, quoted
 from torsor.findings import Finding
 from torsor.geometry.shapes import Mesh
+from torsor.geometry.tidying import TIDIERS, collada_unit
 from torsor.geometry.triangles import TriangleMesh, mapped
 from torsor.limits import MAX_MESH_TRIANGLES
+from torsor.tracing import Array
 
 # The most bytes that exporters spend on a triangle. They bound a file whose header does not give a count.
 _BYTES_A_TRIANGLE = {"stl": 320, "obj": 200, "ply": 200, "dae": 250, "glb": 150, "gltf": 200}
@@ -26,14 +26,8 @@ HAVE_UNITS = ("dae", "glb", "gltf")
 
 _STL_HEADER, _STL_TRIANGLE = 84, 50  # Bytes, in a binary STL.
 _HEAD = 2**16
+_SHAPE_EXTENSIONS = ("KHR_draco", "KHR_meshopt", "EXT_mesh")  # glTF's compression and instancing.
 _QUIET = logging.NullHandler()  # Else Python prints trimesh's remarks about textures, which play no part here.
-
-# What COLLADA has besides shape. A fault in it, such as a missing texture, would take its object with it.
-_APPEARANCE = re.compile(
-    r"<(library_(?:images|effects|materials|cameras|lights|animations)|instance_(?:camera|light)|bind_material)\b"
-    r"[^>]*?(?:/>|>.*?(?:</\1\s*>|\Z)|\Z)",
-    re.DOTALL,
-)
 
 
 def kind_of(file: str) -> str:
@@ -50,11 +44,11 @@ def read_parts(mesh: Mesh) -> tuple[list[TriangleMesh], list[Finding]]:
         findings.append(
             Finding("info", "up-axis", f"its up axis, {up}, is ignored: the axes are as written.", None, file)
         )
-    parts = [
-        mapped(part, np.diag(mesh.scale) @ X[:3, :3] * unit, np.multiply(mesh.scale, X[:3, 3]) * unit)
-        for part, X, unit in _placed_parts(_scene(data, file, kind), file)
-    ]
-    return parts, findings
+    if kind == "stl" and len(data) > _STL_HEADER and not any(data[-_STL_TRIANGLE:]):
+        findings.append(Finding("warning", "zeroed", "its last triangles are all zeros. Was it cut short?", None, file))
+    scale = np.multiply(mesh.scale, collada_unit(data[:_HEAD], file) if kind == "dae" else 1.0)
+    placed = _placed_parts(data, file, kind)
+    return [mapped(part, scale[:, None] * X[:3, :3], scale * X[:3, 3]) for part, X in placed], findings
 
 
 def _checked_bytes(file: str, kind: str) -> bytes:
@@ -73,21 +67,7 @@ def _checked_bytes(file: str, kind: str) -> bytes:
     if kind == "glb" or (kind == "ply" and b"format binary" in head[:1000]):
         return data
     text = files.plain_text(data, file).strip()
-    if kind == "stl" and text and "endsolid" not in text[-1000:].lower().rpartition("endfacet")[2]:
-        raise ModelError(
-            'the file is no binary STL, and as text it does not end in "endsolid". It was cut short.', file
-        )
-    if kind == "dae":
-        if "<!ENTITY" in text:
-            raise ModelError("the file declares XML entities, which are never expanded.", file)
-        text = _APPEARANCE.sub("", re.sub(r"\A<\?xml.*?\?>", "", text, count=1))
-    if kind in ("stl", "obj") and re.search(
-        r"^\s*v(?:ertex)?\s[^\n#,]*\d,\d", text[:_HEAD], re.MULTILINE | re.IGNORECASE
-    ):
-        raise ModelError("its numbers have decimal commas. Export it with decimal points.", file)
-    if kind == "obj":  # trimesh finds only the lines that start with their word and one space.
-        text = re.sub(r"^[ \t]+|[ \t]*#.*", "", text.replace("\t", " "), flags=re.MULTILINE)
-    return text.encode() + b"\n"
+    return (TIDIERS[kind](text, file) if text and kind in TIDIERS else text).encode() + b"\n"
 
 
 def _binary_stl_length(head: bytes, size: int, file: str) -> int | None:
@@ -122,11 +102,11 @@ def _check_gltf(file: str, head: bytes) -> None:
         scene = json.loads(text)
         primitives = [primitive for mesh in scene["meshes"] for primitive in mesh["primitives"]]
         corners = sum(scene["accessors"][p.get("indices", p["attributes"]["POSITION"])]["count"] for p in primitives)
-        compressed = [name for name in scene.get("extensionsRequired", ()) if "compression" in name]
+        unread = [name for name in scene.get("extensionsRequired", ()) if name.startswith(_SHAPE_EXTENSIONS)]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error):
         return  # trimesh will say what is wrong, and the limit on the file's size still holds.
-    if compressed:
-        raise ModelError(f"the mesh is compressed ({compressed[0]}). Export it without compression.", file)
+    if unread:
+        raise ModelError(f"the mesh needs the extension {unread[0]}. Export it without that.", file)
     _check_count(corners // 3, file)
 
 
@@ -141,35 +121,33 @@ def _up_axis(data: bytes, kind: str) -> str:
     return declared[1].decode() if declared else "Y"
 
 
-def _scene(data: bytes, file: str, kind: str) -> Any:
+def _placed_parts(data: bytes, file: str, kind: str) -> list[tuple[TriangleMesh, Array]]:
+    """Each object that has triangles, with its transform."""
     import trimesh
 
     if not data.strip():
-        return trimesh.Scene()
-    options = {"process": False, "skip_materials": True, "maintain_order": True, "fix_texture": False}
+        return []
+    options = {"skip_materials": True, "maintain_order": True, "fix_texture": False}
     options["ignore_broken"] = False  # Else a COLLADA object that cannot be read is left out in silence.
     logging.getLogger("trimesh").addHandler(_QUIET)
     try:
         with warnings.catch_warnings(action="ignore"):
             resolver = trimesh.resolvers.FilePathResolver(file)
-            return trimesh.load_scene(io.BytesIO(data), file_type=kind, resolver=resolver, **options)
-    except MemoryError:
+            parsed = trimesh.exchange.load.mesh_loaders[kind](io.BytesIO(data), resolver=resolver, **options)
+            for part in (parsed, *parsed.get("geometry", {}).values()):
+                part["process"] = (
+                    False  # Else it welds within 1e-8 and drops what is not finite, even when told not to.
+                )
+            scene = trimesh.load_scene(parsed)
+            scene.graph.repair_rigid = None  # Else a scale within 1e-5 of 1 is taken for rounding.
+            placed = [(scene.geometry.get(name), X) for X, name in map(scene.graph.get, scene.graph.nodes_geometry)]
+        placed = [(part, X) for part, X in placed if len(getattr(part, "faces", ()))]
+        _check_count(sum(len(part.faces) for part, _ in placed), file)
+        return [(TriangleMesh(part.vertices, part.faces, file=file), X) for part, X in placed]
+    except (MemoryError, ModelError):
         raise
     except Exception as error:  # Its parsers raise whatever they run into.
         reason = f"{type(error).__name__}: {str(error)[:200]}"
         raise ModelError(
-            f"the file cannot be read as {kind.upper()}: it is damaged or cut short ({reason}).", file
+            f"the file cannot be read as {kind.upper()}: it is damaged, cut short or unusual ({reason}).", file
         ) from None
-
-
-def _placed_parts(scene: Any, file: str) -> Iterator[tuple[TriangleMesh, Any, float]]:
-    """Each object with triangles, its transform, and the metres in its unit."""
-    placed = [(scene.geometry.get(name), X) for X, name in map(scene.graph.get, scene.graph.nodes_geometry)]
-    placed = [(part, X) for part, X in placed if len(getattr(part, "faces", ()))]
-    _check_count(sum(len(part.faces) for part, _ in placed), file)
-    for part, X in placed:
-        unit = re.fullmatch(r"(\S+) \* meters", str(part.metadata.get("units")))
-        try:
-            yield TriangleMesh(part.vertices, part.faces, file=file), X, float(unit[1]) if unit else 1.0
-        except ValueError as error:
-            raise ModelError(f"the file is damaged. {error}", file) from None

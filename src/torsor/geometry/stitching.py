@@ -82,6 +82,22 @@ def near(points: Array, reach: float) -> Array:
     return first
 
 
+def folds(stitched: Stitched) -> Array:
+    """A point on each edge whose two triangles lie on top of each other."""
+    corners, (edges,) = stitched.mesh.triangles.ravel(), np.nonzero(stitched.twins > np.arange(len(stitched.twins)))
+
+    def corner(half_edges: Array, steps: int) -> Array:
+        point: Array = stitched.mesh.vertices[corners[half_edges - half_edges % 3 + (half_edges + steps) % 3]]
+        return point
+
+    start = corner(edges, 0)
+    a, b = (np.cross(corner(edges, 1) - start, corner(side, 2) - start) for side in (edges, stitched.twins[edges]))
+    sizes = np.linalg.norm([a, b], axis=2)
+    has_area = sizes.min(axis=0) > 1e-6 * sizes.max(axis=0)
+    points: Array = start[has_area & (np.sum(a * b, axis=1) > (1 - 1e-9) * sizes.prod(axis=0))]
+    return points
+
+
 def filled(stitched: Stitched) -> tuple[Stitched, int]:
     """With a fan of triangles from the middle of each hole, and how many holes there were. It must be wound alike.
 

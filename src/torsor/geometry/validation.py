@@ -1,11 +1,10 @@
 """Checks that a mesh bounds a solid, and mends what can be mended without changing that solid."""
 
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from torsor.errors import RobotPhysicsError
 from torsor.findings import Finding, Severity
 from torsor.geometry import loops, stitching
 from torsor.geometry.hulls import convex_hull
@@ -15,7 +14,10 @@ from torsor.geometry.triangles import TriangleMesh, broken, check_numbers
 
 IfOpen: TypeAlias = Literal["refuse", "fill", "hull"]
 
-_ADVICE = 'Mend it, or ask for its holes to be filled or its hull taken (if_open="fill" or "hull"), or for a shell.'
+
+class _Fault(NamedTuple):
+    kind: Literal["flat", "not manifold", "open"]
+    detail: str
 
 
 def validate(mesh: TriangleMesh, if_open: IfOpen, findings: list[Finding]) -> Shells:
@@ -29,9 +31,10 @@ def validate(mesh: TriangleMesh, if_open: IfOpen, findings: list[Finding]) -> Sh
     if not stitched.is_closed:
         stitched = stitching.welded(stitched, stitching.equal)
     for seam in stitching.SEAMS:
-        if not stitched.is_closed:
-            size = np.ptp(stitched.mesh.vertices, axis=0).max()
-            stitched = stitching.welded(stitched, partial(stitching.near, reach=seam * size))
+        if not stitched.is_closed and len(ends := stitched.mesh.vertices[stitched.ends(loops.OPEN)]):
+            # Whatever the mesh's size, a gap is small beside the triangles that border it.
+            size, edge = np.ptp(stitched.mesh.vertices, axis=0).max(), np.median(np.ptp(ends, axis=1).max(axis=1))
+            stitched = stitching.welded(stitched, partial(stitching.near, reach=min(seam * size, edge / 100)))
     if merged := len(mesh.vertices) - len(stitched.mesh.vertices):
         note("info", "welded", f"{merged:,} repeated vertices were welded.")
     if dropped := len(mesh.triangles) - len(stitched.mesh.triangles):
@@ -39,10 +42,11 @@ def validate(mesh: TriangleMesh, if_open: IfOpen, findings: list[Finding]) -> Sh
 
     if (fault := _fault(stitched)) is not None:
         if if_open == "hull":
-            note("warning", "hull", f"the mesh is {fault.partition(':')[0]}, so its convex hull was taken.")
+            note("warning", "hull", f"the mesh is {fault.kind}, so its convex hull was taken.")
             return find_shells(stitching.paired(convex_hull(mesh)))
-        if if_open == "refuse" or not fault.startswith("open"):
-            raise _refusal(mesh, fault)
+        if if_open == "refuse" or fault.kind != "open":
+            ways = 'if_open="fill", if_open="hull"' if fault.kind == "open" else 'if_open="hull"'
+            raise broken(mesh, f"is {fault.kind}: {fault.detail}. Mend it, or ask for {ways} or shell=True.")
         stitched, holes = stitching.filled(stitching.paired(find_shells(stitched).mesh))
         note(
             "warning",
@@ -55,16 +59,11 @@ def validate(mesh: TriangleMesh, if_open: IfOpen, findings: list[Finding]) -> Sh
     return shells
 
 
-def _fault(stitched: Stitched) -> str | None:
+def _fault(stitched: Stitched) -> _Fault | None:
     if stitched.is_closed:
         return None
     if not len(stitched.twins):
-        return "flat: all its triangles are lines or points"
+        return _Fault("flat", "all its triangles are lines or points")
     if np.any(stitched.twins == loops.CROWDED):
-        return f"not manifold: more than two triangles meet at {stitched.where(loops.CROWDED)}"
-    return f"open: a triangle has no neighbour at {stitched.where(loops.OPEN)}"
-
-
-def _refusal(mesh: TriangleMesh, fault: str) -> RobotPhysicsError:
-    advice = _ADVICE if fault.startswith("open") else 'Mend it, or ask for its hull (if_open="hull") or for a shell.'
-    return broken(mesh, f"is {fault}. {advice}")
+        return _Fault("not manifold", f"more than two triangles meet at {stitched.where(loops.CROWDED)}")
+    return _Fault("open", f"a triangle has no neighbour at {stitched.where(loops.OPEN)}")

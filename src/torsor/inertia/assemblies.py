@@ -1,5 +1,7 @@
 """Several shapes of one material as a single body, in which what they share counts once."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from torsor.findings import Finding
@@ -16,32 +18,47 @@ from torsor.tracing import Array
 _NOWHERE = np.zeros(3)
 
 
+class _Piece(NamedTuple):
+    moments: Moments
+    inner: TriangleMesh | None  # Its boundary, never outside the shape. A primitive can be too thin to have one.
+    matched: TriangleMesh | None  # The same with a round shape's facets moved out until its moments are the shape's.
+
+
 def solid(placed: list[tuple[Shape, Array]], if_open: IfOpen, findings: list[Finding]) -> Moments:
     """The sum of the shapes' own moments, less what overlaps. Only that correction uses a faceted round shape."""
-    pieces, boundaries = [], []
-    boundary: TriangleMesh | None
-    for shape, X in placed:
-        if isinstance(shape, Mesh | TriangleMesh):
-            body = meshes.Solid(meshes.loaded(shape, findings), if_open, findings)
-            own, boundary = body.moments, body.boundary()
-        else:
-            own, boundary = primitives.solid(shape), hull_of(surface_points(shape))
-        pieces.append(moved(own, *parts(X)))
-        if boundary is not None:  # A primitive too thin to have a hull can overlap nothing.
-            boundaries.append(mapped(boundary, *parts(X)))
-
-    bounds = np.array([(mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)) for mesh in boundaries])
-    shared = 0.0
+    pieces = [_piece(shape, X, if_open, findings) for shape, X in placed]
+    faceted = [(p.inner, p.matched) for p in pieces if p.inner is not None and p.matched is not None]
+    bounds = np.array([(inner.vertices.min(axis=0), inner.vertices.max(axis=0)) for inner, _ in faceted])
+    corrections = []
     for group in touching(bounds, np.arange(len(bounds))):
-        members, origin = [boundaries[k] for k in group], bounds[group[0]].mean(axis=0)
-        apart, union = (
-            [meshes.enclosed(mesh, _NOWHERE) for mesh in members],
-            meshes.enclosed(united(members, origin), origin),
-        )
-        twice = sum(piece.measure for piece in apart) - union.measure
-        if twice > 1e-10 * union.measure:
-            pieces += [union, *map(removed, apart)]
-            shared += twice
-    if shared:
+        inner, matched = ([faceted[k][which] for k in group] for which in range(2))
+        origin = bounds[group[0]].mean(axis=0)
+        union, *apart = _correction(inner, origin)
+        if union.measure + sum(part.measure for part in apart) < -1e-10 * union.measure:
+            corrections += _correction(matched, origin)
+    if corrections:
+        shared = -sum(part.measure for part in corrections)
         findings.append(Finding("warning", "overlap", f"the shapes overlap by {shared:.4g} m^3, which counts once."))
-    return summed(pieces)
+    return summed([piece.moments for piece in pieces] + corrections)
+
+
+def _piece(shape: Shape, X: Array, if_open: IfOpen, findings: list[Finding]) -> _Piece:
+    inner: TriangleMesh | None
+    if isinstance(shape, Mesh | TriangleMesh):
+        body = meshes.Solid(meshes.loaded(shape, findings), if_open, findings)
+        own, inner = body.moments, body.boundary()
+        matched = inner
+    else:
+        own, inner = primitives.solid(shape), hull_of(surface_points(shape))
+        if inner is None:
+            return _Piece(moved(own, *parts(X)), None, None)
+        facets = meshes.enclosed(inner, _NOWHERE)
+        growth = np.sqrt(np.diagonal(own.covariance) / np.diagonal(facets.covariance) * (facets.measure / own.measure))
+        matched = mapped(inner, np.diag(growth), _NOWHERE)
+    return _Piece(moved(own, *parts(X)), mapped(inner, *parts(X)), mapped(matched, *parts(X)))
+
+
+def _correction(members: list[TriangleMesh], origin: Array) -> list[Moments]:
+    """Their union, and then each of them as a cut-out."""
+    union = meshes.enclosed(united(members, origin), origin)
+    return [union, *(removed(meshes.enclosed(mesh, _NOWHERE)) for mesh in members)]

@@ -50,9 +50,10 @@ def mass_properties(
             from torsor.inertia import assemblies  # It brings Numba, which is slow to import.
 
             moments = assemblies.solid(placed, if_open, findings)
-    if not shell and isinstance(geometry, Mesh | TriangleMesh):
-        findings += _doubts_about_units(geometry, moments, mass)
-    return _of_uniform(moments, mass, density, 0.0 if shell else moments.measure, findings)
+        mesh = next((shape for shape, _ in placed if isinstance(shape, Mesh | TriangleMesh)), None)
+        if mesh is not None and np.isfinite(moments.covariance / moments.measure).all():
+            findings += _doubts_about_units(mesh, moments, None if shell else mass)
+        return _of_uniform(moments, mass, density, 0.0 if shell else moments.measure, findings)
 
 
 def polygon_properties(vertices: ArrayLike, mass: float | None = None, density: float | None = None) -> MassProperties:
@@ -105,7 +106,8 @@ def _placed_shapes(geometry: Any) -> Iterator[tuple[Shape, Array]]:
     """Nothing, if `geometry` is not shapes."""
 
     def is_shape(item: Any) -> bool:
-        return isinstance(item[0] if isinstance(item, tuple | list) and len(item) == 2 else item, Shape)
+        is_pair = isinstance(item, tuple | list) and len(item) == 2 and not is_shape(item[1])
+        return isinstance(item[0] if is_pair else item, Shape)
 
     items = [geometry] if is_shape(geometry) and not isinstance(geometry, list) else geometry
     if isinstance(items, list | tuple) and items and is_shape(items[0]):
@@ -121,7 +123,7 @@ def _moments(shape: Shape, shell: bool, if_open: Any, findings: list[Finding]) -
     from torsor.inertia import meshes  # It brings Numba, which is slow to import.
 
     mesh = meshes.loaded(shape, findings)
-    return meshes.surface(mesh) if shell else meshes.Solid(mesh, if_open, findings).moments
+    return meshes.surface(mesh, findings) if shell else meshes.Solid(mesh, if_open, findings).moments
 
 
 def _check_amount(mass: Any, density: Any) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from torsor.errors import counted
 from torsor.findings import Finding
 from torsor.geometry import overlaps, stitching
 from torsor.geometry.reading import read_parts
@@ -76,13 +77,19 @@ def enclosed(mesh: TriangleMesh, shift: Array) -> Moments:
     return normalise(conditioned.origins + shift, integrate(as_one(mesh), conditioned), np.ones(1))
 
 
-def surface(mesh: TriangleMesh) -> Moments:
+def surface(mesh: TriangleMesh, findings: list[Finding]) -> Moments:
     """Of the triangles themselves, which may be open or wound any way."""
     check_numbers(mesh)
     conditioned = condition(as_one(mesh))
     sums = integrate(as_one(mesh), conditioned, solid=False)
     if sums.area[0] <= 0:
         raise broken(mesh, "has no area: all its triangles are lines or points.")
+    if len(folds := stitching.folds(stitching.welded(stitching.paired(mesh), stitching.equal))):
+        message = (
+            f"the surface lies back on itself at {counted(len(folds), 'edge')}, the first at {point_text(folds[0])}, "
+            "and counts twice there. A concave face does that when it is cut into a fan: export triangles."
+        )
+        findings.append(Finding("warning", "folded", message, None, mesh.file))
     return normalise(conditioned.origins, sums, np.ones(1))
 
 

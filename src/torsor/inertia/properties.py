@@ -57,13 +57,15 @@ class MassProperties(Record):
     ) -> None:
         if inertia is not None and covariance is not None:
             raise ArgumentError("Give the inertia or the covariance, not both.")
+        if fixed(volume, "volume", ()) < 0:
+            raise ArgumentError(f"volume cannot be negative, but is {volume}.")
         if inertia is not None:
             covariance = second_moment_of(checked_inertia(inertia, "inertia"))
         self._store(
             mass=positive(mass, "mass"),
             center_of_mass=fixed(center_of_mass, "center_of_mass", (3,)),
             covariance=np.zeros((3, 3)) if covariance is None else checked_inertia(covariance, "covariance"),
-            volume=float(fixed(volume, "volume", ())),
+            volume=float(volume),
             report=Report(report),
         )
 
@@ -100,7 +102,7 @@ class MassProperties(Record):
 
     def radii_of_gyration(self) -> Array:
         """√(moment / mass), about each of the principal axes."""
-        self._require_possible()
+        require_possible(self)
         radii: Array = np.sqrt(np.maximum(self.principal_axes().moments, 0) / self.mass)
         return radii
 
@@ -187,18 +189,19 @@ class MassProperties(Record):
         volume = self.volume if volume is None else volume
         return MassProperties(mass, center, covariance=C / 2 + C.T / 2, volume=volume, report=(*self.report, *more))
 
-    def _require_possible(self) -> None:
-        if not self.is_possible():
-            raise RobotPhysicsError("No body has this inertia. nearest_possible() gives one that does.")
-
     def _spread(self) -> tuple[Array, Array]:
         """The standard deviation of the mass along each principal axis, and the pose of those."""
-        self._require_possible()
+        require_possible(self)
         axes = self.principal_axes().axes
         variances = np.diagonal(axes.T @ self.covariance @ axes) / self.mass
         if variances.min() <= 1e-15 * variances.max():
             raise RobotPhysicsError("The body is a plate, a rod or a point, and no solid is equivalent to it.")
         return np.sqrt(variances), transforms.pose(self.center_of_mass, axes)
+
+
+def require_possible(body: MassProperties) -> None:
+    if not body.is_possible():
+        raise RobotPhysicsError("No body has this inertia. nearest_possible() gives one that does.")
 
 
 def _in_space(value: ArrayLike, name: str) -> Array:

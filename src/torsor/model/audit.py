@@ -1,37 +1,38 @@
 """Holds each link's inertia against its shapes, and works out a better one where it is at fault.
 
-It reads the meshes, so unlike `checks` it is done only on request.
+It needs the meshes, so unlike `checks` it is done only on request.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from torsor.errors import TorsorError
-from torsor.findings import Finding
-from torsor.geometry.hulls import hull_of, surface_points
-from torsor.geometry.reading import read_parts
-from torsor.geometry.shapes import Mesh, Shape
-from torsor.geometry.triangles import TriangleMesh, check_numbers, joined, point_text
+from torsor.findings import Finding, Report
+from torsor.geometry.hulls import hull_of
+from torsor.geometry.shapes import Mesh
+from torsor.geometry.triangles import TriangleMesh, point_text
 from torsor.inertia import MassProperties, mass_properties
 from torsor.inertia.bodies import GREATEST_DENSITY
 from torsor.inertia.tensor import inertia_of, with_least_spread
+from torsor.model import checks, parameters
 from torsor.model.description import WORLD, Model
+from torsor.model.extents import Extents
 from torsor.model.parts import Geometry, Link
-from torsor.spatial import inverse, transform_point
 from torsor.tracing import Array
 
-# The findings that a new inertia answers.
-FAULTS = ("impossible-inertia", "placeholder-inertia", "missing-inertia", "oversized-inertia", "outlying-center")
+# The findings that a new inertia answers, and those of them that leave nothing in the old one worth keeping.
+_FAULTS = ("impossible-inertia", "placeholder-inertia", "missing-inertia", "oversized-inertia", "outlying-center")
+_WORTHLESS = {"placeholder-inertia", "missing-inertia"}
 
 _LEAST_DENSITY = 10.0  # kg/m³ of a link's hull. A drone's frame has about 50.
+_LARGEST_LINK = 2.0  # m. A mesh that is larger, and far too light, is in millimetres.
 _SLACK = 0.1  # Of a link's size: shapes leave out cables, covers and screws.
+_LEAST_GYRATION = 1e-6  # m. An inertia that puts a link's mass within this of a line or a point is none.
 _MARGIN = 1.001e-6  # Other engines refuse an inertia on the boundary. This stays above 1e-6 after rounding.
 _LEAST_SPREAD = 1e-14  # kg·m². MuJoCo takes a smaller moment for zero, and files have tensors that are all rounding.
-_LARGEST_LINK = 2.0  # m. A mesh that is larger, and far too light, is in millimetres.
 
 
 class Repair(NamedTuple):
@@ -41,139 +42,106 @@ class Repair(NamedTuple):
     how: str
 
 
-class Audit:
-    """`findings` are those beyond the model's own report."""
+def audit(model: Model, extents: Extents) -> Report:
+    """The model's own report, and all that its shapes add to it."""
+    with np.errstate(all="ignore"):  # Absurd sizes give an absurd density, which is then the finding.
+        of_links = [finding for link in model.links for finding in _link_findings(link, extents)]
+    return Report([*checks.report(model), *extents.findings, *of_links, *_limit_findings(model)])
 
-    def __init__(self, model: Model) -> None:
-        self._model, self.findings = model, list[Finding]()
-        self._points: dict[Shape, Array | None] = {}
-        self._welds: dict[str, list[tuple[str, Array]]] = defaultdict(list)  # Each neighbour, and its pose here.
-        for joint in model.joints:
-            if joint.type == "fixed" and joint.parent is not None:
-                self._welds[joint.parent].append((joint.child, joint.pose))
-                self._welds[joint.child].append((joint.parent, inverse(joint.pose)))
-        self._links = {link.name: link for link in model.links}
-        self._hulls: dict[str, TriangleMesh | None] = {}
-        for link in model.links:
-            self.findings += self._link_findings(link)
-        self.findings += _limit_findings(model)
 
-    def repair(self, link: Link, density: float | None) -> Repair | None:
-        """The inertia of a uniform solid in the link's shapes, or else the nearest possible one. Its mass stays.
+def repairs(model: Model, extents: Extents, report: Report, density: float | None) -> dict[str, Repair | None]:
+    """For each link whose inertia is at fault, a better one if there is one."""
+    faults: dict[str | None, set[str]] = {}
+    for finding in report:
+        if finding.code in _FAULTS and finding.severity != "info":
+            faults.setdefault(finding.name, set()).add(finding.code)
+    return {k.name: _repair(k, extents, faults[k.name], density) for k in model.links if k.name in faults}
 
-        Its centre stays too, if it was given and fits. A link with no mass gets one only from a `density`.
-        """
-        solid = self._solid(link, density) if link.mass or density else None
-        if solid is not None:
-            body, source = solid
-            hull = self._hull(link)
-            keep = link.mass and link.center_of_mass.any() and not (hull and _misfit(hull, link.center_of_mass, body))
-            center = link.center_of_mass if keep else body.center_of_mass
-            return Repair(body.mass, center, body.inertia.matrix, f"recomputed from its {source} shapes")
-        if not link.mass:
-            return Repair(0.0, link.center_of_mass, np.zeros((3, 3)), "set to zero") if link.inertia.any() else None
-        body = MassProperties(link.mass, link.center_of_mass, link.inertia)
-        if body.is_possible() and not _is_rod(link):
-            return None
-        largest = np.linalg.eigvalsh(body.covariance)[-1]
-        nearest = inertia_of(with_least_spread(body.covariance, max(_MARGIN * largest, _LEAST_SPREAD)))
-        return Repair(link.mass, link.center_of_mass, nearest, "moved to the nearest possible")
 
-    def _solid(self, link: Link, density: float | None) -> tuple[MassProperties, str] | None:
-        """Collision shapes are likelier to be closed, unless they are a mere token of the link, as a foot's ball is."""
-        sources = {"collision": link.collisions, "visual": link.visuals}
-        sizes = {name: self._size(link, shapes) for name, shapes in sources.items()}
-        for name, shapes in sources.items():
-            if sizes[name] > max(sizes.values()) / 2:
-                try:
-                    amount = (link.mass, None) if link.mass else (None, density)
-                    body = mass_properties([(geometry.shape, geometry.pose) for geometry in shapes], *amount)
-                except TorsorError:
-                    continue  # It is open, say. A hull is taken only on request.
-                if not _in_millimetres(shapes, sizes[name], body.mass / body.volume):
-                    return body, name
-        return None
+def repaired(model: Model, made: Mapping[str, Repair]) -> Model:
+    fields = ("mass", "center_of_mass", "inertia")
+    return parameters.replace(
+        model, {f"{name}.{key}": getattr(new, key) for name, new in made.items() for key in fields}
+    )
 
-    def _link_findings(self, link: Link) -> Iterator[Finding]:
-        has_shapes = bool(link.visuals or link.collisions)
-        self._cloud(link, link.visuals + link.collisions)  # Every mesh is read, so that a damaged one is reported.
-        if has_shapes and link.name != WORLD and not link.mass and not link.inertia.any():
-            lumped = any(self._links[name].mass for name, _ in self._welds[link.name])
-            remark = " A link that it is welded to may hold its mass." if lumped else ""
-            yield link.finding(
-                "info" if lumped else "warning", "missing-inertia", f"it has shapes but no mass.{remark}"
-            )
-        if not (has_shapes and link.mass):
-            return
-        if not link.inertia.any():
-            yield link.finding("warning", "missing-inertia", "it has shapes and a mass, but its inertia is zero.")
-        elif _is_rod(link):
-            yield link.finding("warning", "missing-inertia", "it has shapes, but no inertia about one of its axes.")
-        if (hull := self._hull(link)) is None:
-            return
-        body = MassProperties(link.mass, link.center_of_mass, link.inertia)
-        if (misfit := _misfit(hull, link.center_of_mass, body)) is not None:
-            yield link.finding("warning", *misfit)
-        a, b, c = (hull.vertices - hull.vertices.mean(axis=0))[hull.triangles].swapaxes(0, 1)
-        density = 6 * link.mass / np.sum(a * np.cross(b, c))
-        if not _LEAST_DENSITY <= density <= GREATEST_DENSITY:
-            too_large = _in_millimetres(link.visuals + link.collisions, np.ptp(hull.vertices, axis=0).max(), density)
-            advice = " Is a mesh in millimetres?" if too_large else ""
-            message = f"{link.mass:g} kg in the hull of its shapes is a density of {density:.3g} kg/m^3.{advice}"
-            yield link.finding("warning", "implausible-density", message)
 
-    def _hull(self, link: Link) -> TriangleMesh | None:
-        """Around its shapes and those of the massless links welded to it, whose mass it may hold. `None` if unknown."""
-        if link.name not in self._hulls:
-            clouds, seen, waiting = [], {link.name}, [(link, np.eye(4))]
-            while waiting:
-                member, X_LM = waiting.pop()
-                cloud = self._cloud(member, member.visuals + member.collisions)
-                clouds.append(None if cloud is None else transform_point(X_LM, cloud))
-                for name, X_MN in self._welds[member.name]:
-                    if name not in seen and name != WORLD and not self._links[name].mass:
-                        seen.add(name)
-                        waiting.append((self._links[name], X_LM @ X_MN))
-            known = [cloud for cloud in clouds if cloud is not None]
-            whole = len(known) == len(clouds) and any(map(len, known))
-            self._hulls[link.name] = hull_of(np.concatenate(known)) if whole else None
-        return self._hulls[link.name]
+def _repair(link: Link, extents: Extents, faults: set[str], density: float | None) -> Repair | None:
+    """The inertia of a uniform solid in the link's shapes, or else the nearest possible one. Its mass stays.
 
-    def _size(self, link: Link, shapes: tuple[Geometry, ...]) -> float:
-        cloud = self._cloud(link, shapes)
-        return 0.0 if cloud is None or not len(cloud) else float(np.ptp(cloud, axis=0).max())
-
-    def _cloud(self, link: Link, shapes: tuple[Geometry, ...]) -> Array | None:
-        """Points in the link whose hull is that of the shapes, or `None` if a mesh cannot be had."""
-        clouds = [np.zeros((0, 3))]
-        for geometry in shapes:
-            if geometry.shape not in self._points:
-                self._points[geometry.shape] = self._read(link, geometry.shape)
-            if (points := self._points[geometry.shape]) is not None:
-                clouds.append(transform_point(geometry.pose, points))
-        return np.concatenate(clouds) if len(clouds) > len(shapes) else None
-
-    def _read(self, link: Link, shape: Shape) -> Array | None:
-        if not isinstance(shape, Mesh | TriangleMesh):
-            return surface_points(shape)
-        if isinstance(shape, Mesh) and shape.tried:
-            return None  # The loader has said that it is missing.
+    Its centre stays too, if it was given and fits. A link with no mass gets one only from a `density`.
+    """
+    for kind, shapes, hull in _sources(link, extents) if link.mass or density else ():
         try:
-            mesh = joined(read_parts(shape)[0], shape.resource) if isinstance(shape, Mesh) else shape
-            check_numbers(mesh)
-        except TorsorError as error:
-            self.findings.append(link.finding("warning", "bad-mesh", str(error)))
-            return None
-        return (hull_of(mesh.vertices) or mesh).vertices
+            amount = (link.mass, None) if link.mass else (None, density)
+            body = mass_properties([(geometry.shape, geometry.pose) for geometry in shapes], *amount)
+        except TorsorError:
+            continue  # It is open, say. A hull is taken only on request.
+        implied = body.mass / _volume(hull)
+        is_token = implied > GREATEST_DENSITY and not faults & _WORTHLESS  # Such as a foot's ball for a whole shin.
+        if not (is_token or _in_millimetres(shapes, hull, implied)):
+            whole = extents.hull(link.name) or hull
+            keep = link.mass and link.center_of_mass.any() and not _misfit(whole, link.center_of_mass, body)
+            center = link.center_of_mass if keep else body.center_of_mass
+            return Repair(body.mass, center, body.inertia.matrix, f"recomputed from its {kind[:-1]} shapes")
+    if not link.mass:
+        return Repair(0.0, link.center_of_mass, np.zeros((3, 3)), "set to zero") if link.inertia.any() else None
+    body = MassProperties(link.mass, link.center_of_mass, link.inertia)
+    least, _, largest = np.linalg.eigvalsh(body.covariance)
+    floor = max(_MARGIN * largest, _LEAST_SPREAD)
+    if not faults & {"impossible-inertia", "missing-inertia"} or least >= floor / 2:
+        return None
+    nearest = inertia_of(with_least_spread(body.covariance, floor))
+    return Repair(link.mass, link.center_of_mass, nearest, "moved to the nearest possible")
 
 
-def _is_rod(link: Link) -> bool:
-    least, _, largest = np.linalg.eigvalsh(link.inertia)
-    return bool(abs(least) < 1e-12 * largest)
+def _sources(link: Link, extents: Extents) -> Iterator[tuple[str, list[Geometry], TriangleMesh]]:
+    """Collision shapes first, which are likelier to be closed. A kind under half the other's size is passed over."""
+    found = []
+    for kind in ("collisions", "visuals"):
+        shapes = extents.shapes(link.name, kind)
+        points = extents.points(shapes)
+        if points is not None and len(points) and (hull := hull_of(points)) is not None:
+            found.append((kind, shapes, hull))
+    return (source for source in found if 2 * _size(source[2]) > max(_size(hull) for _, _, hull in found))
 
 
-def _in_millimetres(shapes: tuple[Geometry, ...], size: float, density: float) -> bool:
-    return size > _LARGEST_LINK and density < _LEAST_DENSITY and any(isinstance(g.shape, Mesh) for g in shapes)
+def _link_findings(link: Link, extents: Extents) -> Iterator[Finding]:
+    has_shapes = bool(link.visuals or link.collisions)
+    if not link.mass:
+        if has_shapes and link.name != WORLD and not link.inertia.any():
+            held = extents.is_held(link.name)
+            remark = " A link that it is welded to may hold its mass." if held else ""
+            yield link.finding("info" if held else "warning", "missing-inertia", f"it has shapes but no mass.{remark}")
+        return
+    least, _, largest = np.abs(np.linalg.eigvalsh(link.inertia)) / (link.mass * _LEAST_GYRATION**2)
+    if largest < 1 and (has_shapes or link.inertia.any()):
+        yield link.finding("warning", "missing-inertia", "it has a mass, but its inertia is zero or all but zero.")
+    elif least < 1:
+        about = "an axis" if largest else "any axis"
+        message = f"it has no inertia about {about}, which {'its shapes' if has_shapes else 'some engines'} rule out."
+        yield link.finding("warning" if has_shapes else "info", "missing-inertia", message)
+    if not has_shapes or (hull := extents.hull(link.name)) is None:
+        return
+    if misfit := _misfit(hull, link.center_of_mass, MassProperties(link.mass, link.center_of_mass, link.inertia)):
+        yield link.finding("warning", *misfit)
+    density = link.mass / _volume(hull)
+    if not _LEAST_DENSITY <= density <= GREATEST_DENSITY:
+        advice = " Is a mesh in millimetres?" if _in_millimetres(link.visuals + link.collisions, hull, density) else ""
+        message = f"{link.mass:g} kg in the hull of its shapes is a density of {density:.3g} kg/m^3.{advice}"
+        yield link.finding("warning", "implausible-density", message)
+
+
+def _size(hull: TriangleMesh) -> float:
+    return float(np.ptp(hull.vertices, axis=0).max())
+
+
+def _volume(hull: TriangleMesh) -> np.float64:
+    a, b, c = (hull.vertices - hull.vertices.mean(axis=0))[hull.triangles].swapaxes(0, 1)
+    return np.float64(np.nan_to_num(np.sum(a * np.cross(b, c)) / 6, nan=np.inf))
+
+
+def _in_millimetres(shapes: Sequence[Geometry], hull: TriangleMesh, density: float) -> bool:
+    return _size(hull) > _LARGEST_LINK and density < _LEAST_DENSITY and any(isinstance(g.shape, Mesh) for g in shapes)
 
 
 def _misfit(hull: TriangleMesh, center: Array, body: MassProperties) -> tuple[str, str] | None:
@@ -185,7 +153,7 @@ def _misfit(hull: TriangleMesh, center: Array, body: MassProperties) -> tuple[st
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     directions = np.vstack([np.eye(3), np.linalg.eigh(body.covariance)[1].T, normals[normals.any(axis=1)]])
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    reach, slack = (hull.vertices - center) @ directions.T, _SLACK * np.ptp(hull.vertices, axis=0).max()
+    reach, slack = (hull.vertices - center) @ directions.T, _SLACK * _size(hull)
     ahead, behind = reach.max(axis=0) + slack, slack - reach.min(axis=0)
     if (beyond := -min(ahead.min(), behind.min())) > 0:
         return (

@@ -6,6 +6,7 @@ from typing import Any
 
 from torsor.errors import suggestion
 from torsor.findings import Finding
+from torsor.geometry import Mesh
 from torsor.model.coordinates import Coordinates
 from torsor.model.joints import Joint
 from torsor.model.parts import Frame, Link
@@ -57,6 +58,11 @@ class Model(Record):
     @property
     def frame_names(self) -> tuple[str, ...]:
         return tuple(part.name for part in (*self.links, *self.frames))
+
+    @property
+    def mesh_files(self) -> list[str]:
+        shapes = (geometry.shape for link in self.links for geometry in link.visuals + link.collisions)
+        return list(dict.fromkeys(shape.resource for shape in shapes if isinstance(shape, Mesh)))
 
     @property
     def floating_joint(self) -> Joint | None:

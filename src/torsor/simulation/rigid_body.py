@@ -1,6 +1,7 @@
 """One rigid body: its response to forces, and its rotation through time."""
 
 import functools
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -10,12 +11,13 @@ from numpy.typing import ArrayLike
 
 from torsor.dynamics import rigid_body
 from torsor.dynamics.kinematics import Axes
-from torsor.errors import ArgumentError, RobotPhysicsError, SimulationError
+from torsor.errors import ArgumentError, SimulationError
 from torsor.inertia import MassProperties
+from torsor.inertia.properties import require_possible
 from torsor.simulation.times import step_times
 from torsor.spatial import quaternions
 from torsor.spatial.rotation import check_rotation, is_local
-from torsor.tracing import Array, cache, fixed, kernel, operands, positive
+from torsor.tracing import Array, cache, fixed, kernel, operands, positive, real, refuse
 
 Torque: TypeAlias = ArrayLike | Callable[[float, Array, Array], ArrayLike] | None
 
@@ -23,7 +25,7 @@ Torque: TypeAlias = ArrayLike | Callable[[float, Array, Array], ArrayLike] | Non
 _OUTER = 1 / (4 - 4 ** (1 / 3))
 _STAGES = (_OUTER, _OUTER, 1 - 4 * _OUTER, _OUTER, _OUTER)
 _MOST_ITERATIONS = 50
-_SHAPES = {"moments": (3,), "R_BP": (3, 3), "R": (3, 3), "q": (4,), "dt": ()}
+_SHAPES = {"moments": (3,), "R_BP": (3, 3), "R": (3, 3), "q": (4,), "q_WP": (4,), "dt": ()}
 
 
 class Turning(NamedTuple):
@@ -47,8 +49,7 @@ class RigidBody:
     def __init__(self, mass_properties: MassProperties, *, pivot: ArrayLike | None = None) -> None:
         if not isinstance(mass_properties, MassProperties):
             raise ArgumentError("A RigidBody is made from a MassProperties, such as inertia.mass_properties gives.")
-        if not mass_properties.is_possible():
-            raise RobotPhysicsError("No body has this inertia. nearest_possible() gives one that does.")
+        require_possible(mass_properties)
         self._mass, self._pivoted = mass_properties.mass, pivot is not None
         about = mass_properties
         if pivot is not None:
@@ -71,7 +72,8 @@ class RigidBody:
         axes: Axes = "world",
     ) -> Array:
         """(6,): the angular acceleration, then that of the centre of mass, or 0 for a pivot. It adds no gravity."""
-        share = np.full(3, 0.0 if self._pivoted else 1 / self._mass)
+        self._check_free(force, "force")
+        share = np.full(3, 1 / self._mass)
         A: Array = self._run(_acceleration, is_local(axes), R, angular_velocity, torque, force, share)
         return A
 
@@ -84,6 +86,7 @@ class RigidBody:
         self, R: ArrayLike, angular_velocity: ArrayLike, *, velocity: ArrayLike = (0.0, 0.0, 0.0), axes: Axes = "world"
     ) -> Array:
         """In joules. `velocity` is that of a free body's centre of mass."""
+        self._check_free(velocity, "velocity")
         L = self.angular_momentum(R, angular_velocity, axes=axes)
         L, w, v = operands(R=(L, (3,)), angular_velocity=(angular_velocity, (3,)), velocity=(velocity, (3,)))
         energy: Array = np.sum(L * w + self._mass * v * v, axis=-1) / 2
@@ -111,7 +114,7 @@ class RigidBody:
         t = step_times(float(fixed(seconds, "seconds", ())), positive(dt, "dt"), 19 * math.prod(R.shape[:-2]))
         Q, momenta = np.empty((len(t), *q.shape)), np.empty((len(t), *L.shape))
         Q[0], momenta[0] = q, L
-        coast = functools.partial(_kernel(rigid_body.coast, "moments q L dt"), self._moments)
+        coast = functools.partial(_kernel(rigid_body.coast), self._moments)
 
         def pushed(time: float, q: Array, L: Array, h: float) -> Array:
             return L if torque is None else self._kick(torque, local, steady, time, q, L, h)
@@ -126,32 +129,34 @@ class RigidBody:
         rotations, velocities = self._run(_observe, local, Q, momenta)
         return Turning(t, rotations, velocities, momenta)
 
+    def _check_free(self, value: ArrayLike, name: str) -> None:
+        if self._pivoted:
+            error = ArgumentError(f"A body on a pivot takes no {name}: only its turning about the pivot counts.")
+            refuse(real(value, name) != 0, error)
+
     def _kick(self, torque: Any, local: bool, steady: bool, time: float, q: Array, L: Array, h: float) -> Array:
         """L after the torque acts for `h` at a fixed orientation: the midpoint rule, in case it depends on ω."""
-        new = L
+        new, changes = L, []
         for _ in range(_MOST_ITERATIONS):
             acting = torque if steady else torque(time, *self._run(_observe, local, q, (L + new) / 2))
             in_world: Array = self._run(_world_torque, local, q, acting)
             last, new = new, L + h * in_world
             if new.shape != L.shape or not np.isfinite(new).all():
                 raise SimulationError(f"At {time:.6g} s the torque is not three finite numbers for each body.")
-            if steady or np.abs(new - last).max(initial=0) <= 1e-14 * np.abs(new).max(initial=0):
+            changes.append(np.abs(new - last).max(initial=0))
+            jumps = len(changes) > 3 and math.isclose(changes[-1], changes[-3], rel_tol=1e-3)  # As dry friction does.
+            if steady or jumps or changes[-1] <= 1e-14 * np.abs(new).max(initial=0):
                 return new
         raise SimulationError(f"At {time:.6g} s the torque changes too fast with the angular velocity. Shorten dt.")
 
     def _run(self, function: Callable[..., Any], local: bool, *arrays: Any) -> Any:
-        return _kernel(function, _arguments(function), local)(self._moments, self._axes, *arrays)
+        return _kernel(function, local)(self._moments, self._axes, *arrays)
 
 
 @functools.cache
-def _arguments(function: Any) -> str:
-    return " ".join(function.__code__.co_varnames[1 : function.__code__.co_argcount])
-
-
-@functools.cache
-def _kernel(function: Callable[..., Any], arguments: str, *settings: bool) -> Callable[..., Any]:
-    """Every body shares it: the mass properties are among its arguments."""
-    shapes = {name: _SHAPES.get(name, (3,)) for name in arguments.split()}
+def _kernel(function: Callable[..., Any], *settings: bool) -> Callable[..., Any]:
+    """Every body shares it: the mass properties are among its arguments, which are known by their names."""
+    shapes = {name: _SHAPES.get(name, (3,)) for name in list(inspect.signature(function).parameters)[len(settings) :]}
     identity = cache.digest(function.__module__, function.__name__, settings)
     return kernel(functools.partial(function, *settings), shapes, identity=identity)
 

@@ -219,6 +219,10 @@ def _several(function: Callable[..., Any], arguments: str, *settings: object) ->
         for name, array in zip(names, arrays, strict=True):
             if name[0] in "RX":
                 check_rotation(array[:3, :3], name)
+            if name == "X":
+                refuse(
+                    abs(array[3] - [0, 0, 0, 1]) > 1e-6, ArgumentError("X is not a pose: its last row must be 0 0 0 1.")
+                )
         return function(*settings, *arrays)
 
     identity = cache.digest(function.__module__, function.__name__, settings)
