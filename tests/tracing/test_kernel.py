@@ -244,3 +244,19 @@ def test_the_ir_is_valid(lanes):
     module = machine.llvm.parse_assembly(write_module(trace(guarded, [(2,)]), Numbers(64, lanes, True)))
     module.verify()
     assert not module.get_function("rows").is_declaration
+
+
+def test_a_long_program_gives_every_row_of_every_round_its_own_result_or_refusal():
+    def long(x):
+        refuse(x[0] < 0, ts.ArgumentError("negative"))
+        for _ in range(700):
+            x = x[::-1] * 0.999 + 0.001
+        return np.concatenate([x, np.zeros(2)])
+
+    compiled, x = kernel(long, {"x": (3,)}), np.random.default_rng(0).random((140, 3))
+    rows = np.array(list(map(compiled, x)))
+    for count in (1, 7, 9, 31, 32, 33, 65, 140):
+        np.testing.assert_array_equal(compiled(x[:count]), rows[:count])
+    x[[77, 90], 0] = -1
+    with pytest.raises(ts.ArgumentError, match=r"row \[77\]"):
+        compiled(x)
