@@ -152,3 +152,12 @@ def test_a_tiny_file_of_several_objects_keeps_every_digit(read):
         trimesh.Trimesh(*box((1e-9,) * 3, (x, 0, 0)), process=False).export(file_type="stl_ascii") for x in (0, 3e-9)
     ]
     assert read("tiny.stl", "".join(parts)).volume == pytest.approx(2e-27, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("name", ["text.stl", "quads.obj", "part.dae", "part.glb", "part.gltf"])
+def test_faces_are_counted_before_they_are_parsed(read, name, monkeypatch):
+    monkeypatch.setattr("torsor.geometry.reading.MAX_MESH_TRIANGLES", 5)
+    monkeypatch.setattr("torsor.geometry.reading._BYTES_A_TRIANGLE", {name.partition(".")[2]: 10_000})
+    monkeypatch.setattr("torsor.geometry.reading._placed_parts", None)
+    with pytest.raises(ts.ModelError, match="the limit is 5"):
+        read(name, FILES[name])

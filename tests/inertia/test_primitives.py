@@ -124,7 +124,7 @@ def test_a_wrong_argument_raises(call):
 
 
 @pytest.mark.parametrize(
-    "corners", [[(0, 0), (1, 1), (2, 2)], [(0, 0), (3, 1), (3, 0), (0, 2)]], ids=["line", "bow tie"]
+    "corners", [[(0, 0), (1, 1), (2, 2)], [(0, 0), (3, 1), (3, 0), (0, 2)], [(0, 0), (1, 0), (0, 1)] * 2]
 )
 def test_a_polygon_that_encloses_no_plain_area_raises(corners):
     with pytest.raises(ts.RobotPhysicsError, match="polygon"):

@@ -22,6 +22,7 @@ from torsor.tracing import Array
 
 # The most bytes that exporters spend on a triangle. They bound a file whose header does not give a count.
 _BYTES_A_TRIANGLE = {"stl": 320, "obj": 200, "ply": 200, "dae": 250, "glb": 150, "gltf": 200}
+_FACE_MARKS = {"stl": b"endfacet", "obj": b"\nf "}  # Counting these takes no time beside parsing.
 HAVE_UNITS = ("dae", "glb", "gltf")
 
 _STL_HEADER, _STL_TRIANGLE = 84, 50  # Bytes, in a binary STL.
@@ -64,6 +65,10 @@ def _checked_bytes(file: str, kind: str) -> bytes:
     if kind in ("glb", "gltf"):
         _check_gltf(file, head)
     data = files.read_bytes(file, MAX_MESH_TRIANGLES * _BYTES_A_TRIANGLE[kind])
+    if kind in _FACE_MARKS:
+        _check_count(data.count(_FACE_MARKS[kind]), file)
+    if kind == "dae":
+        _check_count(sum(map(int, re.findall(rb'<(?:triangles|poly\w+)\s[^<>]*?count="(\d{1,18})"', data))), file)
     if kind == "glb" or (kind == "ply" and b"format binary" in head[:1000]):
         return data
     text = files.plain_text(data, file).strip()
@@ -134,10 +139,9 @@ def _placed_parts(data: bytes, file: str, kind: str) -> list[tuple[TriangleMesh,
         with warnings.catch_warnings(action="ignore"):
             resolver = trimesh.resolvers.FilePathResolver(file)
             parsed = trimesh.exchange.load.mesh_loaders[kind](io.BytesIO(data), resolver=resolver, **options)
+            # Processing welds within 1e-8 and drops what is not finite. A scene's objects ignore the option against it.
             for part in (parsed, *parsed.get("geometry", {}).values()):
-                part["process"] = (
-                    False  # Else it welds within 1e-8 and drops what is not finite, even when told not to.
-                )
+                part["process"] = False
             scene = trimesh.load_scene(parsed)
             scene.graph.repair_rigid = None  # Else a scale within 1e-5 of 1 is taken for rounding.
             placed = [(scene.geometry.get(name), X) for X, name in map(scene.graph.get, scene.graph.nodes_geometry)]

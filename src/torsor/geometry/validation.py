@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from torsor.errors import counted
 from torsor.findings import Finding, Severity
 from torsor.geometry import loops, stitching
 from torsor.geometry.hulls import convex_hull
@@ -48,11 +49,7 @@ def validate(mesh: TriangleMesh, if_open: IfOpen, findings: list[Finding]) -> Sh
             ways = 'if_open="fill", if_open="hull"' if fault.kind == "open" else 'if_open="hull"'
             raise broken(mesh, f"is {fault.kind}: {fault.detail}. Mend it, or ask for {ways} or shell=True.")
         stitched, holes = stitching.filled(stitching.paired(find_shells(stitched).mesh))
-        note(
-            "warning",
-            "filled",
-            f"the mesh was open, and {holes:,} {'hole was' if holes == 1 else 'holes were'} filled.",
-        )
+        note("warning", "filled", f"the mesh was open, and was closed by filling {counted(holes, 'hole')}.")
     shells = find_shells(stitched)
     if rewound := shells.rewound.sum():
         note("info", "rewound", f"{rewound:,} triangles were wound against their neighbours, and were turned over.")

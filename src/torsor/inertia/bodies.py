@@ -1,4 +1,4 @@
-"""Mass properties from geometry: shapes, meshes, point masses and polygons."""
+"""Mass properties from geometry: shapes, meshes and point masses."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torsor.errors import ArgumentError, RobotPhysicsError, quoted
+from torsor.errors import ArgumentError, quoted
 from torsor.findings import Finding
 from torsor.geometry.shapes import Mesh, Shape
 from torsor.geometry.triangles import TriangleMesh
@@ -17,7 +17,7 @@ from torsor.spatial.transforms import checked_pose, parts
 from torsor.tracing import Array, fixed, positive, real
 
 # In kg/m³: air has 1.2, and osmium 22,600.
-LEAST_DENSITY, GREATEST_DENSITY = 1.0, 23_000.0
+_LEAST_DENSITY, GREATEST_DENSITY = 1.0, 23_000.0
 _LARGEST_PART = 5.0  # m. Read as metres, nearly anything drawn in millimetres is larger.
 _IF_OPEN = ("refuse", "fill", "hull")
 
@@ -41,9 +41,9 @@ def mass_properties(
     placed = list(_placed_shapes(geometry))
     if not placed:
         return _point_masses(geometry, mass, density)
-    _check_amount(mass, density)
+    check_amount(mass, density)
     findings: list[Finding] = []
-    with np.errstate(over="ignore", invalid="ignore"):  # `_of_uniform` refuses what overflows.
+    with np.errstate(over="ignore", invalid="ignore"):  # `of_uniform` refuses what overflows.
         if shell or len(placed) == 1:
             moments = summed([moved(_moments(shape, shell, if_open, findings), *parts(X)) for shape, X in placed])
         else:
@@ -53,53 +53,7 @@ def mass_properties(
         mesh = next((shape for shape, _ in placed if isinstance(shape, Mesh | TriangleMesh)), None)
         if mesh is not None and np.isfinite(moments.covariance / moments.measure).all():
             findings += _doubts_about_units(mesh, moments, None if shell else mass)
-        return _of_uniform(moments, mass, density, 0.0 if shell else moments.measure, findings)
-
-
-def polygon_properties(vertices: ArrayLike, mass: float | None = None, density: float | None = None) -> MassProperties:
-    """Those of a flat polygon in the plane z = 0, from its (n, 2) corners in either order. The density is in kg/m².
-
-    With a density of 1, the mass is its area and the moments are its second moments of area.
-    """
-    _check_amount(mass, density)
-    corners = real(vertices, "vertices", (2,))
-    if corners.ndim != 2 or len(corners) < 3:
-        raise ArgumentError(f"A polygon needs (n, 2) vertices with n of at least 3, not shape {corners.shape}.")
-    corners = np.column_stack([fixed(corners, "vertices", corners.shape), np.zeros(len(corners))])
-    origin = corners.mean(axis=0)
-    a, b = corners - origin, np.roll(corners - origin, -1, axis=0)
-    areas = np.cross(a, b)[:, 2] / 2  # Signed, of the triangle from the origin to each side.
-    if abs(areas.sum()) <= 1e-14 * np.abs(a).max() ** 2:
-        raise RobotPhysicsError("The polygon encloses no area: its corners are in a line, or out of order.")
-    if _crosses_itself(a[:, :2], b[:, :2]):
-        raise RobotPhysicsError("The polygon's sides cross. Give its corners in their order around it.")
-    areas *= np.sign(areas.sum())
-    centers = (a + b) / 3
-    spread = sum(x[:, :, None] * x[:, None, :] for x in (a - centers, b - centers, centers)) / 12
-    area, center, covariance = combined(areas, centers, areas[:, None, None] * spread)
-    return _of_uniform(Moments(area, origin + center, covariance), mass, density, 0.0, [])
-
-
-def _crosses_itself(starts: Array, ends: Array) -> bool:
-    """Each side is tried against the later ones that overlap it along the polygon's longer extent."""
-
-    def straddle(a: Array, b: Array, c: Array, d: Array) -> Array:
-        """Whether c and d are on opposite sides of the line through a and b."""
-        turns = [(b - a)[..., 0] * (p - a)[..., 1] - (b - a)[..., 1] * (p - a)[..., 0] for p in (c, d)]
-        return np.asarray((np.minimum(*turns) < -rounding) & (np.maximum(*turns) > rounding))
-
-    axis, rounding = np.argmax(np.ptp(starts, axis=0)), 1e-14 * np.abs(starts).max() ** 2
-    order = np.argsort(np.minimum(starts, ends)[:, axis])
-    A, B = starts[order], ends[order]
-    stops, near = np.searchsorted(np.minimum(A, B)[:, axis], np.maximum(A, B)[:, axis], "right"), np.arange(len(A))
-    for gap in range(1, len(A)):
-        near = near[near + gap < stops[near]]
-        if not len(near):
-            break
-        one, other = (A[near], B[near]), (A[near + gap], B[near + gap])
-        if np.any(straddle(*one, *other) & straddle(*other, *one)):
-            return True
-    return False
+        return of_uniform(moments, mass, density, 0.0 if shell else moments.measure, findings)
 
 
 def _placed_shapes(geometry: Any) -> Iterator[tuple[Shape, Array]]:
@@ -126,13 +80,13 @@ def _moments(shape: Shape, shell: bool, if_open: Any, findings: list[Finding]) -
     return meshes.surface(mesh, findings) if shell else meshes.Solid(mesh, if_open, findings).moments
 
 
-def _check_amount(mass: Any, density: Any) -> None:
+def check_amount(mass: Any, density: Any) -> None:
     if (mass is None) == (density is None):
         raise ArgumentError("Give either the mass or the density.")
     positive(*((density, "density") if mass is None else (mass, "mass")))
 
 
-def _of_uniform(moments: Moments, mass: Any, density: Any, volume: float, findings: list[Finding]) -> MassProperties:
+def of_uniform(moments: Moments, mass: Any, density: Any, volume: float, findings: list[Finding]) -> MassProperties:
     if not (0 < moments.measure < np.inf and np.isfinite(moments.covariance).all()):
         raise ArgumentError("The shape is too large or too small for its moments to be represented.")
     mass = float(density) * moments.measure if mass is None else float(mass)
@@ -158,7 +112,7 @@ def _doubts_about_units(mesh: Mesh | TriangleMesh, moments: Moments, mass: Any) 
     """STL, OBJ and PLY do not say what their numbers mean, and CAD programs write millimetres."""
     size = np.sqrt(12 * np.linalg.eigvalsh(moments.covariance / moments.measure)[-1])
     density = None if mass is None else float(mass) / moments.measure
-    if size > _LARGEST_PART if density is None else density < LEAST_DENSITY:
+    if size > _LARGEST_PART if density is None else density < _LEAST_DENSITY:
         advice = "If it is drawn in millimetres, scale it by 0.001."
     elif density is not None and density > GREATEST_DENSITY:
         advice = "Nothing is that dense: check its scale, and that the mass is in kilograms."

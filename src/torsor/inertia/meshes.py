@@ -22,9 +22,12 @@ def loaded(mesh: Mesh | TriangleMesh, findings: list[Finding]) -> TriangleMesh:
         return mesh
     parts, remarks = read_parts(mesh)
     findings += remarks
-    if len(parts) > 1:
-        parts = [stitching.welded(stitching.paired(part), stitching.equal).mesh for part in parts]
-    return parts[0] if len(parts) == 1 else joined(parts, str(mesh.path))
+    if len(parts) == 1:
+        return parts[0]
+    whole = joined([stitching.welded(stitching.paired(part), stitching.equal).mesh for part in parts], str(mesh.path))
+    if merged := sum(len(part.vertices) for part in parts) - len(whole.vertices):
+        findings.append(Finding("info", "welded", f"{merged:,} vertices were welded within objects.", None, whole.file))
+    return whole
 
 
 class Solid:
