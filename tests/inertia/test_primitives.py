@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.integrate import quad
 
 import torsor as ts
 from tests.meshes import assert_same_body
@@ -136,3 +137,16 @@ def test_round_shapes_that_overlap_lose_next_to_nothing_to_their_facets():
     lens = np.pi * (4 + 1) / 12
     pair = inertia.mass_properties([ts.Sphere(1), (ts.Sphere(1), ts.pose((1, 0, 0)))], density=1)
     assert pair.mass == pytest.approx(8 / 3 * np.pi - lens, rel=1e-4)
+
+
+@pytest.mark.parametrize("pole", range(3))
+@pytest.mark.parametrize("c", [0.01, 0.5, 0.95, 0.96, 1 - 1e-9, 1, 1.05, 1.06, 3, 100])
+def test_a_thin_spheroid_is_the_integral_over_its_rings(c, pole):
+    def over_rings(f):
+        ring = lambda t: 4 * np.pi * np.cos(t) * np.hypot(np.sin(t), c * np.cos(t)) * f(t)  # noqa: E731
+        return quad(ring, 0, np.pi / 2, epsabs=0, epsrel=1e-13)[0]
+
+    body = inertia.mass_properties(ts.Ellipsoid(np.roll((c, 1, 1), pole)), density=1, shell=True)
+    along, across = over_rings(lambda t: (c * np.sin(t)) ** 2), over_rings(lambda t: np.cos(t) ** 2 / 2)
+    assert body.mass == pytest.approx(over_rings(lambda t: 1), rel=1e-12)
+    np.testing.assert_allclose(body.covariance, np.diag(np.roll((along, across, across), pole)), rtol=1e-12)

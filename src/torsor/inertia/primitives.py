@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from torsor.errors import ArgumentError
-from torsor.geometry.shapes import Box, Capsule, Cone, Cylinder, Ellipsoid, Primitive, Sphere
+from torsor.geometry.shapes import Box, Capsule, Cone, Cylinder, Ellipsoid, Primitive, Sphere, Vector3
 from torsor.inertia.moments import Moments, summed
 
 
@@ -38,9 +38,7 @@ def surface(shape: Primitive) -> Moments:
         case Sphere(radius=r):
             return _round(4 * math.pi * r * r, r * r / 3, r * r / 3)
         case Ellipsoid(radii=radii):
-            if len(set(radii)) > 1:
-                raise ArgumentError("A thin ellipsoid has no closed form. Take one solid from another, or use a mesh.")
-            return surface(Sphere(radii.x))
+            return _spheroid_surface(radii)
         case Cylinder(radius=r, length=length):
             return summed([_tube(r, length), _disc(r, length / 2), _disc(r, -length / 2)])
         case Cone(radius=r, length=length):
@@ -50,6 +48,28 @@ def surface(shape: Primitive) -> Moments:
             caps = [_round(2 * math.pi * r * r, r * r / 3, r * r / 12, sign * (length + r) / 2) for sign in (1, -1)]
             return summed([*caps, _tube(r, length)])
     raise AssertionError(shape)
+
+
+def _spheroid_surface(radii: Vector3) -> Moments:
+    """With equator a, pole c and u = z/c, the area is 2π·a·c·√(1 + k·u²) du, where k = a²/c² − 1."""
+    if len(set(radii)) == 3:
+        raise ArgumentError(
+            "A thin ellipsoid with three unequal radii has no closed form. Take one solid from another, or use a mesh."
+        )
+    pole = min(range(3), key=lambda axis: radii.count(radii[axis]))
+    a, c = radii[pole - 1], radii[pole]
+    ratio = a / c
+    k = (ratio - 1) * (ratio + 1)
+    if abs(k) < 0.1:  # The closed form is 0/0 for a sphere: integrate the root's binomial series instead.
+        terms = [math.prod(k * (0.5 - j) / (j + 1) for j in range(n)) for n in range(16)]
+        zeroth, second = (sum(term / (2 * n + p) for n, term in enumerate(terms)) for p in (1, 3))
+    else:
+        root = math.sqrt(abs(k))
+        zeroth = (ratio + (math.asinh(root) if k > 0 else math.atan2(root, ratio)) / root) / 2
+        second = (ratio * ratio * ratio - zeroth) / (4 * k)
+    spreads = [a * a * (1 - second / zeroth) / 2] * 3
+    spreads[pole] = c * c * second / zeroth
+    return _part(4 * math.pi * a * c * zeroth, *spreads)
 
 
 def _part(measure: float, x: float, y: float, z: float, height: float = 0.0) -> Moments:
