@@ -7,7 +7,6 @@ from benchmarks.robots import FOLDER
 from tests.meshes import assert_same_body, box, codes, inverted, ring, solid_box, soup, square_tube, together
 from tests.robots import random_pose
 from torsor import inertia
-from torsor.geometry import loops
 
 SIZE, INNER = (0.3, 0.5, 0.7), ((0.1, 0.2, 0.3), (0.05, 0, 0.1))
 HOLLOW = together(box(SIZE), inverted(box(*INNER)))
@@ -200,14 +199,6 @@ def test_closed_vendors_meshes_agree_with_trimesh_or_are_united():
                 expected = ts.MassProperties(volume, theirs.center_mass, I, volume=volume)
                 assert_same_body(ours, expected, 1e-9)
     assert 20 < sum(outcomes) < len(outcomes) - 150
-
-
-@pytest.mark.parametrize("name", ["pair_edges", "find_shells", "measure_shells", "integrate_shells", "find_equal_rows"])
-def test_the_loops_have_one_signature_and_count_no_references(name):
-    body(flipped(soup(HOLLOW), 0.2))
-    loop = getattr(loops, name)
-    (signature,) = loop.signatures
-    assert "NRT_incref" not in loop.overloads[signature].library.get_llvm_str()
 
 
 def hollow(outer, inner, center=(0, 0, 0)):

@@ -4,20 +4,24 @@ Half-edge h = 3·t + k runs from corner k of triangle t to its next corner. `cor
 """
 
 import math
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-
-from torsor.tracing import Array
-from torsor.tracing.loops import compiled_loop
+from torsor.tracing.loops import Buffer, Int32, Vec, compiled, compiled_loop
 
 # What a half-edge has in place of a twin: none, more than one, or no length.
 OPEN, CROWDED, COLLAPSED = -1, -2, -3
 
 
+class Queued(NamedTuple):
+    half_edge: Int32
+    higher_vertex: Int32
+
+
 @compiled_loop
-def pair_edges(corners: Array, starts: Array, queue: Array, seen: Array, twins: Array) -> None:
-    """Finds each half-edge's twin. `starts` (vertices + 2) is zeros, `queue` is (half-edges, 2), and `seen` is −1s.
+def pair_edges(
+    corners: Buffer[Int32], starts: Buffer[Int32], queue: Buffer[Queued], seen: Buffer[Int32], twins: Buffer[Int32]
+) -> None:
+    """Finds each half-edge's twin. `starts` (vertices + 2) is zeros, `queue` is scratch, and `seen` is −1s.
 
     Half-edges are sorted by their lower vertex, by counting. Within one vertex's run, `seen` finds the higher.
     """
@@ -28,24 +32,24 @@ def pair_edges(corners: Array, starts: Array, queue: Array, seen: Array, twins: 
     for h in range(len(corners)):
         a, b = corners[h], corners[h - 2 if h % 3 == 2 else h + 1]
         place = starts[min(a, b) + 1]
-        queue[place, 0], queue[place, 1] = h, max(a, b)
+        queue[place] = Queued(h, max(a, b))
         starts[min(a, b) + 1] = place + 1
     for low in range(len(seen)):
         for place in range(starts[low], starts[low + 1]):
-            h, high = queue[place, 0], queue[place, 1]
+            h, high = queue[place]
             if high == low:
                 twins[h] = COLLAPSED
             elif seen[high] < starts[low]:
                 seen[high], twins[h] = place, OPEN
-            elif twins[queue[seen[high], 0]] == OPEN:
-                twins[h] = queue[seen[high], 0]
+            elif twins[queue[seen[high]].half_edge] == OPEN:
+                twins[h] = queue[seen[high]].half_edge
                 twins[twins[h]] = h
             else:
                 twins[h] = CROWDED
 
 
 @compiled_loop
-def find_shells(corners: Array, twins: Array, shells: Array, flipped: Array) -> int:
+def find_shells(corners: Buffer[Int32], twins: Buffer[Int32], shells: Buffer[Int32], flipped: Buffer[bool]) -> int:
     """Numbers the connected shells, and marks the triangles that are wound against their shell's first.
 
     Returns how many there are, or −1 − h if half-edge h shows that its shell has only one side.
@@ -58,7 +62,7 @@ def find_shells(corners: Array, twins: Array, shells: Array, flipped: Array) -> 
         for h in range(3 * triangle, 3 * triangle + 3):
             if 0 <= twins[h] < h:
                 a, a_flipped = _first_of_shell(triangle, shells, flipped)
-                b, b_flipped = _first_of_shell(np.int64(twins[h] // 3), shells, flipped)
+                b, b_flipped = _first_of_shell(twins[h] // 3, shells, flipped)
                 against = a_flipped ^ b_flipped ^ (corners[h] == corners[twins[h]])  # Twins should run opposite ways.
                 if a != b:
                     shells[max(a, b)], flipped[max(a, b)] = min(a, b), against
@@ -74,8 +78,8 @@ def find_shells(corners: Array, twins: Array, shells: Array, flipped: Array) -> 
     return count
 
 
-@compiled_loop
-def _first_of_shell(triangle: Any, shells: Array, flipped: Array) -> tuple[int, bool]:
+@compiled
+def _first_of_shell(triangle: int, shells: Buffer[Int32], flipped: Buffer[bool]) -> tuple[int, bool]:
     """And whether the triangle is wound against it. Each step halves the path for the next time."""
     against = False
     while shells[triangle] != triangle:
@@ -87,65 +91,72 @@ def _first_of_shell(triangle: Any, shells: Array, flipped: Array) -> tuple[int, 
 
 
 @compiled_loop
-def measure_shells(vertices: Array, triangles: Array, shells: Array, counts: Array, sums: Array, bounds: Array) -> None:
+def measure_shells(
+    vertices: Buffer[Vec],
+    corners: Buffer[Int32],
+    shells: Buffer[Int32],
+    counts: Buffer[int],
+    sums: Buffer[Vec],
+    bounds: Buffer[Vec],
+) -> None:
     """Adds up each shell's triangles and their corners, and widens its `bounds`, (shells, 2, 3), around them."""
-    for t in range(len(triangles)):
-        shell = shells[t]
+    for t in range(len(shells)):
+        a, b, c, shell = vertices[corners[3 * t]], vertices[corners[3 * t + 1]], vertices[corners[3 * t + 2]], shells[t]
         counts[shell] += 1
-        for axis in range(3):
-            a, b, c = vertices[triangles[t, 0], axis], vertices[triangles[t, 1], axis], vertices[triangles[t, 2], axis]
-            sums[shell, axis] += a + b + c
-            bounds[shell, 0, axis] = min(bounds[shell, 0, axis], a, b, c)
-            bounds[shell, 1, axis] = max(bounds[shell, 1, axis], a, b, c)
+        sums[shell] += a + b + c
+        bounds[2 * shell] = bounds[2 * shell].min(a.min(b).min(c))
+        bounds[2 * shell + 1] = bounds[2 * shell + 1].max(a.max(b).max(c))
 
 
 @compiled_loop
-def integrate_shells(vertices: Array, triangles: Array, shells: Array, origins: Array, solid: bool, out: Array) -> None:
-    """Adds to each shell's row of `out`: w, w·s (3), w·(aaᵀ + bbᵀ + ccᵀ + ssᵀ) (xx yy zz xy xz yz), and |n|.
+def integrate_shells(
+    vertices: Buffer[Vec],
+    corners: Buffer[Int32],
+    shells: Buffer[Int32],
+    origins: Buffer[Vec],
+    solid: bool,
+    out: Buffer[Vec],
+) -> None:
+    """Adds to each shell's 12 numbers in `out`: w, |n|, 0; w·s; w·(aaᵀ + bbᵀ + ccᵀ + ssᵀ) as xx yy zz, xy yz zx.
 
     a, b and c are a triangle's corners from its shell's origin, s is their sum, and n = (b − a) × (c − a).
     The weight w is a·n for a solid, and |n| for a surface.
     """
-    for t in range(len(triangles)):
-        shell, i, j, k = shells[t], triangles[t, 0], triangles[t, 1], triangles[t, 2]
-        x, y, z = origins[shell, 0], origins[shell, 1], origins[shell, 2]
-        ax, ay, az = vertices[i, 0] - x, vertices[i, 1] - y, vertices[i, 2] - z
-        bx, by, bz = vertices[j, 0] - x, vertices[j, 1] - y, vertices[j, 2] - z
-        cx, cy, cz = vertices[k, 0] - x, vertices[k, 1] - y, vertices[k, 2] - z
-        nx = (by - ay) * (cz - az) - (bz - az) * (cy - ay)
-        ny = (bz - az) * (cx - ax) - (bx - ax) * (cz - az)
-        nz = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
-        twice_area = math.sqrt(nx * nx + ny * ny + nz * nz)
-        w = ax * nx + ay * ny + az * nz if solid else twice_area
-        sx, sy, sz = ax + bx + cx, ay + by + cy, az + bz + cz
-        out[shell, 0] += w
-        out[shell, 1] += w * sx
-        out[shell, 2] += w * sy
-        out[shell, 3] += w * sz
-        out[shell, 4] += w * (ax * ax + bx * bx + cx * cx + sx * sx)
-        out[shell, 5] += w * (ay * ay + by * by + cy * cy + sy * sy)
-        out[shell, 6] += w * (az * az + bz * bz + cz * cz + sz * sz)
-        out[shell, 7] += w * (ax * ay + bx * by + cx * cy + sx * sy)
-        out[shell, 8] += w * (ax * az + bx * bz + cx * cz + sx * sz)
-        out[shell, 9] += w * (ay * az + by * bz + cy * cz + sy * sz)
-        out[shell, 10] += twice_area
+    for t in range(len(shells)):
+        origin, sums = origins[shells[t]], out[4 * shells[t] :]
+        a = vertices[corners[3 * t]] - origin
+        b = vertices[corners[3 * t + 1]] - origin
+        c = vertices[corners[3 * t + 2]] - origin
+        n, s = (b - a).cross(c - a), a + b + c
+        twice_area = math.sqrt(n @ n)
+        w = a @ n if solid else twice_area
+        sums[0] += Vec(w, twice_area, 0.0)
+        sums[1] += w * s
+        sums[2] += w * (a * a + b * b + c * c + s * s)
+        sums[3] += w * (_products(a) + _products(b) + _products(c) + _products(s))
+
+
+@compiled
+def _products(v: Vec) -> Vec:
+    return v * Vec(v.y, v.z, v.x)
 
 
 @compiled_loop
-def find_equal_rows(bits: Array, table: Array, first: Array) -> None:
-    """For each row of three uint64s, the first that equals it. `table` is −1s, a power of two long and never full."""
-    mask = np.uint64(len(table) - 1)
-    for row in range(len(bits)):
-        code = np.uint64(0)
-        for axis in range(3):  # A float32 leaves a double's low bits empty, so the high ones are folded down.
-            code = (code ^ bits[row, axis] ^ (bits[row, axis] >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-            code ^= code >> np.uint64(29)
+def find_equal_rows(bits: Buffer[int], table: Buffer[Int32], first: Buffer[Int32]) -> None:
+    """For each row of three words, the first that equals it. `table` is −1s, a power of two long and never full."""
+    mask = len(table) - 1
+    for row in range(len(first)):
+        code = 0
+        for k in range(3 * row, 3 * row + 3):  # A float32 leaves a double's low bits empty: fold the high ones down.
+            code = (code ^ bits[k] ^ (bits[k] >> 32)) * 0x1E3779B97F4A7C15
+            code ^= code >> 29
         while True:
             other = table[code & mask]
             if other < 0:
                 table[code & mask] = first[row] = row
                 break
-            if bits[other, 0] == bits[row, 0] and bits[other, 1] == bits[row, 1] and bits[other, 2] == bits[row, 2]:
+            a, b = bits[3 * other :], bits[3 * row :]
+            if a[0] == b[0] and a[1] == b[1] and a[2] == b[2]:
                 first[row] = other
                 break
-            code += np.uint64(1)
+            code += 1

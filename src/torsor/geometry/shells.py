@@ -11,7 +11,7 @@ from torsor.geometry.triangles import TriangleMesh, broken, changed, point_text
 from torsor.limits import MAX_MESH_SHELLS
 from torsor.tracing import Array
 
-_SYMMETRIC = [[4, 7, 8], [7, 5, 9], [8, 9, 6]]  # The columns of `loops.integrate_shells` that form the matrix.
+_SYMMETRIC = [[6, 9, 11], [9, 7, 10], [11, 10, 8]]  # The columns of `loops.integrate_shells` that form the matrix.
 
 
 class Shells(NamedTuple):
@@ -80,7 +80,7 @@ def integrals(shells: Shells, origins: Array, *, solid: bool) -> Integrals:
     For f of degree k in x, ∫f dV = ∮f·(x·n) dA / (3 + k), and x·n is constant on a face. Over a triangle,
     ∫1 = A, ∫x = A·s/3 and ∫x·xᵀ = A·(aaᵀ + bbᵀ + ccᵀ + ssᵀ)/12, s being the sum of its corners.
     """
-    sums = np.zeros((len(origins), 11))
+    sums = np.zeros((len(origins), 12))
     loops.integrate_shells(shells.mesh.vertices, shells.mesh.triangles, shells.labels, origins, solid, sums)
     zeroth, first, second = (6, 24, 120) if solid else (2, 6, 24)
-    return Integrals(sums[:, 0] / zeroth, sums[:, 1:4] / first, sums[:, _SYMMETRIC] / second, sums[:, 10] / 2)
+    return Integrals(sums[:, 0] / zeroth, sums[:, 3:6] / first, sums[:, _SYMMETRIC] / second, sums[:, 1] / 2)

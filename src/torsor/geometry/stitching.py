@@ -10,6 +10,7 @@ from torsor.errors import counted
 from torsor.geometry import loops
 from torsor.geometry.triangles import TriangleMesh, changed, point_text
 from torsor.tracing import Array
+from torsor.tracing.loops import zeros
 
 # The gaps that are closed, as fractions of the mesh's size: up to a few roundings of a float32. The narrowest go first,
 # so that a seam closes before it can be joined to a neighbouring part.
@@ -39,7 +40,7 @@ class Stitched(NamedTuple):
 def paired(mesh: TriangleMesh) -> Stitched:
     """As it is indexed, less any triangle that has a vertex twice."""
     corners, count = mesh.triangles.ravel(), len(mesh.vertices)
-    twins, queue = np.empty(len(corners), np.int32), np.empty((len(corners), 2), np.int32)
+    twins, queue = np.empty(len(corners), np.int32), zeros(loops.Queued, len(corners))
     loops.pair_edges(corners, np.zeros(count + 2, np.int32), queue, np.full(count, -1, np.int32), twins)
     if len(twins) and twins.min() == loops.COLLAPSED:
         return paired(changed(mesh, triangles=mesh.triangles[(twins != loops.COLLAPSED).reshape(-1, 3).all(axis=1)]))
@@ -66,7 +67,7 @@ def welded(stitched: Stitched, same: Callable[[Array], Array]) -> Stitched:
 def equal(points: Array) -> Array:
     """For each point, the first that equals it."""
     first, table = np.empty(len(points), np.int32), np.full(2 << len(points).bit_length(), -1, np.int32)
-    loops.find_equal_rows((points + 0.0).view(np.uint64), table, first)  # −0 + 0 is 0, which has other bits.
+    loops.find_equal_rows((points + 0.0).view(np.int64), table, first)  # −0 + 0 is 0, which has other bits.
     return first
 
 

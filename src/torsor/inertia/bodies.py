@@ -47,7 +47,7 @@ def mass_properties(
         if shell or len(placed) == 1:
             moments = summed([moved(_moments(shape, shell, if_open, findings), *parts(X)) for shape, X in placed])
         else:
-            from torsor.inertia import assemblies  # It brings Numba, which is slow to import.
+            from torsor.inertia import assemblies  # Loading a robot has no need of it.
 
             moments = assemblies.solid(placed, if_open, findings)
         mesh = next((shape for shape, _ in placed if isinstance(shape, Mesh | TriangleMesh)), None)
@@ -74,7 +74,7 @@ def _placed_shapes(geometry: Any) -> Iterator[tuple[Shape, Array]]:
 def _moments(shape: Shape, shell: bool, if_open: Any, findings: list[Finding]) -> Moments:
     if not isinstance(shape, Mesh | TriangleMesh):
         return primitives.surface(shape) if shell else primitives.solid(shape)
-    from torsor.inertia import meshes  # It brings Numba, which is slow to import.
+    from torsor.inertia import meshes  # Loading a robot has no need of it.
 
     mesh = meshes.loaded(shape, findings)
     return meshes.surface(mesh, findings) if shell else meshes.Solid(mesh, if_open, findings).moments

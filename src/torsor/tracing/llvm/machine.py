@@ -48,7 +48,11 @@ def host() -> Processor:
 
 def cache_key(*parts: object) -> str:
     """The key of object code that is made from `parts` by this version of the source, for this machine."""
-    return cache.digest(cache.source_digest(), host(), llvm.llvm_version_info, *parts)
+    return cache.digest(cache.source_digest(), host(), llvm_version(), *parts)
+
+
+def llvm_version() -> tuple[int, ...]:
+    return tuple(llvm.llvm_version_info)
 
 
 def compile_ir(text: str, processor: Processor) -> bytes:
@@ -56,6 +60,15 @@ def compile_ir(text: str, processor: Processor) -> bytes:
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple = processor.triple
         return bytes(_target_machine(processor).emit_object(module))
+
+
+def optimize_and_compile(module: Any, processor: Processor) -> bytes:
+    """Object code for a parsed module that has loops and calls, and so needs LLVM's passes."""
+    target = _target_machine(processor)
+    module.triple, module.data_layout = processor.triple, str(target.target_data)
+    builder = llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(speed_level=2))
+    builder.getModulePassManager().run(module, builder)
+    return bytes(target.emit_object(module))
 
 
 def link(code: bytes, names: list[str], imports: Mapping[str, int]) -> Any:
