@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from torsor.errors import ArgumentError
 from torsor.geometry import Shape
 from torsor.inertia import MassProperties
+from torsor.model.actuators import UNLIMITED, Actuator, servo
 from torsor.model.checks import crossed_limits
 from torsor.model.description import WORLD, Model
 from torsor.model.joints import Joint, Mimic
+from torsor.model.loops import Coupling, Loop
 from torsor.model.parts import Frame, Geometry, Link
 from torsor.records import read_only
 from torsor.tracing import real
@@ -37,6 +39,8 @@ class ModelBuilder:
         self._links: list[Link] = []
         self._joints: list[Joint] = []
         self._frames: list[Frame] = []
+        self._loops: list[Loop | Coupling] = []
+        self._actuators: list[Actuator] = []
         self._configurations: dict[str, dict[str, Any]] = {}
 
     def link(
@@ -131,6 +135,59 @@ class ModelBuilder:
         self._frames.append(Frame(name, link, pose))
         return self
 
+    def loop(
+        self,
+        name: str,
+        type: str,
+        first: str,
+        second: str = WORLD,
+        *,
+        pose: ArrayLike | None = None,
+        second_pose: ArrayLike | None = None,
+        axis: ArrayLike = (1.0, 0.0, 0.0),
+    ) -> Self:
+        """Closes a loop: holds the frame at `pose` in one link to the frame at `second_pose` in another, or the world.
+
+        `type` is point, hinge or weld. A hinge's `axis` is the same in both frames. Without `second_pose`, the second
+        frame is where the first is at neutral.
+        """
+        self._loops.append(Loop(name, type, first, second, pose=pose, second_pose=second_pose, axis=axis))
+        return self
+
+    def coupling(
+        self, name: str, first: str, second: str | None = None, *, multiplier: float = 1.0, offset: float = 0.0
+    ) -> Self:
+        """Holds the joint `first` at `multiplier` times the joint `second`, plus `offset`. Both keep a coordinate."""
+        self._loops.append(Coupling(name, first, second, multiplier=multiplier, offset=offset))
+        return self
+
+    def actuator(
+        self,
+        name: str,
+        gears: str | Mapping[str, float],
+        *,
+        kp: float | None = None,
+        kd: float | None = None,
+        gain: float = 1.0,
+        bias: ArrayLike = (0.0, 0.0, 0.0),
+        control_range: ArrayLike = UNLIMITED,
+        force_range: ArrayLike = UNLIMITED,
+    ) -> Self:
+        """Drives a joint, or the length Σ gear·q of `{joint: gear}`. As it is, it is a motor: its control is its force.
+
+        With `kp`, and perhaps `kd`, the control is a length to reach. With `kd` alone, it is a rate. In their place,
+        `gain` and `bias` give the force gain·control + bias[0] + bias[1]·length + bias[2]·rate.
+        """
+        if kp is not None or kd is not None:
+            if np.any(gain != 1) or np.any(bias):
+                raise ArgumentError(f'actuator "{name}": give either kp and kd, or a gain and bias.')
+            gain, bias = servo(kp, kd)
+        gears = {gears: 1.0} if isinstance(gears, str) else gears
+        self._actuators.append(
+            Actuator(name, gears, gain=gain, bias=bias, control_range=control_range, force_range=force_range)
+        )
+        return self
+
     def configuration(self, name: str, positions: Mapping[str, ArrayLike]) -> Self:
         """Names a pose of the robot. Joints that are left out are at neutral."""
         if not isinstance(positions, Mapping):
@@ -144,5 +201,7 @@ class ModelBuilder:
             with_world(self._links, self._joints),
             tuple(self._joints),
             frames=tuple(self._frames),
+            loops=tuple(self._loops),
+            actuators=tuple(self._actuators),
             configurations=tuple(self._configurations.items()),
         )

@@ -67,7 +67,10 @@ def _massless(model: Model) -> Iterator[Finding]:
             message = "no link has any mass: kinematics work, and forward dynamics do not."
             yield Finding("warning", "no-inertia", message, None, model.links[0].file, model.links[0].line)
         return
-    loaded = set()
+    # What a loop joins may be moved, and held back, from its other side.
+    ends = [(loop.type, name) for loop in model.loops for name in (loop.first, loop.second) if name]
+    heavy |= {name for kind, name in ends if kind != "coupling"}
+    loaded = {model.coordinates.places[name].owner for kind, name in ends if kind == "coupling"}
     for joint in reversed(model.joints):
         if joint.child in heavy and joint.parent is not None:
             heavy.add(joint.parent)

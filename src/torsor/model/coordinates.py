@@ -7,6 +7,7 @@ import numpy as np
 
 from torsor.errors import ArgumentError, quoted, suggestion, unknown_name
 from torsor.model.joints import Joint, Mimic
+from torsor.model.parts import Part
 from torsor.tracing import Array, fixed, real
 
 
@@ -18,6 +19,9 @@ class Place(NamedTuple):
     v: slice
     multiplier: float = 1.0
     offset: float = 0.0
+
+    def position(self, q: Array) -> Array:
+        return self.multiplier * q[self.q] + self.offset
 
 
 class Coordinates:
@@ -48,6 +52,14 @@ class Coordinates:
                 "joint, or load the robot with mimic=False."
             )
         return self.places[name]
+
+    def check_scalars(self, part: Part, names: Iterable[str]) -> None:
+        """Refuses a part that names anything but joints of one coordinate. They may be mimics."""
+        for name in names:
+            joint = self._all.get(name)
+            if joint is None or joint.nq != 1:
+                advice = suggestion(name, self.places) if joint is None else f"It is {joint.type}."
+                raise part.error(f'"{name}" is no joint of one coordinate. {advice}')
 
     def neutral(self) -> Array:
         return np.array([x for joint in self.joints.values() for motion in joint.motions for x in motion.neutral])

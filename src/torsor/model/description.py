@@ -7,8 +7,10 @@ from typing import Any
 from torsor.errors import suggestion
 from torsor.findings import Finding
 from torsor.geometry import Mesh
+from torsor.model.actuators import Actuator
 from torsor.model.coordinates import Coordinates
 from torsor.model.joints import Joint
+from torsor.model.loops import Coupling, Loop, completed, neutral_poses
 from torsor.model.parts import Frame, Link
 from torsor.model.topology import by_name, depth_first
 from torsor.records import Record
@@ -28,9 +30,11 @@ class Model(Record):
     joints: tuple[Joint, ...]
     _: KW_ONLY
     frames: tuple[Frame, ...] = ()  # Besides the links.
+    loops: tuple[Loop | Coupling, ...] = ()
+    actuators: tuple[Actuator, ...] = ()
     placement: Any = None  # The pose of a fixed root in the world.
     gravity: Any = GRAVITY
-    actuated: frozenset[str] | None = None  # The driven joints, if the file says which.
+    actuated: frozenset[str] | None = None  # The driven joints, if the file says which. Else those of `actuators`.
     configurations: tuple[tuple[str, Mapping[str, Any]], ...] = ()  # Names, each with positions by joint.
     findings: tuple[Finding, ...] = ()  # The reader's. Those that follow from the model itself are in `checks`.
     coordinates: Coordinates = field(init=False)
@@ -51,6 +55,9 @@ class Model(Record):
         )
         for _, positions in self.configurations:
             self.coordinates.configuration(positions)
+        for actuator in by_name(self.actuators).values():
+            self.coordinates.check_scalars(actuator, actuator.gears)
+        self._store(loops=self._checked_loops() if self.loops else (), actuators=tuple(self.actuators))
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: {len(self.links)} links, {len(self.joints)} joints>"
@@ -77,7 +84,15 @@ class Model(Record):
     def actuated_joints(self) -> tuple[str, ...]:
         """Among the joints with coordinates. Driving a follower drives its leader."""
         places, joints = self.coordinates.places, self.coordinates.joints
-        if self.actuated is None:
+        if self.actuated is None and not self.actuators:
             return tuple(name for name, joint in joints.items() if joint.type != "floating")
-        driven = {places[name].owner for name in self.actuated if name in places}
+        geared = (name for actuator in self.actuators for name, gear in actuator.gears.items() if gear)
+        driven = {places[name].owner for name in (geared if self.actuated is None else self.actuated) if name in places}
         return tuple(name for name in joints if name in driven)
+
+    def _checked_loops(self) -> tuple[Loop | Coupling, ...]:
+        for loop in by_name(self.loops).values():
+            if isinstance(loop, Coupling):
+                self.coordinates.check_scalars(loop, loop.terms)
+        neutral = neutral_poses(self.links[0].name, self.joints, self.coordinates)
+        return tuple(completed(loop, neutral, WORLD) if isinstance(loop, Loop) else loop for loop in self.loops)

@@ -1,8 +1,7 @@
 """Changes to a model's structure. Each returns a new model."""
 
 import dataclasses
-from collections.abc import Container, Iterable, Mapping
-from functools import reduce
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,9 @@ from torsor.inertia import MassProperties
 from torsor.model.coordinates import name_list
 from torsor.model.description import WORLD, Model
 from torsor.model.joints import Joint
+from torsor.model.loops import Coupling, Loop
 from torsor.model.parts import Link
-from torsor.spatial.transforms import checked_pose
+from torsor.spatial.transforms import checked_pose, inverse
 from torsor.tracing import Array
 
 FLOATING_JOINT = "root_joint"
@@ -50,22 +50,32 @@ def lock(model: Model, joints: Mapping[str, Any] | str | Iterable[str]) -> Model
     coordinates = model.coordinates
     q = coordinates.configuration(joints if isinstance(joints, Mapping) else {})
     locked = {coordinates.place(name).owner for name in name_list(joints, "joint")}
-    kept, placement = [], model.placement
+    welded = {name: where.position(q) for name, where in coordinates.places.items() if where.owner in locked}
+    kept, shift = [], np.eye(4)
     for joint in model.joints:
-        where = coordinates.places.get(joint.name)
-        if where is None or where.owner not in locked:
+        if joint.name not in welded:
             kept.append(joint)
             continue
-        X_PC = joint.pose @ _displacement(joint, where.multiplier * q[where.q] + where.offset)
+        X_PC = joint.child_pose(welded[joint.name])
         if joint.parent is None:
-            placement = placement @ X_PC
+            shift = X_PC
         else:
             kept.append(Joint(joint.name, "fixed", joint.parent, joint.child, pose=X_PC, **_source(joint)))
     configurations = tuple(
         (name, {joint: value for joint, value in positions.items() if joint not in locked})
         for name, positions in model.configurations
     )
-    return dataclasses.replace(model, joints=tuple(kept), placement=placement, configurations=configurations)
+    actuators = tuple(filter(None, (actuator.locked(welded) for actuator in model.actuators)))
+    lost_all = model.actuators and not actuators  # That must not leave every other joint driven.
+    return dataclasses.replace(
+        model,
+        joints=tuple(kept),
+        loops=tuple(_locked_loops(model, welded, inverse(shift))),
+        actuators=actuators,
+        actuated=frozenset(model.actuated_joints) if lost_all else model.actuated,
+        placement=model.placement @ shift,
+        configurations=configurations,
+    )
 
 
 def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayLike | None, prefix: str) -> Model:
@@ -86,23 +96,27 @@ def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayL
     configurations = {name: dict(positions) for name, positions in model.configurations}
     for name, positions in other.configurations:
         configurations.setdefault(name, {}).update(positions)
-    either_says = model.actuated is not None or other.actuated is not None
+    either_says = any(part.actuated is not None or part.actuators for part in (model, other))
     return dataclasses.replace(
         model,
         links=model.links + other.links,
         joints=(*model.joints, mount, *other.joints),
         frames=model.frames + other.frames,
+        loops=model.loops + other.loops,
+        actuators=model.actuators + other.actuators,
         actuated=frozenset(model.actuated_joints + other.actuated_joints) if either_says else None,
         configurations=tuple(configurations.items()),
         findings=model.findings + other.findings,
     )
 
 
-def _displacement(joint: Joint, position: Array) -> Array:
-    """The child's pose in the joint's frame."""
-    ends = np.cumsum([len(motion.neutral) for motion in joint.motions])
-    poses = (motion.pose(q) for motion, q in zip(joint.motions, np.split(position, ends[:-1]), strict=True))
-    return reduce(np.matmul, poses)
+def _locked_loops(model: Model, positions: Mapping[str, Array], X_PP: Array) -> Iterator[Loop | Coupling]:
+    """`X_PP` is the old placement in the new one: what was fixed in the world stays where it was."""
+    for loop in model.loops:
+        if isinstance(loop, Loop):
+            yield loop if loop.second else dataclasses.replace(loop, second_pose=X_PP @ loop.second_pose)
+        elif (left := loop.locked(positions)) is not None:
+            yield left
 
 
 def _source(joint: Joint) -> dict[str, Any]:
@@ -127,7 +141,8 @@ def _unused(name: str, taken: Container[str]) -> str:
 def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
     """The model with a prefix on every name. A root called `world` is no longer the world, and is renamed."""
 
-    def link(name: str) -> str:
+    def link(name: str | None) -> str:
+        name = name or model.links[0].name  # What was fixed in the world is now fixed in the root.
         if name == WORLD == model.links[0].name:
             return _unused(f"{prefix}{model.name or 'attached'}_base", {*model.frame_names, *taken})
         return prefix + name
@@ -137,14 +152,21 @@ def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
         parent = old.parent and link(old.parent)
         return dataclasses.replace(old, name=prefix + old.name, parent=parent, child=link(old.child), mimic=mimic)
 
+    def loop(old: Loop | Coupling) -> Loop | Coupling:
+        return old.renamed(prefix, link) if isinstance(old, Loop) else old.renamed(prefix)
+
     def finding(old: Finding) -> Finding:
         return dataclasses.replace(old, name=old.name and prefix + old.name)
 
+    pinning = (model.links[0].name, None)  # A loop from the root to the world would join the root to itself.
+    loops = (old for old in model.loops if isinstance(old, Coupling) or (old.first, old.second) != pinning)
     return dataclasses.replace(
         model,
         links=tuple(dataclasses.replace(old, name=link(old.name)) for old in model.links),
         joints=tuple(map(joint, model.joints)),
         frames=tuple(dataclasses.replace(old, name=prefix + old.name, link=link(old.link)) for old in model.frames),
+        loops=tuple(map(loop, loops)),
+        actuators=tuple(old.renamed(prefix) for old in model.actuators),
         actuated=None if model.actuated is None else frozenset(prefix + name for name in model.actuated),
         configurations=tuple(
             (name, {prefix + key: value for key, value in positions.items()})
@@ -155,7 +177,8 @@ def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
 
 
 def _refuse_clashes(model: Model, other: Model) -> None:
-    frames = set(model.frame_names) & set(other.frame_names)
-    joints = {joint.name for joint in model.joints} & {joint.name for joint in other.joints}
-    if frames or joints:
-        raise ArgumentError(f'Both robots use the names {quoted(sorted(frames | joints))}. Give a prefix, as "left_".')
+    shared = set(model.frame_names) & set(other.frame_names)
+    for kind in ("joints", "loops", "actuators"):
+        shared |= {part.name for part in getattr(model, kind)} & {part.name for part in getattr(other, kind)}
+    if shared:
+        raise ArgumentError(f'Both robots use the names {quoted(sorted(shared))}. Give a prefix, as "left_".')

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,6 +108,13 @@ class Joint(Part):
         crossed = self.lower > self.upper
         return np.where(crossed, -math.inf, self.lower), np.where(crossed, math.inf, self.upper)
 
+    def child_pose(self, position: Array) -> Array:
+        """The child's pose in the parent, with the joint at a position."""
+        ends = np.cumsum([len(motion.neutral) for motion in self.motions])
+        poses = (motion.pose(q) for motion, q in zip(self.motions, np.split(position, ends[:-1]), strict=True))
+        X_PC: Array = self.pose @ reduce(np.matmul, poses)
+        return X_PC
+
     def _check(self) -> None:
         if not isinstance(self.type, str) or self.type not in JOINT_TYPES:
             raise ArgumentError(f'there is no joint type "{self.type}". {suggestion(self.type, JOINT_TYPES)}')
@@ -115,8 +122,8 @@ class Joint(Part):
             raise ArgumentError("its parent and child must be the names of links.")
         self._store(
             pose=checked_pose(self.pose, "pose"),
-            axis=_unit(self.axis, "axis") if self.kind.needs_axis else np.array(Joint.axis),
-            second_axis=_unit(self.second_axis, "second_axis"),
+            axis=unit_axis(self.axis, "axis") if self.kind.needs_axis else np.array(Joint.axis),
+            second_axis=unit_axis(self.second_axis, "second_axis"),
             pitch=float(fixed(self.pitch, "pitch", ())),
             **{name: _setting(getattr(self, name), name, self.nv) for name in SETTINGS},
         )
@@ -137,7 +144,7 @@ class Joint(Part):
             raise ArgumentError("a ball joint has one stiffness for all its axes, and a floating joint has none.")
 
 
-def _unit(value: Any, name: str) -> Array:
+def unit_axis(value: Any, name: str) -> Array:
     vector = fixed(value, name, (3,))
     length = math.hypot(*vector)
     if length == 0:

@@ -1,0 +1,112 @@
+"""What closes a tree into a mechanism: loops between links, and couplings between joints."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from torsor.errors import ArgumentError, suggestion
+from torsor.model.coordinates import Coordinates
+from torsor.model.joints import Joint, unit_axis
+from torsor.model.parts import Part
+from torsor.spatial.transforms import checked_pose, inverse
+from torsor.tracing import Array, fixed
+
+LOOP_ROWS = {"point": 3, "hinge": 5, "weld": 6}
+
+
+@dataclass(frozen=True, eq=False)
+class Loop(Part):
+    """Holds the frame at `pose` in the link `first` to the frame at `second_pose` in the link `second`.
+
+    A point keeps their origins together, a hinge their `axis` too, and a weld all their axes. With no `second` link,
+    that frame is in the world, from where the robot is placed. With no `second_pose`, the model works out the one that
+    closes the loop at neutral.
+    """
+
+    type: str
+    first: str
+    second: str | None = None
+    _: KW_ONLY
+    pose: Any = None
+    second_pose: Any = None
+    axis: Any = (1.0, 0.0, 0.0)  # A hinge's, the same in both frames.
+
+    def renamed(self, prefix: str, link: Callable[[str | None], str]) -> "Loop":
+        return dataclasses.replace(self, name=prefix + self.name, first=link(self.first), second=link(self.second))
+
+    def _check(self) -> None:
+        if not isinstance(self.type, str) or self.type not in LOOP_ROWS:
+            raise ArgumentError(f'there is no loop type "{self.type}". {suggestion(self.type, LOOP_ROWS)}')
+        if not isinstance(self.first, str) or not isinstance(self.second, str | None):
+            raise ArgumentError("its two links must be given by name.")
+        if self.first == self.second:
+            raise ArgumentError(f'it joins "{self.first}" to itself. Give two links.')
+        self._store(
+            pose=checked_pose(self.pose, "pose"),
+            second_pose=None if self.second_pose is None else checked_pose(self.second_pose, "second_pose"),
+            axis=unit_axis(self.axis, "axis") if self.type == "hinge" else np.array(Loop.axis),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Coupling(Part):
+    """Holds the joint `first` at `multiplier` times `second`, plus `offset`. Unlike a mimic, it keeps a coordinate."""
+
+    first: str
+    second: str | None = None
+    _: KW_ONLY
+    multiplier: float = 1.0
+    offset: float = 0.0
+    type: ClassVar[str] = "coupling"
+
+    @property
+    def terms(self) -> dict[str, float]:
+        """The factor of each joint's position in the sum that must equal `offset`."""
+        return {self.first: 1.0} | ({} if self.second is None else {self.second: -self.multiplier})
+
+    def renamed(self, prefix: str) -> "Coupling":
+        second = self.second and prefix + self.second
+        return dataclasses.replace(self, name=prefix + self.name, first=prefix + self.first, second=second)
+
+    def locked(self, positions: Mapping[str, Array]) -> "Coupling | None":
+        """What is left to hold once joints are welded at these positions."""
+        free = {joint: factor for joint, factor in self.terms.items() if factor and joint not in positions}
+        rest = self.offset - sum(k * positions[joint].item() for joint, k in self.terms.items() if joint in positions)
+        if len(free) == 1:
+            ((joint, factor),) = free.items()
+            return dataclasses.replace(self, first=joint, second=None, multiplier=1.0, offset=rest / factor)
+        if not free and abs(rest) > 1e-9:
+            raise ArgumentError(f'Locked there, coupling "{self.name}" is off by {abs(rest):.3g}. Lock where it holds.')
+        return self if free else None
+
+    def _check(self) -> None:
+        if not isinstance(self.first, str) or not isinstance(self.second, str | None):
+            raise ArgumentError("its joints must be given by name.")
+        if self.first == self.second:
+            raise ArgumentError(f'it couples "{self.first}" to itself. Give two joints, or one alone to hold it still.')
+        self._store(**{name: float(fixed(getattr(self, name), name, ())) for name in ("multiplier", "offset")})
+        if self.second is None and self.multiplier != 1:
+            raise ArgumentError("a multiplier needs a second joint.")
+
+
+def neutral_poses(root: str, joints: Sequence[Joint], coordinates: Coordinates) -> dict[str | None, Array]:
+    """Each link's pose at neutral, from where the robot is placed. The joints are in depth-first order."""
+    q, poses = coordinates.neutral(), dict.fromkeys((None, root), np.eye(4))
+    for joint in joints:
+        place = coordinates.places.get(joint.name)
+        poses[joint.child] = poses[joint.parent] @ (joint.child_pose(place.position(q)) if place else joint.pose)
+    return poses
+
+
+def completed(loop: Loop, neutral: Mapping[str | None, Array], world: str) -> Loop:
+    """The loop with its links checked and its second pose filled in. A link called `world` may be undeclared."""
+    second = None if loop.second == world and world not in neutral else loop.second
+    for name in (loop.first, second):
+        if name not in neutral:
+            raise loop.error(f'"{name}" is not a declared link. {suggestion(name, filter(None, neutral))}')
+    closing = inverse(neutral[second]) @ neutral[loop.first] @ loop.pose
+    second_pose = closing if loop.second_pose is None else loop.second_pose
+    return dataclasses.replace(loop, second=second, second_pose=second_pose)
