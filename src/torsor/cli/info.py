@@ -7,8 +7,8 @@ import click
 
 from torsor.cli import options
 from torsor.cli.display import figure, say, say_findings, say_json, say_table
-from torsor.errors import counted
-from torsor.model import Joint
+from torsor.errors import RobotPhysicsError, counted
+from torsor.model import Coupling, Joint, Loop
 from torsor.model.joints import SETTINGS
 from torsor.robot import Robot
 
@@ -30,13 +30,38 @@ def info(robot: Robot, robot_file: str, as_json: bool) -> None:
         return
     base = "floating" if robot.floating else "fixed"
     say(f"{robot.name}: {counted(len(robot.link_names), 'link')}, {robot.mass:.6g} kg, {base} base")
-    freedom, driven = counted(robot.nv, "degree"), counted(len(robot.actuated), "actuated joint")
-    say(f"{freedom} of freedom (nq = {robot.nq}, nv = {robot.nv}), {driven}\n")
+    count, driven = _freedom(robot), counted(len(robot.actuated), "actuated joint")
+    freedom = "Its loops cannot close" if count is None else f"{counted(count, 'degree')} of freedom"
+    say(f"{freedom} (nq = {robot.nq}, nv = {robot.nv}), {driven}\n")
     header = ("link", "joint", "type", "q", "mass", "lower", "upper", "velocity", "effort")
     say_table(header, _rows(robot), text_columns=4)
     say("Units are kg, rad or m, per second, and N m or N. A dash is no limit.\n")
+    if robot.loops:
+        say_table(("loop", "type", "holds"), ([k.name, k.type, _held(k)] for k in robot.loops), text_columns=3)
+        say()
+    if robot.actuator_names:
+        rows = ([actuator.name, ", ".join(actuator.gears)] for actuator in robot.model.actuators)
+        say_table(("actuator", "drives"), rows, text_columns=2)
+        say()
     say(f"Findings: {len(robot.report) or 'none'}")
     say_findings(robot.report)
+
+
+def _freedom(robot: Robot) -> int | None:
+    try:
+        return robot.degrees_of_freedom
+    except RobotPhysicsError:
+        return None
+
+
+def _held(loop: Loop | Coupling) -> str:
+    if isinstance(loop, Loop):
+        return f"{loop.first} to {loop.second or 'the world'}"
+    return f"{loop.first} = {_affine(loop.second, loop.multiplier, loop.offset) if loop.second else f'{loop.offset:g}'}"
+
+
+def _affine(joint: str, multiplier: float, offset: float) -> str:
+    return f"{multiplier:g} * {joint} {offset:+g}".removesuffix(" +0")
 
 
 def _rows(robot: Robot) -> Iterator[list[str]]:
@@ -65,7 +90,7 @@ def _branches(robot: Robot) -> Iterator[str]:
 
 def _coordinate(robot: Robot, joint: Joint) -> str:
     if joint.mimic is not None:
-        return f"{joint.mimic.multiplier:g} * {joint.mimic.leader} {joint.mimic.offset:+g}".removesuffix(" +0")
+        return _affine(*joint.mimic)
     if not joint.nq:
         return ""
     where = robot.q_slice(joint.name)
@@ -84,5 +109,8 @@ def _facts(robot: Robot) -> dict[str, Any]:
         **{key: getattr(robot, key) for key in ("name", "floating", "nq", "nv", "mass", "joint_names", "actuated")},
         "links": [{"name": link.name, "mass": link.mass} for link in robot.model.links],
         "joints": list(map(joint_facts, robot.model.joints)),
+        "degrees_of_freedom": _freedom(robot),
+        "loops": [{key: getattr(loop, key) for key in ("name", "type", "first", "second")} for loop in robot.loops],
+        "actuators": [{"name": actuator.name, "gears": dict(actuator.gears)} for actuator in robot.model.actuators],
         "findings": robot.report,
     }

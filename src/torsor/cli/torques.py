@@ -90,7 +90,7 @@ def torques(
         with progress("Writing") as done:
             write_table(out, ["time", *header, *(f"tau_{n}" for n in names)], [motion.t, motion.q, v, a, tau], done)
 
-    found, findings = demands(robot, motion.t, v, tau), [*motion.findings, *remarks, *_remarks(robot, motion.q)]
+    found, findings = demands(robot, motion.t, v, tau), [*motion.findings, *remarks, *_remarks(robot, motion.q, tau)]
     joints = [_joint_facts(name, k, found) for k, name in enumerate(names)]
     duration = motion.t[-1] - motion.t[0]
     if as_json:
@@ -132,9 +132,13 @@ def _joint_facts(name: str, k: int, found: dict[str, Demand]) -> dict[str, Any]:
     }
 
 
-def _remarks(robot: Robot, q: Array) -> Iterator[Finding]:
+def _remarks(robot: Robot, q: Array, tau: Array) -> Iterator[Finding]:
     if outside := outside_limits(robot, q):
         yield Finding("warning", "outside-limits", f"the motion passes the position limits of {quoted(outside)}.")
+    passive = [name for name in robot.joint_names[robot.floating :] if name not in robot.actuated]
+    if robot.loops and (needed := [name for name in passive if tau[:, robot.v_slice(name)].any()]):
+        message = f"the actuated joints cannot make this motion alone: it also needs torque at {quoted(needed)}."
+        yield Finding("warning", "under-actuated", message)
     if robot.floating:
         message = "the rows of the floating base are the wrench that contacts would have to give; none is modelled."
         yield Finding("info", "floating-base", message)

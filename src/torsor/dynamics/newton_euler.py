@@ -34,11 +34,13 @@ def reaction_wrenches(
 ) -> Array:
     """The wrench that each of `links` gets from its parent, at its own origin. Each must begin a body."""
     X_PB = joint_poses(tree, q)
-    X_WB, F = (
-        world_poses(tree, X_PB),
-        joint_wrenches(tree, X_PB, v, a, external_wrenches(tree, X_PB, wrenches, frames, axes)),
-    )
-    anchors = map(tree.anchor, links)
+    F = joint_wrenches(tree, X_PB, v, a, external_wrenches(tree, X_PB, wrenches, frames, axes))
+    return link_reactions(tree, X_PB, F, links, axes)
+
+
+def link_reactions(tree: Tree, X_PB: PerBody, F: PerBody, links: Sequence[str], axes: Axes) -> Array:
+    """(links, 6): the wrenches on their bodies, moved to the links' origins."""
+    X_WB, anchors = world_poses(tree, X_PB), map(tree.anchor, links)
     return stacked([inverse_transform_force(observer(X_BF, X_WB[i], axes), F[i]) for i, X_BF in anchors], 6)
 
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from torsor.errors import ModelError, unknown_name
 from torsor.limits import MAX_ESTIMATED_OPERATIONS
-from torsor.model import Joint, Model
+from torsor.model import Coupling, Joint, Model
 from torsor.model.coordinates import Place
+from torsor.model.loops import LOOP_ROWS
 from torsor.model.motions import Motion, Weld
 from torsor.spatial import spatial_inertia, transform_inertia
 from torsor.tracing import Array
@@ -56,6 +57,26 @@ class Anchor(NamedTuple):
     X_BF: Array
 
 
+class Closure(NamedTuple):
+    """A loop between two frames. `rows` is its place among the errors of all the loops."""
+
+    name: str
+    rows: slice
+    type: str
+    first: Anchor
+    second: Anchor
+    axis: Array
+
+
+class Gearing(NamedTuple):
+    """A coupling: the sum of joints' positions, each times its factor, is `offset`."""
+
+    name: str
+    rows: slice
+    terms: tuple[tuple[Place, float], ...]
+    offset: float
+
+
 @dataclass(frozen=True, eq=False)
 class Tree:
     """Every body comes after its parent."""
@@ -68,6 +89,8 @@ class Tree:
     fixed_inertia: Array  # Of the links welded to the world, in the world's frame.
     gravity: Array
     armature: Array  # (nv,), with that of mimic joints reflected onto their leaders.
+    actuated: Array  # (nv,), true or false.
+    loops: tuple[Closure | Gearing, ...]  # Only `loops` and `mechanisms` know of them.
 
     def anchor(self, frame: str) -> Anchor:
         if frame not in self.frames:
@@ -89,6 +112,10 @@ class Tree:
                     break
                 found.add(i)
         return sorted(found)
+
+    @property
+    def loop_rows(self) -> int:
+        return int(self.loops[-1].rows.stop) if self.loops else 0
 
     @property
     def has_followers(self) -> bool:
@@ -137,7 +164,23 @@ def build_tree(model: Model, *, merge: bool = True) -> Tree:
     for frame in model.frames:
         frames[frame.name] = Anchor(frames[frame.link].body, _snapped(frames[frame.link].X_BF @ frame.pose))
     bodies = [dataclasses.replace(body, inertia=inertias[i]) for i, body in enumerate(bodies)]
-    return Tree(coordinates.nq, coordinates.nv, tuple(bodies), links, frames, inertias[WORLD], model.gravity, armature)
+    actuated, loops = np.isin(coordinates.owners(), model.actuated_joints), tuple(_loops_of(model, anchors))
+    nq, nv = coordinates.nq, coordinates.nv
+    return Tree(nq, nv, tuple(bodies), links, frames, inertias[WORLD], model.gravity, armature, actuated, loops)
+
+
+def _loops_of(model: Model, links: dict[str | None, Anchor]) -> Iterator[Closure | Gearing]:
+    rows = slice(0, 0)
+    for loop in model.loops:
+        if isinstance(loop, Coupling):
+            rows = slice(rows.stop, rows.stop + 1)
+            terms = tuple((model.coordinates.places[joint], factor) for joint, factor in loop.terms.items())
+            yield Gearing(loop.name, rows, terms, loop.offset)
+        else:
+            rows = slice(rows.stop, rows.stop + LOOP_ROWS[loop.type])
+            ends = (links[loop.first], loop.pose), (links[loop.second], loop.second_pose)
+            first, second = (Anchor(body, _snapped(X_BL @ X_LF)) for (body, X_BL), X_LF in ends)
+            yield Closure(loop.name, rows, loop.type, first, second, loop.axis)
 
 
 def _bodies_of(joint: Joint, place: Place, start: Anchor, number: int) -> Iterator[Body]:

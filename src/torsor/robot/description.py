@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from torsor.findings import Report
-from torsor.model import Model, checks
+from torsor.model import Coupling, Loop, Model, checks
 from torsor.model.coordinates import name_list
 from torsor.model.parameters import Parameters
 from torsor.records import read_only
@@ -48,7 +48,7 @@ class Described:
 
     @property
     def nv(self) -> int:
-        """The degrees of freedom: the length of `v`, `a` and `tau`."""
+        """The length of `v`, `a` and `tau`. Loops leave fewer `degrees_of_freedom`."""
         return self._model.coordinates.nv
 
     @property
@@ -83,8 +83,18 @@ class Described:
 
     @property
     def actuated(self) -> tuple[str, ...]:
-        """The joints that the file says are driven, or if it names none, every joint but a floating one."""
+        """The joints that the file says are driven; else those of its actuators; else all but floating ones."""
         return self._model.actuated_joints
+
+    @property
+    def actuator_names(self) -> tuple[str, ...]:
+        """The model's own actuators, in the order of their controls."""
+        return tuple(actuator.name for actuator in self._model.actuators)
+
+    @property
+    def loops(self) -> tuple[Loop | Coupling, ...]:
+        """What closes the tree, each with a `.name`, a `.type`, and the `.first` and `.second` link or joint."""
+        return self._model.loops
 
     @property
     def limits(self) -> Limits:

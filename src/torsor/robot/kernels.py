@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from torsor import tracing
+from torsor.dynamics import forward, mechanisms, newton_euler
 from torsor.dynamics.manipulability import ROWS
 from torsor.dynamics.tree import Tree, build_tree
 from torsor.errors import ArgumentError, quoted
@@ -14,6 +15,12 @@ from torsor.model.coordinates import name_list
 from torsor.tracing import Array, Shape, cache
 
 _CHOICES = {"axes": ("world", "local"), "part": tuple(ROWS)}
+_WITH_LOOPS = {
+    forward.forward_dynamics: mechanisms.forward_dynamics,
+    newton_euler.inverse_dynamics: mechanisms.inverse_dynamics,
+    newton_euler.gravity_torque: mechanisms.gravity_torque,
+    newton_euler.reaction_wrenches: mechanisms.reaction_wrenches,
+}
 
 
 class Kernels(dict[Any, Callable[..., Array]]):
@@ -22,11 +29,12 @@ class Kernels(dict[Any, Callable[..., Array]]):
     The options are its keyword-only parameters, in order. Where it takes a list of `frames` or `links`, one name may
     stand instead, and the result then has no axis for them. The kernel takes the algorithm's arrays after `tree`.
 
-    It is a dictionary so that a query costs one look-up on its way to machine code.
+    It is a dictionary so that a query costs one look-up on its way to machine code. For that reason too, loops are
+    settled here: if `closed`, and the model has any, an algorithm of the tree stands for its fellow in `mechanisms`.
     """
 
-    def __init__(self, model: Model, *, merge: bool = True) -> None:
-        self._model, self._merge = model, merge
+    def __init__(self, model: Model, *, merge: bool = True, closed: bool = False) -> None:
+        self._model, self._merge, self._closed = model, merge, closed
         self.by_frame: dict[Any, dict[str, dict[Any, Callable[..., Array]]]] = {}  # By algorithm, axes, then frame.
 
     @cached_property
@@ -36,7 +44,7 @@ class Kernels(dict[Any, Callable[..., Array]]):
     @cached_property
     def unmerged(self) -> "Kernels":
         """Those of the tree in which every link is a body."""
-        return Kernels(self._model, merge=False)
+        return Kernels(self._model, merge=False, closed=self._closed)
 
     def at(self, algorithm: Any, frame: str | Iterable[str], *axes: str) -> Callable[..., Array]:
         """`kernels[algorithm, frame, *axes]` for a name or a list of them, noted in `by_frame` for the next time.
@@ -50,6 +58,8 @@ class Kernels(dict[Any, Callable[..., Array]]):
 
     def __missing__(self, key: Any) -> Callable[..., Array]:
         algorithm, *values = key if isinstance(key, tuple) else (key,)
+        if self._closed and self._model.loops:
+            algorithm = _WITH_LOOPS.get(algorithm, algorithm)
         tree, (_, *parameters) = self.tree, inspect.signature(algorithm).parameters.values()
         options = dict(zip((p.name for p in parameters if p.kind is p.KEYWORD_ONLY), values, strict=False))
         for name, choices in _CHOICES.items():

@@ -19,6 +19,7 @@ from torsor.errors import ArgumentError, unknown_name
 from torsor.inertia import MassProperties
 from torsor.model import Model, edits, parameters
 from torsor.model.coordinates import name_list
+from torsor.robot import assembly
 from torsor.robot.description import Described
 from torsor.robot.kernels import Kernels
 from torsor.robot.results import Manipulability
@@ -40,14 +41,15 @@ class Robot(Described):
     in the frame's own. The signs are those of M·a + bias = τ + Σ Jᵀw.
     """
 
-    __slots__ = ("_by_frame", "_kernels")
+    __slots__ = ("_by_frame", "_freedom", "_kernels")
 
     def __init__(self, model: Model) -> None:
         if not isinstance(model, Model):
             raise ArgumentError("Make a robot with torsor.load(path) or with torsor.RobotBuilder.")
         super().__init__(model)
-        self._kernels = Kernels(model)
+        self._kernels = Kernels(model, closed=True)
         self._by_frame = self._kernels.by_frame
+        self._freedom: int | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._model,)
@@ -73,6 +75,22 @@ class Robot(Described):
     def difference(self, q0: ArrayLike, q1: ArrayLike) -> Array:
         """(nv,): the `dq` that leads from `q0` to `q1`."""
         return self._kernels[difference](q0, q1)
+
+    # Loops
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """`nv`, less what the loops take away at an ordinary pose. Raises `RobotPhysicsError` if they cannot close."""
+        if self._freedom is None:
+            self._freedom = assembly.degrees_of_freedom(self._kernels, self.neutral()) if self.loops else self.nv
+        return self._freedom
+
+    def assemble(self, q: ArrayLike, *, hold: Names = ()) -> Array:
+        """(nq,): a pose near `q` with the loops closed. Joints in a loop move within their limits, but for `hold`.
+
+        Raises `RobotPhysicsError`, naming a loop and its gap, if it finds none. It iterates, and cannot be traced.
+        """
+        return assembly.assemble(self._kernels, q, self.v_index(hold), *self.limits[:2])
 
     # Kinematics. These take so little time that one more Python call would show, so each looks its kernel up itself.
 
@@ -141,7 +159,8 @@ class Robot(Described):
     ) -> Array:
         """(nv,): the joint forces that give `a`. Rigid bodies and armature count; `passive_torque` does not.
 
-        `wrenches` maps frames to the wrenches `[τ, f]` that act on the robot there.
+        `wrenches` maps frames to the wrenches `[τ, f]` that act on the robot there. With loops, the forces are the
+        least that the actuated joints need. Another joint's is zero, unless no actuated joint can stand in for it.
         """
         if wrenches is None and axes == "world":
             return self._kernels[inverse_dynamics](q, v, a)
@@ -151,7 +170,7 @@ class Robot(Described):
     def forward_dynamics(
         self, q: ArrayLike, v: ArrayLike, tau: ArrayLike, *, wrenches: Wrenches | None = None, axes: Axes = "world"
     ) -> Array:
-        """(nv,): the acceleration that `tau` gives: the inverse of `inverse_dynamics`.
+        """(nv,): the acceleration that `tau` gives: the inverse of `inverse_dynamics`. Loops stay closed.
 
         Raises `RobotPhysicsError`, naming a joint, if the mass matrix is singular.
         """
@@ -173,7 +192,8 @@ class Robot(Described):
         """(joints, 6): the wrench that each joint puts on its child link, at that link's origin.
 
         `joints` is `joint_names` unless given, and may name fixed and mimic joints, as for a force-torque sensor.
-        One name gives (6,). `axes` is for `wrenches` and the result alike.
+        One name gives (6,). `axes` is for `wrenches` and the result alike. Loops bear what `inverse_dynamics` leaves
+        to them.
         """
         named = {joint.name: joint for joint in self._model.joints}
         asked = self.joint_names if joints is None else name_list(joints, "joint")
@@ -190,7 +210,7 @@ class Robot(Described):
         return self._kernels[passive_torque](q, v)
 
     def mass_matrix(self, q: ArrayLike) -> Array:
-        """(nv, nv): M, with armature on its diagonal."""
+        """(nv, nv): M, with armature on its diagonal. It is the tree's, whatever loops there are."""
         return self._kernels[mass_matrix](q)
 
     def inverse_mass_matrix(self, q: ArrayLike) -> Array:
@@ -202,7 +222,7 @@ class Robot(Described):
         return self._kernels[coriolis_matrix](q, v)
 
     def gravity_torque(self, q: ArrayLike) -> Array:
-        """(nv,): the joint forces that hold the robot still against gravity."""
+        """(nv,): the joint forces that hold the robot still against gravity: `inverse_dynamics` at rest."""
         return self._kernels[gravity_torque](q)
 
     def center_of_mass(self, q: ArrayLike) -> Array:

@@ -5,11 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from torsor.dynamics.mechanisms import transmitted
 from torsor.errors import ArgumentError
 from torsor.model import Joint
 from torsor.model.coordinates import Place
+from torsor.robot.assembly import check_closed
+from torsor.robot.kernels import Kernels
 from torsor.robot.robot import Robot
 from torsor.tracing import Array
+
+_ROUNDED = 1e-2  # The gap, over a loop's length, that a recorded or rounded motion may leave.
 
 
 class Demand(NamedTuple):
@@ -24,6 +29,10 @@ class Demand(NamedTuple):
 def motor_torques(robot: Robot, q: Array, v: Array, a: Array) -> Array:
     """What the motors must give: enough for the rigid bodies, and to overcome springs, damping and friction."""
     tau = robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, v)
+    if robot.loops:  # The motors overcome those of the other joints in their loops too.
+        kernels = Kernels(robot.model)
+        check_closed(kernels, q, _ROUNDED, "Give the positions of all its joints as `robot.assemble` finds them.")
+        tau = kernels[transmitted](q, tau)
     if not all(np.abs(x).max(initial=0) < 1e50 for x in (v, tau)):
         raise ArgumentError("The motion's speeds or torques overflow. Check its numbers, and the robot's.")
     return tau

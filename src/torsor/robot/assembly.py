@@ -1,0 +1,128 @@
+"""Finds poses in which a robot's loops are closed."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.dynamics.configurations import integrate
+from torsor.dynamics.loops import loop_errors, loop_gaps, loop_jacobian, loop_lengths, row_weights, velocities_of
+from torsor.dynamics.row_spaces import NEGLIGIBLE
+from torsor.dynamics.tree import Gearing
+from torsor.errors import ArgumentError, RobotPhysicsError
+from torsor.robot.kernels import Kernels
+from torsor.tracing import Array, Traced, real
+
+_MOST_STEPS = 100
+_KICKS = (0.03, 0.3, 1.0, 1.0, 2.0, 2.0, 3.0, 3.0)  # In rad or m: how far from q each new start is, the nearest first.
+_ROWS_AT_A_TIME = 4096
+
+
+def assemble(kernels: Kernels, q: ArrayLike, held: Array, lower: Array, upper: Array) -> Array:
+    """`q`, with the joints of the loops moved within the limits to close them. `held` are entries of `v` that stay."""
+    given = real(q, "q", (kernels.tree.nq,))
+    if isinstance(given, Traced):
+        raise ArgumentError("assemble iterates until the loops close, and cannot be traced. Call it beforehand.")
+    if not kernels.tree.loops:
+        return given.copy()
+    search, found = _Search(kernels, held, lower, upper), given.copy()
+    rows = found.reshape(int(np.prod(given.shape[:-1])), kernels.tree.nq)
+    advice = "No pose was found that closes it within the limits. Check its frames, or hold fewer joints."
+    for block in np.split(rows, range(_ROWS_AT_A_TIME, len(rows), _ROWS_AT_A_TIME)):
+        block[:] = search.closed(block)
+        if np.any(_openness(kernels, block) > NEGLIGIBLE):
+            break  # The rows after these need no search: the first that is open is the one to report.
+    check_closed(kernels, found, NEGLIGIBLE, advice)
+    return found
+
+
+def degrees_of_freedom(kernels: Kernels, neutral: Array) -> int:
+    """nv, less the rank of the loops' Jacobian. A mechanism is often drawn at a singular pose, so others are tried."""
+    tree, unlimited = kernels.tree, np.full(len(neutral), np.inf)
+    drawn = assemble(kernels, neutral, np.zeros(0, int), -unlimited, unlimited)
+    starts = kernels[integrate](drawn, np.random.default_rng(0).normal(scale=0.3, size=(8, tree.nv)))
+    poses = np.vstack([drawn, _Search(kernels, np.zeros(0, int), -unlimited, unlimited).closed(starts)])
+    poses = poses[_openness(kernels, poses).max(axis=-1) <= NEGLIGIBLE]
+    values = np.linalg.svd(row_weights(tree)[:, None] * kernels[loop_jacobian](poses), compute_uv=False)
+    return tree.nv - int(np.sum(values > NEGLIGIBLE, axis=-1).max())
+
+
+def check_closed(kernels: Kernels, q: Array, tolerance: float, advice: str) -> None:
+    """Raises for the widest gap in the first row of `q` that has one over `tolerance`, as a fraction of its loop."""
+    openness = _openness(kernels, q)
+    if not np.any(openness > tolerance):
+        return
+    row = tuple(np.argwhere(openness > tolerance)[0, :-1].tolist())
+    k = int(np.nanargmax(openness[row]))
+    loop, (angle, distance) = kernels.tree.loops[k], kernels[loop_gaps](q[row])[k]
+    gap = f"{distance:.3g} m" + (f" and {angle:.3g} rad" if angle > tolerance else "")
+    fault = f"off by {angle:.3g}" if isinstance(loop, Gearing) else f"open by {gap}"
+    where = f" in row {', '.join(map(str, row))}" if row else ""
+    raise RobotPhysicsError(f'Loop "{loop.name}" is {fault}{where}. {advice}')
+
+
+def _openness(kernels: Kernels, q: Array) -> Array:
+    """(..., loops): the angle, or the distance over the loop's length if that is more."""
+    gaps = kernels[loop_gaps](q)
+    openness: Array = np.maximum(gaps[..., 0], gaps[..., 1] / loop_lengths(kernels.tree))
+    return openness
+
+
+class _Search:
+    """Levenberg-Marquardt on the loops' errors, for rows of positions, each of which goes its own way."""
+
+    def __init__(self, kernels: Kernels, held: Array, lower: Array, upper: Array) -> None:
+        tree = kernels.tree
+        self._kernels, self._weights = kernels, row_weights(tree)
+        self._free = np.isin(np.arange(tree.nv), [k for loop in tree.loops for k in velocities_of(tree, loop)])
+        self._free[held] = False
+        self._moves, self._position = np.zeros(tree.nq, bool), np.zeros(tree.nv, int)
+        for body in tree.bodies:  # Only a motion of one coordinate has limits, so its first position speaks for it.
+            self._moves[body.q], self._position[body.v] = self._free[body.v].any(), body.q.start
+        self._lower, self._upper = lower, upper
+
+    def closed(self, q: Array) -> Array:
+        """The nearest to closed that is found. A row that sticks, as at a singular pose, starts again further off."""
+        rng, best = np.random.default_rng(0), self._descended(self._moved(q, np.zeros(len(self._free))))
+        for kick in _KICKS:
+            gap = _openness(self._kernels, best).max(axis=-1)
+            (stuck,) = np.nonzero(gap > NEGLIGIBLE)
+            if not len(stuck):
+                break
+            found = self._descended(self._moved(q[stuck], kick * rng.uniform(-1, 1, len(self._free))))
+            better = _openness(self._kernels, found).max(axis=-1) < gap[stuck]
+            best[stuck[better]] = found[better]
+        return best
+
+    def _moved(self, q: Array, step: Array) -> Array:
+        return np.where(self._moves, np.clip(self._kernels[integrate](q, step), self._lower, self._upper), q)
+
+    def _errors(self, q: Array) -> Array:
+        errors: Array = self._weights * self._kernels[loop_errors](q)
+        return errors
+
+    def _descended(self, q: Array) -> Array:
+        errors, caution = self._errors(q), np.ones(len(q))
+        finite = np.isfinite(errors).all(axis=1)
+        q[np.ix_(~finite, self._moves)] = np.nan
+        (rows,) = np.nonzero(finite & self._free.any())
+        for _ in range(_MOST_STEPS):
+            if not len(rows):
+                break
+            step = self._step(q[rows], errors[rows], caution[rows])
+            tried = self._moved(q[rows], step)
+            after = self._errors(tried)
+            better = np.sum(after**2, axis=1) < np.sum(errors[rows] ** 2, axis=1)
+            q[rows[better]], errors[rows[better]] = tried[better], after[better]
+            caution[rows] *= np.where(better, 0.5, 10.0)
+            rows = rows[(np.abs(step).max(axis=1) > 1e-14) & (np.abs(errors[rows]).max(axis=1) > 1e-15)]
+        return q
+
+    def _step(self, q: Array, errors: Array, caution: Array) -> Array:
+        """It is damped by the errors' square: short while they are large, which keeps the branch, and then Newton's."""
+        J = self._weights[:, None] * self._kernels[loop_jacobian](q)
+        downhill = -np.sum(errors[:, :, None] * J, axis=1)
+        at_stop = np.where(downhill < 0, (q <= self._lower)[:, self._position], (q >= self._upper)[:, self._position])
+        U, s, Vt = np.linalg.svd(J * (self._free & ~at_stop)[:, None], full_matrices=False)
+        damping = (caution * np.sum(errors**2, axis=1))[:, None]
+        gains = np.divide(s, s**2 + damping, out=np.zeros_like(s), where=s > NEGLIGIBLE)
+        step: Array = -np.sum((gains * np.sum(errors[:, :, None] * U, axis=1))[:, :, None] * Vt, axis=1)
+        return step
