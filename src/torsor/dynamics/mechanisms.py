@@ -30,22 +30,18 @@ def forward_dynamics(
     tree.check_size("The dynamics of the loops", tree.nv**3)
     weights = row_weights(tree)
     K, drift = weights[:, None] * loop_jacobian(tree, q), weights * loop_bias(tree, q, v)
-    a0, bases = np.zeros_like(v), []
+    M, identity = mass_matrix(tree, q), np.eye(tree.nv)
+    a0, forbidden, scales = np.zeros_like(v), np.zeros_like(M), np.diagonal(M).copy()
     for rows, columns in _groups(tree):
         a0[columns], Q = least_solution(K[np.ix_(rows, columns)], -drift[rows])
-        bases.append((columns, Q))
-
-    M = mass_matrix(tree, q)
-    force = tau - newton_euler.inverse_dynamics(tree, q, v, a0, *wrenches, frames=frames, axes=axes)
-    scales = np.diagonal(M).copy()
-    for columns, Q in bases:  # P = 1 − QᵀQ. The forbidden motions are given some inertia, and no force.
+        forbidden[np.ix_(columns, columns)] = symmetric(Q.T @ Q)
         inertia = np.sum(scales[columns])
-        scales[columns] = inertia = np.where(inertia == 0, 1.0, inertia)
-        M[columns] -= Q.T @ (Q @ M[columns])
-        M[:, columns] -= (M[:, columns] @ Q.T) @ Q
-        M[np.ix_(columns, columns)] += (inertia * Q.T) @ Q
-        force[columns] -= (Q @ force[columns]) @ Q
-    a: Array = a0 + _solve(tree, symmetric(M), force, scales)
+        scales[columns] = np.where(inertia == 0, 1.0, inertia)
+
+    P = identity - forbidden
+    force = P @ (tau - newton_euler.inverse_dynamics(tree, q, v, a0, *wrenches, frames=frames, axes=axes))
+    # The forbidden motions get no force, and an inertia like that of their loops so that the matrix has an inverse.
+    a: Array = a0 + _solve(tree, symmetric(P @ (M @ P) + scales * forbidden), force, scales)
     return a
 
 

@@ -18,10 +18,9 @@ def orthonormalised(rows: Array, width: int) -> tuple[Array, Array]:
     least, basis = max(NEGLIGIBLE, 1e3 * epsilon(rows)), rows[:0]
     for _ in range(min(len(rows), width)):
         squares = np.sum(rows[:, :width] * rows[:, :width], axis=1)
-        longest, most = rows[0], squares[0]
-        for row, square in zip(rows[1:], squares[1:], strict=True):
-            longest, most = np.where(square > most, row, longest), np.maximum(square, most)
-        unit = longest * np.where(most < least**2, 0.0, 1 / np.sqrt(np.maximum(most, least**2)))
+        most = np.max(squares)
+        scale = np.where(most < least**2, 0.0, 1 / np.sqrt(np.maximum(most, least**2)))
+        unit = (scale * _first(squares == most)) @ rows  # A choice for each entry would compile to a branch for each.
         rows = rows - (rows[:, :width] @ unit[:width])[:, None] * unit
         basis = np.concatenate([basis, unit[None]])
     return basis, rows
@@ -31,3 +30,13 @@ def least_solution(A: Array, b: Array) -> tuple[Array, Array]:
     """The shortest x with A·x = b, and Q, whose rows are orthonormal or zero and span those of A."""
     basis, _ = orthonormalised(np.concatenate([A, b[:, None]], axis=1), A.shape[1])
     return basis[:, -1] @ basis[:, :-1], basis[:, :-1]
+
+
+def _first(truths: Array) -> Array:
+    """1 at the first that is true, and 0 elsewhere."""
+    marks = np.where(truths, 1.0, 0.0)
+    unseen = 1 - marks[0]
+    for k in range(1, len(marks)):
+        marks[k] = marks[k] * unseen
+        unseen = unseen - marks[k]
+    return marks
