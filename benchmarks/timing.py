@@ -29,7 +29,7 @@ def verdict(met: bool) -> str:
 
 def machine() -> str:
     versions = ", ".join(
-        f"{name} {version(name)}" for name in ("torsor", "pin", "trimesh", "scipy", "numpy", "llvmlite")
+        f"{name} {version(name)}" for name in ("torsor", "pin", "mujoco", "trimesh", "scipy", "numpy", "llvmlite")
     )
     processor = f"{host().name} with {8 * host().vector_bytes}-bit vectors, {ts.get_threads()} processors"
     return f"{processor}; Python {platform.python_version()}, {versions}"

@@ -9,8 +9,8 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """The tests compile their own kernels, and leave the user's cache alone."""
-    os.environ["TORSOR_CACHE_DIR"] = str(tmp_path_factory.mktemp("kernels"))
+    """The tests compile their own kernels, unless TORSOR_TEST_CACHE names a folder to keep them in."""
+    os.environ["TORSOR_CACHE_DIR"] = os.environ.get("TORSOR_TEST_CACHE") or str(tmp_path_factory.mktemp("kernels"))
 
 
 @pytest.fixture(autouse=True)

@@ -6,15 +6,28 @@ from typing import TYPE_CHECKING
 from torsor import inertia, spatial
 from torsor.errors import ArgumentError, ModelError, RobotPhysicsError, SimulationError, TorsorError
 from torsor.findings import Finding, Report
-from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, Mesh, Sphere, TriangleMesh, Vector3
+from torsor.geometry import (
+    Box,
+    Capsule,
+    Cone,
+    Cylinder,
+    Ellipsoid,
+    HeightField,
+    Mesh,
+    Plane,
+    Sphere,
+    TriangleMesh,
+    Vector3,
+)
 from torsor.inertia import MassProperties
 from torsor.robot import Robot, RobotBuilder, load
 from torsor.spatial import pose
 from torsor.tracing import get_threads, set_threads
 
 if TYPE_CHECKING:
-    from torsor import demos, interop
+    from torsor import collision, demos, interop
     from torsor.simulation.rigid_body import RigidBody
+    from torsor.simulation.world import World
 
 __version__ = "0.1.0"
 
@@ -26,9 +39,11 @@ __all__ = [
     "Cylinder",
     "Ellipsoid",
     "Finding",
+    "HeightField",
     "MassProperties",
     "Mesh",
     "ModelError",
+    "Plane",
     "Report",
     "RigidBody",
     "Robot",
@@ -39,6 +54,8 @@ __all__ = [
     "TorsorError",
     "TriangleMesh",
     "Vector3",
+    "World",
+    "collision",
     "demos",
     "get_threads",
     "inertia",
@@ -49,12 +66,14 @@ __all__ = [
     "spatial",
 ]
 
+_LATER = {"RigidBody": "simulation.rigid_body", "World": "simulation.world"}
+
 if not TYPE_CHECKING:  # A checker that saw this would accept any misspelt name.
 
     def __getattr__(name: str) -> object:
         """What loading a robot does not need is imported when it is first used."""
-        if name == "RigidBody":
-            return _import_module("torsor.simulation.rigid_body").RigidBody
+        if name in _LATER:
+            return getattr(_import_module(f"torsor.{_LATER[name]}"), name)
         if name in __all__:
             return _import_module(f"torsor.{name}")
         raise AttributeError(f"module 'torsor' has no attribute {name!r}")

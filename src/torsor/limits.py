@@ -21,6 +21,13 @@ MAX_SHELL_DEPTH = 16
 # An hour of a humanoid's positions, velocities and accelerations at 250 Hz is about 1 GB of text.
 MAX_TABLE_FILE_BYTES = 2 * 2**30
 
+# In metres: the smallest shape, and the farthest from its origin or the world's. Products of six lengths stay normal
+# numbers, and a point at the far end is still known to a tenth of a micrometre.
+COLLISION_LENGTHS = 1e-9, 1e9
+
+# Of contacts in one world, and of pairs of shapes that are near each other. A pile has about ten for each body.
+MAX_CONTACTS = 10_000_000
+
 # For algorithms that grow faster than the number of links, such as the mass matrix. Operations are estimated from
 # the tree before any is traced. This many compile in about two minutes; a humanoid needs under 100,000.
 MAX_ESTIMATED_OPERATIONS = 2_000_000

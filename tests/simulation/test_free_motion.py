@@ -4,7 +4,8 @@ from scipy.special import ellipk
 
 import torsor as ts
 from tests.robots import pendulum
-from torsor.simulation.free_motion import release, start_pose
+from torsor.model.configurations import start_pose
+from torsor.simulation.free_motion import release
 
 
 def slider(mass=2.0, **joint):
@@ -61,7 +62,7 @@ def test_the_last_step_is_cut_to_end_on_time():
 
 
 def test_a_run_starts_within_the_limits():
-    assert start_pose(slider(lower=0.5, upper=1)).tolist() == [0.5]
+    assert start_pose(slider(lower=0.5, upper=1).model).tolist() == [0.5]
 
 
 def test_a_run_too_long_to_record_is_refused():

@@ -9,9 +9,10 @@ from torsor.errors import quoted
 from torsor.formats.output import check_output
 from torsor.formats.tables.columns import column_names
 from torsor.formats.tables.writing import write_table
+from torsor.model.configurations import start_pose
 from torsor.robot import Robot
 from torsor.robot.sizing import outside_limits
-from torsor.simulation.free_motion import Integrator, release, start_pose
+from torsor.simulation.free_motion import Integrator, release
 
 
 def _parse_start(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, list[float]]:
@@ -65,7 +66,7 @@ def simulate(
     """
     if out is not None:
         check_output(out, [robot_file, *robot.model.mesh_files])
-    coordinates, q, given = robot.model.coordinates, start_pose(robot), robot.q_index(start)
+    coordinates, q, given = robot.model.coordinates, start_pose(robot.model), robot.q_index(start)
     q[given] = coordinates.configuration(start)[given]
     with progress("Simulating") as done:
         run = release(

@@ -115,7 +115,7 @@ Primitive: TypeAlias = Box | Sphere | Ellipsoid | Cylinder | Capsule | Cone
 Shape: TypeAlias = Primitive | Mesh | TriangleMesh
 
 
-def bounding_radius(shape: Shape) -> float | None:
+def bounding_radius(shape: object) -> float | None:
     """The farthest that a primitive reaches from its origin. A mesh would have to be read, and gives `None`."""
     match shape:
         case Box():

@@ -11,6 +11,7 @@ import numpy as np
 
 from torsor.errors import TorsorError
 from torsor.findings import Finding, Report
+from torsor.geometry import Shape
 from torsor.geometry.hulls import hull_of
 from torsor.geometry.shapes import Mesh
 from torsor.geometry.triangles import TriangleMesh, point_text
@@ -73,7 +74,7 @@ def _repair(link: Link, extents: Extents, faults: set[str], density: float | Non
     for kind, shapes, hull in _sources(link, extents) if link.mass or density else ():
         try:
             amount = (link.mass, None) if link.mass else (None, density)
-            body = mass_properties([(geometry.shape, geometry.pose) for geometry in shapes], *amount)
+            body = mass_properties([(g.shape, g.pose) for g in shapes if isinstance(g.shape, Shape)], *amount)
         except TorsorError:
             continue  # It is open, say. A hull is taken only on request.
         implied = body.mass / _volume(hull)

@@ -10,7 +10,7 @@ from torsor.geometry import Mesh
 from torsor.model.actuators import Actuator
 from torsor.model.coordinates import Coordinates
 from torsor.model.joints import Joint
-from torsor.model.loops import Coupling, Loop, completed, neutral_poses
+from torsor.model.loops import Coupling, Loop, completed, poses_of_links
 from torsor.model.parts import Frame, Link
 from torsor.model.topology import by_name, depth_first
 from torsor.records import Record
@@ -94,5 +94,5 @@ class Model(Record):
         for loop in by_name(self.loops).values():
             if isinstance(loop, Coupling):
                 self.coordinates.check_scalars(loop, loop.terms)
-        neutral = neutral_poses(self.links[0].name, self.joints, self.coordinates)
+        neutral = poses_of_links(self.links[0].name, self.joints, self.coordinates, self.coordinates.neutral())
         return tuple(completed(loop, neutral, WORLD) if isinstance(loop, Loop) else loop for loop in self.loops)

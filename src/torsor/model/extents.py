@@ -10,6 +10,7 @@ from torsor.findings import Finding
 from torsor.geometry.hulls import hull_of, surface_points
 from torsor.geometry.reading import read_parts
 from torsor.geometry.shapes import Mesh, Shape
+from torsor.geometry.terrain import Terrain
 from torsor.geometry.triangles import TriangleMesh, check_numbers, joined
 from torsor.model.description import WORLD, Model
 from torsor.model.parts import Geometry, Link
@@ -26,7 +27,7 @@ class Extents:
     def __init__(self, model: Model) -> None:
         self.findings: list[Finding] = []
         self._links = {link.name: link for link in model.links}
-        self._points: dict[Shape, Array | None] = {}
+        self._points: dict[Shape | Terrain, Array | None] = {}
         for link in model.links:
             for geometry in link.visuals + link.collisions:
                 if geometry.shape not in self._points:
@@ -100,7 +101,9 @@ class Extents:
         hull = hull_of(together) if len(links) > 1 and len(together) else None
         return together if hull is None else hull.vertices
 
-    def _read(self, link: Link, shape: Shape) -> Array | None:
+    def _read(self, link: Link, shape: Shape | Terrain) -> Array | None:
+        if isinstance(shape, Terrain):
+            return None
         if not isinstance(shape, Mesh | TriangleMesh):
             return surface_points(shape)
         if isinstance(shape, Mesh) and shape.tried:

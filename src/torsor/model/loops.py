@@ -92,9 +92,9 @@ class Coupling(Part):
             raise ArgumentError("a multiplier needs a second joint.")
 
 
-def neutral_poses(root: str, joints: Sequence[Joint], coordinates: Coordinates) -> dict[str | None, Array]:
-    """Each link's pose at neutral, from where the robot is placed. The joints are in depth-first order."""
-    q, poses = coordinates.neutral(), dict.fromkeys((None, root), np.eye(4))
+def poses_of_links(root: str, joints: Sequence[Joint], coordinates: Coordinates, q: Array) -> dict[str | None, Array]:
+    """Each link's pose, from where the robot is placed. The joints are in depth-first order."""
+    poses = dict.fromkeys((None, root), np.eye(4))
     for joint in joints:
         place = coordinates.places.get(joint.name)
         poses[joint.child] = poses[joint.parent] @ (joint.child_pose(place.position(q)) if place else joint.pose)

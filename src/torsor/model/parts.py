@@ -8,7 +8,9 @@ import numpy as np
 from torsor.errors import ArgumentError, ModelError
 from torsor.findings import Finding, Severity
 from torsor.geometry import Shape
+from torsor.geometry.terrain import Terrain
 from torsor.inertia.tensor import checked_inertia
+from torsor.model.surfaces import PLAIN, Surface
 from torsor.records import Record
 from torsor.spatial.transforms import checked_pose
 from torsor.tracing import fixed
@@ -48,12 +50,13 @@ class Part(Record):
 class Geometry(Record):
     """A shape at a pose in its link. `color` is red, green, blue and opacity, from 0 to 1."""
 
-    shape: Shape
+    shape: Shape | Terrain
     pose: Any = None
     color: tuple[float, ...] | None = None
+    surface: Surface = PLAIN
 
     def __post_init__(self) -> None:
-        if not isinstance(self.shape, Shape):
+        if not isinstance(self.shape, Shape | Terrain):
             raise ArgumentError(f"a shape must be one such as torsor.Box, not {type(self.shape).__name__}.")
         self._store(pose=checked_pose(self.pose, "a shape's pose"))
 

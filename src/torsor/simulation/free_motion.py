@@ -30,11 +30,6 @@ class Run(NamedTuple):
     energy_error: float  # What was gained, or lost with nothing to take it, over the largest kinetic energy.
 
 
-def start_pose(robot: Robot) -> Array:
-    """Neutral, clipped to the limits."""
-    return np.clip(robot.neutral(), robot.limits.lower, robot.limits.upper)
-
-
 def has_passive_forces(robot: Robot) -> bool:
     return any(joint.damping.any() or joint.friction.any() or joint.stiffness.any() for joint in robot.model.joints)
 

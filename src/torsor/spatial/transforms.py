@@ -51,16 +51,22 @@ def parts(X: Array) -> tuple[Array, Array]:
 
 def checked_pose(value: ArrayLike | None, name: str) -> Array:
     """One rigid pose, or the identity for `None`. A rotation that was typed to a few digits is made exact."""
-    if value is None:
-        return np.eye(4)
-    X = fixed(value, f"{name} (see torsor.pose)", (4, 4))
-    R = X[:3, :3]
-    skewness = np.abs(R.T @ R - np.eye(3)).max()
-    if skewness > 1e-3 or np.linalg.det(R) < 0 or np.abs(X[3] - _LAST_ROW).max() > 1e-12:
+    return np.eye(4) if value is None else checked_poses(fixed(value, f"{name} (see torsor.pose)", (4, 4)), name)
+
+
+def checked_poses(value: ArrayLike | None, name: str) -> Array:
+    """As `checked_pose`, with any leading axes."""
+    X = np.eye(4) if value is None else real(value, f"{name} (see torsor.pose)", (4, 4))
+    if type(X) is not np.ndarray or not np.isfinite(X).all():
+        raise ArgumentError(f"{name} must be finite numbers.")
+    X, R = X.copy(), X[..., :3, :3]
+    skewness = np.abs(R.mT @ R - np.eye(3)).max(axis=(-2, -1))
+    if (skewness > 1e-3).any() or (np.linalg.det(R) < 0).any() or (np.abs(X[..., 3, :] - _LAST_ROW) > 1e-12).any():
         raise ArgumentError(
             f"{name} must be rigid: a rotation and a position above the row (0, 0, 0, 1), with no scale or mirror."
         )
-    if skewness > 1e-14:
-        U, _, Vt = np.linalg.svd(R)
-        R = U @ Vt
-    return np.concatenate([np.concatenate([R, X[:3, 3:]], axis=1), _LAST_ROW])
+    if (rough := skewness > 1e-14).any():
+        U, _, Vt = np.linalg.svd(R[rough])
+        X[..., :3, :3][rough] = U @ Vt
+    X[..., 3, :] = _LAST_ROW
+    return X

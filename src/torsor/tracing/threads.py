@@ -31,7 +31,7 @@ def get_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def share(work: Callable[[int], None], items: Iterable[int], threads: int) -> None:
+def share(work: Callable[[int], object], items: Iterable[int], threads: int) -> None:
     """Calls `work` on every item, from this thread and from helpers, each taking the next item when it is free."""
     waiting = list(items)[::-1]
 
@@ -54,6 +54,14 @@ def share(work: Callable[[int], None], items: Iterable[int], threads: int) -> No
     for helper in helpers:
         if not helper.cancel():
             helper.result()
+
+
+def in_blocks(work: Callable[[slice], object], rows: int, size: int) -> None:
+    """Shares out rows, `size` at a time."""
+    if rows > size:
+        share(lambda start: work(slice(start, start + size)), range(0, rows, size), min(get_threads(), rows // size))
+    elif rows:
+        work(slice(0, rows))
 
 
 def _helpers() -> "ThreadPoolExecutor":

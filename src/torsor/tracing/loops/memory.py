@@ -61,6 +61,10 @@ class Struct:
             value = value.address if is_struct(kind) else span(value, get_args(kind)[0])
         self._row[name][0] = value
 
+    def grow(self, name: str) -> None:
+        """Doubles a buffer, and keeps what is in it."""
+        self[name] = np.concatenate([self[name], np.zeros_like(self[name])], dtype=self[name].dtype)
+
 
 def is_struct(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Struct)

@@ -1,0 +1,122 @@
+"""Checks a robot's configurations against itself and its surroundings."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor import tracing
+from torsor.collision.arranging import Arrangement, Mount
+from torsor.collision.colliders import NONE
+from torsor.collision.nearest import Nearest, nearest_pairs
+from torsor.collision.parts import Shaped
+from torsor.collision.placing import TOUCHING, link_poses
+from torsor.collision.queries import checked_margin, checked_reach, hit_of
+from torsor.collision.results import Clearance
+from torsor.collision.space import Space
+from torsor.dynamics.kinematics import joint_poses, stacked, world_poses
+from torsor.dynamics.tree import WORLD, Tree, build_tree
+from torsor.errors import ArgumentError
+from torsor.model.configurations import start_pose
+from torsor.model.scene import PlacedRobot, Thing
+from torsor.robot import Robot
+from torsor.spatial import inverse_transform_force, pose
+from torsor.spatial.vectors import join
+from torsor.tracing import Array, Traced, cache, real
+from torsor.tracing.loops import zeros
+from torsor.tracing.loops.values import packed, unpacked
+from torsor.tracing.threads import in_blocks
+
+_ROWS_AT_A_TIME = 256
+
+
+class Checker:
+    """One robot of a world, among everything else as it stood. Get one from `World.checker`.
+
+    It never changes, and may be used from many threads. `q` may have any leading axes.
+    """
+
+    def __init__(
+        self, robot: PlacedRobot, things: Sequence[Thing], shapes: Sequence[Shaped], excluded: Sequence[tuple[str, str]]
+    ) -> None:
+        self.robot, tree = Robot(robot.model), build_tree(robot.model)
+        own = [Mount(NONE if body == WORLD else body, X_BL) for body, X_BL in map(tree.anchor, tree.links)]
+        mounts = [m for t in things for m in (own if t is robot else (Mount(NONE, X) for X in link_poses(t)))]
+        self._arrangement, self._bodies = Arrangement(shapes, mounts, excluded), len(tree.bodies)
+        self._names = np.append(self._arrangement.names[self._arrangement.links], [None])
+        self._frames = np.append(self._arrangement.colliders["all"]["frame"], NONE)
+
+        identity = functools.partial(cache.digest, tree.digest, __name__)
+        self._poses = tracing.kernel(
+            functools.partial(_body_poses, tree), {"q": (tree.nq,)}, identity=identity("poses")
+        )
+        arguments = {"q": (tree.nq,), "a": (), "b": (), "point": (3,), "normal": (3,)}
+        self._gradient = tracing.kernel(functools.partial(_gradient, tree), arguments, identity=identity("gradient"))
+        self._start = unpacked(self._poses(start_pose(robot.model)))
+        self._spaces: list[Space] = []  # That no thread is using.
+
+    def __repr__(self) -> str:
+        return f"<Checker of {self.robot.name!r}: {len(self._arrangement.links)} shapes>"
+
+    def collides(self, q: ArrayLike, *, margin: float = 0.0) -> Array:
+        """Whether any two shapes overlap, or are nearer than `margin`. It stops at the first pair that is."""
+        limit = checked_margin(margin) - TOUCHING
+        found: Array = self._nearest(q, limit, limit)[1]["a"] != NONE
+        return found
+
+    def distance(self, q: ArrayLike, *, max_distance: float = math.inf) -> Array:
+        """The least signed distance between shapes that may touch, or `max_distance` if that is less."""
+        distances: Array = self._nearest(q, checked_reach(max_distance), -math.inf)[1]["gap"]["distance"].copy()[()]
+        return distances
+
+    def gradient(self, q: ArrayLike, *, max_distance: float = math.inf) -> Array:
+        """(nv,): that of `distance`, along `robot.integrate`. Where two pairs are equally near, it is one of theirs."""
+        return self.clearance(q, max_distance=max_distance).gradient
+
+    def clearance(self, q: ArrayLike, *, max_distance: float = math.inf) -> Clearance:
+        """The distance and its gradient in one search, with the pair that they belong to."""
+        rows, found = self._nearest(q, checked_reach(max_distance), -math.inf)
+        hit, a, b = hit_of(found["gap"]), found["a"], found["b"]
+        gradient = self._gradient(rows, self._frames[a], self._frames[b], hit.point_a, hit.normal)
+        return Clearance(hit.distance, gradient, *hit[1:], self._names[np.stack([a, b], axis=-1)])
+
+    def _nearest(self, q: ArrayLike, cutoff: float, enough: float) -> tuple[Array, Array]:
+        given = real(q, "q", (self.robot.nq,))
+        if isinstance(given, Traced):
+            raise ArgumentError("A collision check searches, and cannot be traced.")
+        batch = given.shape[:-1]
+        rows, found = given.reshape(math.prod(batch), self.robot.nq), zeros(Nearest, math.prod(batch))
+
+        def search(block: slice) -> None:
+            poses = self._poses(rows[block])
+            if not np.isfinite(poses).all():
+                row = block.start + int(np.argmin(np.isfinite(poses).all(axis=(1, 2, 3))))
+                where = f" in row {list(map(int, np.unravel_index(row, batch)))}" if batch else ""
+                raise ArgumentError(f"q must be finite, but{where} it is {rows[row].tolist()}.")
+            try:
+                space = self._spaces.pop()
+            except IndexError:
+                space = self._arrangement.space_at(self._start)
+            nearest_pairs(space, poses, cutoff, enough, found[block])
+            self._spaces.append(space)
+
+        in_blocks(search, len(rows), _ROWS_AT_A_TIME)
+        return given, found.reshape(batch)
+
+
+def _body_poses(tree: Tree, q: Array) -> Array:
+    X_WB = world_poses(tree, joint_poses(tree, q))
+    return stacked([packed(X_WB[i]) for i in range(len(tree.bodies))], 4, 3)
+
+
+def _gradient(tree: Tree, q: Array, a: Array, b: Array, point: Array, normal: Array) -> Array:
+    """nᵀ·(J_b − J_a): the joint forces of a unit force that pushes the bodies a and b apart."""
+    X_WB, gradient = world_poses(tree, joint_poses(tree, q)), np.zeros_like(q, shape=tree.nv)
+    share = {i: np.where(b == i, 1.0, 0.0) - np.where(a == i, 1.0, 0.0) for i in X_WB}
+    for i, body in reversed(list(enumerate(tree.bodies))):
+        X_PB = pose(X_WB[i][:3, 3] - point, X_WB[i][:3, :3])
+        gradient[body.v] += share[i] * (body.S @ inverse_transform_force(X_PB, join(np.zeros(3), normal)))
+        share[body.parent] = share[body.parent] + share[i]
+    return gradient

@@ -1,0 +1,200 @@
+"""Turns shapes into the forms that compiled code works on."""
+
+import functools
+import math
+import weakref
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from torsor.collision import forms, trees
+from torsor.collision.forms import Face, Form
+from torsor.collision.support import SEED_CELLS
+from torsor.errors import ArgumentError
+from torsor.findings import Finding
+from torsor.geometry import (
+    Box,
+    Capsule,
+    Cone,
+    Cylinder,
+    Ellipsoid,
+    Mesh,
+    Sphere,
+    TriangleMesh,
+    decomposition,
+    stitching,
+)
+from torsor.geometry.hulls import hull_of
+from torsor.geometry.polytopes import area_and_volume, faces_of, outline
+from torsor.geometry.terrain import HeightField, Plane
+from torsor.geometry.triangles import broken, changed, check_numbers
+from torsor.inertia.meshes import loaded
+from torsor.limits import COLLISION_LENGTHS
+from torsor.tracing import Array
+from torsor.tracing.loops import zeros
+
+Concave = Literal["exact", "pieces", "hull"]  # What stands for a mesh that is not convex.
+
+_SCANNED = 16  # A hull with no more vertices than this is searched faster by trying them all.
+_CONVEX = 1e-5  # A mesh is its hull if their areas and volumes agree to this.
+_NEARLY_CONVEX = 0.98  # Of the hull's volume. A mesh with this much is not worth cutting up.
+_MUCH_SMALLER = 0.7  # Likewise. A mesh with less is reported.
+_FLAT = 1e-9  # The thickness of a hull that has none, over its length.
+
+
+class Prepared(NamedTuple):
+    forms: tuple[Form, ...]
+    findings: tuple[Finding, ...] = ()
+
+
+_of_arrays: "weakref.WeakKeyDictionary[Any, dict[Any, Prepared]]" = weakref.WeakKeyDictionary()
+
+
+def prepare(shape: Any, concave: Concave) -> Prepared:
+    """Shapes never change, so each is prepared once. A file is read again if it has changed."""
+    if isinstance(shape, Mesh):
+        status = shape.path.stat()
+        return _of_file(
+            shape, concave, decomposition.can_decompose(), status.st_mtime_ns, status.st_size, status.st_ino
+        )
+    if isinstance(shape, TriangleMesh | HeightField):
+        known, key = _of_arrays.setdefault(shape, {}), (concave, concave == "pieces" and decomposition.can_decompose())
+        if key not in known:
+            known[key] = _of_mesh(shape, concave) if isinstance(shape, TriangleMesh) else Prepared((_ground(shape),))
+        return known[key]
+    if not isinstance(shape, Box | Sphere | Capsule | Cylinder | Cone | Ellipsoid | Plane):
+        hint = " For a file, use torsor.Mesh(path)." if isinstance(shape, str) or hasattr(shape, "suffix") else ""
+        raise ArgumentError(f"A shape must be one such as torsor.Box, not {type(shape).__name__}.{hint}")
+    return _of_primitive(shape)
+
+
+@functools.lru_cache(1024)
+def _of_primitive(shape: Box | Sphere | Capsule | Cylinder | Cone | Ellipsoid | Plane) -> Prepared:
+    radius = shape.radius if isinstance(shape, Sphere | Capsule) else 0.0
+    match shape:
+        case Plane():
+            return Prepared((Form(kind=forms.PLANE, reach=math.inf),))
+        case Box():
+            kind, size = forms.BOX, np.array(shape.size) / 2
+        case Ellipsoid():
+            kind, size = forms.ELLIPSOID, np.array(shape.radii)
+        case Sphere():
+            kind, size = forms.SPHERE, np.zeros(3)
+        case Capsule():
+            kind, size = forms.CAPSULE, np.array([0, 0, shape.length / 2])
+        case Cylinder() | Cone():
+            kind = forms.CONE if isinstance(shape, Cone) else forms.CYLINDER
+            size = np.array([shape.radius, shape.radius, shape.length / 2])
+    return Prepared((_form(kind, -size - radius, size + radius, size=size, radius=radius),))
+
+
+def _form(kind: int, low: Array, high: Array, **fields: Any) -> Form:
+    half = high / 2 - low / 2
+    _check_size(max(*-low, *high), 2 * math.hypot(*half))
+    return Form(kind=kind, center=low + half, half=half, reach=math.hypot(*half), **fields)
+
+
+def _check_size(farthest: float, across: float) -> None:
+    least, most = COLLISION_LENGTHS
+    if across < least or farthest > most:
+        size = across if across < least else farthest
+        raise ArgumentError(f"A shape of {size:.3g} m cannot collide: sizes go from {least:g} to {most:g} m.")
+
+
+@functools.lru_cache(256)
+def _of_file(shape: Mesh, concave: Concave, *identity: object) -> Prepared:
+    findings: list[Finding] = []
+    found = _of_mesh(loaded(shape, findings), concave)
+    return Prepared(found.forms, (*(f for f in findings if f.severity != "info"), *found.findings))
+
+
+def _of_mesh(given: TriangleMesh, concave: Concave) -> Prepared:
+    check_numbers(given)
+    used, triangles = np.unique(stitching.equal(given.vertices)[given.triangles], return_inverse=True)
+    points = given.vertices[used]
+    _check_size(np.abs(points).max(), COLLISION_LENGTHS[0])
+    hull, flat = _hull_or_polygon(points, given)
+    stitched = stitching.paired(changed(given, vertices=points, triangles=triangles.reshape(-1, 3)))
+    if hull is None:
+        return Prepared((_surface(stitched) if concave == "exact" and len(stitched.twins) else flat[0],))
+
+    (area, volume), (hull_area, hull_volume) = area_and_volume(stitched.mesh), area_and_volume(hull)
+    fullness = abs(volume) / hull_volume
+    if max(abs(fullness - 1), abs(area / hull_area - 1)) < _CONVEX:
+        return Prepared((_hull(hull),))
+    if concave == "exact" and len(stitched.twins):
+        return Prepared((_surface(stitched),))
+    if concave == "pieces" and fullness < _NEARLY_CONVEX and decomposition.can_decompose():
+        outward = stitched.mesh if volume > 0 else changed(stitched.mesh, triangles=stitched.mesh.triangles[:, ::-1])
+        pieces = (_hull_or_polygon(piece, given) for piece in decomposition.convex_pieces(outward))
+        return Prepared(tuple(flat[0] if piece is None else _hull(piece) for piece, flat in pieces))
+    if fullness > _MUCH_SMALLER:
+        return Prepared((_hull(hull),))
+    advice = f"install the decompose extra: {decomposition.INSTALL}" if concave == "pieces" else "give decompose=True"
+    message = f"a moving mesh collides as its convex hull, of which it fills {fullness:.0%}. To follow it, {advice}."
+    return Prepared((_hull(hull),), (Finding("warning", "loose-hull", message, None, given.file),))
+
+
+def _hull_or_polygon(points: Array, mesh: TriangleMesh) -> tuple[TriangleMesh | None, list[Form]]:
+    """The hull, or if that has no thickness, a form for the polygon."""
+    centered = points - points.mean(axis=0)
+    directions = np.linalg.svd(np.vstack([centered, np.zeros((2, 3))]), full_matrices=False)[2]
+    length, width, thickness = np.ptp(centered @ directions.T, axis=0)
+    if not width > _FLAT * length:
+        raise broken(mesh, "has no area: all its vertices are on one line. A capsule would do for it.")
+    if thickness > _FLAT * length and (hull := hull_of(points, mesh.file)) is not None:
+        return hull, []
+    ring = np.ascontiguousarray(points[outline(points, directions[2], _FLAT * length)])
+    return None, [_form(forms.POLYGON, ring.min(axis=0), ring.max(axis=0), size=directions[2], vertices=ring)]
+
+
+def _hull(hull: TriangleMesh) -> Form:
+    vertices, whole = hull.vertices, faces_of(hull)
+    faces = zeros(Face, len(whole.normals))
+    faces["normal"], faces["offset"] = whole.normals, whole.offsets
+    faces["first"], faces["size"] = whole.starts[:-1], np.diff(whole.starts)
+    starts, neighbors, edges = _adjacency(hull.triangles.ravel(), np.roll(hull.triangles, -1, axis=1).ravel())
+    form = _form(forms.HULL, vertices.min(axis=0), vertices.max(axis=0), vertices=vertices, faces=faces, starts=starts)
+    form["rings"], form["neighbors"] = whole.rings.astype(np.int32), neighbors
+    form["incident"] = whole.of_triangle[edges // 3].astype(np.int32)
+    if len(vertices) > _SCANNED:
+        directions = np.indices((SEED_CELLS,) * 3).reshape(3, -1).T - (SEED_CELLS - 1) / 2
+        form["seeds"] = np.array([np.argmax(vertices @ direction) for direction in directions], np.int32)
+    return form
+
+
+def _adjacency(tails: Array, heads: Array) -> tuple[Array, Array, Array]:
+    """Where each vertex's run of neighbours starts, those neighbours, and an edge that leads to each."""
+    count = int(tails.max()) + 1
+    keys, edges = np.unique(tails.astype(np.int64) * count + heads, return_index=True)
+    return np.searchsorted(keys, np.arange(count + 1) * count).astype(np.int32), (keys % count).astype(np.int32), edges
+
+
+def _surface(stitched: stitching.Stitched) -> Form:
+    """It has an inside if it is closed and wound one way, whichever that is."""
+    mesh = stitched.mesh
+    tails, heads = mesh.triangles.ravel(), np.roll(mesh.triangles, -1, axis=1).ravel()
+    if not (stitched.is_closed and np.array_equal(tails[stitched.twins], heads)):
+        return _triangles(mesh, forms.SHEET)
+    is_outward = area_and_volume(mesh)[1] > 0
+    return _triangles(mesh if is_outward else changed(mesh, triangles=mesh.triangles[:, ::-1]), forms.CLOSED)
+
+
+def _ground(field: HeightField) -> Form:
+    """Its box reaches down as far as it is wide, so that what was put below it is found."""
+    form = _triangles(field.triangulated(), forms.GROUND)
+    deeper = np.array([0, 0, form["reach"]])
+    form["center"], form["half"] = form["center"] - deeper, form["half"] + deeper
+    return form
+
+
+def _triangles(mesh: TriangleMesh, behind: int) -> Form:
+    vertices, (a, b, c) = mesh.vertices, (mesh.vertices[corner] for corner in mesh.triangles.T)
+    form = _form(forms.SURFACE, vertices.min(axis=0), vertices.max(axis=0), vertices=vertices, behind=behind)
+    boxes = zeros(trees.Bounds, len(a))
+    boxes["low"], boxes["high"] = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+    form["rings"], form["tree"] = mesh.triangles, trees.empty_tree(len(boxes))
+    trees.build(form["tree"], boxes)
+    tails, heads = mesh.triangles.ravel(), np.roll(mesh.triangles, -1, axis=1).ravel()
+    form["starts"], form["neighbors"], _ = _adjacency(np.append(tails, heads), np.append(heads, tails))
+    return form

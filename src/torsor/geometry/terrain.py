@@ -1,0 +1,49 @@
+"""Shapes that are solid without end below their surface. They have no mass, and so stand still."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.errors import ArgumentError
+from torsor.geometry.triangles import TriangleMesh
+from torsor.limits import MAX_MESH_TRIANGLES
+from torsor.records import Record
+from torsor.tracing import Array, fixed, positive, real
+
+
+@dataclass(frozen=True)
+class Plane(Record):
+    """All of space below z = 0."""
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class HeightField(Record):
+    """`heights[i, j]` is at (i·dx, j·dy). Each cell is two triangles, cut from (i, j) to (i + 1, j + 1)."""
+
+    heights: Array
+    spacing: tuple[float, float]
+
+    def __init__(self, heights: ArrayLike, spacing: ArrayLike = (1.0, 1.0)) -> None:
+        grid, steps = real(heights, "heights"), real(spacing, "spacing")
+        if grid.ndim != 2 or min(grid.shape) < 2:
+            raise ArgumentError(f"heights must be a grid of at least 2 by 2 numbers, but has shape {grid.shape}.")
+        if 2 * grid.size > MAX_MESH_TRIANGLES:
+            raise ArgumentError(f"heights has {grid.size:,} points, and the limit is {MAX_MESH_TRIANGLES // 2:,}.")
+        dx, dy = (positive(step, "spacing") for step in fixed(steps if steps.ndim else [steps] * 2, "spacing", (2,)))
+        self._store(heights=fixed(grid, "heights", grid.shape), spacing=(dx, dy))
+
+    def __repr__(self) -> str:
+        return "<HeightField: {} by {} points, {:g} by {:g} m apart>".format(*self.heights.shape, *self.spacing)
+
+    def triangulated(self) -> TriangleMesh:
+        """Its surface, facing up."""
+        i, j = np.indices(self.heights.shape)
+        vertices = np.stack([i * self.spacing[0], j * self.spacing[1], self.heights], axis=-1)
+        k = np.arange(self.heights.size, dtype=np.int32).reshape(self.heights.shape)
+        a, b, c, d = k[:-1, :-1], k[1:, :-1], k[1:, 1:], k[:-1, 1:]
+        return TriangleMesh(vertices.reshape(-1, 3), np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3))
+
+
+Terrain: TypeAlias = Plane | HeightField

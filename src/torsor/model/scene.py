@@ -1,0 +1,87 @@
+"""The immutable description of a world: placed robots and bodies, and the rules for pairs of them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from torsor.errors import unknown_name
+from torsor.findings import Finding
+from torsor.inertia import MassProperties
+from torsor.model.description import GRAVITY, Model
+from torsor.model.parts import Geometry
+from torsor.model.sensors import Sensor
+from torsor.records import Record
+from torsor.tracing import Array, fixed
+
+SEPARATOR = "::"
+
+
+class Body(NamedTuple):
+    """One rigid thing. A scripted one goes where it is told, and nothing can push it."""
+
+    name: str
+    kind: Literal["free", "static", "scripted"]
+    shapes: tuple[Geometry, ...]
+    pose: Array
+    velocity: Array  # [ω, v] of its origin, in world axes.
+    mass_properties: MassProperties | None = None  # Of a free one.
+    decompose: bool = True  # Whether a concave mesh that moves is cut into convex pieces, or is taken as its hull.
+
+
+class PlacedRobot(NamedTuple):
+    name: str
+    model: Model
+    q: Array
+    v: Array
+    self_collision: bool = True
+    excluded: tuple[tuple[str, str], ...] | None = None  # Pairs of links. `None`: those that overlap at neutral.
+    decompose: bool = False
+
+
+class PairRule(NamedTuple):
+    """Each name is that of a body, a whole robot or one link. With no `options`, the two never touch."""
+
+    first: str
+    second: str
+    options: Mapping[str, Any] | None  # Fields of a `Surface`, in place of the mix of the two.
+
+
+Thing: TypeAlias = Body | PlacedRobot
+Mixing: TypeAlias = Literal["geometric", "least", "most"]  # How two surfaces' frictions make their pair's.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scene(Record):
+    things: tuple[Thing, ...] = ()
+    rules: tuple[PairRule, ...] = ()
+    sensors: tuple[Sensor, ...] = ()
+    gravity: Any = GRAVITY
+    dt: float | None = None  # The step that a file asks for.
+    mixing: Mixing = "geometric"
+    findings: tuple[Finding, ...] = ()
+
+    def __post_init__(self) -> None:
+        self._store(gravity=fixed(self.gravity, "gravity", (3,)))
+
+
+def link_names(thing: Thing) -> list[str]:
+    """As the scene knows them. A body is its own one link."""
+    if isinstance(thing, Body):
+        return [thing.name]
+    return [thing.name + SEPARATOR + link.name for link in thing.model.links]
+
+
+def links_called(things: Mapping[str, Thing], name: str) -> list[str]:
+    """All the links of a thing, or the one that has this name."""
+    if isinstance(name, str):
+        if name in things:
+            return link_names(things[name])
+        if any(owner in things and name in link_names(things[owner]) for owner in owners(name)):
+            return [name]
+    raise unknown_name("body, robot or link", name, [*things, *(n for t in things.values() for n in link_names(t))])
+
+
+def owners(name: str) -> Iterator[str]:
+    """What a nested name may be inside of, the innermost first."""
+    while name := name.rpartition(SEPARATOR)[0]:
+        yield name

@@ -1,0 +1,212 @@
+"""Builds a scene, and answers questions about it as it stands."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypeAlias, Unpack
+
+from numpy.typing import ArrayLike
+
+from torsor.collision.arranging import Arrangement
+from torsor.collision.checker import Checker
+from torsor.collision.parts import Shaped
+from torsor.collision.placing import excluded_by, ready, standing
+from torsor.collision.queries import checked_margin, ray_hits, within_range
+from torsor.collision.results import Contacts, RayHits
+from torsor.errors import ArgumentError, unknown_name
+from torsor.findings import Finding, Report
+from torsor.formats.srdf import read_exclusions
+from torsor.geometry import Shape
+from torsor.geometry.terrain import Plane, Terrain
+from torsor.inertia import MassProperties
+from torsor.model.description import GRAVITY
+from torsor.model.scene import PairRule, PlacedRobot, Scene, Thing, link_names, links_called
+from torsor.model.sensors import Sensor
+from torsor.model.surfaces import SurfaceOptions
+from torsor.records import read_only
+from torsor.robot import Robot
+from torsor.simulation import things
+from torsor.tracing import Array, fixed
+
+Shapes: TypeAlias = Shape | Terrain | Sequence[Shape | Terrain | tuple[Shape | Terrain, ArrayLike]]
+PerJoint: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
+
+
+class World:
+    """Ground, bodies and robots, each with a name and a place. A robot's link is called "robot::link".
+
+    Every `add_` method takes the options of a surface: `friction`, `restitution`, `torsional_friction`,
+    `rolling_friction`, `stiffness`, `damping`, `group` and `mask`. One that fails leaves the world as it was.
+    """
+
+    __slots__ = ("_findings", "_names", "_rules", "_sensors", "_settings", "_shapes", "_standing", "_things")
+
+    def __init__(self, *, gravity: ArrayLike = GRAVITY) -> None:
+        self._settings = Scene(gravity=gravity)  # With nothing in it.
+        self._sensors: dict[str, Sensor] = {}
+        self._things: dict[str, Thing] = {}
+        self._shapes: list[Shaped] = []  # Of each thing.
+        self._names: set[str] = set()  # Of the things and their links.
+        self._rules: list[PairRule] = []
+        self._findings: list[Finding] = []
+        self._standing: tuple[Arrangement, Array] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return world_of, (self.scene,)
+
+    def __repr__(self) -> str:
+        robots = sum(isinstance(thing, PlacedRobot) for thing in self._things.values())
+        return f"<World: {robots} robots, {len(self._things) - robots} bodies>"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the bodies and robots, in the order in which they were added."""
+        return tuple(self._things)
+
+    @property
+    def gravity(self) -> Array:
+        return read_only(self._settings.gravity)
+
+    @property
+    def report(self) -> Report:
+        """What was doubtful in its robots and meshes, and each pair of links that was excluded without being asked."""
+        return Report([*self._findings, *(finding for shapes in self._shapes for finding in shapes.findings)])
+
+    @property
+    def scene(self) -> Scene:
+        """The immutable description."""
+        contents = {"things": self._things.values(), "rules": self._rules, "sensors": self._sensors.values()}
+        fields: dict[str, Any] = {name: tuple(items) for name, items in contents.items()}
+        return dataclasses.replace(self._settings, findings=tuple(self._findings), **fields)
+
+    # Building
+
+    def add_ground(self, *, height: float = 0.0, name: str = "ground", **surface: Unpack[SurfaceOptions]) -> None:
+        """A level plane without end, solid below."""
+        self.add_body(name, Plane(), position=(0, 0, float(fixed(height, "height", ()))), static=True, **surface)
+
+    def add_body(
+        self,
+        name: str,
+        shape: Shapes,
+        *,
+        mass: float | None = None,
+        density: float | None = None,
+        mass_properties: MassProperties | None = None,
+        position: ArrayLike = (0.0, 0.0, 0.0),
+        quaternion: ArrayLike = (1.0, 0.0, 0.0, 0.0),
+        velocity: ArrayLike = (0.0, 0.0, 0.0),
+        angular_velocity: ArrayLike = (0.0, 0.0, 0.0),
+        static: bool = False,
+        scripted: bool = False,
+        decompose: bool = True,
+        **surface: Unpack[SurfaceOptions],
+    ) -> None:
+        """A rigid body of one shape, or of a list of shapes and (shape, pose). Its motion is its origin's.
+
+        A free body needs one of `mass`, `density` and `mass_properties`. A `static` one never moves, and a `scripted`
+        one goes where it is told. A concave mesh that moves is cut into convex pieces, unless `decompose` is off.
+        """
+        if static and scripted:
+            raise ArgumentError(f'"{name}" cannot be both static and scripted.')
+        kind: Literal["static", "scripted", "free"] = "static" if static else "scripted" if scripted else "free"
+        motion = things.Motion(position, quaternion, velocity, angular_velocity)
+        amount = things.Amount(mass, density, mass_properties)
+        self._add(*things.body(self._checked(name), kind, shape, motion, amount, surface, bool(decompose)))
+
+    def add_robot(
+        self,
+        name: str,
+        robot: Robot,
+        *,
+        q: PerJoint | None = None,
+        v: PerJoint | None = None,
+        pose: ArrayLike | None = None,
+        self_collision: bool = True,
+        srdf: str | os.PathLike[str] | None = None,
+        actuated: str | Iterable[str] | None = None,
+        decompose: bool = False,
+        **surface: Unpack[SurfaceOptions],
+    ) -> None:
+        """A robot at `q`, or else at neutral clipped to its limits. `pose` is where its base stands, fixed or floating.
+
+        Links that a joint joins never collide. Nor do the pairs that `srdf` disables or, with no such file, those that
+        overlap at neutral. A moving link's concave mesh is its hull, unless `decompose` is on.
+        """
+        if not isinstance(robot, Robot):
+            raise ArgumentError(f"robot must be a Robot, as torsor.load gives, not {type(robot).__name__}.")
+        excluded, findings = (None, []) if srdf is None else read_exclusions(srdf, robot.model)
+        model = things.adapted(robot.model, self.gravity, actuated, surface)
+        placed = things.robot(self._checked(name), model, q, v, pose)
+        placed = placed._replace(self_collision=bool(self_collision), excluded=excluded, decompose=bool(decompose))
+        named = (dataclasses.replace(f, name=f.name and f"{name}::{f.name}") for f in (*robot.report, *findings))
+        self._add(placed, named)
+
+    def exclude(self, first: str, second: str) -> None:
+        """The two never touch. Each is a body, a whole robot, or a link such as "arm::wrist"."""
+        self._add_rule(PairRule(first, second, None))
+
+    # Questions
+
+    def contacts(self, *, margin: float = 0.0) -> Contacts:
+        """Where things touch, or are within `margin` of it, as they were placed. Two that never move do not count."""
+        arrangement, frames = self._stood()
+        found = arrangement.contacts_at(frames, checked_margin(margin))
+        bodies = arrangement.names[arrangement.links_of(found)]
+        return Contacts(found["point"].copy(), found["normal"].copy(), found["distance"].copy(), bodies)
+
+    def raycast(self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf) -> Array:
+        """How far each ray goes before it crosses a surface, or inf."""
+        return self.ray_hits(origins, directions, max_distance=max_distance).distance
+
+    def ray_hits(self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf) -> RayHits:
+        """As `raycast`, with the point, the normal and the body that each ray hit."""
+        arrangement, frames = self._stood()
+        return ray_hits(arrangement, arrangement.space_at(frames), origins, directions, max_distance)
+
+    def checker(self, name: str) -> Checker:
+        """Tests configurations of that robot, among everything else as it is now."""
+        robots = {key: thing for key, thing in self._things.items() if isinstance(thing, PlacedRobot)}
+        if not isinstance(name, str) or name not in robots:
+            raise unknown_name("robot", name, robots)
+        return Checker(robots[name], list(self._things.values()), self._shapes, excluded_by(self._rules, self._things))
+
+    def _stood(self) -> tuple[Arrangement, Array]:
+        if self._standing is None:
+            self._standing = standing(list(self._things.values()), self._shapes, excluded_by(self._rules, self._things))
+        return self._standing
+
+    def _checked(self, name: str) -> str:
+        if not isinstance(name, str) or not name:
+            raise ArgumentError(f"The first argument is a name, which must be text and not empty, not {name!r}.")
+        return str(name)
+
+    def _add(self, thing: Thing, findings: Iterable[Finding]) -> None:
+        names = {thing.name, *link_names(thing)}
+        if taken := names & self._names:
+            raise ArgumentError(f'The world already has something called "{min(taken)}". Give another name.')
+        if not isinstance(thing, PlacedRobot):
+            within_range(thing.pose)
+        self._shapes.append(ready(thing))
+        self._things[thing.name], self._standing = thing, None
+        self._names |= names
+        self._findings += findings
+
+    def _add_rule(self, rule: PairRule) -> None:
+        for name in (rule.first, rule.second):
+            links_called(self._things, name)
+        self._rules.append(rule)
+        self._standing = None
+
+
+def world_of(scene: Scene) -> World:
+    world = World()
+    world._settings = Scene(gravity=scene.gravity, dt=scene.dt, mixing=scene.mixing)
+    world._sensors = {sensor.name: sensor for sensor in scene.sensors}
+    for thing in scene.things:
+        world._add(thing, ())
+    for rule in scene.rules:
+        world._add_rule(rule)
+    world._findings += scene.findings
+    return world
