@@ -1,4 +1,4 @@
-"""Heaps of bodies in a bin, described once for Torsor and MuJoCo."""
+"""Heaps of bodies in a bin."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 import torsor as ts
+from benchmarks import to_mujoco
 from torsor.geometry.hulls import hull_of
 from torsor.spatial import rotation
 
@@ -38,37 +39,6 @@ class Pile(NamedTuple):
             world.add_body(f"body{k}", shape, mass=1.0, position=q[:3], quaternion=q[3:])
         return world
 
-    def in_mujoco(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
-        spec = mujoco.MjSpec()
-        spec.option.timestep = 1e-3
-        add_geom(spec, spec.worldbody, ts.Plane())
-        for shape, position in WALLS:
-            add_geom(spec, spec.worldbody, shape, pos=position)
-        for shape, q in zip(self.shapes, self.q, strict=True):
-            body = spec.worldbody.add_body(pos=q[:3], quat=q[3:])
-            body.add_freejoint()
-            add_geom(spec, body, shape, mass=1.0)
-        model = spec.compile()
-        return model, mujoco.MjData(model)
-
-
-def add_geom(spec: mujoco.MjSpec, body: mujoco.MjsBody, shape, friction: float = 0.5, **options) -> mujoco.MjsGeom:
-    kind = type(shape).__name__.upper().removeprefix("TRIANGLE")
-    match shape:
-        case ts.Plane():
-            options["size"] = 0, 0, 1
-        case ts.Box():
-            options["size"] = np.array(shape.size) / 2
-        case ts.Ellipsoid():
-            options["size"] = shape.radii
-        case ts.TriangleMesh():
-            options["meshname"] = str(id(shape))
-            if spec.mesh(options["meshname"]) is None:
-                spec.add_mesh(name=options["meshname"], uservert=shape.vertices.ravel())
-        case _:
-            options["size"] = shape.radius, getattr(shape, "length", 0.0) / 2, 0
-    return body.add_geom(type=getattr(mujoco.mjtGeom, f"mjGEOM_{kind}"), friction=(friction, 0.005, 0.0001), **options)
-
 
 def falling(kinds: tuple, count: int = 100) -> Pile:
     """Turned at random, in layers of nine above the bin."""
@@ -81,6 +51,6 @@ def falling(kinds: tuple, count: int = 100) -> Pile:
 
 
 def settled_by_mujoco(pile: Pile, seconds: float = 3.0) -> tuple[mujoco.MjModel, mujoco.MjData]:
-    model, data = pile.in_mujoco()
+    model, data = to_mujoco.converted(pile.in_torsor())
     mujoco.mj_step(model, data, round(seconds / model.opt.timestep))
     return model, data

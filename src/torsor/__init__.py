@@ -26,7 +26,10 @@ from torsor.tracing import get_threads, set_threads
 
 if TYPE_CHECKING:
     from torsor import collision, demos, interop
+    from torsor.simulation.recordings import Recording
     from torsor.simulation.rigid_body import RigidBody
+    from torsor.simulation.simulation import Simulation
+    from torsor.simulation.snapshots import Snapshot
     from torsor.simulation.world import World
 
 __version__ = "0.1.0"
@@ -44,12 +47,15 @@ __all__ = [
     "Mesh",
     "ModelError",
     "Plane",
+    "Recording",
     "Report",
     "RigidBody",
     "Robot",
     "RobotBuilder",
     "RobotPhysicsError",
+    "Simulation",
     "SimulationError",
+    "Snapshot",
     "Sphere",
     "TorsorError",
     "TriangleMesh",
@@ -66,7 +72,13 @@ __all__ = [
     "spatial",
 ]
 
-_LATER = {"RigidBody": "simulation.rigid_body", "World": "simulation.world"}
+_LATER = {
+    "Recording": "simulation.recordings",
+    "RigidBody": "simulation.rigid_body",
+    "Simulation": "simulation.simulation",
+    "Snapshot": "simulation.snapshots",
+    "World": "simulation.world",
+}
 
 if not TYPE_CHECKING:  # A checker that saw this would accept any misspelt name.
 

@@ -35,6 +35,18 @@ MAX_ESTIMATED_OPERATIONS = 2_000_000
 # The backstop for any trace. A node takes about 250 bytes; forward dynamics of the largest robot fits.
 MAX_GRAPH_NODES = 16_000_000
 
+# In seconds. A step's square and its inverse both stay far from rounding; a longer one was given in milliseconds.
+STEP_SECONDS = 1e-9, 10.0
+
+# Learning runs tens of thousands of worlds. The second is the memory of them all, before any contact.
+MAX_WORLDS, MAX_STATE_BYTES = 1_000_000, 2**35
+
+# A delay or a latency keeps a copy of the commands or the readings for each of its steps. Real ones are under 100.
+MAX_DELAY_STEPS = 100_000
+
+# Of the factors of one island under solver="newton", at 150 bytes each. A heap of 1,000 boxes has about 400,000.
+MAX_FACTOR_BLOCKS = 2**24
+
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
 

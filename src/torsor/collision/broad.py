@@ -23,13 +23,16 @@ def fit_static(colliders: Colliders) -> None:
 
 @compiled_loop
 def move(space: Space, frames: Buffer[Pose], sweeps: Buffer[Sweep], slop: float) -> None:
-    """Places the movers that are awake, and fits the tree. Each has `slop` times its thickness added to its margin."""
+    """Places the movers that are or were awake, and fits the tree.
+
+    Each has `slop` times its thickness added to its margin.
+    """
     colliders, escaped = space.colliders.all[space.colliders.first_mover :], False
     for k in range(len(colliders)):
         collider, mover = colliders[k], space.movers[k]
         sweep, half = sweeps[collider.frame], collider.form.half
-        mover.is_awake = sweep.is_awake
-        if sweep.is_awake or space.cost == 0:
+        was_awake, mover.is_awake = mover.is_awake, sweep.is_awake
+        if sweep.is_awake or was_awake or space.cost == 0:
             thickness = min(half.x, min(half.y, half.z))
             place(space, k, frames[collider.frame], sweep.shift + sweep.turn * collider.arm + slop * thickness)
             (low, high), loose = mover.bounds, space.loose[k]

@@ -98,7 +98,8 @@ def _recognise(
         contact = out[k]
         contact.a, contact.b, contact.identity = a, b, NONE
         contact.point, contact.normal, contact.distance = found[k]
-        contact.arm, contact.impulse, contact.moment = found[k].point - center, Vec(0, 0, 0), Vec(0, 0, 0)
+        contact.arm = found[k].point - center
+        contact.impulse = contact.moment = contact.kick = Vec(0, 0, 0)
     for k in range(len(out)):
         i, square = _nearest(before, out[k].arm)
         if square < (_SAME_POINT * form.reach) ** 2 and _nearest(out, before[i].arm)[0] == k:

@@ -52,6 +52,7 @@ class Contact(Struct):
     arm: Vec  # From the centre of the smaller of the two: what a point is recognised by.
     impulse: Vec  # On b, in world axes. This and the next are the solver's, and last as long as the identity.
     moment: Vec
+    kick: Vec  # The impulse of a bounce, which is no guess at the next.
 
 
 class Space(Struct):
@@ -76,12 +77,11 @@ class Space(Struct):
 
 def new_space(colliders: Colliders) -> Space:
     count = len(colliders["all"]) - int(colliders["first_mover"])
-    loose = zeros(Bounds, count)
-    loose["low"] = np.inf
-    space = Space(colliders=colliders, movers=zeros(Placed, count), loose=loose, tree=empty_tree(count))
+    space = Space(colliders=colliders, movers=zeros(Placed, count), loose=zeros(Bounds, count), tree=empty_tree(count))
     space["pairs"], space["met"] = zeros(Pair, 2 * count + 8), zeros(int, 2 * count + 8)
     space["contacts"], space["kept"] = zeros(Contact, count + 8), zeros(Contact, count + 8)
     space["touches"] = zeros(Touch, MOST_POINTS)
+    forget(space)
     return space
 
 
@@ -93,6 +93,17 @@ def grow(space: Space, status: int) -> None:
                 "Are many bodies in one place, or is the margin very wide?"
             )
         space.grow(name)
+
+
+def make_room_for(space: Space, contacts: int) -> None:
+    while len(space["kept"]) < contacts:
+        grow(space, NO_ROOM_FOR_CONTACTS)
+
+
+def forget(space: Space) -> None:
+    """Makes the next pass start from nothing."""
+    space["loose"]["low"] = np.inf
+    space["cost"] = space["pair_count"] = space["kept_count"] = 0
 
 
 @compiled

@@ -39,15 +39,6 @@ def mass_matrix(tree: Tree, q: Array) -> Array:
     return symmetric(M) if tree.has_followers else M
 
 
-def locked_inertias(tree: Tree, q: Array) -> Array:
-    """(nv,): the inertia that each velocity meets when all the others are held, in O(n). It omits mimics' couplings."""
-    I = composite_inertias(tree, joint_poses(tree, q), tree.fixed_inertia)
-    inertias: Array = np.zeros_like(q, shape=tree.nv) + tree.armature
-    for i, body in enumerate(tree.bodies):
-        inertias[body.v] += np.sum(body.S @ I[i] * body.S, axis=1)
-    return inertias
-
-
 def check_pairs(tree: Tree, what: str, operations: int) -> None:
     """Refuses a square matrix that takes so many operations for each velocity and each other above it."""
     pairs = sum(len(body.S) * tree.depths[i] for i, body in enumerate(tree.bodies))

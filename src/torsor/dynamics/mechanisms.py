@@ -9,7 +9,7 @@ import numpy as np
 
 from torsor.dynamics import newton_euler
 from torsor.dynamics.composite import mass_matrix
-from torsor.dynamics.kinematics import Axes, joint_poses
+from torsor.dynamics.kinematics import Axes, PerBody, joint_poses
 from torsor.dynamics.loops import cut, loop_bias, loop_jacobian, row_weights, velocities_of
 from torsor.dynamics.row_spaces import least_solution, orthonormalised
 from torsor.dynamics.tree import Closure, Tree
@@ -84,13 +84,18 @@ def reaction_wrenches(
 
     X_PB = joint_poses(tree, q)
     F = newton_euler.external_wrenches(tree, X_PB, wrenches, frames, axes)
+    add_loop_wrenches(tree, q, forces, F)
+    return newton_euler.link_reactions(tree, X_PB, newton_euler.joint_wrenches(tree, X_PB, v, a, F), links, axes)
+
+
+def add_loop_wrenches(tree: Tree, q: Array, forces: Array, F: PerBody) -> None:
+    """Adds to each body's wrench what the loops' rows put on it."""
     for loop in tree.loops:
         if isinstance(loop, Closure):  # A coupling acts through its joints, and is part of what they put on a link.
             X_AB, _, G, _ = cut(tree, loop, q)
             (i, X_IA), (j, X_JB), F_O = loop.first, loop.second, forces[loop.rows] @ G
             F[i] = F[i] - transform_force(X_IA @ pose(X_AB[:3, 3]), F_O)
             F[j] = F[j] + transform_force(X_JB @ pose(np.zeros(3), X_AB[:3, :3].T), F_O)
-    return newton_euler.link_reactions(tree, X_PB, newton_euler.joint_wrenches(tree, X_PB, v, a, F), links, axes)
 
 
 def _groups(tree: Tree) -> Iterator[tuple[Array, Array]]:

@@ -1,10 +1,11 @@
 """Writes a file whole or not at all, and never over an input."""
 
 import contextlib
+import io
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from torsor.errors import ArgumentError
 
@@ -23,17 +24,24 @@ def check_output(file: str, inputs: Iterable[str]) -> None:
 
 @contextlib.contextmanager
 def whole_file(file: str, encoding: str = "utf-8") -> Iterator[TextIO]:
-    """A stream whose text takes the file's place only if the block ends well. A pipe or a device just gets it."""
+    """As `whole_bytes`, for text."""
+    with whole_bytes(file) as raw, io.TextIOWrapper(raw, encoding, newline="") as stream:
+        yield stream
+
+
+@contextlib.contextmanager
+def whole_bytes(file: str) -> Iterator[BinaryIO]:
+    """A stream whose bytes take the file's place only if the block ends well. A pipe or a device just gets them."""
     try:
         is_stream = Path(file).absolute().as_posix().startswith(("/dev/std", "/dev/fd/", "/proc/"))
         if is_stream or (Path(file).exists() and not Path(file).is_file()):
-            with Path(file).open("a", encoding=encoding, newline="") as stream:
+            with Path(file).open("ab") as stream:
                 yield stream
             return
         path = Path(file).resolve()  # Through a link, rather than over it.
         partial = path.with_name(f".{path.name[:100]}.{os.getpid()}.partial")
         try:
-            with partial.open("w", encoding=encoding, newline="") as stream:
+            with partial.open("wb") as stream:
                 yield stream
             if path.exists():
                 partial.chmod(path.stat().st_mode)

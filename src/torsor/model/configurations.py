@@ -1,6 +1,6 @@
 """A model's positions and velocities as users give them."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -63,11 +63,11 @@ def unit_quaternion(quaternion: Array, name: str) -> Array:
     return unit
 
 
-def checked_positions(model: Model, value: Any, name: str, present: Array) -> Array:
-    """As `per_joint`, for a whole `q` that is finite and has unit quaternions."""
+def checked_positions(model: Model, value: Any, name: str, present: Array, only: Container[str] | None = None) -> Array:
+    """As `per_joint`, for a whole `q` that is finite and has unit quaternions: in all joints, or `only` in some."""
     q = finite(per_joint(model, value, name, present, positions=True), name)
     for joint in model.coordinates.joints.values():
-        if joint.nq > joint.nv:
+        if joint.nq > joint.nv and (only is None or joint.name in only):
             stop = model.coordinates.places[joint.name].q.stop
             q[..., stop - 4 : stop] = unit_quaternion(
                 q[..., stop - 4 : stop], f'The rotation of "{joint.name}" in {name}'

@@ -83,6 +83,20 @@ class Slide(Motion):
 
 
 @dataclass(frozen=True)
+class Shift(Motion):
+    """In any direction, with no turn."""
+
+    neutral = (0.0, 0.0, 0.0)
+
+    @property
+    def S(self) -> Array:
+        return np.eye(6)[3:]
+
+    def pose(self, q: Array) -> Array:
+        return pose(q)
+
+
+@dataclass(frozen=True)
 class Weld(Motion):
     """No motion: it keeps a link apart from its parent, to find the wrench between them."""
 

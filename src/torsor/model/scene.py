@@ -81,6 +81,23 @@ def links_called(things: Mapping[str, Thing], name: str) -> list[str]:
     raise unknown_name("body, robot or link", name, [*things, *(n for t in things.values() for n in link_names(t))])
 
 
+def site_of(things: Mapping[str, Thing], name: str, *, joints: bool) -> tuple[Thing, str]:
+    """The thing that has a frame, or a joint, of this name, and its own name for that. A whole thing has ""."""
+
+    def parts(thing: Thing) -> list[str]:
+        if isinstance(thing, Body):
+            return []
+        return [joint.name for joint in thing.model.joints] if joints else list(thing.model.frame_names)
+
+    if name in things:
+        return things[name], ""
+    for owner in owners(name):
+        if owner in things and (own := name.removeprefix(owner + SEPARATOR)) in parts(things[owner]):
+            return things[owner], own
+    valid = [*things, *(thing.name + SEPARATOR + part for thing in things.values() for part in parts(thing))]
+    raise unknown_name("robot or joint" if joints else "body, robot or frame", name, valid)
+
+
 def owners(name: str) -> Iterator[str]:
     """What a nested name may be inside of, the innermost first."""
     while name := name.rpartition(SEPARATOR)[0]:

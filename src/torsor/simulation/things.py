@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from torsor.dynamics.loops import loop_errors
+from torsor.dynamics.tree import build_tree
 from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.findings import Finding
 from torsor.geometry.terrain import Terrain
@@ -16,6 +18,7 @@ from torsor.model.coordinates import name_list
 from torsor.model.scene import Body, PlacedRobot
 from torsor.model.surfaces import PLAIN
 from torsor.records import read_only
+from torsor.robot import Robot
 from torsor.spatial import inverse, pose, rotation
 from torsor.spatial.transforms import checked_pose
 from torsor.tracing import Array, fixed
@@ -97,9 +100,17 @@ def adapted(model: Model, gravity: Array, actuated: Any, options: Mapping[str, A
     return dataclasses.replace(model, **changes) if changes else model
 
 
+def _assembled(model: Model, q: Array, held: Iterable[str]) -> Array:
+    """With the joints that were not named moved to close the loops. Those of most files are closed already."""
+    tree = build_tree(model)
+    return q if np.abs(loop_errors(tree, q)).max() < 1e-6 else Robot(model).assemble(q, hold=held)
+
+
 def robot(name: str, model: Model, q: Any, v: Any, where: Any) -> PlacedRobot:
     """`where` places a fixed base. It carries a floating one, so that `q` may give a stance above that place."""
     start = checked_positions(model, {} if q is None else q, "q", start_pose(model))
+    if model.loops and (q is None or isinstance(q, Mapping)):
+        start = _assembled(model, start, q or ())
     speeds = finite(per_joint(model, 0.0 if v is None else v, "v", np.zeros(model.coordinates.nv)), "v")
     if where is not None and model.floating_joint is None:
         model = dataclasses.replace(model, placement=checked_pose(where, "pose"))

@@ -23,10 +23,11 @@ from torsor.inertia import MassProperties
 from torsor.model.description import GRAVITY
 from torsor.model.scene import PairRule, PlacedRobot, Scene, Thing, link_names, links_called
 from torsor.model.sensors import Sensor
-from torsor.model.surfaces import SurfaceOptions
+from torsor.model.surfaces import PLAIN, SurfaceOptions
 from torsor.records import read_only
 from torsor.robot import Robot
 from torsor.simulation import things
+from torsor.simulation.senses import mounted
 from torsor.tracing import Array, fixed
 
 Shapes: TypeAlias = Shape | Terrain | Sequence[Shape | Terrain | tuple[Shape | Terrain, ArrayLike]]
@@ -146,6 +147,39 @@ class World:
     def exclude(self, first: str, second: str) -> None:
         """The two never touch. Each is a body, a whole robot, or a link such as "arm::wrist"."""
         self._add_rule(PairRule(first, second, None))
+
+    def set_pair(self, first: str, second: str, **material: Unpack[SurfaceOptions]) -> None:
+        """Gives two bodies, robots or links these materials where they touch, in place of the mix of their own."""
+        given = {name: value for name, value in material.items() if value is not None}
+        if given.keys() & {"group", "mask"}:
+            raise ArgumentError("A pair has no group or mask. To keep the two from touching, use exclude.")
+        surface = PLAIN.changed(given)
+        given |= {"damping": surface.damping} if "stiffness" in given else {}
+        self._add_rule(PairRule(first, second, {name: getattr(surface, name) for name in given}))
+
+    def add_sensor(
+        self,
+        name: str,
+        type: Literal["encoder", "imu", "force_torque", "contact", "range"],
+        on: str,
+        *,
+        pose: ArrayLike | None = None,
+        noise: ArrayLike = 0.0,
+        bias: ArrayLike = 0.0,
+        resolution: ArrayLike = 0.0,
+        latency: float = 0.0,
+        period: float = 0.0,
+        max_distance: float = math.inf,
+    ) -> None:
+        """A sensor on a body, a frame such as "dog::base", or for an encoder or a force-torque sensor, a joint.
+
+        `noise` is a standard deviation. It, `bias` and `resolution` are one number, or one for each of the reading's.
+        """
+        if self._checked(name) in self._sensors:
+            raise ArgumentError(f'The world already has a sensor called "{name}". Give another name.')
+        errors: dict[str, Any] = {"noise": noise, "bias": bias, "resolution": resolution}
+        sensor = Sensor(name, type, on, pose=pose, latency=latency, period=period, max_distance=max_distance, **errors)
+        self._sensors[name] = mounted(sensor, self._things).sensor
 
     # Questions
 

@@ -66,3 +66,35 @@ def on_segment(point: Vec, start: Vec, end: Vec) -> Vec:
     edge = end - start
     square = edge @ edge
     return start + clamp((point - start) @ edge / square, 0.0, 1.0) * edge if square > 0 else start
+
+
+@compiled
+def diagonal(v: Vec) -> Mat:
+    return Mat(v * Vec(1, 0, 0), v * Vec(0, 1, 0), v * Vec(0, 0, 1))
+
+
+@compiled
+def diagonal_of(A: Mat) -> Vec:
+    return Vec(A.x.x, A.y.y, A.z.z)
+
+
+@compiled
+def plus(A: Mat, B: Mat) -> Mat:
+    return Mat(A.x + B.x, A.y + B.y, A.z + B.z)
+
+
+@compiled
+def minus(A: Mat, B: Mat) -> Mat:
+    return Mat(A.x - B.x, A.y - B.y, A.z - B.z)
+
+
+@compiled
+def largest(v: Vec) -> float:
+    return max(v.x, max(v.y, v.z))
+
+
+@compiled
+def where(test: Vec, positive: Vec, otherwise: Vec) -> Vec:
+    """Entry by entry, by whether `test` is above zero."""
+    x = positive.x if test.x > 0 else otherwise.x
+    return Vec(x, positive.y if test.y > 0 else otherwise.y, positive.z if test.z > 0 else otherwise.z)

@@ -52,6 +52,17 @@ def rigid_parts(I: Array) -> tuple[Array, Array, Array]:
     return I[..., 5, 5], unskew(I[..., :3, 3:]), I[..., :3, :3]
 
 
+def to_parameters(I: Array) -> Array:
+    """(..., 10): m, h, and J's xx, xy, xz, yy, yz and zz."""
+    m, h, J = rigid_parts(I)
+    return np.concatenate([m[..., None], h, J[..., 0, :], J[..., 1, 1:], J[..., 2, 2:]], axis=-1)
+
+
+def from_parameters(row: Array) -> Array:
+    """The inverse of `to_parameters`."""
+    return _rigid(row[..., 0], row[..., 1:4], row[..., np.array([[4, 5, 6], [5, 7, 8], [6, 8, 9]])])
+
+
 def _rigid(m: Array, h: Array, J: Array) -> Array:
     H = skew(h)
     return blocks([[symmetric(J), H], [H.mT, m[..., None, None] * np.eye(3)]])

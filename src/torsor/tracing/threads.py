@@ -50,10 +50,14 @@ def share(work: Callable[[int], object], items: Iterable[int], threads: int) -> 
     with contextlib.suppress(RuntimeError):  # No thread can start, as at exit: this one does it all.
         for _ in range(threads - 1):
             helpers.append(_helpers().submit(drain))
-    drain()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    try:
+        drain()
+    finally:  # No helper is still at work when the caller goes on.
+        started = [helper for helper in helpers if not helper.cancel()]
+        for helper in started:
+            helper.exception()
+    for helper in started:
+        helper.result()
 
 
 def in_blocks(work: Callable[[slice], object], rows: int, size: int) -> None:

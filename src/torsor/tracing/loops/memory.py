@@ -95,6 +95,11 @@ def zeros(kind: Any, count: int | tuple[int, ...]) -> Array:
     return np.zeros(count, layout(kind))
 
 
+def table(kind: Any, rows: list[Any]) -> Array:
+    """As `zeros`, with a tuple or a number for each item."""
+    return np.array(rows, layout(kind))
+
+
 def span(array: Array, kind: Any) -> tuple[int, int]:
     """The array's address and length as a `Buffer[kind]`."""
     item = layout(kind)

@@ -76,6 +76,6 @@ def packed(X: Array) -> Array:
 
 def unpacked(rows: Array) -> Array:
     """The inverse of `packed`."""
-    X = np.zeros((*rows.shape[:-2], 4, 4))
+    X = np.zeros_like(rows, shape=(*rows.shape[:-2], 4, 4))
     X[..., :3, :], X[..., 3, 3] = rows.mT, 1.0
     return X

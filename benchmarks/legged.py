@@ -1,0 +1,34 @@
+"""Vendors' robots standing on the ground, and the targets of a trot."""
+
+import numpy as np
+
+import torsor as ts
+from benchmarks.robots import GO2, Vendor
+
+GO2_GAINS = 60.0, 2.0
+
+
+def standing(robot: ts.Robot, stance: dict[str, float], **options) -> ts.World:
+    """With its lowest point on the ground."""
+    loose = ts.World()
+    loose.add_ground(height=-10)
+    loose.add_robot("robot", robot, q=stance, self_collision=False)
+    world, height = ts.World(), 10 - loose.checker("robot").distance(loose.scene.things[1].q)
+    world.add_ground(friction=0.8)
+    world.add_robot("robot", robot, q=stance, pose=ts.pose((0, 0, height)), friction=0.8, **options)
+    return world
+
+
+def go2(vendor: Vendor = GO2) -> ts.World:
+    robot = vendor.load()
+    return standing(robot, {name: {"thigh": 0.8, "calf": -1.5}.get(name.split("_")[1], 0.0) for name in robot.actuated})
+
+
+def trot(world: ts.World, steps: int) -> np.ndarray:
+    """(steps, nq): diagonal pairs of Go2's feet lift and swing by turns, 2.5 times a second."""
+    targets = np.tile(world.scene.things[1].q, (steps, 1))
+    phases = 2 * np.pi * 2.5e-3 * np.arange(steps)[:, None] + np.pi * np.array([0, 1, 1, 0])
+    lift = np.maximum(np.sin(phases), 0)
+    targets[:, 8::3] += 0.2 * lift + 0.1 * np.cos(phases)
+    targets[:, 9::3] -= 0.4 * lift
+    return targets

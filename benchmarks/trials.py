@@ -1,0 +1,133 @@
+"""Twelve scenes with exact answers, each measured the same way for any engine.
+
+An engine is a function of a world, a time and torques by robot. It gives each thing's rows at every step: for a body its
+position, quaternion, and velocities in world axes; for a robot its q and v.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+import torsor as ts
+from torsor.demos import scenes
+from torsor.demos.scenes import Variant
+from torsor.spatial import rotation
+
+G, DT = 9.81, 1e-3
+
+
+def in_torsor(world, seconds, torques=None, **options):
+    sim = ts.Simulation(world, dt=DT, **options)
+    for name, torque in (torques or {}).items():
+        sim[name].torque = torque
+    run, rows = sim.rollout(steps=round(seconds / DT)), {}
+    for name in run.names:
+        q, v, _ = run[name]
+        is_body = sim[name].robot.floating
+        rows[name] = q, (v.reshape(-1, 2, 3) @ rotation.from_quaternion(q[:, 3:]).mT).reshape(-1, 6) if is_body else v
+    return rows
+
+
+def _drift(q):
+    return np.linalg.norm(q[:, :3] - q[0, :3], axis=1).max()
+
+
+def stick(engine, variant):
+    return (_drift(engine(scenes.slope(variant, 20), 10)["cube"][0]),)
+
+
+def slide(engine, variant):
+    angle, (q, _) = math.radians(35), engine(scenes.slope(variant, 35), 1)["cube"]
+    R, exact = rotation.from_quaternion(q[0, 3:]), G / 2 * (math.sin(angle) - variant.friction * math.cos(angle))
+    moved = q[:, :3] - q[0, :3]
+    return abs(np.linalg.norm(moved[-1]) / exact - 1), np.max(moved @ R[:, 2])
+
+
+def skid(engine, variant):
+    errors = []
+    for heading in variant.heading + np.radians([0, 22.5, 45]):
+        q, _ = engine(scenes.skid(variant._replace(heading=heading)), 2 / (variant.friction * G) + 0.5)["cube"]
+        end = complex(*q[-1, :2]) * np.exp(-1j * heading)
+        errors.append((abs(abs(end) * variant.friction * G / 2 - 1), abs(np.angle(end, deg=True))))
+    return tuple(np.max(errors, axis=0))
+
+
+def bounce(engine, variant):
+    errors = []
+    for height in np.linspace(0.97, 1.01, 9):
+        q, _ = engine(scenes.ball(variant, height=height, restitution=0.8), 1.1)["ball"]
+        errors.append(abs((q[500:, 2].max() - variant.side / 2) / (0.64 * height) - 1))
+    return (max(errors),)
+
+
+def roll(engine, variant):
+    _, V = engine(scenes.ball(variant, speed=2.0), 1)["ball"]
+    return (abs(np.linalg.norm(V[-1, 3:5]) / (2 * 5 / 7) - 1),)
+
+
+def heavy(engine, variant):
+    rows = engine(scenes.heavy_on_light(variant), 5)
+    light, top = rows["light"][0][:, 2], rows["heavy"][0][:, 2]
+    return (max(np.max(variant.side / 2 - light), np.max(variant.side - (top - light))),)
+
+
+def tower(engine, variant):
+    return (_drift(engine(scenes.tower(variant), 10)["cube0"][0]),)
+
+
+def tumble(engine, variant):
+    world = scenes.tumble(variant)
+    (q, V), I = engine(world, 10)["box"], world.scene.things[0].mass_properties.inertia.matrix
+    R = rotation.from_quaternion(q[:, 3:])
+    L = (R @ I @ R.mT @ V[:, :3, None])[..., 0]
+    return (np.linalg.norm(L - L[0], axis=1).max() / np.linalg.norm(L[0]),)
+
+
+def cradle(engine, variant):
+    return (engine(scenes.cradle(variant), 0.5)["ball4"][1][-1, 3:] @ variant.turn[:, 0],)
+
+
+def tunnel(engine, variant):
+    ends = [engine(scenes.bullet(variant, d), 0.05)["ball"][0][-1, :3] for d in 0.5 + 0.005 * np.arange(10)]
+    return (int(np.sum(np.array(ends) @ variant.turn[:, 0] > 0)),)
+
+
+def four_bar(engine, variant):
+    world, robot = ts.World(), ts.demos.four_bar(size=variant.size, mass=variant.mass)
+    world.add_robot("linkage", robot, pose=ts.pose((0, 0, 0), variant.turn), self_collision=False)
+    tips = robot.pose(engine(world, 10)["linkage"][0], ["coupler_tip", "rocker_tip"])[..., :3, 3]
+    return (np.linalg.norm(tips[:, 0] - tips[:, 1], axis=1).max(),)
+
+
+def pinch(engine, variant):
+    world = scenes.pinch(variant._replace(friction=1.6 * variant.friction))
+    return (_drift(engine(world, 10, {"hand": [5.0 * variant.mass] * 2})["cube"][0]),)
+
+
+class Trial(NamedTuple):
+    title: str
+    measure: Callable[[Callable, Variant], tuple]
+    targets: tuple[float, ...]
+    units: tuple[str, ...]
+
+    def is_met(self, figures):
+        rows = zip(figures, self.targets, self.units, strict=True)
+        return all(figure >= target if unit == "share" else figure <= target for figure, target, unit in rows)
+
+
+TRIALS = (
+    Trial("Stick: drift on a 20° slope in 10 s", stick, (1e-6,), ("m",)),
+    Trial("Slide: distance on 35° in 1 s; lift-off", slide, (2e-4, 1e-6), ("%", "m")),
+    Trial("Skid from 2 m/s: distance; heading", skid, (2e-4, 0.01), ("%", "°")),
+    Trial("Bounce: apex with e = 0.8", bounce, (5e-3,), ("%",)),
+    Trial("Roll: 5/7 of the sliding speed", roll, (1e-5,), ("%",)),
+    Trial("1000 kg on 1 kg: penetration", heavy, (1e-5,), ("m",)),
+    Trial("Tower of 10: the top's drift in 10 s", tower, (2e-6,), ("m",)),
+    Trial("Tumbling box: momentum over 10 s", tumble, (1e-4,), ("%",)),
+    Trial("Newton's cradle: the last ball's share", cradle, (0.999,), ("share",)),
+    Trial("Ball at 50 m/s: tunnels, of 10", tunnel, (0,), ("count",)),
+    Trial("Four-bar: the loop's gap over 10 s", four_bar, (2e-5,), ("m",)),
+    Trial("Pinched cube: slip in 10 s", pinch, (1e-6,), ("m",)),
+)

@@ -1,0 +1,117 @@
+"""Projected Gauss-Seidel, or sequential impulses: each row in turn obeys its law, given the others' impulses."""
+
+import math
+
+from torsor.constraints.blocks import solve
+from torsor.constraints.laws import follow, measure, project
+from torsor.constraints.rows import (
+    BOUNDED,
+    NO_ROOM_FOR_RESPONSES,
+    SOLVED,
+    SPIN,
+    TOLERANCE,
+    Row,
+    Span,
+    System,
+    apply_impulses,
+    product,
+)
+from torsor.spatial.compiled import axis, clamp, diagonal, diagonal_of, largest, plus
+from torsor.tracing.loops import Mat, Vec, compiled, compiled_loop
+
+
+@compiled_loop
+def gauss_seidel(system: System, most: int) -> int:
+    """From the rows' impulses, for at most that many sweeps."""
+    rows, count = system.rows[: system.row_count], 0
+    for r in range(len(rows)):
+        count = _find_responses(system, rows[r], count)
+        if count < 0:
+            return NO_ROOM_FOR_RESPONSES
+        if rows[r].law == SPIN:
+            follow(rows[r], rows[r - 1].impulse.x)
+        rows[r].impulse = project(rows[r], rows[r].impulse)
+    apply_impulses(system)
+    for _ in range(most):
+        system.sweeps += 1
+        if _sweep(system) <= TOLERANCE / 10:
+            break
+    _add_no_energy(system)
+    measure(system)
+    return SOLVED
+
+
+@compiled
+def _find_responses(system: System, row: Row, first: int) -> int:
+    """Lays out M⁻¹·Jᵀ from `first`, and returns where it ends or −1. The row's gain becomes J·M⁻¹·Jᵀ + compliance."""
+    terms, responses, x, stop = system.terms[row.terms.first : row.terms.stop], system.responses, system.v, first
+    A = diagonal(row.compliance)
+    for a in range(len(terms)):
+        owner, is_new = system.owners[terms[a].triple], True
+        for b in range(a):
+            is_new &= not owner.first <= terms[b].triple < owner.stop
+        if not is_new:
+            continue
+        shift, stop = stop - owner.first, stop + owner.stop - owner.first
+        if stop > len(responses):
+            return -1
+        for lane in range(3):
+            for k in range(owner.first, owner.stop):
+                x[k] = Vec(0, 0, 0)
+            for b in range(a, len(terms)):
+                if owner.first <= terms[b].triple < owner.stop:
+                    x[terms[b].triple] = axis(lane) @ terms[b].block
+            solve(system.factors, owner.first, owner.stop, x)
+            for k in range(owner.first, owner.stop):  # Each lane's column goes in last, and moves the others up.
+                response = responses[shift + k]
+                response.triple, response.block = k, Mat(response.block.y, response.block.z, x[k])
+        for b in range(a, len(terms)):
+            if owner.first <= terms[b].triple < owner.stop:
+                A = plus(A, terms[b].block @ responses[shift + terms[b].triple].block)
+
+    # The two tangents step as one, by their largest eigenvalue, so that friction stays against the slip.
+    tangents = (A.y.y + A.z.z) / 2 + math.sqrt((A.y.y - A.z.z) ** 2 / 4 + A.y.z**2)
+    stiffest = diagonal_of(A) if row.law == BOUNDED else Vec(A.x.x, tangents, tangents)
+    row.responses, row.gain, row.change = Span(first, stop), A, Vec(1, 1, 1) / stiffest.max(1e-6 * row.w)
+    return stop
+
+
+@compiled
+def _sweep(system: System) -> float:
+    """Returns the largest change of a row's own velocity."""
+    rows, terms, responses, v, moved = system.rows, system.terms, system.responses, system.v, Vec(0, 0, 0)
+    for r in range(system.row_count):
+        row = rows[r]
+        old, A, rate = row.impulse, row.gain, row.change
+        if row.law == SPIN:
+            follow(row, rows[r - 1].impulse.x)
+        u = product(terms, row.terms, v) + row.b + row.compliance * old
+        x = clamp(old.x - rate.x * u.x, row.low.x, row.high.x)
+        if row.law != BOUNDED and x == 0 and old @ old == 0 and row.law != SPIN:
+            continue
+        u += (x - old.x) * A.x
+        if row.law == BOUNDED:
+            y = clamp(old.y - rate.y * u.y, row.low.y, row.high.y)
+            new = Vec(x, y, clamp(old.z - rate.z * (u.z + (y - old.y) * A.y.z), row.low.z, row.high.z))
+        else:
+            new = project(row, Vec(x, old.y - rate.y * u.y, old.z - rate.z * u.z))
+        change, row.impulse = new - old, new
+        moved = moved.max(abs(change * row.w))
+        for k in range(row.responses.first, row.responses.stop):
+            v[responses[k].triple] += responses[k].block @ change
+    return largest(moved)
+
+
+@compiled
+def _add_no_energy(system: System) -> None:
+    """Impulses that have not converged may do work. Scaled by α, they do α·(λ·u_free) + α²·(λ·J·Δv)/2 of it."""
+    linear, square = 0.0, 0.0
+    for r in range(system.row_count):
+        row = system.rows[r]
+        free = product(system.terms, row.terms, system.v_free)
+        linear += row.impulse @ (free + row.b)
+        square += row.impulse @ (product(system.terms, row.terms, system.v) - free)
+    if linear + square / 2 > 0 and square > 0:
+        for r in range(system.row_count):
+            system.rows[r].impulse *= max(-2 * linear / square, 0.0)
+        apply_impulses(system)

@@ -1,0 +1,66 @@
+"""What each law allows, and how far the rows are from obeying: λ = project(λ − u/w) (Alart and Curnier 1991)."""
+
+import math
+
+from torsor.constraints.rows import BOUNDED, CONE, SPIN, Row, System, product
+from torsor.spatial.compiled import largest, norm
+from torsor.tracing.loops import Vec, compiled, compiled_loop
+
+_IMMOVABLE = 1e-12  # The least w, for a row that nothing can move.
+
+
+@compiled
+def weigh(system: System) -> None:
+    """w is Σ J²/M_kk, with the compliance. A cone's lanes share their mean, so that the law has no preferred heading."""
+    for r in range(system.row_count):
+        row, w = system.rows[r], Vec(0, 0, 0)
+        for k in range(row.terms.first, row.terms.stop):
+            J, lightness = system.terms[k].block, system.lightness[system.terms[k].triple]
+            w += J.x * J.x * lightness.x + J.y * J.y * lightness.y + J.z * J.z * lightness.z
+        if row.law != BOUNDED:
+            w = Vec(1, 1, 1) * (w @ Vec(1, 1, 1) / 3)
+        row.w = w + row.compliance + _IMMOVABLE
+
+
+@compiled
+def follow(row: Row, normal_impulse: float) -> None:
+    """Bounds a SPIN row by its contact's impulse."""
+    row.high = max(normal_impulse, 0.0) * Vec(row.twisting, row.friction, row.friction)
+    row.low = -row.high
+
+
+@compiled
+def disc(row: Row, normal_impulse: float) -> float:
+    """The radius that the second and third lanes are within."""
+    return row.friction * normal_impulse if row.law == CONE else row.high.y
+
+
+@compiled
+def project(row: Row, z: Vec) -> Vec:
+    """The normal is clamped on its own. The nearest point of the whole cone would lift a sliding body."""
+    bounded = z.max(row.low).min(row.high)
+    if row.law == BOUNDED:
+        return bounded
+    radius, square = disc(row, bounded.x), z.y * z.y + z.z * z.z
+    scale = 1.0 if square <= radius * radius else radius / math.sqrt(square)
+    return Vec(bounded.x, scale * z.y, scale * z.z)
+
+
+@compiled_loop
+def measure(system: System) -> float:
+    """Finds each row's u, and the largest residual r = w·‖λ − project(λ − u/w)‖. Returns Σ r²/w."""
+    worst, merit, normal_impulse = 0.0, 0.0, 0.0
+    for r in range(system.row_count):
+        row = system.rows[r]
+        row.u = product(system.terms, row.terms, system.v) + row.b + row.compliance * row.impulse
+        if row.law == SPIN:
+            follow(row, normal_impulse)
+        allowed = project(row, row.impulse - row.u / row.w)
+        excess, normal_impulse = row.impulse - allowed, allowed.x
+        residual = row.w * excess
+        worst, merit = (
+            max(worst, largest(abs(residual)) if row.law == BOUNDED else norm(residual)),
+            merit + residual @ excess,
+        )
+    system.residual = worst if merit < math.inf else math.inf
+    return merit

@@ -1,0 +1,55 @@
+"""Checks what users tell a robot to do."""
+
+from typing import Any
+
+import numpy as np
+
+from torsor.errors import ArgumentError, quoted, unknown_name
+from torsor.model.configurations import checked_positions, finite, fitted, per_joint
+from torsor.simulation.units import Unit
+from torsor.tracing import Array, real
+
+COMMANDS = ("torque", "target", "target_velocity", "control")
+
+
+def checked_command(unit: Unit, kind: str, value: Any, present: Array) -> Array:
+    """A number, a whole array or `{name: value}`, put in the present command, which may have leading axes."""
+    robot, name = unit.robot, f"{unit.name}.{kind}"
+    if kind == "control":
+        return finite(_controls(unit, value, name, present), name)
+    if kind == "target":
+        return checked_positions(robot.model, value, name, present, only=robot.actuated)
+    new = finite(per_joint(robot.model, value, name, present), name)
+    idle = ~unit.blueprint.tree.actuated
+    if kind == "torque" and new[..., idle].any():
+        if not isinstance(value, dict) and not real(value, name).ndim and not idle.all():
+            return np.where(idle, 0.0, new)  # One number is for the joints that can take it.
+        joints = np.array(robot.model.coordinates.owners())[idle & new.reshape(-1, unit.nv).any(axis=0)]
+        raise ArgumentError(
+            f"{name} is not zero on {quoted(dict.fromkeys(joints))}, which has no actuator. To push it all the same, "
+            "use wrenches, or name the joint in add_robot's actuated."
+        )
+    return new
+
+
+def _controls(unit: Unit, value: Any, name: str, present: Array) -> Array:
+    names, new = unit.robot.actuator_names, np.array(present)
+    if not names:
+        raise ArgumentError(f'"{unit.name}" has no actuators of its own. Set its torque, or its servo and target.')
+    if not isinstance(value, dict):
+        return np.array(fitted(value, name, new.shape))
+    for actuator, number in value.items():
+        if actuator not in names:
+            raise unknown_name("actuator", actuator, names)
+        new[..., names.index(actuator)] = fitted(number, f'{name}["{actuator}"]', new.shape[:-1])
+    return new
+
+
+def whole_steps(seconds: Any, dt: float, name: str) -> int:
+    """How many steps a period is, which must be a whole number of them. `None` is one."""
+    if seconds is None:
+        return 1
+    steps = float(finite(fitted(seconds, name, ()), name)) / dt
+    if not 0.5 < steps < 2**53 or abs(steps - round(steps)) > 1e-6 * steps:
+        raise ArgumentError(f"{name} is in seconds, and must be a whole number of steps of {dt:g} s, not {steps:g}.")
+    return round(steps)

@@ -1,0 +1,1 @@
+"""The compiled step. `step.py` lists its stages."""

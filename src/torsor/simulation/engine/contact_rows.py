@@ -1,0 +1,108 @@
+"""A contact's rows: its material, its Jacobian, and the speed at which it may close."""
+
+import math
+
+from torsor.collision.colliders import NONE, pair_key, place_in
+from torsor.collision.space import Contact
+from torsor.constraints.rows import CONE, SPIN, Row, new_row, term_for
+from torsor.simulation.engine.plan import GEOMETRIC, LEAST, Material, Plan
+from torsor.simulation.engine.smooth import motion_at
+from torsor.simulation.engine.state import State
+from torsor.simulation.engine.workspace import Workspace
+from torsor.spatial.compiled import axis, perpendicular, transposed
+from torsor.tracing.loops import Mat, Vec, compiled, compiled_loop
+
+# In N/m. With no give at all, a wedged body would see any force, or none.
+RIGID = 1e9
+PUSH_STEPS = 5.0  # A rigid overlap is pushed out by a fifth at each step,
+GENTLE_PUSH = 0.1  # and at no more than this, in m/s.
+
+
+@compiled
+def material_of(plan: Plan, state: State, contact: Contact) -> Material:
+    """Two soft surfaces are springs in series, and each one's damping counts for its share of the give."""
+    a, b, colliders = state.materials[contact.a], state.materials[contact.b], state.space.colliders.all
+    if plan.mixing == GEOMETRIC:
+        friction = a.friction if a.friction == b.friction else math.sqrt(a.friction * b.friction)
+    else:
+        friction = min(a.friction, b.friction) if plan.mixing == LEAST else max(a.friction, b.friction)
+    stiffness, damping = math.inf, 0.0
+    if min(a.stiffness, b.stiffness) < math.inf:
+        stiffness = 1 / (1 / a.stiffness + 1 / b.stiffness)
+        damping = a.damping * (stiffness / a.stiffness) ** 2 + b.damping * (stiffness / b.stiffness) ** 2
+    torsional, rolling = max(a.torsional_friction, b.torsional_friction), max(a.rolling_friction, b.rolling_friction)
+    mix = Material(friction, max(a.restitution, b.restitution), torsional, rolling, stiffness, damping)
+    k = place_in(plan.pairs, pair_key(colliders[contact.a].filter.link, colliders[contact.b].filter.link))
+    if k == NONE:
+        return mix
+    own = plan.overrides[k]
+    return Material(
+        _or(own[0], mix[0]),
+        _or(own[1], mix[1]),
+        _or(own[2], mix[2]),
+        _or(own[3], mix[3]),
+        _or(own[4], mix[4]),
+        _or(own[5], mix[5]),
+    )
+
+
+@compiled
+def _or(number: float, otherwise: float) -> float:
+    return otherwise if math.isnan(number) else number
+
+
+@compiled
+def lanes_of(contact: Contact) -> Mat:
+    """The normal, and two tangents."""
+    tangent = perpendicular(contact.normal)
+    return Mat(contact.normal, tangent, contact.normal.cross(tangent))
+
+
+@compiled
+def add_contact_rows(plan: Plan, state: State, work: Workspace, c: int) -> None:
+    """The force is −k·gap − d·u, and d is at least h·k, which no stiffness can make unstable."""
+    contact, h = state.space.contacts[c], plan.h
+    material, gap = material_of(plan, state, contact), contact.distance
+    row = add_row(plan, state, work, c, CONE, contact.impulse)
+    if material.stiffness < math.inf:
+        damping = max(material.damping, h * material.stiffness)
+        closing = gap * material.stiffness / damping
+    else:
+        damping, closing = PUSH_STEPS * h * RIGID, max(gap / (PUSH_STEPS * h), -GENTLE_PUSH)
+    row.b += Vec(gap / h if gap > 0 else closing, 0, 0)
+    row.compliance, row.friction = Vec(1 / (h * damping), 0, 0), material.friction
+    if material.torsional_friction > 0 or material.rolling_friction > 0:
+        row = add_row(plan, state, work, c, SPIN, contact.moment)
+        row.twisting, row.friction = material.torsional_friction, material.rolling_friction
+
+
+@compiled_loop
+def add_row(plan: Plan, state: State, work: Workspace, c: int, law: int, guess: Vec) -> Row:
+    """Its velocity is b's relative to a: that of the point, or for SPIN the angular one. `guess` is in world axes."""
+    contact, colliders = state.space.contacts[c], state.space.colliders.all
+    R_CW = transposed(lanes_of(contact))
+    row = new_row(work.system, law, c, R_CW @ guess)
+    row.low = Vec(0, -math.inf, -math.inf)
+    i, arm_a, known_a = _end(plan, work, colliders[contact.a].frame, contact.point, law)
+    j, arm_b, known_b = _end(plan, work, colliders[contact.b].frame, contact.point, law)
+    row.b = R_CW @ (known_b - known_a)
+    while i != j:  # Axes that carry both ends move neither against the other.
+        a, sign, arm = (j, 1.0, arm_b) if j > i else (i, -1.0, arm_a)
+        (parent, velocity), (spin, slide) = plan.axes[a], work.axes[a]
+        column = R_CW @ (sign * (spin if law == SPIN else slide + spin.cross(arm)))
+        term, lane = term_for(work.system, row, velocity // 3), axis(velocity % 3)
+        term.block = Mat(term.block.x + lane.x * column, term.block.y + lane.y * column, term.block.z + lane.z * column)
+        i, j = (i, parent) if j > i else (parent, j)
+    return row
+
+
+@compiled
+def _end(plan: Plan, work: Workspace, frame: int, point: Vec, law: int) -> tuple[int, Vec, Vec]:
+    """The last axis that the solver can move it by, the point's arm for those axes, and its velocity by script."""
+    if frame == NONE:
+        return NONE, point, Vec(0, 0, 0)
+    mechanism, last, root = plan.frames[frame]
+    if plan.mechanisms[mechanism].is_scripted:
+        spin, velocity = motion_at(plan, work, frame, point)
+        return NONE, point, spin if law == SPIN else velocity
+    return last, point - work.poses[root].p, Vec(0, 0, 0)

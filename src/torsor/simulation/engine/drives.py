@@ -1,0 +1,74 @@
+"""Turns a mechanism's commands into forces: its servos', and those of the model's own actuators."""
+
+from torsor.constraints.rows import product
+from torsor.simulation.engine.plan import Mechanism, Plan
+from torsor.simulation.engine.state import State
+from torsor.simulation.engine.workspace import Drive, Workspace
+from torsor.spatial.compiled import where
+from torsor.tracing.loops import Buffer, Vec, compiled
+
+_FEEBLE = 1e-9  # A gain that takes less than this part of a velocity in a step needs no row.
+
+
+@compiled
+def commands_now(plan: Plan, state: State, m: int) -> Buffer[Vec]:
+    """Those that were given a delay ago."""
+    span, lag = plan.mechanisms[m].commands, int(state.delays[m] / plan.h + 0.5)
+    if not lag or span.first == span.stop:
+        return state.commands[span.first : span.stop]
+    width = len(state.commands)
+    past = state.sent[(state.clock.steps - lag) % (len(state.sent) // width) * width :]
+    return past[span.first : span.stop]
+
+
+@compiled
+def send_commands(state: State) -> None:
+    if len(state.sent):
+        width = len(state.commands)
+        slot = state.sent[state.clock.steps % (len(state.sent) // width) * width :]
+        for k in range(width):
+            slot[k] = state.commands[k]
+
+
+@compiled
+def drive(
+    state: State, work: Workspace, plan: Plan, mechanism: Mechanism, commands: Buffer[Vec], v: Buffer[Vec], h: float
+) -> None:
+    """Sets `work.applied` to the forces that are known now. Those that depend on the new velocity are left for rows.
+
+    With no h, all are known: they are taken at the velocity v.
+    """
+    first, stop = mechanism.triples
+    for k in range(first, stop):
+        settings, actuated = state.settings[k], plan.joints[k].actuated
+        kp, kd = actuated * settings.kp, actuated * settings.kd
+        push = actuated * commands[k - first] + kp * work.errors[k] + kd * commands[k + stop - 2 * first]
+        servo = Drive(push, _implicit(kp, kd, h), -settings.effort, settings.effort)
+        work.applied[k], work.servos[k] = _divided(servo, v[k], h * work.system.lightness[k])
+    for g in range(mechanism.motors.first, mechanism.motors.stop):
+        motors, control = plan.motors[g], commands[2 * (stop - first) + g - mechanism.motors.first]
+        push = motors.gain * control.max(motors.least_control).min(motors.most_control) + motors.bias
+        push -= motors.stiffness * product(plan.gears, motors.terms, work.positions)
+        motor = Drive(push, _implicit(motors.stiffness, motors.damping, h), motors.low, motors.high)
+        known, work.motors[g] = _divided(motor, product(plan.gears, motors.terms, v), Vec(h, h, h))
+        for t in range(motors.terms.first, motors.terms.stop):
+            work.applied[plan.gears[t].triple] += known @ plan.gears[t].block
+
+
+@compiled
+def _implicit(kp: Vec, kd: Vec, h: float) -> Vec:
+    """kp acts at the end of the step, half a step on. With too little kd, it acts later, so that no gain can ring."""
+    return kd + where(kp, (h / 2 * kp).max(h * kp - kd.max(Vec(0, 0, 0))), Vec(0, 0, 0))
+
+
+@compiled
+def _divided(whole: Drive, rate: Vec, give: Vec) -> tuple[Vec, Drive]:
+    """The force of the lanes that need no row, and the drive of the others."""
+    needs_row, zero = whole.damping * give - _FEEBLE, Vec(0, 0, 0)
+    known = where(needs_row, zero, force_at(whole, rate))
+    return known, Drive(whole.push, where(needs_row, whole.damping, zero), whole.low, whole.high)
+
+
+@compiled
+def force_at(source: Drive, rate: Vec) -> Vec:
+    return (source.push - source.damping * rate).max(source.low).min(source.high)

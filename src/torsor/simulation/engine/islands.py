@@ -1,0 +1,129 @@
+"""Groups mechanisms that touch, and solves each group on its own."""
+
+from torsor.collision.colliders import NONE
+from torsor.collision.space import Contact
+from torsor.constraints.rows import CONE, NO_ROOM_FOR_ROWS, NO_ROOM_FOR_TERMS, SOLVED
+from torsor.constraints.solving import solve_island
+from torsor.simulation.engine.contact_rows import add_contact_rows, lanes_of
+from torsor.simulation.engine.impacts import bounce
+from torsor.simulation.engine.joint_rows import add_joint_rows, note_joint_row
+from torsor.simulation.engine.plan import Plan
+from torsor.simulation.engine.sleeping import is_still
+from torsor.simulation.engine.smooth import prepare
+from torsor.simulation.engine.state import AWAKE, State
+from torsor.simulation.engine.workspace import Workspace
+from torsor.tracing.loops import Buffer, Int32, Vec, compiled
+
+NO_ROOM_FOR_ENDS = 8
+UNTOUCHED = -1  # The island of a mechanism that sleeps on.
+
+
+@compiled
+def solve_islands(plan: Plan, state: State, work: Workspace) -> int:
+    """Finds the new velocities. An island starts from a mechanism that is awake, and wakes all that it reaches."""
+    contacts = state.space.contacts[: state.space.contact_count]
+    if len(contacts) > len(work.touching):
+        return NO_ROOM_FOR_ENDS
+    for m in range(len(plan.mechanisms)):
+        work.first_end[m], work.leaders[m] = NONE, UNTOUCHED
+    for end in range(2 * len(contacts) - 1, -1, -1):
+        m = _mechanism_at(plan, state, contacts[end >> 1], end & 1)
+        if m != NONE:
+            work.next_end[end], work.first_end[m] = work.first_end[m], end
+    for m in range(len(plan.mechanisms)):
+        if work.leaders[m] == UNTOUCHED and not plan.mechanisms[m].is_scripted and _is_stirred(plan, state, work, m):
+            members, touching = _gather(plan, state, work, m)
+            status = _solve(plan, state, work, members, touching)
+            if status != SOLVED:
+                return status
+    return SOLVED
+
+
+@compiled
+def _mechanism_at(plan: Plan, state: State, contact: Contact, side: int) -> int:
+    frame = state.space.colliders.all[contact.b if side else contact.a].frame
+    return NONE if frame == NONE else plan.frames[frame].mechanism
+
+
+@compiled
+def _is_stirred(plan: Plan, state: State, work: Workspace, m: int) -> bool:
+    """Whether it is awake, or touches a scripted body that is."""
+    end = work.first_end[m]
+    while state.sleep[m] != AWAKE and end != NONE:
+        other = _mechanism_at(plan, state, state.space.contacts[end >> 1], 1 - (end & 1))
+        if other != NONE and plan.mechanisms[other].is_scripted and not is_still(plan, state.v, other):
+            return True
+        end = work.next_end[end]
+    return state.sleep[m] == AWAKE
+
+
+@compiled
+def _gather(plan: Plan, state: State, work: Workspace, leader: int) -> tuple[Buffer[Int32], Buffer[Int32]]:
+    """Breadth first, so that eliminating from the last to the first fills in little (Cuthill and McKee 1969)."""
+    work.island[0], work.leaders[leader], members, contacts, k = leader, leader, 1, 0, 0
+    while k < members:
+        end = work.first_end[work.island[k]]
+        while end != NONE:
+            other = _mechanism_at(plan, state, state.space.contacts[end >> 1], 1 - (end & 1))
+            is_shared = other != NONE and not plan.mechanisms[other].is_scripted
+            if is_shared and work.leaders[other] == UNTOUCHED:
+                work.island[members], work.leaders[other], members = other, leader, members + 1
+            if end & 1 or not is_shared:
+                work.touching[contacts], contacts = end >> 1, contacts + 1
+            end = work.next_end[end]
+        k += 1
+    return work.island[:members], work.touching[:contacts]
+
+
+@compiled
+def _solve(plan: Plan, state: State, work: Workspace, members: Buffer[Int32], touching: Buffer[Int32]) -> int:
+    system, rows, terms = work.system, 2 * len(touching), 4 * plan.longest_chain * len(touching)
+    for k in range(len(members)):
+        mechanism = plan.mechanisms[members[k]]
+        status = 0 if state.sleep[members[k]] == AWAKE else prepare(plan, state, work, members[k])
+        if status:
+            return status
+        for home in range(mechanism.impulses.first, mechanism.impulses.stop):
+            work.impulses[home] = Vec(0, 0, 0)
+        system.members[k] = mechanism.triples
+        rows, terms = rows + mechanism.impulses.stop - mechanism.impulses.first, terms + mechanism.most_terms
+    if rows > len(system.rows) or terms > len(system.terms):
+        return NO_ROOM_FOR_ROWS if rows > len(system.rows) else NO_ROOM_FOR_TERMS
+    system.member_count, system.iterations, system.sweeps = len(members), 0, 0
+    for k in range(len(touching)):
+        state.space.contacts[touching[k]].kick = Vec(0, 0, 0)
+    status = bounce(plan, state, work, members, touching)
+    if status != SOLVED:
+        return status
+
+    system.row_count = system.term_count = 0
+    for k in range(len(members)):
+        add_joint_rows(plan, state, work, plan.mechanisms[members[k]])
+    joint_rows = system.row_count
+    for k in range(len(touching)):
+        add_contact_rows(plan, state, work, touching[k])
+    status = solve_island(system, plan.solver)
+    _note_impulses(plan, state, work, members, joint_rows)
+    return status
+
+
+@compiled
+def _note_impulses(plan: Plan, state: State, work: Workspace, members: Buffer[Int32], joint_rows: int) -> None:
+    system, k = work.system, 0
+    for r in range(joint_rows):
+        while (
+            not plan.mechanisms[members[k]].impulses.first
+            <= system.rows[r].home
+            < plan.mechanisms[members[k]].impulses.stop
+        ):
+            k += 1
+        note_joint_row(plan, work, plan.mechanisms[members[k]], system.rows[r])
+    for r in range(joint_rows, system.row_count):
+        row = system.rows[r]
+        contact = state.space.contacts[row.home]
+        if row.law == CONE:
+            contact.impulse, contact.moment = lanes_of(contact) @ row.impulse, Vec(0, 0, 0)
+        else:
+            contact.moment = lanes_of(contact) @ row.impulse
+    work.residual = max(work.residual, system.residual)
+    work.iterations, work.sweep_count = max(work.iterations, system.iterations), max(work.sweep_count, system.sweeps)

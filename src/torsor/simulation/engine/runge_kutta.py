@@ -1,0 +1,69 @@
+"""The classical fourth-order step, for scenes in which nothing touches. Every force is explicit, and there are no rows."""
+
+from torsor.collision.broad import move
+from torsor.collision.narrow import find_contacts
+from torsor.simulation.engine.drives import send_commands
+from torsor.simulation.engine.plan import DIVERGED, TOUCHED, Plan
+from torsor.simulation.engine.smooth import accelerate, sweep, take_pose
+from torsor.simulation.engine.state import State
+from torsor.simulation.engine.step import drift, has_diverged, keep_motion
+from torsor.simulation.engine.workspace import Workspace
+from torsor.spatial.compiled import where
+from torsor.tracing.loops import Vec, compiled, compiled_loop
+
+
+@compiled_loop
+def runge_kutta_step(plan: Plan, state: State, work: Workspace) -> int:
+    for m in range(len(plan.mechanisms)):
+        status = _advance(plan, state, work, m)
+        if status:
+            return status
+    move(state.space, work.poses, work.sweeps, 0.0)
+    status = find_contacts(state.space) or _check_apart(state)
+    if status:
+        return status
+    for m in range(len(plan.mechanisms)):
+        keep_motion(state, work, plan.mechanisms[m])
+    send_commands(state)
+    state.clock.steps += 1
+    return 0
+
+
+@compiled
+def _advance(plan: Plan, state: State, work: Workspace, m: int) -> int:
+    """Quaternions advance as four numbers, and are normalised at the end."""
+    mechanism, h, zero = plan.mechanisms[m], plan.h, Vec(0, 0, 0)
+    q, v, a, new_q, new_v = work.trial, work.halfway, work.system.v_free, work.trial[len(state.q) :], work.system.v
+    positions, triples = mechanism.q, mechanism.triples
+    for k in range(positions.first, positions.stop):
+        q[k] = new_q[k] = state.q[k]
+    for k in range(triples.first, triples.stop):
+        v[k], new_v[k], a[k] = state.v[k], state.v[k], zero
+    for stage in range(4):
+        status = take_pose(plan, state, work, m, q, v, 0.0)
+        if status:
+            return DIVERGED if has_diverged(state, mechanism, q, v) else status
+        if not mechanism.is_scripted:
+            for k in range(triples.first, triples.stop):
+                work.forces[k] -= where(abs(v[k]), state.settings[k].friction.copysign(v[k]), zero)
+            accelerate(state, work, mechanism, v, a)
+        drift(work, mechanism, q, v, 0.0)
+        weight, ahead = h / 3 if 0 < stage < 3 else h / 6, h / 2 if stage < 2 else h
+        for k in range(positions.first, positions.stop):
+            q[k], new_q[k] = state.q[k] + ahead * work.slopes[k], new_q[k] + weight * work.slopes[k]
+        for k in range(triples.first, triples.stop):
+            v[k], new_v[k] = state.v[k] + ahead * a[k], new_v[k] + weight * a[k]
+    if has_diverged(state, mechanism, new_q, new_v):
+        return DIVERGED
+    drift(work, mechanism, new_q, new_v, 0.0)
+    sweep(plan, work, mechanism, new_v, 0.0)
+    return 0
+
+
+@compiled
+def _check_apart(state: State) -> int:
+    for c in range(state.space.contact_count):
+        if state.space.contacts[c].distance < -1e-7:
+            state.clock.culprit = c
+            return TOUCHED
+    return 0

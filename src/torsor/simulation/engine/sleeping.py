@@ -1,0 +1,42 @@
+"""An island that has been still for a while is left out of the step, until something touches or commands it."""
+
+from torsor.simulation.engine.plan import Plan
+from torsor.simulation.engine.state import ASLEEP, AWAKE, DOZING, State
+from torsor.simulation.engine.workspace import Workspace
+from torsor.spatial.compiled import largest
+from torsor.tracing.loops import Buffer, Vec, compiled
+
+REST_SECONDS = 0.3
+_STILL = 2e-3  # In rad/s or m/s.
+
+
+@compiled
+def is_still(plan: Plan, v: Buffer[Vec], m: int) -> bool:
+    """A scripted body is still only if it does not move at all."""
+    mechanism, fastest = plan.mechanisms[m], Vec(0, 0, 0)
+    for k in range(mechanism.triples.first, mechanism.triples.stop):
+        fastest = fastest.max(abs(v[k]))
+    return largest(fastest) <= (0.0 if mechanism.is_scripted else _STILL)
+
+
+@compiled
+def update_sleep(plan: Plan, state: State, work: Workspace) -> None:
+    """After a step. An island sleeps when the last of its members to move has rested long enough."""
+    least, leaders = work.island, work.leaders  # For each leader, the shortest rest in its island.
+    for m in range(len(plan.mechanisms)):
+        if leaders[m] >= 0:
+            has_rested = state.sleep[m] == AWAKE and is_still(plan, state.v, m) and not plan.mechanisms[m].controller
+            for site in range(plan.mechanisms[m].sites.first, plan.mechanisms[m].sites.stop):
+                has_rested &= state.push_ends[site] <= state.clock.steps
+            state.sleep[m], state.rest[m] = AWAKE, state.rest[m] + 1 if has_rested else 0
+            least[m] = min(state.rest[m], plan.patience)
+        elif state.sleep[m] == DOZING:
+            state.sleep[m] = ASLEEP
+    for m in range(len(plan.mechanisms)):
+        if leaders[m] >= 0:
+            least[leaders[m]] = min(least[leaders[m]], least[m])
+    for m in range(len(plan.mechanisms)):
+        if leaders[m] >= 0 and least[leaders[m]] >= plan.patience and state.rest[m] * plan.h > state.delays[m]:
+            state.sleep[m] = DOZING
+            for k in range(plan.mechanisms[m].triples.first, plan.mechanisms[m].triples.stop):
+                state.v[k] = Vec(0, 0, 0)

@@ -1,0 +1,78 @@
+"""All that one world is: its next step follows from this and the plan."""
+
+from typing import NamedTuple
+
+from torsor.collision.space import Space
+from torsor.simulation.engine.plan import Material, Spatial
+from torsor.tracing.loops import Buffer, Struct, Vec
+
+AWAKE, DOZING, ASLEEP = range(3)  # One that is dozing fell asleep at the last step, and has yet to be placed.
+
+
+class Clock(Struct):
+    steps: int
+    failure: int  # The status that stopped it, or 0.
+    culprit: int  # The velocity, the collider or the mechanism that the status is about.
+    residual: float  # The largest of the last step's islands'.
+    iterations: int  # The most of those islands'.
+    sweeps: int
+
+
+class Stream(NamedTuple):
+    """Random numbers are a hash of these two."""
+
+    key: int
+    draws: int
+
+
+class Settings(NamedTuple):
+    """Of a triple of joints."""
+
+    damping: Vec
+    armature: Vec
+    friction: Vec
+    effort: Vec
+    velocity: Vec
+    kp: Vec
+    kd: Vec
+
+
+class Channel(NamedTuple):
+    noise: float
+    bias: float
+    resolution: float
+
+
+class State(Struct):
+    clock: Clock
+    space: Space
+    tick: int  # The simulation's steps that it has been through. A restore or a failure does not change that.
+
+    q: Buffer[float]  # A free body's position is its centre of mass.
+    v: Buffer[Vec]  # A floating joint's linear velocity is in its parent's axes.
+    corrections: Buffer[Vec]  # What the rows did to each triple at the last step, and then at the one before.
+    impulses: Buffer[Vec]
+    applied: Buffer[Vec]  # The actuators' forces at the last step.
+    sleep: Buffer[int]
+    rest: Buffer[int]  # Each mechanism's steps since it last moved.
+
+    commands: Buffer[Vec]
+    sent: Buffer[Vec]  # A ring of the last steps' commands, as long as the longest delay needs.
+    memory: Buffer[float]
+    is_loaded: Buffer[bool]  # Whether a mechanism may have wrenches or pushes.
+    wrenches: Buffer[Spatial]  # At each site.
+    pushes: Buffer[Spatial]
+    push_ends: Buffer[int]
+
+    stream: Buffer[Stream]
+    samples: Buffer[float]  # A ring of the last steps' channels, as long as the longest latency needs.
+    readings: Buffer[float]
+
+    gravity: Buffer[Vec]
+    materials: Buffer[Material]  # Of each collider.
+    settings: Buffer[Settings]
+    delays: Buffer[float]  # Of each mechanism.
+    inertias: Buffer[float]  # Ten numbers for each frame: the mass, its first moment, and six of the inertia.
+    link_inertias: Buffer[float]  # Thirteen for each link: the mass, its centre, and the inertia about that.
+    channels: Buffer[Channel]
+    latencies: Buffer[float]  # Of each sensor.

@@ -1,0 +1,77 @@
+"""What a step works out on its way. A thread has one, for whichever world it is stepping."""
+
+from typing import NamedTuple
+
+from torsor.collision.space import Sweep
+from torsor.constraints.rows import System
+from torsor.simulation.engine.plan import Spatial
+from torsor.tracing.loops import Buffer, Int32, Mat, Pose, Struct, Vec, address_of, compiled, on_stack, run_kernel
+
+new_addresses = on_stack(int, 20)
+
+
+class Drive(NamedTuple):
+    """The force clip(push − damping·rate, low, high), on three lanes."""
+
+    push: Vec
+    damping: Vec
+    low: Vec
+    high: Vec
+
+
+class Workspace(Struct):
+    system: System
+    world: int
+    numbers: Buffer[float]  # Room for a kernel's scalar argument.
+
+    middle: Buffer[float]  # q, half way through the step. The next six go with it.
+    poses: Buffer[Pose]
+    axes: Buffer[Spatial]
+    positions: Buffer[Vec]  # Of each velocity's joint.
+    errors: Buffer[Vec]  # From there to its target.
+    loop_errors: Buffer[Vec]  # For each three rows: now, and how far the next step's motion will bend from its tangent.
+    loop_blocks: Buffer[Mat]
+
+    forces: Buffer[Vec]
+    servos: Buffer[Drive]
+    motors: Buffer[Drive]
+    halfway: Buffer[Vec]  # The velocity.
+    motions: Buffer[Spatial]  # Of what each axis carries, at the free velocity.
+    sweeps: Buffer[Sweep]
+
+    island: Buffer[Int32]  # Its mechanisms.
+    touching: Buffer[Int32]  # Its contacts.
+    leaders: Buffer[Int32]  # The first mechanism of each one's island.
+    first_end: Buffer[Int32]  # Each mechanism's list of the ends of contacts. An end is twice a contact, and a side.
+    next_end: Buffer[Int32]
+    approaches: Buffer[Vec]  # For each row that may bounce: its speed by script, its acceleration and its restitution.
+    residual: float  # This and the next two are the most of any island so far.
+    iterations: int
+    sweep_count: int
+
+    q: Buffer[float]  # These become the state's, once the whole step has succeeded.
+    impulses: Buffer[Vec]
+    applied: Buffer[Vec]
+    memory: Buffer[float]
+
+    slopes: Buffer[float]  # dq/dt.
+    trial: Buffer[float]  # For Runge-Kutta: a stage's q, and then the new one.
+
+    changes: Buffer[Vec]  # Of the velocities, over the last step.
+    loads: Buffer[Spatial]  # Of the contacts on each link, about the world's origin.
+    site_loads: Buffer[Spatial]
+    truths: Buffer[float]
+    rays: Buffer[Vec]  # An origin and a direction for each sensor.
+
+
+@compiled
+def scalar(work: Workspace, value: float) -> int:
+    """The address of a number."""
+    work.numbers[0] = value
+    return address_of(work.numbers)
+
+
+@compiled
+def call(kernel: int, addresses: Buffer[int]) -> int:
+    """Runs a traced kernel once, on the arguments and into the results that are at these addresses."""
+    return run_kernel(kernel, 1, addresses, addresses)  # One row has no use for strides.

@@ -1,0 +1,283 @@
+"""One robot or body of a running simulation."""
+
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.collision.queries import within_range
+from torsor.dynamics.kinematics import Axes
+from torsor.errors import ArgumentError, unknown_name
+from torsor.model.configurations import checked_positions, finite, fitted, per_joint
+from torsor.robot import Robot
+from torsor.simulation import observing, parameters
+from torsor.simulation.commands import checked_command, whole_steps
+from torsor.simulation.controllers import Controllers, Traceable, torque_and_state
+from torsor.simulation.runner import Runner
+from torsor.simulation.units import Unit
+from torsor.simulation.world import PerJoint
+from torsor.spatial import rotation
+from torsor.spatial.transforms import checked_poses
+from torsor.tracing import Array, Shape, positive
+
+
+class _Command:
+    """An attribute that is held until it is changed."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._kind = name
+
+    def __get__(self, handle: "Simulated", owner: type | None = None) -> Array:
+        return self if handle is None else handle._shown(handle._command(self._kind))
+
+    def __set__(self, handle: "Simulated", value: PerJoint) -> None:
+        unit, states = handle._unit, handle._states
+        present = handle._command(self._kind)
+        new = checked_command(unit, self._kind, value, present.reshape(*handle._batch, -1))
+        if unit.blueprint.is_driven:
+            if not np.array_equal(new, present.reshape(new.shape)):
+                states.wake(unit)
+            if self._kind == "target":
+                states.aim(unit)
+            states.numbers("commands")[:, unit.command(self._kind)] = new
+
+
+class Simulated:
+    """What `sim[name]` gives. Arrays that it gives are read-only copies: assign the whole, or `{joint: value}`.
+
+    A body's `q` and `v` are those of a floating joint. In a batch, everything has a leading axis for the worlds.
+    """
+
+    __slots__ = ("_batch", "_controllers", "_runner", "_states", "_unit")
+
+    torque = _Command()
+    """(nv,). It must be zero on a joint that is not actuated."""
+    target = _Command()
+    """(nq,): where the servo pulls the actuated joints. Until it is given, it is where they were when that began."""
+    target_velocity = _Command()
+    """(nv,)."""
+    control = _Command()
+    """For the model's own actuators, in the order of `robot.actuator_names`."""
+
+    def __init__(self, unit: Unit, runner: Runner, controllers: Controllers, batch: Shape) -> None:
+        self._unit, self._runner, self._states, self._controllers = unit, runner, runner.states, controllers
+        self._batch = batch
+
+    def __repr__(self) -> str:
+        return f"<Simulated {self.name!r}: nq={self._unit.nq}, nv={self._unit.nv}>"
+
+    @property
+    def name(self) -> str:
+        return self._unit.name
+
+    @property
+    def robot(self) -> Robot:
+        """As it is simulated: placed, under the world's gravity, and in a lone world with what `sim.set` changed."""
+        return self._unit.robot if self._batch else observing.as_simulated(self._states, self._unit)
+
+    # State
+
+    @property
+    def q(self) -> Array:
+        return self._shown(self._state()[0])
+
+    @q.setter
+    def q(self, value: PerJoint) -> None:
+        q, v = self._state()
+        new = checked_positions(self._movable().model, value, f"{self.name}.q", q.reshape(*self._batch, -1))
+        self._put(new.reshape(q.shape), v)
+
+    @property
+    def v(self) -> Array:
+        return self._shown(self._state()[1])
+
+    @v.setter
+    def v(self, value: PerJoint) -> None:
+        (q, v), name = self._state(), f"{self.name}.v"
+        new = finite(per_joint(self._movable().model, value, name, v.reshape(*self._batch, -1)), name)
+        self._states.numbers("v")[:, self._unit.v] = self._unit.inward(q, new.reshape(v.shape))[1]
+        self._states.wake(self._unit)
+
+    @property
+    def applied_torque(self) -> Array:
+        """(nv,): what the actuators gave over the last step, within their limits."""
+        return self._shown(self._states.numbers("applied")[:, self._unit.v])
+
+    @property
+    def asleep(self) -> Array:
+        return self._shown(self._states["sleep"][:, self._unit.spans["mechanism"]].any(axis=1))
+
+    def pose(self, frame: str | Iterable[str] | None = None) -> Array:
+        """(4, 4): a frame's pose in the world, or else the root link's."""
+        return self._shown(observing.poses(self._unit, self._state()[0], self._frame(frame)))
+
+    def velocity(self, frame: str | Iterable[str] | None = None, *, axes: Axes = "world") -> Array:
+        """(6,): a frame's angular velocity and the velocity of its origin."""
+        return self._shown(observing.velocities(self._unit, *self._state(), self._frame(frame), axes))
+
+    def contact_wrench(self, link: str | None = None, *, other: str | None = None) -> Array:
+        """(6,): that of the last step's contacts on one link's own shapes, or else on all of them, in world axes.
+
+        It is taken at that link's origin, or the root's. `other` keeps only those with a body, a robot or a link.
+        """
+        if link is not None and link not in self._unit.links:
+            raise unknown_name("link", link, self._unit.links)
+        origins = observing.poses(self._unit, self._state()[0], self._frame(link))[:, :3, 3]
+        name = self.name if link is None else self._unit.scoped(link)
+        return self._shown(observing.contact_wrenches(self._states, name, other, origins))
+
+    # Driving
+
+    def servo(self, *, kp: PerJoint = 0.0, kd: PerJoint = 0.0) -> None:
+        """Adds kp·(target − q) + kd·(target_velocity − v) on the actuated joints. It is stable at any gain.
+
+        Joints that `{joint: gain}` leaves out keep theirs.
+        """
+        unit, states, gains = self._unit, self._states, {}
+        if not unit.blueprint.tree.actuated.any() or unit.is_body:
+            raise ArgumentError(f'"{self.name}" has no actuated joint to servo.')
+        for field, value in (("kp", kp), ("kd", kd)):
+            present = parameters.get(states, f"{self.name}.{field}").reshape(*self._batch, -1)
+            gains[field] = finite(per_joint(unit.robot.model, value, field, present), field)
+            if (gains[field] < 0).any():
+                raise ArgumentError(f"{field} cannot be negative, but is {gains[field].min():g}.")
+        for field, numbers in gains.items():
+            parameters.assign(states, f"{self.name}.{field}", numbers, np.arange(states.count), self._batch)
+
+    def controller(self, f: Callable[..., Any] | None, *, period: float | None = None, state: Any = None) -> None:
+        """Has `f(t, q, v, state) -> (torque, state)` set the torque at each multiple of `period`, or else at each step.
+
+        A Python function gets a batch's worlds all at once. `None` takes the controller away, and leaves its last torque.
+        """
+        unit, steps = self._unit, whole_steps(period, self._states.layout.dt, "period")
+        if not unit.blueprint.is_driven or not (f is None or callable(f)):
+            raise ArgumentError("A controller is a function f(t, q, v, state), for a robot that has joints.")
+
+        def call(memory: Any) -> Any:
+            assert f is not None
+            torque, memory = torque_and_state(f(self._time(), self.q, self.v, memory))
+            if torque is not None:
+                self.torque = torque
+            return memory
+
+        if f is None:
+            self._controllers.remove(unit)
+        elif isinstance(f, Traceable):
+            self._controllers.add_kernel(unit, f.traceable, steps, state)
+        else:
+            self._controllers.add_callback(unit, call, steps, state)
+        self._states.wake(unit)
+
+    def follow(self, path: Callable[[Any], ArrayLike] | None, *, period: float | None = None) -> None:
+        """Takes a scripted body through the poses `path(t)`, at an even pace from each multiple of `period` to the next."""
+        unit, dt = self._unit, self._states.layout.dt
+        steps = whole_steps(period, dt, "period")
+        if not unit.is_scripted or not (path is None or callable(path)):
+            raise ArgumentError("Only a body with scripted=True can follow a path, which is a function of the time.")
+
+        def call(_: None) -> None:
+            assert path is not None
+            goal = fitted(
+                checked_poses(path(self._time() + steps * dt), "The path's pose"),
+                "The path's pose",
+                (*self._batch, 4, 4),
+            )
+            X = self.pose()
+            turn, shift = (
+                rotation.log(X[..., :3, :3].mT @ goal[..., :3, :3]),
+                within_range(goal)[..., :3, 3] - X[..., :3, 3],
+            )
+            self._states.numbers("v")[:, unit.v] = np.concatenate([turn, shift], axis=-1) / (steps * dt)
+
+        if path is None:
+            self._controllers.remove(unit)
+            self.v = 0.0
+        else:
+            self._controllers.add_callback(unit, call, steps, None)
+
+    @property
+    def wrenches(self) -> Mapping[str, Array]:
+        """`{frame: [τ, f]}`, at each frame's origin in world axes. They are held until another mapping is assigned."""
+        held = self._wrenches("wrenches")
+        return MappingProxyType(
+            {n: self._shown(held[:, k]) for k, n in enumerate(self._unit.anchors) if held[:, k].any()}
+        )
+
+    @wrenches.setter
+    def wrenches(self, wrenches: Mapping[str, ArrayLike] | None) -> None:
+        if not isinstance(wrenches, Mapping | None):
+            raise ArgumentError(
+                f'wrenches must map frames to wrenches, as {{"{self._unit.links[0]}": [0, 0, 0, 0, 0, 10]}}.'
+            )
+        new = np.zeros_like(self._wrenches("wrenches"))
+        for frame, wrench in (wrenches or {}).items():
+            new[:, self._site(frame)] = self._wrench(wrench, f'wrenches["{frame}"]')
+        self._wrenches("wrenches")[:] = new
+        self._note_loads()
+
+    def push(self, wrench: ArrayLike, seconds: float, *, frame: str | None = None) -> None:
+        """Adds `[τ, f]` at a frame's origin, or the root's, for a time from now. It replaces an earlier push there."""
+        site, numbers = self._site(self._frame(frame)), self._wrench(wrench, "wrench")
+        steps = min(positive(seconds, "seconds") / self._states.layout.dt, 2.0**60)
+        whole = max(round(steps), 1)
+        self._wrenches("pushes")[:, site] = numbers * (steps / whole)  # The impulse is exact, however the time rounds.
+        self._states["push_ends"][:, self._unit.spans["sites"].start + site] = self._states.clocks["steps"] + whole
+        self._note_loads()
+
+    def _shown(self, rows: Any) -> Array:
+        shown = np.array(rows if self._batch else rows[0])
+        shown.flags.writeable = False
+        return shown if shown.ndim else shown[()]
+
+    def _state(self) -> tuple[Array, Array]:
+        return observing.state_of(self._states, self._unit)
+
+    def _put(self, q: Array, v: Array) -> None:
+        unit, states = self._unit, self._states
+        states["q"][:, unit.spans["q"]], states.numbers("v")[:, unit.v] = unit.inward(q, v)
+        states.wake()
+
+    def _command(self, kind: str) -> Array:
+        unit, states = self._unit, self._states
+        if not unit.blueprint.is_driven:
+            return (
+                self._state()[0] if kind == "target" else np.zeros((states.count, 0 if kind == "control" else unit.nv))
+            )
+        given = states.numbers("commands")[:, unit.command(kind)]
+        if kind == "target" and not (is_aimed := states.is_aimed[:, unit.spans["mechanism"]]).all():
+            return np.where(is_aimed, given, self._state()[0])
+        return given
+
+    def _time(self) -> Any:
+        return self._shown(self._states.clocks["steps"] * self._states.layout.dt)
+
+    def _movable(self) -> Robot:
+        if self._unit.is_body and not self._unit.nv:
+            raise ArgumentError(f'"{self.name}" is static. To move it, add it with scripted=True.')
+        return self._unit.robot
+
+    def _frame(self, frame: Any) -> Any:
+        return self._unit.links[0] if frame is None else frame
+
+    def _site(self, frame: str) -> int:
+        if not isinstance(frame, str) or frame not in self._unit.anchors:
+            raise unknown_name("frame", frame, self._unit.anchors)
+        if not self._unit.nv or self._unit.is_scripted:
+            raise ArgumentError(f'No wrench can move "{self.name}".')
+        return list(self._unit.anchors).index(frame)
+
+    def _wrench(self, wrench: Any, name: str) -> Array:
+        if np.shape(fitted(wrench, name, np.shape(wrench)))[-1:] != (6,):
+            raise ArgumentError(f"{name} must be six numbers: the torque, and then the force.")
+        return finite(fitted(wrench, name, (*self._batch, 6)), name)
+
+    def _wrenches(self, kind: str) -> Array:
+        return self._states[kind].view(float).reshape(self._states.count, -1, 6)[:, self._unit.spans["sites"]]
+
+    def _note_loads(self) -> None:
+        states, unit = self._states, self._unit
+        loads = [states["push_ends"][:, unit.spans["sites"]] > states.clocks["steps"][:, None], self._wrenches("wrenches")]
+        states["is_loaded"][:, unit.spans["mechanism"].start] = np.any([a.reshape(len(a), -1).any(axis=1) for a in loads], axis=0)
+        states.wake(unit)

@@ -1,0 +1,142 @@
+"""The numbers of a simulation that may differ from world to world, by name."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from torsor.errors import ArgumentError, unknown_name
+from torsor.model.configurations import fitted
+from torsor.model.scene import SEPARATOR, owners
+from torsor.simulation.engine.state import Channel, Settings
+from torsor.simulation.states import States, check_delay
+from torsor.simulation.units import Unit
+from torsor.tracing import Array, Shape
+
+_OF_MASS = {
+    "mass": (0, ()),
+    "center_of_mass": (1, (3,)),
+    "inertia": (4, (3, 3)),
+}  # Each with its place in a link's row.
+_OF_SURFACES = ("friction", "restitution", "torsional_friction", "rolling_friction")
+_ALIASES = {"dry_friction": "friction", "contact_friction": "friction"}  # For a joint and a link of one name.
+_SIGNED, _UNBOUNDED = ("gravity", "center_of_mass", "inertia", "bias"), ("effort", "velocity")
+
+
+class Parameter(NamedTuple):
+    """Its numbers are `view[:, *where]`. If it is one number with several places, all are set and the first is read."""
+
+    field: str
+    view: Array
+    where: tuple[Any, ...]
+    shape: Shape
+    unit: Unit | None = None
+
+
+def get(states: States, name: str) -> Array:
+    """With an axis for the worlds."""
+    _, view, index, shape, _ = _find(states, name)
+    return view[:, *index].reshape(states.count, -1)[:, : math.prod(shape)].reshape(states.count, *shape)
+
+
+def assign(states: States, name: str, values: Any, worlds: Array, batch: Shape) -> None:
+    """`values` are for the worlds with these indices, or else for the whole batch, of which those take theirs."""
+    field, view, index, shape, unit = _find(states, name)
+    given = np.shape(fitted(values, name, np.shape(values))) if not np.isscalar(values) else ()
+    is_for_chosen = bool(batch) and len(worlds) != states.count and given == (len(worlds), *shape)
+    numbers = fitted(values, name, (len(worlds), *shape) if is_for_chosen else batch + shape)
+    numbers = numbers if is_for_chosen else numbers.reshape(states.count, *shape)[worlds]
+    _check(field, name, numbers, states.layout.dt)
+    whole = view[:, *index].copy()
+    whole[worlds] = numbers.reshape(len(worlds), *(whole.shape[1:] if shape else (1,) * (whole.ndim - 1)))
+    if field in _OF_MASS and unit is not None:
+        unit.is_varied = True
+        states.layout.bind(unit)  # It may compile, so it comes before any change.
+    view[:, *index] = whole
+    if field in _OF_MASS and unit is not None:
+        rows = states["link_inertias"].reshape(states.count, -1, 13)[worlds, unit.spans["links"]]
+        states["inertias"].reshape(states.count, -1, 10)[worlds, unit.spans["frames"]] = unit.frame_inertias(rows)
+    if field == "kp" and unit is not None:
+        states.aim(unit, worlds)
+    states.fit_rings()
+    states.wake(unit if field not in _OF_SURFACES else None, worlds)
+
+
+def _check(field: str, name: str, numbers: Array, dt: float) -> None:
+    if field not in _UNBOUNDED and not np.isfinite(numbers).all():
+        raise ArgumentError(f"{name} must be finite.")
+    if field not in _SIGNED and (numbers < 0).any():
+        raise ArgumentError(f"{name} cannot be negative, but is {numbers.min():g}.")
+    if field == "restitution" and (numbers > 1).any():
+        raise ArgumentError(f"{name} is a ratio of speeds from 0 to 1, not {numbers.max():g}.")
+    if field in ("delay", "latency"):
+        check_delay(numbers, dt, name)
+    if field == "inertia":
+        rounding = 1e-9 * np.abs(numbers).max(axis=(-2, -1))
+        if (np.abs(numbers - numbers.mT).max(axis=(-2, -1)) > rounding).any() or (
+            np.linalg.eigvalsh(numbers)[:, 0] < -rounding
+        ).any():
+            raise ArgumentError(f"{name} must be a symmetric matrix with no negative moment.")
+
+
+def _find(states: States, name: str) -> Parameter:
+    if name == "gravity":
+        return Parameter(name, states["gravity"], (0,), (3,))
+    part, _, field = name.rpartition(".") if isinstance(name, str) else ("", "", "")
+    layout = states.layout
+    units = [layout.units[owner] for owner in (part, *owners(part)) if owner in layout.units]
+    found = [p for unit in units for p in _of_part(states, unit, part, field)] + list(_of_sensor(states, part, field))
+    if len(found) > 1:
+        raise ArgumentError(
+            f'"{part}" is both a joint and a link. Say "{part}.dry_friction" or "{part}.contact_friction".'
+        )
+    if not found:
+        raise unknown_name("parameter", name, _names(states, units or list(layout.units.values())[:100]))
+    return found[0]
+
+
+def _of_part(states: States, unit: Unit, part: str, field: str) -> Iterator[Parameter]:
+    """Of a whole thing, `friction` is its shapes', and the fields of joints have a number for each velocity."""
+    is_whole, own, plain = part == unit.name, part.removeprefix(unit.name + SEPARATOR), _ALIASES.get(field, field)
+    links = (
+        range(len(unit.links))
+        if is_whole
+        else [k for k, link in enumerate(unit.links) if link == own and not unit.is_body]
+    )
+    links = [unit.spans["links"].start + k for k in links]
+    if field in _OF_MASS and len(links) == 1 and unit.nv and not unit.is_scripted:
+        start, shape = _OF_MASS[field]
+        numbers = slice(13 * links[0] + start, 13 * links[0] + start + math.prod(shape))
+        yield Parameter(field, states["link_inertias"], (numbers,), shape, unit)
+    if plain in _OF_SURFACES and field != "dry_friction":
+        if len(colliders := np.flatnonzero(np.isin(states.layout.arrangement.links, links))):
+            yield Parameter(plain, states["materials"][plain], (colliders,), (), unit)
+    if not unit.blueprint.is_driven:
+        return
+    if field == "delay" and is_whole:
+        yield Parameter(field, states["delays"], (unit.spans["mechanism"],), (), unit)
+    is_of_joints = plain in Settings._fields and field != "contact_friction" and not (is_whole and field == "friction")
+    if is_of_joints and (is_whole or own in unit.robot.joint_names):
+        velocities = np.arange(unit.v.start, unit.v.stop)[slice(None) if is_whole else unit.robot.v_slice(own)]
+        shape = velocities.shape if is_whole or len(velocities) > 1 else ()
+        yield Parameter(plain, states["settings"][plain], np.divmod(velocities, 3), shape, unit)
+
+
+def _of_sensor(states: States, name: str, field: str) -> Iterator[Parameter]:
+    layout = states.layout
+    if name in layout.sensors and field in Channel._fields:
+        yield Parameter(field, states["channels"][field], (layout.channels[name],), (len(layout.sensors[name].labels),))
+    if name in layout.sensors and field == "latency":
+        yield Parameter(field, states["latencies"], ([list(layout.sensors).index(name)],), ())
+
+
+def _names(states: States, units: list[Unit]) -> Iterator[str]:
+    yield "gravity"
+    yield from (f"{name}.{field}" for name in states.layout.sensors for field in (*Channel._fields, "latency"))
+    for unit in units:
+        joints = () if unit.is_body else unit.robot.joint_names
+        for part in dict.fromkeys([unit.name, *map(unit.scoped, (*unit.links, *joints))]):
+            for field in (*_OF_MASS, *_OF_SURFACES, *Settings._fields, "delay"):
+                if any(_of_part(states, unit, part, field)):
+                    yield f"{part}.{field}"

@@ -1,0 +1,117 @@
+"""What a simulation did, and its files."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from torsor.errors import ArgumentError, ModelError, unknown_name
+from torsor.files import file_name
+from torsor.formats.output import check_output
+from torsor.formats.tables.writing import write_table
+from torsor.model.scene import SEPARATOR
+from torsor.simulation.archives import read_archive, write_archive
+from torsor.tracing import Array
+
+VERSION = 1
+_PREFIXES = ("q", "v", "tau")  # Of a track's columns in a table.
+
+
+class Track(NamedTuple):
+    """One robot's or body's rows. `applied_torque` is that of the step before each."""
+
+    q: Array
+    v: Array
+    applied_torque: Array
+
+
+class Recording:
+    """`t` has a row's time, `recording[name]` a `Track`, and `sensors[name]` readings.
+
+    The first row is the start. In a batch, each array has the worlds' axis before that of the rows.
+    """
+
+    def __init__(self, t: Array, tracks: dict[str, Track], sensors: dict[str, Array], labels: dict[str, Any]) -> None:
+        self.t, self._tracks, self._sensors, self._labels = t, tracks, sensors, labels
+
+    def __repr__(self) -> str:
+        return f"<Recording: {len(self):,} rows of {len(self._tracks)} things and {len(self._sensors)} sensors>"
+
+    def __len__(self) -> int:
+        return int(self.t.shape[-1])
+
+    def __getitem__(self, name: str) -> Track:
+        if not isinstance(name, str) or name not in self._tracks:
+            raise unknown_name("moving body or robot", name, self._tracks)
+        return self._tracks[name]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._tracks)
+
+    @property
+    def sensors(self) -> Mapping[str, Array]:
+        return MappingProxyType(self._sensors)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As .npz, which `load` reads, or as a .csv table with a column for each number."""
+        save(self, file_name(path))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        labels, arrays = read_archive(path, "recording", VERSION)
+        try:
+            tracks = {
+                name: Track(*(arrays[f"{field}{k}"] for field in Track._fields))
+                for k, name in enumerate(labels["things"])
+            }
+            sensors = {name: arrays[f"sensor{k}"] for k, name in enumerate(labels["sensors"])}
+            recording = cls(arrays["t"], tracks, sensors, labels)
+            if recording.t.ndim in (1, 2) and all(
+                a.shape == (*recording.t.shape, len(names)) for names, a in recording._columns()
+            ):
+                return recording
+        except (KeyError, TypeError, ValueError):
+            pass
+        raise ModelError("the recording is damaged: its parts are missing, or do not fit together.", file_name(path))
+
+    def _columns(self) -> Iterator[tuple[list[str], Array]]:
+        """With one thing, its columns are named as `torsor torques` reads them."""
+        for name, track in self._tracks.items():
+            positions, velocities = self._labels["things"][name]
+            scope = name + SEPARATOR if len(self._tracks) > 1 else ""
+            for prefix, labels, array in zip(_PREFIXES, (positions, velocities, velocities), track, strict=True):
+                yield [f"{scope}{prefix}_{label}" for label in labels], array
+        for name, array in self._sensors.items():
+            yield [f"{name}.{label}" for label in self._labels["sensors"][name]], array
+
+
+def check_suffix(file: str) -> bool:
+    """Whether it is to be an archive rather than a table. A pipe or a device gets a table."""
+    suffix = Path(file).suffix.lower()
+    if suffix not in (".npz", ".csv", ".txt", ""):
+        raise ArgumentError(f'A recording is saved as .npz or .csv, not as "{suffix}".')
+    return suffix == ".npz"
+
+
+def save(recording: Recording, file: str, progress: Callable[[float], None] = lambda _: None, **more: Array) -> None:
+    """`more` are further columns for a table."""
+    t = recording.t
+    if check_suffix(file):
+        arrays = {
+            f"{field}{k}": a
+            for k, track in enumerate(recording._tracks.values())
+            for field, a in track._asdict().items()
+        }
+        arrays |= {f"sensor{k}": array for k, array in enumerate(recording._sensors.values())}
+        write_archive(file, "recording", VERSION, recording._labels, {"t": t, **arrays})
+        return
+    check_output(file, ())
+    columns = [(["time"], t.round(15)), *recording._columns(), *(([name], array) for name, array in more.items())]
+    if t.ndim == 2:
+        columns.insert(0, (["world"], np.indices(t.shape)[0]))
+    header = [name for names, _ in columns for name in names]
+    write_table(file, header, [array.reshape(t.size, len(names)) for names, array in columns], progress)

@@ -1,0 +1,261 @@
+"""A world, or a batch of them, moving through time."""
+
+import math
+import operator
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.collision.queries import ray_hits
+from torsor.collision.results import RayHits
+from torsor.constraints.solving import SOLVERS
+from torsor.errors import ArgumentError, quoted, unknown_name
+from torsor.limits import MAX_WORLDS, STEP_SECONDS
+from torsor.records import read_only
+from torsor.simulation import observing, parameters, snapshots
+from torsor.simulation.controllers import Controllers
+from torsor.simulation.engine.sleeping import REST_SECONDS
+from torsor.simulation.handles import Simulated
+from torsor.simulation.layout import Layout
+from torsor.simulation.observing import ContactForces
+from torsor.simulation.recordings import Recording
+from torsor.simulation.runner import Runner, announce_compiling
+from torsor.simulation.snapshots import Snapshot
+from torsor.simulation.states import States
+from torsor.simulation.tapes import Feeds, Tape, load_tapes
+from torsor.simulation.world import World
+from torsor.tracing import Array, operands, positive
+
+
+class Simulation:
+    """Steps a copy of the world as it is now. `worlds=N` steps N of them apart, and adds a leading axis to everything.
+
+    `dt` is the file's unless given, or else a millisecond. `seed` is for the sensors' noise. It is for one thread at a time.
+    """
+
+    __slots__ = ("_batch", "_controllers", "_handles", "_layout", "_probes", "_runner", "_states", "_tapes")
+
+    def __init__(
+        self,
+        world: World,
+        *,
+        dt: float | None = None,
+        solver: Literal["auto", "newton", "pgs"] = "auto",
+        integrator: Literal["auto", "rk4"] = "auto",
+        sleep: bool = False,
+        worlds: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        if not isinstance(world, World):
+            raise ArgumentError(
+                f"A simulation is of a World, not a {type(world).__name__}. Put that in a torsor.World()."
+            )
+        for name, value, choices in (("solver", solver, SOLVERS), ("integrator", integrator, ("auto", "rk4"))):
+            if not isinstance(value, str) or value not in choices:
+                raise ArgumentError(f"{name} must be one of {quoted(choices)}, not {value!r}.")
+        scene, shapes, seed = world.scene, world._shapes, _count(seed, "seed", 0)
+        dt = positive((scene.dt or 1e-3) if dt is None else dt, "dt")
+        if not STEP_SECONDS[0] <= dt <= STEP_SECONDS[1]:
+            raise ArgumentError("dt is in seconds, from {:g} to {:g}, not {:g}.".format(*STEP_SECONDS, dt))
+        self._batch = () if worlds is None else (_count(worlds, "worlds", 1, MAX_WORLDS),)
+
+        announce_compiling()
+        if integrator == "rk4":
+            shapes = [thing._replace(self_collision=False) for thing in shapes]
+        self._layout = layout = Layout(scene, shapes, dt)
+        if integrator == "rk4" and (layout.sizes["loops"] or sleep):
+            raise ArgumentError('rk4 cannot hold loops closed, and has no sleep. Use integrator="auto".')
+        layout.plan["solver"], layout.plan["is_runge_kutta"] = SOLVERS.index(solver), integrator == "rk4"
+        layout.plan["patience"] = math.ceil(REST_SECONDS / dt) if sleep else 0
+        self._states = States(layout, math.prod(self._batch), seed)
+        self._runner = Runner(self._states, is_batch=bool(self._batch))
+        self._controllers, self._handles, self._tapes = Controllers(self._runner), dict[str, Simulated](), list[Tape]()
+        self._probes = observing.Probes(self._runner)
+
+    def __repr__(self) -> str:
+        worlds = f"{self._batch[0]:,} worlds" if self._batch else "one world"
+        return f"<Simulation of {worlds}: {len(self.names)} things, dt={self.dt:g}>"
+
+    def __reduce__(self) -> Any:
+        raise TypeError("A Simulation cannot be pickled or copied. Its World and its snapshot() can.")
+
+    def __getitem__(self, name: str) -> Simulated:
+        if not isinstance(name, str) or name not in self._layout.units:
+            raise unknown_name("body or robot", name, self._layout.units)
+        if name not in self._handles:
+            self._handles[name] = Simulated(self._layout.units[name], self._runner, self._controllers, self._batch)
+        return self._handles[name]
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name in self._layout.units
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._layout.units)
+
+    @property
+    def dt(self) -> float:
+        return self._layout.dt
+
+    @property
+    def time(self) -> Array:
+        return self._shown(self._states.clocks["steps"] * self.dt)
+
+    # Stepping
+
+    def step(self, count: int = 1) -> None:
+        """Takes that many steps in compiled code. A lone world that diverges raises, and keeps its last good state."""
+        steps = count if type(count) is int and count >= 0 else _count(count, "The number of steps", 0)
+        if self._tapes:
+            load_tapes(self._runner, self._tapes, steps)
+        self._runner.step(steps)
+
+    def rollout(
+        self,
+        controls: Mapping[str, ArrayLike] | None = None,
+        *,
+        steps: int | None = None,
+        hold: int = 1,
+        every: int | None = None,
+    ) -> Recording:
+        """Steps on under rows of commands, such as `{"dog.target": (rows, nq)}`, and returns what happened.
+
+        Each row is held for `hold` steps, and the state is recorded at the start and after each, or `every` so many
+        steps. With no controls, give `steps`. In a batch, the worlds share the rows unless those have a leading axis.
+        """
+        runner, hold = self._runner, _count(hold, "hold", 1)
+        feeds = Feeds(runner, {} if controls is None else controls, self._batch)
+        if (feeds.length is None) == (steps is None):
+            raise ArgumentError("Give either controls, whose rows say how long the rollout is, or a number of steps.")
+        count = _count(steps, "steps", 0) if feeds.length is None else feeds.length * hold
+        tape = Tape(runner, hold if every is None else _count(every, "every", 1))
+        try:
+            load_tapes(runner, [tape, *self._tapes], count)
+            runner.run["feeds"], runner.run["start"], runner.run["hold"] = feeds.entries, runner.tick, hold
+            for unit in feeds.aimed:
+                self._states.aim(unit)
+            runner.step(count)
+        finally:
+            runner.run["feeds"] = feeds.entries[:0]
+            load_tapes(runner, self._tapes, 0)
+        return tape.recording(self._batch)
+
+    def start_recording(self, *, every: int = 1) -> None:
+        """Records the state now, and then after `every` so many steps. Any earlier recording is dropped."""
+        self._tapes = [Tape(self._runner, _count(every, "every", 1))]
+
+    @property
+    def recording(self) -> Recording:
+        """All since `start_recording`, also after an error or Ctrl-C."""
+        if not self._tapes:
+            raise ArgumentError("Nothing is being recorded. Call start_recording first, or use rollout.")
+        return self._tapes[0].recording(self._batch)
+
+    def stop_recording(self) -> Recording:
+        recording, self._tapes = self.recording, []
+        load_tapes(self._runner, [], 0)
+        return recording
+
+    # What happened
+
+    @property
+    def failed(self) -> Array:
+        """Whether each world of a batch has diverged. It is then frozen at its last good state, until a restore."""
+        return self._shown(self._states.clocks["failure"] != 0)
+
+    @property
+    def failures(self) -> dict[int, str]:
+        """Why, for each of those."""
+        return dict(self._runner.failures)
+
+    @property
+    def residual(self) -> Array:
+        """How far the last step's worst constraint was from its law, in m/s or rad/s. Up to 1e-6 is converged."""
+        return self._shown(self._states.clocks["residual"])
+
+    @property
+    def iterations(self) -> Array:
+        """(2,): the most iterations of Newton's method, and sweeps of Gauss-Seidel, that an island took at the last step."""
+        return self._shown(np.stack([self._states.clocks["iterations"], self._states.clocks["sweeps"]], axis=1))
+
+    def contacts(self) -> ContactForces:
+        """Those of the last step, in all the worlds."""
+        return observing.contacts(self._states)[0]
+
+    def read(self, sensor: str) -> Array:
+        if not isinstance(sensor, str) or sensor not in self._layout.channels:
+            raise unknown_name("sensor", sensor, self._layout.channels)
+        return self._shown(self._states["readings"][:, self._layout.channels[sensor]])
+
+    def kinetic_energy(self) -> Array:
+        """Of all that can be pushed, in joules."""
+        return self._shown(observing.total_energies(self._states)[0])
+
+    def potential_energy(self) -> Array:
+        """That of gravity, from the world's origin, and that of the joints' springs."""
+        return self._shown(observing.total_energies(self._states)[1])
+
+    def raycast(self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf) -> Array:
+        """How far each ray goes before it crosses a surface, or inf. In a batch, see `ray_hits`."""
+        return self.ray_hits(origins, directions, max_distance=max_distance).distance
+
+    def ray_hits(self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf) -> RayHits:
+        """In a batch, rays of shape (3,) or (rays, 3) are cast in every world, and (worlds, rays, 3) each in its own."""
+        rays = operands(origins=(origins, (3,)), directions=(directions, (3,)))
+        is_each = bool(self._batch) and rays[0].ndim > 2
+        if is_each and len(rays[0]) != self._states.count:
+            raise ArgumentError(
+                f"Rays for each world must have shape ({self._states.count}, rays, 3), not {rays[0].shape}."
+            )
+        hits = []
+        for world in range(self._states.count):
+            starts, ways = (part[world] if is_each else part for part in rays)
+            hits.append(ray_hits(self._layout.arrangement, self._probes.space(world), starts, ways, max_distance))
+        return RayHits(*map(np.array, zip(*hits, strict=True))) if self._batch else hits[0]
+
+    # Parameters and snapshots
+
+    def get(self, name: str) -> Array:
+        """A parameter, such as "gravity", "dog::base.mass", "dog::knee.damping", "dog.kp" or "ground.friction"."""
+        return self._shown(parameters.get(self._states, name))
+
+    def set(self, name: str, values: ArrayLike, *, worlds: ArrayLike | None = None) -> None:
+        """Changes one, in all worlds or in those of a mask or a list. Only a robot's first new inertia compiles."""
+        chosen = self._chosen(worlds)
+        parameters.assign(
+            self._states, name, values, np.arange(self._states.count) if chosen is None else chosen, self._batch
+        )
+
+    def snapshot(self) -> Snapshot:
+        return snapshots.take(self._runner, self._controllers)
+
+    def restore(self, snapshot: Snapshot, *, worlds: ArrayLike | None = None) -> None:
+        """The steps that follow have the same bits as those that followed it. With `worlds`, random streams run on."""
+        if not isinstance(snapshot, Snapshot):
+            raise ArgumentError(f"Give what snapshot() or torsor.Snapshot.load gave, not a {type(snapshot).__name__}.")
+        snapshots.restore(self._runner, self._controllers, snapshot, self._chosen(worlds))
+
+    def _chosen(self, worlds: Any) -> Array | None:
+        if worlds is None:
+            return None
+        given, count = np.atleast_1d(worlds), self._states.count
+        if given.dtype == bool and given.shape == (count,):
+            return np.flatnonzero(given)
+        if given.ndim == 1 and (
+            not given.size or (given.dtype.kind in "iu" and given.min() >= 0 and given.max() < count)
+        ):
+            return given.astype(int)
+        raise ArgumentError(f"worlds must be a mask of {count:,} booleans, or numbers from 0 to {count - 1:,}.")
+
+    def _shown(self, rows: Array) -> Array:
+        shown: Array = read_only(rows) if self._batch or rows.ndim > 1 else rows
+        return shown if self._batch else shown[0]
+
+
+def _count(value: Any, name: str, least: int, most: int = 2**62) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value) or not least <= value <= most:
+        span = f"of at least {least}" if most == 2**62 else f"from {least} to {most:,}"
+        raise ArgumentError(f"{name} must be a whole number {span}, not {value!r}.")
+    return operator.index(value)

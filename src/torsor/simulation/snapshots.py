@@ -1,0 +1,179 @@
+"""Everything that a simulation's next steps follow from, taken out and put back."""
+
+import copy
+import os
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from torsor.collision.space import Contact, forget, make_room_for
+from torsor.errors import ArgumentError, ModelError
+from torsor.files import file_name
+from torsor.simulation.archives import read_archive, write_archive
+from torsor.simulation.controllers import Controllers
+from torsor.simulation.layout import Layout
+from torsor.simulation.runner import Runner
+from torsor.simulation.states import RINGS, States, lengthened
+from torsor.tracing import Array
+from torsor.tracing.loops import zeros
+
+VERSION = 1
+
+
+class Snapshot:
+    """A simulation's state, commands, parameters, warm starts and random streams. It pickles, and has its own file.
+
+    It has no scene and no functions: restore it into a simulation of the same world, with the same controllers.
+    """
+
+    def __init__(self, header: dict[str, Any], arrays: dict[str, Array], memories: dict[str, Any]) -> None:
+        self._header, self._arrays, self._memories = header, arrays, memories
+
+    def __repr__(self) -> str:
+        return f"<Snapshot at {self._header['steps'] * self._header['scene']['dt']:g} s>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As .npz. The states of Python controllers must be `None`, numbers or arrays."""
+        memories = {
+            name: np.asarray(value)
+            for name, value in self._memories.items()
+            if isinstance(value, np.ndarray | np.number | int | float)
+        }
+        for name, value in self._memories.items():
+            if value is not None and (name not in memories or memories[name].dtype.kind not in "biuf"):
+                raise ArgumentError(
+                    f'The state of the controller of "{name}" is not an array of numbers. Pickle the snapshot instead.'
+                )
+        arrays = self._arrays | {f"controller{k}": value for k, value in enumerate(memories.values())}
+        header = self._header | {"controllers": list(self._memories), "with_state": list(memories)}
+        write_archive(path, "snapshot", VERSION, header, arrays)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        header, arrays = read_archive(path, "snapshot", VERSION)
+        try:
+            stored = {name: arrays.pop(f"controller{k}")[()] for k, name in enumerate(header.pop("with_state"))}
+            memories = dict.fromkeys(header.pop("controllers")) | stored
+            return cls({key: header[key] for key in ("scene", "steps", "varied", "failures")}, arrays, memories)
+        except (KeyError, TypeError, AttributeError):
+            raise ModelError("the snapshot is damaged: a part of it is missing.", file_name(path)) from None
+
+
+def take(runner: Runner, controllers: Controllers) -> Snapshot:
+    states, kept = runner.states, [space["kept"][: space["kept_count"]] for space in runner.states.spaces]
+    arrays = {name: array.copy() for name, array in _entries(states)} | dict(_fields("contacts", np.concatenate(kept)))
+    arrays["contact_counts"], arrays["identities"] = np.array(
+        [(len(k), s["identities"]) for k, s in zip(kept, states.spaces, strict=True)], np.int64
+    ).T.copy()
+    varied = [unit.name for unit in states.layout.movers if unit.is_varied and not unit.is_body]
+    header = {
+        "scene": _outline(states.layout),
+        "steps": runner.steps,
+        "varied": varied,
+        "failures": sorted(runner.failures.items()),
+    }
+    return Snapshot(header, arrays, copy.deepcopy(controllers.memories))
+
+
+def restore(runner: Runner, controllers: Controllers, snapshot: Snapshot, chosen: Array | None) -> None:
+    """Into the worlds with these indices, whose random streams then run on, or else into all."""
+    states, layout, header = runner.states, runner.states.layout, snapshot._header
+    worlds, arrays = np.arange(states.count) if chosen is None else chosen, dict(snapshot._arrays)
+    contacts = _checked(states, snapshot)
+    for unit in layout.movers:  # Kernels with and without the inertias built in round differently.
+        if not unit.is_body and unit.is_varied != (
+            varied := unit.name in header["varied"] or (unit.is_varied and chosen is not None)
+        ):
+            unit.is_varied = varied
+            layout.bind(unit)
+    for ring, (present, _, newest) in RINGS.items():
+        if (width := states[present].shape[1]) and arrays[ring].shape != states[ring].shape:
+            length = max(arrays[ring].shape[1], states[ring].shape[1] * (chosen is not None)) // width
+            states.replace(ring, lengthened(states[ring], width, length, states.clocks["steps"] + newest))
+            arrays[ring] = lengthened(arrays[ring], width, length, arrays["clock.steps"] + newest)
+    for name, array in _entries(states):
+        if chosen is None or not name.startswith("stream."):
+            array[worlds] = arrays[name][worlds]
+
+    ends, counts = np.cumsum(arrays["contact_counts"]), arrays["contact_counts"]
+    for world in worlds.tolist():
+        space, rows = states.spaces[world], contacts[ends[world] - counts[world] : ends[world]]
+        forget(space)
+        make_room_for(space, len(rows))
+        space["kept"][: len(rows)], space["kept_count"], space["identities"] = (
+            rows,
+            len(rows),
+            arrays["identities"][world],
+        )
+        runner.failures.pop(world, None)
+    runner.failures |= {world: message for world, message in header["failures"] if world in worlds}
+    runner.steps = header["steps"] if chosen is None else runner.steps
+    for name in controllers.memories.keys() & snapshot._memories.keys():
+        present, stored = controllers.memories[name], copy.deepcopy(snapshot._memories[name])
+        if chosen is None:
+            controllers.memories[name] = stored
+        elif (
+            isinstance(stored, np.ndarray) and stored.shape[:1] == (states.count,) and np.shape(present) == stored.shape
+        ):
+            others = np.setdiff1d(np.arange(states.count), worlds)
+            stored[others] = np.asarray(present)[others]
+            controllers.memories[name] = stored
+
+
+def _entries(states: States) -> Iterator[tuple[str, Array]]:
+    for name, array in (states.arrays | {"clock": states.clocks, "is_aimed": states.is_aimed}).items():
+        yield from _fields(name, array)
+
+
+def _fields(name: str, array: Array) -> Iterator[tuple[str, Array]]:
+    """A record's fields are stored each by its name, so that the file does not depend on how they lie in memory."""
+    return (
+        ((f"{name}.{field}", array[field]) for field in array.dtype.names)
+        if array.dtype.names
+        else iter([(name, array)])
+    )
+
+
+def _outline(layout: Layout) -> dict[str, Any]:
+    things = [[unit.name, unit.nq, unit.nv] for unit in layout.units.values()]
+    return {"dt": layout.dt, "things": things, "shapes": len(layout.arrangement.links), "sensors": list(layout.sensors)}
+
+
+def _checked(states: States, snapshot: Snapshot) -> Array:
+    """The snapshot's contacts, once it is sure that all of it fits, and that no index in it is out of range."""
+    ours, theirs, arrays = _outline(states.layout), snapshot._header["scene"], snapshot._arrays
+    for key, what in (("things", "bodies and robots"), ("shapes", "shapes"), ("sensors", "sensors"), ("dt", "step")):
+        if ours[key] != theirs.get(key):
+            raise ArgumentError(f"The snapshot is of another simulation: its {what} and this one's differ.")
+    if len(arrays.get("q", ())) != states.count:
+        raise ArgumentError(
+            f"The snapshot has {len(arrays.get('q', ())):,} worlds, and the simulation {states.count:,}."
+        )
+    if np.shape(arrays.get("memory", ())) != states["memory"].shape:
+        raise ArgumentError(
+            "The snapshot has other compiled controllers. Give the robots the same ones, and then restore."
+        )
+    try:
+        contacts, counts = zeros(Contact, len(arrays["contacts.a"])), arrays["contact_counts"]
+        for name, field in _fields("contacts", contacts):
+            field[...] = arrays[name]
+        is_sound = all(
+            arrays[n].dtype == a.dtype and (n in RINGS or arrays[n].shape == a.shape) for n, a in _entries(states)
+        )
+        is_sound &= (
+            counts.shape == arrays["identities"].shape == (states.count,)
+            and counts.min() >= 0
+            and counts.sum() == len(contacts)
+        )
+        is_sound &= bool(
+            np.all((contacts["a"] >= 0) & (contacts["a"] < contacts["b"]) & (contacts["b"] < ours["shapes"]))
+        )
+        for ring, (present, times, _) in RINGS.items():
+            length, rest = divmod(arrays[ring].size, states[present].size or 1)
+            is_sound &= not rest and bool(length) == bool(states[present].size) and bool(np.all(arrays[times] >= 0))
+    except (KeyError, ValueError):
+        is_sound = False
+    if not is_sound:
+        raise ArgumentError("The snapshot is damaged, or is of robots with other joints or actuators.")
+    return contacts
