@@ -40,6 +40,7 @@ class Form(Struct):
     neighbors: Buffer[Int32]  # In rising order.
     incident: Buffer[Int32]  # A hull's face beside the edge to that neighbour.
     seeds: Buffer[Int32]  # A large hull's farthest vertex for each of a grid of directions.
+    cells: int  # Along each side of that grid: a power of two.
 
     tree: Tree  # Of a surface's triangles.
     behind: int

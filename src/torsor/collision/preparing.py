@@ -9,7 +9,6 @@ import numpy as np
 
 from torsor.collision import forms, trees
 from torsor.collision.forms import Face, Form
-from torsor.collision.support import SEED_CELLS
 from torsor.errors import ArgumentError
 from torsor.findings import Finding
 from torsor.geometry import (
@@ -158,8 +157,11 @@ def _hull(hull: TriangleMesh) -> Form:
     form["rings"], form["neighbors"] = whole.rings.astype(np.int32), neighbors
     form["incident"] = whole.of_triangle[edges // 3].astype(np.int32)
     if len(vertices) > _SCANNED:
-        directions = np.indices((SEED_CELLS,) * 3).reshape(3, -1).T - (SEED_CELLS - 1) / 2
-        form["seeds"] = np.array([np.argmax(vertices @ direction) for direction in directions], np.int32)
+        form["cells"] = cells = 8 if len(vertices) < 64 else 16
+        directions = np.indices((cells,) * 3).reshape(3, -1).T - (cells - 1) / 2
+        form["seeds"] = np.zeros(cells**3, np.int32)
+        for block in np.split(np.flatnonzero(np.abs(directions).max(axis=1) == (cells - 1) / 2), 8):  # The cube's skin.
+            form["seeds"][block] = np.argmax(directions[block] @ vertices.T, axis=1)
     return form
 
 

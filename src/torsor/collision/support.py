@@ -4,10 +4,9 @@ import math
 from typing import NamedTuple
 
 from torsor.collision.forms import BOX, CAPSULE, CONE, CYLINDER, ELLIPSOID, HULL, PLANE, POLYGON, Form
-from torsor.spatial.compiled import axis, largest_axis, unit
+from torsor.spatial.compiled import axis, largest, largest_axis, unit
 from torsor.tracing.loops import Buffer, Pose, Vec, compiled
 
-SEED_CELLS = 4  # Along each side of the cube of directions.
 MOST_CORNERS = 24  # Of a feature. A face with more gives every second or third, and so on.
 _DISC_CORNERS = 8
 _LYING = 0.1  # The sine below which a capsule touches with its side. Above it, the rest is hidden behind a cap.
@@ -49,10 +48,10 @@ def _farthest_vertex(form: Form, d: Vec) -> int:
             if vertices[k] @ d > height:
                 best, height = k, vertices[k] @ d
         return best
-    main = largest_axis(abs(d))
-    cell = (d / abs(d[main]) + 1) * (0.4999 * SEED_CELLS)
-    index = (int(cell.x) * SEED_CELLS + int(cell.y)) * SEED_CELLS + int(cell.z)
-    best, last = form.seeds[index & (SEED_CELLS**3 - 1)], -1  # The mask is for a direction that is not a number.
+    cells = form.cells
+    cell = d * (0.4999 * cells / largest(abs(d))) + cells / 2
+    index = (int(cell.x) * cells + int(cell.y)) * cells + int(cell.z)
+    best, last = form.seeds[index & (len(form.seeds) - 1)], -1  # The mask is for a direction that is not a number.
     height = vertices[best] @ d
     while best != last:
         last = best

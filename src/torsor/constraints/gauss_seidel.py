@@ -16,17 +16,20 @@ from torsor.constraints.rows import (
     apply_impulses,
     product,
 )
-from torsor.spatial.compiled import axis, clamp, diagonal, diagonal_of, largest, plus
+from torsor.spatial.compiled import axis, clamp, diagonal, diagonal_of, largest, plus, transposed
 from torsor.tracing.loops import Mat, Vec, compiled, compiled_loop
+
+_FULL = -1
+_STRIDE = 16  # Neighbouring rows share bodies. Taken this far apart, the processor can work on several at once.
 
 
 @compiled_loop
 def gauss_seidel(system: System, most: int) -> int:
     """From the rows' impulses, for at most that many sweeps."""
-    rows, count = system.rows[: system.row_count], 0
+    rows, count = system.rows[: system.row_count], _invert_masses(system)
     for r in range(len(rows)):
         count = _find_responses(system, rows[r], count)
-        if count < 0:
+        if count == _FULL:
             return NO_ROOM_FOR_RESPONSES
         if rows[r].law == SPIN:
             follow(rows[r], rows[r - 1].impulse.x)
@@ -36,38 +39,53 @@ def gauss_seidel(system: System, most: int) -> int:
         system.sweeps += 1
         if _sweep(system) <= TOLERANCE / 10:
             break
-    _add_no_energy(system)
+    add_no_energy(system)
     measure(system)
     return SOLVED
 
 
 @compiled
+def _invert_masses(system: System) -> int:
+    """Lays each member's M⁻¹ at the start of the responses, with a triple's blocks from `local`. Returns their end."""
+    blocks, x, count = system.responses, system.v, 0
+    for m in range(system.member_count):
+        first, stop = system.members[m]
+        for column in range(first, stop):
+            system.local[column], count = count, count + stop - first
+            if count > len(blocks):
+                return _FULL
+            for lane in range(3):
+                for k in range(first, stop):
+                    x[k] = axis(lane) if k == column else Vec(0, 0, 0)
+                solve(system.factors, first, stop, x)
+                for k in range(first, stop):  # Each lane's column goes in last, and moves the others up.
+                    inverse = blocks[count - stop + k]
+                    inverse.block = Mat(inverse.block.y, inverse.block.z, x[k])
+    return count
+
+
+@compiled
 def _find_responses(system: System, row: Row, first: int) -> int:
-    """Lays out M⁻¹·Jᵀ from `first`, and returns where it ends or −1. The row's gain becomes J·M⁻¹·Jᵀ + compliance."""
-    terms, responses, x, stop = system.terms[row.terms.first : row.terms.stop], system.responses, system.v, first
-    A = diagonal(row.compliance)
-    for a in range(len(terms)):
-        owner, is_new = system.owners[terms[a].triple], True
-        for b in range(a):
-            is_new &= not owner.first <= terms[b].triple < owner.stop
-        if not is_new:
-            continue
-        shift, stop = stop - owner.first, stop + owner.stop - owner.first
+    """Lays out M⁻¹·Jᵀ from `first`, and returns where it ends. The row's gain becomes J·M⁻¹·Jᵀ + compliance."""
+    terms, responses, stop, A = system.terms[row.terms.first : row.terms.stop], system.responses, first, diagonal(row.compliance)
+    if first == _FULL:
+        return _FULL
+    for t in range(len(terms)):
+        owner, start = system.owners[terms[t].triple], first
+        while start < stop and responses[start].triple != owner.first:
+            start += 1
+        is_new, stop = start == stop, max(stop, start + owner.stop - owner.first)
         if stop > len(responses):
-            return -1
-        for lane in range(3):
-            for k in range(owner.first, owner.stop):
-                x[k] = Vec(0, 0, 0)
-            for b in range(a, len(terms)):
-                if owner.first <= terms[b].triple < owner.stop:
-                    x[terms[b].triple] = axis(lane) @ terms[b].block
-            solve(system.factors, owner.first, owner.stop, x)
-            for k in range(owner.first, owner.stop):  # Each lane's column goes in last, and moves the others up.
-                response = responses[shift + k]
-                response.triple, response.block = k, Mat(response.block.y, response.block.z, x[k])
-        for b in range(a, len(terms)):
-            if owner.first <= terms[b].triple < owner.stop:
-                A = plus(A, terms[b].block @ responses[shift + terms[b].triple].block)
+            return _FULL
+        Jt, inverse = transposed(terms[t].block), responses[system.local[terms[t].triple] :]
+        for k in range(owner.stop - owner.first):
+            response, block = responses[start + k], inverse[k].block @ Jt
+            response.triple, response.block = owner.first + k, block if is_new else plus(response.block, block)
+    for t in range(len(terms)):
+        k = first
+        while responses[k].triple != terms[t].triple:
+            k += 1
+        A = plus(A, terms[t].block @ responses[k].block)
 
     # The two tangents step as one, by their largest eigenvalue, so that friction stays against the slip.
     tangents = (A.y.y + A.z.z) / 2 + math.sqrt((A.y.y - A.z.z) ** 2 / 4 + A.y.z**2)
@@ -80,7 +98,9 @@ def _find_responses(system: System, row: Row, first: int) -> int:
 def _sweep(system: System) -> float:
     """Returns the largest change of a row's own velocity."""
     rows, terms, responses, v, moved = system.rows, system.terms, system.responses, system.v, Vec(0, 0, 0)
-    for r in range(system.row_count):
+    r = -_STRIDE
+    for _ in range(system.row_count):
+        r = r + _STRIDE if r + _STRIDE < system.row_count else r % _STRIDE + 1
         row = rows[r]
         old, A, rate = row.impulse, row.gain, row.change
         if row.law == SPIN:
@@ -102,9 +122,12 @@ def _sweep(system: System) -> float:
     return largest(moved)
 
 
-@compiled
-def _add_no_energy(system: System) -> None:
-    """Impulses that have not converged may do work. Scaled by α, they do α·(λ·u_free) + α²·(λ·J·Δv)/2 of it."""
+@compiled_loop
+def add_no_energy(system: System) -> None:
+    """Scales down impulses that do work, as those that have not converged may.
+
+    Scaled by α, they do α·(λ·u_free) + α²·(λ·J·Δv)/2 of it.
+    """
     linear, square = 0.0, 0.0
     for r in range(system.row_count):
         row = system.rows[r]

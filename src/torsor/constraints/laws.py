@@ -3,7 +3,7 @@
 import math
 
 from torsor.constraints.rows import BOUNDED, CONE, SPIN, Row, System, product
-from torsor.spatial.compiled import largest, norm
+from torsor.spatial.compiled import largest
 from torsor.tracing.loops import Vec, compiled, compiled_loop
 
 _IMMOVABLE = 1e-12  # The least w, for a row that nothing can move.
@@ -20,6 +20,7 @@ def weigh(system: System) -> None:
         if row.law != BOUNDED:
             w = Vec(1, 1, 1) * (w @ Vec(1, 1, 1) / 3)
         row.w = w + row.compliance + _IMMOVABLE
+        row.per_w = Vec(1, 1, 1) / row.w
 
 
 @compiled
@@ -42,7 +43,7 @@ def project(row: Row, z: Vec) -> Vec:
     if row.law == BOUNDED:
         return bounded
     radius, square = disc(row, bounded.x), z.y * z.y + z.z * z.z
-    scale = 1.0 if square <= radius * radius else radius / math.sqrt(square)
+    scale = 1.0 if square <= radius * radius else radius / math.sqrt(square) if radius > 0 else 0.0
     return Vec(bounded.x, scale * z.y, scale * z.z)
 
 
@@ -55,12 +56,10 @@ def measure(system: System) -> float:
         row.u = product(system.terms, row.terms, system.v) + row.b + row.compliance * row.impulse
         if row.law == SPIN:
             follow(row, normal_impulse)
-        allowed = project(row, row.impulse - row.u / row.w)
+        allowed = project(row, row.impulse - row.u * row.per_w)
         excess, normal_impulse = row.impulse - allowed, allowed.x
         residual = row.w * excess
-        worst, merit = (
-            max(worst, largest(abs(residual)) if row.law == BOUNDED else norm(residual)),
-            merit + residual @ excess,
-        )
-    system.residual = worst if merit < math.inf else math.inf
+        worst = max(worst, largest(residual * residual) if row.law == BOUNDED else residual @ residual)
+        merit += residual @ excess
+    system.residual = math.sqrt(worst) if merit < math.inf else math.inf
     return merit

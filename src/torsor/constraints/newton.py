@@ -68,9 +68,9 @@ def _step(system: System, size: int, kappa: float) -> bool:
 @compiled
 def _linearise(row: Row, kappa: float) -> bool:
     """Sets the row's change and gain. Returns whether either is other than zero."""
-    z, zero = row.impulse - row.u / row.w, Vec(0, 0, 0)
+    z, zero = row.impulse - row.u * row.per_w, Vec(0, 0, 0)
     holds, bounded = (z - row.low).min(row.high - z), z.max(row.low).min(row.high)
-    firm = Vec(1, 1, 1) / row.compliance.max(row.w / kappa)  # Exact, where the compliance is enough for κ's job.
+    firm = (kappa * row.per_w).min(Vec(1, 1, 1) / row.compliance)  # Exact, where the compliance is enough for κ's job.
     gain, change = where(holds, firm, zero), where(holds, -firm * row.u, bounded - row.impulse)
     row.gain = diagonal(gain)
     if row.law != BOUNDED:

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from torsor.constraints.blocks import Blocks, solve
+from torsor.spatial.compiled import plus
 from torsor.tracing.loops import Buffer, Int32, Mat, Struct, Vec, compiled, compiled_loop
 
 # The laws. With u = J·v + b + compliance·λ, each lane of λ is within its bounds, and u is zero unless it is at one.
@@ -42,6 +43,7 @@ class Row(Struct):
     responses: Span  # Of M⁻¹·Jᵀ.
     following: Int32  # The next row that has the same last triple.
     w: Vec  # An estimate of the velocity that a unit impulse gives.
+    per_w: Vec
     u: Vec
     best: Vec
     change: Vec
@@ -88,16 +90,15 @@ def new_row(system: System, law: int, home: int, guess: Vec) -> Row:
 
 
 @compiled
-def term_for(system: System, row: Row, triple: int) -> Term:
-    """The newest row's term for that triple, which is zero if it had none."""
-    for k in range(system.term_count - 1, row.terms.first - 1, -1):
-        if system.terms[k].triple == triple:
-            return system.terms[k]
-    term = system.terms[system.term_count]
-    term.triple, term.block = triple, Mat(Vec(0, 0, 0), Vec(0, 0, 0), Vec(0, 0, 0))
-    system.term_count += 1
-    row.terms = Span(row.terms.first, system.term_count)
-    return term
+def add_block(system: System, row: Row, triple: int, block: Mat) -> None:
+    """To the newest row's Jacobian."""
+    terms, count = system.terms, system.term_count
+    for k in range(row.terms.first, count):
+        if terms[k].triple == triple:
+            terms[k].block = plus(terms[k].block, block)
+            return
+    terms[count].triple, terms[count].block = triple, block
+    system.term_count, row.terms = count + 1, Span(row.terms.first, count + 1)
 
 
 @compiled

@@ -70,7 +70,7 @@ class Layout:
         for m, unit in enumerate(self.movers):
             blueprint, triples, first = unit.blueprint, unit.spans["triples"], len(axes)
             frames += [(m, first + blueprint.last_axis[i], len(frames)) for i in range(len(blueprint.tree.bodies))]
-            axes += [(NONE if up == NONE else first + up, unit.v.start + velocity) for up, velocity in blueprint.axes]
+            axes += [(NONE if up == NONE else first + up, *divmod(unit.v.start + k, 3)) for up, k in blueprint.axes]
             columns += [[triples.start + column for column in run] for run in blueprint.columns]
             owners += [(triples.start, triples.stop)] * blueprint.triples
             if blueprint.is_driven:

@@ -37,7 +37,7 @@ def new_workspace(states: States) -> Workspace:
     system["mass"], system["factors"], system["matrix"], system["owners"] = mass(), mass(), matrix, layout.owners
 
     work: Workspace = _made(Workspace, numbers=1, trial=2 * sizes["q"], axes=sizes["axes"], motions=sizes["axes"])
-    _allot(work, **dict.fromkeys(("positions", "errors", "forces", "servos", "halfway", "applied", "changes"), triples))
+    _allot(work, **dict.fromkeys(("positions", "errors", "forces", "servos", "halfway", "spare", "applied", "changes"), triples))
     _allot(work, **dict.fromkeys(("middle", "q", "slopes"), sizes["q"]), poses=sizes["frames"], sweeps=sizes["frames"])
     _allot(work, **dict.fromkeys(("island", "leaders", "first_end"), movers), memory=states["memory"].shape[1])
     _allot(work, loop_errors=2 * sizes["loops"], loop_blocks=len(layout.plan["loop_triples"]), motors=sizes["motors"])

@@ -4,18 +4,20 @@ import math
 
 from torsor.collision.colliders import NONE, pair_key, place_in
 from torsor.collision.space import Contact
-from torsor.constraints.rows import CONE, SPIN, Row, new_row, term_for
+from torsor.constraints.rows import CONE, SPIN, Row, add_block, new_row, product
 from torsor.simulation.engine.plan import GEOMETRIC, LEAST, Material, Plan
 from torsor.simulation.engine.smooth import motion_at
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Workspace
-from torsor.spatial.compiled import axis, perpendicular, transposed
+from torsor.spatial.compiled import clamp, perpendicular, transposed
 from torsor.tracing.loops import Mat, Vec, compiled, compiled_loop
 
 # In N/m. With no give at all, a wedged body would see any force, or none.
 RIGID = 1e9
 PUSH_STEPS = 5.0  # A rigid overlap is pushed out by a fifth at each step,
 GENTLE_PUSH = 0.1  # and at no more than this, in m/s.
+_MOST_CURVE = 2.0  # A surface's radius of curvature is taken to be at most this many times its arm.
+_LEAST_PUSH, _PUSH_RATE = 0.01, 30.0  # In m/s, and that much more for each metre of overlap.
 
 
 @compiled
@@ -68,12 +70,35 @@ def add_contact_rows(plan: Plan, state: State, work: Workspace, c: int) -> None:
         damping = max(material.damping, h * material.stiffness)
         closing = gap * material.stiffness / damping
     else:
-        damping, closing = PUSH_STEPS * h * RIGID, max(gap / (PUSH_STEPS * h), -GENTLE_PUSH)
+        damping = PUSH_STEPS * h * RIGID
+        closing = 0.0 if gap > 0 else -_push_speed(plan, state, work, contact, row)
     row.b += Vec(gap / h if gap > 0 else closing, 0, 0)
     row.compliance, row.friction = Vec(1 / (h * damping), 0, 0), material.friction
     if material.torsional_friction > 0 or material.rolling_friction > 0:
         row = add_row(plan, state, work, c, SPIN, contact.moment)
         row.twisting, row.friction = material.torsional_friction, material.rolling_friction
+
+
+@compiled
+def _push_speed(plan: Plan, state: State, work: Workspace, contact: Contact, row: Row) -> float:
+    """Out of a rigid overlap. That speed is new energy, so a shallow overlap gets little, but two parts of it are free.
+
+    One only bears the last step's load. The other is for a shape that spins, and so digs in along a curve: leaving no
+    faster than it came does no work, and without that it would sink.
+    """
+    overlap, h, digging = -contact.distance, plan.h, 0.0
+    for k in (contact.a, contact.b):
+        collider = state.space.colliders.all[k]
+        if collider.frame != NONE:
+            spin = work.motions[plan.frames[collider.frame].axis].angular
+            digging += _MOST_CURVE * h * (spin @ spin) * collider.arm
+    if digging > _LEAST_PUSH / 10:
+        digging = clamp(-product(work.system.terms, row.terms, state.v).x - row.b.x, 0.0, min(digging, overlap / h))
+    else:
+        digging = 0.0
+    borne = max(row.impulse.x, 0.0) / (PUSH_STEPS * RIGID * h * h)
+    gentle = borne + min(_LEAST_PUSH + _PUSH_RATE * overlap, GENTLE_PUSH)
+    return digging + min((overlap / h - digging) / PUSH_STEPS, gentle)
 
 
 @compiled_loop
@@ -86,13 +111,18 @@ def add_row(plan: Plan, state: State, work: Workspace, c: int, law: int, guess: 
     i, arm_a, known_a = _end(plan, work, colliders[contact.a].frame, contact.point, law)
     j, arm_b, known_b = _end(plan, work, colliders[contact.b].frame, contact.point, law)
     row.b = R_CW @ (known_b - known_a)
+    triple, x, y, z = NONE, Vec(0, 0, 0), Vec(0, 0, 0), Vec(0, 0, 0)
     while i != j:  # Axes that carry both ends move neither against the other.
         a, sign, arm = (j, 1.0, arm_b) if j > i else (i, -1.0, arm_a)
-        (parent, velocity), (spin, slide) = plan.axes[a], work.axes[a]
-        column = R_CW @ (sign * (spin if law == SPIN else slide + spin.cross(arm)))
-        term, lane = term_for(work.system, row, velocity // 3), axis(velocity % 3)
-        term.block = Mat(term.block.x + lane.x * column, term.block.y + lane.y * column, term.block.z + lane.z * column)
+        (parent, own, lane), (spin, slide) = plan.axes[a], work.axes[a]
+        if own != triple and triple != NONE:
+            add_block(work.system, row, triple, R_CW @ Mat(x, y, z))
+            x = y = z = Vec(0, 0, 0)
+        triple, column = own, sign * (spin if law == SPIN else slide + spin.cross(arm))
+        x, y, z = (x + column, y, z) if lane == 0 else (x, y + column, z) if lane == 1 else (x, y, z + column)
         i, j = (i, parent) if j > i else (parent, j)
+    if triple != NONE:
+        add_block(work.system, row, triple, R_CW @ Mat(x, y, z))
     return row
 
 

@@ -2,6 +2,7 @@
 
 import math
 
+from torsor.constraints.gauss_seidel import add_no_energy
 from torsor.constraints.rows import CONE, SOLVED, product
 from torsor.constraints.solving import solve_island
 from torsor.simulation.engine.contact_rows import add_row, lanes_of, material_of
@@ -37,14 +38,17 @@ def bounce(plan: Plan, state: State, work: Workspace, members: Buffer[Int32], to
             row = add_loop_row(plan, state, work, mechanism, g)
             row.b = -product(system.terms, row.terms, state.v)
         for k in range(mechanism.triples.first, mechanism.triples.stop):
-            work.halfway[k] = (system.v_free[k] - state.v[k]) / 2  # What is still to be gained after the impacts.
-            system.v_free[k] -= work.halfway[k]
+            work.spare[k] = (system.v_free[k] - state.v[k]) / 2  # What is still to be gained after the impacts.
+            system.v_free[k] -= work.spare[k]
     for _ in range(_MOST_ROUNDS):
         for r in range(system.row_count):
             system.rows[r].impulse = Vec(0, 0, 0)
         status = solve_island(system, plan.solver)
         if status != SOLVED:
             return status
+        for r in range(count):  # Restitution and friction together can make energy.
+            system.rows[r].b = Vec(work.approaches[r].x, system.rows[r].b.y, system.rows[r].b.z)
+        add_no_energy(system)
         for r in range(count):
             contact = contacts[system.rows[r].home]
             contact.kick += lanes_of(contact) @ system.rows[r].impulse
@@ -55,7 +59,7 @@ def bounce(plan: Plan, state: State, work: Workspace, members: Buffer[Int32], to
             break
     for m in range(system.member_count):
         for k in range(system.members[m].first, system.members[m].stop):
-            system.v_free[k] += work.halfway[k]
+            system.v_free[k] += work.spare[k]
     return SOLVED
 
 

@@ -9,7 +9,7 @@ from torsor.simulation.engine.impacts import bounce
 from torsor.simulation.engine.joint_rows import add_joint_rows, note_joint_row
 from torsor.simulation.engine.plan import Plan
 from torsor.simulation.engine.sleeping import is_still
-from torsor.simulation.engine.smooth import prepare
+from torsor.simulation.engine.smooth import prepare, revise_free_velocity
 from torsor.simulation.engine.state import AWAKE, State
 from torsor.simulation.engine.workspace import Workspace
 from torsor.tracing.loops import Buffer, Int32, Vec, compiled
@@ -102,7 +102,10 @@ def _solve(plan: Plan, state: State, work: Workspace, members: Buffer[Int32], to
     joint_rows = system.row_count
     for k in range(len(touching)):
         add_contact_rows(plan, state, work, touching[k])
-    status = solve_island(system, plan.solver)
+    status, is_revised = solve_island(system, plan.solver), False
+    for k in range(len(members)):
+        is_revised |= revise_free_velocity(plan, state, work, plan.mechanisms[members[k]])
+    status = solve_island(system, plan.solver) if is_revised and status == SOLVED else status
     _note_impulses(plan, state, work, members, joint_rows)
     return status
 

@@ -2,7 +2,7 @@
 
 import math
 
-from torsor.constraints.rows import BOUNDED, Row, new_row, term_for
+from torsor.constraints.rows import BOUNDED, Row, add_block, new_row
 from torsor.simulation.engine.contact_rows import GENTLE_PUSH, PUSH_STEPS, RIGID
 from torsor.simulation.engine.drives import force_at
 from torsor.simulation.engine.plan import (
@@ -52,7 +52,7 @@ def add_joint_rows(plan: Plan, state: State, work: Workspace, mechanism: Mechani
             home = mechanism.impulses.stop - mechanism.motors.stop + g
             row = new_row(system, BOUNDED, home, state.impulses[home])
             for t in range(plan.motors[g].terms.first, plan.motors[g].terms.stop):
-                term_for(system, row, plan.gears[t].triple).block = plan.gears[t].block
+                add_block(system, row, plan.gears[t].triple, plan.gears[t].block)
             _make_drive(row, work.motors[g], h)
     for g in range(mechanism.loops.first, mechanism.loops.stop):
         row, most = add_loop_row(plan, state, work, mechanism, g), Vec(1, 1, 1) * GENTLE_PUSH
@@ -66,7 +66,7 @@ def add_loop_row(plan: Plan, state: State, work: Workspace, mechanism: Mechanism
     home += g - mechanism.loops.first
     row = new_row(work.system, BOUNDED, home, state.impulses[home])
     for t in range(plan.loops[g].first, plan.loops[g].stop):
-        term_for(work.system, row, plan.loop_triples[t]).block = work.loop_blocks[t]
+        add_block(work.system, row, plan.loop_triples[t], work.loop_blocks[t])
     row.compliance = Vec(1, 1, 1) / (PUSH_STEPS * RIGID * plan.h**2)
     return row
 
@@ -74,7 +74,7 @@ def add_loop_row(plan: Plan, state: State, work: Workspace, mechanism: Mechanism
 @compiled
 def _on_triple(state: State, work: Workspace, triple: int, home: int, signs: Vec) -> Row:
     row = new_row(work.system, BOUNDED, home, state.impulses[home])
-    term_for(work.system, row, triple).block = diagonal(signs)
+    add_block(work.system, row, triple, diagonal(signs))
     return row
 
 

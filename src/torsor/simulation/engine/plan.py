@@ -68,7 +68,8 @@ class Axis(NamedTuple):
     """A direction in which a joint can move. Mimic joints give one velocity several."""
 
     parent: Int32
-    velocity: Int32  # Three times its triple, and its lane.
+    triple: Int32  # Of its velocity.
+    lane: Int32
 
 
 class Site(NamedTuple):

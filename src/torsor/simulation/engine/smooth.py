@@ -11,6 +11,8 @@ from torsor.spatial.compiled import axis, diagonal, diagonal_of, largest, norm, 
 from torsor.tracing.loops import Buffer, Pose, Vec, address_of, compiled, compiled_loop, on_stack
 
 _MOST_PASSES = 12
+_BELIED = 0.005  # In rad/s: about the error in the new velocity that is worth a second solve.
+_STEPS_AHEAD = 2.0  # When one end of a body is stopped, the other may go twice as fast.
 _new_pose, _new_vector = on_stack(Pose, 1), on_stack(Vec, 1)
 
 
@@ -26,7 +28,7 @@ def prepare(plan: Plan, state: State, work: Workspace, m: int) -> int:
             system.v_free[k] = system.v[k] = state.v[k]
     else:
         _find_free_velocity(plan, state, work, mechanism)
-    sweep(plan, work, mechanism, system.v_free, plan.h)
+    sweep(plan, work, mechanism, system.v_free, _STEPS_AHEAD * plan.h)
     return 0
 
 
@@ -101,13 +103,13 @@ def _add_wrench(plan: Plan, work: Workspace, site: int, wrench: Spatial) -> None
     _, a, root = plan.frames[frame]
     torque = wrench.angular + (work.poses[frame] @ point - work.poses[root].p).cross(wrench.linear)
     while a != NONE:
-        parent, velocity = plan.axes[a]
+        parent, triple, lane = plan.axes[a]
         force = work.axes[a].angular @ torque + work.axes[a].linear @ wrench.linear
-        work.forces[velocity // 3] += force * axis(velocity % 3)
+        work.forces[triple] += force * axis(lane)
         a = parent
 
 
-@compiled
+@compiled_loop
 def accelerate(state: State, work: Workspace, mechanism: Mechanism, v: Buffer[Vec], out: Buffer[Vec]) -> None:
     """M⁻¹·(forces − bias), at the pose that was taken and the velocity v."""
     (first, stop), at, gravity = mechanism.triples, new_addresses(), _new_vector()
@@ -124,7 +126,7 @@ def accelerate(state: State, work: Workspace, mechanism: Mechanism, v: Buffer[Ve
 def _find_free_velocity(plan: Plan, state: State, work: Workspace, mechanism: Mechanism) -> None:
     """Coriolis terms are taken half way to the new velocity, which takes passes: two, unless it is still or spins fast.
 
-    The new velocity is guessed with what the rows did at both of the last two steps. What one alone did was an impact.
+    The new velocity is guessed with what the rows did alike at the last two steps. What differed was an impact.
     """
     (first, stop), v, v_free, h, zero = mechanism.triples, state.v, work.system.v_free, plan.h, Vec(0, 0, 0)
     for k in range(first, stop):
@@ -135,23 +137,42 @@ def _find_free_velocity(plan: Plan, state: State, work: Workspace, mechanism: Me
         for k in range(first, stop):
             last, before = state.corrections[2 * k], state.corrections[2 * k + 1]
             v_free[k] = v[k] + h * v_free[k]
-            halfway = (v[k] + v_free[k] + last.min(before).max(last.max(before).min(zero))) / 2
+            steady = (abs(last).min(abs(before)) - 2 * abs(last - before)).max(zero).copysign(last)
+            halfway = (v[k] + v_free[k] + steady) / 2
             moved, work.halfway[k] = moved.max(abs(halfway - work.halfway[k])), halfway
         if not h * largest(moved) > (1e-5 if count else 1e-9):
             return
 
 
 @compiled
+def revise_free_velocity(plan: Plan, state: State, work: Workspace, mechanism: Mechanism) -> bool:
+    """After a solve that belied the guess at the new velocity, takes the Coriolis terms again. Says whether it did.
+
+    Left as they were, those of a robot that is struck at speed would make energy.
+    """
+    (first, stop), system, speed, miss = mechanism.triples, work.system, Vec(0, 0, 0), Vec(0, 0, 0)
+    for k in range(first, stop):
+        speed, miss = speed.max(abs(work.halfway[k])), miss.max(abs((state.v[k] + system.v[k]) / 2 - work.halfway[k]))
+    if mechanism.commands.first == mechanism.commands.stop or not plan.h * largest(speed) * largest(miss) > _BELIED:
+        return False
+    for sign in (-plan.h, plan.h):
+        accelerate(state, work, mechanism, work.halfway, work.spare)
+        for k in range(first, stop):
+            system.v_free[k] += sign * work.spare[k]
+            work.halfway[k] = (state.v[k] + system.v[k]) / 2
+    return True
+
+
+@compiled
 def sweep(plan: Plan, work: Workspace, mechanism: Mechanism, v: Buffer[Vec], h: float) -> None:
+    above, last = Spatial(Vec(0, 0, 0), Vec(0, 0, 0)), NONE
     for a in range(mechanism.axes.first, mechanism.axes.stop):
-        parent, velocity = plan.axes[a]
-        above, speed = (
-            work.motions[parent] if parent != NONE else Spatial(Vec(0, 0, 0), Vec(0, 0, 0)),
-            v[velocity // 3][velocity % 3],
-        )
-        work.motions[a] = Spatial(
-            above.angular + speed * work.axes[a].angular, above.linear + speed * work.axes[a].linear
-        )
+        (parent, triple, lane), (spin, slide) = plan.axes[a], work.axes[a]
+        if parent != last:
+            above = Spatial(Vec(0, 0, 0), Vec(0, 0, 0)) if parent == NONE else work.motions[parent]
+        speed = v[triple] @ axis(lane)
+        above, last = Spatial(above.angular + speed * spin, above.linear + speed * slide), a
+        work.motions[a] = above
     for f in range(mechanism.frames.first, mechanism.frames.stop):
         motion = motion_at(plan, work, f, work.poses[f].p)
         work.sweeps[f] = Sweep(h * norm(motion.linear), h * norm(motion.angular), True)

@@ -36,6 +36,7 @@ class Workspace(Struct):
     servos: Buffer[Drive]
     motors: Buffer[Drive]
     halfway: Buffer[Vec]  # The velocity.
+    spare: Buffer[Vec]
     motions: Buffer[Spatial]  # Of what each axis carries, at the free velocity.
     sweeps: Buffer[Sweep]
 
