@@ -46,12 +46,12 @@ def gauss_seidel(system: System, most: int) -> int:
 
 @compiled
 def _invert_masses(system: System) -> int:
-    """Lays each member's M⁻¹ at the start of the responses, with a triple's blocks from `local`. Returns their end."""
+    """Lays each member's M⁻¹ at the start of the responses, with a triple's blocks from `links`. Returns their end."""
     blocks, x, count = system.responses, system.v, 0
     for m in range(system.member_count):
         first, stop = system.members[m]
         for column in range(first, stop):
-            system.local[column], count = count, count + stop - first
+            system.links[column], count = count, count + stop - first
             if count > len(blocks):
                 return _FULL
             for lane in range(3):
@@ -77,7 +77,7 @@ def _find_responses(system: System, row: Row, first: int) -> int:
         is_new, stop = start == stop, max(stop, start + owner.stop - owner.first)
         if stop > len(responses):
             return _FULL
-        Jt, inverse = transposed(terms[t].block), responses[system.local[terms[t].triple] :]
+        Jt, inverse = transposed(terms[t].block), responses[system.links[terms[t].triple] :]
         for k in range(owner.stop - owner.first):
             response, block = responses[start + k], inverse[k].block @ Jt
             response.triple, response.block = owner.first + k, block if is_new else plus(response.block, block)

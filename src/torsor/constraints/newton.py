@@ -16,17 +16,17 @@ _BOLDEST, _MEEKEST = 1e5, 3.0  # The range of κ.
 
 
 @compiled_loop
-def newton(system: System, size: int, most: int, patience: int) -> bool:
-    """Whether it converged in `most` iterations, never `patience` of them in a row without halving its best merit.
+def newton(system: System, size: int, most: int) -> bool:
+    """Whether it converged in `most` iterations. If not, the impulses are the best that it met.
 
-    If not, the impulses are the best that it met. The matrix must have its pattern, for `size` triples.
+    The matrix must have its pattern, for `size` triples. The way is seldom downhill throughout: backtracking, and
+    giving up when the merit stalls, each failed two or three times as often on heaps.
     """
     rows, kappa = system.rows[: system.row_count], _BOLDEST
     apply_impulses(system)
     merit = least = measure(system)
     for r in range(len(rows)):
         rows[r].best = rows[r].impulse
-    waited = 0
     for _ in range(most):
         system.iterations += 1
         if not _step(system, size, kappa):
@@ -35,12 +35,11 @@ def newton(system: System, size: int, most: int, patience: int) -> bool:
         before, merit = merit, measure(system)
         if system.residual <= TOLERANCE:
             return True
-        waited = 0 if merit < least / 2 else waited + 1
         if merit < least:
             least = merit
             for r in range(len(rows)):
                 rows[r].best = rows[r].impulse
-        if waited >= patience or not merit < math.inf:
+        if not merit < math.inf:
             break
         kappa = max(kappa / 30, _MEEKEST) if merit > before else min(3 * kappa, _BOLDEST)
     for r in range(len(rows)):

@@ -10,13 +10,13 @@ from torsor.tracing.loops import compiled_loop
 SOLVERS = ("auto", "newton", "pgs")
 AUTO, NEWTON, PGS = range(3)
 
-_MOST_ITERATIONS, _MOST_SWEEPS = 30, 200
+_MOST_ITERATIONS, _FEWEST_ITERATIONS = 30, 4  # An island that cannot afford the second is left to Gauss-Seidel.
+_MOST_SWEEPS, _FEWEST_SWEEPS = 200, 30
+_MOST_ATTEMPTS = 4
+_TOLERABLE, _TOLERABLE_IN_HEAPS = 1e-3, 0.05  # In m/s. Where both fail by more, they go again from where they got.
 
 # Work is counted in products of two blocks. "auto" gives Newton this much for an island, and for each of its terms.
-_ALLOWANCE, _ALLOWANCE_A_TERM = 30_000, 30
-_FEWEST_ITERATIONS = 3  # If that buys fewer, the island is left to Gauss-Seidel.
-_PATIENCE = 10
-_SWEEPS = 30
+_ALLOWANCE, _ALLOWANCE_A_TERM = 40_000, 20
 
 
 @compiled_loop
@@ -29,12 +29,20 @@ def solve_island(system: System, solver: int) -> int:
     weigh(system)
     if solver == PGS:
         return gauss_seidel(system, _MOST_SWEEPS)
-    size, allowance = number_triples(system), _ALLOWANCE + _ALLOWANCE_A_TERM * system.term_count
-    is_bound = solver == AUTO and system.member_count > 1
-    products = find_pattern(system, size, allowance // _FEWEST_ITERATIONS if is_bound else 1 << 62)
+    allowance = _ALLOWANCE + _ALLOWANCE_A_TERM * system.term_count
+    if solver == NEWTON or system.member_count == 1:
+        allowance = 1 << 60
+    size = number_triples(system)
+    products = find_pattern(system, size, allowance // _FEWEST_ITERATIONS)
     if products == NO_ROOM:
         return NO_ROOM_FOR_FACTORS
-    most = min(allowance // (products + 6 * system.term_count), _MOST_ITERATIONS) if is_bound else _MOST_ITERATIONS
-    if most >= _FEWEST_ITERATIONS and newton(system, size, most, _PATIENCE if solver == AUTO else most):
-        return SOLVED
-    return gauss_seidel(system, _SWEEPS if is_bound else _MOST_SWEEPS)
+    affordable = allowance // (products + 6 * system.term_count)
+    sweeps = min(max(allowance // system.term_count, _FEWEST_SWEEPS), _MOST_SWEEPS)
+    tolerable = _TOLERABLE if affordable >= _MOST_ITERATIONS else _TOLERABLE_IN_HEAPS
+    for _ in range(_MOST_ATTEMPTS):
+        if affordable >= _FEWEST_ITERATIONS and newton(system, size, min(affordable, _MOST_ITERATIONS)):
+            break
+        status = gauss_seidel(system, sweeps)
+        if status != SOLVED or system.residual <= tolerable:
+            return status
+    return SOLVED
