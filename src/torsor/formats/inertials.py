@@ -1,8 +1,8 @@
 """A body's inertia as each robot format writes it."""
 
-from collections.abc import Iterable
 from typing import Literal
 
+from torsor.formats.markup import exact
 from torsor.tracing import Array
 
 Format = Literal["urdf", "sdf", "mjcf"]
@@ -10,28 +10,23 @@ Format = Literal["urdf", "sdf", "mjcf"]
 ENTRIES = {"ixx": (0, 0), "ixy": (0, 1), "ixz": (0, 2), "iyy": (1, 1), "iyz": (1, 2), "izz": (2, 2)}
 
 
-def _exact(numbers: Iterable[float]) -> str:
-    """With the fewest digits that read back as the same floats."""
-    return " ".join(repr(float(number) + 0.0).removesuffix(".0") for number in numbers)
-
-
 def inertial_block(format: Format, mass: float, center: Array, I: Array) -> str:
-    entries = {name: _exact([I[place]]) for name, place in ENTRIES.items()}
+    entries = {name: exact([I[place]]) for name, place in ENTRIES.items()}
     if format == "mjcf":
         full = " ".join(entries[name] for name in ("ixx", "iyy", "izz", "ixy", "ixz", "iyz"))
-        return f'<inertial pos="{_exact(center)}" mass="{_exact([mass])}" fullinertia="{full}"/>'
+        return f'<inertial pos="{exact(center)}" mass="{exact([mass])}" fullinertia="{full}"/>'
     if format == "urdf":
         attributes = " ".join(f'{name}="{value}"' for name, value in entries.items())
         lines = [
-            f'<origin xyz="{_exact(center)}" rpy="0 0 0"/>',
-            f'<mass value="{_exact([mass])}"/>',
+            f'<origin xyz="{exact(center)}" rpy="0 0 0"/>',
+            f'<mass value="{exact([mass])}"/>',
             f"<inertia {attributes}/>",
         ]
     else:
         tensor = [f"  <{name}>{value}</{name}>" for name, value in entries.items()]
         lines = [
-            f"<pose>{_exact(center)} 0 0 0</pose>",
-            f"<mass>{_exact([mass])}</mass>",
+            f"<pose>{exact(center)} 0 0 0</pose>",
+            f"<mass>{exact([mass])}</mass>",
             "<inertia>",
             *tensor,
             "</inertia>",

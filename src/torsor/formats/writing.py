@@ -1,0 +1,57 @@
+"""Writes a model in the format that is asked for, or that the file's name implies."""
+
+import os
+from collections.abc import Iterable
+from importlib import import_module
+from pathlib import Path
+
+from torsor.errors import ArgumentError, ModelError, quoted, unknown_name
+from torsor.files import file_name
+from torsor.findings import Report
+from torsor.formats.destination import Destination
+from torsor.formats.output import check_output, whole_file
+from torsor.model import Model
+
+# Each is a package whose `writing.text_of(model, folder: Destination)` gives the text, and a finding for each thing
+# that the format could not say: a warning with the code "not-written" if the physics changes, and otherwise a note.
+FORMATS = ("urdf", "sdf", "mjcf")
+_SUFFIXES = {".urdf": "urdf", ".sdf": "sdf", ".world": "sdf", ".xml": "mjcf", ".mjcf": "mjcf"}
+
+
+def write_model(
+    model: Model,
+    path: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    strict: bool = False,
+    inputs: Iterable[str] = (),
+) -> Report:
+    """What could not be written as it is. With `strict`, a warning is an error, and nothing is written."""
+    file = file_name(path)
+    writer = import_module(f"torsor.formats.{_format_of(file, format)}.writing")
+    sources = {part.file for part in (*model.links, *model.joints) if part.file}
+    check_output(file, [*inputs, *sources, *model.mesh_files])
+    folder = Destination(file)
+    text, findings = writer.text_of(model, folder)
+    report = Report([*findings, *folder.findings])
+    if strict and (faults := [finding for finding in report if finding.severity != "info"]):
+        raise ModelError("nothing was written, since it would not be the same robot:\n" + str(Report(faults)), file)
+    with whole_file(file) as stream:
+        for asset, data in folder.files.items():
+            asset.parent.mkdir(exist_ok=True)
+            with whole_file(str(asset), "latin-1") as raw:  # That encoding is each byte as it is.
+                raw.write(data.decode("latin-1"))
+        stream.write(text)
+    return report
+
+
+def _format_of(file: str, format: str | None) -> str:
+    if format is not None:
+        if not isinstance(format, str) or format.lower() not in FORMATS:
+            raise unknown_name("format", format, FORMATS)
+        return format.lower()
+    if (suffix := Path(file).suffix.lower()) not in _SUFFIXES:
+        raise ArgumentError(
+            f"{file} does not say its format. End it in one of {quoted(_SUFFIXES)}, or give the format."
+        )
+    return _SUFFIXES[suffix]
