@@ -18,7 +18,22 @@ packages = click.option(
     multiple=True,
     metavar="FOLDER",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A folder to search for package:// paths. May be repeated.",
+    help="A folder to search for package:// and model:// paths. May be repeated.",
+)
+
+
+def _pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs = {}
+    for value in values:
+        name, equals, text = value.partition("=")
+        if not (equals and name.removesuffix(":")):
+            raise click.BadParameter(f"{value!r} is not NAME=VALUE.")
+        pairs[name.removesuffix(":")] = text  # ROS writes NAME:=VALUE.
+    return pairs
+
+
+xacro_args = click.option(
+    "--arg", "args", multiple=True, metavar="NAME=VALUE", callback=_pairs, help="A xacro argument. May be repeated."
 )
 
 
@@ -44,10 +59,13 @@ def with_robot(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--floating/--fixed", default=None, help="Free or weld the base. By default, as the file says.")
     @click.option("--mimic/--no-mimic", default=True, help="With --no-mimic, mimic joints move on their own.")
     @click.option("--strict", is_flag=True, help="Stop at any warning about the robot's file.")
+    @click.option("--model", metavar="NAME", help="Which one, in an SDF file that has several.")
+    @xacro_args
     @packages
     @functools.wraps(command)
-    def loading(robot_file: str, floating: bool | None, mimic: bool, strict: bool, packages: Any, **rest: Any) -> None:
-        robot = load(robot_file, floating=floating, mimic=mimic, strict=strict, packages=packages)
+    def loading(robot_file: str, **rest: Any) -> None:
+        options = {name: rest.pop(name) for name in ("floating", "mimic", "strict", "packages", "args", "model")}
+        robot = load(robot_file, **options)
         command(robot=robot, robot_file=robot_file, **rest)
 
     return loading

@@ -1,23 +1,68 @@
-"""Opens a robot's file, whose format is told by its content and not by its name."""
+"""Opens a robot's or a world's file, whose format is told by its content and not by its name.
+
+A format's reader is imported when a file needs it, so that a URDF loads without the others.
+"""
 
 import os
+from collections.abc import Mapping
 
+from torsor.errors import ArgumentError
 from torsor.files import file_name
+from torsor.findings import Finding
 from torsor.formats import urdf, xacro
 from torsor.formats.resources import Packages, Resources
-from torsor.formats.xml import read_xml
+from torsor.formats.xml import Element, read_xml
 from torsor.limits import MAX_LINKS
 from torsor.model import Model
+from torsor.model.scene import Scene, scene_of
 
-_OTHER_FORMATS = {"sdf": "SDF", "gazebo": "SDF", "mujoco": "MJCF", "COLLADA": "a COLLADA mesh", "html": "a web page"}
+Args = Mapping[str, object] | None
+
+_FORMATS = {"robot": "URDF", "sdf": "SDF", "gazebo": "SDF", "mujoco": "MJCF"}
+_OTHER_FILES = {
+    "COLLADA": "is a COLLADA mesh",
+    "html": "is a web page",
+    "mujocoinclude": "is a piece of MJCF for another file to include",
+    "model": "starts with <model>, as a model.config does",
+}
 
 
-def read_model(path: str | os.PathLike[str], *, mimic: bool, packages: Packages) -> Model:
+def read_model(
+    path: str | os.PathLike[str], *, mimic: bool, packages: Packages, args: Args = None, model: str | None = None
+) -> Model:
+    root, findings, resources = _opened(path, packages, args)
+    if _FORMATS[root.tag] == "SDF":
+        from torsor.formats import sdf
+
+        return sdf.read_model(root, findings, resources, mimic=mimic, name=model)
+    if model is not None:
+        raise ArgumentError(f"model picks one of the models in an SDF file, but {root.file} is {_FORMATS[root.tag]}.")
+    if root.tag == "mujoco":
+        from torsor.formats import mjcf
+
+        return mjcf.read_model(root, findings, resources, mimic=mimic)
+    return urdf.read(root, findings, resources, mimic=mimic)
+
+
+def read_scene(path: str | os.PathLike[str], *, packages: Packages, args: Args = None) -> Scene:
+    root, findings, resources = _opened(path, packages, args)
+    if _FORMATS[root.tag] == "SDF":
+        from torsor.formats import sdf
+
+        return sdf.read_scene(root, findings, resources)
+    if root.tag == "mujoco":
+        from torsor.formats import mjcf
+
+        return mjcf.read_scene(root, findings, resources)
+    return scene_of(urdf.read(root, findings, resources, mimic=True))
+
+
+def _opened(path: str | os.PathLike[str], packages: Packages, args: Args) -> tuple[Element, list[Finding], Resources]:
     file = file_name(path)
     root, findings = read_xml(file, most={"link": MAX_LINKS})
-    if root.tag != "robot":
-        what = f"is {_OTHER_FORMATS[root.tag]}" if root.tag in _OTHER_FORMATS else f"starts with <{root.tag}>"
-        raise root.error(f"the file {what}. Torsor reads URDF, which starts with <robot>.")
+    if root.tag not in _FORMATS:
+        what = _OTHER_FILES.get(root.tag, f"starts with <{root.tag}>")
+        raise root.error(f"the file {what}. Torsor reads URDF and xacro (<robot>), SDF (<sdf>) and MJCF (<mujoco>).")
     if (sign := xacro.first_sign(root)) is not None:
         raise sign.error(f'the file is xacro, as <{sign.tag}> shows. Expand it first: xacro "{file}" > expanded.urdf')
-    return urdf.read(root, findings, Resources(file, packages), mimic=mimic)
+    return root, findings, Resources(file, packages)

@@ -9,3 +9,4 @@ from torsor.model.loops import Loop as Loop
 from torsor.model.parts import Frame as Frame
 from torsor.model.parts import Geometry as Geometry
 from torsor.model.parts import Link as Link
+from torsor.model.sensors import Sensor as Sensor

@@ -12,6 +12,7 @@ from torsor.model.coordinates import Coordinates
 from torsor.model.joints import Joint
 from torsor.model.loops import Coupling, Loop, completed, poses_of_links
 from torsor.model.parts import Frame, Link
+from torsor.model.sensors import Sensor
 from torsor.model.topology import by_name, depth_first
 from torsor.records import Record
 from torsor.spatial.transforms import checked_pose
@@ -32,6 +33,7 @@ class Model(Record):
     frames: tuple[Frame, ...] = ()  # Besides the links.
     loops: tuple[Loop | Coupling, ...] = ()
     actuators: tuple[Actuator, ...] = ()
+    sensors: tuple[Sensor, ...] = ()
     placement: Any = None  # The pose of a fixed root in the world.
     gravity: Any = GRAVITY
     actuated: frozenset[str] | None = None  # The driven joints, if the file says which. Else those of `actuators`.
@@ -58,6 +60,7 @@ class Model(Record):
         for actuator in by_name(self.actuators).values():
             self.coordinates.check_scalars(actuator, actuator.gears)
         self._store(loops=self._checked_loops() if self.loops else (), actuators=tuple(self.actuators))
+        self._store(sensors=self._checked_sensors() if self.sensors else ())
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: {len(self.links)} links, {len(self.joints)} joints>"
@@ -89,6 +92,14 @@ class Model(Record):
         geared = (name for actuator in self.actuators for name, gear in actuator.gears.items() if gear)
         driven = {places[name].owner for name in (geared if self.actuated is None else self.actuated) if name in places}
         return tuple(name for name in joints if name in driven)
+
+    def _checked_sensors(self) -> tuple[Sensor, ...]:
+        joints, frames = {joint.name for joint in self.joints}, set(self.frame_names)
+        for sensor in by_name(self.sensors).values():
+            kind, names = ("joint", joints) if sensor.is_on_joint else ("link or frame", frames)
+            if sensor.on not in names:
+                raise sensor.error(f'it is on "{sensor.on}", which is no {kind}. {suggestion(sensor.on, names)}')
+        return tuple(self.sensors)
 
     def _checked_loops(self) -> tuple[Loop | Coupling, ...]:
         for loop in by_name(self.loops).values():

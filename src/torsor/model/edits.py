@@ -66,12 +66,14 @@ def lock(model: Model, joints: Mapping[str, Any] | str | Iterable[str]) -> Model
         for name, positions in model.configurations
     )
     actuators = tuple(filter(None, (actuator.locked(welded) for actuator in model.actuators)))
+    gone = {"encoder": welded.keys(), "force_torque": welded.keys() - {joint.name for joint in kept}}
     lost_all = model.actuators and not actuators  # That must not leave every other joint driven.
     return dataclasses.replace(
         model,
         joints=tuple(kept),
         loops=tuple(_locked_loops(model, welded, inverse(shift))),
         actuators=actuators,
+        sensors=tuple(sensor for sensor in model.sensors if sensor.on not in gone.get(sensor.type, ())),
         actuated=frozenset(model.actuated_joints) if lost_all else model.actuated,
         placement=model.placement @ shift,
         configurations=configurations,
@@ -104,6 +106,7 @@ def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayL
         frames=model.frames + other.frames,
         loops=model.loops + other.loops,
         actuators=model.actuators + other.actuators,
+        sensors=model.sensors + other.sensors,
         actuated=frozenset(model.actuated_joints + other.actuated_joints) if either_says else None,
         configurations=tuple(configurations.items()),
         findings=model.findings + other.findings,
@@ -167,6 +170,7 @@ def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
         frames=tuple(dataclasses.replace(old, name=prefix + old.name, link=link(old.link)) for old in model.frames),
         loops=tuple(map(loop, loops)),
         actuators=tuple(old.renamed(prefix) for old in model.actuators),
+        sensors=tuple(old.renamed(prefix, link) for old in model.sensors),
         actuated=None if model.actuated is None else frozenset(prefix + name for name in model.actuated),
         configurations=tuple(
             (name, {prefix + key: value for key, value in positions.items()})
@@ -178,7 +182,7 @@ def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
 
 def _refuse_clashes(model: Model, other: Model) -> None:
     shared = set(model.frame_names) & set(other.frame_names)
-    for kind in ("joints", "loops", "actuators"):
+    for kind in ("joints", "loops", "actuators", "sensors"):
         shared |= {part.name for part in getattr(model, kind)} & {part.name for part in getattr(other, kind)}
     if shared:
         raise ArgumentError(f'Both robots use the names {quoted(sorted(shared))}. Give a prefix, as "left_".')

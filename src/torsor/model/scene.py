@@ -1,16 +1,21 @@
 """The immutable description of a world: placed robots and bodies, and the rules for pairs of them."""
 
-from collections.abc import Iterator, Mapping
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
 
 from torsor.errors import unknown_name
 from torsor.findings import Finding
 from torsor.inertia import MassProperties
+from torsor.model.checks import report
+from torsor.model.configurations import start_pose
 from torsor.model.description import GRAVITY, Model
 from torsor.model.parts import Geometry
 from torsor.model.sensors import Sensor
-from torsor.records import Record
+from torsor.records import Record, read_only
 from torsor.tracing import Array, fixed
 
 SEPARATOR = "::"
@@ -62,6 +67,29 @@ class Scene(Record):
 
     def __post_init__(self) -> None:
         self._store(gravity=fixed(self.gravity, "gravity", (3,)))
+
+
+def at_rest(name: str, model: Model) -> PlacedRobot:
+    """At neutral, clipped to its limits."""
+    return PlacedRobot(name, model, read_only(start_pose(model)), read_only(np.zeros(model.coordinates.nv)))
+
+
+def scene_of(model: Model) -> Scene:
+    """A robot on its own."""
+    findings = tuple(findings_in(model.name, report(model)))
+    return Scene((at_rest(model.name, model),), gravity=model.gravity, findings=findings)
+
+
+def findings_in(robot: str, findings: Iterable[Finding]) -> Iterator[Finding]:
+    """A robot's, with the names that the scene has for its parts."""
+    return (
+        dataclasses.replace(finding, name=finding.name and robot + SEPARATOR + finding.name) for finding in findings
+    )
+
+
+def own_sensors(thing: Thing) -> list[Sensor]:
+    """Those that come with a robot's model, as the scene knows them."""
+    return [] if isinstance(thing, Body) else [sensor.renamed(thing.name + SEPARATOR) for sensor in thing.model.sensors]
 
 
 def link_names(thing: Thing) -> list[str]:

@@ -1,6 +1,8 @@
 """What a sensor measures, and how far its readings are from the truth."""
 
+import dataclasses
 import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -15,7 +17,8 @@ SENSOR_TYPES = ("encoder", "imu", "force_torque", "contact", "range")
 @dataclass(frozen=True, eq=False)
 class Sensor(Part):
     """`on` is a name in the scene: a robot or a joint for an encoder, a joint for a force-torque sensor, and for the
-    others a body, a link or a frame. `pose` is in that, or in the joint's child link.
+    others a body, a link or a frame. `pose` is in that, or in the joint's child link. A model's own sensors have the
+    model's names for its joints and frames.
 
     `noise` (a standard deviation), `bias` and `resolution` are one number, or one for each of the reading's.
     """
@@ -30,6 +33,15 @@ class Sensor(Part):
     latency: float = 0.0  # In seconds, as is the period.
     period: float = 0.0  # With none, it reads at every step.
     max_distance: float = math.inf  # Of a range sensor, which looks along its z axis.
+
+    @property
+    def is_on_joint(self) -> bool:
+        return self.type in ("encoder", "force_torque")
+
+    def renamed(self, prefix: str, frame: Callable[[str], str] | None = None) -> "Sensor":
+        """`frame` gives a frame's new name, where that is more than the prefix."""
+        on = prefix + self.on if frame is None or self.is_on_joint else frame(self.on)
+        return dataclasses.replace(self, name=prefix + self.name, on=on)
 
     def _check(self) -> None:
         if not isinstance(self.type, str) or self.type not in SENSOR_TYPES:

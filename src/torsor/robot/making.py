@@ -3,7 +3,7 @@
 import os
 
 from torsor.errors import ModelError
-from torsor.formats.reading import read_model
+from torsor.formats.reading import Args, read_model
 from torsor.formats.resources import Packages
 from torsor.model import edits
 from torsor.model.builder import ModelBuilder
@@ -17,15 +17,20 @@ def load(
     mimic: bool = True,
     strict: bool = False,
     packages: Packages = (),
+    args: Args = None,
+    model: str | None = None,
 ) -> Robot:
-    """The robot in a URDF file. What was ignored, defaulted or mended on the way is in its `report`.
+    """The robot in a URDF, xacro, SDF or MJCF file. What was ignored, defaulted or mended is in its `report`.
 
     floating: whether the base is free. `None` does as the file says, and a plain URDF is fixed.
     mimic: `False` gives mimic joints coordinates of their own.
     strict: `True` raises a `ModelError` for any warning or error in the report.
-    packages: folders to search for `package://` paths, or `{name: folder}`.
+    packages: folders to search for `package://` and `model://` paths and for `$(find name)`, or `{name: folder}`.
+    args: `{name: value}` for a xacro file's arguments.
+    model: which one, in an SDF file that has several.
     """
-    robot = Robot(edits.with_base(read_model(path, mimic=mimic, packages=packages), floating))
+    described = read_model(path, mimic=mimic, packages=packages, args=args, model=model)
+    robot = Robot(edits.with_base(described, floating))
     if strict and (faults := [finding for finding in robot.report if finding.severity != "info"]):
         first, *others = faults
         rest = "".join(f"\n{finding}" for finding in others[:10]) + ("\n..." if others[10:] else "")

@@ -16,12 +16,14 @@ from torsor.collision.queries import checked_margin, ray_hits, within_range
 from torsor.collision.results import Contacts, RayHits
 from torsor.errors import ArgumentError, unknown_name
 from torsor.findings import Finding, Report
+from torsor.formats.reading import Args, read_scene
+from torsor.formats.resources import Packages
 from torsor.formats.srdf import read_exclusions
 from torsor.geometry import Shape
 from torsor.geometry.terrain import Plane, Terrain
 from torsor.inertia import MassProperties
 from torsor.model.description import GRAVITY
-from torsor.model.scene import PairRule, PlacedRobot, Scene, Thing, link_names, links_called
+from torsor.model.scene import PairRule, PlacedRobot, Scene, Thing, findings_in, link_names, links_called, own_sensors
 from torsor.model.sensors import Sensor
 from torsor.model.surfaces import SurfaceOptions
 from torsor.records import read_only
@@ -51,6 +53,11 @@ class World:
         self._rules: list[PairRule] = []
         self._findings: list[Finding] = []
         self._standing: tuple[Arrangement, Array] | None = None
+
+    @staticmethod
+    def load(path: str | os.PathLike[str], *, packages: Packages = (), args: Args = None) -> "World":
+        """An SDF world, an MJCF scene or any robot's file, with the options of `torsor.load`. It adds no ground."""
+        return world_of(read_scene(path, packages=packages, args=args))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return world_of, (self.scene,)
@@ -140,8 +147,7 @@ class World:
         model = things.adapted(robot.model, self.gravity, actuated, surface)
         placed = things.robot(self._checked(name), model, q, v, pose)
         placed = placed._replace(self_collision=bool(self_collision), excluded=excluded, decompose=bool(decompose))
-        named = (dataclasses.replace(f, name=f.name and f"{name}::{f.name}") for f in (*robot.report, *findings))
-        self._add(placed, named)
+        self._add(placed, findings_in(name, (*robot.report, *findings)))
 
     def exclude(self, first: str, second: str) -> None:
         """The two never touch. Each is a body, a whole robot, or a link such as "arm::wrist"."""
@@ -191,6 +197,7 @@ class World:
         self._shapes.append(ready(thing))
         self._things[thing.name], self._standing = thing, None
         self._names |= names
+        self._sensors |= {sensor.name: sensor for sensor in own_sensors(thing)}
         self._findings += findings
 
     def _add_rule(self, rule: PairRule) -> None:
