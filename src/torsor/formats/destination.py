@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
+from torsor.errors import ModelError
 from torsor.findings import Finding
 from torsor.geometry import HeightField, Mesh, Shape, TriangleMesh, Vector3
 
@@ -66,7 +65,7 @@ def is_missing(mesh: Mesh) -> bool:
 
 
 def _triangles(shape: Shape | HeightField) -> TriangleMesh:
-    from torsor.geometry.hulls import convex_hull, surface_points  # Only a shape that needs a new file pays for these.
+    from torsor.geometry.hulls import hull_of, surface_points  # Only a shape that needs a new file pays for these.
     from torsor.geometry.reading import read_parts
     from torsor.geometry.triangles import joined
 
@@ -77,7 +76,9 @@ def _triangles(shape: Shape | HeightField) -> TriangleMesh:
             return shape.triangulated()
         case Mesh():
             return joined(read_parts(shape)[0], shape.resource)
-    return convex_hull(TriangleMesh(surface_points(shape), np.zeros((0, 3), int)))
+    if (hull := hull_of(surface_points(shape))) is None:
+        raise ModelError(f"{shape} is too thin to be written as a mesh.")
+    return hull
 
 
 def _obj(mesh: TriangleMesh) -> bytes:
