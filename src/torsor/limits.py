@@ -9,6 +9,15 @@ MAX_LINKS = 10_000
 # A parsed element takes about 400 bytes. This allows 200 elements for each link of the largest robot.
 MAX_XML_ELEMENTS = 2_000_000
 
+# Of elements that MJCF's <replicate> and <attach> copy or search, which a few lines can multiply. About ten seconds.
+MAX_MJCF_COPIES = 200_000
+
+# Files within files, as MJCF includes or attaches them. Real models have two or three levels.
+MAX_MJCF_NESTING = 32
+
+# Pairs that are worked out one by one to keep MJCF's rules for contact. They grow with the square of its shapes.
+MAX_MJCF_PAIRS = 200_000
+
 # A fine scan or CAD export has a few million. At this many, checking a mesh takes about 4 GB.
 MAX_MESH_TRIANGLES = 25_000_000
 

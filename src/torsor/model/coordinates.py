@@ -62,7 +62,7 @@ class Coordinates:
                 raise part.error(f'"{name}" is no joint of one coordinate. {advice}')
 
     def neutral(self) -> Array:
-        return np.array([x for joint in self.joints.values() for motion in joint.motions for x in motion.neutral])
+        return np.array([x for joint in self.joints.values() for x in joint.drawn_at])
 
     def configuration(self, positions: Mapping[str, Any]) -> Array:
         """`neutral`, but for the named joints' positions."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from torsor.errors import suggestion
+from torsor.errors import ModelError, suggestion
 from torsor.findings import Finding
 from torsor.geometry import Mesh
 from torsor.model.actuators import Actuator
@@ -34,6 +34,8 @@ class Model(Record):
     loops: tuple[Loop | Coupling, ...] = ()
     actuators: tuple[Actuator, ...] = ()
     sensors: tuple[Sensor, ...] = ()
+    excluded: tuple[tuple[str, str], ...] = ()  # Pairs of links that never touch, besides those that a joint joins.
+    exclude_overlaps: bool = True  # Whether links that overlap at neutral never touch either.
     placement: Any = None  # The pose of a fixed root in the world.
     gravity: Any = GRAVITY
     actuated: frozenset[str] | None = None  # The driven joints, if the file says which. Else those of `actuators`.
@@ -48,6 +50,8 @@ class Model(Record):
         for frame in self.frames:
             if frame.link not in names:
                 raise frame.error(f'its link "{frame.link}" is not declared. {suggestion(frame.link, names)}')
+        if strays := {name for pair in self.excluded for name in pair} - names:
+            raise ModelError(f'"{min(strays)}" is excluded from contact, but is not a declared link.', links[0].file)
         self._store(
             links=links,
             joints=joints,

@@ -88,7 +88,7 @@ def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayL
     if isinstance(other, MassProperties):
         name = _unused(f"{prefix}payload", model.frame_names)
         body = Link(name, mass=other.mass, center_of_mass=other.center_of_mass, inertia=other.inertia.matrix)
-        other = Model(name, (body,), ())
+        other = Model(name, (body,), (), exclude_overlaps=False)
     else:
         other = _prefixed(with_base(other, floating=False), prefix, model.frame_names)
     _refuse_clashes(model, other)
@@ -107,6 +107,8 @@ def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayL
         loops=model.loops + other.loops,
         actuators=model.actuators + other.actuators,
         sensors=model.sensors + other.sensors,
+        excluded=model.excluded + other.excluded,
+        exclude_overlaps=model.exclude_overlaps or other.exclude_overlaps,
         actuated=frozenset(model.actuated_joints + other.actuated_joints) if either_says else None,
         configurations=tuple(configurations.items()),
         findings=model.findings + other.findings,
@@ -171,6 +173,7 @@ def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
         loops=tuple(map(loop, loops)),
         actuators=tuple(old.renamed(prefix) for old in model.actuators),
         sensors=tuple(old.renamed(prefix, link) for old in model.sensors),
+        excluded=tuple((link(first), link(second)) for first, second in model.excluded),
         actuated=None if model.actuated is None else frozenset(prefix + name for name in model.actuated),
         configurations=tuple(
             (name, {prefix + key: value for key, value in positions.items()})

@@ -83,6 +83,7 @@ class Joint(Part):
     stiffness: Any = 0.0
     spring_reference: Any = 0.0
     mimic: Mimic | None = None
+    neutral: Any = None  # The position in which it is drawn, where that is not its zero.
 
     @property
     def kind(self) -> JointType:
@@ -107,6 +108,12 @@ class Joint(Part):
             return np.full(self.nq, -math.inf), np.full(self.nq, math.inf)
         crossed = self.lower > self.upper
         return np.where(crossed, -math.inf, self.lower), np.where(crossed, math.inf, self.upper)
+
+    @property
+    def drawn_at(self) -> Array:
+        """`neutral`, or else its zero."""
+        zero = np.array([x for motion in self.motions for x in motion.neutral])
+        return zero if self.neutral is None else self.neutral
 
     def child_pose(self, position: Array) -> Array:
         """The child's pose in the parent, with the joint at a position."""
@@ -134,6 +141,8 @@ class Joint(Part):
             if self.nq != 1:
                 raise ArgumentError(f"a {self.type} joint cannot mimic another.")
             self._store(mimic=Mimic(leader, *fixed(numbers, "a mimic's multiplier and offset", (2,)).tolist()))
+        if self.neutral is not None:
+            self._store(neutral=fixed(np.atleast_1d(self.neutral), "its neutral position", (self.nq,)))
         if self.pitch and self.type != "screw":
             raise ArgumentError("only a screw joint has a pitch.")
         if self.type == "universal" and np.linalg.norm(cross(self.axis, self.second_axis)) < 1e-6:

@@ -146,8 +146,12 @@ class World:
         excluded, findings = (None, []) if srdf is None else read_exclusions(srdf, robot.model)
         model = things.adapted(robot.model, self.gravity, actuated, surface)
         placed = things.robot(self._checked(name), model, q, v, pose)
+        if excluded is not None or not model.exclude_overlaps:
+            excluded = (*(excluded or ()), *model.excluded)
         placed = placed._replace(self_collision=bool(self_collision), excluded=excluded, decompose=bool(decompose))
         self._add(placed, findings_in(name, (*robot.report, *findings)))
+        if excluded is None:
+            self._rules += [PairRule(f"{name}::{a}", f"{name}::{b}", None) for a, b in model.excluded]
 
     def exclude(self, first: str, second: str) -> None:
         """The two never touch. Each is a body, a whole robot, or a link such as "arm::wrist"."""
