@@ -3,8 +3,10 @@
 import numpy as np
 
 from torsor.dynamics.composite import first_moment
-from torsor.dynamics.kinematics import body_velocities, joint_poses
+from torsor.dynamics.kinematics import body_velocities, joint_poses, world_poses
 from torsor.dynamics.tree import Body, Tree
+from torsor.spatial import transform_inertia
+from torsor.spatial.inertias import rigid_parts
 from torsor.tracing import Array
 
 
@@ -18,6 +20,10 @@ def kinetic_energy(tree: Tree, q: Array, v: Array) -> Array:
 def potential_energy(tree: Tree, q: Array) -> Array:
     """That of gravity, which is zero at the world's origin, and that of the springs."""
     energy: Array = -tree.gravity @ first_moment(tree, q)
+    lifted = tree.lifted_inertias()
+    X_WB = world_poses(tree, joint_poses(tree, q, tree.lineage(lifted)))
+    for i, I in lifted.items():
+        energy = energy + tree.gravity @ rigid_parts(transform_inertia(X_WB[i], I))[1]
     for body in tree.bodies:
         if body.passive.stiffness.any():
             energy = energy + body.passive.stiffness @ _stretch(body, q) ** 2 / 2

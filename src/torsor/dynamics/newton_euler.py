@@ -62,9 +62,15 @@ def upward(tree: Tree) -> Array:
 def external_wrenches(
     tree: Tree, X_PB: PerBody, wrenches: Sequence[Array], frames: Sequence[str], axes: Axes
 ) -> PerBody:
-    """The sum on each body, in its own frame, of wrenches that act at the origins of frames."""
-    X_WB = world_poses(tree, {i: X_PB[i] for i in tree.support(frames)})
+    """The sum on each body, in its own frame, of wrenches that act at the origins of frames.
+
+    `upward` gives every body its whole weight, so what a link should not feel of that is taken back here.
+    """
+    anchors, lifted = list(map(tree.anchor, frames)), tree.lifted_inertias()
+    X_WB = world_poses(tree, {i: X_PB[i] for i in tree.lineage([*lifted, *(anchor.body for anchor in anchors)])})
     F = dict.fromkeys(range(WORLD, len(tree.bodies)), np.zeros(6))
-    for (i, X_BF), wrench in zip(map(tree.anchor, frames), wrenches, strict=True):
+    for i, I in lifted.items():
+        F[i] = I[:, 3:] @ (-tree.gravity @ X_WB[i][:3, :3])
+    for (i, X_BF), wrench in zip(anchors, wrenches, strict=True):
         F[i] = F[i] + transform_force(observer(X_BF, X_WB[i], axes), wrench)
     return F

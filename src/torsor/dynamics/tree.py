@@ -77,6 +77,17 @@ class Gearing(NamedTuple):
     offset: float
 
 
+class Lift(NamedTuple):
+    """The part of a body that gravity does not pull: `share` of its whole inertia, and `inertia` besides.
+
+    The share is kept apart so that a weightless body stays so when its inertia is replaced.
+    """
+
+    body: int
+    share: float
+    inertia: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Tree:
     """Every body comes after its parent."""
@@ -91,6 +102,14 @@ class Tree:
     armature: Array  # (nv,), with that of mimic joints reflected onto their leaders.
     actuated: Array  # (nv,), true or false.
     loops: tuple[Closure | Gearing, ...]  # Only `loops` and `mechanisms` know of them.
+    lifts: tuple[Lift, ...] = ()
+
+    def lifted_inertias(self) -> dict[int, Array]:
+        """For each body that has such a part, the inertia that gravity does not pull."""
+        return {
+            body: share * (self.fixed_inertia if body == WORLD else self.bodies[body].inertia) + inertia
+            for body, share, inertia in self.lifts
+        }
 
     def anchor(self, frame: str) -> Anchor:
         if frame not in self.frames:
@@ -105,9 +124,13 @@ class Tree:
 
     def support(self, frames: Iterable[str]) -> list[int]:
         """The bodies that move any of the frames, parents first."""
+        return self.lineage(self.anchor(frame).body for frame in frames)
+
+    def lineage(self, bodies: Iterable[int]) -> list[int]:
+        """The bodies and all that carry them, parents first."""
         found: set[int] = set()
-        for frame in frames:
-            for i in self.ancestry(self.anchor(frame).body):
+        for body in bodies:
+            for i in self.ancestry(body):
                 if i in found:
                     break
                 found.add(i)
@@ -165,8 +188,20 @@ def build_tree(model: Model, *, merge: bool = True) -> Tree:
         frames[frame.name] = Anchor(frames[frame.link].body, _snapped(frames[frame.link].X_BF @ frame.pose))
     bodies = [dataclasses.replace(body, inertia=inertias[i]) for i, body in enumerate(bodies)]
     actuated, loops = np.isin(coordinates.owners(), model.actuated_joints), tuple(_loops_of(model, anchors))
-    nq, nv = coordinates.nq, coordinates.nv
-    return Tree(nq, nv, tuple(bodies), links, frames, inertias[WORLD], model.gravity, armature, actuated, loops)
+    nq, nv, lifts = coordinates.nq, coordinates.nv, _lifts(model, [frames[link] for link in links], len(bodies))
+    return Tree(nq, nv, tuple(bodies), links, frames, inertias[WORLD], model.gravity, armature, actuated, loops, lifts)
+
+
+def _lifts(model: Model, anchors: list[Anchor], count: int) -> tuple[Lift, ...]:
+    """Each body's share is that of its heaviest link."""
+    placed = sorted(zip(model.links, anchors, strict=True), key=lambda pair: pair[0].mass)
+    lifted = sorted({anchor.body for link, anchor in placed if link.mass and link.gravity_scale != 1})
+    if not lifted:
+        return ()
+    shares = {anchor.body: 1 - link.gravity_scale for link, anchor in placed}
+    rest = [1 - link.gravity_scale - shares[anchor.body] for link, anchor in zip(model.links, anchors, strict=True)]
+    inertias = _merged_inertias(model, anchors, count, np.array(rest)[:, None, None])
+    return tuple(Lift(body, shares[body], inertias[body]) for body in lifted)
 
 
 def _loops_of(model: Model, links: dict[str | None, Anchor]) -> Iterator[Closure | Gearing]:
@@ -206,8 +241,8 @@ def _bodies_of(joint: Joint, place: Place, start: Anchor, number: int) -> Iterat
         parent, X_PJ, q, v = i, np.eye(4), q + nq, v + nv
 
 
-def _merged_inertias(model: Model, anchors: list[Anchor], count: int) -> Array:
-    """The inertia of each body, and last that of the world."""
+def _merged_inertias(model: Model, anchors: list[Anchor], count: int, factors: Array | float = 1.0) -> Array:
+    """The inertia of each body, and last that of the world, with each link's multiplied by its factor."""
     links = model.links
     own = spatial_inertia(
         np.array([link.mass for link in links]),
@@ -216,7 +251,7 @@ def _merged_inertias(model: Model, anchors: list[Anchor], count: int) -> Array:
     )
     bodies, X_BL = zip(*anchors, strict=True)
     totals = np.zeros((count + 1, 6, 6))
-    np.add.at(totals, list(bodies), transform_inertia(np.array(X_BL), own))
+    np.add.at(totals, list(bodies), transform_inertia(np.array(X_BL), factors * own))
     return totals
 
 

@@ -25,7 +25,7 @@ def with_base(model: Model, floating: bool | None) -> Model:
     """The robot floating or fixed, or for `None` as it is. What floats is the root link, whatever its name."""
     if floating not in (None, True, False):
         raise ArgumentError(f"floating must be True, False or None, not {floating!r}.")
-    base = model.floating_joint
+    base = model.floating_joint or _first_of_several(model)
     if floating is None or bool(floating) == (base is not None):
         return model
     if base is not None:
@@ -33,9 +33,15 @@ def with_base(model: Model, floating: bool | None) -> Model:
     root, findings = model.links[0], model.findings
     if root.name == WORLD:
         findings += (root.finding("info", "floating-world", "it is the root, so it is the base that floats."),)
-    name = _unused(FLOATING_JOINT, {joint.name for joint in model.joints})
+    name = unused(FLOATING_JOINT, {joint.name for joint in model.joints})
     base = Joint(name, "floating", None, root.name, file=root.file, line=root.line)
     return dataclasses.replace(model, joints=(base, *model.joints), findings=findings)
+
+
+def _first_of_several(model: Model) -> Joint | None:
+    """The base of a model in several pieces, all of which float."""
+    on_top = [joint for joint in model.joints if joint.parent == WORLD == model.links[0].name]
+    return on_top[0] if on_top and all(joint.type == "floating" for joint in on_top) else None
 
 
 def place(model: Model, pose: ArrayLike | None, gravity: ArrayLike | None) -> Model:
@@ -86,14 +92,14 @@ def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayL
         raise ArgumentError(f"prefix must be text, not {prefix!r}.")
     link, X_LF = _find_frame(model, frame)
     if isinstance(other, MassProperties):
-        name = _unused(f"{prefix}payload", model.frame_names)
+        name = unused(f"{prefix}payload", model.frame_names)
         body = Link(name, mass=other.mass, center_of_mass=other.center_of_mass, inertia=other.inertia.matrix)
         other = Model(name, (body,), (), exclude_overlaps=False)
     else:
         other = _prefixed(with_base(other, floating=False), prefix, model.frame_names)
     _refuse_clashes(model, other)
     root = other.links[0].name
-    name = _unused(f"{root}_mount", {joint.name for joint in model.joints + other.joints})
+    name = unused(f"{root}_mount", {joint.name for joint in model.joints + other.joints})
     mount = Joint(name, "fixed", link, root, pose=X_LF @ checked_pose(pose, "pose"))
     configurations = {name: dict(positions) for name, positions in model.configurations}
     for name, positions in other.configurations:
@@ -135,7 +141,7 @@ def _find_frame(model: Model, name: str) -> tuple[str, Array]:
     return next(((frame.link, frame.pose) for frame in model.frames if frame.name == name), (name, np.eye(4)))
 
 
-def _unused(name: str, taken: Container[str]) -> str:
+def unused(name: str, taken: Container[str]) -> str:
     candidate, number = name, 1
     while candidate in taken:
         number += 1
@@ -149,7 +155,7 @@ def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
     def link(name: str | None) -> str:
         name = name or model.links[0].name  # What was fixed in the world is now fixed in the root.
         if name == WORLD == model.links[0].name:
-            return _unused(f"{prefix}{model.name or 'attached'}_base", {*model.frame_names, *taken})
+            return unused(f"{prefix}{model.name or 'attached'}_base", {*model.frame_names, *taken})
         return prefix + name
 
     def joint(old: Joint) -> Joint:

@@ -63,11 +63,15 @@ class Geometry(Record):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Link(Part):
-    """A rigid body. `inertia` is about its centre of mass, in its own axes, and is kept even if no body has it."""
+    """A rigid body. `inertia` is about its centre of mass, in its own axes, and is kept even if no body has it.
+
+    `gravity_scale` is how much of gravity it feels: 0 for a link that a file makes weightless.
+    """
 
     mass: float = 0.0
     center_of_mass: Any = (0.0, 0.0, 0.0)
     inertia: Any = None
+    gravity_scale: float = 1.0
     visuals: tuple[Geometry, ...] = ()
     collisions: tuple[Geometry, ...] = ()
 
@@ -76,6 +80,7 @@ class Link(Part):
             mass=float(fixed(self.mass, "mass", ())),
             center_of_mass=fixed(self.center_of_mass, "center_of_mass", (3,)),
             inertia=np.zeros((3, 3)) if self.inertia is None else checked_inertia(self.inertia, "inertia"),
+            gravity_scale=float(fixed(self.gravity_scale, "gravity_scale", ())),
         )
         if self.mass < 0:
             raise ArgumentError(f"mass cannot be negative, but is {self.mass:g}.")
