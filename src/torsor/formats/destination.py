@@ -9,6 +9,7 @@ from pathlib import Path
 from torsor.errors import ModelError
 from torsor.findings import Finding
 from torsor.geometry import HeightField, Mesh, Shape, TriangleMesh, Vector3
+from torsor.geometry.shapes import Submesh
 
 _UNSCALED = Vector3(1.0, 1.0, 1.0)
 
@@ -48,6 +49,8 @@ class Destination:
             message = f'the mesh "{shape.resource}" was not found, so its path is written as it was.'
             self.findings.append(Finding("warning", "missing-mesh", message))
             return shape.resource, shape.scale
+        if isinstance(shape, Submesh):
+            return self.add(shape.name, ".obj", _obj(_triangles(shape))), _UNSCALED
         if readable(shape.path):
             return self._relative(shape.path), shape.scale
         return self.add(shape.path.stem, ".obj", _obj(_triangles(Mesh(shape.resource)))), shape.scale

@@ -14,7 +14,8 @@ import numpy as np
 from torsor import files
 from torsor.errors import ModelError, quoted
 from torsor.findings import Finding
-from torsor.geometry.shapes import Mesh
+from torsor.geometry.shapes import Mesh, Submesh
+from torsor.geometry.submeshes import centered, only_named
 from torsor.geometry.tidying import TIDIERS, collada_unit
 from torsor.geometry.triangles import TriangleMesh, mapped
 from torsor.limits import MAX_MESH_TRIANGLES
@@ -48,8 +49,9 @@ def read_parts(mesh: Mesh) -> tuple[list[TriangleMesh], list[Finding]]:
     if kind == "stl" and len(data) > _STL_HEADER and not any(data[-_STL_TRIANGLE:]):
         findings.append(Finding("warning", "zeroed", "its last triangles are all zeros. Was it cut short?", None, file))
     scale = np.multiply(mesh.scale, collada_unit(data[:_HEAD], file) if kind == "dae" else 1.0)
-    placed = _placed_parts(data, file, kind)
-    return [mapped(part, scale[:, None] * X[:3, :3], scale * X[:3, 3]) for part, X in placed], findings
+    placed = _placed_parts(only_named(mesh, data, kind) if isinstance(mesh, Submesh) else data, file, kind)
+    parts = [mapped(part, scale[:, None] * X[:3, :3], scale * X[:3, 3]) for part, X in placed]
+    return centered(parts) if isinstance(mesh, Submesh) and mesh.centered else parts, findings
 
 
 def _checked_bytes(file: str, kind: str) -> bytes:

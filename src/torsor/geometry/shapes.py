@@ -111,6 +111,18 @@ class Mesh(Record):
         raise ModelError(f'The mesh "{self.resource}" was not found. Tried:{places}{advice}')
 
 
+@dataclass(frozen=True, init=False)
+class Submesh(Mesh):
+    """The objects in a mesh's file that have a name. If `centered`, the middle of their bounding box is the origin."""
+
+    name: str
+    centered: bool
+
+    def __init__(self, mesh: Mesh, name: str, *, centered: bool = False) -> None:
+        super().__init__(mesh.resource, mesh.scale, tried=mesh.tried)
+        self._store(name=name, centered=centered)
+
+
 Primitive: TypeAlias = Box | Sphere | Ellipsoid | Cylinder | Capsule | Cone
 Shape: TypeAlias = Primitive | Mesh | TriangleMesh
 
