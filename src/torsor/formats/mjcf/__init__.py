@@ -1,0 +1,33 @@
+"""The MJCF reader. It follows MuJoCo's compiler, and a model has MuJoCo's joints in MuJoCo's order."""
+
+import dataclasses
+
+import numpy as np
+
+from torsor.findings import Finding
+from torsor.formats.mjcf.assembling import assemble
+from torsor.formats.mjcf.frictions import pair_frictions
+from torsor.formats.mjcf.scenes import split
+from torsor.formats.resources import Resources
+from torsor.formats.xml import Element
+from torsor.model import Model
+from torsor.model.scene import Scene
+
+
+def read_model(root: Element, findings: list[Finding], resources: Resources, *, mimic: bool) -> Model:
+    """All of a <mujoco> as one robot, whose root link is the world body."""
+    with np.errstate(all="ignore"):  # The model's parts refuse what overflows.
+        whole = assemble(root, findings, resources, mimic=mimic)
+        if own := next(iter(pair_frictions(list(whole.collisions), whole.pairs, findings)), None):
+            message = "it sets the friction of a pair of shapes, which only `World.load` keeps."
+            findings.append(own.cause.finding("warning", "pair-friction", message))
+    for body in whole.bodies:
+        if body.is_mocap:
+            message = "it is welded to the world. `World.load` makes a mocap body a scripted one."
+            findings.append(body.element.finding("info", "mocap", message))
+    return dataclasses.replace(whole.model, findings=tuple(dict.fromkeys(findings)))
+
+
+def read_scene(root: Element, findings: list[Finding], resources: Resources) -> Scene:
+    with np.errstate(all="ignore"):
+        return split(assemble(root, findings, resources, mimic=True), findings)

@@ -1,0 +1,112 @@
+"""MJCF's <joint>. A body may have several, each anywhere in it, so massless links carry it from one to the next."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from torsor.findings import Finding
+from torsor.formats.mjcf.bodies import Body
+from torsor.formats.mjcf.compiler import Compiler, rigid, unit
+from torsor.formats.mjcf.values import UNLIMITED, keyword, limits, some, unsupported
+from torsor.formats.names import Names, carrier_name
+from torsor.formats.xml import Element
+from torsor.model import Joint
+from torsor.model.motions import Slide, Turn
+from torsor.spatial import quaternions
+from torsor.tracing import Array
+
+_TYPES = {"hinge": "revolute", "slide": "prismatic", "ball": "ball", "free": "floating"}
+
+
+class JointReader:
+    def __init__(
+        self, bodies: list[Body], compilers: Mapping[str, Compiler], disabled: frozenset[str], findings: list[Finding]
+    ) -> None:
+        self._compilers, self._disabled, self._findings = compilers, disabled, findings
+        self._links = Names(body.name for body in bodies)
+        self._joints = Names(element.require("name") for body in bodies for element, _ in body.parts["joint"])
+
+    def chain(self, body: Body, parent: str) -> Iterator[Joint]:
+        """The joints from the parent to the body. Each link between has the body's axes, at its joint's anchor."""
+        X, offset, written = body.X_PB, np.zeros(3), body.parts["joint"]
+        for number, (element, X_BF) in enumerate(written, start=1):
+            name, is_last = element.require("name"), number == len(written)
+            kind = "floating" if element.tag == "freejoint" else _TYPES[keyword(element, "type", _TYPES)]
+            if kind == "floating":
+                yield self._free(element, body, parent)
+                return
+            anchor = (X_BF @ [*element.vector("pos", (0.0, 0.0, 0.0)), 1])[:3]
+            anchor = np.zeros(3) if kind == "prismatic" else anchor  # Where a slide is makes no difference.
+            child = body.name if is_last and not anchor.any() else self._links.new(carrier_name(body.name, name))
+            yield self._joint(element, kind, parent, child, X @ rigid(anchor - offset), X_BF[:3, :3])
+            X, offset, parent = np.eye(4), anchor, child
+        if parent != body.name:
+            name, element = self._joints.new(f"{body.name}_fixed"), body.element
+            yield Joint(name, "fixed", parent, body.name, pose=X @ rigid(-offset), file=element.file, line=element.line)
+
+    def _free(self, element: Element, body: Body, parent: str) -> Joint:
+        """Its position is the body's pose in the world, as in MuJoCo."""
+        if body.top is not body or len(body.parts["joint"]) > 1:
+            raise element.error("a free joint must be the only joint of a child of the world.")
+        settings = self._settings(element)
+        if settings.pop("stiffness"):
+            self._findings.append(unsupported(element, "a spring on a free joint"))
+        if settings["armature"] or settings["friction"]:
+            what = "armature or friction along the world's axes"
+            self._findings.append(unsupported(element, what, "a free joint's is along its body's"))
+        neutral = np.concatenate([body.X_PB[:3, 3], quaternions.from_matrix(body.X_PB[:3, :3])])
+        return Joint(element.require("name"), "floating", parent, body.name, neutral=neutral, **settings)
+
+    def _joint(self, element: Element, kind: str, parent: str, child: str, X_PJ: Array, R_BF: Array) -> Joint:
+        settings = self._settings(element)
+        lower, upper = UNLIMITED if "limit" in self._disabled else limits(element, "range", "limited")
+        if kind == "ball":
+            if (lower, upper) != UNLIMITED:
+                self._findings.append(unsupported(element, "a ball joint's range", "it turns without limit"))
+            return Joint(element.require("name"), kind, parent, child, pose=X_PJ, **settings)
+        size = self._compilers[element.file].angle if kind == "revolute" else 1.0
+        axis = R_BF @ unit(element, "axis", element.vector("axis", (0.0, 0.0, 1.0)))
+        if reference := size * element.number("ref", 0.0):  # The body is drawn with the joint there.
+            X_PJ = X_PJ @ (Turn if kind == "revolute" else Slide)(axis).pose(np.array([-reference]))
+        return Joint(
+            element.require("name"),
+            "continuous" if kind == "revolute" and (lower, upper) == UNLIMITED else kind,
+            parent,
+            child,
+            pose=X_PJ,
+            axis=axis,
+            lower=size * lower,
+            upper=size * upper,
+            spring_reference=size * element.number("springref", 0.0),
+            neutral=reference or None,
+            **settings,
+        )
+
+    def _settings(self, element: Element) -> dict[str, Any]:
+        """Those that every type has. They are in SI units whatever the compiler's unit of angle."""
+        settings: dict[str, Any] = {"file": element.file, "line": element.line}
+        for name, attribute, flag in (
+            ("stiffness", "stiffness", "spring"),
+            ("damping", "damping", "damper"),
+            ("friction", "frictionloss", "frictionloss"),
+            ("armature", "armature", None),
+        ):
+            settings[name] = 0.0 if flag in self._disabled else linear(element, attribute, self._findings)
+        lower, upper = limits(element, "actuatorfrcrange", "actuatorfrclimited")
+        settings["effort"] = max(abs(lower), abs(upper)) or math.inf
+        if lower != -upper:
+            what, instead = "an actuatorfrcrange that is not symmetric", f"it is ±{settings['effort']:g}"
+            self._findings.append(unsupported(element, what, instead))
+        return settings
+
+
+def linear(element: Element, attribute: str, findings: list[Finding]) -> float:
+    """The first of a polynomial's coefficients."""
+    first, *higher = some(element, attribute, (0.0, 0.0, 0.0))
+    if any(higher):
+        findings.append(unsupported(element, f"nonlinear {attribute}", "only its first number is used"))
+    if first < 0:
+        findings.append(unsupported(element, f"negative {attribute}"))
+    return max(first, 0.0)

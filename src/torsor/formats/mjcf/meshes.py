@@ -1,0 +1,118 @@
+"""MJCF's <mesh>: where its file is, and what solid it stands for when a body's mass comes from it."""
+
+import struct
+from functools import cached_property
+
+import numpy as np
+
+from torsor.errors import RobotPhysicsError
+from torsor.files import read_bytes
+from torsor.findings import Finding
+from torsor.formats.mjcf.compiler import rigid, unit
+from torsor.formats.mjcf.values import blamed, keyword, listed, unsupported
+from torsor.formats.resources import Location
+from torsor.formats.xml import Element
+from torsor.geometry import Mesh, TriangleMesh
+from torsor.geometry.hulls import convex_hull, hull_of
+from torsor.geometry.triangles import check_numbers, mapped
+from torsor.inertia import mass_properties
+from torsor.inertia.moments import Moments, moved
+from torsor.limits import MAX_MODEL_FILE_BYTES
+from torsor.spatial import quaternions
+from torsor.tracing import Array
+
+
+class MeshAsset:
+    """`shape` stands at `pose` in a geom's frame. It is `None` for a mesh that MuJoCo would generate."""
+
+    def __init__(self, element: Element, path: str, location: Location | None, findings: list[Finding]) -> None:
+        self._element, self._findings = element, findings
+        self.is_missing = location is not None and location.path is None
+        findings += location.remarks(path, element) if location else ()
+        self.shape: Mesh | TriangleMesh | None = None
+        self.pose = np.eye(4)
+        if location is None and not element.get("vertex"):
+            if not element.get("builtin") and not element.find("plugin"):
+                raise element.error('<mesh> needs a "file" or a "vertex".')
+            findings.append(unsupported(element, "a generated mesh", "its geoms are left out"))
+            return
+        with blamed(element):
+            self._place(path, location)
+
+    def _place(self, path: str, location: Location | None) -> None:
+        """A vertex x is at scale·Rᵀ·(x − refpos). That is a pose and a scale, unless an uneven scale is turned."""
+        element = self._element
+        scale = np.array(element.vector("scale", (1.0, 1.0, 1.0)))
+        R = quaternions.to_matrix(unit(element, "refquat", element.vector("refquat", (1.0, 0.0, 0.0, 0.0)))).T
+        shift = -scale * (R @ element.vector("refpos", (0.0, 0.0, 0.0)))
+        if location is None:
+            raw = _written_out(element)
+        elif location.path is None:
+            self.shape = location.mesh(path, scale.tolist())
+            return
+        elif location.path.suffix.lower() == ".msh":
+            raw = _legacy(element, str(location.path))
+        elif np.array_equal(scale[:, None] * R, R * scale):
+            self.shape, self.pose = Mesh(location.path, scale), rigid(shift, R)
+            return
+        else:
+            raw = self._loaded(Mesh(location.path))
+        self.shape = mapped(raw, scale[:, None] * R, shift)
+        check_numbers(self.shape)
+
+    @cached_property
+    def triangles(self) -> TriangleMesh | None:
+        """The shape, read. A file is opened only for this."""
+        return None if self.shape is None or self.is_missing else self._loaded(self.shape)
+
+    @cached_property
+    def moments(self) -> Moments | None:
+        """At unit density, in a geom's frame. MuJoCo's "legacy" estimate is replaced by the exact solid."""
+        mode = keyword(self._element, "inertia", ("legacy", "exact", "convex", "shell"))
+        if (mesh := self.triangles) is None:
+            return None
+        with blamed(self._element):
+            try:
+                solid = convex_hull(mesh) if mode == "convex" else mesh
+                body = mass_properties(solid, density=1.0, shell=mode == "shell")
+            except RobotPhysicsError as error:
+                body = mass_properties(convex_hull(mesh), density=1.0)
+                message = f"its mass is that of its convex hull, since it bounds no solid: {error}"
+                self._findings.append(self._element.finding("warning", "open-mesh", message))
+        if mode == "legacy":
+            message = 'its mass is that of the exact solid, as with inertia="exact". MuJoCo overstates a concave one.'
+            self._findings.append(self._element.finding("info", "mesh-inertia", message))
+        own = Moments(body.mass, body.center_of_mass, body.covariance)
+        return moved(own, self.pose[:3, :3], self.pose[:3, 3])
+
+    def _loaded(self, shape: Mesh | TriangleMesh) -> TriangleMesh:
+        from torsor.inertia.meshes import loaded  # Most models give their inertias, and need no mesh to be read.
+
+        with blamed(self._element):
+            check_numbers(mesh := loaded(shape, []))
+        return mesh
+
+
+def _written_out(element: Element) -> TriangleMesh:
+    vertices, faces = (listed(element, name) for name in ("vertex", "face"))
+    if len(vertices) % 3 or len(faces) % 3:
+        raise element.error('<mesh> needs three numbers for each "vertex" and each "face".')
+    return _from_points(element, np.reshape(vertices, (-1, 3)), np.reshape(faces, (-1, 3)))
+
+
+def _legacy(element: Element, file: str) -> TriangleMesh:
+    """MuJoCo's own format: four counts, then the vertices, normals, texture coordinates and faces."""
+    data = read_bytes(file, MAX_MODEL_FILE_BYTES)
+    vertices, normals, coordinates, faces = struct.unpack("<4I", data[:16].ljust(16))
+    start = 16 + 12 * (vertices + normals) + 8 * coordinates
+    if len(data) != start + 12 * faces:
+        raise element.error(f'the mesh "{file}" is not as long as its header says. It is cut short or damaged.')
+    points = np.frombuffer(data, "<f4", 3 * vertices, 16).reshape(-1, 3).astype(float)
+    return _from_points(element, points, np.frombuffer(data, "<i4", offset=start).reshape(-1, 3))
+
+
+def _from_points(element: Element, points: Array, faces: Array) -> TriangleMesh:
+    mesh = TriangleMesh(points, faces) if len(faces) else hull_of(points) if len(points) else None
+    if mesh is None:
+        raise element.error("<mesh> has no faces, and its vertices are too few or too flat to have a hull.")
+    return mesh

@@ -1,0 +1,34 @@
+"""MJCF's <option>."""
+
+from typing import NamedTuple
+
+from torsor.formats.mjcf.values import keyword
+from torsor.formats.xml import Element
+from torsor.model.description import GRAVITY
+from torsor.model.scene import Mixing
+
+_MIXINGS: dict[str, Mixing] = {"max": "most", "geometric": "geometric", "min": "least"}
+_COVERS = {"constraint": ("contact", "equality", "limit", "frictionloss"), "passive": ("spring", "damper")}
+
+
+class Options(NamedTuple):
+    gravity: tuple[float, ...]
+    dt: float
+    mixing: Mixing
+    disabled: frozenset[str]  # The flags that are off.
+
+
+def read_options(root: Element) -> Options:
+    gravity: tuple[float, ...] = GRAVITY
+    dt, mixing, flags = 0.002, _MIXINGS["max"], dict[str, str]()
+    for option in root.find_all("option"):
+        gravity, dt = option.vector("gravity", gravity), option.number("timestep", dt)
+        if dt <= 0:
+            raise option.error(f'<option timestep="{dt:g}"> must be above 0.')
+        if option.get("fricmix"):
+            mixing = _MIXINGS[keyword(option, "fricmix", _MIXINGS)]
+        for flag in option.find_all("flag"):
+            flags |= {name: keyword(flag, name, ("enable", "disable")) for name in flag.attributes}
+    off = {name for name, state in flags.items() if state == "disable"}
+    off |= {name for flag in off for name in _COVERS.get(flag, ())}
+    return Options((0.0, 0.0, 0.0) if "gravity" in off else gravity, dt, mixing, frozenset(off))

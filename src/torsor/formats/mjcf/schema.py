@@ -1,0 +1,95 @@
+"""What is in an MJCF file that Torsor does not read: a warning if it changes the physics or is not MJCF at all."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from torsor.findings import Finding, Severity
+from torsor.formats.xml import Element, times
+
+Remark = tuple[Severity, str, str]
+
+_POSE = "pos quat axisangle euler xyaxes zaxis"
+_IN_BODY = "body inertial joint freejoint geom site camera light frame replicate attach"
+_CHILDREN = {
+    "mujoco": "compiler option size statistic visual default asset worldbody contact equality tendon actuator sensor "
+    "keyframe custom extension deformable",
+    "asset": "mesh hfield material texture skin model",
+    "contact": "pair exclude",
+    "deformable": "skin",
+    "tendon": "fixed spatial",
+    "fixed": "joint",
+    "keyframe": "key",
+    "option": "flag",
+    **dict.fromkeys(("worldbody", "body", "frame", "replicate"), _IN_BODY),
+    **dict.fromkeys(("geom", "mesh", "joint", "site", "inertial"), ""),
+}
+_ATTRIBUTES = {
+    "body": f"name childclass mocap gravcomp fuse simple sleep user {_POSE}",
+    "frame": f"name childclass {_POSE}",
+    "inertial": f"mass diaginertia fullinertia {_POSE}",
+    "joint": "name class type group pos axis limited range ref springref stiffness damping armature frictionloss user "
+    "springdamper actuatorfrclimited actuatorfrcrange actuatorgravcomp joint coef",
+    "geom": "name class type contype conaffinity condim group priority size material friction mass density fromto "
+    f"shellinertia hfield mesh fitscale rgba user castshadow fluidcoef {_POSE}",
+}
+_KNOWN = {tag: set(words.split()) for tag, words in _ATTRIBUTES.items()}
+_PHYSICAL_ELEMENTS = ("plugin", "composite", "flexcomp", "flex")
+_PHYSICAL = {  # With what each is, and the value at which it does nothing.
+    ("option", "density"): ("the density of a fluid", "0"),
+    ("option", "viscosity"): ("the viscosity of a fluid", "0"),
+    ("option", "actuatorgroupdisable"): ("switching off a group of actuators", ""),
+    ("flag", "filterparent"): ("contact between a body and its parent", "enable"),
+    ("flag", "actuation"): ("switching off the actuators", "enable"),
+    ("flag", "override"): ("overriding the parameters of contact", "disable"),
+    ("joint", "springyield"): ("a spring that yields", "0"),
+    ("geom", "fluidshape"): ("a shape in a fluid", "none"),
+    ("geom", "surfacevel"): ("a moving surface", "0"),
+    **dict.fromkeys((("geom", "adhesion"), ("pair", "adhesion")), ("adhesion", "0")),
+    **{(tag, "delay"): ("an actuator's delay", "0") for tag in ("general", "motor", "position", "velocity")},
+}
+_SOFTNESS = ("solref", "solimp", "solmix", "margin", "gap")
+_NOTED = {
+    ("compiler", "alignfree"): "bodies keep the frames that they are written in",
+    ("freejoint", "align"): "bodies keep the frames that they are written in",
+    **{("key", name): "a named pose has only qpos" for name in ("qvel", "ctrl", "act", "mpos", "mquat")},
+}
+_UNREAD = ("visual", "custom", "size", "statistic", "sensor", "extension", "skin", "texture", "camera", "light")
+
+
+def unread(root: Element) -> list[Finding]:
+    """One finding for each kind of thing, at its first place."""
+    first: dict[Remark, Element] = {}
+    counts: Counter[Remark] = Counter()
+    waiting = [root]
+    while waiting:
+        element = waiting.pop()
+        known = _CHILDREN[element.tag].split() if element.tag in _CHILDREN else None
+        strays = {child for child in element.children if known is not None and child.tag not in known}
+        remarks = [(element, remark) for remark in _attributes(element)]
+        remarks += [(child, _stray(child, element)) for child in element.children if child in strays]
+        for where, remark in remarks:
+            first.setdefault(remark, where)
+            counts[remark] += 1
+        waiting += (child for child in reversed(element.children) if child not in strays and child.tag not in _UNREAD)
+    return [where.finding(key[0], key[1], f"{key[2]}{times(counts[key])}.") for key, where in first.items()]
+
+
+def _stray(element: Element, parent: Element) -> Remark:
+    if element.tag in _PHYSICAL_ELEMENTS:
+        return "warning", "unsupported", f"<{element.tag}> is not supported: it is left out"
+    return "warning", "unknown", f"MJCF has no <{element.tag[:80]}> in <{parent.tag}>, so it is ignored"
+
+
+def _attributes(element: Element) -> Iterator[Remark]:
+    tag = element.tag
+    for name, value in element.attributes.items():
+        if (tag, name) in _PHYSICAL:
+            what, idle = _PHYSICAL[tag, name]
+            if any(word != idle and not (idle == "0" and not word.strip("+-0.")) for word in value.split()):
+                yield "warning", "unsupported", f"{what} (<{tag} {name}>) is not supported: it is left out"
+        elif name.startswith(_SOFTNESS):
+            yield "info", "rigid", "solref, solimp, margin and gap are ignored: contacts, limits and loops are rigid"
+        elif (tag, name) in _NOTED:
+            yield "info", "ignored", f"<{tag} {name}> is ignored: {_NOTED[tag, name]}"
+        elif tag in _KNOWN and name not in _KNOWN[tag]:
+            yield "warning", "unknown", f'<{tag}> has no attribute "{name[:80]}" in MJCF, so it is ignored'

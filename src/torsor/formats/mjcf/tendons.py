@@ -1,0 +1,71 @@
+"""MJCF's fixed tendons: lengths that are sums over joints, for actuators and equalities to act on."""
+
+from collections.abc import Iterator, Mapping
+
+from torsor.findings import Finding
+from torsor.formats.mjcf.joints import linear
+from torsor.formats.mjcf.values import UNLIMITED, by_name, limits, listed, named, unsupported
+from torsor.formats.names import Names
+from torsor.formats.xml import Element
+from torsor.model import Actuator, Joint
+
+Terms = dict[str, float]  # A factor for each joint.
+
+
+class Tendons:
+    def __init__(self, elements: list[Element], joints: Mapping[str, Joint], findings: list[Finding]) -> None:
+        self._known, self._joints, self._findings = by_name(elements, "tendon"), joints, findings
+        self._terms = {element: self._read(element) for element in elements if element.tag == "fixed"}
+        findings += (unsupported(element, "a spatial tendon") for element in elements if element.tag == "spatial")
+
+    def target(self, element: Element, attribute: str) -> tuple[Element, Terms | None]:
+        """The tendon that an attribute names, and its terms unless it is spatial."""
+        tendon = named(element, attribute, "tendon", self._known)
+        return tendon, self._terms.get(tendon)
+
+    def drawn_length(self, terms: Terms) -> float:
+        return sum(factor * self._joints[name].drawn_at.item() for name, factor in terms.items())
+
+    def springs(self, names: Names, disabled: frozenset[str]) -> Iterator[Actuator]:
+        """A tendon's spring and damper are an actuator that takes no notice of its control."""
+        for element, terms in self._terms.items():
+            stiffness, damping = (
+                0.0 if flag in disabled else linear(element, attribute, self._findings)
+                for attribute, flag in (("stiffness", "spring"), ("damping", "damper"))
+            )
+            rest = listed(element, "springlength")
+            if stiffness and len(set(rest)) > 1:
+                self._findings.append(unsupported(element, "a tendon's spring with slack"))
+                stiffness = 0.0
+            if stiffness or damping:
+                length = rest[0] if rest and rest[0] != -1 else self._rest_length(terms)
+                name = names.new(f"{element.get('name') or 'tendon'}_spring")
+                message = f'its spring and damper are the actuator "{name}", whose control does nothing.'
+                self._findings.append(element.finding("info", "tendon-spring", message))
+                bias = (stiffness * length, -stiffness, -damping)
+                yield Actuator(name, terms, gain=0.0, bias=bias, file=element.file, line=element.line)
+
+    def _rest_length(self, terms: Terms) -> float:
+        return sum(factor * self._joints[name].spring_reference.item() for name, factor in terms.items())
+
+    def _read(self, tendon: Element) -> Terms:
+        terms: Terms = {}
+        for part in tendon.find_all("joint"):
+            name = scalar_joint(part, "joint", self._joints)
+            terms[name] = terms.get(name, 0.0) + part.numbers("coef", 1)[0]
+        if not terms:
+            raise tendon.error("<fixed> needs a <joint>.")
+        for attribute, switch in (("range", "limited"), ("actuatorfrcrange", "actuatorfrclimited")):
+            if limits(tendon, attribute, switch) != UNLIMITED:
+                self._findings.append(unsupported(tendon, f"a tendon's {attribute}"))
+        for attribute in ("frictionloss", "armature"):
+            if tendon.number(attribute, 0.0):
+                self._findings.append(unsupported(tendon, f"a tendon's {attribute}"))
+        return terms
+
+
+def scalar_joint(element: Element, attribute: str, joints: Mapping[str, Joint]) -> str:
+    joint = named(element, attribute, "joint", joints)
+    if joint.nq != 1:
+        raise element.error(f'<{element.tag}> needs a hinge or a slide, but "{joint.name}" is {joint.type}.')
+    return joint.name
