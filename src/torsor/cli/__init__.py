@@ -6,6 +6,7 @@ import click
 
 import torsor
 from torsor.cli.check import check
+from torsor.cli.convert import convert
 from torsor.cli.demo import demo
 from torsor.cli.display import printable
 from torsor.cli.inertia import inertia
@@ -27,7 +28,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[check, demo, inertia, info, simulate, torques],
+    commands=[check, convert, demo, inertia, info, simulate, torques],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(torsor.__version__, prog_name="torsor")

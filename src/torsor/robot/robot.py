@@ -1,5 +1,6 @@
 """The object that users hold: a model with its compiled kernels."""
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -16,6 +17,7 @@ from torsor.dynamics.kinematics import Axes, frame_accelerations, frame_poses, f
 from torsor.dynamics.manipulability import Part, manipulability
 from torsor.dynamics.newton_euler import gravity_torque, inverse_dynamics, reaction_wrenches
 from torsor.errors import ArgumentError, unknown_name
+from torsor.findings import Report
 from torsor.inertia import MassProperties
 from torsor.model import Model, edits, parameters
 from torsor.model.coordinates import name_list
@@ -266,6 +268,15 @@ class Robot(Described):
     def replace(self, values: Mapping[str, ArrayLike]) -> "Robot":
         """The robot with these `parameters` changed and no others: a new mass leaves the inertia as it was."""
         return Robot(parameters.replace(self._model, values))
+
+    def save(self, path: str | os.PathLike[str], *, format: str | None = None, strict: bool = False) -> Report:
+        """Writes it as "urdf", "sdf" or "mjcf", or else as the suffix says, and returns what the format could not say.
+
+        With `strict`, whatever would change the physics raises a `ModelError`, and nothing is written.
+        """
+        from torsor.formats.writing import write_model  # Loading a robot has no need of it.
+
+        return write_model(self._model, path, format=format, strict=strict)
 
 
 def _split(wrenches: Wrenches | None) -> tuple[tuple[str, ...], Iterable[ArrayLike]]:
