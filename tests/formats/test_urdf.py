@@ -203,10 +203,10 @@ def test_transmissions_say_which_joints_are_actuated(load):
 
 
 def test_a_slip_of_the_pen_is_a_warning_and_an_extension_is_a_note(load):
-    robot = load(link("a", origin='ryp="0 0 1"', inside="<colision/><contact/>"), "<gazebo/>", "<gazebo/>")
+    robot = load(link("a", origin='ryp="0 0 1"', inside="<colision/><contact/>"), "<mujoco/>", "<mujoco/>")
     assert sorted((f.severity, f.message.partition(": ")[2] or f.message) for f in robot.report) == [
         ("info", "<contact> in <link> is ignored."),
-        ("info", "<gazebo> in <robot> is ignored (here and in 1 more place)."),
+        ("info", "<mujoco> in <robot> is ignored (here and in 1 more place)."),
         ("warning", '"ryp" of <origin> is ignored. Did you mean "rpy"?'),
         ("warning", '<colision> in <link> is ignored. Did you mean "collision"?'),
     ]
@@ -225,21 +225,6 @@ def test_shapes_and_colours_are_read_and_a_useless_shape_is_left_out(load):
     (body,) = robot.model.links
     assert (body.visuals[0].shape, body.visuals[0].color, body.collisions) == (ts.Cylinder(1, 2), (1, 0, 0, 1), ())
     assert findings(robot, "bad-shape")
-
-
-@pytest.mark.parametrize(
-    "parts",
-    [
-        ['<xacro:macro name="leg">', link("b"), "</xacro:macro>", link("a"), "<xacro:leg/>"],
-        ['<xacro:property name="m" value="1"/>', link("a", mass="${m}")],
-        ['<xacro:include filename="hand.xacro"/>', link("a"), '<xacro:hand parent="a"/>'],
-        ['<xacro:include filename="everything.xacro"/>'],
-        [link("a"), '<xacro:if value="true">', link("b"), "</xacro:if>"],
-    ],
-)
-def test_xacro_is_told_by_its_content(load, parts):
-    with pytest.raises(ts.ModelError, match="is xacro"):
-        load(*parts)
 
 
 def test_stray_xacro_tags_are_reported_whatever_the_files_name(tmp_path):

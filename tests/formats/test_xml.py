@@ -89,7 +89,7 @@ def test_entities_are_never_expanded_or_read(tmp_path):
         ("", "is empty"),
         ("solid part\n", "not XML: it starts with 'solid part'"),
         (b"PK\x03\x04...", "zip archive"),
-        ("<sdf/>", "is SDF"),
+        ("<sdf/>", "has no <model>"),
         ("<!DOCTYPE html><html></html>", "a web page"),
         ('<robot name="r"/>', "has no <link>"),
         (CLEAN.replace("</inertial>", "", 1), ":3: this closing tag does not match <inertial>"),

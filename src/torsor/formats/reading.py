@@ -4,19 +4,17 @@ A format's reader is imported when a file needs it, so that a URDF loads without
 """
 
 import os
-from collections.abc import Mapping
 
 from torsor.errors import ArgumentError
 from torsor.files import file_name
 from torsor.findings import Finding
 from torsor.formats import urdf, xacro
 from torsor.formats.resources import Packages, Resources
+from torsor.formats.xacro import Args as Args
 from torsor.formats.xml import Element, read_xml
 from torsor.limits import MAX_LINKS
 from torsor.model import Model
 from torsor.model.scene import Scene, scene_of
-
-Args = Mapping[str, object] | None
 
 _FORMATS = {"robot": "URDF", "sdf": "SDF", "gazebo": "SDF", "mujoco": "MJCF"}
 _OTHER_FILES = {
@@ -63,6 +61,5 @@ def _opened(path: str | os.PathLike[str], packages: Packages, args: Args) -> tup
     if root.tag not in _FORMATS:
         what = _OTHER_FILES.get(root.tag, f"starts with <{root.tag}>")
         raise root.error(f"the file {what}. Torsor reads URDF and xacro (<robot>), SDF (<sdf>) and MJCF (<mujoco>).")
-    if (sign := xacro.first_sign(root)) is not None:
-        raise sign.error(f'the file is xacro, as <{sign.tag}> shows. Expand it first: xacro "{file}" > expanded.urdf')
-    return root, findings, Resources(file, packages)
+    resources = Resources(file, packages)
+    return xacro.expanded(root, findings, resources, args), findings, resources

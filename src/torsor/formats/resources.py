@@ -1,16 +1,20 @@
 """Finds the files that a robot's file refers to, with or without ROS. Nothing is read from them, or downloaded."""
 
+import copy
 import functools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 from urllib.parse import unquote
 
 from torsor.errors import ArgumentError
+from torsor.findings import Finding
+from torsor.formats.xml import Element
+from torsor.geometry import Mesh
 
 Folder: TypeAlias = str | os.PathLike[str]
 Packages: TypeAlias = Folder | Iterable[Folder] | Mapping[str, Folder] | None
@@ -21,6 +25,7 @@ _IN_PACKAGE = re.compile(
 _PACKAGE_NAME = re.compile(rb"<name>\s*([^<\s]+)\s*</name>")
 _TAIL_ANCESTORS = 4  # How far above the robot's file a path's tail is looked for.
 _LONGEST_TAIL = 8
+_GAZEBO_VARIABLES = ("GZ_SIM_RESOURCE_PATH", "IGN_GAZEBO_RESOURCE_PATH", "GAZEBO_MODEL_PATH", "SDF_PATH")
 
 _is_file = os.path.isfile  # Unlike Path's, these are False for a name that is too long or may not be looked at.
 _is_folder = os.path.isdir
@@ -32,18 +37,53 @@ class Location:
     guess: str | None = None  # How it was found, if not as written.
     tried: list[Path] = field(default_factory=list)
 
+    def mesh(self, reference: str, scale: Sequence[float]) -> Mesh:
+        if self.path is None:
+            return Mesh(reference, scale, tried=tuple(map(str, self.tried)) or (reference,))
+        return Mesh(self.path, scale)
+
+    def remarks(self, reference: str, mesh: Element) -> Iterator[Finding]:
+        if self.path is None:
+            message = f'the mesh "{reference}" was not found. The dynamics do not need it.'
+            yield mesh.finding("warning", "missing-mesh", message)
+        elif self.guess:
+            yield mesh.finding(
+                "info", "guessed-mesh", f'the mesh "{reference}" was found {self.guess}, at {self.path}.'
+            )
+
 
 class Resources:
     """The search for one robot file's references."""
 
     def __init__(self, file: str, packages: Packages) -> None:
-        written, real = Path(os.path.abspath(file)).parent, Path(os.path.realpath(file)).parent  # noqa: PTH100
-        self._ancestors = list(dict.fromkeys([written, *written.parents, real, *real.parents]))
+        self._ancestors = _ancestors(file)
         self._named, self._folders = _checked(packages)
         self._package_folders = functools.cache(self._find_package)
         self._listing = functools.cache(_listing)
         self._real_folder: Callable[[Path], Path] = functools.cache(Path.resolve)
         self._name_of = functools.cache(_package_name)
+
+    def for_included(self, file: str) -> "Resources":
+        """The search from a file that this one includes, which goes on around this one."""
+        inner = copy.copy(self)
+        inner._ancestors = list(dict.fromkeys(_ancestors(file) + self._ancestors))
+        inner._package_folders = functools.cache(inner._find_package)
+        return inner
+
+    def package(self, name: str) -> Path | None:
+        return next(filter(_is_folder, self._package_folders(name)), None)
+
+    def places(self, reference: str) -> list[Path]:
+        """Where a file or a folder may be, the likeliest first. A plain path may also start with a package's name."""
+        package, rest = _split(reference + "/")
+        near = self._ancestors[:1] if package is None else []
+        places = [folder / spelling for folder in near for spelling in (rest, unquote(rest))]
+        if package is None:
+            package, _, rest = rest.partition("/")
+        if package not in ("", ".", ".."):
+            names = dict.fromkeys((package, unquote(package)))
+            places += [folder / rest for name in names for folder in self._package_folders(name)]
+        return list(dict.fromkeys(places))
 
     def locate(self, references: Iterable[str]) -> dict[str, Location]:
         """Where each is. All are sought together, so that no guess takes a file to which another has more claim."""
@@ -103,14 +143,15 @@ class Resources:
         return self._real_folder(path.parent) / path.name
 
     def _find_package(self, package: str) -> list[Path]:
-        """Where it may be: as the caller says, as ROS's variables say, then around the robot's file."""
+        """Where it may be: as the caller says, as ROS's and Gazebo's variables say, then around the robot's file."""
         places = [self._named[package]] if package in self._named else []
-        for folder in (*self._folders, *_from_environment("ROS_PACKAGE_PATH")):
+        for folder in (*self._folders, *_from_environment("ROS_PACKAGE_PATH", *_GAZEBO_VARIABLES)):
             places += self._near(folder, package, deep=True)
         for prefix in _from_environment("AMENT_PREFIX_PATH", "COLCON_PREFIX_PATH", "CMAKE_PREFIX_PATH"):
             places.append(prefix / "share" / package)
         for folder in self._ancestors:
-            places += filter(_is_folder, self._near(folder, package, deep=False))
+            places += filter(_is_folder, (*self._near(folder, package, deep=False), folder / "models" / package))
+        places += filter(_is_folder, [Path(os.path.expanduser("~/.gazebo/models"), package)])  # noqa: PTH111
         return list(dict.fromkeys(places))
 
     def _near(self, folder: Path, package: str, *, deep: bool) -> Iterator[Path]:
@@ -121,6 +162,11 @@ class Resources:
         if deep:
             children = (folder / name for names in self._listing(folder).values() for name in names)
             yield from filter(_is_folder, (child / package for child in children))
+
+
+def _ancestors(file: str) -> list[Path]:
+    written, real = Path(os.path.abspath(file)).parent, Path(os.path.realpath(file)).parent  # noqa: PTH100
+    return list(dict.fromkeys([written, *written.parents, real, *real.parents]))
 
 
 def _split(reference: str) -> tuple[str | None, str]:

@@ -60,7 +60,14 @@ class Element:
 
     def numbers(self, attribute: str, count: int, *, infinite: bool = False) -> list[float]:
         """An attribute that must be there and hold `count` numbers. The process's locale plays no part."""
-        words = self.require(attribute).split()
+        return self._parsed(self.require(attribute), f'<{self.tag} {attribute}="{{}}">', count, infinite)
+
+    def values(self, count: int, *, infinite: bool = False) -> list[float]:
+        """Its text, which must be `count` numbers."""
+        return self._parsed(self.text, f'<{self.tag}> has "{{}}", and', count, infinite)
+
+    def _parsed(self, text: str, template: str, count: int, infinite: bool) -> list[float]:
+        words = text.split()
         if len(words) == count and all(_NUMBER.fullmatch(w) or (infinite and _INFINITY.fullmatch(w)) for w in words):
             numbers = list(map(float, words))
             if infinite or all(map(math.isfinite, numbers)):
@@ -68,7 +75,7 @@ class Element:
         text = " ".join(words)
         wanted = "a finite number" if count == 1 else f"{count} finite numbers"
         advice = " Write decimals with a point, and put spaces between numbers." if "," in text else ""
-        raise self.error(f'<{self.tag} {attribute}="{text[:80]}"> must be {wanted}.{advice}')
+        raise self.error(f"{template.format(text[:80])} must be {wanted}.{advice}")
 
     def number(self, attribute: str, default: float, *, infinite: bool = False) -> float:
         return self.numbers(attribute, 1, infinite=infinite)[0] if self.get(attribute) else default
@@ -84,10 +91,10 @@ class Element:
         return Finding(severity, code, message, name, self.file, self.line)
 
     def _about(self, message: str) -> tuple[str | None, str]:
-        """The name of the link or joint that this is part of, and the message with that in front."""
+        """The name of the link, joint, model or body that this is part of, and the message with that in front."""
         element: Element | None = self
         while element is not None:
-            if element.tag in ("link", "joint") and (name := element.get("name")):
+            if element.tag in ("link", "joint", "model", "body") and (name := element.get("name")):
                 return name, f'{element.tag} "{name[:LONGEST_QUOTE]}": {message}'
             element = element.parent
         return None, message
@@ -111,6 +118,14 @@ def read_xml(file: str, *, most: Mapping[str, int]) -> tuple[Element, list[Findi
         return parser.parse(mend(text, mends.note)), mends.findings()
     except expat.ExpatError as error:
         raise parser.explain(error, text) from None
+
+
+def parse_xml(text: str, file: str, *, line: int) -> Element:
+    """Torsor's own text, which stands in for something at one line of a user's file."""
+    root = _Parser(file, {}, _Mends(file)).parse(text)
+    for element in root.walk():
+        element.line = line
+    return root
 
 
 class _Mends:

@@ -2,6 +2,7 @@
 
 from torsor.findings import Finding
 from torsor.formats.resources import Resources
+from torsor.formats.urdf.gazebo import with_extensions
 from torsor.formats.urdf.joints import read_actuated, read_joints
 from torsor.formats.urdf.links import read_links
 from torsor.formats.urdf.schema import unread
@@ -27,4 +28,5 @@ def read(robot: Element, findings: list[Finding], resources: Resources, *, mimic
             findings.append(link.finding("info", "ignored", "nothing is joined to it, so it is left out."))
             links = [other for other in links if other is not link]
     actuated = read_actuated(robot, joints, findings)
-    return Model(name, with_world(links, joints), tuple(joints), actuated=actuated, findings=tuple(findings))
+    model = Model(name, with_world(links, joints), tuple(joints), actuated=actuated, findings=tuple(findings))
+    return with_extensions(model, robot.find_all("gazebo"))

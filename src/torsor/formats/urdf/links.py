@@ -104,15 +104,8 @@ class _ShapeReader:
         location = self._locations[reference]
         if reference not in self._reported:
             self._reported.add(reference)
-            if location.path is None:
-                message = f'the mesh "{reference}" was not found. The dynamics do not need it.'
-                self._findings.append(mesh.finding("warning", "missing-mesh", message))
-            elif location.guess:
-                message = f'the mesh "{reference}" was found {location.guess}, at {location.path}.'
-                self._findings.append(mesh.finding("info", "guessed-mesh", message))
-        if location.path is None:
-            return Mesh(reference, scale, tried=tuple(map(str, location.tried)) or (reference,))
-        return Mesh(location.path, scale)
+            self._findings += location.remarks(reference, mesh)
+        return location.mesh(reference, scale)
 
     def _read_color(self, material: Element) -> tuple[float, ...] | None:
         color = material.find("color")

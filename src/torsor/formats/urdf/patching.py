@@ -7,6 +7,7 @@ import numpy as np
 
 from torsor import files
 from torsor.errors import ModelError
+from torsor.formats import xacro
 from torsor.formats.inertials import ENTRIES
 from torsor.formats.output import whole_file
 from torsor.formats.urdf.origins import read_origin
@@ -26,6 +27,8 @@ def write_repaired(file: str, out: str, repairs: Mapping[str, Repair]) -> None:
     data = files.read_bytes(file, MAX_MODEL_FILE_BYTES)
     text, encoding = files.decode(data, file)
     robot, _ = read_xml(file, most={"link": MAX_LINKS})
+    if robot.tag != "robot" or xacro.first_sign(robot) is not None:
+        raise robot.error("only a plain URDF can be mended in place. Convert it first, with `torsor convert`.")
     elements, written = list(robot.walk()), list(start_tags(text))
     if text.encode(encoding) != data or [e.tag for e in elements] != [tag["tag"][1:] for tag in written]:
         raise ModelError("the file cannot be edited without changing other bytes. Save it as plain UTF-8 XML.", file)

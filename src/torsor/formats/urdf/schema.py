@@ -8,7 +8,7 @@ from torsor.formats.xml import Element, times
 
 # Each element's attributes and children. The children marked + may repeat.
 _READ = {
-    "robot": ("name version", "link+ joint+ material+ transmission+ ros2_control+"),
+    "robot": ("name version", "link+ joint+ material+ transmission+ ros2_control+ gazebo+"),
     "link": ("name", "inertial visual+ collision+"),
     "inertial": ("", "origin mass inertia"),
     "mass": ("value", ""),

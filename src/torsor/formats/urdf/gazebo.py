@@ -1,0 +1,112 @@
+"""URDF's <gazebo>: friction, and the joints that close loops. The tree stays as every other tool reads it."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterator
+
+from torsor.findings import Finding, Severity
+from torsor.formats.frictions import read_friction
+from torsor.formats.plugins import plugin_finding
+from torsor.formats.xml import Element, times
+from torsor.model import Link, Loop, Model
+from torsor.model.description import WORLD
+from torsor.model.loops import poses_of_links
+from torsor.model.surfaces import Surface
+from torsor.tracing import Array
+
+# Settings that change the physics, each with the values at which it does not.
+_FALSE: tuple[str, ...] = ("", "false", "0", "0.0")
+_PHYSICAL = dict.fromkeys(("turnGravityOff", "static", "kinematic", "springStiffness", "dampingFactor", "link"), _FALSE)
+_PHYSICAL["gravity"] = ("", "true", "1")
+
+
+def with_extensions(model: Model, extensions: list[Element]) -> Model:
+    if not extensions:
+        return model
+    links, findings = {link.name: link for link in model.links}, list(model.findings)
+    ignored: dict[tuple[Severity, str], list[Element]] = defaultdict(list)
+    closing = []
+    for extension in extensions:
+        link, used = links.get(extension.get("reference") or ""), _surface_elements(extension)
+        if used and link is not None:
+            links[link.name] = _with_surface(link, used, findings)
+        elif used:
+            ignored["warning", f'the friction of "{extension.get("reference") or ""}", which is no link,'] += used[:1]
+        for child in extension.children:
+            if child.tag == "plugin":
+                findings.append(plugin_finding(child))
+            elif child.tag == "joint" and child.find("child"):
+                closing.append(child)
+            elif child not in used:
+                value = (child.text or child.get("value") or child.get("name") or "").lower()
+                severity: Severity = "warning" if value not in _PHYSICAL.get(child.tag, (value,)) else "info"
+                ignored[severity, f"<{child.tag}> in <gazebo>"].append(child)
+    for (severity, what), elements in ignored.items():
+        code = "unsupported" if severity == "warning" else "ignored"
+        findings.append(elements[0].finding(severity, code, f"{what} is ignored{times(len(elements))}."))
+    loops = tuple(_read_loops(model, closing, findings)) if closing else ()
+    return dataclasses.replace(model, links=tuple(links.values()), loops=loops, findings=tuple(findings))
+
+
+def _surface_elements(extension: Element) -> list[Element]:
+    """<mu1> and <mu2>, or else a <collision> with a <surface> as SDF has it."""
+    collision = extension.find("collision")
+    plain = [element for element in map(extension.find, ("mu1", "mu2")) if element]
+    return plain or ([collision] if collision and collision.find("surface") else [])
+
+
+def _with_surface(link: Link, elements: list[Element], findings: list[Finding]) -> Link:
+    if (surface := elements[0].find("surface")) is not None:
+        from torsor.formats.sdf.surfaces import read_surface  # Only a URDF that has SDF in it pays for this.
+
+        new = read_surface(surface, findings)
+    else:
+        first, second = (
+            dataclasses.replace(e, text=e.text or e.get("value") or "") for e in (elements[0], elements[-1])
+        )
+        new = Surface(friction=read_friction(first, second, findings))
+    return dataclasses.replace(link, collisions=tuple(dataclasses.replace(g, surface=new) for g in link.collisions))
+
+
+def _read_loops(model: Model, elements: list[Element], findings: list[Finding]) -> Iterator[Loop]:
+    """Each is an SDF joint, which holds its links as they are with every other joint at zero."""
+    from torsor.formats.linkages import LOOP_TYPES, loop_of, settings_of  # Only a URDF with loops pays for these.
+    from torsor.formats.sdf.frames import OWN_FRAME
+    from torsor.formats.sdf.joints import Drawn, read_joint
+    from torsor.formats.sdf.values import flag, read_pose, text
+
+    at_zero = poses_of_links(model.links[0].name, model.joints, model.coordinates, model.coordinates.neutral())
+    poses = {WORLD: at_zero[None]} | {link.name: at_zero[link.name] for link in model.links}
+    frames = poses | {OWN_FRAME: at_zero[None]} | {j.name: poses[j.child] for j in model.joints if j.name not in poses}
+
+    def frame(name: str, user: Element) -> Array:
+        if name not in frames:
+            raise user.error(f'<{user.tag}> names "{name}", which is no link or joint.')
+        return frames[name]
+
+    for element in elements:
+        parent, child = (text(element, role) or _link_attribute(element, role) for role in ("parent", "child"))
+        if element.get("type") not in LOOP_TYPES or parent not in poses or child not in poses or child == WORLD:
+            message = (
+                "a <gazebo> joint is read only if it is a hinge, a ball or fixed, and joins two of the URDF's links."
+            )
+            findings.append(element.finding("warning", "unsupported", message))
+            continue
+        written = element.find("pose")
+        base = written and (written.get("relative_to") or written.get("frame"))
+        pose = frame(base or child, written or element) @ read_pose(element)
+        version = (1, 6) if flag(element, "axis/use_parent_model_frame") else (1, 7)
+        joint = read_joint(element, element.require("name"), Drawn(parent, child, pose, frame, version), findings)
+        if lost := settings_of(joint):
+            message = f"it closes a loop and has no coordinate, so these are ignored: {', '.join(lost)}."
+            findings.append(element.finding("warning", "unsupported", message))
+        if element.find("origin"):
+            findings.append(
+                element.finding("warning", "ignored", "its <origin> is ignored: SDF's joints have a <pose>.")
+            )
+        yield loop_of(joint, poses)
+
+
+def _link_attribute(joint: Element, role: str) -> str:
+    element = joint.find(role)
+    return (element and element.get("link")) or ""

@@ -1,0 +1,138 @@
+"""Runs ROS's own xacro, without ROS, and keeps the file and line that each element came from.
+
+xacro keeps its state in globals and has no hooks. So each expansion runs a private copy of the module, in which a few
+functions are replaced: that is safe among threads, and leaves alone an xacro that the program uses for itself.
+"""
+
+import importlib.util
+import os
+import re
+import traceback
+from collections.abc import Mapping
+from typing import Any
+from xml.dom import minidom
+
+import xacro
+
+from torsor.errors import ModelError, suggestion
+from torsor.findings import Finding, Severity
+from torsor.formats.resources import Resources
+from torsor.formats.xacro.documents import Documents, splice
+from torsor.formats.xml import Element, read_xml
+from torsor.limits import MAX_NESTING, MAX_XACRO_VALUE
+
+_FIND = re.compile(r"\$\(find +([^)\s]+) *\)")
+_ARG = re.compile(r"\$\(arg +([^)\s]+) *\)")
+
+
+def expand(root: Element, findings: list[Finding], resources: Resources, args: Mapping[str, object]) -> Element:
+    expansion = _Expansion(root, resources, args)
+    result = expansion.run()
+    findings += dict.fromkeys(expansion.findings)
+    return result
+
+
+class _Arguments(dict[str, str]):
+    """Notes the names that the program declares or reads."""
+
+    def __init__(self, given: Mapping[str, object]) -> None:
+        super().__init__({k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in given.items()})
+        self.known: set[object] = set()
+
+    def __contains__(self, name: object) -> bool:
+        self.known.add(name)
+        return super().__contains__(name)
+
+    def __getitem__(self, name: str) -> str:
+        self.known.add(name)
+        return super().__getitem__(name)
+
+
+class _Expansion:
+    def __init__(self, root: Element, resources: Resources, args: Mapping[str, object]) -> None:
+        self.findings: list[Finding] = []
+        self._root, self._resources, self._args = root, resources, _Arguments(args)
+        self._documents, self._files = Documents(), dict[str, Element]()
+        self._xacro: Any = importlib.util.module_from_spec(xacro.__spec__)
+        xacro.__spec__.loader.exec_module(self._xacro)
+        self._evaluate, self._substitute = self._xacro.eval_text, self._xacro.eval_extension
+        vars(self._xacro).update(
+            parse=self._parse,
+            eval_text=self._evaluated,
+            eval_extension=self._substituted,
+            replace_node=splice,
+            remove_previous_comments=lambda node: None,  # There are none.
+            print_location=lambda: None,
+            print=lambda *words, **options: None,
+        )
+        for name, severity in (("message", "info"), ("warning", "info"), ("error", "warning")):
+            self._listen(name, severity)  # type: ignore[arg-type]
+
+    def run(self) -> Element:
+        given, file = list(self._args), os.path.abspath(self._root.file)  # noqa: PTH100
+        try:
+            document = self._documents.from_element(self._root)
+            self._xacro.init_stacks(file)
+            self._xacro.substitution_args_context["filename"] = file
+            self._xacro.process_doc(document, mappings=self._args)
+        except Exception as error:  # The file's own expressions may raise anything.
+            raise self._explained(error) from None
+        for name in set(given) - self._args.known:
+            message = f'the file has no argument "{name}". {suggestion(name, map(str, self._args.known))}'
+            self.findings.append(self._root.finding("warning", "unused-arg", message))
+        return self._documents.to_element(document)
+
+    def _listen(self, name: str, severity: Severity) -> None:
+        """Takes what xacro or the file would print as findings."""
+
+        def say(*words: object, **options: object) -> str:
+            self.findings.append(self._root.finding(severity, "xacro", " ".join(map(str, words))[:500]))
+            return ""
+
+        vars(self._xacro)[name] = self._xacro._global_symbols["xacro"][name] = say
+
+    def _parse(self, _: None, file: str) -> minidom.Document:
+        if len(stack := self._xacro.filestack) > MAX_NESTING:
+            what = f"{file} includes itself in a cycle" if stack.count(file) > 1 else "includes are nested too deep"
+            raise RuntimeError(f"{what}: the limit is {MAX_NESTING} files.")
+        if not os.path.isfile(file):  # noqa: PTH113 - Path raises on too long a name.
+            stack.pop()
+            raise self._xacro.XacroException(exc=FileNotFoundError(f"the included {file} is not there."))
+        if file not in self._files:
+            self._files[file], mends = read_xml(os.path.normpath(file), most={})
+            self.findings += (mend for mend in mends if '"xacro:"' not in mend.message)
+        return self._documents.from_element(self._files[file])
+
+    def _evaluated(self, text: str, symbols: object) -> object:
+        value = self._evaluate(text, symbols) if "$" in text else text
+        if isinstance(value, str | list | tuple) and len(value) > MAX_XACRO_VALUE:
+            raise RuntimeError(f"a value is longer than the limit of {MAX_XACRO_VALUE:,}.")
+        return value
+
+    def _substituted(self, text: str) -> object:
+        """A package that is not found stays as it is written, since only a mesh may need it."""
+        if match := _FIND.fullmatch(text):
+            folder = self._resources.package(match[1])
+            return text if folder is None else folder.as_posix()
+        if (match := _ARG.fullmatch(text)) and match[1] not in self._args:
+            raise RuntimeError(f'the argument "{match[1]}" has no value. Give it as args={{"{match[1]}": ...}}.')
+        return self._substitute(text)
+
+    def _explained(self, error: Exception) -> ModelError:
+        """At the element that xacro was working on, which its innermost frames hold."""
+        frames = (frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__))
+        nodes = [names[key] for names in frames for key in ("node", "elt") if isinstance(names.get(key), minidom.Node)]
+        sources = list(filter(None, map(self._documents.source, nodes))) or [self._root]
+        includes = dict.fromkeys(
+            f"\n  included from {e.file}:{e.line}" for e in sources[:-1] if e.tag == "xacro:include"
+        )
+        trail, message = "".join(reversed(includes)), " ".join(str(error).split())[:1000]
+        if isinstance(error, ModelError):
+            return ModelError(
+                f"{error.message}\n  included from {sources[-1].file}:{sources[-1].line}", error.file, error.line
+            )
+        if "maximum recursion depth" in message:
+            message = "macros or elements are nested too deep. A macro may be calling itself without end."
+        elif match := _FIND.search(message):
+            message = f'the package "{match[1]}" was not found. Give the folder that holds it as packages=.'
+        return sources[-1].error(f"<{sources[-1].tag}> cannot be expanded: {message}{trail}")

@@ -1,0 +1,161 @@
+import contextlib
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import torsor as ts
+from tests import sdf
+from tests.robots import findings, joint, link, load_text, urdf
+from torsor.formats.xacro import documents
+
+MACRO = f'<xacro:macro name="body" params="name m:=1 *more">{link("${name}", mass="${m * scale}")}</xacro:macro>'
+ARM = urdf(
+    '<xacro:arg name="heavy" default="false"/>',
+    '<xacro:property name="scale" value="2"/>',
+    MACRO,
+    '<xacro:body name="a"><nothing/></xacro:body>',
+    '<xacro:if value="$(arg heavy)"><xacro:body name="b" m="10"><nothing/></xacro:body>',
+    joint("j", "a", "b") + "</xacro:if>",
+)
+
+
+@pytest.fixture
+def load(tmp_path):
+    return lambda *parts, **options: load_text(tmp_path, urdf(*parts), **options)
+
+
+def test_macros_properties_and_arguments_are_expanded_whatever_the_files_name(tmp_path):
+    assert load_text(tmp_path, ARM, "robot.urdf").mass == 2
+    heavy = load_text(tmp_path, ARM, args={"heavy": True})
+    assert (heavy.mass, heavy.model.links[1].line) == (22, 5)
+
+
+def test_an_argument_that_is_misspelt_is_a_warning_and_one_that_is_missing_an_error(tmp_path, load):
+    (finding,) = findings(load_text(tmp_path, ARM, args={"haevy": 1}), "unused-arg")
+    assert 'Did you mean "heavy"' in finding.message
+    assert findings(load(link("a"), args={"heavy": 1}), "unused-arg")
+    with pytest.raises(ts.ModelError, match=r'robot.urdf:3: .*"side" has no value.*args='):
+        load(link("$(arg side)"))
+    with pytest.raises(ts.ArgumentError, match="by name"):
+        load(link("a"), args=["heavy"])
+
+
+def test_packages_are_found_without_ros(tmp_path):
+    (folder := tmp_path / "elsewhere/parts").mkdir(parents=True)
+    (folder / "masses.yaml").write_text("a: 7")
+    masses = "<xacro:property name='m' value=\"${xacro.load_yaml('masses.yaml')}\" lazy_eval='false'/>"
+    (folder / "a.xacro").write_text(urdf(masses, link("a", mass="${m.a}")))
+    text = urdf('<xacro:include filename="$(find parts)/a.xacro"/>')
+    assert load_text(tmp_path, text, "robot/robot.xacro", packages=tmp_path / "elsewhere").mass == 7
+    assert load_text(tmp_path, text, "elsewhere/robot/urdf/robot.xacro").mass == 7
+    with pytest.raises(ts.ModelError, match=r'robot.xacro:3: .*package "parts" was not found.*packages='):
+        load_text(tmp_path, text, "robot/robot.xacro")
+
+
+def test_a_package_that_only_a_mesh_needs_may_be_missing(load):
+    visual = '<visual><geometry><mesh filename="file://$(find gone)/${1 + 1}.stl"/></geometry></visual>'
+    robot = load('<xacro:include filename="absent.xacro" optional="true"/>', link("a", inside=visual))
+    assert "$(find gone)/2.stl" in findings(robot, "missing-mesh")[0].message
+
+
+def test_links_that_are_only_included_are_read(tmp_path, load):
+    (tmp_path / "more.xacro").write_text(urdf(link("b")))
+    assert load('<xacro:include filename="more.xacro"/>', link("a"), joint("j", "a", "b")).nv == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (link("b", mass="${undefined}"), r"(?s)more.xacro:4: .*undefined.*included from .*robot.urdf:3"),
+        ("<xacro:legs/>", r"more.xacro:4: .*unknown macro name"),
+        (link("b", mass="${-1}"), r'more.xacro:4: link "b": mass cannot be negative'),
+        ("<link>", r"(?s)more.xacro:5: .*included from .*robot.urdf:3"),
+        ('<xacro:include filename="more.xacro"/>', "includes itself in a cycle"),
+        ('<xacro:macro name="m"><xacro:m/></xacro:macro><xacro:m/>', "calling itself without end"),
+    ],
+)
+def test_an_error_names_the_file_and_line_that_were_written(tmp_path, load, fault, message):
+    (tmp_path / "more.xacro").write_text(urdf(link("a"), fault))
+    with pytest.raises(ts.ModelError, match=message):
+        load('<xacro:include filename="more.xacro"/>')
+
+
+def test_expansion_past_the_limits_is_refused(load, monkeypatch):
+    doubled = (f'<xacro:property name="p{k + 1}" value="${{p{k}}}${{p{k}}}"/>' for k in range(40))
+    with pytest.raises(ts.ModelError, match="longer than the limit"):
+        load('<xacro:property name="p0" value="ha"/>', *doubled, link("${p40}"))
+    monkeypatch.setattr(documents, "MAX_XACRO_ELEMENTS", 5000)
+    macros = (f'<xacro:macro name="m{k + 1}">{f"<xacro:m{k}/>" * 10}</xacro:macro>' for k in range(20))
+    with pytest.raises(ts.ModelError, match="more elements than the limit"):
+        load('<xacro:macro name="m0"><a/></xacro:macro>', *macros, "<xacro:m20/>")
+
+
+def test_entities_are_not_expanded_and_nothing_is_printed(tmp_path, capsys):
+    text = '<!DOCTYPE robot [<!ENTITY e "x">]>' + urdf(link("&e;${xacro.warning('careful')}")).partition("\n")[2]
+    robot = load_text(tmp_path, text)
+    assert (robot.frame_names, findings(robot, "xacro")[0].message) == (("&e;",), "careful")
+    assert tuple(capsys.readouterr()) == ("", "")
+
+
+def test_threads_do_not_share_arguments(tmp_path):
+    (path := tmp_path / "robot.xacro").write_text(urdf(*['<gazebo a="${1}"/>'] * 300, link("a", mass="$(arg m)")))
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda m: ts.load(path, args={"m": m}).mass, range(8))) == list(range(8))
+
+
+def test_xacro_may_write_sdf(tmp_path):
+    path = sdf.save(tmp_path, sdf.model('<xacro:arg name="m" default="1"/>', sdf.link("a", mass="${2 * $(arg m)}")))
+    assert ts.World.load(path, args={"m": 4}).scene.things[0].mass_properties.mass == 8
+
+
+TOKENS = re.findall(r"\w+|.", ARM, re.DOTALL)
+WORDS = [
+    "",
+    "${",
+    "}",
+    "$(",
+    "*",
+    "1/0",
+    "name",
+    "body",
+    "scale",
+    "macro",
+    "if",
+    "include",
+    "insert_block",
+    "element",
+    "<",
+]
+
+
+@settings(max_examples=200)
+@given(st.dictionaries(st.integers(0, len(TOKENS) - 1), st.sampled_from(WORDS), min_size=1, max_size=2))
+def test_a_damaged_program_gives_a_robot_or_a_model_error(tmp_path_factory, edits):
+    with contextlib.suppress(ts.ModelError):
+        text = "".join(edits.get(k, token) for k, token in enumerate(TOKENS))
+        load_text(tmp_path_factory.getbasetemp(), text, args={"heavy": "true"})
+
+
+def test_a_urdf_loads_without_the_other_formats_or_their_libraries():
+    heavy = {"numba", "scipy", "trimesh", "xacro", "PIL", "torsor.formats.sdf", "torsor.formats.mjcf"}
+    code = f"import sys, torsor; torsor.load({str(ts.demos.ARM)!r}); assert not {heavy!r} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@sdf.needs_data
+@pytest.mark.parametrize(
+    ("file", "args", "links"),
+    [
+        ("ur_description/urdf/ur.urdf.xacro", {"name": "ur", "ur_type": "ur5e"}, 13),
+        ("ur_description/urdf/ur.urdf.xacro", {"name": "ur", "ur_type": "ur10"}, 13),
+        ("unitree_ros/robots/go2_description/xacro/robot.xacro", None, 32),
+        ("unitree_ros/robots/z1_description/xacro/robot.xacro", None, 8),
+    ],
+)
+def test_public_robots_load(file, args, links):
+    assert len(ts.load(sdf.DATA / "xacro" / file, args=args).model.links) == links
