@@ -17,6 +17,8 @@ from torsor.robot import load
 @click.command()
 @click.argument("robot_file", metavar="ROBOT")
 @options.packages
+@options.model
+@options.xacro_args
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--fix", "out", metavar="OUT", help="Write a copy with the faulty inertias replaced, and nothing else.")
 @click.option(
@@ -25,7 +27,7 @@ from torsor.robot import load
     help="With --fix: give links that have shapes but no mass one at this density, in kg/m^3.",
 )
 @options.as_json
-def check(robot_file: str, packages: Any, strict: bool, out: str | None, density: float | None, as_json: bool) -> None:
+def check(robot_file: str, strict: bool, out: str | None, density: float | None, as_json: bool, **loading: Any) -> None:
     """Check a robot's inertias, limits and meshes.
 
     The status is 1 if there is an error, so that it serves in CI. With --fix, it is 1 if one is left in the copy.
@@ -40,7 +42,7 @@ def check(robot_file: str, packages: Any, strict: bool, out: str | None, density
 
     if density is not None and out is None:
         raise click.UsageError("--density goes with --fix.")
-    model = load(robot_file, packages=packages).model
+    model = load(robot_file, **loading).model
     if out is not None:
         check_output(out, [robot_file, *model.mesh_files])
     with progress("Reading the meshes"):

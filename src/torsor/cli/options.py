@@ -32,6 +32,7 @@ def _pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
     return pairs
 
 
+model = click.option("--model", metavar="NAME", help="Which one, in an SDF file that has several.")
 xacro_args = click.option(
     "--arg", "args", multiple=True, metavar="NAME=VALUE", callback=_pairs, help="A xacro argument. May be repeated."
 )
@@ -59,7 +60,7 @@ def with_robot(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--floating/--fixed", default=None, help="Free or weld the base. By default, as the file says.")
     @click.option("--mimic/--no-mimic", default=True, help="With --no-mimic, mimic joints move on their own.")
     @click.option("--strict", is_flag=True, help="Stop at any warning about the robot's file.")
-    @click.option("--model", metavar="NAME", help="Which one, in an SDF file that has several.")
+    @model
     @xacro_args
     @packages
     @functools.wraps(command)

@@ -35,7 +35,7 @@ def centered(parts: list[TriangleMesh]) -> list[TriangleMesh]:
 
 
 def _cut_obj(data: bytes, wanted: str, names: set[str]) -> bytes:
-    lines, current = [], {}
+    lines, current = [], dict[str, str]()
     for line in data.decode().splitlines():
         keyword, rest, *_ = *line.split(None, 1), "", ""
         if keyword in ("o", "g"):

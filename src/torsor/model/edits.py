@@ -33,7 +33,7 @@ def with_base(model: Model, floating: bool | None) -> Model:
     root, findings = model.links[0], model.findings
     if root.name == WORLD:
         findings += (root.finding("info", "floating-world", "it is the root, so it is the base that floats."),)
-    name = unused(FLOATING_JOINT, {joint.name for joint in model.joints})
+    name = _unused(FLOATING_JOINT, {joint.name for joint in model.joints})
     base = Joint(name, "floating", None, root.name, file=root.file, line=root.line)
     return dataclasses.replace(model, joints=(base, *model.joints), findings=findings)
 
@@ -92,14 +92,14 @@ def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayL
         raise ArgumentError(f"prefix must be text, not {prefix!r}.")
     link, X_LF = _find_frame(model, frame)
     if isinstance(other, MassProperties):
-        name = unused(f"{prefix}payload", model.frame_names)
+        name = _unused(f"{prefix}payload", model.frame_names)
         body = Link(name, mass=other.mass, center_of_mass=other.center_of_mass, inertia=other.inertia.matrix)
         other = Model(name, (body,), (), exclude_overlaps=False)
     else:
         other = _prefixed(with_base(other, floating=False), prefix, model.frame_names)
     _refuse_clashes(model, other)
     root = other.links[0].name
-    name = unused(f"{root}_mount", {joint.name for joint in model.joints + other.joints})
+    name = _unused(f"{root}_mount", {joint.name for joint in model.joints + other.joints})
     mount = Joint(name, "fixed", link, root, pose=X_LF @ checked_pose(pose, "pose"))
     configurations = {name: dict(positions) for name, positions in model.configurations}
     for name, positions in other.configurations:
@@ -141,7 +141,7 @@ def _find_frame(model: Model, name: str) -> tuple[str, Array]:
     return next(((frame.link, frame.pose) for frame in model.frames if frame.name == name), (name, np.eye(4)))
 
 
-def unused(name: str, taken: Container[str]) -> str:
+def _unused(name: str, taken: Container[str]) -> str:
     candidate, number = name, 1
     while candidate in taken:
         number += 1
@@ -155,7 +155,7 @@ def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
     def link(name: str | None) -> str:
         name = name or model.links[0].name  # What was fixed in the world is now fixed in the root.
         if name == WORLD == model.links[0].name:
-            return unused(f"{prefix}{model.name or 'attached'}_base", {*model.frame_names, *taken})
+            return _unused(f"{prefix}{model.name or 'attached'}_base", {*model.frame_names, *taken})
         return prefix + name
 
     def joint(old: Joint) -> Joint:

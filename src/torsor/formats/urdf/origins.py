@@ -19,7 +19,7 @@ def read_origin(parent: Element) -> Array:
         return X
     X[:3, 3] = origin.vector("xyz", _ZEROS)
     if not origin.get("quat_xyzw"):
-        X[:3, :3] = _from_rpy(origin.vector("rpy", _ZEROS))
+        X[:3, :3] = from_rpy(origin.vector("rpy", _ZEROS))
     elif origin.get("rpy"):
         raise origin.error("<origin> has both rpy and quat_xyzw. Keep one.")
     else:
@@ -31,5 +31,5 @@ def read_origin(parent: Element) -> Array:
 
 
 @functools.lru_cache(maxsize=256)  # A file uses the same few turns over and over.
-def _from_rpy(angles: tuple[float, ...]) -> Array:
+def from_rpy(angles: tuple[float, ...]) -> Array:
     return read_only(euler.from_euler("xyz", np.array(angles)))

@@ -1,0 +1,93 @@
+"""SDF's <link>: its inertia, written or worked out, and its shapes."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from torsor.errors import ArgumentError, ModelError, RobotPhysicsError
+from torsor.findings import Finding
+from torsor.formats.inertials import ENTRIES
+from torsor.formats.sdf.frames import Frames, Item
+from torsor.formats.sdf.shapes import ShapeReader
+from torsor.formats.sdf.values import find, flag, given, number, read_pose, switch
+from torsor.formats.xml import Element
+from torsor.geometry import Shape
+from torsor.inertia import MassProperties, mass_properties
+from torsor.model import Geometry, Link
+
+_WATER = 1000.0  # kg/m³
+
+
+class LinkReader:
+    def __init__(self, frames: Frames, findings: list[Finding]) -> None:
+        self._frames, self._findings, self._shapes = frames, findings, ShapeReader(findings)
+
+    def read(self, item: Item, name: str, *, can_move: bool) -> Link:
+        element, start = item.element, len(self._findings)
+        visuals, collisions = (self._read_shapes(item, tag, can_move) for tag in ("visual", "collision"))
+        inertial = element.find("inertial")
+        if inertial is not None and switch(inertial, "auto"):
+            body = self._work_out(inertial, collisions)
+        else:
+            body = {} if inertial is None and element.get("name") == "world" else self._read_inertial(element, can_move)
+        self._findings[start:] = [dataclasses.replace(finding, name=name) for finding in self._findings[start:]]
+        return Link(
+            name,
+            file=element.file,
+            line=element.line,
+            visuals=tuple(visuals.values()),
+            collisions=tuple(collisions.values()),
+            gravity_scale=float(flag(element, "gravity", True)),
+            **body,
+        )
+
+    def _read_shapes(self, link: Item, tag: str, can_move: bool) -> dict[Element, Geometry]:
+        shapes = {
+            element: self._shapes.read(
+                element, self._frames.placed(element, link), link.scope.document, can_move=can_move
+            )
+            for element in link.element.find_all(tag)
+        }
+        return {element: shape for element, shape in shapes.items() if shape is not None}
+
+    def _read_inertial(self, link: Element, can_move: bool) -> dict[str, Any]:
+        inertial, inertia = link.find("inertial"), find(link, "inertial/inertia")
+        defaults = [] if given(inertial, "mass") else ["a mass of 1 kg"]
+        defaults += [] if inertia else ["an inertia of 1 kg·m² about each axis"]
+        defaults += [f"{name} = 1" for name in ("ixx", "iyy", "izz") if inertia and not given(inertia, name)]
+        if defaults:
+            message = f"it has {' and '.join(defaults)}, by SDF's default."
+            self._findings.append((inertial or link).finding("warning" if can_move else "info", "default", message))
+        if inertia is not None and inertia.attributes:
+            raise inertia.error("<inertia> has attributes, as in URDF. Write each as an element: <ixx>0.1</ixx>.")
+        mass = number(inertial, "mass", 1.0)
+        if mass < 0:
+            raise (find(inertial, "mass") or link).error(f"mass cannot be negative, but is {mass:g}.")
+        xx, xy, xz, yy, yz, zz = (number(inertia, name, float(i == j)) for name, (i, j) in ENTRIES.items())
+        X_LI = read_pose(inertial)
+        I = X_LI[:3, :3] @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ X_LI[:3, :3].T
+        return {"mass": mass, "center_of_mass": X_LI[:3, 3], "inertia": I}
+
+    def _work_out(self, inertial: Element, collisions: dict[Element, Geometry]) -> dict[str, Any]:
+        """As in Gazebo, shapes that overlap each count in full, and a mass that is given scales the whole."""
+        parts: list[MassProperties] = []
+        density = number(inertial, "density", _WATER)
+        try:
+            for element, geometry in collisions.items():
+                if not isinstance(geometry.shape, Shape):
+                    raise ArgumentError("a plane or a height map has no mass.")
+                part = mass_properties(geometry.shape, density=number(element, "density", density))
+                self._findings += part.report
+                parts.append(part.transformed(geometry.pose))
+            if not parts:
+                raise ArgumentError("it has no <collision>.")
+            whole = sum(parts[1:], parts[0])
+        except (ArgumentError, ModelError, RobotPhysicsError) as error:
+            raise inertial.error(f"its automatic inertia cannot be worked out: {error}") from None
+        mass = number(inertial, "mass", whole.mass)
+        return {
+            "mass": mass,
+            "center_of_mass": whole.center_of_mass,
+            "inertia": whole.inertia.matrix * mass / whole.mass,
+        }

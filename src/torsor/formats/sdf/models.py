@@ -1,0 +1,174 @@
+"""Makes a model of one of an SDF file's top models, with those that the world's joints tie to it."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from torsor.findings import Finding
+from torsor.formats.linkages import Groups, Linkage, ends
+from torsor.formats.names import Names
+from torsor.formats.sdf import sensors
+from torsor.formats.sdf.frames import Frames, Item
+from torsor.formats.sdf.gearing import Gearboxes, read_mimic
+from torsor.formats.sdf.joints import Drawn, read_joint, read_type
+from torsor.formats.sdf.links import LinkReader
+from torsor.formats.sdf.schema import unread
+from torsor.formats.sdf.values import flag, given, text
+from torsor.model import Coupling, Frame, Joint, Model, Sensor
+from torsor.model.description import WORLD
+from torsor.model.scene import SEPARATOR
+from torsor.model.topology import by_name
+from torsor.spatial import inverse
+from torsor.tracing import Array
+
+CUT_HERE = "physics/simbody/must_be_loop_joint"
+TRUE_NAME = "torsor:name"  # The attribute in which Torsor writes a name that SDF does not allow.
+
+
+class Assembly:
+    """`members` are top models, and then the world's joints on them. Poses are in the first model's frame."""
+
+    def __init__(self, frames: Frames, members: Sequence[Item]) -> None:
+        self.top, self._frames = members[0], frames
+        self._scope = self.top.inner or frames.world
+        self._items = [item for top in members for item in (top, *(top.inner.walk() if top.inner else ()))]
+        self._links = [item for item in self._items if item.kind == "link"]
+        self._joints = [item for item in self._items if item.kind == "joint"]
+        self._findings: list[Finding] = []
+
+    @property
+    def has_links(self) -> bool:
+        return bool(self._links)
+
+    def self_colliding(self) -> set[str]:
+        return {self._name(i) for i in self._links if flag(i.element, "self_collide") or i.scope.self_collide}
+
+    def initial_positions(self) -> dict[str, float]:
+        found = ((item, given(item.element, "axis/initial_position")) for item in self._joints)
+        return {self._name(item): position.values(1)[0] for item, position in found if position}
+
+    def remarks(self) -> Iterator[Finding]:
+        """On its files and their elements, whatever is made of them."""
+        for item in self._items:
+            if item.inner is not None:
+                yield from unread(item.element)
+                if item.include is not None:
+                    yield from (*unread(item.include), *item.inner.document.findings)
+
+    def model(self, *, mimic: bool) -> Model:
+        self._findings = list(self.remarks())
+        drawn = {item: self._drawn(item) for item in self._joints}
+        joints, welded = self._read_joints(drawn, mimic)
+        reader, ground = LinkReader(self._frames, self._findings), welded.of(WORLD)
+        links = [reader.read(i, self._name(i), can_move=welded.of(self._name(i)) != ground) for i in self._links]
+        by_name(links)
+        poses = {WORLD: np.eye(4)} | {self._name(item): self._pose(item) for item in self._links}
+        couplings = list(self._read_gearboxes(drawn, joints, welded))
+        needed = {name for coupling in couplings for name in coupling.terms}
+        needed |= {joint.mimic.leader for joint in joints if joint.mimic}
+        needed |= {self._name(item) for item in self._joints if item.element.find("sensor")}
+        cut = {self._name(item) for item in self._joints if flag(item.element, CUT_HERE)}
+        linkage = Linkage(links, poses, joints, needed, cut, self._link(self.top))
+        return Model(
+            self.top.name,
+            tuple(linkage.links.values()),
+            tuple(linkage.joints),
+            frames=tuple(self._read_frames(linkage)),
+            loops=(*linkage.loops, *couplings),
+            sensors=tuple(self._read_sensors(linkage)),
+            excluded=tuple(linkage.excluded),
+            placement=poses[WORLD],
+            findings=tuple(dict.fromkeys((*self._findings, *linkage.findings))),
+        )
+
+    def _name(self, item: Item) -> str:
+        true_name = item.kind != "model" and item.element.get(TRUE_NAME)
+        return (item.scope.prefix + true_name if true_name else item.name).removeprefix(self._scope.prefix)
+
+    def _link(self, item: Item | None) -> str:
+        link = self._frames.carrier(item)
+        return WORLD if link is None else self._name(link)
+
+    def _pose(self, item: Item | None) -> Array:
+        return self._frames.pose(item, self._scope)
+
+    def _drawn(self, joint: Item) -> Drawn:
+        return Drawn(
+            parent=self._link(self._frames.end(joint, "parent")),
+            child=self._link(self._frames.end(joint, "child")),
+            pose=self._pose(joint),
+            frame=lambda name, user: self._pose(self._frames.find(joint.scope, name, user)),
+            version=joint.scope.document.version,
+        )
+
+    def _read_joints(self, drawn: dict[Item, Drawn], mimic: bool) -> tuple[list[Joint], Groups]:
+        """With one to the world for each static link. Also gives the groups of links that are welded together."""
+        static = {self._name(i): i for i in self._links if i.scope.is_static or i.element.get("name") == WORLD}
+        read = {}
+        for item, place in drawn.items():
+            if all(link in static or link == WORLD for link in (place.parent, place.child)):
+                self._findings.append(
+                    item.element.finding("info", "ignored", "its links are static, so it is left out.")
+                )
+            elif read_type(item.element) != "gearbox":
+                read[item] = read_joint(item.element, self._name(item), place, self._findings)
+        joints, written = by_name(read.values()), {item.name: joint for item, joint in read.items()}
+        for item, joint in read.items() if mimic else ():
+            if follows := read_mimic(item.element, item.scope.prefix, joint, written, self._findings):
+                joints[joint.name] = dataclasses.replace(joint, mimic=follows)
+        names = Names(joints)
+        for link, item in static.items():
+            if link != WORLD:
+                name = names.new(f"{link}_static")
+                joints[name] = Joint(name, "fixed", WORLD, link, file=item.element.file, line=item.element.line)
+        return list(joints.values()), Groups(ends(joint) for joint in joints.values() if joint.type == "fixed")
+
+    def _read_gearboxes(self, drawn: dict[Item, Drawn], joints: list[Joint], welded: Groups) -> Iterator[Coupling]:
+        gearboxes = Gearboxes(joints, welded)
+        for item, place in drawn.items():
+            if item.element.get("type") == "gearbox":
+                body = given(item.element, "gearbox_reference_body")
+                reference = self._link(self._frames.find(item.scope, body.text, body)) if body else WORLD
+                if coupling := gearboxes.read(item.element, self._name(item), place, reference, self._findings):
+                    yield coupling
+
+    def _read_frames(self, linkage: Linkage) -> Iterator[Frame]:
+        """Every frame, joint and nested model, unless a link has its name."""
+        taken = set(linkage.links)
+        for item in sorted(self._items[1:], key=lambda item: item.kind != "frame"):
+            name, link = self._name(item), self._link(item)
+            is_merged = item.inner is not None and item.inner.prefix == item.scope.prefix
+            if name not in taken and link in linkage.links and not is_merged:
+                taken.add(name)
+                pose = inverse(linkage.poses[link]) @ self._pose(item)
+                yield Frame(name, link, pose, file=item.element.file, line=item.element.line)
+
+    def _read_sensors(self, linkage: Linkage) -> Iterator[Sensor]:
+        """Each has its own name, with its link's or joint's in front only where an earlier one has taken that."""
+        hung = {joint.name: joint for joint in linkage.joints}
+        names = Names()
+        for item in (*self._links, *self._joints):
+            on = self._name(item)
+            for element in item.element.find_all("sensor"):
+                kind = sensors.read_type(element, item.element, self._findings)
+                if kind is None or (item.kind == "joint" and on not in hung):
+                    continue
+                own = element.get(TRUE_NAME) or element.require("name")
+                name = item.scope.prefix.removeprefix(self._scope.prefix) + own
+                name = names.new(on + SEPARATOR + own if name in names else name)
+                pose = self._frames.placed(element, item)
+                if item.kind == "joint":
+                    pose = self._at_joint(item, pose, text(element, "force_torque/frame") or "child")
+                    pose = inverse(linkage.poses[hung[on].child]) @ pose
+                yield sensors.read_sensor(element, name, kind, on, pose, self._findings)
+
+    def _at_joint(self, joint: Item, X_JS: Array, axes: str) -> Array:
+        """A force-torque sensor reads about its joint's origin, in the axes of the sensor or of the child link."""
+        X = self._pose(joint)
+        if axes == "parent" and joint.element.get("type") != "fixed":
+            message = "its force-torque sensor's axes turn with the child, and not with the parent."
+            self._findings.append(joint.element.finding("warning", "unsupported", message))
+        link = self._frames.carrier(self._frames.end(joint, "parent" if axes == "parent" else "child"))
+        X[:3, :3] = (X @ X_JS if axes == "sensor" else self._pose(link))[:3, :3]
+        return X

@@ -1,0 +1,122 @@
+"""SDF's <visual> and <collision>. A shape that cannot be used is reported and left out."""
+
+import numpy as np
+
+from torsor.errors import ArgumentError, ModelError
+from torsor.findings import Finding
+from torsor.formats.sdf.documents import Document
+from torsor.formats.sdf.heightmaps import read_heightmap
+from torsor.formats.sdf.surfaces import read_surface
+from torsor.formats.sdf.values import flag, given, number, text, vector
+from torsor.formats.xml import Element
+from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, Mesh, Plane, Shape, Sphere, TriangleMesh
+from torsor.geometry.shapes import Submesh
+from torsor.geometry.terrain import Terrain
+from torsor.model import Geometry
+from torsor.spatial.vectors import across
+from torsor.tracing import Array
+
+_ONES = (1.0, 1.0, 1.0)
+_ROUND = {"cylinder": (Cylinder, 1.0), "capsule": (Capsule, 0.5), "cone": (Cone, 0.5)}  # With the default radius.
+
+
+class ShapeReader:
+    def __init__(self, findings: list[Finding]) -> None:
+        self._findings = findings
+        self._reported: set[tuple[Document, str]] = set()
+
+    def read(self, element: Element, X_LG: Array, document: Document, *, can_move: bool) -> Geometry | None:
+        geometry, is_collision = element.find("geometry"), element.tag == "collision"
+        kinds = [child for child in geometry.children if ":" not in child.tag] if geometry else []
+        if [kind.tag for kind in kinds] == ["empty"]:
+            return None
+        try:
+            shape, X_GS = self._read_shape([kind for kind in kinds if kind.tag != "empty"], document)
+            if not is_collision:
+                return Geometry(shape, X_LG @ X_GS, _read_color(element))
+            if can_move and isinstance(shape, Terrain):
+                raise ArgumentError("A plane or a height map cannot move. Make its model static.")
+            return Geometry(shape, X_LG @ X_GS, surface=read_surface(element.find("surface"), self._findings))
+        except ArgumentError as error:
+            self._findings.append(element.finding("warning", "bad-shape", f"a <{element.tag}> is left out. {error}"))
+            return None
+
+    def _read_shape(self, kinds: list[Element], document: Document) -> tuple[Shape | Terrain, Array]:
+        if not kinds:
+            raise ArgumentError("Its <geometry> has no shape.")
+        shape, X = kinds[0], np.eye(4)
+        if shape.tag == "polyline":
+            return _extruded([kind for kind in kinds if kind.tag == "polyline"]), X
+        if len(kinds) > 1:
+            self._findings.append(kinds[1].finding("warning", "repeated", "only a <geometry>'s first shape is used."))
+        match shape.tag:
+            case "box":
+                return Box(vector(shape, "size", _ONES)), X
+            case "sphere":
+                return Sphere(number(shape, "radius", 1.0)), X
+            case "ellipsoid":
+                return Ellipsoid(vector(shape, "radii", _ONES)), X
+            case "cylinder" | "capsule" | "cone":
+                kind, radius = _ROUND[shape.tag]
+                return kind(number(shape, "radius", radius), number(shape, "length", 1.0)), X  # type: ignore[return-value]
+            case "plane":
+                return Plane(), _facing(vector(shape, "normal", (0.0, 0.0, 1.0)))
+            case "mesh":
+                return self._read_mesh(shape, document), X
+            case "heightmap":
+                if (image := document.locate(uri := text(shape, "uri") or text(shape, "filename")).path) is None:
+                    raise ArgumentError(f'Its image "{uri}" was not found.')
+                return read_heightmap(shape, image)
+        raise ArgumentError(f"Torsor has no shape <{shape.tag}>.")
+
+    def _read_mesh(self, element: Element, document: Document) -> Mesh:
+        uri = text(element, "uri") or text(element, "filename")
+        if not uri:
+            raise ArgumentError("Its <mesh> has no <uri>.")
+        location = document.locate(uri)
+        if (document, uri) not in self._reported:
+            self._reported.add((document, uri))
+            self._findings += location.remarks(uri, element)
+        mesh, name = location.mesh(uri, vector(element, "scale", _ONES)), text(element, "submesh/name")
+        return (
+            Submesh(mesh, name, centered=flag(element, "submesh/center")) if name not in ("", "__default__") else mesh
+        )
+
+
+def _facing(normal: tuple[float, ...]) -> Array:
+    X, largest = np.eye(4), max(map(abs, normal))
+    if not largest:
+        raise ArgumentError("Its plane's normal is zero.")
+    z = np.array(normal) / largest
+    z /= np.linalg.norm(z)
+    X[:3, :3] = np.column_stack([*across(z), z])
+    return X
+
+
+def _extruded(polylines: list[Element]) -> TriangleMesh:
+    """Up from z = 0. An outline inside another is a hole."""
+    from manifold3d import CrossSection
+
+    outlines = [np.array([point.values(2) for point in line.find_all("point")]).reshape(-1, 2) for line in polylines]
+    height = number(polylines[0], "height", 1.0)
+    if not 0 < height < 1e6 or any(len(outline) < 3 or np.abs(outline).max() > 1e6 for outline in outlines):
+        raise ArgumentError("A <polyline> needs three points or more and a height, all within 1000 km.")
+    area = CrossSection()
+    for outline in outlines:
+        inside = CrossSection([outline]) + CrossSection([outline[::-1].copy()])  # Whichever way it is wound.
+        area = (area - inside) + (inside - area)
+    mesh = area.extrude(height).to_mesh64()
+    if not len(mesh.tri_verts):
+        raise ArgumentError("Its <polyline> encloses nothing.")
+    return TriangleMesh(mesh.vert_properties, mesh.tri_verts)
+
+
+def _read_color(visual: Element) -> tuple[float, ...] | None:
+    color = given(visual, "material/diffuse") or given(visual, "material/ambient")
+    if color is None:
+        return None
+    try:
+        *rgb, opacity = [*color.values(3), 1.0] if len(color.text.split()) == 3 else color.values(4)
+        return *rgb, opacity * (1 - number(visual, "transparency", 0.0))
+    except ModelError:  # It changes no physics.
+        return None

@@ -1,0 +1,80 @@
+"""SDF's <surface>."""
+
+import functools
+
+from torsor.findings import Finding
+from torsor.formats.frictions import read_friction
+from torsor.formats.sdf.values import find, flag, given, number
+from torsor.formats.xml import Element
+from torsor.model.surfaces import EVERY_GROUP, Surface
+
+ALL_BITS = 0xFFFF  # SDF's masks have 16.
+_RIGID = 1e8  # N/m. A tonne sinks a tenth of a millimetre into this.
+_NEVER = 1e3  # m/s: a threshold that no impact reaches.
+
+
+def read_surface(surface: Element | None, findings: list[Finding]) -> Surface:
+    if surface is None:
+        return _surface(1.0, 0.0, 0.0, ALL_BITS)
+    findings += _unsupported(surface)
+    friction = _read_friction(surface, findings)
+    restitution = number(surface, "bounce/restitution_coefficient", 0.0)
+    if not 0 <= restitution <= 1:
+        findings.append(surface.finding("warning", "bad-value", f"a restitution of {restitution:g} is cut to 0 to 1."))
+    if number(surface, "bounce/threshold", 0.0, infinite=True) >= _NEVER:
+        restitution = 0.0
+    torsional = find(surface, "friction/torsional")
+    radius = number(torsional, "patch_radius", 0.0) if flag(torsional, "use_patch_radius", True) else 0.0
+    torsion = max(radius * number(torsional, "coefficient", 1.0), 0.0)
+    return _surface(friction, min(max(restitution, 0.0), 1.0), torsion, _read_bits(surface, findings))
+
+
+@functools.lru_cache(maxsize=64)
+def _surface(friction: float, restitution: float, torsion: float, bits: int) -> Surface:
+    mask = bits and bits | EVERY_GROUP & ~ALL_BITS
+    return Surface(friction=friction, restitution=restitution, torsional_friction=torsion, group=bits, mask=mask)
+
+
+def _read_friction(surface: Element, findings: list[Finding]) -> float:
+    """ODE's, which every Gazebo reads, or else Bullet's."""
+    for first, second in (("ode/mu", "ode/mu2"), ("bullet/friction", "bullet/friction2")):
+        one, other = given(surface, f"friction/{first}"), given(surface, f"friction/{second}")
+        if (element := one or other) is not None:
+            return read_friction(element, other or element, findings)
+    return 1.0
+
+
+def _read_bits(surface: Element, findings: list[Finding]) -> int:
+    """Two shapes touch if their masks share a bit."""
+    mask, category = (given(surface, f"contact/{tag}_bitmask") for tag in ("collide", "category"))
+    bits = ALL_BITS if mask is None else _bits(mask)
+    if category is not None and _bits(category) != bits:
+        message = "<category_bitmask> is taken to be the same as <collide_bitmask>."
+        findings.append(category.finding("warning", "unsupported", message))
+    return 0 if flag(surface, "contact/collide_without_contact") else bits
+
+
+def _bits(element: Element) -> int:
+    try:
+        return int(element.text, 16 if element.text[:2].lower() == "0x" else 10) & ALL_BITS
+    except ValueError:
+        raise element.error(
+            f'<{element.tag}> must be a whole number such as 0x03, not "{element.text[:80]}".'
+        ) from None
+
+
+def _unsupported(surface: Element) -> list[Finding]:
+    slips = (number(surface, f"friction/ode/slip{k}", 0.0, infinite=True) for k in (1, 2))
+    torsional = find(surface, "friction/torsional")
+    present = {
+        "a soft contact (<kp>, <kd>)": number(surface, "contact/ode/kp", _RIGID, infinite=True) < _RIGID,
+        "a soft contact (<soft_cfm>)": number(surface, "contact/ode/soft_cfm", 0.0) > 0,
+        "<soft_contact>": find(surface, "soft_contact/dart") is not None,
+        "slip in proportion to force": any(slips),
+        "torsional friction by <surface_radius>": not flag(torsional, "use_patch_radius", True),
+    }
+    return [
+        surface.finding("warning", "unsupported", f"{what} is not modelled.")
+        for what, is_on in present.items()
+        if is_on
+    ]

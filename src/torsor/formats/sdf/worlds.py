@@ -1,0 +1,172 @@
+"""SDF's <world>: its settings, and its models as the things of a scene."""
+
+import dataclasses
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from torsor.findings import Finding
+from torsor.formats.linkages import Groups
+from torsor.formats.sdf.frames import Frames, Item
+from torsor.formats.sdf.models import Assembly
+from torsor.formats.sdf.values import find, given, number, read_pose, switch, vector
+from torsor.formats.xml import Element
+from torsor.inertia import MassProperties
+from torsor.limits import MAX_SDF_PAIRS
+from torsor.model import Model, Sensor
+from torsor.model.checks import report
+from torsor.model.description import GRAVITY, WORLD
+from torsor.model.loops import poses_of_links
+from torsor.model.scene import SEPARATOR, Body, PlacedRobot, Scene, Thing, at_rest, findings_in
+from torsor.records import read_only
+from torsor.spatial import pose, rotation
+from torsor.tracing import Array
+
+_GRAVITY = (0.0, 0.0, -9.8)  # SDF's default.
+_AT_REST = read_only(np.zeros(6))
+
+
+def assemblies(frames: Frames) -> dict[str, list[Item]]:
+    """For the name of each top model, the models that joints tie it to and then the world's joints on them."""
+    tops = {item.name: item for item in _world_items(frames) if item.inner}
+    joints = [item for item in frames.world.walk() if item.kind == "joint"]
+    owners = {item: top.name for top in tops.values() if top.inner for item in top.inner.walk()}
+    tied, outside = Groups(), []
+    for joint in joints:
+        links = (frames.carrier(frames.end(joint, role)) for role in ("child", "parent"))
+        names = [owners[item] for item in (joint, *links) if item in owners]
+        for name in names[1:]:
+            tied.join(names[0], name)
+        if names and joint not in owners:
+            outside.append((names[0], joint))
+    groups: dict[str, list[Item]] = defaultdict(list)
+    for name, item in (*tops.items(), *outside):
+        groups[tied.of(name)].append(item)
+    return {name: groups[tied.of(name)] for name in tops}
+
+
+def _world_items(frames: Frames) -> Iterator[Item]:
+    """With what is in the models that are merged into it."""
+    waiting = frames.world.items[::-1]
+    while waiting:
+        item = waiting.pop()
+        if item.inner is None or item.inner.prefix:
+            yield item
+        elif any(inner.kind == "link" for inner in item.inner.items):
+            raise (item.include or item.element).error("a model with links of its own cannot be merged into a world.")
+        else:
+            waiting += item.inner.items[::-1]
+
+
+def read_gravity(world: Element) -> tuple[float, ...]:
+    """A file with no world has Torsor's own."""
+    if world.tag != "world":
+        return GRAVITY
+    return vector(world, "gravity", vector(_physics(world), "gravity", _GRAVITY))
+
+
+def read_world(frames: Frames, findings: list[Finding]) -> Scene:
+    world, things, sensors = frames.world.element, list[Thing](), list[Sensor]()
+    gravity, saved = read_gravity(world), _saved_poses(world, findings)
+    for name, members in assemblies(frames).items():
+        if members[0].name != name:
+            continue
+        assembly = Assembly(frames, members)
+        if not assembly.has_links:
+            findings += (*assembly.remarks(), members[0].element.finding("info", "ignored", "it has no link."))
+            continue
+        X_WM = saved.get(name, frames.pose(assembly.top, frames.world))
+        model = dataclasses.replace(assembly.model(mimic=True), gravity=gravity)
+        if body := _as_body(model, X_WM):
+            things.append(body[0])
+            sensors += body[1]
+        else:
+            things.append(_as_robot(_placed(model, X_WM), assembly))
+        is_static = not model.coordinates.nv  # Then nothing that is wrong with its masses matters.
+        findings += findings_in(name, model.findings if is_static else report(model))
+    dt = _read_step(world)
+    return Scene(tuple(things), (), tuple(sensors), gravity, dt, "least", tuple(dict.fromkeys(findings)))
+
+
+def _read_step(world: Element) -> float | None:
+    if (step := given(_physics(world), "max_step_size")) is None:
+        return None
+    if (seconds := step.values(1)[0]) <= 0:
+        raise step.error("<max_step_size> must be above zero.")
+    return seconds
+
+
+def _physics(world: Element) -> Element | None:
+    profiles = world.find_all("physics")
+    return next((profile for profile in profiles if switch(profile, "default")), world.find("physics"))
+
+
+def _saved_poses(world: Element, findings: list[Finding]) -> dict[str, Array]:
+    """Gazebo saves a world with its models where they were first put, and a <state> with where they are."""
+    state = world.find("state")
+    if state is None:
+        return {}
+    models = [model for model in state.children if model.tag in ("model", "model_state")]
+    scaled = [model for model in models if vector(model, "scale", (1.0, 1.0, 1.0)) != (1.0, 1.0, 1.0)]
+    posed = [model for model in models if any(abs(number(e, "angle", 0.0)) > 1e-3 for e in model.find_all("joint"))]
+    for element in (*scaled[:1], *posed[:1], *filter(None, (find(state, tag) for tag in ("insertions", "deletions")))):
+        findings.append(element.finding("warning", "unsupported", "of the <state>, only the models' poses are read."))
+    findings.append(state.finding("info", "state", "the models start at rest, at their poses in the <state>."))
+    return {model.require("name"): read_pose(model) for model in models if model.find("pose")}
+
+
+def _placed(model: Model, X_WM: Array) -> Model:
+    """A base that floats is placed by its position, so that `q` is its pose in the world."""
+    X_WR = X_WM @ model.placement
+    on_top = [joint for joint in model.joints if joint.parent in (None, WORLD)]
+    if any(joint.type != "floating" for joint in on_top) or any(
+        link.name == WORLD and link.collisions for link in model.links
+    ):
+        return dataclasses.replace(model, placement=X_WR)
+    joints = list(model.joints)
+    for k, joint in enumerate(joints):
+        if joint.type == "floating":
+            X_WL = X_WR @ pose(joint.neutral[:3], joint.neutral[3:])
+            joints[k] = dataclasses.replace(joint, neutral=[*X_WL[:3, 3], *rotation.to_quaternion(X_WL[:3, :3])])
+    return dataclasses.replace(model, joints=tuple(joints), placement=None)
+
+
+def _as_body(model: Model, X_WM: Array) -> tuple[Body, list[Sensor]] | None:
+    """A model that cannot move, in its own frame, or one free link, in that link's. With its sensors."""
+    first, X_WR = model.links[0], X_WM @ model.placement
+    is_free = len(model.links) == 1 and first.mass > 0 and first.gravity_scale == 1
+    if (model.coordinates.nv and not is_free) or any(sensor.is_on_joint for sensor in model.sensors):
+        return None
+    X_RL = poses_of_links(first.name, model.joints, model.coordinates, model.coordinates.neutral())
+    if model.coordinates.nv:
+        mass = MassProperties(first.mass, first.center_of_mass, first.inertia)
+        body = Body(model.name, "free", first.collisions, read_only(X_WR @ X_RL[first.name]), _AT_REST, mass, False)
+        X_RL = {first.name: np.eye(4)}
+    else:
+        shapes = [
+            dataclasses.replace(g, pose=X_RL[link.name] @ g.pose) for link in model.links for g in link.collisions
+        ]
+        body = Body(model.name, "static", tuple(shapes), read_only(X_WR), _AT_REST)
+    return body, [
+        dataclasses.replace(s, name=model.name + SEPARATOR + s.name, on=model.name, pose=X_RL[s.on] @ s.pose)
+        for s in model.sensors
+    ]
+
+
+def _as_robot(model: Model, assembly: Assembly) -> PlacedRobot:
+    """Two links of a model collide only if one of them asks to."""
+    robot, colliding = at_rest(model.name, model), assembly.self_colliding()
+    q = np.array(robot.q)
+    for name, position in assembly.initial_positions().items():
+        if name in model.coordinates.joints and model.coordinates.joints[name].nq == 1 and position:
+            q[model.coordinates.places[name].q] = position
+    quiet = [link.name for link in model.links if colliding and link.collisions and link.name not in colliding]
+    if len(quiet) ** 2 > 2 * MAX_SDF_PAIRS:
+        raise assembly.top.element.error(
+            f"<self_collide> leaves out more pairs of links than the limit of {MAX_SDF_PAIRS:,}."
+        )
+    return robot._replace(
+        q=read_only(q), self_collision=bool(colliding), excluded=(*model.excluded, *itertools.combinations(quiet, 2))
+    )

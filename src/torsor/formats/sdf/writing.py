@@ -1,0 +1,112 @@
+"""Writes a model as SDF."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from torsor.findings import Finding
+from torsor.formats.destination import Destination
+from torsor.formats.markup import Node
+from torsor.formats.names import Names
+from torsor.formats.sdf.layout import Layout
+from torsor.formats.sdf.sensors import HOSTS
+from torsor.formats.sdf.writing_joints import JointWriter, in_sdf_terms
+from torsor.formats.sdf.writing_links import add_pose, fill_link, fill_sensor
+from torsor.geometry import Cone
+from torsor.model import Loop, Model
+from torsor.model.description import GRAVITY
+
+_NAMESPACE = "urn:torsor"
+
+
+def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
+    findings = list(_left_out(model))
+    model = in_sdf_terms(model, findings)
+    layout, root = Layout(model), Node("sdf", version=_version(model), **{"xmlns:torsor": _NAMESPACE})
+    node = root.add("model", name=model.name.replace("::", "__") or "robot")
+    links = {}
+    for link in (link for link in model.links if layout.hosts[link.name] == link.name):
+        links[link.name] = node.add("link", **layout.naming("link", link.name))
+        add_pose(links[link.name], layout.poses[link.name])
+        findings += fill_link(links[link.name], link, folder)
+    for link in model.links:  # They have the first claim on their names.
+        layout.name("link", link.name)
+    joints = _add_joints(node, model, layout, findings)
+    _add_frames(node, model, layout)
+    findings += _add_sensors(links, joints, model, layout)
+    return root.document(), findings
+
+
+def _version(model: Model) -> str:
+    """The oldest that will do, since a program reads none newer than itself."""
+    shapes = (geometry.shape for link in model.links for geometry in link.visuals + link.collisions)
+    if any(joint.mimic for joint in model.joints) or any(isinstance(shape, Cone) for shape in shapes):
+        return "1.11"
+    return "1.10" if any(joint.type == "screw" for joint in model.joints) else "1.8"
+
+
+def _left_out(model: Model) -> Iterator[Finding]:
+    if not np.array_equal(model.gravity, GRAVITY):
+        yield Finding("warning", "not-written", "its gravity is left out: in SDF that belongs to a world.")
+    for actuator in model.actuators:
+        yield actuator.finding("warning", "not-written", "SDF has no actuators.")
+    if model.actuated is not None and len(model.actuated_joints) < sum(
+        j.type != "floating" for j in model.coordinates.joints.values()
+    ):
+        yield Finding("info", "not-written", "SDF does not say which joints are actuated.")
+    if model.excluded:
+        yield Finding("info", "not-written", "SDF has no excluded pairs. No two links of the written model collide.")
+    if model.configurations:
+        yield Finding("info", "not-written", "SDF has no named poses.")
+
+
+def _add_joints(node: Node, model: Model, layout: Layout, findings: list[Finding]) -> dict[str, Node]:
+    writer, root = JointWriter(node, layout, findings), model.links[0].name
+    if layout.hosts[root] is not None and all(joint.parent is not None for joint in model.joints[:1]):
+        taken = Names([*model.frame_names, *(part.name for part in (*model.joints, *model.loops))])
+        writer.start(taken.new("fixed_base"), "fixed", None, root, np.eye(4))
+    written = {joint.name: writer.joint(joint) for joint in model.joints}
+    joints = {joint.name: joint for joint in model.joints}
+    for loop in model.loops:
+        if isinstance(loop, Loop):
+            writer.loop(loop)
+        else:
+            writer.gearbox(loop, joints[loop.first], joints[loop.second or loop.first])
+    return {name: element for name, element in written.items() if element is not None}
+
+
+def _add_frames(node: Node, model: Model, layout: Layout) -> None:
+    """But for those that reading the file gives anyway: a joint's own frame, and its pivot."""
+    implied = {
+        (joint.name, joint.child) for joint in model.joints if layout.hosts[joint.parent] != layout.hosts[joint.child]
+    }
+    pivots = {joint.child for joint in model.joints if joint.child == f"{joint.name}_pivot"}
+    frames = [
+        ("link", link.name, link.name, np.eye(4))
+        for link in model.links
+        if layout.hosts[link.name] not in (None, link.name)
+    ]
+    frames += [("frame", frame.name, frame.link, frame.pose) for frame in model.frames]
+    for kind, name, link, pose in frames:
+        if name not in pivots and not ((name, link) in implied and np.array_equal(pose, np.eye(4))):
+            frame = node.add("frame", **layout.naming(kind, name), attached_to=layout.host_name(link))
+            add_pose(frame, layout.in_host(link) @ pose)
+
+
+def _add_sensors(links: dict[str, Node], joints: dict[str, Node], model: Model, layout: Layout) -> Iterator[Finding]:
+    places = {link.name: (link.name, np.eye(4)) for link in model.links} | {
+        f.name: (f.link, f.pose) for f in model.frames
+    }
+    for sensor in model.sensors:
+        if sensor.type not in HOSTS or (sensor.is_on_joint and sensor.on not in joints):
+            yield sensor.finding("info", "not-written", "SDF has no such sensor.")
+            continue
+        naming = layout.naming("sensor", sensor.name)
+        if sensor.is_on_joint:
+            if np.abs(sensor.pose[:3, 3]).max() > 1e-12:
+                yield sensor.finding("info", "not-written", "SDF's sensor takes its torque about the joint's origin.")
+            yield from fill_sensor(joints[sensor.on].add("sensor", **naming, type=sensor.type), sensor, sensor.pose)
+        else:
+            link, X_LF = places[sensor.on]
+            node = links[layout.hosts[link] or link].add("sensor", **naming, type=sensor.type)
+            yield from fill_sensor(node, sensor, layout.in_host(link) @ X_LF @ sensor.pose)

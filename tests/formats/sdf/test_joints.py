@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+
+import torsor as ts
+from tests.sdf import QUARTER, axis_of, codes, joint, link, load, pose, poses, tag
+from torsor.spatial import inverse, rotation
+
+BASE = link("a"), joint("mount", "world", "a", kind="fixed", xyz=None)
+TURNED = link("b", pose(1, 0, 0, 0, 0, QUARTER))
+close = np.testing.assert_allclose
+
+
+def test_a_clean_file_has_no_findings_and_floats(tmp_path):
+    dynamics = "<damping>0.5</damping><friction>0.25</friction><spring_stiffness>3</spring_stiffness>"
+    limit = "<limit><lower>-1</lower><upper>1e16</upper><effort>7</effort><velocity>-1</velocity></limit>"
+    settings = f"{limit}<dynamics>{dynamics}<spring_reference>0.1</spring_reference></dynamics>"
+    robot = load(tmp_path, link("a", pose(0, 0, 0.5)), link("b"), joint("j", "a", "b", axis=settings), strict=True)
+    assert (robot.report, robot.joint_names) == ((), ("root_joint", "j"))
+    assert robot.neutral().tolist() == [0, 0, 0.5, 1, 0, 0, 0, 0]
+    names = ["lower", "upper", "effort", "velocity", "damping", "friction", "stiffness", "spring_reference"]
+    assert [robot.parameters[f"j.{name}"] for name in names] == [-1, np.inf, 7, np.inf, 0.5, 0.25, 3, 0.1]
+
+
+def test_a_joints_pose_is_relative_to_its_child(tmp_path):
+    robot = load(tmp_path, *BASE, TURNED, joint("j", "a", "b", pose(0.5), xyz="0 0 1"))
+    close(poses(robot, ["j"])[0, :3, 3], [1, 0.5, 0], atol=1e-15)
+    close(poses(robot, ["b"], [np.pi])[0, :3, 3], [1, 1, 0], atol=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("version", "axis", "expected"),
+    [
+        ("1.4", "<xyz>1 0 0</xyz>", [1, 0, 0]),
+        ("1.5", "<xyz>1 0 0</xyz>", [0, 1, 0]),
+        ("1.6", "<xyz>1 0 0</xyz><use_parent_model_frame>1</use_parent_model_frame>", [1, 0, 0]),
+        ("1.7", '<xyz expressed_in="__model__">2 0 0</xyz>', [1, 0, 0]),
+        ("1.12", '<xyz expressed_in="tilted">1 0 0</xyz>', [0, 0, -1]),
+    ],
+)
+def test_an_axis_is_rotated_from_its_frame_and_never_shifted(tmp_path, version, axis, expected):
+    tilted = tag("frame", pose(5, 6, 7, 0, QUARTER), name="tilted")
+    robot = load(tmp_path, *BASE, TURNED, tilted, joint("j", "a", "b", tag("axis", axis), xyz=None), version=version)
+    close(axis_of(robot, "j", "b"), expected, atol=1e-15)
+
+
+@pytest.mark.parametrize("kind", ["revolute", "continuous", "prismatic", "screw", "universal", "revolute2"])
+def test_a_reversed_joint_moves_its_child_from_its_parent_as_written(tmp_path, kind):
+    inside = pose(0.1, 0.2, 0.3, 0.4, 0.5, 0.6), "<axis2><xyz>1 0 0</xyz></axis2>"
+    hinge, mount = joint("j", "a", "b", *inside, kind=kind), joint("mount", "world", "b", kind="fixed", xyz=None)
+    forward, backward = load(tmp_path, *BASE, TURNED, hinge), load(tmp_path, link("a"), TURNED, hinge, mount)
+    q = np.array([0.3, -0.7])[: forward.nq]
+    (X_WA, X_WB), (Y_WA, Y_WB) = poses(forward, ["a", "b"], q), poses(backward, ["a", "b"], q[::-1])
+    close(inverse(Y_WA) @ Y_WB, inverse(X_WA) @ X_WB, atol=1e-14)
+    close(Y_WB, poses(forward, ["b"])[0], atol=1e-15)
+
+
+def test_a_ball_joint_turns_about_its_own_origin(tmp_path):
+    robot = load(tmp_path, *BASE, TURNED, joint("j", "a", "b", pose(0, 0, 1), kind="ball", xyz=None))
+    close(poses(robot, ["b"], [0, 1, 0, 0])[0, :3, 3], [1, 0, 2], atol=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("pitch", "advance"),
+    [("<screw_thread_pitch>0.01</screw_thread_pitch>", 0.01), (f"<thread_pitch>{200 * np.pi}</thread_pitch>", -0.01)],
+)
+def test_a_screw_advances_by_either_kind_of_pitch(tmp_path, pitch, advance):
+    robot = load(tmp_path, *BASE, link("b"), joint("j", "a", "b", pitch, kind="screw"))
+    close(poses(robot, ["b"], [2 * np.pi])[0, :3, 3], [0, advance, 0], atol=1e-15)
+
+
+def test_a_mimic_follows_from_its_reference_unless_it_is_freed(tmp_path):
+    mimic = tag("mimic", "<multiplier>2</multiplier><offset>0.1</offset><reference>0.2</reference>", joint="j")
+    parts = *BASE, link("b"), link("c"), joint("k", "a", "c", axis=mimic, kind="prismatic"), joint("j", "a", "b")
+    close(poses(load(tmp_path, *parts), ["c"], [0.5])[0, 1, 3], 2 * (0.5 - 0.2) + 0.1)
+    assert load(tmp_path, *parts, mimic=False).joint_names == ("k", "j")
+    assert "bad-mimic" in codes(load(tmp_path, *parts[:-1]).report)
+
+
+@pytest.mark.parametrize(("output", "multiplier"), [(("a", "c"), -5), (("c", "a"), 5)])
+def test_a_gearbox_couples_the_hinges_on_its_reference_body(tmp_path, output, multiplier):
+    gear = "<gearbox_reference_body>a</gearbox_reference_body><gearbox_ratio>5</gearbox_ratio>"
+    gearbox = joint("g", "b", "c", gear, "<axis2><xyz>0 1 0</xyz></axis2>", kind="gearbox")
+    robot = load(tmp_path, *BASE, link("b"), link("c"), joint("in", "a", "b"), joint("out", *output), gearbox)
+    assert [(loop.first, loop.second, loop.multiplier) for loop in robot.loops] == [("out", "in", multiplier)]
+
+
+def parallelogram(tmp_path, driven=(), damped=()):
+    def hinge(name, parent, child, x):
+        settings = "<limit><effort>5</effort></limit>" * (name in driven)
+        return joint(name, parent, child, pose(x), axis=settings + tag("dynamics", tag("damping", int(name in damped))))
+
+    links = link("left", pose(0, 0, -1, 0, -QUARTER)), link("right", pose(2, 0, -1, 0, -QUARTER))
+    hinges = [hinge("A", "world", "left", 1), hinge("B", "left", "seat", -1)]
+    hinges += [hinge("C", "seat", "right", 0), hinge("D", "world", "right", 1)]
+    return load(tmp_path, *links, link("seat", pose(1, 0, -1)), *hinges)
+
+
+def test_a_link_with_two_parents_is_a_loop_that_is_cut_at_a_passive_joint(tmp_path):
+    assert [loop.name for loop in parallelogram(tmp_path).loops] == ["D"]
+    robot = parallelogram(tmp_path, driven="D")
+    assert [(loop.name, loop.type) for loop in robot.loops] == [("C", "hinge")]
+    close(robot.assemble([0.1, 0, 0.3], hold="D"), [0.3, -0.3, 0.3], atol=1e-9)
+
+
+def test_a_loop_whose_joints_all_have_settings_keeps_them_and_its_dynamics(tmp_path):
+    plain, split = parallelogram(tmp_path), parallelogram(tmp_path, damped="ABCD")
+    assert (split.nv, split.mass, codes(split.report)) == (4, plain.mass, ["split-link"])
+    assert [split.parameters[f"{name}.damping"] for name in "ABCD"] == [1] * 4
+    q = np.array([0.4, -0.4, 0.4, 0.4])
+    a = split.forward_dynamics(q, 3 * q, [1, 0, 0, 0])
+    close(a[:3], plain.forward_dynamics(q[:3], 3 * q[:3], [1, 0, 0]), rtol=1e-9)
+
+
+def test_pieces_that_nothing_joins_each_float_and_the_first_is_the_base(tmp_path):
+    robot = load(tmp_path, link("a"), TURNED)
+    assert robot.joint_names == ("root_joint", "b_root_joint")
+    close(robot.neutral()[7:], [1, 0, 0, *rotation.to_quaternion(rotation.exp([0, 0, QUARTER]))], atol=1e-15)
+    assert load(tmp_path, link("a"), TURNED, floating=False).joint_names == ("b_root_joint",)
+
+
+def test_an_old_file_may_name_a_joint_as_a_link_and_the_world_as_a_child(tmp_path):
+    robot = load(tmp_path, TURNED, joint("b", "test::b", "world"), version="1.5")
+    assert (robot.joint_names, codes(robot.report)) == (("b_joint",), ["renamed"])
+
+
+@pytest.mark.parametrize(
+    ("part", "message"),
+    [
+        (joint("j", "a", "bb"), r'5: joint "j": <child> names "bb".*Did you mean "b"'),
+        (joint("j", "a", "a"), "to itself"),
+        (joint("j", "a", "b", xyz="0 0 0"), "axis is zero"),
+        (joint("j", "a", "b", xyz="0 1"), '<xyz> has "0 1", and must be 3 finite numbers'),
+        (joint("j", "a", "b", kind="hinge"), 'no joint type "hinge"'),
+        (joint("j", "a", "b", pose("1,5")), "Write decimals with a point"),
+        (link("b"), "repeated"),
+        (link("c", mass=-1), "mass cannot be negative"),
+        (link("c", mass="nan"), '5: link "c": <mass> has "nan"'),
+    ],
+)
+def test_a_faulty_part_is_an_error_with_its_line(tmp_path, part, message):
+    with pytest.raises(ts.ModelError, match=message) as caught:
+        load(tmp_path, link("a"), link("b"), part)
+    assert caught.value.line == 5
