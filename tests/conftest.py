@@ -17,3 +17,5 @@ def private_cache(tmp_path_factory):
 def no_ros(monkeypatch):
     for name in ("ROS_PACKAGE_PATH", "AMENT_PREFIX_PATH", "COLCON_PREFIX_PATH", "CMAKE_PREFIX_PATH"):
         monkeypatch.delenv(name, raising=False)
+    for name in ("GZ_SIM_RESOURCE_PATH", "IGN_GAZEBO_RESOURCE_PATH", "GAZEBO_MODEL_PATH", "SDF_PATH"):
+        monkeypatch.delenv(name, raising=False)

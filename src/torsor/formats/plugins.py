@@ -8,7 +8,8 @@ from torsor.formats.xml import Element
 # By their files' names: those that only watch, draw, carry commands, or are the simulator itself.
 _WITHOUT_FORCES = re.compile(
     r"-physics-system|user-commands|scene-broadcaster|publisher|sensors?-system|contact-system|force_?torque|ft_sensor"
-    r"|imu|camera|kinect|laser|lidar|gps|navsat|altimeter|magnetometer|air-pressure|bumper|p3d|ros2?_control|label|log-",
+    r"|imu|camera|kinect|laser|lidar|gps|navsat|altimeter|magnetometer|air-pressure|bumper|p3d|ros2?_control|label|log-"
+    r"|odometry|realsense",
     re.IGNORECASE,
 )
 
@@ -17,4 +18,6 @@ def plugin_finding(plugin: Element) -> Finding:
     name = plugin.get("filename") or plugin.get("name") or ""
     if _WITHOUT_FORCES.search(name):
         return plugin.finding("info", "ignored", f'the plugin "{name[:200]}" is not run.')
-    return plugin.finding("warning", "unsupported", f'the plugin "{name[:200]}" is not run, so its forces are missing.')
+    return plugin.finding(
+        "warning", "unsupported", f'the plugin "{name[:200]}" is not run, so any forces from it are missing.'
+    )

@@ -14,7 +14,7 @@ from torsor.collision.parts import Shaped
 from torsor.collision.placing import excluded_by, ready, standing
 from torsor.collision.queries import checked_margin, ray_hits, within_range
 from torsor.collision.results import Contacts, RayHits
-from torsor.errors import ArgumentError, unknown_name
+from torsor.errors import ArgumentError, ModelError, unknown_name
 from torsor.findings import Finding, Report
 from torsor.formats.reading import Args, read_scene
 from torsor.formats.resources import Packages
@@ -57,7 +57,11 @@ class World:
     @staticmethod
     def load(path: str | os.PathLike[str], *, packages: Packages = (), args: Args = None) -> "World":
         """An SDF world, an MJCF scene or any robot's file, with the options of `torsor.load`. It adds no ground."""
-        return world_of(read_scene(path, packages=packages, args=args))
+        scene = read_scene(path, packages=packages, args=args)
+        try:
+            return world_of(scene)
+        except ArgumentError as error:  # Such as a shape too small to collide: the fault is the file's.
+            raise ModelError(str(error), os.fspath(path)) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return world_of, (self.scene,)

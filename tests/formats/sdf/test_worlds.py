@@ -91,6 +91,11 @@ def test_forces_that_are_not_modelled_are_warnings(scene, part):
     assert [(f.code, f.line) for f in scene(part, *harmless).findings if f.severity != "info"] == [("unsupported", 3)]
 
 
+def test_a_shape_that_cannot_collide_is_an_error_in_the_file(tmp_path):
+    with pytest.raises(ts.ModelError, match=r"model\.sdf: "):
+        ts.World.load(save(tmp_path, model(link("a", collision("<sphere><radius>1e30</radius></sphere>")))))
+
+
 def test_any_robots_file_is_a_world(tmp_path):
     assert ts.World.load(ts.demos.ARM).names == ("arm",)
     assert ts.World.load(save(tmp_path, arm(pose(4)))).scene.things[0].q[0] == 4

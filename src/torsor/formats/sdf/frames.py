@@ -129,8 +129,8 @@ class Frames:
             return self.end(item, "child") if item.kind == "joint" else self.find(item.scope, name, item.element)
         if name := item.element.get("canonical_link") or "":
             return self.find(item.inner, name, item.element)
-        own = (link for link in item.inner.items if link.kind == "link")
-        return next(own, None) or next((link for link in item.inner.walk() if link.kind == "link"), None)
+        links = [link for link in item.inner.walk() if link.kind == "link"]
+        return next((link for link in links if link.scope.prefix == item.inner.prefix), links[0] if links else None)
 
     def _fill(self, scope: Scope) -> None:
         links = {link.get("name") for link in scope.element.find_all("link")}

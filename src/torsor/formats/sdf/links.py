@@ -1,6 +1,7 @@
 """SDF's <link>: its inertia, written or worked out, and its shapes."""
 
 import dataclasses
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from torsor.findings import Finding
 from torsor.formats.inertials import ENTRIES
 from torsor.formats.sdf.frames import Frames, Item
 from torsor.formats.sdf.shapes import ShapeReader
-from torsor.formats.sdf.values import find, flag, given, number, read_pose, switch
+from torsor.formats.sdf.values import find, flag, forgiving, given, number, read_pose, switch
 from torsor.formats.xml import Element
 from torsor.geometry import Shape
 from torsor.inertia import MassProperties, mass_properties
@@ -43,13 +44,13 @@ class LinkReader:
         )
 
     def _read_shapes(self, link: Item, tag: str, can_move: bool) -> dict[Element, Geometry]:
-        shapes = {
-            element: self._shapes.read(
-                element, self._frames.placed(element, link), link.scope.document, can_move=can_move
-            )
-            for element in link.element.find_all(tag)
-        }
-        return {element: shape for element, shape in shapes.items() if shape is not None}
+        shapes = {}
+        for element in link.element.find_all(tag):
+            X_LG = self._frames.placed(element, link)
+            with forgiving(self._findings, "The <visual> is left out.") if tag == "visual" else nullcontext():
+                if shape := self._shapes.read(element, X_LG, link.scope.document, can_move=can_move):
+                    shapes[element] = shape
+        return shapes
 
     def _read_inertial(self, link: Element, can_move: bool) -> dict[str, Any]:
         inertial, inertia = link.find("inertial"), find(link, "inertial/inertia")

@@ -14,7 +14,7 @@ from torsor.formats.sdf.gearing import Gearboxes, read_mimic
 from torsor.formats.sdf.joints import Drawn, read_joint, read_type
 from torsor.formats.sdf.links import LinkReader
 from torsor.formats.sdf.schema import unread
-from torsor.formats.sdf.values import flag, given, text
+from torsor.formats.sdf.values import flag, forgiving, given, text
 from torsor.model import Coupling, Frame, Joint, Model, Sensor
 from torsor.model.description import WORLD
 from torsor.model.scene import SEPARATOR
@@ -42,7 +42,7 @@ class Assembly:
         return bool(self._links)
 
     def self_colliding(self) -> set[str]:
-        return {self._name(i) for i in self._links if flag(i.element, "self_collide") or i.scope.self_collide}
+        return {self._name(i) for i in self._links if flag(i.element, "self_collide", i.scope.self_collide)}
 
     def initial_positions(self) -> dict[str, float]:
         found = ((item, given(item.element, "axis/initial_position")) for item in self._joints)
@@ -161,7 +161,8 @@ class Assembly:
                 if item.kind == "joint":
                     pose = self._at_joint(item, pose, text(element, "force_torque/frame") or "child")
                     pose = inverse(linkage.poses[hung[on].child]) @ pose
-                yield sensors.read_sensor(element, name, kind, on, pose, self._findings)
+                with forgiving(self._findings, "The sensor is left out."):
+                    yield sensors.read_sensor(element, name, kind, on, pose, self._findings)
 
     def _at_joint(self, joint: Item, X_JS: Array, axes: str) -> Array:
         """A force-torque sensor reads about its joint's origin, in the axes of the sensor or of the child link."""

@@ -77,7 +77,14 @@ class ShapeReader:
         if (document, uri) not in self._reported:
             self._reported.add((document, uri))
             self._findings += location.remarks(uri, element)
-        mesh, name = location.mesh(uri, vector(element, "scale", _ONES)), text(element, "submesh/name")
+        if len(text(element, "scale").split()) == 1:
+            scale: tuple[float, ...] = (number(element, "scale", 1.0),) * 3
+            self._findings.append(
+                element.finding("info", "default", "the mesh's one scale is used for all three axes.")
+            )
+        else:
+            scale = vector(element, "scale", _ONES)
+        mesh, name = location.mesh(uri, scale), text(element, "submesh/name")
         return (
             Submesh(mesh, name, centered=flag(element, "submesh/center")) if name not in ("", "__default__") else mesh
         )

@@ -4,7 +4,7 @@ import functools
 
 from torsor.findings import Finding
 from torsor.formats.frictions import read_friction
-from torsor.formats.sdf.values import find, flag, given, number
+from torsor.formats.sdf.values import find, flag, forgiving, given, number
 from torsor.formats.xml import Element
 from torsor.model.surfaces import EVERY_GROUP, Surface
 
@@ -16,17 +16,29 @@ _NEVER = 1e3  # m/s: a threshold that no impact reaches.
 def read_surface(surface: Element | None, findings: list[Finding]) -> Surface:
     if surface is None:
         return _surface(1.0, 0.0, 0.0, ALL_BITS)
-    findings += _unsupported(surface)
-    friction = _read_friction(surface, findings)
+    restitution, torsion = 0.0, 0.0
+    with forgiving(findings, "It is ignored."):
+        findings += _unsupported(surface)
+    with forgiving(findings, "Nothing bounces."):
+        restitution = _read_restitution(surface, findings)
+    with forgiving(findings, "There is no torsional friction."):
+        torsion = _read_torsion(find(surface, "friction/torsional"))
+    return _surface(_read_friction(surface, findings), restitution, torsion, _read_bits(surface, findings))
+
+
+def _read_restitution(surface: Element, findings: list[Finding]) -> float:
     restitution = number(surface, "bounce/restitution_coefficient", 0.0)
     if not 0 <= restitution <= 1:
         findings.append(surface.finding("warning", "bad-value", f"a restitution of {restitution:g} is cut to 0 to 1."))
-    if number(surface, "bounce/threshold", 0.0, infinite=True) >= _NEVER:
-        restitution = 0.0
-    torsional = find(surface, "friction/torsional")
+    if restitution > 0 and number(surface, "bounce/threshold", 0.0, infinite=True) >= _NEVER:
+        findings.append(surface.finding("info", "ignored", "no impact reaches its <threshold>, so nothing bounces."))
+        return 0.0
+    return min(max(restitution, 0.0), 1.0)
+
+
+def _read_torsion(torsional: Element | None) -> float:
     radius = number(torsional, "patch_radius", 0.0) if flag(torsional, "use_patch_radius", True) else 0.0
-    torsion = max(radius * number(torsional, "coefficient", 1.0), 0.0)
-    return _surface(friction, min(max(restitution, 0.0), 1.0), torsion, _read_bits(surface, findings))
+    return max(radius * number(torsional, "coefficient", 1.0), 0.0)
 
 
 @functools.lru_cache(maxsize=64)

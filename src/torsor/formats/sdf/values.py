@@ -1,9 +1,13 @@
 """SDF's values, which are the text of elements. Each is found by a path such as "limit/lower", and may be missing."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from torsor.errors import ModelError
+from torsor.findings import Finding
 from torsor.formats.urdf.origins import from_rpy
 from torsor.formats.xml import Element
 from torsor.spatial import quaternions
@@ -68,3 +72,12 @@ def read_pose(parent: Element | None) -> Array:
     else:
         raise pose.error('a <pose> has the rotation_format "euler_rpy", which may be in degrees, or "quat_xyzw".')
     return X
+
+
+@contextlib.contextmanager
+def forgiving(findings: list[Finding], outcome: str) -> Iterator[None]:
+    """For what a robot can do without: a value that cannot be read ends the block with a warning."""
+    try:
+        yield
+    except ModelError as error:
+        findings.append(Finding("warning", "bad-value", f"{error.message} {outcome}", None, error.file, error.line))

@@ -99,7 +99,7 @@ def _add_sensors(links: dict[str, Node], joints: dict[str, Node], model: Model, 
     }
     for sensor in model.sensors:
         if sensor.type not in HOSTS or (sensor.is_on_joint and sensor.on not in joints):
-            yield sensor.finding("info", "not-written", "SDF has no such sensor.")
+            yield sensor.finding("info", "not-written", "it is left out.")
             continue
         naming = layout.naming("sensor", sensor.name)
         if sensor.is_on_joint:
