@@ -12,17 +12,20 @@ MAX_XML_ELEMENTS = 2_000_000
 # Of elements that MJCF's <replicate> and <attach> copy or search, which a few lines can multiply. About ten seconds.
 MAX_MJCF_COPIES = 200_000
 
+# Of an element in an MJCF default class, which each member of the class copies. A geom can have about 30.
+MAX_MJCF_ATTRIBUTES = 100
+
 # Pairs that are worked out one by one to keep MJCF's rules for contact. They grow with the square of its shapes.
 MAX_MJCF_PAIRS = 200_000
 
-# Of files that include files, and of models in models. Public files go about five deep.
+# Of files that include files, and of models in models. Each level takes a few frames of Python's stack.
 MAX_NESTING = 32
 
 # Pairs of an SDF model's links that are kept apart one by one, where only some of its links collide with the others.
 MAX_SDF_PAIRS = 200_000
 
-# Elements that a xacro program may make, counting those that it then throws away. A mobile manipulator makes about
-# 30,000, and this many take a few seconds.
+# Elements that a xacro program may make, counting those that it then throws away. A quadruped makes about 1,200,
+# and this many take a few seconds.
 MAX_XACRO_ELEMENTS = 200_000
 
 # Characters in any one value that xacro works out. A list of a hand's joints has about a thousand.
