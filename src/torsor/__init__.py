@@ -26,6 +26,7 @@ from torsor.tracing import get_threads, set_threads
 
 if TYPE_CHECKING:
     from torsor import collision, demos, interop
+    from torsor.robot.logs import read_log
     from torsor.simulation.rigid_body import RigidBody
     from torsor.simulation.world import World
 
@@ -62,11 +63,12 @@ __all__ = [
     "interop",
     "load",
     "pose",
+    "read_log",
     "set_threads",
     "spatial",
 ]
 
-_LATER = {"RigidBody": "simulation.rigid_body", "World": "simulation.world"}
+_LATER = {"RigidBody": "simulation.rigid_body", "World": "simulation.world", "read_log": "robot.logs"}
 
 if not TYPE_CHECKING:  # A checker that saw this would accept any misspelt name.
 

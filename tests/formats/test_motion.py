@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import torsor as ts
-from torsor.formats.tables.motion import read_motion
 from torsor.formats.tables.writing import write_table
 
 T = np.arange(30) * 0.125
@@ -19,11 +18,11 @@ def table(header, *columns):
 @pytest.fixture
 def read(tmp_path):
     builder = ts.RobotBuilder().link("a").link("b").joint("Knie ä", "revolute", "world", "a", lower=-2, upper=2)
-    model = builder.joint("slide", "prismatic", "a", "b").build().model
+    robot = builder.joint("slide", "prismatic", "a", "b").build()
 
     def read(text, **options):
         (tmp_path / "motion.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_motion(tmp_path / "motion.csv", model, **options)
+        return ts.read_log(tmp_path / "motion.csv", robot, **options)
 
     return read
 
@@ -32,6 +31,7 @@ SAVED = {
     "clean": CLEAN,
     "BOM and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "semicolons and decimal commas": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal commas": "\n".join(
@@ -57,13 +57,27 @@ SAVED = {
 def test_a_table_saved_another_way_is_the_same_motion(read, name):
     motion = read(SAVED[name])
     np.testing.assert_allclose(np.column_stack([motion.t, motion.q]), np.column_stack([T, Q]), atol=1e-14)
-    assert np.isnan([motion.v, motion.a]).all()
+    assert (motion.v, motion.a, motion.tau) == (None, None, None)
 
 
 def test_rates_are_read_where_they_are_given(read):
     motion = read(table(HEADER + ",Knie ä velocity [rpm],a_slide,other", T, Q, 60 + 0 * T, 3 + 0 * T, T))
     np.testing.assert_allclose([motion.v[0], motion.a[0]], [[2 * np.pi, np.nan], [np.nan, 3]])
-    assert ['"other"' in finding.message for finding in motion.findings] == [True]
+    assert ['"other"' in finding.message for finding in motion.report] == [True]
+
+
+def test_torques_are_read_in_their_units_and_a_sliders_is_a_force(read):
+    log = read(table(HEADER + ",slide/effort,tau_Knie ä [mNm]", T, Q, T, 2000 * T))
+    np.testing.assert_allclose(log.tau, np.column_stack([2 * T, T]))
+    with pytest.raises(ts.ModelError, match=r'cannot be in "Nm"\. Give it in N or kN'):
+        read(table(HEADER + ",slide torque (Nm)", T, Q, T))
+
+
+def test_a_joint_named_like_a_formula_is_text_in_a_table_and_reads_back(tmp_path):
+    robot = ts.RobotBuilder().link("a").joint("=SUM(A1)", "revolute", "world", "a").build()
+    write_table(str(tmp_path / "out.csv"), ["time", *robot.joint_names], [T, Q[:, 0]])
+    assert (tmp_path / "out.csv").read_text().startswith("time,'=SUM(A1)\n")
+    np.testing.assert_array_equal(ts.read_log(tmp_path / "out.csv", robot).q, Q[:, :1])
 
 
 def test_degrees_without_a_unit_are_noticed(read):
@@ -121,4 +135,4 @@ def test_a_clock_since_1970_keeps_its_digits_and_must_give_its_unit(read):
     np.testing.assert_allclose(read("time [ns],Knie ä,slide" + rows).t, np.arange(30) * 1e-3, rtol=1e-15)
     with pytest.raises(ts.ModelError, match=r"starts at 1.7e\+18.*time \[ns\]"):
         read("%time,Knie ä,slide" + rows)
-    assert [finding.code for finding in read(table(HEADER, T * 80, Q)).findings] == ["slow-clock"]
+    assert [finding.code for finding in read(table(HEADER, T * 80, Q)).report] == ["slow-clock"]

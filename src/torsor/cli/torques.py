@@ -12,11 +12,11 @@ from torsor.errors import quoted, unknown_name
 from torsor.findings import Finding
 from torsor.formats.output import check_output
 from torsor.formats.tables.columns import column_names
-from torsor.formats.tables.motion import read_motion
 from torsor.formats.tables.writing import write_table
 from torsor.inertia import MassProperties
 from torsor.robot import Robot
 from torsor.robot.differentiation import completed
+from torsor.robot.logs import read_log
 from torsor.robot.sizing import Demand, demands, motor_torques, outside_limits
 from torsor.tracing import Array
 
@@ -82,15 +82,16 @@ def torques(
     coordinates = robot.model.coordinates
     names = coordinates.labels(velocities=True)
     with progress("Working out the torques"), np.errstate(all="ignore"):  # `motor_torques` refuses an overflow.
-        motion = read_motion(motion_file, robot.model, degrees=degrees)
-        v, a, remarks = completed(robot, motion.t, motion.q, motion.v, motion.a, smooth=smooth)
+        motion = read_log(motion_file, robot, degrees=degrees)
+        given = (np.full((len(motion.t), robot.nv), np.nan) if x is None else x for x in (motion.v, motion.a))
+        v, a, remarks = completed(robot, motion.t, motion.q, *given, smooth=smooth)
         tau = motor_torques(robot, motion.q, v, a)
     if out is not None:
         header = [name for order in range(3) for name in column_names(coordinates, order)]
         with progress("Writing") as done:
             write_table(out, ["time", *header, *(f"tau_{n}" for n in names)], [motion.t, motion.q, v, a, tau], done)
 
-    found, findings = demands(robot, motion.t, v, tau), [*motion.findings, *remarks, *_remarks(robot, motion.q, tau)]
+    found, findings = demands(robot, motion.t, v, tau), [*motion.report, *remarks, *_remarks(robot, motion.q, tau)]
     joints = [_joint_facts(name, k, found) for k, name in enumerate(names)]
     duration = motion.t[-1] - motion.t[0]
     if as_json:

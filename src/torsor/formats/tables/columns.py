@@ -7,13 +7,14 @@ from typing import NamedTuple
 from torsor.formats.tables.units import parse_unit
 from torsor.model.coordinates import Coordinates
 
-TIME = -1  # Stands with the orders 0, 1 and 2 of positions, velocities and accelerations.
+TIME, TORQUE = -1, 3  # These stand with the orders 0, 1 and 2 of positions, velocities and accelerations.
 
 _TIME_WORDS = ("t", "time", "timestamp", "time_stamp", "stamp", "seconds", "secs", "elapsed", "time_from_start")
 _ORDER_WORDS = (
     ("q", "pos", "position", "angle"),
     ("v", "dq", "qd", "qdot", "vel", "velocity", "speed"),
     ("a", "ddq", "qdd", "qddot", "acc", "accel", "acceleration"),
+    ("tau", "torque", "effort", "force"),
 )
 _BRACKETED = re.compile(r"(.*?)\s*[\[(]([^\[\]()]*)[\])]")
 _SEPARATORS = re.compile(r"[\s_.:/\[\]()-]+")

@@ -10,24 +10,34 @@ import numpy as np
 from torsor.errors import ModelError, quoted
 from torsor.files import file_name
 from torsor.findings import Finding
-from torsor.formats.tables.columns import TIME, Meaning, Names, Reading, labels
+from torsor.formats.tables.columns import TIME, TORQUE, Meaning, Names, Reading, labels
 from torsor.formats.tables.reading import Table
 from torsor.formats.tables.units import parse_unit
 from torsor.model import Model
 from torsor.tracing import Array
 
-_QUANTITIES = {TIME: "time", 0: "position", 1: "velocity", 2: "acceleration"}
+_QUANTITIES = {TIME: "time", 0: "position", 1: "velocity", 2: "acceleration", TORQUE: "torque"}
+_EFFORTS = {"angle": "torque", "length": "force"}
+_EXAMPLES = {
+    "time": ("s", "ms"),
+    "angle": ("rad", "deg"),
+    "length": ("m", "mm"),
+    "torque": ("Nm", "mNm"),
+    "force": ("N", "kN"),
+    "number": ("1",),
+}
 _SHORTEST_STEP = 0.999e-9
 _LATEST_SECOND = 1e11  # The year 5000. A clock that reads more counts something shorter than seconds.
 
 
 class Motion(NamedTuple):
-    """In SI units and the robot's order. The columns of `v` and `a` that the file does not have are NaN."""
+    """In SI units and the robot's order. The columns of `v`, `a` and `tau` that the file does not have are NaN."""
 
     t: Array
     q: Array
     v: Array
     a: Array
+    tau: Array
     findings: list[Finding]
 
 
@@ -49,15 +59,16 @@ def read_motion(path: str | os.PathLike[str], model: Model, *, degrees: bool = F
     numbers, lines, epoch = table.numbers(wanted, clock=columns[Meaning(TIME, 0)][0])
     if not len(numbers):
         raise ModelError("there are no rows below the header.", table.file, table.header_line)
-    rows, kinds = len(numbers), (list(_kinds(model, 0)), *[list(_kinds(model, 1))] * 2)
+    rows, rates = len(numbers), list(_kinds(model, 1))
+    kinds = (list(_kinds(model, 0)), rates, rates, [_EFFORTS[kind] for kind in rates])
     reach = [x for joint in coordinates.joints.values() for x in np.abs(joint.bounds).max(axis=0).tolist()]
     arrays = {TIME: np.empty((rows, 1)), 0: np.empty((rows, coordinates.nq))}
-    arrays |= {order: np.full((rows, coordinates.nv), np.nan) for order in (1, 2)}
+    arrays |= {order: np.full((rows, coordinates.nv), np.nan) for order in (1, 2, TORQUE)}
     for values, (meaning, (column, reading)) in zip(numbers.T, columns.items(), strict=True):
         kind = "time" if meaning.order == TIME else kinds[meaning.order][meaning.entry]
         unit = reading.unit or (unit_row[column] if unit_row else None)
         if unit:
-            values = values * _size(table, column, unit, kind, max(meaning.order, 0))
+            values = values * _size(table, column, unit, kind, meaning.order if meaning.order in (1, 2) else 0)
         elif kind == "time":
             findings += _check_seconds(table, column, values, epoch)
         elif kind == "angle" and degrees:
@@ -68,7 +79,7 @@ def read_motion(path: str | os.PathLike[str], model: Model, *, degrees: bool = F
     if epoch:
         findings.append(_note(table, "epoch", f"times are counted from the first row's, {epoch:.19g}."))
     _check_times(table, arrays[TIME][:, 0], lines)
-    return Motion(arrays[TIME][:, 0], arrays[0], arrays[1], arrays[2], findings)
+    return Motion(arrays[TIME][:, 0], arrays[0], arrays[1], arrays[2], arrays[TORQUE], findings)
 
 
 def _assign(table: Table, names: Names, model: Model) -> dict[Meaning, tuple[int, Reading]]:
@@ -120,8 +131,7 @@ def _are_units(cells: list[str], wanted: list[int]) -> bool:
 def _size(table: Table, column: int, text: str, kind: str, order: int) -> float:
     unit = parse_unit(text)
     if unit is None or (unit.kind, unit.order) != (kind, order):
-        examples = {"time": ("s", "ms"), "angle": ("rad", "deg"), "length": ("m", "mm"), "number": ("1",)}[kind]
-        advice = " or ".join(example + ("", "/s", "/s^2")[order] for example in examples)
+        advice = " or ".join(example + ("", "/s", "/s^2")[order] for example in _EXAMPLES[kind])
         message = f'column "{table.header[column]}" cannot be in "{text}". Give it in {advice}.'
         raise ModelError(message, table.file, table.header_line)
     return unit.size

@@ -17,7 +17,7 @@ _DELIMITERS = (",", ";", "\t", "|", " ")  # A space stands for any run of white 
 _HEADER_WITHIN = 500  # Lines.
 _ROWS_AT_A_TIME = 10_000
 _COMMENT = re.compile(r"\s*(?:#|%|//)\s*")
-_RULE = re.compile(r"[\s\x00\x1a,;|\"=:+-]*")  # An empty row, or a line drawn across the table.
+_RULE = re.compile(r"[\s\x00\x1a,;|\"=:+`-]*")  # An empty row, or a line drawn across the table.
 _SPACED_CELL = re.compile(r'"([^"]*+)"|(\S++(?: [\[(][^\s\])]*+[\])])?)')  # Quoted, or a word and perhaps its unit.
 
 

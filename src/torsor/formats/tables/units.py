@@ -8,6 +8,8 @@ _SIZES = {
     "angle": {"rad radian radians": 1.0, "deg degree degrees °": math.pi / 180, "mrad": 1e-3, "rev turns": 2 * math.pi},
     "length": {"m meter meters metre metres": 1.0, "cm": 0.01, "mm": 0.001},
     "time": {"s sec secs second seconds": 1.0, "ms msec": 1e-3, "us μs usec": 1e-6, "ns nsec": 1e-9, "min": 60.0},
+    "torque": {"nm n*m n·m n.m n-m n_m": 1.0, "mnm": 1e-3, "ncm": 0.01, "knm": 1e3},
+    "force": {"n": 1.0, "kn": 1e3},
     "number": {"1 -": 1.0},
 }
 _BASES = {
@@ -17,7 +19,7 @@ _PER_SECOND = re.compile(r"(?P<base>.+?)(?:(?:/|_per_|_)s(?:ec)?(?P<twice>\^?2|�
 
 
 class Unit(NamedTuple):
-    kind: str  # "angle", "length", "time" or "number"
+    kind: str  # "angle", "length", "time", "torque", "force" or "number"
     order: int  # How many times it is per second.
     size: float  # In SI.
 

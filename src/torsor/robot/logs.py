@@ -1,0 +1,39 @@
+"""A robot's motion, as a table of numbers records it."""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from torsor.errors import ArgumentError
+from torsor.findings import Report
+from torsor.formats.tables.motion import read_motion
+from torsor.robot.robot import Robot
+from torsor.tracing import Array
+
+
+class Log(NamedTuple):
+    """A row for each time, in SI units and the robot's order.
+
+    `v`, `a` and `tau` are `None` if the file has no such column. If it has only some, the others are NaN.
+    """
+
+    t: Array
+    q: Array
+    v: Array | None
+    a: Array | None
+    tau: Array | None
+    report: Report
+
+
+def read_log(path: str | os.PathLike[str], robot: Robot, *, degrees: bool = False) -> Log:
+    """The table in a CSV or other text file, whose header names the time and each joint.
+
+    degrees: whether angles are in degrees where their column gives no unit.
+    """
+    if not isinstance(robot, Robot):
+        raise ArgumentError(f"robot must be a Robot, as torsor.load gives, not {type(robot).__name__}.")
+    with np.errstate(over="ignore"):
+        t, q, *rates, findings = read_motion(path, robot.model, degrees=degrees)
+    v, a, tau = (None if np.isnan(columns[0]).all() else columns for columns in rates)
+    return Log(t, q, v, a, tau, Report(findings))
