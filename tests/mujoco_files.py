@@ -69,8 +69,9 @@ def at_state(model, q, v=0.0, control=0.0):
 
 
 def poses_of(robot, q):
-    """On plain numbers, since compiling every model would take minutes."""
-    return dict(zip(robot.link_names, kinematics.link_poses(build_tree(robot.model), q), strict=True))
+    """Of its links and frames. On plain numbers, since compiling every model would take minutes."""
+    links = dict(zip(robot.link_names, kinematics.link_poses(build_tree(robot.model), q), strict=True))
+    return links | {frame.name: links[frame.link] @ frame.pose for frame in robot.model.frames}
 
 
 def mass_matrix_of(robot, q):
@@ -103,7 +104,7 @@ def force_of_actuators(robot, q, v, control):
         rows, length = robot.v_index(actuator.gears), gears @ q[robot.q_index(actuator.gears)]
         force = actuator.gain * np.clip(u, *actuator.control_range) + actuator.bias @ [1, length, gears @ v[rows]]
         tau[rows] += gears * np.clip(force, *actuator.force_range)
-    return tau
+    return np.clip(tau, -robot.limits.effort, robot.limits.effort)
 
 
 def codes(report, severity="warning"):

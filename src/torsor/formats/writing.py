@@ -5,12 +5,16 @@ from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+
 from torsor.errors import ArgumentError, ModelError, quoted, unknown_name
 from torsor.files import file_name
-from torsor.findings import Report
+from torsor.findings import Finding, Report
 from torsor.formats.destination import Destination
 from torsor.formats.output import check_output, whole_file
+from torsor.formats.simplifying import has_own_place, on_world
 from torsor.model import Model
+from torsor.model.description import WORLD
 
 # Each is a package whose `writing.text_of(model, folder: Destination)` gives the text, and a finding for each thing
 # that the format could not say: a warning with the code "not-written" if the physics changes, and otherwise a note.
@@ -31,9 +35,12 @@ def write_model(
     writer = import_module(f"torsor.formats.{_format_of(file, format)}.writing")
     sources = {part.file for part in (*model.links, *model.joints) if part.file}
     check_output(file, [*inputs, *sources, *model.mesh_files])
-    folder = Destination(file)
-    text, findings = writer.text_of(model, folder)
-    report = Report([*findings, *folder.findings])
+    folder, renamed = Destination(file), list[Finding]()
+    if model.links[0].name == WORLD and has_own_place(model):  # Every format takes that name for the world itself.
+        model = on_world(model, renamed)
+    with np.errstate(all="ignore"):  # Absurd sizes are written as they are.
+        text, findings = writer.text_of(model, folder)
+    report = Report([*renamed, *findings, *folder.findings])
     if strict and (faults := [finding for finding in report if finding.severity != "info"]):
         raise ModelError("nothing was written, since it would not be the same robot:\n" + str(Report(faults)), file)
     with whole_file(file) as stream:

@@ -26,8 +26,8 @@ from tests.mujoco_files import (
 from torsor.interop import to_mujoco
 
 HINGE = f'<joint axis="1 2 3"/>{SOLID}'
-TETRAHEDRON = 'vertex="0 0 0  1 0 0  0 2 0  0 0 3"'
-OBJ = "v 0 0 0\nv 1 0 0\nv 0 2 0\nv 0 0 3\nf 1 3 2\nf 1 2 4\nf 2 3 4\nf 1 4 3\n"
+TETRAHEDRON = 'vertex="0 0 0  1.1 0 0  0 2.1 0  0 0 3.1"'
+OBJ = "v 0 0 0\nv 1 0 0\nv 0 2 0\nv 0 0 3.1\nf 1 3 2\nf 1 2 4\nf 2 3 4\nf 1 4 3\n"
 TWO = f'<body name="a"><joint name="j" ref="10" range="-30 60"/>{SOLID}<body name="b" pos="1 1 0">'
 TWO += f'<joint name="k" type="slide" axis="1 1 1" ref=".2" range="-1 2"/>{SOLID}</body></body>'
 
@@ -66,6 +66,11 @@ MODELS = {
     "solids": mjcf(each_on_a_hinge(*SHAPES, 'size=".1" mass="3"', 'size=".1" density="30"')),
     "shells": mjcf(each_on_a_hinge(*(f'{shape} shellinertia="true"' for shape in SHAPES[:4]))),
     "fromto": mjcf(hanging(*(f'><joint/><geom {shape} fromto=".1 .2 .3 -.4 .5 .7"/>' for shape in SHAPES[1:]))),
+    "sites": mjcf(
+        hanging(
+            f'name="a">{HINGE}<site name="b" type="box" size=".1" fromto="0 0 0 1 2 3"/><site name="c" zaxis="1 1 0"/>'
+        )
+    ),
     "inertials": mjcf(
         hanging(
             f'>{HINGE}<inertial pos=".1 0 0" mass="2" fullinertia="1 2 2.5 .1 .2 .3"/>',
@@ -186,11 +191,10 @@ def test_a_model_is_as_mujoco_compiles_it(tmp_path, text):
 
 @pytest.mark.parametrize("text", MESHES.values(), ids=MESHES)
 def test_a_meshs_inertia_is_mujocos(tmp_path, text):
-    """MuJoCo keeps vertices in single precision."""
     written(tmp_path, OBJ, "assets/part.obj")
     numbers = [0, 0, 0, 1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 2, 1, 0, 1, 3, 1, 2, 3, 0, 3, 2]
     written(tmp_path, struct.pack("<4i12f12i", 4, 0, 0, 4, *numbers), "assets/part.msh")
-    check_whole(*both(tmp_path, text), tolerance=1e-6)
+    check_whole(*both(tmp_path, text), tolerance=1e-7)
 
 
 def test_with_no_compiler_angles_are_in_degrees_but_damping_and_stiffness_are_not(tmp_path):
@@ -213,7 +217,8 @@ ACTUATORS = {
     "ratios and ranges": '<actuator><position joint="j" kp="3" dampratio=".8" gear="2" inheritrange=".5"/>'
     '<motor joint="k" gear="3" armature=".5"/></actuator>',
     "defaults of other kinds": '<default><position kp="5" kv="2" ctrlrange="-.1 .1"/><default class="g">'
-    '<general gainprm="7" biasprm="1 2 -3"/></default><default class="v"><velocity kv="6"/></default></default><actuator>'
+    '<general gainprm="7" biasprm="1 2 -3"/></default><default class="v"><velocity kv="6"/></default></default>'
+    "<actuator>"
     + "".join(
         f'<{tag} joint="j" class="{name}"/>'
         for tag in ("general", "motor", "position", "velocity")

@@ -19,6 +19,7 @@ def with_ratios(model: Model, joints: Iterable[Element]) -> Model:
     servos = [a for a in model.actuators if a.bias[2] > 0 and a.gain == -a.bias[1]]
     if not springs and not servos:
         return model
+    named = {servo.name for servo in servos}
     try:
         W = np.linalg.inv(mass_matrix(build_tree(model), model.coordinates.neutral()))
     except np.linalg.LinAlgError:
@@ -27,7 +28,7 @@ def with_ratios(model: Model, joints: Iterable[Element]) -> Model:
     return dataclasses.replace(
         model,
         joints=tuple(_sprung(model, j, W, *springs[j.name]) if j.name in springs else j for j in model.joints),
-        actuators=tuple(_damped(model, a, W) if a in servos else a for a in model.actuators),
+        actuators=tuple(_damped(model, a, W) if a.name in named else a for a in model.actuators),
     )
 
 

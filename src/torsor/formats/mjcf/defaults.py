@@ -4,6 +4,7 @@ from torsor.formats.markup import exact
 from torsor.formats.mjcf.compiler import ORIENTATIONS
 from torsor.formats.mjcf.values import named, some
 from torsor.formats.xml import Element
+from torsor.limits import MAX_MJCF_ATTRIBUTES
 
 Attributes = dict[str, str]
 Class = dict[str, Attributes]  # By the kind of element.
@@ -53,6 +54,8 @@ def _classes(root: Element) -> dict[str, Class]:
         for element in default.children:
             if (kind := "actuator" if element.tag in _ACTUATORS else element.tag) in (*_KINDS, "actuator"):
                 _inherit(element, kind, own.get(kind, {}))
+                if len(element.attributes) > MAX_MJCF_ATTRIBUTES:
+                    raise element.error(f"<{element.tag}> has more attributes than the limit of {MAX_MJCF_ATTRIBUTES}.")
                 own[kind] = {key: value for key, value in element.attributes.items() if key not in ("name", "class")}
         waiting += ((inner, own) for inner in reversed(default.find_all("default")))
     return classes

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from torsor.formats.mjcf.compiler import unit
 from torsor.formats.mjcf.copying import Document
 from torsor.formats.mjcf.values import listed, named
 from torsor.formats.names import Names
@@ -38,5 +39,8 @@ def read_keys(keys: list[Element], joints: dict[str, Joint]) -> Iterator[tuple[s
         for part in key.find_all("position"):
             joint, given = named(part, "joint", "joint", joints), listed(part, "qpos")
             if joint.mimic is None:
-                positions[joint.name] = (*given, *joint.drawn_at[len(given) :].tolist())[: joint.nq]
+                position = [*given, *joint.drawn_at[len(given) :].tolist()][: joint.nq]
+                if joint.nq > joint.nv:  # MuJoCo normalises a quaternion, and takes zero for no turn.
+                    position[-4:] = unit(part, "qpos", position[-4:]).tolist() if any(position[-4:]) else [1, 0, 0, 0]
+                positions[joint.name] = tuple(position)
         yield names.new(key.get("name") or f"key_{number}"), positions

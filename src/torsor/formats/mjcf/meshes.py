@@ -2,6 +2,7 @@
 
 import struct
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from torsor.formats.resources import Location
 from torsor.formats.xml import Element
 from torsor.geometry import Mesh, TriangleMesh
 from torsor.geometry.hulls import convex_hull, hull_of
-from torsor.geometry.triangles import check_numbers, mapped
+from torsor.geometry.triangles import changed, check_numbers, mapped
 from torsor.inertia import mass_properties
 from torsor.inertia.moments import Moments, moved
 from torsor.limits import MAX_MODEL_FILE_BYTES
@@ -56,14 +57,18 @@ class MeshAsset:
             self.shape, self.pose = Mesh(location.path, scale), rigid(shift, R)
             return
         else:
-            raw = self._loaded(Mesh(location.path))
+            raw = self._loaded(location.path)
         self.shape = mapped(raw, scale[:, None] * R, shift)
         check_numbers(self.shape)
 
     @cached_property
     def triangles(self) -> TriangleMesh | None:
         """The shape, read. A file is opened only for this."""
-        return None if self.shape is None or self.is_missing else self._loaded(self.shape)
+        if not isinstance(self.shape, Mesh):
+            return self.shape
+        if self.is_missing:
+            return None
+        return mapped(self._loaded(Path(self.shape.resource)), np.diag(self.shape.scale), np.zeros(3))
 
     @cached_property
     def moments(self) -> Moments | None:
@@ -74,30 +79,41 @@ class MeshAsset:
         with blamed(self._element):
             try:
                 solid = convex_hull(mesh) if mode == "convex" else mesh
-                body = mass_properties(solid, density=1.0, shell=mode == "shell")
+                body = mass_properties(solid, density=1.0, shell=mode == "shell", if_open="fill")
             except RobotPhysicsError as error:
                 body = mass_properties(convex_hull(mesh), density=1.0)
                 message = f"its mass is that of its convex hull, since it bounds no solid: {error}"
                 self._findings.append(self._element.finding("warning", "open-mesh", message))
+        for remark in body.report:
+            if remark.severity != "info" and remark.code != "units":  # The density here is not the geom's.
+                self._findings.append(
+                    self._element.finding(remark.severity, remark.code, f"in its mesh, {remark.message}")
+                )
         if mode == "legacy":
             message = 'its mass is that of the exact solid, as with inertia="exact". MuJoCo overstates a concave one.'
             self._findings.append(self._element.finding("info", "mesh-inertia", message))
         own = Moments(body.mass, body.center_of_mass, body.covariance)
         return moved(own, self.pose[:3, :3], self.pose[:3, 3])
 
-    def _loaded(self, shape: Mesh | TriangleMesh) -> TriangleMesh:
+    def _loaded(self, file: Path) -> TriangleMesh:
         from torsor.inertia.meshes import loaded  # Most models give their inertias, and need no mesh to be read.
 
         with blamed(self._element):
-            check_numbers(mesh := loaded(shape, []))
+            mesh = loaded(Mesh(file), [])
+            check_numbers(mesh := changed(mesh, vertices=_single(mesh.vertices)))
         return mesh
+
+
+def _single(vertices: Array) -> Array:
+    """Rounded as MuJoCo reads them, so that a mass agrees with its to the last digits."""
+    return vertices.astype(np.float32).astype(float)
 
 
 def _written_out(element: Element) -> TriangleMesh:
     vertices, faces = (listed(element, name) for name in ("vertex", "face"))
     if len(vertices) % 3 or len(faces) % 3:
         raise element.error('<mesh> needs three numbers for each "vertex" and each "face".')
-    return _from_points(element, np.reshape(vertices, (-1, 3)), np.reshape(faces, (-1, 3)))
+    return _from_points(element, _single(np.reshape(vertices, (-1, 3))), np.reshape(faces, (-1, 3)))
 
 
 def _legacy(element: Element, file: str) -> TriangleMesh:

@@ -28,7 +28,7 @@ _ATTRIBUTES = {
     "frame": f"name childclass {_POSE}",
     "inertial": f"mass diaginertia fullinertia {_POSE}",
     "joint": "name class type group pos axis limited range ref springref stiffness damping armature frictionloss user "
-    "springdamper actuatorfrclimited actuatorfrcrange actuatorgravcomp joint coef",
+    "springdamper actuatorfrclimited actuatorfrcrange actuatorgravcomp",
     "geom": "name class type contype conaffinity condim group priority size material friction mass density fromto "
     f"shellinertia hfield mesh fitscale rgba user castshadow fluidcoef {_POSE}",
 }
@@ -82,6 +82,7 @@ def _stray(element: Element, parent: Element) -> Remark:
 
 def _attributes(element: Element) -> Iterator[Remark]:
     tag = element.tag
+    is_reference = element.parent is not None and element.parent.tag in ("equality", "fixed", "spatial")
     for name, value in element.attributes.items():
         if (tag, name) in _PHYSICAL:
             what, idle = _PHYSICAL[tag, name]
@@ -91,5 +92,5 @@ def _attributes(element: Element) -> Iterator[Remark]:
             yield "info", "rigid", "solref, solimp, margin and gap are ignored: contacts, limits and loops are rigid"
         elif (tag, name) in _NOTED:
             yield "info", "ignored", f"<{tag} {name}> is ignored: {_NOTED[tag, name]}"
-        elif tag in _KNOWN and name not in _KNOWN[tag]:
+        elif tag in _KNOWN and not is_reference and name not in _KNOWN[tag]:
             yield "warning", "unknown", f'<{tag}> has no attribute "{name[:80]}" in MJCF, so it is ignored'

@@ -41,11 +41,12 @@ class GeomWriter:
         self.findings: list[Finding] = []
 
     def add(self, body: Node, link: Link) -> None:
+        both = set(link.visuals) & set(link.collisions)
         for geometry in link.visuals:
-            if geometry not in link.collisions:
+            if geometry not in both:
                 self._add(body, link, geometry, {"contype": 0, "conaffinity": 0, "group": 2})
         for geometry in link.collisions:
-            group: Attributes = {"group": None if geometry in link.visuals else 3}
+            group: Attributes = {"group": None if geometry in both else 3}
             self._add(body, link, geometry, self._surface(geometry.surface, link.name) | group)
 
     def _add(self, body: Node, link: Link, geometry: Geometry, rest: Attributes) -> None:
