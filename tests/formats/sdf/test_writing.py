@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import torsor as ts
-from tests import robots
+from tests import robots, sdf
 from tests.sdf import DATA, PACKAGES, codes, needs_data, poses
 from torsor.dynamics.composite import mass_matrix
 from torsor.dynamics.tree import build_tree
@@ -79,6 +79,19 @@ def test_meshes_are_found_from_the_new_place(tmp_path):
     (tmp_path / "new").mkdir()
     back, _ = through_sdf(robot, tmp_path / "new")
     assert (back.model.links[1].visuals[0].shape, back.report) == (robot.model.links[0].visuals[0].shape, ())
+
+
+@pytest.mark.parametrize("bits", [0, 1, 6, 0xFFFF])
+def test_a_surface_and_a_sensor_come_back(tmp_path, bits):
+    surface = (
+        f"<friction><ode><mu>0.3</mu></ode></friction><contact><collide_bitmask>{bits}</collide_bitmask></contact>"
+    )
+    noise = '<imu><angular_velocity><z><noise type="gaussian"><stddev>0.1</stddev></noise></z></angular_velocity></imu>'
+    imu = sdf.tag("sensor", sdf.pose(1) + noise, name="imu", type="imu")
+    robot = sdf.load(tmp_path, sdf.link("a", sdf.collision("<sphere/>", sdf.tag("surface", surface)), imu))
+    back, report = through_sdf(robot, tmp_path)
+    assert (back.model.links[0].collisions[0].surface, report) == (robot.model.links[0].collisions[0].surface, ())
+    assert [(s.pose[0, 3], s.noise.tolist()) for s in back.model.sensors] == [(1, [0, 0, 0.1, 0, 0, 0])]
 
 
 def test_what_sdf_cannot_say_is_a_warning(tmp_path):

@@ -95,9 +95,10 @@ def _bits(surface: Surface) -> int | None:
     """The one mask that does the work of its group and its mask, if there is one."""
     if not (surface.group and surface.mask):
         return 0
-    if (surface.group, surface.mask) == (PLAIN.group, PLAIN.mask):
-        return ALL_BITS
-    return surface.group if surface.group == surface.mask & ALL_BITS else None
+    if surface.group == surface.mask & ALL_BITS:
+        return surface.group
+    is_ordinary = surface.group == PLAIN.group and surface.mask & PLAIN.group
+    return ALL_BITS if is_ordinary else None
 
 
 def _unsayable(geometry: Geometry) -> Iterator[str]:
