@@ -85,6 +85,7 @@ def test_every_vendors_robot_goes_to_each_format_and_back(tmp_path, path):
     )
 
     if "impossible-inertia" in codes(freed.save(tmp_path / "freed.xml")):  # MuJoCo takes no such inertia.
+        assert path.stem in ("romeo_small", "romeo_laas_small")
         mends = audit.repairs(
             freed.model,
             Extents(freed.model),

@@ -13,6 +13,7 @@ from torsor.formats.mjcf.equalities import MIMIC_CLASS
 from torsor.formats.mjcf.sensors import TYPES
 from torsor.formats.mjcf.writing_bodies import Tree, span
 from torsor.formats.mjcf.writing_geoms import GeomWriter, placed
+from torsor.formats.mjcf.writing_masses import with_sound_wholes
 from torsor.formats.names import Names
 from torsor.formats.simplifying import in_steps, on_world
 from torsor.model import Actuator, Coupling, Joint, Loop, Model
@@ -27,6 +28,7 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     findings: list[Finding] = []
     losses, model = Losses("MJCF"), on_world(model, findings)
     model = in_steps(model, [joint for joint in model.joints if _needs_steps(joint)], findings)
+    model = with_sound_wholes(model, findings)
     geoms = GeomWriter(model, folder, losses)
     tree = Tree(model, geoms, losses)
     for frame in model.frames:
