@@ -29,7 +29,10 @@ class MeshAsset:
     def __init__(self, element: Element, path: str, location: Location | None, findings: list[Finding]) -> None:
         self._element, self._findings = element, findings
         self.is_missing = location is not None and location.path is None
-        findings += location.remarks(path, element) if location else ()
+        if self.is_missing:  # Unlike in other formats, the dynamics may need it.
+            findings.append(element.finding("warning", "missing-mesh", f'the mesh "{path}" was not found.'))
+        elif location is not None:
+            findings += location.remarks(path, element)
         self.shape: Mesh | TriangleMesh | None = None
         self.pose = np.eye(4)
         if location is None and not element.get("vertex"):
