@@ -48,13 +48,20 @@ def go2() -> None:
     data.ctrl = world.scene.things[1].q[7:]
     mujoco.mj_step(model, data, 2000)
     names = {"sim": sim, "batch": batch, "mujoco": mujoco, "model": model, "data": data, "state": _state(model, data)}
-    _row("Go2 standing", *np.divide(by_turns(["sim.step(2000)", "mujoco.mj_step(model, data, 2000)"], names), 2000), 1.5)
+    _row(
+        "Go2 standing", *np.divide(by_turns(["sim.step(2000)", "mujoco.mj_step(model, data, 2000)"], names), 2000), 1.5
+    )
     _row("Go2 standing, a call for each step", *by_turns(["sim.step()", "mujoco.mj_step(model, data)"], names), None)
 
     threads = ts.get_threads()
     names |= {"rest": sim.snapshot(), "rests": batch.snapshot(), "targets": targets, "controls": targets[:, 7:].copy()}
     with rollout.Rollout(nthread=threads) as pool:
-        names |= {"rollout": rollout, "pool": pool, "starts": np.tile(names["state"], (256, 1)), "datas": [copy.copy(data) for _ in range(threads)]}
+        names |= {
+            "rollout": rollout,
+            "pool": pool,
+            "starts": np.tile(names["state"], (256, 1)),
+            "datas": [copy.copy(data) for _ in range(threads)],
+        }
         ours = "sim.restore(rest); sim.rollout({'robot.target': targets})"
         times = by_turns([ours, "rollout.rollout(model, datas[0], state, controls)"], names)
         _row("Go2 trotting", *np.divide(times, 2000), 1.5)
@@ -75,7 +82,9 @@ def pile(name: str, bodies: piles.Pile, target: float | None) -> None:
     for _ in range(100):
         sim.step(10)
         deepest = max(deepest, sim.contacts().depth.max())
-    depths = f"  penetration {1e3 * deepest:.3f} mm {verdict(deepest < 2e-3)}, against {-1e3 * data.contact.dist.min():.2f}"
+    depths = (
+        f"  penetration {1e3 * deepest:.3f} mm {verdict(deepest < 2e-3)}, against {-1e3 * data.contact.dist.min():.2f}"
+    )
     _row(name, *np.divide(times, 50), target, depths)
     _row("  in the 3 s of their fall", *falls, None)
 
@@ -102,8 +111,14 @@ def start() -> None:
     script = "import torsor as ts; w = ts.World(); w.add_ground(); w.add_robot('r', ts.load(ts.demos.{}, floating=True)); ts.Simulation(w).step()"
     print("\nFrom starting Python to the first step of a legged robot")
     with tempfile.TemporaryDirectory() as folder:
-        for name, robot, most in (("an empty cache", "QUADRUPED", 60), ("again", "QUADRUPED", 2), ("a new robot", "BIPED", None)):
+        for name, robot, most in (
+            ("an empty cache", "QUADRUPED", 60),
+            ("again", "QUADRUPED", 2),
+            ("a new robot", "BIPED", None),
+        ):
             began, environment = time.perf_counter(), os.environ | {"TORSOR_CACHE_DIR": folder}
-            subprocess.run([sys.executable, "-c", script.format(robot)], env=environment, check=True, capture_output=True)
+            subprocess.run(
+                [sys.executable, "-c", script.format(robot)], env=environment, check=True, capture_output=True
+            )
             seconds = time.perf_counter() - began
             print(f"{name:15}{seconds:7.2f} s" + (f"  (target: {most} s) {verdict(seconds <= most)}" if most else ""))

@@ -61,7 +61,9 @@ def _start(thing):
         return thing.q, thing.v  # At rest, the conventions agree.
     if thing.kind == "static":
         return np.zeros(0), np.zeros(0)
-    return np.concatenate([*_place(thing.pose).values()]), np.append(thing.velocity[3:], thing.velocity[:3] @ thing.pose[:3, :3])
+    return np.concatenate([*_place(thing.pose).values()]), np.append(
+        thing.velocity[3:], thing.velocity[:3] @ thing.pose[:3, :3]
+    )
 
 
 def _weigh(body, mass, center, I):
@@ -86,7 +88,9 @@ def _add_robot(spec, thing, shapes, servo):
         if joint.type == "floating":
             bodies[joint.child].add_freejoint()
             continue
-        body = bodies[joint.child] = bodies[joint.parent].add_body(name=f"{thing.name}::{joint.child}", **_place(joint.pose))
+        body = bodies[joint.child] = bodies[joint.parent].add_body(
+            name=f"{thing.name}::{joint.child}", **_place(joint.pose)
+        )
         if joint.nv:
             kind, is_limited = getattr(mujoco.mjtJoint, f"mjJNT_{_JOINTS[joint.type]}"), np.isfinite(joint.lower[0])
             made = body.add_joint(name=joint.name, type=kind, axis=joint.axis, armature=joint.armature[0])
@@ -103,7 +107,11 @@ def _add_robot(spec, thing, shapes, servo):
     for a, b in {(shapes.parts[a].cluster, shapes.parts[b].cluster) for a, b in shapes.excluded}:
         spec.add_exclude(bodyname1=names[a], bodyname2=names[b])
     for loop in model.loops:  # In a planar mechanism, a point does a hinge's work.
-        joined = {"name1": bodies[loop.first].name, "name2": bodies[loop.second].name, "objtype": mujoco.mjtObj.mjOBJ_BODY}
+        joined = {
+            "name1": bodies[loop.first].name,
+            "name2": bodies[loop.second].name,
+            "objtype": mujoco.mjtObj.mjOBJ_BODY,
+        }
         spec.add_equality(type=mujoco.mjtEq.mjEQ_CONNECT, **joined).data[:3] = loop.pose[:3, 3]
 
 
@@ -131,10 +139,15 @@ def _tune(spec, restitution):
     option = spec.option
     option.cone, option.impratio, option.noslip_iterations = mujoco.mjtCone.mjCONE_ELLIPTIC, 10, 3
     option.integrator, flags = mujoco.mjtIntegrator.mjINT_DISCRETE, mujoco.mjtEnableBit
-    option.enableflags = flags.mjENBL_PRIMALNOSLIP | flags.mjENBL_DIAGEXACT | (0 if restitution else flags.mjENBL_SPECULATIVE)
+    option.enableflags = (
+        flags.mjENBL_PRIMALNOSLIP | flags.mjENBL_DIAGEXACT | (0 if restitution else flags.mjENBL_SPECULATIVE)
+    )
     for part in (*spec.geoms, *spec.equalities):
         part.solref, part.solimp = (2 * DT, 1), (0.999, 0.9999, 0.001, 0.5, 2)
     if restitution:
-        option.integrator, ratio = mujoco.mjtIntegrator.mjINT_EULER, -math.log(restitution) / math.hypot(math.pi, math.log(restitution))
+        option.integrator, ratio = (
+            mujoco.mjtIntegrator.mjINT_EULER,
+            -math.log(restitution) / math.hypot(math.pi, math.log(restitution)),
+        )
         for geom in spec.geoms:
             geom.solref = -1e5, -2 * ratio * math.sqrt(1e5) - 1e-9

@@ -32,7 +32,10 @@ def engine(world: ts.World, seconds: float, torques=None):
 def _state(number, joints):
     if joints:
         return tuple(zip(*(state[:2] for state in pybullet.getJointStates(number, joints)), strict=True))
-    (position, (x, y, z, w)), (v, spin) = pybullet.getBasePositionAndOrientation(number), pybullet.getBaseVelocity(number)
+    (position, (x, y, z, w)), (v, spin) = (
+        pybullet.getBasePositionAndOrientation(number),
+        pybullet.getBaseVelocity(number),
+    )
     return (*position, w, x, y, z), (*spin, *v)
 
 
@@ -67,7 +70,11 @@ def _add_body(thing):
 
 
 def _add_robot(thing):
-    (_, *links), joints, index = thing.model.links, thing.model.joints, {link.name: k for k, link in enumerate(thing.model.links)}
+    (_, *links), joints, index = (
+        thing.model.links,
+        thing.model.joints,
+        {link.name: k for k, link in enumerate(thing.model.links)},
+    )
     moments, axes = zip(*(np.linalg.eigh(link.inertia) for link in links), strict=True)
     centers = [ts.pose(link.center_of_mass, R * np.linalg.det(R)) for link, R in zip(links, axes, strict=True)]
     shapes = [_shape(link.collisions[0]) for link in links]

@@ -26,6 +26,7 @@ from torsor.tracing import get_threads, set_threads
 
 if TYPE_CHECKING:
     from torsor import collision, demos, interop
+    from torsor.robot.logs import read_log
     from torsor.simulation.recordings import Recording
     from torsor.simulation.rigid_body import RigidBody
     from torsor.simulation.simulation import Simulation
@@ -68,6 +69,7 @@ __all__ = [
     "interop",
     "load",
     "pose",
+    "read_log",
     "set_threads",
     "spatial",
 ]
@@ -78,6 +80,7 @@ _LATER = {
     "Simulation": "simulation.simulation",
     "Snapshot": "simulation.snapshots",
     "World": "simulation.world",
+    "read_log": "robot.logs",
 }
 
 if not TYPE_CHECKING:  # A checker that saw this would accept any misspelt name.

@@ -11,7 +11,15 @@ from torsor.demos.scenes import Variant
 # Any friction from tan 20° to tan 35° keeps every scene in its regime.
 VARIANTS = [
     Variant(),
-    *(Variant(size, mass, heading, friction) for size, mass, heading, friction in ((0.5, 0.5, 0.4, 0.38), (0.5, 2, 2.1, 0.68), (2, 0.5, -0.9, 0.6), (2, 2, 4.0, 0.42))),
+    *(
+        Variant(size, mass, heading, friction)
+        for size, mass, heading, friction in (
+            (0.5, 0.5, 0.4, 0.38),
+            (0.5, 2, 2.1, 0.68),
+            (2, 0.5, -0.9, 0.6),
+            (2, 2, 4.0, 0.42),
+        )
+    ),
     *(Variant(*row) for row in np.random.default_rng(0).uniform((0.5, 0.5, -np.pi, 0.38), (2, 2, np.pi, 0.68), (3, 4))),
 ]
 

@@ -67,7 +67,12 @@ def _invert_masses(system: System) -> int:
 @compiled
 def _find_responses(system: System, row: Row, first: int) -> int:
     """Lays out M⁻¹·Jᵀ from `first`, and returns where it ends. The row's gain becomes J·M⁻¹·Jᵀ + compliance."""
-    terms, responses, stop, A = system.terms[row.terms.first : row.terms.stop], system.responses, first, diagonal(row.compliance)
+    terms, responses, stop, A = (
+        system.terms[row.terms.first : row.terms.stop],
+        system.responses,
+        first,
+        diagonal(row.compliance),
+    )
     if first == _FULL:
         return _FULL
     for t in range(len(terms)):

@@ -57,7 +57,9 @@ def ball(variant: Variant, *, height: float = 0.0, speed: float = 0.0, restituti
     """Its bottom is at that height, and it does not yet spin."""
     world, radius = variant.floor(restitution=restitution), variant.side / 2
     motion: dict[str, Any] = {"position": (0, 0, height + radius), "velocity": speed * variant.turn[:, 0]}
-    world.add_body("ball", Sphere(radius), mass=variant.mass, friction=variant.friction, restitution=restitution, **motion)
+    world.add_body(
+        "ball", Sphere(radius), mass=variant.mass, friction=variant.friction, restitution=restitution, **motion
+    )
     return world
 
 
@@ -90,7 +92,9 @@ def cradle(variant: Variant, count: int = 5) -> World:
     world, along = World(gravity=(0, 0, 0)), variant.turn[:, 0]
     for k in range(count):
         motion: dict[str, Any] = {"position": variant.side * (k or -0.503) * along, "velocity": (k == 0) * along}
-        world.add_body(f"ball{k}", Sphere(variant.side / 2), mass=variant.mass, restitution=1, friction=variant.friction, **motion)
+        world.add_body(
+            f"ball{k}", Sphere(variant.side / 2), mass=variant.mass, restitution=1, friction=variant.friction, **motion
+        )
     return world
 
 
@@ -98,7 +102,9 @@ def bullet(variant: Variant, distance: float) -> World:
     """A ball of 1 cm radius at 50 m/s, that far before a wall 1 cm thick at the origin."""
     world, along, quaternion = World(gravity=(0, 0, 0)), variant.turn[:, 0], rotation.to_quaternion(variant.turn)
     world.add_body("wall", Box((variant.side / 10, 1, 1)), quaternion=quaternion, static=True)
-    world.add_body("ball", Sphere(variant.side / 10), mass=variant.mass / 100, position=-distance * along, velocity=50 * along)
+    world.add_body(
+        "ball", Sphere(variant.side / 10), mass=variant.mass / 100, position=-distance * along, velocity=50 * along
+    )
     return world
 
 
@@ -107,7 +113,9 @@ def pinch(variant: Variant) -> World:
     builder, pad = RobotBuilder("hand").link("palm"), Box(variant.side * np.array([0.1, 0.6, 0.6]))
     for name, sign in (("left", -1), ("right", 1)):
         builder.link(name, mass_properties=mass_properties(pad, mass=0.05 * variant.mass), shapes=pad)
-        builder.joint(name, "prismatic", "palm", name, pose=pose((0.55 * sign * variant.side, 0, 0)), axis=(-sign, 0, 0))
+        builder.joint(
+            name, "prismatic", "palm", name, pose=pose((0.55 * sign * variant.side, 0, 0)), axis=(-sign, 0, 0)
+        )
     world = World()
     world.add_robot("hand", builder.build(), pose=pose((0, 0, 0), variant.turn), friction=variant.friction)
     variant.cube(world, "cube", (0, 0, 0), variant.turn, mass=0.1 * variant.mass)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from torsor.errors import suggestion
+from torsor.errors import ModelError, suggestion
 from torsor.findings import Finding
 from torsor.geometry import Mesh
 from torsor.model.actuators import Actuator
@@ -12,6 +12,7 @@ from torsor.model.coordinates import Coordinates
 from torsor.model.joints import Joint
 from torsor.model.loops import Coupling, Loop, completed, poses_of_links
 from torsor.model.parts import Frame, Link
+from torsor.model.sensors import Sensor
 from torsor.model.topology import by_name, depth_first
 from torsor.records import Record
 from torsor.spatial.transforms import checked_pose
@@ -32,6 +33,9 @@ class Model(Record):
     frames: tuple[Frame, ...] = ()  # Besides the links.
     loops: tuple[Loop | Coupling, ...] = ()
     actuators: tuple[Actuator, ...] = ()
+    sensors: tuple[Sensor, ...] = ()
+    excluded: tuple[tuple[str, str], ...] = ()  # Pairs of links that never touch, besides those that a joint joins.
+    exclude_overlaps: bool = True  # Whether links that overlap at neutral never touch either.
     placement: Any = None  # The pose of a fixed root in the world.
     gravity: Any = GRAVITY
     actuated: frozenset[str] | None = None  # The driven joints, if the file says which. Else those of `actuators`.
@@ -46,6 +50,8 @@ class Model(Record):
         for frame in self.frames:
             if frame.link not in names:
                 raise frame.error(f'its link "{frame.link}" is not declared. {suggestion(frame.link, names)}')
+        if strays := {name for pair in self.excluded for name in pair} - names:
+            raise ModelError(f'"{min(strays)}" is excluded from contact, but is not a declared link.', links[0].file)
         self._store(
             links=links,
             joints=joints,
@@ -58,6 +64,7 @@ class Model(Record):
         for actuator in by_name(self.actuators).values():
             self.coordinates.check_scalars(actuator, actuator.gears)
         self._store(loops=self._checked_loops() if self.loops else (), actuators=tuple(self.actuators))
+        self._store(sensors=self._checked_sensors() if self.sensors else ())
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: {len(self.links)} links, {len(self.joints)} joints>"
@@ -89,6 +96,14 @@ class Model(Record):
         geared = (name for actuator in self.actuators for name, gear in actuator.gears.items() if gear)
         driven = {places[name].owner for name in (geared if self.actuated is None else self.actuated) if name in places}
         return tuple(name for name in joints if name in driven)
+
+    def _checked_sensors(self) -> tuple[Sensor, ...]:
+        joints, frames = {joint.name for joint in self.joints}, set(self.frame_names)
+        for sensor in by_name(self.sensors).values():
+            kind, names = ("joint", joints) if sensor.is_on_joint else ("link or frame", frames)
+            if sensor.on not in names:
+                raise sensor.error(f'it is on "{sensor.on}", which is no {kind}. {suggestion(sensor.on, names)}')
+        return tuple(self.sensors)
 
     def _checked_loops(self) -> tuple[Loop | Coupling, ...]:
         for loop in by_name(self.loops).values():

@@ -25,7 +25,7 @@ def with_base(model: Model, floating: bool | None) -> Model:
     """The robot floating or fixed, or for `None` as it is. What floats is the root link, whatever its name."""
     if floating not in (None, True, False):
         raise ArgumentError(f"floating must be True, False or None, not {floating!r}.")
-    base = model.floating_joint
+    base = model.floating_joint or _first_of_several(model)
     if floating is None or bool(floating) == (base is not None):
         return model
     if base is not None:
@@ -36,6 +36,12 @@ def with_base(model: Model, floating: bool | None) -> Model:
     name = _unused(FLOATING_JOINT, {joint.name for joint in model.joints})
     base = Joint(name, "floating", None, root.name, file=root.file, line=root.line)
     return dataclasses.replace(model, joints=(base, *model.joints), findings=findings)
+
+
+def _first_of_several(model: Model) -> Joint | None:
+    """The base of a model in several pieces, all of which float."""
+    on_top = [joint for joint in model.joints if joint.parent == WORLD == model.links[0].name]
+    return on_top[0] if on_top and all(joint.type == "floating" for joint in on_top) else None
 
 
 def place(model: Model, pose: ArrayLike | None, gravity: ArrayLike | None) -> Model:
@@ -66,12 +72,14 @@ def lock(model: Model, joints: Mapping[str, Any] | str | Iterable[str]) -> Model
         for name, positions in model.configurations
     )
     actuators = tuple(filter(None, (actuator.locked(welded) for actuator in model.actuators)))
+    gone = {"encoder": welded.keys(), "force_torque": welded.keys() - {joint.name for joint in kept}}
     lost_all = model.actuators and not actuators  # That must not leave every other joint driven.
     return dataclasses.replace(
         model,
         joints=tuple(kept),
         loops=tuple(_locked_loops(model, welded, inverse(shift))),
         actuators=actuators,
+        sensors=tuple(sensor for sensor in model.sensors if sensor.on not in gone.get(sensor.type, ())),
         actuated=frozenset(model.actuated_joints) if lost_all else model.actuated,
         placement=model.placement @ shift,
         configurations=configurations,
@@ -86,7 +94,7 @@ def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayL
     if isinstance(other, MassProperties):
         name = _unused(f"{prefix}payload", model.frame_names)
         body = Link(name, mass=other.mass, center_of_mass=other.center_of_mass, inertia=other.inertia.matrix)
-        other = Model(name, (body,), ())
+        other = Model(name, (body,), (), exclude_overlaps=False)
     else:
         other = _prefixed(with_base(other, floating=False), prefix, model.frame_names)
     _refuse_clashes(model, other)
@@ -104,6 +112,9 @@ def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayL
         frames=model.frames + other.frames,
         loops=model.loops + other.loops,
         actuators=model.actuators + other.actuators,
+        sensors=model.sensors + other.sensors,
+        excluded=model.excluded + other.excluded,
+        exclude_overlaps=model.exclude_overlaps or other.exclude_overlaps,
         actuated=frozenset(model.actuated_joints + other.actuated_joints) if either_says else None,
         configurations=tuple(configurations.items()),
         findings=model.findings + other.findings,
@@ -167,6 +178,8 @@ def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
         frames=tuple(dataclasses.replace(old, name=prefix + old.name, link=link(old.link)) for old in model.frames),
         loops=tuple(map(loop, loops)),
         actuators=tuple(old.renamed(prefix) for old in model.actuators),
+        sensors=tuple(old.renamed(prefix, link) for old in model.sensors),
+        excluded=tuple((link(first), link(second)) for first, second in model.excluded),
         actuated=None if model.actuated is None else frozenset(prefix + name for name in model.actuated),
         configurations=tuple(
             (name, {prefix + key: value for key, value in positions.items()})
@@ -178,7 +191,7 @@ def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
 
 def _refuse_clashes(model: Model, other: Model) -> None:
     shared = set(model.frame_names) & set(other.frame_names)
-    for kind in ("joints", "loops", "actuators"):
+    for kind in ("joints", "loops", "actuators", "sensors"):
         shared |= {part.name for part in getattr(model, kind)} & {part.name for part in getattr(other, kind)}
     if shared:
         raise ArgumentError(f'Both robots use the names {quoted(sorted(shared))}. Give a prefix, as "left_".')

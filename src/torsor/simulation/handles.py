@@ -278,6 +278,11 @@ class Simulated:
 
     def _note_loads(self) -> None:
         states, unit = self._states, self._unit
-        loads = [states["push_ends"][:, unit.spans["sites"]] > states.clocks["steps"][:, None], self._wrenches("wrenches")]
-        states["is_loaded"][:, unit.spans["mechanism"].start] = np.any([a.reshape(len(a), -1).any(axis=1) for a in loads], axis=0)
+        loads = [
+            states["push_ends"][:, unit.spans["sites"]] > states.clocks["steps"][:, None],
+            self._wrenches("wrenches"),
+        ]
+        states["is_loaded"][:, unit.spans["mechanism"].start] = np.any(
+            [a.reshape(len(a), -1).any(axis=1) for a in loads], axis=0
+        )
         states.wake(unit)

@@ -77,7 +77,8 @@ def energies(states: States, unit: Unit) -> tuple[Array, Array]:
     X, V = poses(unit, q, unit.links), velocities(unit, q, v, unit.links, "local")
     m, c, I, w = rows[..., 0], rows[..., 1:4], rows[..., 4:].reshape(*rows.shape[:2], 3, 3), V[..., :3]
     kinetic = np.sum(m[..., None] * (V[..., 3:] + np.cross(w, c)) ** 2 + w * times(I, w), axis=(1, 2)) / 2
-    potential = -np.sum(m[..., None] * (times(X[..., :3, :3], c) + X[..., :3, 3]) * states["gravity"], axis=(1, 2))
+    weight = m if unit.is_body else m * [link.gravity_scale for link in unit.robot.model.links]
+    potential = -np.sum(weight[..., None] * (times(X[..., :3, :3], c) + X[..., :3, 3]) * states["gravity"], axis=(1, 2))
     if not unit.is_body:
         armature = states["settings"]["armature"][:, unit.spans["triples"]].reshape(states.count, -1)[:, : unit.nv]
         kinetic += np.sum(armature * v * v, axis=1) / 2

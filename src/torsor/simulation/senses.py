@@ -43,9 +43,9 @@ class Mounted(NamedTuple):
 
 def mounted(sensor: Sensor, things: Mapping[str, Thing]) -> Mounted:
     """Raises if there is no such place, or the sensor's numbers do not suit its channels."""
-    thing, name = site_of(things, sensor.on, joints=sensor.type in ("encoder", "force_torque"))
+    thing, name = site_of(things, sensor.on, joints=sensor.is_on_joint)
     if isinstance(thing, Body):
-        if sensor.type in ("encoder", "force_torque"):
+        if sensor.is_on_joint:
             raise sensor.error(f'"{thing.name}" is a body, and has no joint to measure.')
         found = Mounted(sensor, thing.name, thing.name, thing.name, _LABELS[sensor.type])
     elif sensor.type == "encoder":
@@ -118,9 +118,10 @@ class Senses:
             rows[tree.frames[link].body] = to_parameters(spatial_inertia(row[0], row[1:4], row[4:].reshape(3, 3)))
         X_PB, X_WL = kinematics.joint_poses(tree, q), kinematics.link_poses(tree, q)
         at_links = [inverse_transform_force(pose(X[:3, 3]), F_W) for X, F_W in zip(X_WL, contacts, strict=True)]
+        tree = trees.with_inertias(tree, rows)
         F = external_wrenches(tree, X_PB, [*at_links, *loads], [*tree.links, *tree.frames], "world")
         forces = padded(np.zeros_like(inertias, shape=0), tree.loop_rows + 1)
         for group, force in zip(self._unit.blueprint.loop_rows, loop_forces, strict=True):
             forces[group] = force
         add_loop_wrenches(self._tree, q, forces, F)
-        return joint_wrenches(trees.with_inertias(tree, rows), X_PB, v, a, F)
+        return joint_wrenches(tree, X_PB, v, a, F)

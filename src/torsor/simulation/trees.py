@@ -39,6 +39,8 @@ def stepping_tree(model: Model, *, merge: bool = True) -> Tree:
     loops = (
         x._replace(first=moved(x.first), second=moved(x.second)) if isinstance(x, Closure) else x for x in tree.loops
     )
+    lifts = tuple(lift._replace(body=new[lift.body]) for lift in tree.lifts)
+    tree = dataclasses.replace(tree, lifts=lifts)
     frames = {name: moved(anchor) for name, anchor in tree.frames.items()}
     return dataclasses.replace(
         tree, bodies=tuple(bodies), frames=frames, loops=tuple(loops), armature=np.zeros(tree.nv)

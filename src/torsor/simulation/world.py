@@ -14,14 +14,16 @@ from torsor.collision.parts import Shaped
 from torsor.collision.placing import excluded_by, ready, standing
 from torsor.collision.queries import checked_margin, ray_hits, within_range
 from torsor.collision.results import Contacts, RayHits
-from torsor.errors import ArgumentError, unknown_name
+from torsor.errors import ArgumentError, ModelError, unknown_name
 from torsor.findings import Finding, Report
+from torsor.formats.reading import Args, read_scene
+from torsor.formats.resources import Packages
 from torsor.formats.srdf import read_exclusions
 from torsor.geometry import Shape
 from torsor.geometry.terrain import Plane, Terrain
 from torsor.inertia import MassProperties
 from torsor.model.description import GRAVITY
-from torsor.model.scene import PairRule, PlacedRobot, Scene, Thing, link_names, links_called
+from torsor.model.scene import PairRule, PlacedRobot, Scene, Thing, findings_in, link_names, links_called, own_sensors
 from torsor.model.sensors import Sensor
 from torsor.model.surfaces import PLAIN, SurfaceOptions
 from torsor.records import read_only
@@ -52,6 +54,15 @@ class World:
         self._rules: list[PairRule] = []
         self._findings: list[Finding] = []
         self._standing: tuple[Arrangement, Array] | None = None
+
+    @staticmethod
+    def load(path: str | os.PathLike[str], *, packages: Packages = (), args: Args = None) -> "World":
+        """An SDF world, an MJCF scene or any robot's file, with the options of `torsor.load`. It adds no ground."""
+        scene = read_scene(path, packages=packages, args=args)
+        try:
+            return world_of(scene)
+        except ArgumentError as error:  # Such as a shape too small to collide: the fault is the file's.
+            raise ModelError(str(error), os.fspath(path)) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return world_of, (self.scene,)
@@ -140,9 +151,12 @@ class World:
         excluded, findings = (None, []) if srdf is None else read_exclusions(srdf, robot.model)
         model = things.adapted(robot.model, self.gravity, actuated, surface)
         placed = things.robot(self._checked(name), model, q, v, pose)
+        if excluded is not None or not model.exclude_overlaps:
+            excluded = (*(excluded or ()), *model.excluded)
         placed = placed._replace(self_collision=bool(self_collision), excluded=excluded, decompose=bool(decompose))
-        named = (dataclasses.replace(f, name=f.name and f"{name}::{f.name}") for f in (*robot.report, *findings))
-        self._add(placed, named)
+        self._add(placed, findings_in(name, (*robot.report, *findings)))
+        if excluded is None:
+            self._rules += [PairRule(f"{name}::{a}", f"{name}::{b}", None) for a, b in model.excluded]
 
     def exclude(self, first: str, second: str) -> None:
         """The two never touch. Each is a body, a whole robot, or a link such as "arm::wrist"."""
@@ -225,6 +239,7 @@ class World:
         self._shapes.append(ready(thing))
         self._things[thing.name], self._standing = thing, None
         self._names |= names
+        self._sensors |= {sensor.name: sensor for sensor in own_sensors(thing)}
         self._findings += findings
 
     def _add_rule(self, rule: PairRule) -> None:
