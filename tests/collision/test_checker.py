@@ -1,4 +1,5 @@
 import itertools
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -100,3 +101,18 @@ def test_bad_input_is_explained(cell):
         checker.distance([0, 0])
     with pytest.raises(ts.ArgumentError, match=r'no robot "ball".*"arm"'):
         cell[0].checker("ball")
+
+
+def test_a_checker_pickles(cell):
+    checker = cell[0].checker("arm")
+    Q = checker.robot.random_configuration(3, size=20)
+    assert np.array_equal(pickle.loads(pickle.dumps(checker)).distance(Q), checker.distance(Q))
+
+
+def test_a_mesh_that_is_missing_is_reported_and_no_check_goes_without_it(tmp_path):
+    shape = '<collision><geometry><mesh filename="package://gone/a.stl"/></geometry></collision>'
+    (tmp_path / "r.urdf").write_text(f'<robot name="r"><link name="a">{shape}</link></robot>')
+    world = ts.World.load(tmp_path / "r.urdf")
+    assert "Tried" in next(finding.message for finding in world.report if finding.code == "missing-shape")
+    with pytest.raises(ts.ModelError, match="would miss collisions"):
+        world.checker("r")

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 import torsor as ts
 from benchmarks.panda import convex_in_coal
+from tests import meshes
 from tests.shapes import box_mesh, convex_shapes, gap_along, grid, height, hull, random_poses
 from torsor.collision import distance
 
@@ -188,3 +189,22 @@ def test_poses_broadcast_and_no_row_depends_on_the_others_or_on_the_threads():
 def test_bad_input_is_explained(arguments, words):
     with pytest.raises(ts.TorsorError, match=words):
         distance(*arguments)
+
+
+def test_shells_that_are_inside_out_or_overlap_are_the_solid_that_they_stand_for():
+    far, speck = meshes.inverted(meshes.box((0.8, 0.8, 0.8), (1, 1.3, 2.2))), ts.Sphere(0.01)
+    mesh = ts.TriangleMesh(*meshes.together(meshes.box(), far, meshes.box((0.4, 0.4, 0.4), (0.1, 0.2, 0.5))))
+    hit = distance(mesh, None, speck, ts.pose([(0, 0, 0), (1, 1.3, 2.2), (0.1, 0.2, 0.8), (1, 1.3, 1.5)]))
+    assert hit.distance == pytest.approx([-0.51, -0.41, 0.09, 0.29])
+
+
+def test_a_small_hole_in_a_large_plate_stays_open():
+    plate = ts.TriangleMesh(*meshes.ring([(1, -0.005), (1, 0.005), (0.001, 0.005), (0.001, -0.005)], 32))
+    assert distance(plate, None, ts.Sphere(5e-4), None).distance == pytest.approx(5e-4, rel=0.02)
+
+
+def test_two_concave_shapes_have_one_distance_in_either_order():
+    tube = ts.TriangleMesh(*meshes.square_tube())
+    small = ts.TriangleMesh(tube.vertices / 50, tube.triangles)
+    for large, X in ((tube, ts.pose((0.45, 0, 0))), (ts.HeightField(np.ones((2, 2))), ts.pose((0.5, 0.5, 0)))):
+        assert distance(large, None, small, X).distance == distance(small, X, large, None).distance < 0

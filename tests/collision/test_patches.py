@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial import ConvexHull
 
 import torsor as ts
+from tests import meshes
 from tests.shapes import box_mesh, convex_shapes, grid, random_poses
 from torsor.collision import contacts, distance
 from torsor.spatial import rotation
@@ -154,6 +155,57 @@ def test_a_patch_over_many_small_triangles_loses_no_corner():
 
 def test_two_concave_shapes_and_a_negative_margin_are_refused():
     with pytest.raises(ts.ArgumentError, match="convex"):
-        contacts(grid(2, 1), None, ts.Plane(), None)
+        contacts(grid(2, 1), None, grid(2, 1), None)
     with pytest.raises(ts.ArgumentError, match="margin"):
         contacts(CUBE, None, CUBE, None, margin=-1)
+
+
+def boxes(*parts):
+    return ts.TriangleMesh(*meshes.together(*(meshes.box(size, center) for size, center in parts)))
+
+
+TABLES = boxes(((1, 1, 1), (0, 0, 0)), ((1, 1, 1), (3, 0, 0)))
+
+
+@pytest.mark.parametrize("shape", [ts.Box((0.2, 0.2, 0.2)), ts.Cylinder(0.1, 0.2), ts.Box((0.2, 0.2, 2e-4))])
+def test_a_shape_at_the_edge_of_a_concave_mesh_is_held_up_by_the_top_alone(shape):
+    for x in (0.45, 0.55, 0.595, 0.599):
+        X = ts.pose((x, 0, 0.5))
+        X[2, 3] -= distance(ts.Plane(), ts.pose((0, 0, 0.5)), shape, X).distance + 1.1e-4
+        patch = contacts(TABLES, None, shape, X, margin=1e-3)
+        assert np.allclose(patch.normal, (0, 0, 1), rtol=0, atol=1e-6)
+        assert np.allclose(patch.depth, 1.1e-4)
+        assert len(patch) > 1
+        assert patch.point[:, 0].max() < 0.5 + 1e-6
+
+
+@pytest.mark.parametrize(
+    "floor",
+    [
+        boxes(((1, 1, 0.1), (-0.5, 0, -0.05)), ((1, 1, 0.1), (0.5, 0, -0.05))),
+        boxes(((1, 1, 0.1), (-0.5, 0, -0.05)), ((1, 1.3, 0.2), (0.5001, 0.1, -0.1))),
+        ts.TriangleMesh(
+            [(0, -1, 0), (0, 1, 0), (-1, 0, 0), (1, 0, 0), (1e-9, -1, 0), (1e-9, 1, 0)], [(0, 1, 2), (4, 3, 5)]
+        ),
+        ts.TriangleMesh(
+            [(0, -1, 0), (0, 1, 0), (-1, 0, 0), (1, 0, 0), (0, 0.01, 0)], [(0, 1, 2), (0, 3, 4), (4, 3, 1)]
+        ),
+    ],
+    ids=["tiles", "uneven tiles", "crack", "T-junction"],
+)
+def test_a_seam_in_a_flat_floor_is_no_wall(floor):
+    for x in (-0.051, -0.05, -0.04999, -0.049, 0.0, 0.051):
+        for depth in (1e-6, 1e-4):
+            patch = contacts(floor, None, CUBE, ts.pose((x, 0.02, 0.05 - depth)), margin=0.002)
+            assert np.allclose(patch.normal, (0, 0, 1), rtol=0, atol=1e-9)
+            assert holds_up(patch, (x, 0.02))
+
+
+def test_a_wall_on_a_floor_still_pushes_with_its_whole_face():
+    room = boxes(((2, 2, 0.1), (0, 0, -0.05)), ((0.2, 2, 1), (0.15, 0, 0.45)))
+    patch = contacts(room, None, CUBE, ts.pose((1e-5, 0, 0.05 - 1e-6)), margin=1e-3)
+    assert sorted(patch.normal.round(9).tolist()) == [[-1, 0, 0]] * 4 + [[0, 0, 1]] * 4
+
+
+def test_a_plane_meets_any_mesh():
+    assert len(contacts(ts.Plane(), ts.pose((0, 0, -0.5)), TABLES, None)) == 4

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,14 +12,14 @@ from torsor import tracing
 from torsor.collision.arranging import Arrangement, Mount
 from torsor.collision.colliders import NONE
 from torsor.collision.nearest import Nearest, nearest_pairs
-from torsor.collision.parts import Shaped
-from torsor.collision.placing import TOUCHING, link_poses
+from torsor.collision.parts import MISSING, Shaped
+from torsor.collision.placing import TOUCHING, link_poses, ready
 from torsor.collision.queries import checked_margin, checked_reach, hit_of
 from torsor.collision.results import Clearance
 from torsor.collision.space import Space
 from torsor.dynamics.kinematics import joint_poses, stacked, world_poses
 from torsor.dynamics.tree import WORLD, Tree, build_tree
-from torsor.errors import ArgumentError
+from torsor.errors import ArgumentError, ModelError
 from torsor.model.configurations import start_pose
 from torsor.model.scene import PlacedRobot, Thing
 from torsor.robot import Robot
@@ -41,7 +42,9 @@ class Checker:
     def __init__(
         self, robot: PlacedRobot, things: Sequence[Thing], shapes: Sequence[Shaped], excluded: Sequence[tuple[str, str]]
     ) -> None:
-        self.robot, tree = Robot(robot.model), build_tree(robot.model)
+        for finding in (finding for thing in shapes for finding in thing.findings if finding.code == MISSING):
+            raise ModelError(f"A check would miss collisions, since {finding.message}")
+        self._made_from, self.robot, tree = (robot, list(things), excluded), Robot(robot.model), build_tree(robot.model)
         own = [Mount(NONE if body == WORLD else body, X_BL) for body, X_BL in map(tree.anchor, tree.links)]
         mounts = [m for t in things for m in (own if t is robot else (Mount(NONE, X) for X in link_poses(t)))]
         self._arrangement, self._bodies = Arrangement(shapes, mounts, excluded), len(tree.bodies)
@@ -56,6 +59,9 @@ class Checker:
         self._gradient = tracing.kernel(functools.partial(_gradient, tree), arguments, identity=identity("gradient"))
         self._start = unpacked(self._poses(start_pose(robot.model)))
         self._spaces: list[Space] = []  # That no thread is using.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _remade, self._made_from
 
     def __repr__(self) -> str:
         return f"<Checker of {self.robot.name!r}: {len(self._arrangement.links)} shapes>"
@@ -104,6 +110,10 @@ class Checker:
 
         in_blocks(search, len(rows), _ROWS_AT_A_TIME)
         return given, found.reshape(batch)
+
+
+def _remade(robot: PlacedRobot, things: Sequence[Thing], excluded: Sequence[tuple[str, str]]) -> Checker:
+    return Checker(robot, things, list(map(ready, things)), excluded)
 
 
 def _body_poses(tree: Tree, q: Array) -> Array:

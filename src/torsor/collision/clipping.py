@@ -15,6 +15,10 @@ _STEEPEST = 0.05  # The cosine below which a face is edge on, and heights above 
 _SQUARE = 1 - 1e-12  # The cosine from which the normal is a face's own.
 _PARALLEL = 0.1  # The sine below which two segments lie along each other.
 
+# Of the scale: how far outside a window still counts. An ellipsoid's one point is known less surely, and must not be
+# missed in the crack between two triangles.
+_SLACK, _CURVED_SLACK = 1e-9, 1e-3
+
 _new_corners, _new_clipped = on_stack(Vec, MOST_CORNERS), on_stack(Vec, _CLIPPED_CORNERS)
 
 
@@ -30,7 +34,11 @@ class _Side(NamedTuple):
 
 @compiled
 def clipped(a: Form, b: Form, X_AB: Pose, n: Vec, out: Buffer[Touch]) -> int:
-    """Puts the overlap's corners in `out`, in a's frame, each with its own distance along n. Returns how many."""
+    """Puts the overlap's corners in `out`, in a's frame, each with its own distance along n. Returns how many.
+
+    A round side that lies along an edge gives the two ends of their line. Otherwise the face that is nearer to square
+    with n is the window through which the other feature is seen.
+    """
     corners, normal, disc = feature(b, -n @ X_AB.R, _new_corners())
     for k in range(len(corners)):
         corners[k] = X_AB @ corners[k]
@@ -42,19 +50,20 @@ def clipped(a: Form, b: Form, X_AB: Pose, n: Vec, out: Buffer[Touch]) -> int:
     of_a = feature(a, n, _new_corners())
     square_a = of_a.normal @ n if len(of_a.corners) > 2 else 0.0
     square_b = -(of_b.normal @ n) if len(of_b.corners) > 2 else 0.0
-    if min(len(of_a.corners), len(of_b.corners)) == 2 and max(square_a, square_b) < _SQUARE and of_a.disc == disc == 0:
+    is_on_an_edge = max(square_a, square_b) < _SQUARE and of_a.disc == of_b.disc == 0
+    if is_on_an_edge and min(len(of_a.corners), len(of_b.corners)) == 2:
         rounding = a.half.x if len(of_a.corners) == 2 else 0.0, b.half.x if len(of_b.corners) == 2 else 0.0
         edge_a, edge_b = _top_edge(of_a.corners, n), _top_edge(of_b.corners, -n)
         if _side_by_side(edge_a, edge_b, _Side(edge_a[0], n, n, radii, b.radius), rounding, out):
             return 2
     if max(square_a, square_b) < _STEEPEST:
         return 0
+
     on_a = _Side(of_a.corners[0], of_a.normal / square_a, n, radii, b.radius)
     on_b = _Side(of_b.corners[0], of_b.normal / square_b, -n, radii, a.radius)
     side, window, seen = (on_a, of_a, of_b) if square_a >= square_b else (on_b, of_b, of_a)
-    # A curved form's one point is known less surely, and must not be missed in the crack between two triangles.
-    slack = (1e-9 if len(seen.corners) > 1 else 1e-3 if b.radius == 0 else 1e-9) * scale_of(a, b)
-    count = _through_window(window.corners, seen.corners, side, slack, n, out)
+    slack = _CURVED_SLACK if len(seen.corners) == 1 and b.radius == 0 else _SLACK
+    count = _through_window(window.corners, seen.corners, side, slack * scale_of(a, b), n, out)
     if of_a.disc > 0 and square_a >= _STEEPEST:
         count += _chords(of_a, of_b.corners, on_a, n, out[count:])
     if of_b.disc > 0 and square_b >= _STEEPEST:

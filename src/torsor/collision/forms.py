@@ -27,7 +27,8 @@ class Form(Struct):
     """
 
     kind: int
-    size: Vec  # Half of the core's extent on each axis. A polygon's is its normal.
+    size: Vec  # Half of the core's extent on each axis.
+    normal: Vec  # A polygon's.
     radius: float
     center: Vec  # Of its bounding box.
     half: Vec

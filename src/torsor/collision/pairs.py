@@ -3,7 +3,7 @@
 import math
 
 from torsor.collision.convex import convex_gap
-from torsor.collision.forms import SURFACE, Form, Gap, Touch, scale_of
+from torsor.collision.forms import GROUND, SURFACE, Form, Gap, Touch, scale_of
 from torsor.collision.gjk import Search
 from torsor.collision.patches import convex_patch
 from torsor.collision.reduction import reduce_patch
@@ -19,6 +19,8 @@ _PRECISION = 1e-9  # Of a distance, as a fraction of the scale.
 def gap_between(a: Form, X_WA: Pose, b: Form, X_WB: Pose, cutoff: float, enough: float) -> Gap:
     """A distance above `cutoff` or below `enough` is only a bound, and then the rest of the gap means nothing."""
     swapped = a.kind < b.kind
+    if a.kind == b.kind == SURFACE:  # The first is the one that the other may be inside of.
+        swapped = b.behind == GROUND if (a.behind == GROUND) != (b.behind == GROUND) else a.reach < b.reach
     if swapped:
         a, X_WA, b, X_WB = b, X_WB, a, X_WA
     X_AB = relative(X_WA, X_WB)

@@ -7,13 +7,16 @@ import numpy as np
 
 from torsor.collision.colliders import NONE
 from torsor.collision.forms import Form
-from torsor.collision.preparing import Concave, prepare
-from torsor.errors import ArgumentError
+from torsor.collision.preparing import Concave, Prepared, prepare
+from torsor.errors import ArgumentError, ModelError
 from torsor.findings import Finding
+from torsor.geometry import Mesh, Shape
 from torsor.geometry.terrain import Terrain
 from torsor.model import Geometry, Loop
 from torsor.model.description import WORLD
 from torsor.model.scene import Body, PlacedRobot, Thing, link_names
+
+MISSING = "missing-shape"
 
 
 class Part(NamedTuple):
@@ -49,12 +52,22 @@ def shaped(thing: Thing) -> Shaped:
         for geometry in geometries:
             if isinstance(geometry.shape, Terrain) and not part.is_static:
                 raise ArgumentError(f'"{part.name}" can move, but its {type(geometry.shape).__name__} must be static.')
-            forms, remarks = prepare(geometry.shape, concave)
+            forms, remarks = _unless_missing(geometry.shape, concave)
             part.pieces.extend((form, geometry) for form in forms)
             findings += [dataclasses.replace(f, name=part.name, message=f'"{part.name}": {f.message}') for f in remarks]
     if isinstance(thing, Body):
         return Shaped(parts, True, [], findings)
     return Shaped(parts, thing.self_collision, _excluded(thing, parts), findings)
+
+
+def _unless_missing(shape: Shape | Terrain, concave: Concave) -> Prepared:
+    """A file's mesh that was not found is left out and reported, so that the rest of its robot can still move."""
+    try:
+        return prepare(shape, concave)
+    except ModelError as error:
+        if not (isinstance(shape, Mesh) and shape.tried):
+            raise
+        return Prepared((), (Finding("error", MISSING, f"a shape is left out, and touches nothing. {error.message}"),))
 
 
 def _links(robot: PlacedRobot) -> list[Part]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from torsor.collision import forms, trees
 from torsor.collision.forms import Face, Form
-from torsor.errors import ArgumentError
+from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.findings import Finding
 from torsor.geometry import (
     Box,
@@ -24,10 +24,10 @@ from torsor.geometry import (
     stitching,
 )
 from torsor.geometry.hulls import hull_of
-from torsor.geometry.polytopes import area_and_volume, faces_of, outline
+from torsor.geometry.polytopes import area_and_volume, faces_of, has_no_dent, outline
 from torsor.geometry.terrain import HeightField, Plane
 from torsor.geometry.triangles import broken, changed, check_numbers
-from torsor.inertia.meshes import loaded
+from torsor.inertia.meshes import Solid, loaded
 from torsor.limits import COLLISION_LENGTHS
 from torsor.tracing import Array
 from torsor.tracing.loops import zeros
@@ -109,29 +109,35 @@ def _of_file(shape: Mesh, concave: Concave, *identity: object) -> Prepared:
 
 def _of_mesh(given: TriangleMesh, concave: Concave) -> Prepared:
     check_numbers(given)
-    used, triangles = np.unique(stitching.equal(given.vertices)[given.triangles], return_inverse=True)
-    points = given.vertices[used]
-    _check_size(np.abs(points).max(), COLLISION_LENGTHS[0])
-    hull, flat = _hull_or_polygon(points, given)
-    stitched = stitching.paired(changed(given, vertices=points, triangles=triangles.reshape(-1, 3)))
+    _check_size(np.abs(given.vertices).max(), COLLISION_LENGTHS[0])
+    stitched = stitching.paired(_welded(given, stitching.equal(given.vertices)))
+    hull, flat = _hull_or_polygon(stitched.mesh.vertices, given)
+    whole, (area, volume) = flat[0] if hull is None else _hull(hull), area_and_volume(stitched.mesh)
     if hull is None:
-        return Prepared((_surface(stitched) if concave == "exact" and len(stitched.twins) else flat[0],))
-
-    (area, volume), (hull_area, hull_volume) = area_and_volume(stitched.mesh), area_and_volume(hull)
-    fullness = abs(volume) / hull_volume
-    if max(abs(fullness - 1), abs(area / hull_area - 1)) < _CONVEX:
-        return Prepared((_hull(hull),))
+        ring = whole["vertices"] - whole["center"]
+        fullness = area / (np.linalg.norm(np.cross(ring, np.roll(ring, 1, axis=0)).sum(axis=0)) / 2)
+    else:
+        hull_area, hull_volume = area_and_volume(hull)
+        fullness = abs(volume) / hull_volume
+        if max(abs(fullness - 1), abs(area / hull_area - 1)) < _CONVEX and has_no_dent(stitched, volume):
+            return Prepared((whole,))
     if concave == "exact" and len(stitched.twins):
-        return Prepared((_surface(stitched),))
-    if concave == "pieces" and fullness < _NEARLY_CONVEX and decomposition.can_decompose():
-        outward = stitched.mesh if volume > 0 else changed(stitched.mesh, triangles=stitched.mesh.triangles[:, ::-1])
-        pieces = (_hull_or_polygon(piece, given) for piece in decomposition.convex_pieces(outward))
+        return Prepared((_surface(given),))
+    if concave == "pieces" and hull is not None and fullness < _NEARLY_CONVEX and decomposition.can_decompose():
+        pieces = (_hull_or_polygon(piece, given) for piece in decomposition.convex_pieces(_oriented(given)[0]))
         return Prepared(tuple(flat[0] if piece is None else _hull(piece) for piece, flat in pieces))
     if fullness > _MUCH_SMALLER:
-        return Prepared((_hull(hull),))
+        return Prepared((whole,))
     advice = f"install the decompose extra: {decomposition.INSTALL}" if concave == "pieces" else "give decompose=True"
+    advice = "give it a thickness" if hull is None else advice
     message = f"a moving mesh collides as its convex hull, of which it fills {fullness:.0%}. To follow it, {advice}."
-    return Prepared((_hull(hull),), (Finding("warning", "loose-hull", message, None, given.file),))
+    return Prepared((whole,), (Finding("warning", "loose-hull", message, None, given.file),))
+
+
+def _welded(mesh: TriangleMesh, same: Array) -> TriangleMesh:
+    """With only the vertices that are used, each replaced by the one that `same` gives."""
+    used, triangles = np.unique(same[mesh.triangles], return_inverse=True)
+    return changed(mesh, vertices=mesh.vertices[used], triangles=triangles.reshape(-1, 3))
 
 
 def _hull_or_polygon(points: Array, mesh: TriangleMesh) -> tuple[TriangleMesh | None, list[Form]]:
@@ -144,7 +150,7 @@ def _hull_or_polygon(points: Array, mesh: TriangleMesh) -> tuple[TriangleMesh | 
     if thickness > _FLAT * length and (hull := hull_of(points, mesh.file)) is not None:
         return hull, []
     ring = np.ascontiguousarray(points[outline(points, directions[2], _FLAT * length)])
-    return None, [_form(forms.POLYGON, ring.min(axis=0), ring.max(axis=0), size=directions[2], vertices=ring)]
+    return None, [_form(forms.POLYGON, ring.min(axis=0), ring.max(axis=0), normal=directions[2], vertices=ring)]
 
 
 def _hull(hull: TriangleMesh) -> Form:
@@ -167,25 +173,33 @@ def _hull(hull: TriangleMesh) -> Form:
 
 def _adjacency(tails: Array, heads: Array) -> tuple[Array, Array, Array]:
     """Where each vertex's run of neighbours starts, those neighbours, and an edge that leads to each."""
-    count = int(tails.max()) + 1
+    count = int(tails.max(initial=0)) + 1
     keys, edges = np.unique(tails.astype(np.int64) * count + heads, return_index=True)
     return np.searchsorted(keys, np.arange(count + 1) * count).astype(np.int32), (keys % count).astype(np.int32), edges
 
 
-def _surface(stitched: stitching.Stitched) -> Form:
-    """It has an inside if it is closed and wound one way, whichever that is."""
-    mesh = stitched.mesh
-    tails, heads = mesh.triangles.ravel(), np.roll(mesh.triangles, -1, axis=1).ravel()
-    if not (stitched.is_closed and np.array_equal(tails[stitched.twins], heads)):
-        return _triangles(mesh, forms.SHEET)
-    is_outward = area_and_volume(mesh)[1] > 0
-    return _triangles(mesh if is_outward else changed(mesh, triangles=mesh.triangles[:, ::-1]), forms.CLOSED)
+def _oriented(mesh: TriangleMesh) -> tuple[TriangleMesh, bool]:
+    """The boundary of the solid that it stands for, wound outward, or else itself. And which of the two."""
+    try:
+        return Solid(mesh, "refuse", []).boundary(), True
+    except RobotPhysicsError:
+        return mesh, False
+
+
+def _surface(given: TriangleMesh) -> Form:
+    """Triangles know their neighbours across a seam that is only rounding, also between two solids."""
+    mesh, is_solid = _oriented(given)
+    mesh = _welded(mesh, stitching.equal(mesh.vertices))
+    if not is_solid:
+        seam = stitching.SEAMS[-2] * np.ptp(mesh.vertices, axis=0).max()
+        mesh = stitching.welded(stitching.paired(mesh), lambda points: stitching.near(points, seam)).mesh
+    return _triangles(mesh, forms.CLOSED if is_solid else forms.SHEET)
 
 
 def _ground(field: HeightField) -> Form:
-    """Its box reaches down as far as it is wide, so that what was put below it is found."""
+    """Its box reaches far down, so that what was put below it is found."""
     form = _triangles(field.triangulated(), forms.GROUND)
-    deeper = np.array([0, 0, form["reach"]])
+    deeper = np.array([0, 0, 1000 * form["reach"]])
     form["center"], form["half"] = form["center"] - deeper, form["half"] + deeper
     return form
 

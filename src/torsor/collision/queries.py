@@ -57,8 +57,12 @@ def contacts(
 ) -> Patch:
     """The points at which two shapes touch, or are within `margin` of it: up to four for each normal."""
     a, b = _pair(shape_a, shape_b)
+    if forms.PLANE in (a["kind"], b["kind"]):  # All of a mesh that a plane can reach is on its hull.
+        (a,), (b,) = prepare(shape_a, "hull").forms, prepare(shape_b, "hull").forms
     if min(a["kind"], b["kind"]) >= forms.SURFACE:
-        raise ArgumentError("One of the two shapes must be convex. A World cuts a moving mesh into convex pieces.")
+        raise ArgumentError(
+            "One of the two shapes must be convex, unless it is a mesh on a plane. A World cuts a moving mesh into convex pieces."
+        )
     poses = packed(within_range(np.stack([checked_pose(pose_a, "pose_a"), checked_pose(pose_b, "pose_b")])))
     touches, reach = zeros(Touch, MOST_POINTS), checked_margin(margin)
     while (count := touches_of_row(a, b, poses, reach, touches)) == NO_ROOM:

@@ -100,14 +100,19 @@ def _polytope(form: Form, origin: Vec, d: Vec, best: Crossing) -> Crossing:
 
 @compiled
 def surface_crossing(surface: Form, origin: Vec, d: Vec, best: Crossing) -> Crossing:
-    vertices, leaf = surface.vertices, next_on_ray(surface.tree, 0, origin, d, best.distance)
+    leaf = next_on_ray(surface.tree, 0, origin, d, best.distance)
     while leaf != DONE:
         triangles = items_of(surface.tree, leaf)
         for k in range(len(triangles)):
-            corners = surface.rings[3 * triangles[k] :]
-            best = _triangle(vertices[corners[0]], vertices[corners[1]], vertices[corners[2]], origin, d, best)
+            best = triangle_crossing(surface, triangles[k], origin, d, best)
         leaf = next_on_ray(surface.tree, leaf + 1, origin, d, best.distance)
     return best
+
+
+@compiled
+def triangle_crossing(surface: Form, index: int, origin: Vec, d: Vec, best: Crossing) -> Crossing:
+    vertices, corners = surface.vertices, surface.rings[3 * index :]
+    return _triangle(vertices[corners[0]], vertices[corners[1]], vertices[corners[2]], origin, d, best)
 
 
 @compiled

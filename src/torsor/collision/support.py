@@ -78,7 +78,7 @@ def flat_normal(form: Form, d: Vec) -> Vec:
     if kind == HULL:
         return form.faces[_facing(form, d)].normal
     if kind == POLYGON:
-        return size if size @ d >= 0 else -size
+        return form.normal if form.normal @ d >= 0 else -form.normal
     if kind == CYLINDER and d.z * d.z > 0.5:
         return Vec(0, 0, math.copysign(1.0, d.z))
     if kind == CONE and -d.z > unit(Vec(2 * size.z, 0, size.x), d) @ Vec(math.sqrt(d.x**2 + d.y**2), 0, d.z):
@@ -116,7 +116,7 @@ def feature(form: Form, d: Vec, out: Buffer[Vec]) -> Feature:
     if kind == POLYGON:
         count = min(len(form.vertices), MOST_CORNERS)
         for k in range(count):
-            out[k if normal @ size > 0 else count - 1 - k] = form.vertices[k * len(form.vertices) // count]
+            out[k if normal @ form.normal > 0 else count - 1 - k] = form.vertices[k * len(form.vertices) // count]
         return Feature(out[:count], normal, 0.0)
     if normal.z != 0:  # The first corner is the disc's lowest point, and on the level it stays with the body.
         spoke = size.x * unit(Vec(d.x + LEVEL, d.y, 0), Vec(1, 0, 0))

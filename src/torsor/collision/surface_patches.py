@@ -5,64 +5,110 @@ If it rises on, the neighbour has the true contact, and this triangle pushes alo
 """
 
 import math
+from typing import NamedTuple
 
 from torsor.collision.clipping import MOST_POINTS
 from torsor.collision.convex import convex_gap
-from torsor.collision.forms import PLANE, SHEET, Form, Gap, Touch, bounds_of, scale_of
+from torsor.collision.forms import SHEET, Form, Gap, Touch, bounds_of, scale_of
 from torsor.collision.gjk import Search
 from torsor.collision.patches import PRECISION, is_shallow, patch_around, proved_patch
 from torsor.collision.reduction import reduce_patch
-from torsor.collision.support import gap_along
+from torsor.collision.support import gap_along, support
 from torsor.collision.surfaces import is_inside, load_triangle, new_corners, new_form, way_out
 from torsor.collision.trees import DONE, items_of, next_overlapping, overlap
-from torsor.spatial.compiled import norm, on_segment, perpendicular, relative
+from torsor.spatial.compiled import norm, on_segment
 from torsor.tracing.loops import Buffer, Int32, Mat, Pose, Vec, compiled, compiled_loop
 
 NO_ROOM = -1
 _ONE_PATCH = 0.9999  # Points whose normals have this cosine or more are reduced together.
 _FLUSH = 1e-6  # The slope below which the surface does not rise.
 _ON_FACE = 1e-4  # The sine below which a normal is the triangle's own.
+_BURIED_MARGIN = 0.05  # Of the reach of a form that was lifted out.
 _GRAZING = 10.0  # A point that is this many times deeper than the triangle reaches is under a ledge, not on it.
+
+
+class _Floor(NamedTuple):
+    """A plane that the form is known to be held above. With no normal, there is none."""
+
+    normal: Vec
+    offset: float
 
 
 @compiled_loop
 def surface_patches(surface: Form, b: Form, X_AB: Pose, margin: float, out: Buffer[Touch]) -> int:
-    """Puts up to four points for each distinct normal in `out`, in a's frame. Returns how many, or NO_ROOM."""
-    triangle, corners, count = new_form(), new_corners(), 0
-    if is_inside(surface, X_AB @ b.center):
-        return _buried(surface, b, X_AB, margin, out)
-    box = bounds_of(b, X_AB, margin)
+    """Puts up to four points for each distinct normal in `out`, in a's frame. Returns how many, or NO_ROOM.
+
+    A form whose centre is inside is lifted out to find its points, and those are then put back.
+    """
+    if not is_inside(surface, X_AB @ b.center):
+        return _exposed(surface, b, X_AB, margin, out)
+    depth, up, point = way_out(surface, b, X_AB, PRECISION * b.reach)
+    lift, count = -depth * up, 0
+    found = _exposed(surface, b, Pose(X_AB.R, X_AB.p + lift), margin + _BURIED_MARGIN * b.reach, out)
+    for k in range(found):
+        distance = out[k].distance - lift @ out[k].normal
+        if distance <= margin and out[k].normal @ up > 0:
+            out[count], count = Touch(out[k].point - lift / 2, out[k].normal, distance), count + 1
+    if not count:
+        out[0] = Touch(point - lift / 2, up, depth)
+    return NO_ROOM if found == NO_ROOM else max(count, 1)
+
+
+@compiled
+def _exposed(surface: Form, b: Form, X_AB: Pose, margin: float, out: Buffer[Touch]) -> int:
+    count = _gathered(surface, b, X_AB, margin, _Floor(Vec(0, 0, 0), 0.0), out)
+    floor = _floor_of(b, X_AB, out[: max(count, 0)])
+    return _gathered(surface, b, X_AB, margin, floor, out) if floor.normal @ floor.normal > 0 else count
+
+
+@compiled_loop
+def _gathered(surface: Form, b: Form, X_AB: Pose, margin: float, floor: _Floor, out: Buffer[Touch]) -> int:
+    """The reduced points of every triangle. One that is wholly under the floor may push only as the floor does."""
+    triangle, corners, count, box = new_form(), new_corners(), 0, bounds_of(b, X_AB, margin)
     leaf = next_overlapping(surface.tree, 0, box)
     while leaf != DONE:
         triangles = items_of(surface.tree, leaf)
         for k in range(len(triangles)):
-            if overlap(load_triangle(surface, triangles[k], triangle, corners), box) and norm(triangle.size) > 0:
+            if overlap(load_triangle(surface, triangles[k], triangle, corners), box) and norm(triangle.normal) > 0:
                 if count + MOST_POINTS > len(out):
                     return NO_ROOM
-                count += _of_triangle(surface, triangles[k], triangle, b, X_AB, margin, out[count:])
+                found = _of_triangle(surface, triangles[k], triangle, b, X_AB, margin, out[count:])
+                top = support(triangle, floor.normal) @ floor.normal
+                is_under = top <= floor.offset + _FLUSH * triangle.reach and floor.normal @ floor.normal > 0
+                count += 0 if found and is_under and out[count].normal @ floor.normal < _ONE_PATCH else found
         leaf = next_overlapping(surface.tree, leaf + 1, box)
     return _reduced(out[:count], b.reach, X_AB.R)
 
 
 @compiled
-def _buried(surface: Form, b: Form, X_AB: Pose, margin: float, out: Buffer[Touch]) -> int:
-    """A form whose centre is inside meets the plane across its way out."""
-    plane, gap = new_form(), way_out(surface, b, X_AB, PRECISION * b.reach)
-    plane.kind, plane.radius = PLANE, 0.0
-    u = perpendicular(gap.normal)
-    X_AP = Pose(Mat(u, gap.normal.cross(u), gap.normal), gap.point)
-    count = proved_patch(plane, b, relative(X_AP, X_AB), Vec(0, 0, 1), math.inf, margin, out)
-    for k in range(count):
-        out[k] = Touch(X_AP @ out[k].point, gap.normal, out[k].distance)
-    return reduce_patch(out[:count], b.reach, X_AB.R)
+def _floor_of(b: Form, X_AB: Pose, points: Buffer[Touch]) -> _Floor:
+    """The plane of a point that is the form's lowest along its normal, if it has points of other normals under it.
+
+    Those are on the side of a ledge, or on a seam between two tiles. Of several such planes, that with the fewest
+    points above it is taken, and then the one that is the shortest way out.
+    """
+    best, fewest, widest = _Floor(Vec(0, 0, 0), 0.0), len(points), -math.inf
+    for i in range(len(points)):
+        point, n, distance = points[i]
+        offset, above, under = point @ n - distance / 2, 0, 0
+        for k in range(len(points)):
+            if points[k].normal @ n < _ONE_PATCH:
+                height = (points[k].point - points[k].distance / 2 * points[k].normal) @ n - offset
+                above, under = (above + 1, under) if height > _ON_FACE * b.reach else (above, under + 1)
+        if under and (above < fewest or (above == fewest and distance > widest)):
+            lowest = (X_AB @ support(b, -n @ X_AB.R)) @ n - b.radius
+            if lowest - offset >= distance - _FLUSH * b.reach:
+                best, fewest, widest = _Floor(n, offset), above, distance
+    return best
 
 
 @compiled
 def _of_triangle(
     surface: Form, index: int, triangle: Form, b: Form, X_AB: Pose, margin: float, out: Buffer[Touch]
 ) -> int:
-    in_front = (X_AB @ b.center - triangle.center) @ triangle.size >= 0
-    face = triangle.size if in_front else -triangle.size
+    """Its points, which all have one normal: its own, or that of an edge or a vertex where the surface falls away."""
+    in_front = (X_AB @ b.center - triangle.center) @ triangle.normal >= 0
+    face = triangle.normal if in_front else -triangle.normal
     can_push = in_front or surface.behind == SHEET
     gap, tolerance = gap_along(triangle, b, X_AB, face), PRECISION * scale_of(triangle, b)
     if gap > margin:
@@ -75,12 +121,21 @@ def _of_triangle(
     if found.distance > margin:
         return 0
     is_tilted = norm(found.normal.cross(face)) > _ON_FACE
-    is_outward = surface.behind == SHEET or found.normal @ triangle.size > -_FLUSH
+    is_outward = surface.behind == SHEET or found.normal @ triangle.normal > -_FLUSH
     if is_tilted and is_outward and _falls_away(surface, surface.rings[3 * index :], found):
         return patch_around(triangle, b, X_AB, found, margin, out)[0]
+    return (
+        _on_face(triangle, b, X_AB, face, _GRAZING * min(found.distance, 0.0) - tolerance, margin, out)
+        if can_push
+        else 0
+    )
+
+
+@compiled
+def _on_face(triangle: Form, b: Form, X_AB: Pose, face: Vec, deepest: float, margin: float, out: Buffer[Touch]) -> int:
     count = 0
-    for k in range(proved_patch(triangle, b, X_AB, face, math.inf, margin, out) if can_push else 0):
-        if out[k].distance >= _GRAZING * min(found.distance, 0.0) - tolerance:
+    for k in range(proved_patch(triangle, b, X_AB, face, math.inf, margin, out)):
+        if out[k].distance >= deepest:
             out[count], count = out[k], count + 1
     return count
 

@@ -5,9 +5,9 @@ import math
 from torsor.collision.convex import convex_gap
 from torsor.collision.forms import GROUND, POLYGON, SHEET, SPHERE, SURFACE, Form, Gap, bounds_of
 from torsor.collision.gjk import Search
-from torsor.collision.rays import Crossing, surface_crossing
+from torsor.collision.rays import Crossing, surface_crossing, triangle_crossing
 from torsor.collision.support import support
-from torsor.collision.trees import DONE, Bounds, items_of, likely_nearest, next_within, squared_gap
+from torsor.collision.trees import DONE, Bounds, items_of, likely_nearest, next_on_ray, next_within, squared_gap
 from torsor.spatial.compiled import norm, shift, unit
 from torsor.tracing.loops import Buffer, Pose, Vec, compiled, compiled_loop, on_stack, one_on_stack
 
@@ -21,7 +21,7 @@ def load_triangle(surface: Form, index: int, triangle: Form, corners: Buffer[Vec
     a, b, c = surface.vertices[ring[0]], surface.vertices[ring[1]], surface.vertices[ring[2]]
     low, high = a.min(b).min(c), a.max(b).max(c)
     corners[0], corners[1], corners[2] = a, b, c
-    triangle.kind, triangle.radius, triangle.size = POLYGON, 0.0, unit((b - a).cross(c - a), Vec(0, 0, 0))
+    triangle.kind, triangle.radius, triangle.normal = POLYGON, 0.0, unit((b - a).cross(c - a), Vec(0, 0, 0))
     triangle.center, triangle.half, triangle.reach = (a + b + c) / 3, (high - low) / 2, norm(high - low) / 2
     triangle.vertices, triangle.seeds = corners, ring[:0]
     return Bounds(low, high)
@@ -29,13 +29,20 @@ def load_triangle(surface: Form, index: int, triangle: Form, corners: Buffer[Vec
 
 @compiled_loop
 def is_inside(surface: Form, point: Vec) -> bool:
-    """Whether the first triangle that a ray from the point meets shows its back."""
-    if surface.behind == SHEET:
+    """Whether a ray from the point leaves through more triangles than it enters by."""
+    if surface.behind == GROUND:
+        return surface_crossing(surface, point, Vec(0, 0, 1), Crossing(math.inf, Vec(0, 0, -1))).normal.z > 0
+    if surface.behind == SHEET or not abs(point - surface.center) <= surface.half:
         return False
-    if surface.behind != GROUND and not abs(point - surface.center) <= surface.half:
-        return False
-    up = Vec(0, 0, 1) if surface.behind == GROUND else Vec(0.36, 0.48, 0.8)  # Along no edge that people draw.
-    return surface_crossing(surface, point, up, Crossing(math.inf, -up)).normal @ up > 0
+    d, exits = Vec(0.3826834, 0.5772157, 0.7213475), 0  # Along no edge that people draw.
+    leaf = next_on_ray(surface.tree, 0, point, d, math.inf)
+    while leaf != DONE:
+        triangles = items_of(surface.tree, leaf)
+        for k in range(len(triangles)):
+            along = triangle_crossing(surface, triangles[k], point, d, Crossing(math.inf, Vec(0, 0, 0))).normal @ d
+            exits += int(along > 0) - int(along < 0)
+        leaf = next_on_ray(surface.tree, leaf + 1, point, d, math.inf)
+    return exits > 0
 
 
 @compiled_loop
@@ -63,7 +70,7 @@ def _nearest_triangle(surface: Form, b: Form, X_AB: Pose, search: Search) -> tup
             if squared_gap(load_triangle(surface, triangles[k], triangle, corners), box) <= max(cutoff, 0.0) ** 2:
                 gap = convex_gap(triangle, b, X_AB, Vec(0, 0, 0), Search(search.tolerance, cutoff, search.enough))
                 if gap.distance <= cutoff:
-                    best, front, cutoff = gap, unit(triangle.size, front), gap.distance
+                    best, front, cutoff = gap, unit(triangle.normal, front), gap.distance
         leaf = next_within(surface.tree, onward, box, cutoff)
         onward = leaf + 1
     return best, front

@@ -78,6 +78,18 @@ def outline(points: Array, normal: Array, tolerance: float) -> list[int]:
     return ring
 
 
+def has_no_dent(stitched: stitching.Stitched, volume: float) -> bool:
+    """Whether it is closed, and bends one way at every edge. A small hole in a large plate fails this and no other test."""
+    if not stitched.is_closed:
+        return False
+    corners = stitched.mesh.vertices[stitched.mesh.triangles]
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) * np.sign(volume)
+    areas, neighbors = np.linalg.norm(normals, axis=1), stitched.twins.reshape(-1, 3) // 3
+    rises = np.einsum("tnkx,tx->tnk", corners[neighbors] - corners[:, None, :1], normals).max(axis=2)
+    tolerance = FLATNESS * np.ptp(stitched.mesh.vertices, axis=0).max() * areas[:, None]
+    return not np.any((rises > tolerance) & (areas[:, None] >= areas[neighbors]))  # The larger has the surer plane.
+
+
 def area_and_volume(mesh: TriangleMesh) -> tuple[float, float]:
     """The volume is signed, and means little unless the mesh is closed and wound alike."""
     a, b, c = (mesh.vertices - mesh.vertices.mean(axis=0))[mesh.triangles].swapaxes(0, 1)

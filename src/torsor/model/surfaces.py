@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+import numpy as np
+
 from torsor.errors import ArgumentError, unknown_name
 from torsor.records import Record
 from torsor.tracing import fixed, positive
@@ -41,7 +43,7 @@ class Surface(Record):
             raise ArgumentError("damping is for a soft surface: give its stiffness too. A rigid one has restitution.")
         for name in ("group", "mask"):
             bits = getattr(self, name)
-            if not hasattr(bits, "__index__") or not -(2**63) <= bits <= EVERY_GROUP:
+            if not isinstance(bits, int | np.integer) or not -(2**63) <= bits <= EVERY_GROUP:
                 raise ArgumentError(f"{name} must be a whole number, with a bit for each of 63 groups, not {bits!r}.")
             self._store(**{name: operator.index(bits) & EVERY_GROUP})
 

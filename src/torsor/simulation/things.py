@@ -21,7 +21,7 @@ from torsor.records import read_only
 from torsor.robot import Robot
 from torsor.spatial import inverse, pose, rotation
 from torsor.spatial.transforms import checked_pose
-from torsor.tracing import Array, fixed
+from torsor.tracing import Array, fixed, positive
 
 
 class Motion(NamedTuple):
@@ -53,6 +53,9 @@ def body(
         X_WB, V = pose(position, unit_quaternion(quaternion, "quaternion")), np.concatenate([w, v])
         if kind == "static" and V.any():
             raise ArgumentError("a static body has no velocity. To move it as you choose, give scripted=True instead.")
+        for field in ("mass", "density"):
+            if getattr(amount, field) is not None:
+                positive(getattr(amount, field), field)
         properties = _mass_of(shapes, amount) if kind == "free" else None
     except (ArgumentError, RobotPhysicsError) as error:
         raise type(error)(f'body "{name}": {error}') from None
@@ -63,9 +66,13 @@ def body(
 
 def _placed(shape: Any) -> list[tuple[Any, Any]]:
     """A shape, one (shape, pose), or a list of both."""
-    is_pair = isinstance(shape, tuple) and len(shape) == 2 and isinstance(shape[1], np.ndarray)
+    is_pair = isinstance(shape, tuple) and len(shape) == 2 and _is_pose(shape[1])
     items = shape if isinstance(shape, list | tuple) and not is_pair else [shape]
     return [tuple(item) if isinstance(item, list | tuple) and len(item) == 2 else (item, None) for item in items]
+
+
+def _is_pose(item: Any) -> bool:
+    return isinstance(item, np.ndarray) or (isinstance(item, list | tuple) and len(item) == 4)
 
 
 def _mass_of(shapes: tuple[Geometry, ...], amount: Amount) -> MassProperties:

@@ -51,6 +51,9 @@ class Struct:
         for name, value in values.items():
             self[name] = value
 
+    def __reduce__(self) -> Any:
+        raise TypeError(f"A {type(self).__name__} holds addresses, and cannot be copied or pickled.")
+
     def __getitem__(self, name: str) -> Any:
         return self._held[name] if name in self._held else self._row[name][0]
 
