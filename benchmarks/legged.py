@@ -1,27 +1,18 @@
-"""Vendors' robots standing on the ground, and the targets of a trot."""
+"""Go2 standing on the ground, and the targets of a trot."""
 
 import numpy as np
 
 import torsor as ts
-from benchmarks.robots import GO2, Vendor
+from benchmarks.robots import GO2
+from torsor.simulation.standing import on_the_ground
 
 GO2_GAINS = 60.0, 2.0
 
 
-def standing(robot: ts.Robot, stance: dict[str, float], **options) -> ts.World:
-    """With its lowest point on the ground."""
-    loose = ts.World()
-    loose.add_ground(height=-10)
-    loose.add_robot("robot", robot, q=stance, self_collision=False)
-    world, height = ts.World(), 10 - loose.checker("robot").distance(loose.scene.things[1].q)
-    world.add_ground(friction=0.8)
-    world.add_robot("robot", robot, q=stance, pose=ts.pose((0, 0, height)), friction=0.8, **options)
-    return world
-
-
-def go2(vendor: Vendor = GO2) -> ts.World:
-    robot = vendor.load()
-    return standing(robot, {name: {"thigh": 0.8, "calf": -1.5}.get(name.split("_")[1], 0.0) for name in robot.actuated})
+def go2() -> ts.World:
+    robot = GO2.load()
+    stance = {name: {"thigh": 0.8, "calf": -1.5}.get(name.split("_")[1], 0.0) for name in robot.actuated}
+    return on_the_ground(robot, "robot", stance, friction=0.8)
 
 
 def trot(world: ts.World, steps: int) -> np.ndarray:

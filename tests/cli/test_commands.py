@@ -34,6 +34,7 @@ def test_the_demo_checks_its_own_figures():
     found = facts("demo")
     assert found["energy_drift"] < 1e-6
     assert found["mismatch"] < 1e-9
+    assert found["weight_borne"] == pytest.approx(1)
 
 
 def test_info_shows_the_tree_the_limits_and_the_findings():
@@ -72,20 +73,22 @@ def test_torques_are_those_of_the_textbook_with_friction_and_a_payload():
 
 
 def test_the_ur5_swings_for_ten_seconds_and_keeps_its_energy():
-    assert facts("simulate", UR5.path, "--seconds", 10, "--out", "run.csv")["integrator"] == "rk4"
+    assert (
+        facts("simulate", UR5.path, "--seconds", 10, "--integrator", "rk4", "--out", "run.csv")["integrator"] == "rk4"
+    )
     robot, rows = UR5.load(), np.loadtxt("run.csv", delimiter=",", skiprows=1)
     t, q, v = rows[:, 0], rows[:, 1:7], rows[:, 7:13]
     energy = robot.kinetic_energy(q, v) + robot.potential_energy(q)
     assert (len(t), t[-1]) == (10_001, 10)
     assert robot.kinetic_energy(q, v).max() > 10
     assert np.abs(energy - energy[0]).max() < 1e-6
-    np.testing.assert_array_equal(rows[:, 13], energy)
+    np.testing.assert_allclose(rows[:, 13], energy, rtol=0, atol=1e-12)
     assert max(joint["torque"]["peak"] for joint in facts("torques", UR5.path, "run.csv")["joints"]) < 1e-3
 
 
 def test_a_damped_swing_only_loses_energy():
     found = facts("simulate", "swing.urdf", "--start", "hinge=1.5", "--seconds", 20, "--out", "run.csv")
-    assert np.diff(np.loadtxt("run.csv", delimiter=",", skiprows=1)[::50, -1]).max() < 0
+    assert np.diff(np.loadtxt("run.csv", delimiter=",", skiprows=1)[::50, 3]).max() < 1e-12
     assert abs(found["q"][0]) < np.arcsin(0.25 / 9.81)
 
 

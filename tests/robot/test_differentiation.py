@@ -3,7 +3,6 @@ import numpy as np
 import torsor as ts
 from tests.robots import pendulum
 from torsor.robot.differentiation import completed
-from torsor.simulation.free_motion import release
 
 
 def derived(robot, t, q, **options):
@@ -25,9 +24,10 @@ def test_a_quartic_at_uneven_times_is_differentiated_exactly():
 def test_a_tumbling_bodys_rates_come_back_from_its_quaternions():
     builder = ts.RobotBuilder().link("a", mass=1, center_of_mass=(0.3, 0.1, 0), inertia=(0.02, 0.03, 0.04))
     robot = builder.joint("j", "ball", "world", "a").build()
-    run = release(robot, robot.neutral(), 0.5)
-    flipped = run.q * np.where(np.arange(len(run.t)) % 3, 1, -1)[:, None]
-    v, a = derived(robot, run.t, flipped)
+    (world := ts.World()).add_robot("r", robot)
+    recording = ts.Simulation(world, integrator="rk4").rollout(steps=500)
+    run = recording["r"]
+    v, a = derived(robot, recording.t, run.q * np.where(np.arange(len(recording)) % 3, 1, -1)[:, None])
     np.testing.assert_allclose(v, run.v, atol=1e-7)
     np.testing.assert_allclose(a, robot.forward_dynamics(run.q, run.v, np.zeros(3)), atol=1e-3)
 

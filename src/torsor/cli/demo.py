@@ -10,12 +10,14 @@ import numpy as np
 from torsor.cli import options
 from torsor.cli.display import progress, say, say_json
 from torsor.cli.torques import say_demands
-from torsor.demos import ARM
+from torsor.demos import ARM, QUADRUPED, STANDING
 from torsor.errors import TorsorError
 from torsor.inertia import MassProperties
 from torsor.robot import Robot, load
 from torsor.robot.sizing import Demand, demands, motor_torques
-from torsor.simulation.free_motion import release
+from torsor.simulation import standing
+from torsor.simulation.simulation import Simulation
+from torsor.simulation.world import World
 
 _ROWS, _SECONDS, _PAYLOAD = 4096, 10.0, 2.0
 _REACH = np.array([1.2, -1.0, 1.4, 0.8, -0.9, 1.5])
@@ -24,7 +26,7 @@ _REACH = np.array([1.2, -1.0, 1.4, 0.8, -0.9, 1.5])
 @click.command()
 @options.as_json
 def demo(as_json: bool) -> None:
-    """Load, compile, check and simulate the arm that comes with Torsor.
+    """Load, compile, check and simulate the robots that come with Torsor.
 
     \b
     Example:
@@ -39,18 +41,19 @@ def demo(as_json: bool) -> None:
         robot.inverse_dynamics(q, v, a)
         ready = time.perf_counter() - start
         mismatch = np.abs(robot.forward_dynamics(Q, V, robot.inverse_dynamics(Q, V, A)) - A).max()
-        run = release(robot, _REACH / 4, _SECONDS, dt=2.5e-4)
-        drift = np.abs(run.energy / run.energy[0] - 1).max()
         found = _size_motors(robot.attach(MassProperties(_PAYLOAD), "tool"))
+    drift, (borne, creep, step) = _swing(robot), _drop_quadruped()
     call = _seconds(lambda: robot.inverse_dynamics(q, v, a), 2000)
     row = _seconds(lambda: robot.inverse_dynamics(Q, V, A), 5) / _ROWS
-    if not (mismatch < 1e-9 and drift < 1e-6):
-        raise TorsorError(f"The compiled code fails its checks here: mismatch {mismatch:.1e}, drift {drift:.1e}.")
+    if not (mismatch < 1e-9 and drift < 1e-6 and abs(borne - 1) < 1e-4 and creep < 1e-5):
+        figures = f"mismatch {mismatch:.1e}, drift {drift:.1e}, weight borne {borne:.6f}, creep {creep:.1e}"
+        raise TorsorError(f"The compiled code fails its checks here: {figures}.")
 
     if as_json:
-        times = {"first_call_seconds": ready, "call_seconds": call, "row_seconds": row}
+        times = {"first_call_seconds": ready, "call_seconds": call, "row_seconds": row, "step_seconds": step}
         peaks = dict(zip(robot.joint_names, found["torque"].peak, strict=True))
-        say_json({"file": str(ARM), **times, "mismatch": mismatch, "energy_drift": drift, "peak_torques": peaks})
+        checks = {"mismatch": mismatch, "energy_drift": drift, "weight_borne": borne, "creep": creep}
+        say_json({"file": str(ARM), **times, **checks, "peak_torques": peaks})
         return
     say(f"Loaded and compiled {ARM} in {ready:.2f} s: {robot.nv} joints, {robot.mass:g} kg.\n")
     say(f"Inverse dynamics takes {call * 1e9:.0f} ns for one state, and {row * 1e9:.0f} ns a row in a batch.")
@@ -58,7 +61,34 @@ def demo(as_json: bool) -> None:
     say(f"Swinging freely for {_SECONDS:g} s, the arm keeps its energy to {drift:.0e}.\n")
     say(f"What its motors need for a reach of 1 s with {_PAYLOAD:g} kg at the tool:\n")
     say_demands(list(robot.joint_names), found)
-    say("\nTry your own robot with `torsor info FILE.urdf`.")
+    say(f"\nA quadruped drops 0.2 m on to its servos, is shoved sideways, and stands: {step * 1e6:.1f} µs a step.")
+    say(f"Its feet bear {borne:.6%} of its weight, and creep {creep * 1e9:.2f} nm in {_SECONDS:g} s.")
+    say("\nTry your own robot with `torsor info FILE` and `torsor simulate FILE --floating --hold`.")
+
+
+def _swing(arm: Robot) -> float:
+    """How much of its energy it gains or loses."""
+    world = World()
+    world.add_robot("arm", arm, q=_REACH / 4)
+    q, v, _ = Simulation(world, dt=2.5e-4, integrator="rk4").rollout(steps=round(_SECONDS / 2.5e-4))["arm"]
+    energy = arm.kinetic_energy(q, v) + arm.potential_energy(q)
+    return float(np.abs(energy / energy[0] - 1).max())
+
+
+def _drop_quadruped() -> tuple[float, float, float]:
+    """Once it has settled: the part of its weight that the ground bears, how far a foot creeps, and a step's time."""
+    sim = Simulation(standing.on_the_ground(load(QUADRUPED, floating=True), "dog", STANDING["quadruped"], friction=0.8))
+    dog, feet, steps = sim["dog"], [f"{leg}_foot" for leg in ("FL", "FR", "RL", "RR")], round(_SECONDS / sim.dt)
+    kp, kd = standing.holding_gains(dog.robot)
+    dog.servo(kp=kp, kd=kd)
+    dog.q = dog.q + 0.2 * np.eye(dog.robot.nq)[2]
+    sim.step(1000)
+    dog.push((0, 0, 0, 0, 40, 0), 0.1)
+    sim.step(4000)
+    before, start = dog.pose(feet), time.perf_counter()
+    sim.step(steps)
+    step = (time.perf_counter() - start) / steps
+    return dog.contact_wrench()[5] / (9.81 * dog.robot.mass), np.abs(dog.pose(feet) - before)[:, :3, 3].max(), step
 
 
 def _size_motors(robot: Robot) -> dict[str, Demand]:

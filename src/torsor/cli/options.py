@@ -9,7 +9,8 @@ from typing import Any
 import click
 
 from torsor.cli.display import say
-from torsor.robot import Robot, load
+from torsor.findings import Report
+from torsor.robot import load
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 packages = click.option(
@@ -56,6 +57,16 @@ class Number(click.types.FloatParamType):
 def with_robot(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command the ROBOT argument and the options for loading it. It gets `robot` and `robot_file`."""
 
+    @functools.wraps(command)
+    def loaded(robot_file: str, loading: dict[str, Any], **rest: Any) -> None:
+        command(robot=load(robot_file, **loading), robot_file=robot_file, **rest)
+
+    return with_loading(loaded)
+
+
+def with_loading(command: Callable[..., None]) -> Callable[..., None]:
+    """As `with_robot`, for a command that opens the file itself. It gets `robot_file`, and the options as `loading`."""
+
     @click.argument("robot_file", metavar="ROBOT")
     @click.option("--floating/--fixed", default=None, help="Free or weld the base. By default, as the file says.")
     @click.option("--mimic/--no-mimic", default=True, help="With --no-mimic, mimic joints move on their own.")
@@ -66,15 +77,14 @@ def with_robot(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def loading(robot_file: str, **rest: Any) -> None:
         options = {name: rest.pop(name) for name in ("floating", "mimic", "strict", "packages", "args", "model")}
-        robot = load(robot_file, **options)
-        command(robot=robot, robot_file=robot_file, **rest)
+        command(robot_file=robot_file, loading=options, **rest)
 
     return loading
 
 
-def mention_report(robot: Robot) -> None:
+def mention_report(report: Report) -> None:
     """One line, for commands whose answer is only as good as the file."""
-    doubts = [finding for finding in robot.report if finding.severity != "info" and finding.code != "missing-mesh"]
+    doubts = [finding for finding in report if finding.severity != "info" and finding.code != "missing-mesh"]
     if doubts:
         kinds = ", ".join(dict.fromkeys(finding.code for finding in doubts))
         say(f"The robot's file has doubtful entries ({kinds}): `torsor info` lists them.", color="yellow")

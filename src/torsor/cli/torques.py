@@ -103,7 +103,7 @@ def torques(
     say(f"{robot.name}: {len(motion.t):,} rows over {duration:.6g} s{carrying}\n")
     say_demands(names, found)
     say_findings(findings)
-    options.mention_report(robot)
+    options.mention_report(robot.report)
 
 
 def say_demands(names: list[str], found: dict[str, Demand]) -> None:

@@ -23,23 +23,19 @@ def forward_dynamics(
     *wrenches: Array,
     frames: Sequence[str] = (),
     axes: Axes = "world",
-    diagonal: Array | None = None,
 ) -> Array:
-    """Solves (M + diagonal)·a + bias = τ + Σ Jᵀw. `diagonal`, (nv,), is for an integrator's implicit terms.
+    """Solves M·a + bias = τ + Σ Jᵀw.
 
     A mimic joint can couple two branches, which the articulated-body recursion cannot. Then this solves
     (GᵀMG)·a = τ − Gᵀb, G mapping coordinates to joints: `mass_matrix` and `inverse_dynamics` already include G.
     """
-    added = np.zeros(tree.nv) if diagonal is None else diagonal
     if tree.has_followers:
         factorization = Factorization(tree, q, right_hand_sides=1)
         bias = inverse_dynamics(tree, q, v, np.zeros_like(v), *wrenches, frames=frames, axes=axes)
-        M = mass_matrix(tree, q)
-        M[np.diag_indices(tree.nv)] += added
-        return factorization.solve(M, tau - bias)
+        return factorization.solve(mass_matrix(tree, q), tau - bias)
     X_PB = joint_poses(tree, q)
     F_external = external_wrenches(tree, X_PB, wrenches, frames, axes)
-    return articulated_body(tree, X_PB, v, tau, F_external, tree.armature + added)
+    return articulated_body(tree, X_PB, v, tau, F_external, tree.armature)
 
 
 def inverse_mass_matrix(tree: Tree, q: Array) -> Array:

@@ -14,6 +14,7 @@ from torsor.model.scene import links_called
 from torsor.robot import Robot
 from torsor.simulation.engine.running import locate
 from torsor.simulation.engine.workspace import Workspace
+from torsor.simulation.recordings import Recording
 from torsor.simulation.runner import Runner
 from torsor.simulation.states import States
 from torsor.simulation.units import Unit
@@ -22,6 +23,7 @@ from torsor.spatial import pose
 from torsor.spatial.vectors import times
 from torsor.tracing import Array
 
+_ROWS_AT_A_TIME = 4096
 _COPIED = ("point", "normal", "distance", "identity")
 _TOUCHING = 1e-8  # In metres. A point that is further off and bears no force was only looked ahead to.
 
@@ -71,9 +73,9 @@ def _for_each(body: Unit, result: Array, frames: Any) -> Array:
     return result if isinstance(frames, str) else np.repeat(result[:, None], len(names), axis=1)
 
 
-def energies(states: States, unit: Unit) -> tuple[Array, Array]:
-    """Kinetic and potential, from each world's own masses and gravity."""
-    (q, v), rows = state_of(states, unit), states["link_inertias"].reshape(states.count, -1, 13)[:, unit.spans["links"]]
+def energies(states: States, unit: Unit, q: Array, v: Array) -> tuple[Array, Array]:
+    """Kinetic and potential, from each world's own masses and gravity. A lone world may have many rows of q and v."""
+    rows = states["link_inertias"].reshape(states.count, -1, 13)[:, unit.spans["links"]]
     X, V = poses(unit, q, unit.links), velocities(unit, q, v, unit.links, "local")
     m, c, I, w = rows[..., 0], rows[..., 1:4], rows[..., 4:].reshape(*rows.shape[:2], 3, 3), V[..., :3]
     kinetic = np.sum(m[..., None] * (V[..., 3:] + np.cross(w, c)) ** 2 + w * times(I, w), axis=(1, 2)) / 2
@@ -144,8 +146,19 @@ def contact_wrenches(states: States, name: str, other: str | None, origins: Arra
 
 def total_energies(states: States) -> Array:
     """(2, worlds)."""
-    free = (energies(states, unit) for unit in states.layout.movers if not unit.is_scripted)
+    free = (energies(states, unit, *state_of(states, unit)) for unit in states.layout.movers if not unit.is_scripted)
     return sum(map(np.array, free), np.zeros((2, states.count)))
+
+
+def recorded_energies(states: States, recording: Recording) -> Array:
+    """(2, rows), for a lone world."""
+    total = np.zeros((2, len(recording)))
+    for unit in (unit for unit in states.layout.movers if not unit.is_scripted):
+        q, v, _ = recording[unit.name]
+        for first in range(0, len(recording), _ROWS_AT_A_TIME):
+            rows = slice(first, first + _ROWS_AT_A_TIME)
+            total[:, rows] += energies(states, unit, q[rows], v[rows])
+    return total
 
 
 class Probes:

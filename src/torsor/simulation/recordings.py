@@ -1,7 +1,7 @@
 """What a simulation did, and its files."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
@@ -17,7 +17,7 @@ from torsor.simulation.archives import read_archive, write_archive
 from torsor.tracing import Array
 
 VERSION = 1
-_PREFIXES = ("q", "v", "tau")  # Of a track's columns in a table.
+_PREFIXES = ("q", "v", "tau", "sensors")  # The kinds of column in a table.
 
 
 class Track(NamedTuple):
@@ -78,14 +78,15 @@ class Recording:
             pass
         raise ModelError("the recording is damaged: its parts are missing, or do not fit together.", file_name(path))
 
-    def _columns(self) -> Iterator[tuple[list[str], Array]]:
-        """With one thing, its columns are named as `torsor torques` reads them."""
+    def _columns(self, kinds: Container[str] = _PREFIXES) -> Iterator[tuple[list[str], Array]]:
+        """With one thing, its columns are named as `read_log` reads them."""
         for name, track in self._tracks.items():
             positions, velocities = self._labels["things"][name]
             scope = name + SEPARATOR if len(self._tracks) > 1 else ""
-            for prefix, labels, array in zip(_PREFIXES, (positions, velocities, velocities), track, strict=True):
-                yield [f"{scope}{prefix}_{label}" for label in labels], array
-        for name, array in self._sensors.items():
+            for prefix, labels, array in zip(_PREFIXES[:3], (positions, velocities, velocities), track, strict=True):
+                if prefix in kinds:
+                    yield [f"{scope}{prefix}_{label}" for label in labels], array
+        for name, array in self._sensors.items() if "sensors" in kinds else ():
             yield [f"{name}.{label}" for label in self._labels["sensors"][name]], array
 
 
@@ -110,7 +111,8 @@ def save(recording: Recording, file: str, progress: Callable[[float], None] = la
         write_archive(file, "recording", VERSION, recording._labels, {"t": t, **arrays})
         return
     check_output(file, ())
-    columns = [(["time"], t.round(15)), *recording._columns(), *(([name], array) for name, array in more.items())]
+    first = [(["time"], t.round(15)), *recording._columns(_PREFIXES[:2])]
+    columns = [*first, *(([name], array) for name, array in more.items()), *recording._columns(_PREFIXES[2:])]
     if t.ndim == 2:
         columns.insert(0, (["world"], np.indices(t.shape)[0]))
     header = [name for names, _ in columns for name in names]

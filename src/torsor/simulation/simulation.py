@@ -142,9 +142,14 @@ class Simulation:
             load_tapes(runner, self._tapes, 0)
         return tape.recording(self._batch)
 
-    def start_recording(self, *, every: int = 1) -> None:
-        """Records the state now, and then after `every` so many steps. Any earlier recording is dropped."""
-        self._tapes = [Tape(self._runner, _count(every, "every", 1))]
+    def start_recording(self, *, every: int = 1, steps: int = 0) -> None:
+        """Records the state now, and then after `every` so many steps. Any earlier recording is dropped.
+
+        It grows as it goes. If it is known how many `steps` are coming, room is made, or refused, at once.
+        """
+        tape = Tape(self._runner, _count(every, "every", 1))
+        tape.reserve(_count(steps, "steps", 0))
+        self._tapes = [tape]
 
     @property
     def recording(self) -> Recording:

@@ -1,6 +1,8 @@
 """A model's tree as the step sees it."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -81,7 +83,8 @@ def _inward(q: Array, v: Array, center: Array) -> tuple[Array, Array]:
     return join(q[:3] + times(R, center), q[3:]), join(w, times(R, v[3:] + cross(w, center)))
 
 
-# A floating joint's q and v, to and from the step's, in which the point `center` of the link stands for its origin.
-_ARGUMENTS = {"q": (7,), "v": (6,), "center": (3,)}
-outward = tracing.kernel(_outward, _ARGUMENTS, identity=f"{__name__}.outward")
-inward = tracing.kernel(_inward, _ARGUMENTS, identity=f"{__name__}.inward")
+@functools.cache
+def conversion(*, is_outward: bool) -> Callable[..., tuple[Array, Array]]:
+    """Takes a floating joint's q and v to or from the step's, in which a `center` in the link stands for its origin."""
+    arguments = {"q": (7,), "v": (6,), "center": (3,)}
+    return tracing.kernel(_outward if is_outward else _inward, arguments, identity=f"{__name__} {is_outward}")

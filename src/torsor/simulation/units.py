@@ -136,10 +136,10 @@ class Unit:
 
     def outward(self, q: Array, v: Array) -> tuple[Array, Array]:
         """From the step's form to the user's, as new arrays."""
-        return self._converted(trees.outward, q, v)
+        return self._converted(trees.conversion(is_outward=True), q, v)
 
     def inward(self, q: Array, v: Array) -> tuple[Array, Array]:
-        return self._converted(trees.inward, q, v)
+        return self._converted(trees.conversion(is_outward=False), q, v)
 
     def _converted(self, convert: Callable[..., Any], q: Array, v: Array) -> tuple[Array, Array]:
         q, v = q.copy(), v.copy()

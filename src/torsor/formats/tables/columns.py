@@ -44,8 +44,9 @@ def column_names(coordinates: Coordinates, order: int) -> list[str]:
 class Names:
     """Every name that a column of this robot may have, such as `elbow`, `q_elbow`, `Elbow velocity [deg/s]`."""
 
-    def __init__(self, coordinates: Coordinates) -> None:
-        self._coordinates, self._bare = coordinates, set(map(_loosely, labels(coordinates, 0)))
+    def __init__(self, coordinates: Coordinates, bare: int = 0) -> None:
+        """`bare` is the order of a column that has a joint's name alone."""
+        self._coordinates, self._bare = coordinates, set(map(_loosely, labels(coordinates, bare)))
         self._exact: dict[str, set[Meaning]] = defaultdict(set)
         self._loose: dict[str, set[Meaning]] = defaultdict(set)
         for order, words in enumerate(_ORDER_WORDS):
@@ -55,9 +56,9 @@ class Names:
                 for word in words:
                     self._loose[_loosely(f"{word}_{label}")].add(meaning)
                     self._loose[_loosely(f"{label}_{word}")].add(meaning)
-        for entry, label in enumerate(labels(coordinates, 0)):
-            self._exact.setdefault(label, {Meaning(0, entry)})
-            self._loose[_loosely(label)].add(Meaning(0, entry))
+        for entry, label in enumerate(labels(coordinates, bare)):
+            self._exact.setdefault(label, {Meaning(bare, entry)})
+            self._loose[_loosely(label)].add(Meaning(bare, entry))
         for word in _TIME_WORDS:
             self._loose.setdefault(word, {Meaning(TIME, 0)})
         self._exact["time"] = {Meaning(TIME, 0)}

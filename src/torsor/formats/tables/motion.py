@@ -41,15 +41,20 @@ class Motion(NamedTuple):
     findings: list[Finding]
 
 
-def read_motion(path: str | os.PathLike[str], model: Model, *, degrees: bool = False) -> Motion:
-    """With `degrees`, angles whose column gives no unit are in degrees."""
-    names, coordinates = Names(model.coordinates), model.coordinates
+def read_motion(
+    path: str | os.PathLike[str], model: Model, *, degrees: bool = False, commands: int | None = None
+) -> Motion:
+    """With `degrees`, angles whose column gives no unit are in degrees.
+
+    A table of `commands`, 0 for positions or TORQUE, needs only those, and only of the actuated joints.
+    """
+    names, coordinates = Names(model.coordinates, commands or 0), model.coordinates
     table = Table(file_name(path), names.count)
     findings = []
-    has_joints = any(min(r.meanings).order == 0 for r in map(names.read, table.header) if r is not None)
+    has_joints = any(min(r.meanings).order == (commands or 0) for r in map(names.read, table.header) if r is not None)
     if not has_joints and names.allow_numbers(table.header):
         findings.append(_note(table, "numbered-columns", "the numbered columns are taken in the robot's own order."))
-    columns = _assign(table, names, model)
+    columns = _assign(table, names, model, commands)
     used = {column for column, _ in columns.values()}
     if ignored := [name for k, name in enumerate(table.header) if name and k not in used]:
         findings.append(_note(table, "ignored", f"these columns are not used: {quoted(ignored)}."))
@@ -62,7 +67,7 @@ def read_motion(path: str | os.PathLike[str], model: Model, *, degrees: bool = F
     rows, rates = len(numbers), list(_kinds(model, 1))
     kinds = (list(_kinds(model, 0)), rates, rates, [_EFFORTS[kind] for kind in rates])
     reach = [x for joint in coordinates.joints.values() for x in np.abs(joint.bounds).max(axis=0).tolist()]
-    arrays = {TIME: np.empty((rows, 1)), 0: np.empty((rows, coordinates.nq))}
+    arrays = {TIME: np.empty((rows, 1)), 0: np.full((rows, coordinates.nq), np.nan)}
     arrays |= {order: np.full((rows, coordinates.nv), np.nan) for order in (1, 2, TORQUE)}
     for values, (meaning, (column, reading)) in zip(numbers.T, columns.items(), strict=True):
         kind = "time" if meaning.order == TIME else kinds[meaning.order][meaning.entry]
@@ -82,8 +87,8 @@ def read_motion(path: str | os.PathLike[str], model: Model, *, degrees: bool = F
     return Motion(arrays[TIME][:, 0], arrays[0], arrays[1], arrays[2], arrays[TORQUE], findings)
 
 
-def _assign(table: Table, names: Names, model: Model) -> dict[Meaning, tuple[int, Reading]]:
-    """The column of each thing that the table has. It must have the time and every position."""
+def _assign(table: Table, names: Names, model: Model, commands: int | None) -> dict[Meaning, tuple[int, Reading]]:
+    """The column of each thing that the table has. It must have the time, and every position or command."""
 
     def error(message: str) -> ModelError:
         return ModelError(message, table.file, table.header_line)
@@ -103,7 +108,11 @@ def _assign(table: Table, names: Names, model: Model) -> dict[Meaning, tuple[int
         elif reading.bare == columns[meaning][1].bare:
             both = quoted(table.header[k] for k in (columns[meaning][0], column))
             raise error(f"the columns {both} both give the same {_QUANTITIES[meaning.order]}. Keep one.")
-    missing = [name for entry, name in enumerate(labels(model.coordinates, 0)) if Meaning(0, entry) not in columns]
+    order, places = commands or 0, model.coordinates.places
+    joints = model.coordinates.joints if commands is None else model.actuated_joints
+    every = list(enumerate(labels(model.coordinates, order)))
+    needed = [pair for joint in joints for pair in every[places[joint].v if order else places[joint].q]]
+    missing = [name for entry, name in needed if Meaning(order, entry) not in columns]
     if Meaning(TIME, 0) not in columns:
         missing.insert(0, "time")
     if missing:
