@@ -44,7 +44,7 @@ def every_joint():
         "base",
     )
     kinds = {"ball": {"stiffness": 3.0}, "universal": {}, "screw": {"pitch": 0.05}, "planar": {"stiffness": 20.0}}
-    kinds |= {"revolute": {"armature": 0.1}, "continuous": {"mimic": ("revolute", -2.0, 0.1)}}
+    kinds |= {"revolute": {"armature": 0.1}, "continuous": {"mimic": "revolute", "multiplier": -2.0, "offset": 0.1}}
     for kind, options in kinds.items():
         builder.link(kind, mass=1, center_of_mass=(0.05, 0.1, 0), inertia=(0.02, 0.03, 0.04))
         builder.joint(kind, kind, parent, kind, pose=ts.pose((0.1, 0, 0.2)), axis=(1, 0.2, 0.5), **options)

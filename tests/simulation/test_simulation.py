@@ -226,7 +226,7 @@ def test_each_world_of_a_batch_has_the_bits_of_a_lone_one_on_any_number_of_threa
 
 
 def test_a_parameter_that_is_set_does_what_it_would_in_the_model():
-    changes = {"FL_calf.mass": 0.7, "base.center_of_mass": (0.02, 0, 0.01), "base.inertia": np.diag([0.1, 0.2, 0.25])}
+    changes = {"FL_shin.mass": 0.7, "base.center_of_mass": (0.02, 0, 0.01), "base.inertia": np.diag([0.1, 0.2, 0.25])}
     changes |= {"FL_knee.damping": 0.3, "RR_knee.armature": 0.05, "FR_knee.friction": 0.2, "RL_knee.effort": 0.5}
     (built, a), (sim, b) = (
         alone(quadruped().replace(changes), gravity=(1, 0, -3), v=0.5),

@@ -130,7 +130,8 @@ def _merge(space: Space, met: Buffer[int]) -> int:
         if kept and pairs[kept - 1].key > met[new - 1]:
             pairs[kept + new - 1], kept = pairs[kept - 1], kept - 1
         else:
-            pairs[kept + new - 1].key, pairs[kept + new - 1].axis, new = met[new - 1], Vec(0, 0, 0), new - 1
+            pair, new = pairs[kept + new - 1], new - 1
+            pair.key, pair.axis, pair.room = met[new], Vec(0, 0, 0), 0.0
     for k in range(len(space.movers)):
         space.movers[k].has_escaped = False
     return FOUND

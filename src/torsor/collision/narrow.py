@@ -22,6 +22,7 @@ from torsor.collision.trees import overlap
 from torsor.spatial.compiled import relative
 from torsor.tracing.loops import Buffer, Vec, compiled, compiled_loop
 
+_ROUNDING = 1e-9  # What a sum of very many small moves may have lost.
 _SAME_POINT = 0.25  # Of the smaller form's reach: the farthest that a point moves in a step and is still itself.
 
 
@@ -71,16 +72,19 @@ def keep_contacts(space: Space) -> None:
 @compiled
 def _touches(space: Space, pair: Pair, a: int, b: int, before: Buffer[Contact]) -> int:
     colliders, first = space.colliders, space.colliders.first_mover
+    margin, travel = space.movers[b - first].margin, space.movers[b - first].travel
+    if a >= first:
+        margin, travel = margin + space.movers[a - first].margin, travel + space.movers[a - first].travel
+    if pair.room - travel * (1 + _ROUNDING) > margin:
+        return 0
     if a >= colliders.planes and not overlap(box_of(space, a), box_of(space, b)):
         return 0
-    margin = space.movers[b - first].margin + (space.movers[a - first].margin if a >= first else 0.0)
     A, X_WA, B, X_WB = colliders.all[a].form, pose_of(space, a), colliders.all[b].form, pose_of(space, b)
-    if (
-        not len(before)
-        and pair.axis @ pair.axis > 0
-        and gap_along(A, B, relative(X_WA, X_WB), pair.axis @ X_WA.R) > margin
-    ):
-        return 0
+    if not len(before) and pair.axis @ pair.axis > 0:
+        gap = gap_along(A, B, relative(X_WA, X_WB), pair.axis @ X_WA.R)
+        if gap > margin:
+            pair.room = gap + travel
+            return 0
     guess = before[0].normal if len(before) else Vec(0, 0, 0)
     count, pair.axis = touches_between(A, X_WA, B, X_WB, guess, margin, space.touches)
     return count

@@ -33,13 +33,15 @@ class Placed(Struct):
     X: Pose
     bounds: Bounds  # With the margin.
     margin: float
+    travel: float  # No point of it has gone further than this, over all its moves.
     is_awake: bool
     has_escaped: bool  # From its loose box, since its pairs were found.
 
 
 class Pair(Struct):
     key: int
-    axis: Vec  # One that parted the two at the last pass, or zero. It saves time, and changes no result.
+    axis: Vec  # One that parted the two at the last pass, or zero. This and the next save time, and change no result.
+    room: float  # The two are at least this far apart, less the travel of both.
 
 
 class Contact(Struct):
@@ -123,4 +125,8 @@ def place(space: Space, k: int, X_WF: Pose, margin: float) -> None:
     """Puts the k-th mover where its frame is."""
     collider, mover = space.colliders.all[space.colliders.first_mover + k], space.movers[k]
     X = X_WF @ collider.X_FC
+    (R, p), form = mover.X, collider.form
+    far = abs(form.center) + form.half
+    moved = abs(X.p - p) + abs(X.R.x - R.x) * far.x + abs(X.R.y - R.y) * far.y + abs(X.R.z - R.z) * far.z
+    mover.travel += moved @ Vec(1, 1, 1)
     mover.X, mover.margin, mover.bounds = X, margin, bounds_of(collider.form, X, margin)

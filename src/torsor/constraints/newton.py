@@ -16,15 +16,15 @@ _BOLDEST, _MEEKEST = 1e5, 3.0  # The range of κ.
 
 
 @compiled_loop
-def newton(system: System, size: int, most: int) -> bool:
+def newton(system: System, size: int, most: int, merit: float) -> bool:
     """Whether it converged in `most` iterations. If not, the impulses are the best that it met.
 
-    The matrix must have its pattern, for `size` triples. The way is seldom downhill throughout: backtracking, and
+    The matrix must have its pattern, for `size` triples, and the rows must have been measured at that `merit`.
+    The way is seldom downhill throughout: backtracking, and
     giving up when the merit stalls, each failed two or three times as often on heaps.
     """
     rows, kappa = system.rows[: system.row_count], _BOLDEST
-    apply_impulses(system)
-    merit = least = measure(system)
+    least = merit
     for r in range(len(rows)):
         rows[r].best = rows[r].impulse
     for _ in range(most):

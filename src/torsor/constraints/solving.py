@@ -1,7 +1,7 @@
 """Chooses a solver for each island, by counted work and never by the clock, so that results can be repeated."""
 
 from torsor.constraints.gauss_seidel import gauss_seidel
-from torsor.constraints.laws import weigh
+from torsor.constraints.laws import measure, weigh
 from torsor.constraints.newton import newton
 from torsor.constraints.pattern import NO_ROOM, find_pattern, number_triples
 from torsor.constraints.rows import NO_ROOM_FOR_FACTORS, SOLVED, System, apply_impulses
@@ -12,6 +12,7 @@ AUTO, NEWTON, PGS = range(3)
 
 _MOST_ITERATIONS, _FEWEST_ITERATIONS = 30, 4  # An island that cannot afford the second is left to Gauss-Seidel.
 _MOST_SWEEPS, _FEWEST_SWEEPS = 200, 30
+_AT_REST = 1e-11  # In m/s. Any more gets an iteration, even within the tolerance, since it would add up to a creep.
 _MOST_ATTEMPTS = 4
 _TOLERABLE, _TOLERABLE_IN_HEAPS = 1e-3, 0.05  # In m/s. Where both fail by more, they go again from where they got.
 
@@ -29,6 +30,10 @@ def solve_island(system: System, solver: int) -> int:
     weigh(system)
     if solver == PGS:
         return gauss_seidel(system, _MOST_SWEEPS)
+    apply_impulses(system)
+    merit = measure(system)
+    if system.residual <= _AT_REST:
+        return SOLVED
     allowance = _ALLOWANCE + _ALLOWANCE_A_TERM * system.term_count
     if solver == NEWTON or system.member_count == 1:
         allowance = 1 << 60
@@ -40,9 +45,10 @@ def solve_island(system: System, solver: int) -> int:
     sweeps = min(max(allowance // system.term_count, _FEWEST_SWEEPS), _MOST_SWEEPS)
     tolerable = _TOLERABLE if affordable >= _MOST_ITERATIONS else _TOLERABLE_IN_HEAPS
     for _ in range(_MOST_ATTEMPTS):
-        if affordable >= _FEWEST_ITERATIONS and newton(system, size, min(affordable, _MOST_ITERATIONS)):
+        if affordable >= _FEWEST_ITERATIONS and newton(system, size, min(affordable, _MOST_ITERATIONS), merit):
             break
         status = gauss_seidel(system, sweeps)
         if status != SOLVED or system.residual <= tolerable:
             return status
+        merit = measure(system)
     return SOLVED

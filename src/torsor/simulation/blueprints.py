@@ -72,7 +72,7 @@ class Blueprint:
             q, inertias = (tree.nq,), (len(tree.bodies) * varied, 10)
             make = functools.partial(self._routine, (tree.digest, self.is_driven, self._is_placed, varied))
             self._kernels[varied] = {
-                "geometry": make(self._geometry, [q, v, (), (4, 3), inertias, (tree.nq * self.is_driven,)]),
+                "geometry": make(self._geometry, [q, v, (), (4, 3), inertias, (tree.nq * self.is_driven,), v]),
                 "bias": make(self._bias, [q, v, (3,), inertias]),
                 "drift": self._routine(tree.digest, self._drift, [q, v, ()]),
             }
@@ -81,9 +81,9 @@ class Blueprint:
     def _routine(self, identity: object, function: Callable[..., Any], shapes: list[Shape]) -> Routine:
         return routine(function, shapes, identity, function.__name__)
 
-    def _geometry(
-        self, q: Array, v: Array, h: Array, placement: Array, inertias: Array, target: Array
-    ) -> tuple[Array, ...]:
+    def _geometry(self, *arrays: Array) -> tuple[Array, ...]:
+        """All that follows from the pose half a step on. `change` is the last step's, and a guess at this one's."""
+        q, v, h, placement, inertias, target, change = arrays
         tree, v = with_inertias(self.tree, inertias) if len(inertias) else self.tree, v[: self.tree.nv]
         middle = integrate(tree, q, h / 2 * v)
         standing = placed(tree, unpacked(placement)) if self._is_placed else tree
@@ -98,8 +98,11 @@ class Blueprint:
                 errors[body.v] = body.motion.difference(middle[body.q], target[body.q])
                 positions[body.v] = middle[body.q] if len(body.S) == 1 else 0.0
         springs = padded(spring_torque(tree, middle), 3 * self.triples)
-        mass, loops = self._mass_blocks(mass_matrix(tree, middle)), self._loop_blocks(middle, h * v)
-        return middle, np.stack(poses), np.concatenate(axes), *mass, springs, positions, errors, *loops
+        mass, loops = (
+            self._mass_blocks(mass_matrix(tree, middle)),
+            self._loop_blocks(middle, h * (v + change[: tree.nv])),
+        )
+        return np.stack(poses), np.concatenate(axes), *mass, springs, positions, errors, *loops, middle
 
     def _mass_blocks(self, M: Array) -> tuple[Array, Array, Array]:
         """By columns, as a `Mat` is. A lane that only fills a triple up has a mass of 1."""

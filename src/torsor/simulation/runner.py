@@ -51,6 +51,9 @@ class Runner:
 
     def step(self, count: int) -> None:
         goal = self.tick + count
+        if count == 1 == self.states.count and not self.callbacks:  # The same, without what costs a third of a step.
+            self._reach(goal)
+            return
         while self.tick < goal:
             stretch = min(goal - self.tick, self._stretch)
             for call, period in list(self.callbacks.values()) if self.callbacks else ():
@@ -68,7 +71,7 @@ class Runner:
 
     @property
     def tick(self) -> int:
-        return int(self._ticks[-1])
+        return self._ticks.item(-1)  # type: ignore[no-any-return]
 
     @property
     def steps(self) -> int:

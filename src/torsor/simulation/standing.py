@@ -10,7 +10,7 @@ from torsor.spatial import pose
 from torsor.tracing import Array
 
 _FAR = 1e4  # In metres: below any robot.
-_GIVE_ANGLE, _GIVE_LENGTH = 0.1, 0.01  # A joint reaches its effort this far from its target.
+_GIVE_ANGLE, _GIVE_LENGTH = 0.02, 0.002  # A joint reaches its effort this far from its target.
 _SETTLING = 0.04  # kd over kp, in seconds.
 
 

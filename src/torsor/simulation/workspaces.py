@@ -39,7 +39,7 @@ def new_workspace(states: States) -> Workspace:
     work: Workspace = _made(Workspace, numbers=1, trial=2 * sizes["q"], axes=sizes["axes"], motions=sizes["axes"])
     _allot(
         work,
-        **dict.fromkeys(("positions", "errors", "forces", "servos", "halfway", "spare", "applied", "changes"), triples),
+        **dict.fromkeys(("positions", "errors", "forces", "servos", "halfway", "spare", "applied"), triples),
     )
     _allot(work, **dict.fromkeys(("middle", "q", "slopes"), sizes["q"]), poses=sizes["frames"], sweeps=sizes["frames"])
     _allot(work, **dict.fromkeys(("island", "leaders", "first_end"), movers), memory=states["memory"].shape[1])

@@ -9,13 +9,14 @@ from torsor.simulation.engine.plan import GEOMETRIC, LEAST, Material, Plan
 from torsor.simulation.engine.smooth import motion_at
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Workspace
-from torsor.spatial.compiled import clamp, perpendicular, transposed
+from torsor.spatial.compiled import clamp, norm, perpendicular, transposed
 from torsor.tracing.loops import Mat, Vec, compiled, compiled_loop
 
 # In N/m. With no give at all, a wedged body would see any force, or none.
 RIGID = 1e9
 PUSH_STEPS = 5.0  # A rigid overlap is pushed out by a fifth at each step,
 GENTLE_PUSH = 0.1  # and at no more than this, in m/s.
+_UNDONE, _DEEP = 0.7, 0.003  # The part of its digging that a shallow overlap undoes, and a depth that undoes it all.
 _MOST_CURVE = 2.0  # A surface's radius of curvature is taken to be at most this many times its arm.
 _LEAST_PUSH, _PUSH_RATE = 0.01, 30.0  # In m/s, and that much more for each metre of overlap.
 
@@ -66,13 +67,14 @@ def add_contact_rows(plan: Plan, state: State, work: Workspace, c: int) -> None:
     contact, h = state.space.contacts[c], plan.h
     material, gap = material_of(plan, state, contact), contact.distance
     row = add_row(plan, state, work, c, CONE, contact.impulse)
+    curve = _curve(plan, state, work, contact, row)
     if material.stiffness < math.inf:
         damping = max(material.damping, h * material.stiffness)
         closing = gap * material.stiffness / damping
     else:
-        damping = PUSH_STEPS * h * RIGID
-        closing = 0.0 if gap > 0 else -_push_speed(plan, state, work, contact, row)
-    row.b += Vec(gap / h if gap > 0 else closing, 0, 0)
+        damping, closing = PUSH_STEPS * h * RIGID, -_push_speed(-gap, -curve.x, row.impulse.x, h)
+    slip = curve * Vec(0, 1, 1)  # Friction that holds must not pull along the way that the point came.
+    row.b += Vec(gap / h if gap > 0 else closing, 0, 0) + (1.0 if slip @ row.impulse > 0 else 0.0) * slip
     row.compliance, row.friction = Vec(1 / (h * damping), 0, 0), material.friction
     if material.torsional_friction > 0 or material.rolling_friction > 0:
         row = add_row(plan, state, work, c, SPIN, contact.moment)
@@ -80,25 +82,32 @@ def add_contact_rows(plan: Plan, state: State, work: Workspace, c: int) -> None:
 
 
 @compiled
-def _push_speed(plan: Plan, state: State, work: Workspace, contact: Contact, row: Row) -> float:
-    """Out of a rigid overlap. That speed is new energy, so a shallow overlap gets little, but two parts of it are free.
+def _curve(plan: Plan, state: State, work: Workspace, contact: Contact, row: Row) -> Vec:
+    """As much of the row's velocity before the step as a spinning shape's curved path may account for.
 
-    One only bears the last step's load. The other is for a shape that spins, and so digs in along a curve: leaving no
-    faster than it came does no work, and without that it would sink.
+    An impulse does the work λ·(u + u′)/2. So a point that leaves as fast as it came, u′ = −u, gains no energy by it.
     """
-    overlap, h, digging = -contact.distance, plan.h, 0.0
+    most = 0.0
     for k in (contact.a, contact.b):
         collider = state.space.colliders.all[k]
         if collider.frame != NONE:
             spin = work.motions[plan.frames[collider.frame].axis].angular
-            digging += _MOST_CURVE * h * (spin @ spin) * collider.arm
-    if digging > _LEAST_PUSH / 10:
-        digging = clamp(-product(work.system.terms, row.terms, state.v).x - row.b.x, 0.0, min(digging, overlap / h))
-    else:
-        digging = 0.0
-    borne = max(row.impulse.x, 0.0) / (PUSH_STEPS * RIGID * h * h)
-    gentle = borne + min(_LEAST_PUSH + _PUSH_RATE * overlap, GENTLE_PUSH)
-    return digging + min((overlap / h - digging) / PUSH_STEPS, gentle)
+            most += _MOST_CURVE * plan.h * (spin @ spin) * collider.arm
+    if most < _LEAST_PUSH / 2 or row.impulse.x <= 0:
+        return Vec(0, 0, 0)
+    u = product(work.system.terms, row.terms, state.v) + row.b
+    return u * min(most / (norm(u) + 1e-100), 1.0)
+
+
+@compiled
+def _push_speed(overlap: float, digging: float, load: float, h: float) -> float:
+    """Out of a rigid overlap. That speed is new energy, so a shallow overlap gets little, but two parts of it are free.
+
+    One only bears the last step's load. The other undoes the digging of a spinning shape, which would otherwise sink.
+    """
+    undone = clamp(digging * min(_UNDONE + overlap / _DEEP, 1.0), 0.0, overlap / h)
+    gentle = max(load, 0.0) / (PUSH_STEPS * RIGID * h * h) + min(_LEAST_PUSH + _PUSH_RATE * overlap, GENTLE_PUSH)
+    return undone + min((overlap / h - undone) / PUSH_STEPS, gentle)
 
 
 @compiled_loop

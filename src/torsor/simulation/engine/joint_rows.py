@@ -20,8 +20,8 @@ from torsor.simulation.engine.workspace import Drive, Workspace
 from torsor.spatial.compiled import diagonal, diagonal_of, largest, where
 from torsor.tracing.loops import Vec, compiled
 
-_NEAR_STOP = 0.02  # In rad or m. A joint this near has a row whatever its speed, since an impact may come.
-_JOINT_PUSH = 1.0  # In rad/s or m/s: the fastest that a joint is brought back within its limits.
+_NEAR_STOP = 0.15  # In rad or m. A joint this near has a row whatever its speed, since an impact may come.
+_PUSH_RATE, _JOINT_PUSH = 10.0, 1.0  # A joint past a limit comes back faster the further it is, up to this speed.
 
 
 @compiled
@@ -83,7 +83,8 @@ def _add_stop(state: State, work: Workspace, k: int, home: int, gap: Vec, reach:
     """As a rigid contact with no friction."""
     if not reach <= gap:
         row, zero = _on_triple(state, work, k, home, Vec(sign, sign, sign)), Vec(0, 0, 0)
-        row.b = where(gap, gap.min(reach) / h, (gap / (PUSH_STEPS * h)).max(zero - _JOINT_PUSH))
+        push = (GENTLE_PUSH - _PUSH_RATE * gap).min(zero + _JOINT_PUSH)
+        row.b = where(gap, gap.min(reach) / h, (gap / (PUSH_STEPS * h)).max(-push))
         row.compliance, row.low = zero + 1 / (PUSH_STEPS * RIGID * h * h), zero
         row.high = where(reach - gap, zero + math.inf, zero)
 

@@ -71,8 +71,6 @@ def begin(run: Run, work: Workspace, world: int) -> int:
     if status:
         return status
     keep_contacts(state.space)
-    for k in range(len(work.changes)):
-        work.changes[k] = Vec(0, 0, 0)
     if len(plan.sensors):
         sense(plan, state, work, True)
     return 0

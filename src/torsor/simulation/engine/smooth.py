@@ -11,6 +11,7 @@ from torsor.spatial.compiled import axis, diagonal, diagonal_of, largest, norm, 
 from torsor.tracing.loops import Buffer, Pose, Vec, address_of, compiled, compiled_loop, on_stack
 
 _MOST_PASSES = 12
+_STILL, _SETTLED = 1e-18, 2e-8  # In radians: the error of a step that one pass may leave, and that later ones may.
 _BELIED = 0.005  # In rad/s: about the error in the new velocity that is worth a second solve.
 _STEPS_AHEAD = 2.0  # When one end of a body is stopped, the other may go twice as fast.
 _new_pose, _new_vector = on_stack(Pose, 1), on_stack(Vec, 1)
@@ -79,13 +80,13 @@ def _run_geometry(
     placement[0], target = mechanism.placement, 2 * (stop - first) + mechanism.motors.stop - mechanism.motors.first
     at[0], at[1], at[2] = address_of(q[mechanism.q.first :]), address_of(v[first:]), scalar(work, h)
     at[3], at[4] = address_of(placement), address_of(state.inertias[10 * mechanism.frames.first :])
-    at[5], at[6] = address_of(commands[target:]), address_of(work.middle[mechanism.q.first :])
+    at[5], at[6] = address_of(commands[target:]), address_of(state.changes[first:])
     at[7], at[8] = address_of(work.poses[mechanism.frames.first :]), address_of(work.axes[mechanism.axes.first :])
     at[9], at[10] = address_of(M.diagonal[first:]), address_of(M.lower[M.starts[first] :])
     at[11], at[12] = address_of(M.upper[M.starts[first] :]), address_of(work.forces[first:])
     at[13], at[14] = address_of(work.positions[first:]), address_of(work.errors[first:])
     at[15] = address_of(work.loop_errors[2 * mechanism.loops.first :])
-    at[16] = address_of(work.loop_blocks[mechanism.loop_terms :])
+    at[16], at[17] = address_of(work.loop_blocks[mechanism.loop_terms :]), address_of(work.middle[mechanism.q.first :])
     call(mechanism.geometry, at)
 
 
@@ -126,21 +127,23 @@ def accelerate(state: State, work: Workspace, mechanism: Mechanism, v: Buffer[Ve
 def _find_free_velocity(plan: Plan, state: State, work: Workspace, mechanism: Mechanism) -> None:
     """Coriolis terms are taken half way to the new velocity, which takes passes: two, unless it is still or spins fast.
 
-    The new velocity is guessed with what the rows did alike at the last two steps. What differed was an impact.
+    The new velocity is guessed from what the rows did at the last two steps, unless those differ as an impact would.
     """
     (first, stop), v, v_free, h, zero = mechanism.triples, state.v, work.system.v_free, plan.h, Vec(0, 0, 0)
     for k in range(first, stop):
         work.halfway[k] = v[k]
     for count in range(_MOST_PASSES):
         accelerate(state, work, mechanism, work.halfway, v_free)
-        moved = zero
+        moved = speed = zero
         for k in range(first, stop):
             last, before = state.corrections[2 * k], state.corrections[2 * k + 1]
             v_free[k] = v[k] + h * v_free[k]
-            steady = (abs(last).min(abs(before)) - 2 * abs(last - before)).max(zero).copysign(last)
+            unlike = 3 * (last - before) / (abs(last) + 1e-100)
+            steady = (2 * last - before) * (Vec(1, 1, 1) - unlike * unlike).max(zero)
             halfway = (v[k] + v_free[k] + steady) / 2
             moved, work.halfway[k] = moved.max(abs(halfway - work.halfway[k])), halfway
-        if not h * largest(moved) > (1e-5 if count else 1e-9):
+            speed = speed.max(abs(halfway))
+        if not h * h * largest(moved) * largest(speed) > (_SETTLED if count else _STILL):
             return
 
 

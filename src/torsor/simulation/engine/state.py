@@ -50,6 +50,7 @@ class State(Struct):
 
     q: Buffer[float]  # A free body's position is its centre of mass.
     v: Buffer[Vec]  # A floating joint's linear velocity is in its parent's axes.
+    changes: Buffer[Vec]  # Of v, over the last step.
     corrections: Buffer[Vec]  # What the rows did to each triple at the last step, and then at the one before.
     impulses: Buffer[Vec]
     applied: Buffer[Vec]  # The actuators' forces at the last step.

@@ -18,7 +18,7 @@ from torsor.simulation.engine.workspace import Workspace, call, new_addresses, s
 from torsor.spatial.compiled import largest_axis
 from torsor.tracing.loops import Buffer, Vec, address_of, compiled, compiled_loop
 
-SLOP = 0.02  # Of a shape's half-thickness. Its margin has this much whatever its speed, so that resting points stay.
+SLOP = 0.005  # Of a shape's half-thickness. Its margin has this much whatever its speed, so that resting points stay.
 RUNAWAY = 1e6  # In rad/s or m/s.
 _FARTHEST = COLLISION_LENGTHS[1]
 
@@ -103,7 +103,7 @@ def _keep(plan: Plan, state: State, work: Workspace) -> None:
             keep_motion(state, work, mechanism)
         else:
             for k in range(mechanism.triples.first, mechanism.triples.stop):
-                work.changes[k] = Vec(0, 0, 0)
+                state.changes[k] = Vec(0, 0, 0)
     keep_contacts(state.space)
     clock = state.clock
     clock.residual, clock.iterations, clock.sweeps = work.residual, work.iterations, work.sweep_count
@@ -118,5 +118,5 @@ def keep_motion(state: State, work: Workspace, mechanism: Mechanism) -> None:
     for k in range(mechanism.q.first, mechanism.q.stop):
         state.q[k] = work.q[k]
     for k in range(mechanism.triples.first, mechanism.triples.stop):
-        work.changes[k], state.v[k] = work.system.v[k] - state.v[k], work.system.v[k]
+        state.changes[k], state.v[k] = work.system.v[k] - state.v[k], work.system.v[k]
         state.applied[k] = Vec(0, 0, 0) if mechanism.is_scripted else work.applied[k]

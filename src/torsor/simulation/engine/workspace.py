@@ -58,7 +58,6 @@ class Workspace(Struct):
     slopes: Buffer[float]  # dq/dt.
     trial: Buffer[float]  # For Runge-Kutta: a stage's q, and then the new one.
 
-    changes: Buffer[Vec]  # Of the velocities, over the last step.
     loads: Buffer[Spatial]  # Of the contacts on each link, about the world's origin.
     site_loads: Buffer[Spatial]
     truths: Buffer[float]
