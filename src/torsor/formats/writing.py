@@ -11,7 +11,7 @@ from torsor.errors import ArgumentError, ModelError, quoted, unknown_name
 from torsor.files import file_name
 from torsor.findings import Finding, Report
 from torsor.formats.destination import Destination
-from torsor.formats.output import check_output, whole_file
+from torsor.formats.output import check_output, whole_bytes, whole_file
 from torsor.formats.simplifying import has_own_place, on_world
 from torsor.model import Model
 from torsor.model.description import WORLD
@@ -46,8 +46,8 @@ def write_model(
     with whole_file(file) as stream:
         for asset, data in folder.files.items():
             asset.parent.mkdir(exist_ok=True)
-            with whole_file(str(asset), "latin-1") as raw:  # That encoding is each byte as it is.
-                raw.write(data.decode("latin-1"))
+            with whole_bytes(str(asset)) as raw:
+                raw.write(data)
         stream.write(text)
     return report
 

@@ -9,10 +9,11 @@ import numpy as np
 from torsor.findings import Finding
 from torsor.formats.mjcf.bodies import Body
 from torsor.formats.mjcf.compiler import Compiler, rigid, unit
-from torsor.formats.mjcf.values import UNLIMITED, keyword, limits, some, unsupported
+from torsor.formats.mjcf.values import keyword, limits, some, unsupported
 from torsor.formats.names import Names, carrier_name
 from torsor.formats.xml import Element
 from torsor.model import Joint
+from torsor.model.actuators import UNLIMITED
 from torsor.model.motions import Slide, Turn
 from torsor.spatial import quaternions
 from torsor.tracing import Array

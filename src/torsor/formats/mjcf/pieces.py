@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from torsor.formats.linkages import Groups
 from torsor.model import Link, Loop, Model
 from torsor.model.description import WORLD
 
@@ -57,17 +58,9 @@ def _piece_of_each_link(model: Model) -> dict[str, str]:
     ties += ([moved[name] for name in loop.terms] for loop in model.loops if not isinstance(loop, Loop))
     ties += ([moved[name] for name in actuator.gears] for actuator in model.actuators)
     ties += ([joint.child, moved[joint.mimic.leader]] for joint in model.joints if joint.mimic)
-    neighbours = defaultdict(list)
+    groups, firsts = Groups(), dict[str, str]()
     for tie in ties:
         ends = [tops[name] for name in tie if name in tops]
         for end in ends[1:]:
-            neighbours[end].append(ends[0])
-            neighbours[ends[0]].append(end)
-    firsts: dict[str, str] = {}
-    for first in dict.fromkeys(tops.values()):
-        waiting = [first]
-        while waiting:
-            if (top := waiting.pop()) not in firsts:
-                firsts[top] = first
-                waiting += neighbours[top]
-    return {link: firsts[top] for link, top in tops.items()}
+            groups.join(ends[0], end)
+    return {link: firsts.setdefault(groups.of(top), top) for link, top in tops.items()}

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from torsor.findings import Finding
 from torsor.formats.mjcf.joints import linear
-from torsor.formats.mjcf.values import UNLIMITED, by_name, limits, listed, named, unsupported
+from torsor.formats.mjcf.values import by_name, limits, listed, named, unsupported
 from torsor.formats.names import Names
 from torsor.formats.xml import Element
 from torsor.model import Actuator, Joint
+from torsor.model.actuators import UNLIMITED
 
 Terms = dict[str, float]  # A factor for each joint.
 

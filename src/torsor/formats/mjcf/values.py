@@ -1,17 +1,15 @@
 """MJCF's attributes: lists of numbers that may stop short, keywords, and ranges that may be switched off."""
 
 import contextlib
-import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import TypeVar
 
 from torsor.errors import LONGEST_QUOTE, ArgumentError, RobotPhysicsError, suggestion
 from torsor.findings import Finding
 from torsor.formats.xml import Element
+from torsor.model.actuators import UNLIMITED
 
 Named = TypeVar("Named")
-
-UNLIMITED = (-math.inf, math.inf)
 
 
 def listed(element: Element, attribute: str) -> list[float]:

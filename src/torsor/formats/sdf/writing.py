@@ -1,11 +1,10 @@
 """Writes a model as SDF."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from torsor.findings import Finding
 from torsor.formats.destination import Destination
+from torsor.formats.losses import Losses
 from torsor.formats.markup import Node
 from torsor.formats.names import Names
 from torsor.formats.sdf.layout import Layout
@@ -20,21 +19,22 @@ _NAMESPACE = "urn:torsor"
 
 
 def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
-    findings = list(_left_out(model))
-    model = in_sdf_terms(model, findings)
+    findings, losses = list[Finding](), Losses("SDF")
+    _report_left_out(model, losses)
+    model = in_sdf_terms(model, findings, losses)
     layout, root = Layout(model), Node("sdf", version=_version(model), **{"xmlns:torsor": _NAMESPACE})
     node = root.add("model", name=model.name.replace("::", "__") or "robot")
     links = {}
     for link in (link for link in model.links if layout.hosts[link.name] == link.name):
         links[link.name] = node.add("link", **layout.naming("link", link.name))
         add_pose(links[link.name], layout.poses[link.name])
-        findings += fill_link(links[link.name], link, folder)
+        fill_link(links[link.name], link, folder, losses)
     for link in model.links:  # They have the first claim on their names.
         layout.name("link", link.name)
-    joints = _add_joints(node, model, layout, findings)
+    joints = _add_joints(node, model, layout, losses)
     _add_frames(node, model, layout)
-    findings += _add_sensors(links, joints, model, layout)
-    return root.document(), findings
+    _add_sensors(links, joints, model, layout, losses)
+    return root.document(), findings + losses.findings()
 
 
 def _version(model: Model) -> str:
@@ -45,23 +45,18 @@ def _version(model: Model) -> str:
     return "1.10" if any(joint.type == "screw" for joint in model.joints) else "1.8"
 
 
-def _left_out(model: Model) -> Iterator[Finding]:
-    if not np.array_equal(model.gravity, GRAVITY):
-        yield Finding("warning", "not-written", "its gravity is left out: in SDF that belongs to a world.")
-    for actuator in model.actuators:
-        yield actuator.finding("warning", "not-written", "SDF has no actuators.")
-    if model.actuated is not None and len(model.actuated_joints) < sum(
-        j.type != "floating" for j in model.coordinates.joints.values()
-    ):
-        yield Finding("info", "not-written", "SDF does not say which joints are actuated.")
-    if model.excluded:
-        yield Finding("info", "not-written", "SDF has no excluded pairs. No two links of the written model collide.")
-    if model.configurations:
-        yield Finding("info", "not-written", "SDF has no named poses.")
+def _report_left_out(model: Model, losses: Losses) -> None:
+    losses.warn("gravity in a model", [model.name] * (not np.array_equal(model.gravity, GRAVITY)))
+    losses.warn("actuators", (actuator.name for actuator in model.actuators))
+    moving = {name: None for name, joint in model.coordinates.joints.items() if joint.type != "floating"}
+    driven = moving if model.actuated is None else set(model.actuated_joints)
+    losses.note("passive joints", (name for name in moving if name not in driven), "all may be driven")
+    losses.note("excluded pairs", (first for first, _ in model.excluded))
+    losses.note("named poses", (name for name, _ in model.configurations))
 
 
-def _add_joints(node: Node, model: Model, layout: Layout, findings: list[Finding]) -> dict[str, Node]:
-    writer, root = JointWriter(node, layout, findings), model.links[0].name
+def _add_joints(node: Node, model: Model, layout: Layout, losses: Losses) -> dict[str, Node]:
+    writer, root = JointWriter(node, layout, losses), model.links[0].name
     if layout.hosts[root] is not None and all(joint.parent is not None for joint in model.joints[:1]):
         taken = Names([*model.frame_names, *(part.name for part in (*model.joints, *model.loops))])
         writer.start(taken.new("fixed_base"), "fixed", None, root, np.eye(4))
@@ -93,20 +88,20 @@ def _add_frames(node: Node, model: Model, layout: Layout) -> None:
             add_pose(frame, layout.in_host(link) @ pose)
 
 
-def _add_sensors(links: dict[str, Node], joints: dict[str, Node], model: Model, layout: Layout) -> Iterator[Finding]:
+def _add_sensors(links: dict[str, Node], joints: dict[str, Node], model: Model, layout: Layout, losses: Losses) -> None:
     places = {link.name: (link.name, np.eye(4)) for link in model.links} | {
         f.name: (f.link, f.pose) for f in model.frames
     }
     for sensor in model.sensors:
         if sensor.type not in HOSTS or (sensor.is_on_joint and sensor.on not in joints):
-            yield sensor.finding("info", "not-written", "it is left out.")
+            losses.note("sensors of this type, or in this place", [sensor.name])
             continue
         naming = layout.naming("sensor", sensor.name)
         if sensor.is_on_joint:
             if np.abs(sensor.pose[:3, 3]).max() > 1e-12:
-                yield sensor.finding("info", "not-written", "SDF's sensor takes its torque about the joint's origin.")
-            yield from fill_sensor(joints[sensor.on].add("sensor", **naming, type=sensor.type), sensor, sensor.pose)
+                losses.note("force-torque sensor away from its joint", [sensor.name], "it is at the joint's origin")
+            fill_sensor(joints[sensor.on].add("sensor", **naming, type=sensor.type), sensor, sensor.pose, losses)
         else:
             link, X_LF = places[sensor.on]
             node = links[layout.hosts[link] or link].add("sensor", **naming, type=sensor.type)
-            yield from fill_sensor(node, sensor, layout.in_host(link) @ X_LF @ sensor.pose)
+            fill_sensor(node, sensor, layout.in_host(link) @ X_LF @ sensor.pose, losses)

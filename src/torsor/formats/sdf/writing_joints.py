@@ -7,6 +7,7 @@ import numpy as np
 
 from torsor.findings import Finding
 from torsor.formats.linkages import Groups, settings_of
+from torsor.formats.losses import Losses
 from torsor.formats.markup import Node
 from torsor.formats.names import Names
 from torsor.formats.sdf.layout import Layout
@@ -28,7 +29,7 @@ _DYNAMICS = {
 _CLOSED = 1e-9
 
 
-def in_sdf_terms(model: Model, findings: list[Finding]) -> Model:
+def in_sdf_terms(model: Model, findings: list[Finding], losses: Losses) -> Model:
     """With each planar joint as three joints, and each coupling that no gearbox can be as a mimic."""
     model = in_steps(model, [joint for joint in model.joints if joint.type == "planar"], findings)
     joints, loops = {joint.name: joint for joint in model.joints}, []
@@ -39,9 +40,9 @@ def in_sdf_terms(model: Model, findings: list[Finding]) -> Model:
         elif loop.second and joints[loop.first].mimic is None and tied.join(loop.first, loop.second):
             mimic = Mimic(loop.second, loop.multiplier, loop.offset)
             joints[loop.first] = dataclasses.replace(joints[loop.first], mimic=mimic)
-            findings.append(loop.finding("info", "not-written", f'it is a mimic, so "{loop.first}" has no coordinate.'))
+            losses.note("couplings but gearboxes", [loop.name], "written as a mimic, which has no coordinate")
         else:
-            findings.append(loop.finding("warning", "not-written", "it can be neither a gearbox nor a mimic."))
+            losses.warn("couplings but gearboxes and mimics", [loop.name])
     return dataclasses.replace(model, joints=tuple(joints.values()), loops=tuple(loops), configurations=())
 
 
@@ -53,8 +54,8 @@ def _is_gearbox(coupling: Coupling, joints: dict[str, Joint]) -> bool:
 
 
 class JointWriter:
-    def __init__(self, model: Node, layout: Layout, findings: list[Finding]) -> None:
-        self._model, self._layout, self._findings = model, layout, findings
+    def __init__(self, model: Node, layout: Layout, losses: Losses) -> None:
+        self._model, self._layout, self._losses = model, layout, losses
 
     def start(self, name: str, kind: str, parent: str | None, child: str, X_CJ: Array) -> Node:
         """The links may be frames of others."""
@@ -66,20 +67,11 @@ class JointWriter:
 
     def joint(self, joint: Joint) -> Node | None:
         """A link that floats has none."""
-        lost = settings_of(joint) if joint.type == "floating" else ["armature"] * bool(joint.armature.any())
-        if joint.type == "ball":
-            lost += [
-                f"{name} on each axis" for name in SETTINGS if name != "armature" and len(set(getattr(joint, name))) > 1
-            ]
-            lost += ["spring_reference"] * bool(joint.spring_reference.any())
-        if lost:
-            self._findings.append(
-                joint.finding("warning", "not-written", f"SDF has no place for its {', '.join(lost)}.")
-            )
+        self._report_losses(joint)
         if joint.type == "floating" or self._layout.hosts[joint.parent] == self._layout.hosts[joint.child]:
             return None
         if joint.neutral is not None and not np.allclose(joint.child_pose(joint.neutral), joint.pose):
-            self._findings.append(joint.finding("info", "not-written", "it is drawn at zero, and not at its neutral."))
+            self._losses.note("neutral position but zero", [joint.name])
         node = self.start(joint.name, joint.type, joint.parent, joint.child, np.eye(4))
         if joint.type == "screw":
             node.add("screw_thread_pitch", joint.pitch * math.tau)
@@ -95,9 +87,7 @@ class JointWriter:
         gap = inverse(poses[loop.first] @ loop.pose) @ poses[loop.second] @ loop.second_pose - np.eye(4)
         turn = {"point": np.zeros(3), "hinge": gap[:3, :3] @ loop.axis, "weld": gap[:3, :3]}[loop.type]
         if max(np.abs(gap[:3, 3]).max(), np.abs(turn).max()) > _CLOSED:
-            self._findings.append(
-                loop.finding("warning", "not-written", "it is open with the joints at zero, which SDF cannot say.")
-            )
+            self._losses.warn("loop that is open with the joints at zero", [loop.name])
         elif hosts[loop.first] != hosts[loop.second]:
             ends = (
                 (loop.second, loop.first, loop.pose)
@@ -116,6 +106,20 @@ class JointWriter:
         node.add("gearbox_ratio", -coupling.multiplier)
         node.add("axis").add("xyz", driven.pose[:3, :3].T @ driver.pose[:3, :3] @ driver.axis)
         node.add("axis2").add("xyz", driven.axis)
+
+    def _report_losses(self, joint: Joint) -> None:
+        losses, name = self._losses, [joint.name]
+        if joint.type == "floating":
+            for setting in settings_of(joint):
+                losses.warn(f"{setting} on a floating joint", name)
+            instead = "its link is free, and may be read back with another name and place in q"
+            losses.note("floating joints", name * (joint.parent is not None), instead)
+        else:
+            losses.warn("armature", name * bool(joint.armature.any()))
+        if joint.type == "ball":
+            is_uneven = any(len(set(getattr(joint, key))) > 1 for key in SETTINGS if key != "armature")
+            losses.warn("settings for each axis of a ball", name * is_uneven, "the first is written")
+            losses.warn("rest for a ball's spring but zero", name * bool(joint.spring_reference.any()))
 
     def _fill_axis(self, node: Node, joint: Joint, k: int) -> None:
         node.add("xyz", joint.second_axis if k else joint.axis)

@@ -1,12 +1,10 @@
 """Writes what is inside an SDF <link>: its inertia, its shapes and its sensors."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from torsor.findings import Finding
 from torsor.formats.destination import Destination
 from torsor.formats.inertials import ENTRIES
+from torsor.formats.losses import Losses
 from torsor.formats.markup import Node, roll_pitch_yaw
 from torsor.formats.sdf.sensors import CHANNELS
 from torsor.formats.sdf.surfaces import ALL_BITS
@@ -22,7 +20,7 @@ def add_pose(parent: Node, X: Array) -> None:
         parent.add("pose", np.concatenate([X[:3, 3], roll_pitch_yaw(X[:3, :3])]))
 
 
-def fill_link(node: Node, link: Link, folder: Destination) -> Iterator[Finding]:
+def fill_link(node: Node, link: Link, folder: Destination, losses: Losses) -> None:
     inertial = node.add("inertial")
     if link.center_of_mass.any():
         inertial.add("pose", [*link.center_of_mass, 0, 0, 0])
@@ -33,7 +31,7 @@ def fill_link(node: Node, link: Link, folder: Destination) -> Iterator[Finding]:
     if link.gravity_scale == 0:
         node.add("gravity", False)
     elif link.gravity_scale != 1:
-        yield link.finding("warning", "not-written", "SDF has gravity on or off, so it feels all of it.")
+        losses.warn("links with a share of their weight", [link.name], "it has its whole weight")
     for tag, geometries in (("visual", link.visuals), ("collision", link.collisions)):
         for k, geometry in enumerate(geometries):
             element = node.add(tag, name=f"{tag}_{k}" if k else tag)
@@ -41,12 +39,11 @@ def fill_link(node: Node, link: Link, folder: Destination) -> Iterator[Finding]:
             _add_shape(element.add("geometry"), geometry, link.name, folder)
             if tag == "collision":
                 _fill_surface(element.add("surface"), geometry.surface)
+                _report_unsayable(geometry, [link.name], losses)
             elif geometry.color is not None:
                 material = element.add("material")
                 material.add("ambient", geometry.color)
                 material.add("diffuse", geometry.color)
-    if lost := sorted({what for geometry in link.collisions for what in _unsayable(geometry)}):
-        yield link.finding("warning", "not-written", f"SDF has no place for {', '.join(lost)}.")
 
 
 def _add_shape(parent: Node, geometry: Geometry, name: str, folder: Destination) -> None:
@@ -101,18 +98,15 @@ def _bits(surface: Surface) -> int | None:
     return ALL_BITS if is_ordinary else None
 
 
-def _unsayable(geometry: Geometry) -> Iterator[str]:
-    surface = geometry.surface
-    present = {
-        "rolling friction": surface.rolling_friction > 0,
-        "a soft surface": surface.stiffness != PLAIN.stiffness,
-        "a collision group that differs from its mask": _bits(surface) is None,
-        "the solid ground below a height field, which is written as a mesh": isinstance(geometry.shape, HeightField),
-    }
-    return (what for what, is_on in present.items() if is_on)
+def _report_unsayable(geometry: Geometry, name: list[str], losses: Losses) -> None:
+    surface, is_field = geometry.surface, isinstance(geometry.shape, HeightField)
+    losses.warn("rolling friction", name * (surface.rolling_friction > 0))
+    losses.warn("soft surfaces", name * (surface.stiffness != PLAIN.stiffness))
+    losses.warn("collision group that differs from its mask", name * (_bits(surface) is None), "it touches all")
+    losses.warn("height field but from an image", name * is_field, "written as a mesh, with no solid ground below")
 
 
-def fill_sensor(node: Node, sensor: Sensor, pose: Array) -> Iterator[Finding]:
+def fill_sensor(node: Node, sensor: Sensor, pose: Array, losses: Losses) -> None:
     add_pose(node, pose)
     node.add("always_on", True)
     if sensor.period:
@@ -127,7 +121,7 @@ def fill_sensor(node: Node, sensor: Sensor, pose: Array) -> Iterator[Finding]:
     is_exact = not any(numbers.any() for numbers in errors.values())
     fits = sensor.type in CHANNELS and all(numbers.size in (1, 6) for numbers in errors.values())
     if sensor.latency or not (is_exact or fits):
-        yield sensor.finding("info", "not-written", "SDF has no place for its latency, or for its noise.")
+        losses.note("such latency or noise of a sensor", [sensor.name])
     for k, channel in enumerate(CHANNELS[sensor.type] if fits and not is_exact else ()):
         axes = settings.add(channel)
         for i, axis in enumerate("xyz", start=3 * k):
