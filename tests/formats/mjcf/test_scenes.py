@@ -161,3 +161,33 @@ def test_gymnasiums_scenes_start_with_mujocos_contacts(path):
 @pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public models are not beside the project")
 def test_a_public_scene_has_a_hand_an_object_and_a_floor():
     assert set(ts.World.load(PUBLIC / "wonik_allegro/scene_right.xml").names) == {"floor", "palm", "object"}
+
+
+@pytest.mark.parametrize(("kind", "severity"), [("slide", "warning"), ("hinge", "info")])
+def test_a_contact_with_a_fixed_base_that_only_mujoco_has_is_reported(tmp_path, kind, severity):
+    table = ball("table", joints="", inside=ball("puck", joints=f'<joint type="{kind}"/>'))
+    path = written(tmp_path, mjcf(table))
+    assert (len(mujocos_contacts(path)), codes(ts.load(path).report, severity)) == (1, ["joined"])
+    written(tmp_path, mjcf(table, '<contact><exclude body1="puck" body2="table"/></contact>'))
+    assert not ts.load(path).report
+
+
+@pytest.mark.parametrize("floating", [False, True])
+def test_mujoco_finds_no_contact_across_a_saved_joint_or_loop(tmp_path, floating):
+    builder = ts.RobotBuilder()
+    for name, x in {"base": 0, "cover": 0.1, "crank": 0.9, "rod": 1.8, "rocker": 2.7}.items():
+        builder.link(name, mass=1.0, inertia=(1, 2, 2), shapes=[(ts.Sphere(0.5), ts.pose((x, 0, 0)))])
+    builder.joint("weld", "fixed", "base", "cover").joint("a", "revolute", "base", "crank")
+    builder.joint("b", "revolute", "crank", "rod").joint("c", "revolute", "base", "rocker")
+    builder.loop("pin", "point", "rod", "rocker").build(floating=floating).save(tmp_path / "linkage.xml")
+    assert not mujocos_contacts(tmp_path / "linkage.xml")
+
+
+def test_a_scene_that_is_saved_as_sdf_keeps_its_contacts(tmp_path):
+    balls = "".join(ball(name, place=f"{k / 100} 0 0") for k, name in enumerate("abcd"))
+    rules = [f'<exclude body1="{a}" body2="{b}"/>' for a, b in ("ab", "cd")]
+    path = written(tmp_path, mjcf(FLOOR + balls, f"<contact>{rules[0]}</contact>"))
+    assert not codes(ts.load(path).save(tmp_path / "scene.sdf"))
+    assert touching(ts.World.load(tmp_path / "scene.sdf")) == set(mujocos_contacts(path))
+    written(tmp_path, mjcf(FLOOR + balls, "<contact>", *rules, "</contact>"))
+    assert codes(ts.load(path).save(tmp_path / "scene.sdf")) == ["not-written"]

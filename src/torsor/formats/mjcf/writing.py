@@ -1,5 +1,6 @@
 """Writes a model as MJCF."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
 
@@ -12,6 +13,7 @@ from torsor.formats.markup import Node
 from torsor.formats.mjcf.equalities import MIMIC_CLASS
 from torsor.formats.mjcf.sensors import TYPES
 from torsor.formats.mjcf.writing_bodies import Tree, span
+from torsor.formats.mjcf.writing_contacts import excluded_pairs
 from torsor.formats.mjcf.writing_geoms import GeomWriter, placed
 from torsor.formats.mjcf.writing_masses import with_sound_wholes
 from torsor.formats.names import Names
@@ -27,6 +29,7 @@ _HINGE_SPAN = 0.1  # In metres, between the two points that hold a hinge.
 def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     findings: list[Finding] = []
     losses, model = Losses("MJCF"), on_world(model, findings)
+    model = dataclasses.replace(model, excluded=excluded_pairs(model, losses))
     model = in_steps(model, [joint for joint in model.joints if _needs_steps(joint)], findings)
     model = with_sound_wholes(model, findings)
     geoms = GeomWriter(model, folder, losses)
@@ -41,7 +44,7 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     if any(joint.mimic for joint in model.joints):
         root.add("default").add("default", **{"class": MIMIC_CLASS})
     contact = Node("contact")
-    for first, second in dict.fromkeys(model.excluded):
+    for first, second in model.excluded:
         contact.add("exclude", body1=first, body2=second)
     sections = [
         *(geoms.assets, tree.bodies[WORLD], contact, _equalities(model, sites, losses)),

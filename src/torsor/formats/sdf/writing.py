@@ -1,5 +1,7 @@
 """Writes a model as SDF."""
 
+import math
+
 import numpy as np
 
 from torsor.findings import Finding
@@ -13,7 +15,7 @@ from torsor.formats.sdf.writing_joints import JointWriter, in_sdf_terms
 from torsor.formats.sdf.writing_links import add_pose, fill_link, fill_sensor
 from torsor.geometry import Cone
 from torsor.model import Loop, Model
-from torsor.model.description import GRAVITY
+from torsor.model.description import GRAVITY, WORLD
 
 _NAMESPACE = "urn:torsor"
 
@@ -24,10 +26,12 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     model = in_sdf_terms(model, findings, losses)
     layout, root = Layout(model), Node("sdf", version=_version(model), **{"xmlns:torsor": _NAMESPACE})
     node = root.add("model", name=model.name.replace("::", "__") or "robot")
-    links = {}
+    links, colliding = {}, _self_colliding(model, losses)
     for link in (link for link in model.links if layout.hosts[link.name] == link.name):
         links[link.name] = node.add("link", **layout.naming("link", link.name))
         add_pose(links[link.name], layout.poses[link.name])
+        if link.name in colliding:
+            links[link.name].add("self_collide", True)
         fill_link(links[link.name], link, folder, losses)
     for link in model.links:  # They have the first claim on their names.
         layout.name("link", link.name)
@@ -51,8 +55,21 @@ def _report_left_out(model: Model, losses: Losses) -> None:
     moving = {name: None for name, joint in model.coordinates.joints.items() if joint.type != "floating"}
     driven = moving if model.actuated is None else set(model.actuated_joints)
     losses.note("passive joints", (name for name in moving if name not in driven), "all may be driven")
-    losses.note("excluded pairs", (first for first, _ in model.excluded))
     losses.note("named poses", (name for name, _ in model.configurations))
+
+
+def _self_colliding(model: Model, losses: Losses) -> set[str]:
+    """Two links collide if either asks to. So none asks that is excluded, or that may overlap another."""
+    shaped = dict.fromkeys(link.name for link in model.links if link.collisions)
+    if model.exclude_overlaps:
+        quiet = [name for name in shaped if name != WORLD]
+        losses.note("contact within a model unless it asks", [model.name] * (len(quiet) > 2), "no two links collide")
+    else:
+        pairs = {frozenset(pair) for pair in model.excluded if all(name in shaped for name in pair)}
+        apart = set[str]().union(*pairs)
+        quiet = [name for name in shaped if name in apart]
+        losses.warn("excluded pairs", quiet * (math.comb(len(quiet), 2) > len(pairs)), "no two of these collide")
+    return set(shaped).difference(quiet)
 
 
 def _add_joints(node: Node, model: Model, layout: Layout, losses: Losses) -> dict[str, Node]:
