@@ -159,3 +159,30 @@ def test_a_urdf_loads_without_the_other_formats_or_their_libraries():
 )
 def test_public_robots_load(file, args, links):
     assert len(ts.load(sdf.DATA / "xacro" / file, args=args).model.links) == links
+
+
+def test_tags_without_their_prefix_are_expanded_as_older_ros_did(tmp_path, load):
+    weight = '<macro name="weight" params="m"><inertial><mass value="${m * scale}"/></inertial></macro>'
+    (tmp_path / "parts.xacro").write_text(urdf('<property name="scale" value="2"/>', weight))
+    assert load('<include filename="parts.xacro"/>', '<link name="a"><weight m="3"/></link>').mass == 6
+    assert load(weight.replace(" * scale", ""), '<link name="a"><weight m="3"/></link>').mass == 3
+
+
+def test_a_macro_may_have_the_name_of_a_tag_that_it_writes(load):
+    inertial = '<xacro:macro name="inertial"><inertial><mass value="2"/></inertial></xacro:macro>'
+    sensor = '<xacro:macro name="sensor"><sensor/></xacro:macro><xacro:sensor/>'
+    plain = link("b", mass=5), joint("j", "a", "b"), '<gazebo><sensor/><include filename="absent.sdf"/></gazebo>'
+    assert load(inertial, sensor, '<link name="a"><xacro:inertial/></link>', *plain).mass == 7
+
+
+def test_an_include_may_name_a_package_as_a_mesh_does(tmp_path, load):
+    with pytest.raises(ts.ModelError, match=r'package "parts" was not found'):
+        load('<xacro:include filename="package://parts/a.xacro"/>')
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/a.xacro").write_text(urdf(link("a", mass=7)))
+    assert load('<xacro:include filename="package://parts/a.xacro"/>').mass == 7
+
+
+def test_a_variable_of_the_environment_alone_makes_a_file_xacro(monkeypatch, load):
+    monkeypatch.setenv("SIDE", "left")
+    assert load(link("$(env SIDE)_hand")).link_names == ("left_hand",)

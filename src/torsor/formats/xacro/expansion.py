@@ -8,7 +8,7 @@ import importlib.util
 import os
 import re
 import traceback
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 from xml.dom import minidom
 
@@ -17,11 +17,13 @@ import xacro
 from torsor.errors import ModelError, suggestion
 from torsor.findings import Finding, Severity
 from torsor.formats.resources import Resources
+from torsor.formats.xacro.dialects import add_prefixes, may_be_a_call
 from torsor.formats.xacro.documents import Documents, splice
 from torsor.formats.xml import Element, read_xml
 from torsor.limits import MAX_NESTING, MAX_XACRO_VALUE
 
 _FIND = re.compile(r"\$\(find +([^)\s]+) *\)")
+_IN_PACKAGE = re.compile(r"package://([^/)\s]+)")
 _ARG = re.compile(r"\$\(arg +([^)\s]+) *\)")
 
 
@@ -56,7 +58,10 @@ class _Expansion:
         self._xacro: Any = importlib.util.module_from_spec(xacro.__spec__)
         xacro.__spec__.loader.exec_module(self._xacro)
         self._evaluate, self._substitute = self._xacro.eval_text, self._xacro.eval_extension
+        self._call, self._absolute = self._xacro.handle_macro_call, self._xacro.abs_filename_spec
         vars(self._xacro).update(
+            handle_macro_call=self._called,
+            abs_filename_spec=self._located,
             parse=self._parse,
             eval_text=self._evaluated,
             eval_extension=self._substituted,
@@ -100,8 +105,20 @@ class _Expansion:
             raise self._xacro.XacroException(exc=FileNotFoundError(f"the included {file} is not there."))
         if file not in self._files:
             self._files[file], mends = read_xml(os.path.normpath(file), most={})
+            add_prefixes(self._files[file])
             self.findings += (mend for mend in mends if '"xacro:"' not in mend.message)
         return self._documents.from_element(self._files[file])
+
+    def _called(self, node: minidom.Element, macros: Container[str], symbols: object) -> object:
+        if node.tagName in macros and (source := self._documents.source(node)) and may_be_a_call(source):
+            node.tagName = f"xacro:{node.tagName}"
+        return self._call(node, macros, symbols)
+
+    def _located(self, file: str) -> object:
+        """The path of an include or of a YAML file."""
+        if match := _IN_PACKAGE.match(file):
+            file = f"{self._substituted(f'$(find {match[1]})')}{file[match.end() :]}"
+        return self._absolute(file)
 
     def _evaluated(self, text: str, symbols: object) -> object:
         value = self._evaluate(text, symbols) if "$" in text else text

@@ -1,8 +1,12 @@
 """Tells a xacro program from a plain URDF that has a few xacro tags left in it."""
 
+import re
+
+from torsor.formats.xacro.dialects import may_be_a_call
 from torsor.formats.xml import Element
 
 _DIRECTIVES = {f"xacro:{name}" for name in ("include", "macro", "property", "arg", "if", "unless")}
+_SUBSTITUTION = re.compile(r"\$\{|\$\((?:arg|env|optenv|eval)\b")
 
 
 def first_sign(robot: Element) -> Element | None:
@@ -24,9 +28,9 @@ def first_sign(robot: Element) -> Element | None:
             if element.tag.startswith("xacro:") and (includes or element.tag in macros or element.children):
                 return element
             values = element.attributes.values()
-            if (tags or element.tag not in ("mesh", "texture")) and any("${" in v or "$(arg" in v for v in values):
+            if (tags or element.tag not in ("mesh", "texture")) and any(map(_SUBSTITUTION.search, values)):
                 return element
-    return None
+    return next((e for e in robot.walk() if f"xacro:{e.tag}" in macros and may_be_a_call(e)), None) if macros else None
 
 
 def _makes_parts(tag: Element) -> bool:
