@@ -86,3 +86,35 @@ def test_ill_formed_worlds_load_and_are_reported(name):
 def test_a_world_of_every_shape_is_ground_and_free_bodies():
     world = ts.World.load(DATA / "sdf/gz-sim/examples/worlds/shapes.sdf")
     assert [thing.kind for thing in world.scene.things] == ["static"] + ["free"] * 6
+
+
+def widest_gap(sim, name, seconds):
+    """Between the two ends of any loop, in metres."""
+    robot, gaps = sim[name], []
+    for _ in range(100):
+        sim.step(round(seconds / 100 / sim.dt))
+        ends = ((robot.pose(k.first) @ k.pose, robot.pose(k.second) @ k.second_pose) for k in robot.robot.loops)
+        gaps += (np.linalg.norm(first[:3, 3] - second[:3, 3]) for first, second in ends)
+    return max(gaps)
+
+
+def test_the_pr2_gripper_opens_with_its_loops_closed():
+    world = ts.World()
+    world.add_robot("hand", load("pr2_gripper", floating=False))
+    sim = ts.Simulation(world)
+    sim["hand"].torque = {"r_gripper_l_finger_joint": 0.5}
+    assert widest_gap(sim, "hand", 5) < 1e-4
+    assert sim["hand"].q[sim["hand"].robot.q_slice("r_gripper_l_finger_joint")] > 0.1
+
+
+def test_the_polaris_lands_and_is_towed_with_its_axle_closed():
+    """Its rear wheels' three hinges are not in line, so they cannot turn without the give that <cfm> asks for."""
+    world = ts.World.load(DATA / "sdf/gazebo_models/polaris_ranger_ev/model.sdf", packages=PACKAGES)
+    world.add_ground(friction=0.3)
+    sim = ts.Simulation(world)
+    car = sim["polaris_ranger_ev"]
+    car.q = car.q + 0.2 * np.eye(car.robot.nq)[2]
+    car.wrenches = {"chassis": (0, 0, 0, 1500, 0, 0)}
+    assert widest_gap(sim, "polaris_ranger_ev", 5) < 1e-4
+    assert car.q[0] > 1
+    assert abs(car.q[2]) < 0.05
