@@ -116,8 +116,30 @@ def test_what_changes_the_physics_and_is_not_read_is_a_warning(tmp_path, what):
 def test_a_missing_mesh_leaves_the_dynamics_and_says_what_mass_it_took(tmp_path):
     text = mjcf(f'<body><joint/>{BALL}<geom type="mesh" mesh="m"/></body>', '<asset><mesh file="m.stl"/></asset>')
     assert sorted(codes(ts.load(written(tmp_path, text)).report)) == ["missing-mass", "missing-mesh"]
-    with pytest.raises(ts.ModelError, match="Tried"):
-        ts.World.load(tmp_path / "model.xml")
+    assert "missing-shape" in codes(ts.World.load(tmp_path / "model.xml").report, "error")
+
+
+@pytest.mark.parametrize(
+    ("section", "slip"),
+    [
+        ('<actuator><position joint="j" Kp="100"/></actuator>', "Kp"),
+        ('<actuator><motor joint="j" kp="100"/></actuator>', "kp"),
+        ('<compiler angel="radian"/>', "angel"),
+        ('<option gravty="0 0 -1"/>', "gravty"),
+        ('<equality><joint joint1="j" polycoeff="1"/></equality>', "polycoeff"),
+        ('<tendon><fixed stifness="1"><joint joint="j" coef="1"/></fixed></tendon>', "stifness"),
+        ('<default><jiont damping="1"/></default>', "jiont"),
+    ],
+)
+def test_a_slip_of_the_pen_in_any_section_is_a_warning(tmp_path, section, slip):
+    (finding,) = ts.load(written(tmp_path, mjcf(f'<body><joint name="j"/>{BALL}</body>', section))).report
+    assert (finding.severity, finding.code, finding.line, slip in finding.message) == ("warning", "unknown", 5, True)
+
+
+def test_a_friction_that_depends_on_the_direction_is_a_warning(tmp_path):
+    world = '<geom name="a" size="1"/><body><joint/><geom name="b" size="1"/></body>'
+    path = written(tmp_path, mjcf(world, '<contact><pair geom1="a" geom2="b" friction="1 .1"/></contact>'))
+    assert codes(ts.World.load(path).report) == ["unsupported"]
 
 
 SEEDS = [

@@ -33,7 +33,9 @@ def own_friction(geom: Geom) -> Friction:
 def pair_frictions(geoms: list[Geom], pairs: Pairs, findings: list[Finding]) -> Iterator[PairFriction]:
     """The pairs whose friction is not the larger of their two. The <pair>s come first, then the highest priorities."""
     for (a, b), element in pairs.items():
-        slide, _, spin, roll, _ = some(element, "friction", (1.0, 1.0, 0.005, 0.0001, 0.0001))
+        slide, across, spin, roll, _ = some(element, "friction", (1.0, 1.0, 0.005, 0.0001, 0.0001))
+        if across != slide and read_condim(element) > 1:
+            findings.append(unsupported(element, "a second friction across the first", f"it is {slide:g} both ways"))
         if (friction := _limited((slide, spin, roll), read_condim(element))) != _larger(a, b):
             yield PairFriction(a, b, friction, element)
     ranks, count = defaultdict(list), 0

@@ -9,6 +9,10 @@ from torsor.formats.xml import Element, times
 Remark = tuple[Severity, str, str]
 
 _POSE = "pos quat axisangle euler xyaxes zaxis"
+_ACTUATOR = (
+    "name class group user joint jointinparent tendon site refsite cranksite slidersite cranklength gear lengthrange "
+    "ctrllimited ctrlrange forcelimited forcerange armature damping interp nsample"
+)
 _IN_BODY = "body inertial joint freejoint geom site camera light frame replicate attach"
 _CHILDREN = {
     "mujoco": "compiler option size statistic visual default asset worldbody contact equality tendon actuator sensor "
@@ -20,6 +24,8 @@ _CHILDREN = {
     "fixed": "joint",
     "keyframe": "key",
     "option": "flag",
+    "default": "default mesh texture material joint geom site camera light flex pair equality tendon general motor "
+    "position velocity intvelocity orientation pid damper cylinder muscle adhesion dcmotor",
     **dict.fromkeys(("worldbody", "body", "frame", "replicate"), _IN_BODY),
     **dict.fromkeys(("geom", "mesh", "joint", "site", "inertial"), ""),
 }
@@ -28,9 +34,29 @@ _ATTRIBUTES = {
     "frame": f"name childclass {_POSE}",
     "inertial": f"mass diaginertia fullinertia {_POSE}",
     "joint": "name class type group pos axis limited range ref springref stiffness damping armature frictionloss user "
-    "springdamper actuatorfrclimited actuatorfrcrange actuatorgravcomp",
+    "springdamper actuatorfrclimited actuatorfrcrange",
     "geom": "name class type contype conaffinity condim group priority size material friction mass density fromto "
     f"shellinertia hfield mesh fitscale rgba user castshadow fluidcoef {_POSE}",
+    "site": f"name class type group size fromto material mesh rgba user {_POSE}",
+    "freejoint": "name group",
+    "mesh": "name class file content_type scale refpos refquat inertia vertex face normal texcoord facetexcoord "
+    "builtin params material maxhullvert smoothnormal",
+    "pair": "name class geom1 geom2 condim friction",
+    "fixed": "name class group user limited range actuatorfrclimited actuatorfrcrange stiffness springlength damping "
+    "frictionloss armature",
+    "equality": "name class active body1 body2 site1 site2 joint1 joint2 tendon1 tendon2 anchor relpose torquescale "
+    "polycoef",
+    "motor": _ACTUATOR,
+    "velocity": f"{_ACTUATOR} kv",
+    "position": f"{_ACTUATOR} kp kv dampratio timeconst inheritrange",
+    "general": f"{_ACTUATOR} body dyntype gaintype biastype dynprm gainprm biasprm actdim actearly actlimited actrange "
+    "inheritrange input ffrange velrange",
+    "compiler": "angle eulerseq coordinate autolimits assetdir meshdir texturedir strippath fitaabb inertiafromgeom "
+    "inertiagrouprange balanceinertia boundmass boundinertia settotalmass discardvisual fusestatic usethread conflict "
+    "passthrough savecanonical savecompiled saveinertial",
+    "option": "timestep gravity fricmix wind magnetic integrator solver cone jacobian impratio iterations tolerance "
+    "ls_iterations ls_tolerance noslip_iterations noslip_tolerance ccd_iterations ccd_tolerance sdf_iterations "
+    "sdf_initpoints sleep_tolerance o_friction o_margin o_solimp o_solref apirate mpr_iterations mpr_tolerance",
 }
 _KNOWN = {tag: set(words.split()) for tag, words in _ATTRIBUTES.items()}
 _PHYSICAL_ELEMENTS = ("plugin", "composite", "flexcomp", "flex")
@@ -41,7 +67,7 @@ _PHYSICAL = {  # With what each is, and the value at which it does nothing.
     ("flag", "filterparent"): ("contact between a body and its parent", "enable"),
     ("flag", "actuation"): ("switching off the actuators", "enable"),
     ("flag", "override"): ("overriding the parameters of contact", "disable"),
-    ("joint", "springyield"): ("a spring that yields", "0"),
+    **dict.fromkeys((("joint", "springyield"), ("fixed", "springyield")), ("a spring that yields", "0")),
     ("geom", "fluidshape"): ("a shape in a fluid", "none"),
     ("geom", "surfacevel"): ("a moving surface", "0"),
     **dict.fromkeys((("geom", "adhesion"), ("pair", "adhesion")), ("adhesion", "0")),
@@ -50,6 +76,7 @@ _PHYSICAL = {  # With what each is, and the value at which it does nothing.
 _SOFTNESS = ("solref", "solimp", "solmix", "margin", "gap")
 _NOTED = {
     ("compiler", "alignfree"): "bodies keep the frames that they are written in",
+    ("joint", "actuatorgravcomp"): "gravcomp is outside the actuators' limits",
     ("freejoint", "align"): "bodies keep the frames that they are written in",
     **{("key", name): "a named pose has only qpos" for name in ("qvel", "ctrl", "act", "mpos", "mquat")},
 }
@@ -82,7 +109,9 @@ def _stray(element: Element, parent: Element) -> Remark:
 
 def _attributes(element: Element) -> Iterator[Remark]:
     tag = element.tag
-    is_reference = element.parent is not None and element.parent.tag in ("equality", "fixed", "spatial")
+    above = element.parent.tag if element.parent else ""
+    kind = "equality" if above == "equality" and tag in ("connect", "weld", "joint", "tendon") else tag
+    known = None if above in ("fixed", "spatial") else _KNOWN.get(kind)
     for name, value in element.attributes.items():
         if (tag, name) in _PHYSICAL:
             what, idle = _PHYSICAL[tag, name]
@@ -92,5 +121,5 @@ def _attributes(element: Element) -> Iterator[Remark]:
             yield "info", "rigid", "solref, solimp, margin and gap are ignored: contacts, limits and loops are rigid"
         elif (tag, name) in _NOTED:
             yield "info", "ignored", f"<{tag} {name}> is ignored: {_NOTED[tag, name]}"
-        elif tag in _KNOWN and not is_reference and name not in _KNOWN[tag]:
+        elif known is not None and name not in known:
             yield "warning", "unknown", f'<{tag}> has no attribute "{name[:80]}" in MJCF, so it is ignored'

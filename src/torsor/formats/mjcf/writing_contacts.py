@@ -24,7 +24,8 @@ def excluded_pairs(model: Model, losses: Losses) -> tuple[tuple[str, str], ...]:
 def _joined(model: Model) -> Iterator[tuple[str, str]]:
     """Across a loop, and across a joint on a fixed base: MuJoCo takes that for the world, where its child would jam."""
     welds = [joint for joint in model.joints if not joint.nv]
-    welded, shaped = Groups(ends(joint) for joint in welds if joint.parent != WORLD), defaultdict(list)
+    welded = Groups(ends(joint) for joint in welds if joint.parent != WORLD)
+    shaped: dict[str, list[str]] = defaultdict(list)
     for link in model.links[1:]:
         shaped[welded.of(link.name)] += [link.name] * bool(link.collisions)
     bases = {welded.of(joint.child) for joint in welds if joint.parent == WORLD}
