@@ -1,4 +1,4 @@
-"""What to say of a Gazebo plugin, none of which is run."""
+"""What to say of a Gazebo plugin, none of which is run, and of another program's own elements."""
 
 import re
 
@@ -12,6 +12,15 @@ _WITHOUT_FORCES = re.compile(
     r"|odometry|realsense",
     re.IGNORECASE,
 )
+_PHYSICAL_EXTENSION = re.compile(
+    r"experimental:params|drake:(?:joint|mimic|rotor_inertia|collision_filter_group|proximity_properties"
+    r"|\w*_constraint|linear_\w+)"
+)
+
+
+def changes_physics(tag: str) -> bool:
+    """Of an element with a prefix."""
+    return _PHYSICAL_EXTENSION.fullmatch(tag) is not None
 
 
 def plugin_finding(plugin: Element) -> Finding:

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import torsor as ts
-from tests.sdf import QUARTER, codes, collision, joint, link, load, model, pose, save, tag
+from tests.sdf import INERTIA, QUARTER, codes, collision, include, joint, link, load, model, pose, save, tag
 from torsor.geometry.reading import read_parts
 
 close = np.testing.assert_allclose
@@ -142,6 +142,9 @@ def test_a_surface_gives_friction_bounce_and_masks(tmp_path):
         (collision(CUBE, "<surface><contact><ode><kp>1e9f</kp></ode></contact></surface>"), "bad-value"),
         (tag("visual", tag("geometry", "<box><size>1 1</size></box>")), "bad-value"),
         (tag("sensor", "<update_rate>fast</update_rate>", name="imu", type="imu"), "bad-value"),
+        (tag("visual", "<pose>0 0 1</pose>" + tag("geometry", CUBE)), "bad-value"),
+        (tag("sensor", "<pose>0 0 1</pose>", name="imu", type="imu"), "bad-value"),
+        (collision(CUBE, '<drake:proximity_properties xmlns:drake="d"/>'), "unsupported"),
         ("<mass>3</mass>", "ignored"),
         (pose(1) + pose(2), "repeated"),
         ('<plugin name="lift" filename="libLiftDragPlugin.so"/>', "unsupported"),
@@ -172,3 +175,23 @@ def test_sensors_are_read_with_their_poses_rates_and_noise(tmp_path):
     ]
     assert (imu.period, imu.pose[2, 3], imu.noise.tolist(), imu.bias[4]) == (0.01, 1, [0, 0, 0, 0, 0.1, 0], 0.2)
     close(cell.pose, np.eye(4))
+
+
+def test_drakes_own_shapes_are_read(tmp_path):
+    capsule = '<drake:capsule xmlns:drake="d"><radius>1</radius><length>2</length></drake:capsule>'
+    ellipsoid = "<drake:ellipsoid><a>1</a><b>2</b><c>3</c></drake:ellipsoid>"
+    robot = load(tmp_path, link("a", collision(capsule), collision(ellipsoid)))
+    assert [g.shape for g in robot.model.links[0].collisions] == [ts.Capsule(1, 2), ts.Ellipsoid((1, 2, 3))]
+    assert not robot.report
+
+
+def test_an_inertial_pose_in_another_frame_is_a_warning(tmp_path):
+    inertial = tag("inertial", pose(0, relative_to="f") + "<mass>1</mass>" + INERTIA)
+    (finding,) = load(tmp_path, tag("link", inertial, name="a"), tag("frame", pose(1), name="f")).report
+    assert (finding.severity, finding.code) == ("warning", "unsupported")
+
+
+def test_an_includes_changes_to_its_model_are_a_warning(tmp_path):
+    save(tmp_path, model(link("a")), "part.sdf")
+    (finding,) = load(tmp_path, include("part.sdf", '<experimental:params xmlns:experimental="e"/>')).report
+    assert (finding.severity, finding.code) == ("warning", "unsupported")

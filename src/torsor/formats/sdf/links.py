@@ -46,8 +46,8 @@ class LinkReader:
     def _read_shapes(self, link: Item, tag: str, can_move: bool) -> dict[Element, Geometry]:
         shapes = {}
         for element in link.element.find_all(tag):
-            X_LG = self._frames.placed(element, link)
             with forgiving(self._findings, "The <visual> is left out.") if tag == "visual" else nullcontext():
+                X_LG = self._frames.placed(element, link)
                 if shape := self._shapes.read(element, X_LG, link.scope.document, can_move=can_move):
                     shapes[element] = shape
         return shapes

@@ -154,14 +154,14 @@ class Assembly:
                 kind = sensors.read_type(element, item.element, self._findings)
                 if kind is None or (item.kind == "joint" and on not in hung):
                     continue
-                own = element.get(TRUE_NAME) or element.require("name")
-                name = item.scope.prefix.removeprefix(self._scope.prefix) + own
-                name = names.new(on + SEPARATOR + own if name in names else name)
-                pose = self._frames.placed(element, item)
-                if item.kind == "joint":
-                    pose = self._at_joint(item, pose, text(element, "force_torque/frame") or "child")
-                    pose = inverse(linkage.poses[hung[on].child]) @ pose
                 with forgiving(self._findings, "The sensor is left out."):
+                    own = element.get(TRUE_NAME) or element.require("name")
+                    name = item.scope.prefix.removeprefix(self._scope.prefix) + own
+                    name = names.new(on + SEPARATOR + own if name in names else name)
+                    pose = self._frames.placed(element, item)
+                    if item.kind == "joint":
+                        pose = self._at_joint(item, pose, text(element, "force_torque/frame") or "child")
+                        pose = inverse(linkage.poses[hung[on].child]) @ pose
                     yield sensors.read_sensor(element, name, kind, on, pose, self._findings)
 
     def _at_joint(self, joint: Item, X_JS: Array, axes: str) -> Array:

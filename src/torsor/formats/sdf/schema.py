@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from torsor.findings import Finding, Severity
-from torsor.formats.plugins import plugin_finding
+from torsor.formats.plugins import changes_physics, plugin_finding
 from torsor.formats.sdf.values import flag, number, vector
 from torsor.formats.xml import Element, times
 
@@ -21,7 +21,8 @@ _CHILDREN = {
     "inertial": "mass inertia pose density auto_inertia_params~ frame~",
     "inertia": "ixx ixy ixz iyy iyz izz",
     "collision": "geometry pose surface density auto_inertia_params~ laser_retro~ max_contacts~ frame~ material~",
-    "geometry": "box sphere cylinder capsule cone ellipsoid plane mesh heightmap polyline+ empty~ image~",
+    "geometry": "box sphere cylinder capsule cone ellipsoid plane mesh heightmap polyline+ empty~ image~ "
+    "drake:capsule drake:ellipsoid",
     "box": "size",
     "sphere": "radius",
     "ellipsoid": "radii",
@@ -53,7 +54,7 @@ def unread(top: Element) -> Iterator[Finding]:
             mark, where = children.get(child.tag), f"<{child.tag}> in <{element.tag}>"
             if child.tag == "plugin":
                 yield plugin_finding(child)
-            elif child.tag in _UNSUPPORTED:
+            elif child.tag in _UNSUPPORTED or changes_physics(child.tag):
                 places["warning", "unsupported", f"{where} is not modelled"].append(child)
             elif mark is None:
                 places["info" if ":" in child.tag else "warning", "ignored", f"{where} is ignored"].append(child)
@@ -76,6 +77,10 @@ def _switched_on(element: Element) -> Iterator[str]:
             yield "<kinematic>, which makes a link immune to forces,"
         if any(number(element, f"velocity_decay/{kind}", 0.0) for kind in ("linear", "angular")):
             yield "<velocity_decay>"
+    elif element.tag == "inertial":
+        link, pose = element.parent, element.find("pose")
+        if link and pose and pose.get("relative_to") not in (None, "", link.get("name")):
+            yield "an inertial <pose> that is relative to anything but its link"
     elif element.tag == "wind" and any(vector(element, "linear_velocity", (0.0, 0.0, 0.0))):
         yield "<wind>"
     elif element.tag == "joint":

@@ -17,6 +17,7 @@ from torsor.spatial.vectors import across
 from torsor.tracing import Array
 
 _ONES = (1.0, 1.0, 1.0)
+_DRAKE = ("drake:capsule", "drake:ellipsoid")
 _ROUND = {"cylinder": (Cylinder, 1.0), "capsule": (Capsule, 0.5), "cone": (Cone, 0.5)}  # With the default radius.
 
 
@@ -27,7 +28,9 @@ class ShapeReader:
 
     def read(self, element: Element, X_LG: Array, document: Document, *, can_move: bool) -> Geometry | None:
         geometry, is_collision = element.find("geometry"), element.tag == "collision"
-        kinds = [child for child in geometry.children if ":" not in child.tag] if geometry else []
+        kinds = (
+            [child for child in geometry.children if ":" not in child.tag or child.tag in _DRAKE] if geometry else []
+        )
         if [kind.tag for kind in kinds] == ["empty"]:
             return None
         try:
@@ -56,8 +59,10 @@ class ShapeReader:
                 return Sphere(number(shape, "radius", 1.0)), X
             case "ellipsoid":
                 return Ellipsoid(vector(shape, "radii", _ONES)), X
-            case "cylinder" | "capsule" | "cone":
-                kind, radius = _ROUND[shape.tag]
+            case "drake:ellipsoid":
+                return Ellipsoid([number(shape, axis, 1.0) for axis in "abc"]), X
+            case "cylinder" | "capsule" | "cone" | "drake:capsule":
+                kind, radius = _ROUND[shape.tag.removeprefix("drake:")]
                 return kind(number(shape, "radius", radius), number(shape, "length", 1.0)), X  # type: ignore[return-value]
             case "plane":
                 return Plane(), _facing(vector(shape, "normal", (0.0, 0.0, 1.0)))

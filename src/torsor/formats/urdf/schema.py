@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from torsor.findings import Finding, Severity
+from torsor.formats.plugins import changes_physics
 from torsor.formats.xml import Element, times
 
 # Each element's attributes and children. The children marked + may repeat.
@@ -84,7 +85,9 @@ def _finding(element: Element, severity: Severity, parent: str, name: str, other
     if meant := _misspelt(name, attributes if is_attribute else children):
         return element.finding("warning", "ignored", f'{what} is ignored{others}. Did you mean "{meant}"?')
     misplaced = not is_attribute and name.rpartition(":")[2] in _PHYSICAL and parent not in ("visual", "collision")
-    return element.finding("warning" if misplaced else "info", "ignored", f"{what} is ignored{others}.")
+    return element.finding(
+        "warning" if misplaced or changes_physics(name) else "info", "ignored", f"{what} is ignored{others}."
+    )
 
 
 def _misspelt(name: str, valid: Collection[str]) -> str | None:
