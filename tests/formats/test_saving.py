@@ -10,6 +10,7 @@ import pytest
 
 import torsor as ts
 from benchmarks.robots import FOLDER
+from tests import sdf
 from tests.commands import facts, run
 from tests.mujoco_files import (
     GYMNASIUM,
@@ -233,6 +234,13 @@ def test_mjcf_keeps_what_urdf_reports_as_lost(tmp_path):
     for what in ("armature", "springs", "actuators", "never touch", "gravity", "weightless", "contact groups"):
         assert what in lost
     assert ts.load(tmp_path / "copy.urdf").joint_names == ("k",)
+
+
+def test_contact_groups_are_a_loss_in_urdf_only_if_they_keep_something_apart(tmp_path):
+    sdf.load(tmp_path, sdf.link("a", sdf.collision("<box/>"))).save(tmp_path / "box.urdf", strict=True)
+    for bits, lost in (('contype="3"', []), ('conaffinity="0"', ["not-written"])):
+        robot = ts.load(written(tmp_path, mjcf(f'<body><joint/><geom size="1" {bits}/></body>' * 2)))
+        assert codes(robot.save(tmp_path / "balls.urdf")) == lost
 
 
 def test_a_file_is_never_written_over_its_source_or_in_an_unknown_format(tmp_path):

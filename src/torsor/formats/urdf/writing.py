@@ -53,10 +53,19 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     losses.warn("closed loops", (loop.name for loop in model.loops if not isinstance(loop, Coupling)), "left open")
     losses.warn("gears, gains or ranges of actuators", (actuator.name for actuator in model.actuators))
     losses.warn("pairs of links that never touch", (first for first, _ in model.excluded))
+    losses.warn("contact groups", _filtered(model), "all may touch")
     losses.warn("gravity", [model.name] * (not np.array_equal(model.gravity, GRAVITY)))
     losses.note("sensors", (sensor.name for sensor in model.sensors))
     losses.note("named poses", (name for name, _ in model.configurations))
     return robot.document(), findings + losses.findings()
+
+
+def _filtered(model: Model) -> Iterator[str]:
+    """The links with a shape that its bits keep from a plain shape, or from one of the model's."""
+    kinds = {(g.surface.group, g.surface.mask) for link in model.links for g in link.collisions}
+    groups, masks = np.array([(PLAIN.group, PLAIN.mask), *kinds]).T
+    choosy = {(group, mask) for group, mask in kinds if not ((group & masks).all() and (groups & mask).all())}
+    return (k.name for k in model.links if any((g.surface.group, g.surface.mask) in choosy for g in k.collisions))
 
 
 def _mimics(model: Model, losses: Losses) -> dict[str, Mimic]:
@@ -139,9 +148,9 @@ def _add_link(
         gazebo.add("mu2", max(frictions))
         losses.warn("friction for each shape of a link", name * (len(frictions) > 1), "the largest is written")
     is_rich = any(
-        dataclasses.replace(s, friction=PLAIN.friction, group=s.group | 1, mask=PLAIN.mask) != PLAIN for s in surfaces
+        dataclasses.replace(s, friction=PLAIN.friction, group=PLAIN.group, mask=PLAIN.mask) != PLAIN for s in surfaces
     )
-    losses.warn("contact groups, bounce, softness, or friction but sliding", name * is_rich)
+    losses.warn("bounce, softness, or friction but sliding", name * is_rich)
     losses.warn("weightless links", name * (link.gravity_scale != 1), "it has its whole weight")
 
 
