@@ -188,3 +188,10 @@ def test_a_bad_body_is_explained_and_leaves_the_world_as_it_was(shape, options, 
     world.add_body("b", CUBE, mass=1)
     with pytest.raises(ts.ArgumentError, match='already has something called "b"'):
         world.add_robot("b", folding())
+
+
+def test_a_loop_to_the_surroundings_leaves_them_solid():
+    builder = ts.RobotBuilder().link("world", shapes=CUBE).link("a", mass=1, shapes=BALL)
+    world = ts.World()
+    world.add_robot("r", builder.joint("j", "floating", "world", "a").loop("string", "point", "a", "world").build())
+    assert touching(world) == {("r::a", "r::world")}

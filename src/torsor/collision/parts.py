@@ -94,7 +94,7 @@ def _excluded(robot: PlacedRobot, parts: list[Part]) -> list[tuple[int, int]]:
     index, clusters = {link.name: k for k, link in enumerate(robot.model.links)}, np.array([p.cluster for p in parts])
     pairs = [(index[a], index[b]) for a, b in robot.excluded or ()]
     for loop in robot.model.loops:
-        if isinstance(loop, Loop) and loop.second is not None:
+        if isinstance(loop, Loop) and loop.second is not None and WORLD not in (loop.first, loop.second):
             first, second = (np.flatnonzero(clusters == clusters[index[name]]) for name in (loop.first, loop.second))
             pairs += [(a, b) for a in first.tolist() for b in second.tolist()]
     return pairs

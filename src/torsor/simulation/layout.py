@@ -158,13 +158,13 @@ def _joint_tables(unit: Unit) -> dict[str, Array]:
 
 
 def _motor(model: Model, actuator: Actuator, gears: Array) -> dict[str, float]:
-    """Fills in `gears`. One that drives a single joint is held to that joint's effort too."""
+    """Fills in `gears`. A servo on one joint is held to its effort here, since its force is not known before the solve."""
     offset, (low, high) = 0.0, actuator.force_range
     for joint, gear in actuator.gears.items():
         place = model.coordinates.places[joint]
         gears[place.v] += gear * place.multiplier
         offset += gear * place.offset
-    if np.count_nonzero(gears) == 1:
+    if np.count_nonzero(gears) == 1 and actuator.gain and actuator.bias[1:].min() < 0:
         most = (
             model.coordinates.joints[model.coordinates.owners()[np.flatnonzero(gears)[0]]].effort[0]
             / np.abs(gears).sum()

@@ -53,6 +53,8 @@ def drive(
         known, work.motors[g] = _divided(motor, product(plan.gears, motors.terms, v), Vec(h, h, h))
         for t in range(motors.terms.first, motors.terms.stop):
             work.applied[plan.gears[t].triple] += known @ plan.gears[t].block
+    for k in range(first, stop if mechanism.motors.stop > mechanism.motors.first else first):
+        work.applied[k] = work.applied[k].max(-state.settings[k].effort).min(state.settings[k].effort)
 
 
 @compiled
