@@ -13,7 +13,7 @@ from benchmarks.panda import SRDF, convex_panda, pinocchio_panda
 from benchmarks.timing import by_turns, verdict
 from torsor.collision.broad import move
 from torsor.collision.narrow import find_contacts, keep_contacts
-from torsor.collision.space import FOUND, Sweep, forget, grow, new_space
+from torsor.collision.space import FOUND, Sweep, grow, new_space, restart
 from torsor.spatial import rotation
 from torsor.tracing.loops import zeros
 from torsor.tracing.loops.values import packed
@@ -38,7 +38,7 @@ class Pass:
 
     def afresh(self, frames: np.ndarray) -> None:
         """With nothing known from the last pass."""
-        forget(self.space)
+        restart(self.space, self.space["kept"][:0], 0)
         self(frames)
 
 

@@ -143,7 +143,7 @@ def _tune(spec, restitution):
         flags.mjENBL_PRIMALNOSLIP | flags.mjENBL_DIAGEXACT | (0 if restitution else flags.mjENBL_SPECULATIVE)
     )
     for part in (*spec.geoms, *spec.equalities):
-        part.solref, part.solimp = (2 * DT, 1), (0.999, 0.9999, 0.001, 0.5, 2)
+        part.solref, part.solimp = (2 * DT, 1), (0.9999, 0.9999, 0.001, 0.5, 2)
     if restitution:
         option.integrator, ratio = (
             mujoco.mjtIntegrator.mjINT_EULER,

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import torsor as ts
+from torsor.simulation.handles import Simulated
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -33,7 +34,16 @@ def test_every_public_name_is_in_the_manual():
     names = {name for package in packages for name in package.__all__}
     names |= {
         name
-        for kind in (ts.Robot, ts.RobotBuilder, ts.World, ts.collision.Checker)
+        for kind in (
+            ts.Robot,
+            ts.RobotBuilder,
+            ts.World,
+            ts.collision.Checker,
+            ts.Simulation,
+            Simulated,
+            ts.Recording,
+            ts.Snapshot,
+        )
         for name in dir(kind)
         if not name.startswith("_")
     }

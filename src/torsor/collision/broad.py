@@ -37,7 +37,9 @@ def move(space: Space, frames: Buffer[Pose], sweeps: Buffer[Sweep], slop: float)
             place(space, k, frames[collider.frame], sweep.shift + sweep.turn * collider.arm + slop * thickness)
             (low, high), loose = mover.bounds, space.loose[k]
             room = _LOOSENESS * collider.form.reach + _STEPS_AHEAD * mover.margin
-            if not (loose.low <= low and high <= loose.high and low - loose.low <= Vec(4, 4, 4) * room):
+            if space.cost == 0 or not (
+                loose.low <= low and high <= loose.high and low - loose.low <= Vec(4, 4, 4) * room
+            ):
                 space.loose[k], mover.has_escaped, escaped = Bounds(low - room, high + room), True, True
     if escaped:
         space.is_stale = True

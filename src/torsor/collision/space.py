@@ -2,15 +2,14 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from torsor.collision.clipping import MOST_POINTS
 from torsor.collision.colliders import Colliders
 from torsor.collision.forms import Touch, bounds_of
 from torsor.collision.trees import Bounds, Tree, empty_tree
 from torsor.errors import ArgumentError
 from torsor.limits import MAX_CONTACTS
-from torsor.tracing.loops import Buffer, Int32, Pose, Struct, Vec, compiled, zeros
+from torsor.tracing import Array
+from torsor.tracing.loops import Buffer, Int32, Pose, Struct, Vec, compiled, compiled_loop, zeros
 
 # What a pass returns. Any but the first names buffers that are full: `grow` them, and run it again.
 FOUND, NO_ROOM_FOR_PAIRS, NO_ROOM_FOR_CONTACTS, NO_ROOM_FOR_TOUCHES = range(4)
@@ -83,7 +82,6 @@ def new_space(colliders: Colliders) -> Space:
     space["pairs"], space["met"] = zeros(Pair, 2 * count + 8), zeros(int, 2 * count + 8)
     space["contacts"], space["kept"] = zeros(Contact, count + 8), zeros(Contact, count + 8)
     space["touches"] = zeros(Touch, MOST_POINTS)
-    forget(space)
     return space
 
 
@@ -97,15 +95,20 @@ def grow(space: Space, status: int) -> None:
         space.grow(name)
 
 
-def make_room_for(space: Space, contacts: int) -> None:
-    while len(space["kept"]) < contacts:
+def restart(space: Space, kept: Array, identities: int) -> None:
+    """Makes the next pass start from these contacts, and from nothing else."""
+    while not _restart(space, kept, identities):
         grow(space, NO_ROOM_FOR_CONTACTS)
 
 
-def forget(space: Space) -> None:
-    """Makes the next pass start from nothing."""
-    space["loose"]["low"] = np.inf
-    space["cost"] = space["pair_count"] = space["kept_count"] = 0
+@compiled_loop
+def _restart(space: Space, kept: Buffer[Contact], identities: int) -> bool:
+    if len(kept) > len(space.kept):
+        return False
+    for k in range(len(kept)):
+        space.kept[k] = kept[k]
+    space.cost, space.pair_count, space.kept_count, space.identities = 0.0, 0, len(kept), identities
+    return True
 
 
 @compiled

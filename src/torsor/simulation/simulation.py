@@ -140,7 +140,7 @@ class Simulation:
         finally:
             runner.run["feeds"] = feeds.entries[:0]
             load_tapes(runner, self._tapes, 0)
-        return tape.recording(self._batch)
+        return tape.recording(self._batch, is_last=True)
 
     def start_recording(self, *, every: int = 1, steps: int = 0) -> None:
         """Records the state now, and then after `every` so many steps. Any earlier recording is dropped.
@@ -156,7 +156,7 @@ class Simulation:
         """All since `start_recording`, also after an error or Ctrl-C."""
         if not self._tapes:
             raise ArgumentError("Nothing is being recorded. Call start_recording first, or use rollout.")
-        return self._tapes[0].recording(self._batch)
+        return self._tapes[0].recording(self._batch, is_last=False)
 
     def stop_recording(self) -> Recording:
         recording, self._tapes = self.recording, []

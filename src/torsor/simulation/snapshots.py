@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from torsor.collision.space import Contact, forget, make_room_for
+from torsor.collision.space import Contact, restart
 from torsor.errors import ArgumentError, ModelError
 from torsor.files import file_name
 from torsor.simulation.archives import read_archive, write_archive
@@ -98,14 +98,7 @@ def restore(runner: Runner, controllers: Controllers, snapshot: Snapshot, chosen
 
     ends, counts = np.cumsum(arrays["contact_counts"]), arrays["contact_counts"]
     for world in worlds.tolist():
-        space, rows = states.spaces[world], contacts[ends[world] - counts[world] : ends[world]]
-        forget(space)
-        make_room_for(space, len(rows))
-        space["kept"][: len(rows)], space["kept_count"], space["identities"] = (
-            rows,
-            len(rows),
-            arrays["identities"][world],
-        )
+        restart(states.spaces[world], contacts[ends[world] - counts[world] : ends[world]], arrays["identities"][world])
         runner.failures.pop(world, None)
     runner.failures |= {world: message for world, message in header["failures"] if world in worlds}
     runner.steps = header["steps"] if chosen is None else runner.steps

@@ -42,21 +42,24 @@ class Tape:
     def _entry(self) -> tuple[Any, ...]:
         return span(self._rows, float), self._start, self._every
 
-    def recording(self, batch: Shape) -> Recording:
+    def recording(self, batch: Shape, *, is_last: bool) -> Recording:
+        """The last one takes the tape's own memory."""
         layout, rows = self._runner.states.layout, self._rows[: (self._runner.tick - self._start) // self._every + 1]
-        q, v, applied, readings, steps = np.split(
-            rows.swapaxes(0, 1) if batch else rows[:, 0], np.cumsum(self._widths), axis=-1
-        )
-        tracks = {
-            u.name: Track(*u.outward(q[..., u.spans["q"]], v[..., u.v]), applied[..., u.v].copy())
-            for u in layout.movers
-        }
-        sensors = {name: readings[..., channels].copy() for name, channels in layout.channels.items()}
+        q, v, applied, readings, steps = np.split(rows if is_last else rows.copy(), np.cumsum(self._widths), axis=-1)
+
+        def shown(array: Array) -> Array:
+            return array.swapaxes(0, 1) if batch else array[:, 0]
+
+        tracks = {}
+        for unit in layout.movers:
+            state = unit.convert(q[..., unit.spans["q"]], v[..., unit.v], is_outward=True)
+            tracks[unit.name] = Track(*map(shown, (*state, applied[..., unit.v])))
+        sensors = {name: shown(readings[..., channels]) for name, channels in layout.channels.items()}
         labels = {
             "things": {u.name: u.labels() for u in layout.movers},
             "sensors": {n: s.labels for n, s in layout.sensors.items()},
         }
-        return Recording(steps[..., 0] * layout.dt, tracks, sensors, labels)
+        return Recording(shown(steps[..., 0]) * layout.dt, tracks, sensors, labels)
 
 
 class Feeds:

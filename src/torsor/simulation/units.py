@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -136,15 +135,16 @@ class Unit:
 
     def outward(self, q: Array, v: Array) -> tuple[Array, Array]:
         """From the step's form to the user's, as new arrays."""
-        return self._converted(trees.conversion(is_outward=True), q, v)
+        return self.convert(q.copy(), v.copy(), is_outward=True)
 
     def inward(self, q: Array, v: Array) -> tuple[Array, Array]:
-        return self._converted(trees.conversion(is_outward=False), q, v)
+        return self.convert(q.copy(), v.copy(), is_outward=False)
 
-    def _converted(self, convert: Callable[..., Any], q: Array, v: Array) -> tuple[Array, Array]:
-        q, v = q.copy(), v.copy()
+    def convert(self, q: Array, v: Array, *, is_outward: bool) -> tuple[Array, Array]:
+        """In place."""
         for i, j in self.floating:
-            q[..., i : i + 7], v[..., j : j + 6] = convert(q[..., i : i + 7], v[..., j : j + 6], self.center)
+            own_q, own_v = q[..., i : i + 7], v[..., j : j + 6]
+            own_q[...], own_v[...] = trees.conversion(is_outward=is_outward)(own_q, own_v, self.center)
         return q, v
 
     def link_inertias(self) -> Array:

@@ -9,7 +9,7 @@ from torsor.simulation.engine.plan import GEOMETRIC, LEAST, Material, Plan
 from torsor.simulation.engine.smooth import motion_at
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Workspace
-from torsor.spatial.compiled import clamp, norm, perpendicular, transposed
+from torsor.spatial.compiled import axis, clamp, norm, transposed
 from torsor.tracing.loops import Mat, Vec, compiled, compiled_loop
 
 # In N/m. With no give at all, a wedged body would see any force, or none.
@@ -56,9 +56,11 @@ def _or(number: float, otherwise: float) -> float:
 
 @compiled
 def lanes_of(contact: Contact) -> Mat:
-    """The normal, and two tangents."""
-    tangent = perpendicular(contact.normal)
-    return Mat(contact.normal, tangent, contact.normal.cross(tangent))
+    """The normal, and two tangents, with no root and no branch (Duff et al. 2017)."""
+    n = contact.normal
+    sign = math.copysign(1.0, n.z)
+    lean = Vec(n.x, n.y, sign + n.z) * (-1 / (sign + n.z))
+    return Mat(n, Vec(1, 0, 0) + sign * n.x * lean, sign * (Vec(0, 1, 0) + sign * n.y * lean))
 
 
 @compiled
@@ -114,34 +116,43 @@ def _push_speed(overlap: float, digging: float, load: float, h: float) -> float:
 def add_row(plan: Plan, state: State, work: Workspace, c: int, law: int, guess: Vec) -> Row:
     """Its velocity is b's relative to a: that of the point, or for SPIN the angular one. `guess` is in world axes."""
     contact, colliders = state.space.contacts[c], state.space.colliders.all
-    R_CW = transposed(lanes_of(contact))
-    row = new_row(work.system, law, c, R_CW @ guess)
+    lanes = lanes_of(contact)
+    row = new_row(work.system, law, c, guess @ lanes)
     row.low = Vec(0, -math.inf, -math.inf)
-    i, arm_a, known_a = _end(plan, work, colliders[contact.a].frame, contact.point, law)
-    j, arm_b, known_b = _end(plan, work, colliders[contact.b].frame, contact.point, law)
-    row.b = R_CW @ (known_b - known_a)
-    triple, x, y, z = NONE, Vec(0, 0, 0), Vec(0, 0, 0), Vec(0, 0, 0)
-    while i != j:  # Axes that carry both ends move neither against the other.
-        a, sign, arm = (j, 1.0, arm_b) if j > i else (i, -1.0, arm_a)
-        (parent, own, lane), (spin, slide) = plan.axes[a], work.axes[a]
-        if own != triple and triple != NONE:
-            add_block(work.system, row, triple, R_CW @ Mat(x, y, z))
-            x = y = z = Vec(0, 0, 0)
-        triple, column = own, sign * (spin if law == SPIN else slide + spin.cross(arm))
-        x, y, z = (x + column, y, z) if lane == 0 else (x, y + column, z) if lane == 1 else (x, y, z + column)
-        i, j = (i, parent) if j > i else (parent, j)
-    if triple != NONE:
-        add_block(work.system, row, triple, R_CW @ Mat(x, y, z))
+    a, b = colliders[contact.a].frame, colliders[contact.b].frame
+    i, j = NONE if a == NONE else plan.frames[a].axis, plan.frames[b].axis
+    while i != j and i != NONE and plan.frames[a].mechanism == plan.frames[b].mechanism:
+        i, j = (i, plan.axes[j].parent) if j > i else (plan.axes[i].parent, j)
+    shared = i if i == j else NONE  # Axes that carry both ends move neither against the other.
+    for side in range(int(a == NONE), 2):
+        _add_end(
+            plan,
+            work,
+            row,
+            b if side else a,
+            shared,
+            contact.point,
+            lanes if side else Mat(-lanes.x, -lanes.y, -lanes.z),
+        )
     return row
 
 
 @compiled
-def _end(plan: Plan, work: Workspace, frame: int, point: Vec, law: int) -> tuple[int, Vec, Vec]:
-    """The last axis that the solver can move it by, the point's arm for those axes, and its velocity by script."""
-    if frame == NONE:
-        return NONE, point, Vec(0, 0, 0)
-    mechanism, last, root = plan.frames[frame]
+def _add_end(plan: Plan, work: Workspace, row: Row, frame: int, shared: int, point: Vec, lanes: Mat) -> None:
+    """The velocity along the lanes of a point of a frame: in the Jacobian, or for a scripted one, in b."""
+    mechanism, a, root = plan.frames[frame]
     if plan.mechanisms[mechanism].is_scripted:
         spin, velocity = motion_at(plan, work, frame, point)
-        return NONE, point, spin if law == SPIN else velocity
-    return last, point - work.poses[root].p, Vec(0, 0, 0)
+        row.b += (spin if row.law == SPIN else velocity) @ lanes
+        return
+    arm, zero, of_slide = point - work.poses[root].p, Vec(0, 0, 0), transposed(lanes)
+    of_spin = transposed(Mat(arm.cross(lanes.x), arm.cross(lanes.y), arm.cross(lanes.z)))
+    if row.law == SPIN:
+        of_spin, of_slide = of_slide, Mat(zero, zero, zero)
+    axes, motions = plan.axes, work.axes
+    while a != shared:
+        triple, x, y, z = axes[a].triple, zero, zero, zero
+        while a != shared and axes[a].triple == triple:
+            column, lane = of_spin @ motions[a].angular + of_slide @ motions[a].linear, axis(axes[a].lane)
+            x, y, z, a = x + lane.x * column, y + lane.y * column, z + lane.z * column, axes[a].parent
+        add_block(work.system, row, triple, Mat(x, y, z))
