@@ -108,7 +108,10 @@ def growth() -> None:
 
 
 def start() -> None:
-    script = "import torsor as ts; w = ts.World(); w.add_ground(); w.add_robot('r', ts.load(ts.demos.{}, floating=True)); ts.Simulation(w).step()"
+    script = (
+        "import torsor as ts; world = ts.World(); world.add_ground(); "
+        "world.add_robot('r', ts.load(ts.demos.{}, floating=True)); ts.Simulation(world).step()"
+    )
     print("\nFrom starting Python to the first step of a legged robot")
     with tempfile.TemporaryDirectory() as folder:
         for name, robot, most in (

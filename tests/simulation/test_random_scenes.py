@@ -49,7 +49,7 @@ def lowest_points(sim):
 
 
 def run(seed, **options):
-    """The energy's largest rise as a part of all at the start, and the deepest point at the end. Every fourth flails."""
+    """The energy's largest rise, over all at the start, and the deepest point at the end. Every fourth flails."""
     world, rng = random_scene(seed)
     sim = ts.Simulation(world, **options)
     is_driven = seed % 4 == 0

@@ -191,15 +191,11 @@ def _tell(
         )
     )
     if len(contacts):
-        links = quoted(dict.fromkeys(contacts.bodies[:, 1]), 6)
-        say(
-            f"Touching at the end, at {len(contacts)} points, {1000 * max(contacts.depth.max(), 0):.2g} mm deep at most: {links}"
-        )
+        links, depth = quoted(dict.fromkeys(contacts.bodies[:, 1]), 6), 1000 * max(contacts.depth.max(), 0)
+        say(f"Touching at the end, at {len(contacts)} points and {depth:.3f} mm deep at most: {links}")
     if gained > 0.01:
-        say(
-            f"The energy rose by {gained:.1%} of the largest kinetic energy. Unless shapes started in each other, shorten --dt.",
-            color="yellow",
-        )
+        advice = "Unless shapes started in each other, shorten --dt."
+        say(f"The energy rose by {gained:.1%} of the largest kinetic energy. {advice}", color="yellow")
     if outside:
         say(f"rk4 has no stops, and these joints passed their limits: {quoted(outside)}", color="yellow")
     options.mention_report(world.report)

@@ -60,9 +60,7 @@ def contacts(
     if forms.PLANE in (a["kind"], b["kind"]):  # All of a mesh that a plane can reach is on its hull.
         (a,), (b,) = prepare(shape_a, "hull").forms, prepare(shape_b, "hull").forms
     if min(a["kind"], b["kind"]) >= forms.SURFACE:
-        raise ArgumentError(
-            "One of the two shapes must be convex, unless it is a mesh on a plane. A World cuts a moving mesh into convex pieces."
-        )
+        raise ArgumentError("One of the two shapes must be convex, or a plane. A World cuts a moving mesh into pieces.")
     poses = packed(within_range(np.stack([checked_pose(pose_a, "pose_a"), checked_pose(pose_b, "pose_b")])))
     touches, reach = zeros(Touch, MOST_POINTS), checked_margin(margin)
     while (count := touches_of_row(a, b, poses, reach, touches)) == NO_ROOM:

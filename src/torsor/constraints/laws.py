@@ -11,7 +11,7 @@ _IMMOVABLE = 1e-12  # The least w, for a row that nothing can move.
 
 @compiled
 def weigh(system: System) -> None:
-    """w is Σ J²/M_kk, with the compliance. A cone's lanes share their mean, so that the law has no preferred heading."""
+    """w is Σ J²/M_kk, with the compliance. A cone's lanes share their mean, so that no heading is preferred."""
     for r in range(system.row_count):
         row, w = system.rows[r], Vec(0, 0, 0)
         for k in range(row.terms.first, row.terms.stop):

@@ -79,7 +79,7 @@ def outline(points: Array, normal: Array, tolerance: float) -> list[int]:
 
 
 def has_no_dent(stitched: stitching.Stitched, volume: float) -> bool:
-    """Whether it is closed, and bends one way at every edge. A small hole in a large plate fails this and no other test."""
+    """Whether it is closed, and bends one way at every edge. Only this shows a small hole in a large plate."""
     if not stitched.is_closed:
         return False
     corners = stitched.mesh.vertices[stitched.mesh.triangles]

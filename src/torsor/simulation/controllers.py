@@ -1,4 +1,4 @@
-"""A robot's controller, f(t, q, v, state) -> (torque, state): a Python callback, or a kernel inside the compiled loop."""
+"""A robot's controller, f(t, q, v, state) -> (torque, state): a Python callback, or a kernel inside the loop."""
 
 from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable

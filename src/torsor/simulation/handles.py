@@ -149,7 +149,7 @@ class Simulated:
     def controller(self, f: Callable[..., Any] | None, *, period: float | None = None, state: Any = None) -> None:
         """Has `f(t, q, v, state) -> (torque, state)` set the torque at each multiple of `period`, or else at each step.
 
-        A Python function gets a batch's worlds all at once. `None` takes the controller away, and leaves its last torque.
+        A Python function gets a batch's worlds all at once. `None` takes it away, and leaves its last torque.
         """
         unit, steps = self._unit, whole_steps(period, self._states.layout.dt, "period")
         if not unit.blueprint.is_driven or not (f is None or callable(f)):
@@ -171,7 +171,7 @@ class Simulated:
         self._states.wake(unit)
 
     def follow(self, path: Callable[[Any], ArrayLike] | None, *, period: float | None = None) -> None:
-        """Takes a scripted body through the poses `path(t)`, at an even pace from each multiple of `period` to the next."""
+        """Takes a scripted body through the poses `path(t)`, at an even pace between multiples of `period`."""
         unit, dt = self._unit, self._states.layout.dt
         steps = whole_steps(period, dt, "period")
         if not unit.is_scripted or not (path is None or callable(path)):

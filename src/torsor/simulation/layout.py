@@ -158,7 +158,7 @@ def _joint_tables(unit: Unit) -> dict[str, Array]:
 
 
 def _motor(model: Model, actuator: Actuator, gears: Array) -> dict[str, float]:
-    """Fills in `gears`. A servo on one joint is held to its effort here, since its force is not known before the solve."""
+    """Fills in `gears`. A servo on one joint is held to its effort here, since only the solve finds its force."""
     offset, (low, high) = 0.0, actuator.force_range
     for joint, gear in actuator.gears.items():
         place = model.coordinates.places[joint]

@@ -109,9 +109,9 @@ def _of_part(states: States, unit: Unit, part: str, field: str) -> Iterator[Para
         start, shape = _OF_MASS[field]
         numbers = slice(13 * links[0] + start, 13 * links[0] + start + math.prod(shape))
         yield Parameter(field, states["link_inertias"], (numbers,), shape, unit)
-    if plain in _OF_SURFACES and field != "dry_friction":
-        if len(colliders := np.flatnonzero(np.isin(states.layout.arrangement.links, links))):
-            yield Parameter(plain, states["materials"][plain], (colliders,), (), unit)
+    is_of_shapes = plain in _OF_SURFACES and field != "dry_friction"
+    if is_of_shapes and len(colliders := np.flatnonzero(np.isin(states.layout.arrangement.links, links))):
+        yield Parameter(plain, states["materials"][plain], (colliders,), (), unit)
     if not unit.blueprint.is_driven:
         return
     if field == "delay" and is_whole:

@@ -32,7 +32,8 @@ from torsor.tracing import Array, operands, positive
 class Simulation:
     """Steps a copy of the world as it is now. `worlds=N` steps N of them apart, and adds a leading axis to everything.
 
-    `dt` is the file's unless given, or else a millisecond. `seed` is for the sensors' noise. It is for one thread at a time.
+    `dt` is the file's unless given, or else a millisecond. `seed` is for the sensors' noise.
+    A simulation is for one thread at a time.
     """
 
     __slots__ = ("_batch", "_controllers", "_handles", "_layout", "_probes", "_runner", "_states", "_tapes")
@@ -182,7 +183,7 @@ class Simulation:
 
     @property
     def iterations(self) -> Array:
-        """(2,): the most iterations of Newton's method, and sweeps of Gauss-Seidel, that an island took at the last step."""
+        """(2,): the most of Newton's iterations, and of Gauss-Seidel's sweeps, that an island took at the last step."""
         return self._shown(np.stack([self._states.clocks["iterations"], self._states.clocks["sweeps"]], axis=1))
 
     def contacts(self) -> ContactForces:
@@ -207,7 +208,7 @@ class Simulation:
         return self.ray_hits(origins, directions, max_distance=max_distance).distance
 
     def ray_hits(self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf) -> RayHits:
-        """In a batch, rays of shape (3,) or (rays, 3) are cast in every world, and (worlds, rays, 3) each in its own."""
+        """In a batch, rays of shape (3,) or (rays, 3) are cast in every world, and (worlds, rays, 3) in their own."""
         rays = operands(origins=(origins, (3,)), directions=(directions, (3,)))
         is_each = bool(self._batch) and rays[0].ndim > 2
         if is_each and len(rays[0]) != self._states.count:

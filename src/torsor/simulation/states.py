@@ -28,9 +28,8 @@ class States:
         self.layout, self.count, first = layout, count, _first_state(layout)
         size = sum(array.nbytes for array in first.values()) + _BYTES_A_COLLIDER * (len(first["materials"]) + 4)
         if count * size > MAX_STATE_BYTES:
-            raise ArgumentError(
-                f"{count:,} worlds would take {count * size / 2**30:,.0f} GB, and the limit is {MAX_STATE_BYTES // 2**30} GB."
-            )
+            need, most = count * size / 2**30, MAX_STATE_BYTES // 2**30
+            raise ArgumentError(f"{count:,} worlds would take {need:,.0f} GB, and the limit is {most} GB.")
         self.rows, self.clocks = zeros(State, count), zeros(Clock, count)
         self.spaces = [new_space(layout.arrangement.colliders) for _ in range(count)]
         self.rows["clock"] = self.clocks.ctypes.data + self.clocks.strides[0] * np.arange(count)

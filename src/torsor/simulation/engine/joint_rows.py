@@ -83,7 +83,7 @@ def _add_stop(state: State, work: Workspace, k: int, home: int, gap: Vec, reach:
     """As a rigid contact with no friction."""
     if not reach <= gap:
         row, zero = _on_triple(state, work, k, home, Vec(sign, sign, sign)), Vec(0, 0, 0)
-        push = (GENTLE_PUSH - _PUSH_RATE * gap).min(zero + _JOINT_PUSH)
+        push = (-_PUSH_RATE * gap + GENTLE_PUSH).min(zero + _JOINT_PUSH)
         row.b = where(gap, gap.min(reach) / h, (gap / (PUSH_STEPS * h)).max(-push))
         row.compliance, row.low = zero + 1 / (PUSH_STEPS * RIGID * h * h), zero
         row.high = where(reach - gap, zero + math.inf, zero)

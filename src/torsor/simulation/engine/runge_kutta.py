@@ -1,4 +1,4 @@
-"""The classical fourth-order step, for scenes in which nothing touches. Every force is explicit, and there are no rows."""
+"""The classical fourth-order step, for scenes in which nothing touches. Every force is explicit."""
 
 from torsor.collision.broad import move
 from torsor.collision.narrow import find_contacts
