@@ -21,6 +21,7 @@ class Actuator(Part):
     """Pulls on a length, Σ gear·q over joints of one coordinate, and so puts gear·force on each of them.
 
     For the control u, force = clip(gain·clip(u, control_range) + bias[0] + bias[1]·length + bias[2]·rate, force_range).
+    A simulation keeps the length within `length_range` by stops, as it keeps a joint within its limits.
     """
 
     gears: Mapping[str, float]
@@ -29,6 +30,7 @@ class Actuator(Part):
     bias: Any = (0.0, 0.0, 0.0)
     control_range: Any = UNLIMITED
     force_range: Any = UNLIMITED
+    length_range: Any = UNLIMITED
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"gears": dict(self.gears)}  # A read-only view does not pickle.
@@ -45,7 +47,8 @@ class Actuator(Part):
         gears = {joint: gear for joint, gear in self.gears.items() if joint not in positions}
         length = sum(gear * positions[joint].item() for joint, gear in self.gears.items() if joint in positions)
         bias = (self.bias[0] + self.bias[1] * length, *self.bias[1:])
-        return dataclasses.replace(self, gears=gears, bias=bias) if gears else None
+        stops = self.length_range - length
+        return dataclasses.replace(self, gears=gears, bias=bias, length_range=stops) if gears else None
 
     def _check(self) -> None:
         if not isinstance(self.gears, Mapping) or not self.gears or not all(isinstance(j, str) for j in self.gears):
@@ -57,6 +60,7 @@ class Actuator(Part):
             bias=fixed(self.bias, "bias", (3,)),
             control_range=_range(self.control_range, "control_range"),
             force_range=_range(self.force_range, "force_range"),
+            length_range=_range(self.length_range, "length_range"),
         )
 
 

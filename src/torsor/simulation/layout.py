@@ -98,6 +98,7 @@ class Layout:
 
     def _lay_out_motors(self) -> None:
         motors, gears = zeros(plan.Motors, self.sizes["motors"]), list[Any]()
+        motors["shortest"], motors["longest"] = -np.inf, np.inf
         for unit in (unit for unit in self.movers if not unit.is_body):
             model, first = unit.robot.model, len(gears)
             for k, group in enumerate(motors[unit.spans["motors"]]):
@@ -108,7 +109,7 @@ class Layout:
                 blocks = enumerate(J.reshape(-1, 3, 3), start=unit.spans["triples"].start)
                 gears += [(triple, block) for triple, block in blocks if block.any()]
                 group["terms"] = start, len(gears)
-            self.mechanism(unit)["most_terms"] += len(gears) - first
+            self.mechanism(unit)["most_terms"] += plan.MOTOR_ROWS * (len(gears) - first)
         self.plan["motors"], self.plan["gears"] = motors, table(Term, gears)
 
     def _lay_out_pairs(self) -> None:
@@ -172,4 +173,5 @@ def _motor(model: Model, actuator: Actuator, gears: Array) -> dict[str, float]:
         low, high = np.clip((low, high), -most, most)
     bias, (least_control, most_control) = actuator.bias, actuator.control_range
     numbers = {"gain": actuator.gain, "bias": bias[0] + bias[1] * offset, "stiffness": -bias[1], "damping": -bias[2]}
+    numbers["shortest"], numbers["longest"] = actuator.length_range - offset
     return numbers | {"low": low, "high": high, "least_control": least_control, "most_control": most_control}

@@ -20,7 +20,7 @@ from torsor.model.scene import SEPARATOR, Body, Thing
 from torsor.robot import Robot
 from torsor.simulation import trees
 from torsor.simulation.blueprints import Blueprint, triples_for
-from torsor.simulation.engine.plan import JOINT_ROWS
+from torsor.simulation.engine.plan import JOINT_ROWS, MOTOR_ROWS
 from torsor.spatial import pose, rotation, spatial_inertia, transform_inertia
 from torsor.spatial.inertias import to_parameters
 from torsor.tracing import Array
@@ -64,7 +64,7 @@ class Unit:
         sizes = {"q": tree.nq, "triples": n, "frames": len(tree.bodies), "axes": len(blueprint.axes)}
         sizes |= {"sites": len(self.anchors), "links": len(self.links), "motors": motors, "loops": loops}
         sizes |= {"commands": (2 * n + motors + triples_for(tree.nq)) * blueprint.is_driven, "mechanism": min(n, 1)}
-        sizes |= {"impulses": (JOINT_ROWS * n + loops + motors) * blueprint.is_driven}
+        sizes |= {"impulses": (JOINT_ROWS * n + loops + MOTOR_ROWS * motors) * blueprint.is_driven}
         self.spans = {name: slice(taken[name], taken[name] + size) for name, size in sizes.items()}
         self.v = slice(3 * taken["triples"], 3 * taken["triples"] + tree.nv)  # Among all the velocities.
         taken.update(sizes)

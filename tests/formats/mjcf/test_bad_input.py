@@ -91,7 +91,7 @@ LEFT_OUT = {
     "<damper>": mjcf(TWO, '<actuator><damper joint="j" kv="1"/></actuator>'),
     "on a site": mjcf(TWO, '<actuator><motor site="s"/></actuator>'),
     "lag": mjcf(TWO, '<actuator><position joint="j" timeconst=".1"/></actuator>'),
-    "tendon's range": mjcf(TWO, '<tendon><fixed range="0 1"><joint joint="j" coef="1"/></fixed></tendon>'),
+    "tendon's frictionloss": mjcf(TWO, '<tendon><fixed frictionloss="1"><joint joint="j" coef="1"/></fixed></tendon>'),
     "nonlinear equality": mjcf(TWO, '<equality><joint joint1="j" joint2="k" polycoef="0 1 1"/></equality>'),
     "nonlinear damping": body(f'<joint damping="1 2"/>{BALL}'),
     "ball joint's range": body(f'<joint type="ball" range="0 30"/>{BALL}'),

@@ -49,3 +49,20 @@ def test_an_arm_ends_where_mujocos_does(tmp_path, case):
     with quietly():
         mujoco.mj_step(model, data, STEPS)
     np.testing.assert_allclose(sim["arm"].q, data.qpos, atol=3e-3)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_fixed_tendons_range_stops_the_sum_of_its_joints(tmp_path, saved):
+    weights = "".join(
+        f'<body><joint name="{j}" type="slide" axis="0 0 -1"/><geom size="0.1" contype="0" conaffinity="0"/></body>'
+        for j in "ab"
+    )
+    rope = '<tendon><fixed range="-1 0.5"><joint joint="a" coef="1"/><joint joint="b" coef="2"/></fixed></tendon>'
+    path = written(tmp_path, mjcf(weights, rope))
+    if saved:
+        ts.load(path).save(path := tmp_path / "saved.xml", strict=True)
+    sim = ts.Simulation(ts.World.load(path))
+    q, _, applied = sim.rollout(steps=500)[sim.names[0]]
+    assert np.max(q @ (1, 2)) == pytest.approx(0.5, abs=1e-5)
+    assert q[-1] @ (2, -1) == pytest.approx(9.81 / 2)  # No rope pulls that way.
+    assert not applied.any()

@@ -28,7 +28,7 @@ class Tendons:
         return sum(factor * self._joints[name].drawn_at.item() for name, factor in terms.items())
 
     def springs(self, names: Names, disabled: frozenset[str]) -> Iterator[Actuator]:
-        """A tendon's spring and damper are an actuator that takes no notice of its control."""
+        """A tendon's spring, damper and stops are an actuator that takes no notice of its control."""
         for element, terms in self._terms.items():
             stiffness, damping = (
                 0.0 if flag in disabled else linear(element, attribute, self._findings)
@@ -38,13 +38,16 @@ class Tendons:
             if stiffness and len(set(rest)) > 1:
                 self._findings.append(unsupported(element, "a tendon's spring with slack"))
                 stiffness = 0.0
-            if stiffness or damping:
+            stops = UNLIMITED if disabled & {"limit", "constraint"} else limits(element, "range", "limited")
+            if stiffness or damping or stops != UNLIMITED:
                 length = rest[0] if rest and rest[0] != -1 else self._rest_length(terms)
                 name = names.new(f"{element.get('name') or 'tendon'}_spring")
-                message = f'its spring and damper are the actuator "{name}", whose control does nothing.'
+                message = f'its spring, damper and stops are the actuator "{name}", whose control does nothing.'
                 self._findings.append(element.finding("info", "tendon-spring", message))
                 bias = (stiffness * length, -stiffness, -damping)
-                yield Actuator(name, terms, gain=0.0, bias=bias, file=element.file, line=element.line)
+                yield Actuator(
+                    name, terms, gain=0.0, bias=bias, length_range=stops, file=element.file, line=element.line
+                )
 
     def _rest_length(self, terms: Terms) -> float:
         return sum(factor * self._joints[name].spring_reference.item() for name, factor in terms.items())
@@ -56,9 +59,8 @@ class Tendons:
             terms[name] = terms.get(name, 0.0) + part.numbers("coef", 1)[0]
         if not terms:
             raise tendon.error("<fixed> needs a <joint>.")
-        for attribute, switch in (("range", "limited"), ("actuatorfrcrange", "actuatorfrclimited")):
-            if limits(tendon, attribute, switch) != UNLIMITED:
-                self._findings.append(unsupported(tendon, f"a tendon's {attribute}"))
+        if limits(tendon, "actuatorfrcrange", "actuatorfrclimited") != UNLIMITED:
+            self._findings.append(unsupported(tendon, "a tendon's actuatorfrcrange"))
         for attribute in ("frictionloss", "armature"):
             if tendon.number(attribute, 0.0):
                 self._findings.append(unsupported(tendon, f"a tendon's {attribute}"))

@@ -117,7 +117,7 @@ def _points(loop: Loop, names: Names) -> Iterator[tuple[str, Array]]:
 
 
 def _actuators(model: Model, losses: Losses) -> tuple[Node, Node]:
-    """One that pulls on several joints needs a tendon. A joint that is only said to be driven gets a motor."""
+    """One on several joints, or with stops, needs a tendon. A joint that is only said to be driven gets a motor."""
     tendons, section, actuators = Node("tendon"), Node("actuator"), model.actuators
     if not actuators and model.actuated is not None:
         driven = [model.coordinates.joints[name] for name in model.actuated_joints]
@@ -126,11 +126,12 @@ def _actuators(model: Model, losses: Losses) -> tuple[Node, Node]:
     for actuator in actuators:
         is_motor = actuator.gain == 1 and not actuator.bias.any()
         node = section.add("motor" if is_motor else "general", name=actuator.name)
-        if len(actuator.gears) == 1:
+        stops = span(*actuator.length_range)
+        if len(actuator.gears) == 1 and stops is None:
             ((joint, gear),) = actuator.gears.items()
             node.attributes |= {"joint": joint, "gear": None if gear == 1 else gear}
         else:
-            node.attributes["tendon"], fixed = actuator.name, tendons.add("fixed", name=actuator.name)
+            node.attributes["tendon"], fixed = actuator.name, tendons.add("fixed", name=actuator.name, range=stops)
             for joint, gear in actuator.gears.items():
                 fixed.add("joint", joint=joint, coef=gear)
         if not is_motor:

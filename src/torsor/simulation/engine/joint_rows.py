@@ -2,13 +2,13 @@
 
 import math
 
-from torsor.constraints.rows import BOUNDED, Row, add_block, new_row
+from torsor.constraints.rows import BOUNDED, Row, add_block, new_row, product
 from torsor.simulation.engine.contact_rows import GENTLE_PUSH, PUSH_STEPS, RIGID
 from torsor.simulation.engine.drives import force_at
 from torsor.simulation.engine.plan import (
     AT_LOWER,
-    AT_UPPER,
     JOINT_ROWS,
+    MOTOR_ROWS,
     OF_FRICTION,
     OF_GOVERNOR,
     OF_SERVO,
@@ -21,42 +21,59 @@ from torsor.spatial.compiled import diagonal, diagonal_of, largest, where
 from torsor.tracing.loops import Vec, compiled
 
 _NEAR_STOP = 0.15  # In rad or m. A joint this near has a row whatever its speed, since an impact may come.
+_ALWAYS = 1e9  # A motor that has a stop always has its row.
 _PUSH_RATE, _JOINT_PUSH = 10.0, 1.0  # A joint past a limit comes back faster the further it is, up to this speed.
 
 
 @compiled
 def add_joint_rows(plan: Plan, state: State, work: Workspace, mechanism: Mechanism) -> None:
-    (first, stop), system, h = mechanism.triples, work.system, plan.h
     if mechanism.impulses.first == mechanism.impulses.stop:
         return
-    for k in range(first, stop):
-        home, servo, settings = mechanism.impulses.first + JOINT_ROWS * (k - first), work.servos[k], state.settings[k]
-        v, force = state.v[k], where(servo.damping, force_at(servo, state.v[k]), work.applied[k])
-        fastest = abs(system.v_free[k]) + 4 * h * abs(force * diagonal_of(system.factors.diagonal[k]))
-        reach = 2 * h * fastest + _NEAR_STOP
-        _add_stop(state, work, k, home + AT_LOWER, work.positions[k] - plan.joints[k].lower, reach, 1.0, h)
-        _add_stop(state, work, k, home + AT_UPPER, plan.joints[k].upper - work.positions[k], reach, -1.0, h)
-        if largest(settings.friction) > 0:
-            row = _on_triple(state, work, k, home + OF_FRICTION, Vec(1, 1, 1))
-            row.low, row.high = -h * settings.friction, h * settings.friction
-        if largest(servo.damping) > 0:
-            _make_drive(_on_triple(state, work, k, home + OF_SERVO, Vec(1, 1, 1)), servo, h)
-        if not fastest <= settings.velocity:  # The governor takes away what would drive a joint past its speed.
-            way, limit = Vec(1, 1, 1).copysign(force), settings.velocity.min(2 * (fastest + abs(v)))
-            drives = (way * where(servo.damping, force_at(servo, way * limit), force)).max(Vec(0, 0, 0))
-            row = _on_triple(state, work, k, home + OF_GOVERNOR, Vec(1, 1, 1))
-            row.b, row.high = -way * limit, where(settings.velocity - limit, Vec(0, 0, 0), h * drives)
-            row.low, row.high = (-way * row.high).min(Vec(0, 0, 0)), (-way * row.high).max(Vec(0, 0, 0))
+    h = plan.h
+    for k in range(mechanism.triples.first, mechanism.triples.stop):
+        _add_triple(plan, state, work, k, mechanism.impulses.first + JOINT_ROWS * (k - mechanism.triples.first))
     for g in range(mechanism.motors.first, mechanism.motors.stop):
-        if largest(work.motors[g].damping) > 0:
-            home = mechanism.impulses.stop - mechanism.motors.stop + g
-            row = new_row(system, BOUNDED, home, state.impulses[home])
-            for t in range(plan.motors[g].terms.first, plan.motors[g].terms.stop):
-                add_block(system, row, plan.gears[t].triple, plan.gears[t].block)
-            _make_drive(row, work.motors[g], h)
+        _add_motors(plan, state, work, g, mechanism.impulses.stop - MOTOR_ROWS * (mechanism.motors.stop - g))
     for g in range(mechanism.loops.first, mechanism.loops.stop):
         row, most = add_loop_row(plan, state, work, mechanism, g), Vec(1, 1, 1) * GENTLE_PUSH
         row.b = (work.loop_errors[2 * g] / h).max(-most).min(most) + work.loop_errors[2 * g + 1] / h
+
+
+@compiled
+def _add_triple(plan: Plan, state: State, work: Workspace, k: int, home: int) -> None:
+    system, servo, settings, h, zero = work.system, work.servos[k], state.settings[k], plan.h, Vec(0, 0, 0)
+    force = where(servo.damping, force_at(servo, state.v[k]), work.applied[k])
+    fastest = abs(system.v_free[k]) + 4 * h * abs(force * diagonal_of(system.factors.diagonal[k]))
+    reach = 2 * h * fastest + _NEAR_STOP
+    for side in range(2):
+        gap = plan.joints[k].upper - work.positions[k] if side else work.positions[k] - plan.joints[k].lower
+        if not reach <= gap:
+            _make_stop(_on_triple(state, work, k, home + AT_LOWER + side), gap, reach, 1.0 - 2 * side, h)
+    if largest(settings.friction) > 0:
+        row = _on_triple(state, work, k, home + OF_FRICTION)
+        row.low, row.high = -h * settings.friction, h * settings.friction
+    if largest(servo.damping) > 0:
+        _make_drive(_on_triple(state, work, k, home + OF_SERVO), servo, h)
+    if not fastest <= settings.velocity:  # The governor takes away what would drive a joint past its speed.
+        way, limit = Vec(1, 1, 1).copysign(force), settings.velocity.min(2 * (fastest + abs(state.v[k])))
+        drives = (way * where(servo.damping, force_at(servo, way * limit), force)).max(zero)
+        most, row = (
+            where(settings.velocity - limit, zero, -h * way * drives),
+            _on_triple(state, work, k, home + OF_GOVERNOR),
+        )
+        row.b, row.low, row.high = -way * limit, most.min(zero), most.max(zero)
+
+
+@compiled
+def _add_motors(plan: Plan, state: State, work: Workspace, g: int, home: int) -> None:
+    motors, reach = plan.motors[g], Vec(_ALWAYS, _ALWAYS, _ALWAYS)
+    for side in range(2):
+        end = motors.longest if side else -motors.shortest
+        if not reach <= end:
+            gap = end + (1.0 - 2 * side) * product(plan.gears, motors.terms, work.positions)
+            _make_stop(_on_gears(plan, state, work, g, home + side), gap, reach, 1.0 - 2 * side, plan.h)
+    if largest(work.motors[g].damping) > 0:
+        _make_drive(_on_gears(plan, state, work, g, home + MOTOR_ROWS - 1), work.motors[g], plan.h)
 
 
 @compiled
@@ -72,21 +89,30 @@ def add_loop_row(plan: Plan, state: State, work: Workspace, mechanism: Mechanism
 
 
 @compiled
-def _on_triple(state: State, work: Workspace, triple: int, home: int, signs: Vec) -> Row:
+def _on_triple(state: State, work: Workspace, triple: int, home: int) -> Row:
     row = new_row(work.system, BOUNDED, home, state.impulses[home])
-    add_block(work.system, row, triple, diagonal(signs))
+    add_block(work.system, row, triple, diagonal(Vec(1, 1, 1)))
     return row
 
 
 @compiled
-def _add_stop(state: State, work: Workspace, k: int, home: int, gap: Vec, reach: Vec, sign: float, h: float) -> None:
-    """As a rigid contact with no friction."""
-    if not reach <= gap:
-        row, zero = _on_triple(state, work, k, home, Vec(sign, sign, sign)), Vec(0, 0, 0)
-        push = (-_PUSH_RATE * gap + GENTLE_PUSH).min(zero + _JOINT_PUSH)
-        row.b = where(gap, gap.min(reach) / h, (gap / (PUSH_STEPS * h)).max(-push))
-        row.compliance, row.low = zero + 1 / (PUSH_STEPS * RIGID * h * h), zero
-        row.high = where(reach - gap, zero + math.inf, zero)
+def _on_gears(plan: Plan, state: State, work: Workspace, g: int, home: int) -> Row:
+    row = new_row(work.system, BOUNDED, home, state.impulses[home])
+    for t in range(plan.motors[g].terms.first, plan.motors[g].terms.stop):
+        add_block(work.system, row, plan.gears[t].triple, plan.gears[t].block)
+    return row
+
+
+@compiled
+def _make_stop(row: Row, gap: Vec, reach: Vec, sign: float, h: float) -> None:
+    """As a rigid contact with no friction, which pushes the way of `sign`. A lane that is out of reach is off."""
+    zero = Vec(0, 0, 0)
+    push, most = (
+        (-_PUSH_RATE * gap + GENTLE_PUSH).min(zero + _JOINT_PUSH),
+        where(reach - gap, zero + sign * math.inf, zero),
+    )
+    row.b = sign * where(gap, gap.min(reach) / h, (gap / (PUSH_STEPS * h)).max(-push))
+    row.compliance, row.low, row.high = zero + 1 / (PUSH_STEPS * RIGID * h * h), most.min(zero), most.max(zero)
 
 
 @compiled
@@ -102,7 +128,8 @@ def note_joint_row(plan: Plan, work: Workspace, mechanism: Mechanism, row: Row) 
     """Keeps its impulse, and counts that of a drive as applied."""
     work.impulses[row.home], place = row.impulse, row.home - mechanism.impulses.first
     is_of_triple = place < JOINT_ROWS * (mechanism.triples.stop - mechanism.triples.first)
-    is_motor = row.home >= mechanism.impulses.stop - (mechanism.motors.stop - mechanism.motors.first)
+    back = mechanism.impulses.stop - row.home
+    is_motor = back <= MOTOR_ROWS * (mechanism.motors.stop - mechanism.motors.first) and back % MOTOR_ROWS == 1
     if is_motor or (is_of_triple and place % JOINT_ROWS >= OF_SERVO):
         for t in range(row.terms.first, row.terms.stop):
             work.applied[work.system.terms[t].triple] += row.impulse @ work.system.terms[t].block / plan.h

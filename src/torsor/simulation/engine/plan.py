@@ -10,8 +10,10 @@ DIVERGED, SINGULAR, TOUCHED, REFUSED = range(9, 13)
 
 GEOMETRIC, LEAST, MOST = range(3)  # How two frictions mix.
 
-# A driven mechanism keeps these impulses for each triple, and then one for each of its loop rows and its motors.
+# A driven mechanism keeps these impulses for each triple, then one for each of its loop rows, and then for each
+# three motors two of stops and one of the drive.
 AT_LOWER, AT_UPPER, OF_FRICTION, OF_SERVO, OF_GOVERNOR, JOINT_ROWS = range(6)
+MOTOR_ROWS = 3
 
 
 class Spatial(NamedTuple):
@@ -98,6 +100,8 @@ class Motors(Struct):
     most_control: Vec
     low: Vec
     high: Vec
+    shortest: Vec
+    longest: Vec
 
 
 class Sensor(NamedTuple):
