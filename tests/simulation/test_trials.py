@@ -35,5 +35,4 @@ def test_a_scene_reaches_its_target(trial, variant):
 @pytest.mark.parametrize("trial", trials.TRIALS, ids=lambda trial: trial.measure.__name__)
 def test_each_solver_obeys_the_same_laws(trial, solver):
     figures = trial.measure(functools.partial(trials.in_torsor, solver=solver), Variant(heading=0.3))
-    is_too_stiff = solver == "pgs" and trial.measure in (trials.heavy, trials.tower)
-    assert figures[0] < 0.01 if is_too_stiff else trial.is_met(figures), figures
+    assert trial.is_met(figures), figures

@@ -20,6 +20,7 @@ from torsor.spatial.compiled import axis, clamp, diagonal, diagonal_of, largest,
 from torsor.tracing.loops import Mat, Vec, compiled, compiled_loop
 
 _FULL = -1
+_PLAIN_SWEEPS = 3  # The last ones, which bring every impulse back within its law.
 _STRIDE = 16  # Neighbouring rows share bodies. Taken this far apart, the processor can work on several at once.
 
 
@@ -35,10 +36,16 @@ def gauss_seidel(system: System, most: int) -> int:
             follow(rows[r], rows[r - 1].impulse.x)
         rows[r].impulse = project(rows[r], rows[r].impulse)
     apply_impulses(system)
-    for _ in range(most):
+    _lead(system, 0.0)
+    last = 0.0
+    for k in range(most):
         system.sweeps += 1
-        if _sweep(system) <= TOLERANCE / 10:
+        moved, size = _sweep(system)
+        if moved <= TOLERANCE / 10:
             break
+        if k < most - _PLAIN_SWEEPS:
+            _lead(system, size / last if size < last else 0.0)
+        last = size
     add_no_energy(system)
     measure(system)
     return SOLVED
@@ -100,10 +107,10 @@ def _find_responses(system: System, row: Row, first: int) -> int:
 
 
 @compiled
-def _sweep(system: System) -> float:
-    """Returns the largest change of a row's own velocity."""
+def _sweep(system: System) -> tuple[float, float]:
+    """Returns the largest change of a row's own velocity, and Σ w·Δλ². Each row's Δλ is left in its u."""
     rows, terms, responses, v, moved = system.rows, system.terms, system.responses, system.v, Vec(0, 0, 0)
-    r = -_STRIDE
+    r, size = -_STRIDE, 0.0
     for _ in range(system.row_count):
         r = r + _STRIDE if r + _STRIDE < system.row_count else r % _STRIDE + 1
         row = rows[r]
@@ -113,6 +120,7 @@ def _sweep(system: System) -> float:
         u = product(terms, row.terms, v) + row.b + row.compliance * old
         x = clamp(old.x - rate.x * u.x, row.low.x, row.high.x)
         if row.law != BOUNDED and x == 0 and old @ old == 0 and row.law != SPIN:
+            row.u = old
             continue
         u += (x - old.x) * A.x
         if row.law == BOUNDED:
@@ -121,10 +129,28 @@ def _sweep(system: System) -> float:
         else:
             new = project(row, Vec(x, old.y - rate.y * u.y, old.z - rate.z * u.z))
         change, row.impulse = new - old, new
-        moved = moved.max(abs(change * row.w))
+        row.u, moved, size = change, moved.max(abs(change * row.w)), size + (change * row.w) @ change
         for k in range(row.responses.first, row.responses.stop):
             v[responses[k].triple] += responses[k].block @ change
-    return largest(moved)
+    return largest(moved), size
+
+
+@compiled
+def _lead(system: System, beta: float) -> None:
+    """Goes on along the last sweeps' way, as conjugate gradients do (Silcowitz-Hansen, Niebe and Erleben 2010).
+
+    The way is kept for the impulses in each row's `best`, and for the velocities that go with them in `heading`.
+    """
+    zero = Vec(0, 0, 0)
+    for r in range(system.row_count):
+        row = system.rows[r]
+        onward = beta * row.best if beta else zero
+        row.impulse, row.best = row.impulse + onward, onward + row.u
+    for m in range(system.member_count):
+        for k in range(system.members[m].first, system.members[m].stop):
+            onward = beta * system.heading[k] if beta else zero
+            system.heading[k] = onward + system.v[k] - system.step[k]
+            system.v[k] = system.step[k] = system.v[k] + onward
 
 
 @compiled_loop

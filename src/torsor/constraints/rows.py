@@ -73,6 +73,7 @@ class System(Struct):
     local: Buffer[Int32]  # Each triple's number in the island.
     links: Buffer[Int32]  # Scratch, four for each triple.
     responses: Buffer[Term]
+    heading: Buffer[Vec]
 
     residual: float  # The largest of the rows', after a solve.
     iterations: int  # Of Newton's method.

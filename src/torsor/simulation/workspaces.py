@@ -32,7 +32,7 @@ def new_workspace(states: States) -> Workspace:
         return blocks
 
     matrix = _made(Blocks, starts=triples + 1, diagonal=triples, columns=_AT_FIRST, lower=_AT_FIRST, upper=_AT_FIRST)
-    system = _made(System, **dict.fromkeys(("lightness", "v_free", "v", "step", "scales", "local"), triples))
+    system = _made(System, **dict.fromkeys(("lightness", "v_free", "v", "step", "heading", "scales", "local"), triples))
     _allot(system, members=movers, links=4 * triples, rows=_AT_FIRST, terms=_AT_FIRST, responses=_AT_FIRST)
     system["mass"], system["factors"], system["matrix"], system["owners"] = mass(), mass(), matrix, layout.owners
 

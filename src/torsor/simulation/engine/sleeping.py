@@ -8,6 +8,7 @@ from torsor.tracing.loops import Buffer, Vec, compiled
 
 REST_SECONDS = 0.3
 _STILL = 2e-3  # In rad/s or m/s.
+_SPIN_OF_BODIES = 10.0  # A body may turn this many times faster, since most are far smaller than a metre.
 
 
 @compiled
@@ -15,7 +16,8 @@ def is_still(plan: Plan, v: Buffer[Vec], m: int) -> bool:
     """A scripted body is still only if it does not move at all."""
     mechanism, fastest = plan.mechanisms[m], Vec(0, 0, 0)
     for k in range(mechanism.triples.first, mechanism.triples.stop):
-        fastest = fastest.max(abs(v[k]))
+        is_spin = k == mechanism.triples.first and mechanism.commands.first == mechanism.commands.stop
+        fastest = fastest.max(abs(v[k]) / (_SPIN_OF_BODIES if is_spin else 1.0))
     return largest(fastest) <= (0.0 if mechanism.is_scripted else _STILL)
 
 
