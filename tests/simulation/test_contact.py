@@ -244,3 +244,68 @@ def test_what_rests_falls_asleep_and_wakes_when_it_is_hit_or_pushed():
     sim.step(2000)
     assert sim["aside"].q[1] > 0.1
     assert sim["aside"].asleep
+
+
+@pytest.mark.parametrize("shape", [CUBE, ts.Cylinder(0.05, 0.1)])
+def test_what_a_turntable_carries_does_not_creep_outward(shape):
+    world, turning = ts.World(), {"angular_velocity": (0, 0, 2), "friction": 2}
+    world.add_body("table", ts.Box((2, 2, 0.1)), scripted=True, position=(0, 0, -0.05), **turning)
+    world.add_body("load", shape, mass=1, position=(0.3, 0, 0.05), velocity=(0, 0.6, 0), **turning)
+    sim = ts.Simulation(world)
+    sim.step(10_000)
+    assert np.allclose(ts.spatial.inverse(sim["table"].pose()) @ sim["load"].pose(), ts.pose((0.3, 0, 0.1)), atol=1e-5)
+
+
+def test_a_ball_on_a_turntable_circles_at_two_sevenths_of_its_rate():
+    world = ts.World()
+    world.add_body("table", ts.Box((4, 4, 0.1)), scripted=True, position=(0, 0, -0.05), angular_velocity=(0, 0, 7))
+    world.add_body("ball", BALL, mass=1, position=(0, 0, 0.05), velocity=(0.2, 0, 0), angular_velocity=(0, 4, 0))
+    run = ts.Simulation(world).rollout(steps=5000)
+    assert np.allclose(
+        run["ball"].q[:, :2], 0.1 * np.column_stack([np.sin(2 * run.t), 1 - np.cos(2 * run.t)]), atol=1e-5
+    )
+
+
+def test_a_grasp_does_not_slip_however_long_the_arm_swings():
+    robot, world = ts.load(ts.demos.ARM).attach(ts.load(ts.demos.GRIPPER), "tool"), ts.World(gravity=(0, 0, 0))
+    q = np.array([0, -0.5, 1, 0, 0.3, 0, 0.03, 0.03])
+    X = robot.pose(q, "grasp")
+    world.add_robot("arm", robot, q=q, friction=1)
+    world.add_body(
+        "cube", ts.Box([0.04] * 3), mass=0.1, position=X[:3, 3], quaternion=rotation.to_quaternion(X[:3, :3])
+    )
+    sim = ts.Simulation(world)
+    sim["arm"].servo(kp=1000, kd=50)
+    sim["arm"].target = q = q + np.array([0] * 6 + [0.02] * 2)
+    sim.step(500)
+    sim.set("gravity", (0, 0, -G))
+    swing = 0.3 * (1 - np.cos(2 * np.pi * np.arange(10_000) / 1000))[:, None] * np.array([1, 0.3, 0, 1, 1, 0, 0, 0])
+    sim.rollout({"arm.target": q + swing})
+    held = ts.spatial.inverse(sim["arm"].pose("grasp")) @ sim["cube"].pose()
+    assert np.abs(held[[0, 2], 3]).max() < 1e-5  # The fingers close along y, and may give that way together.
+
+
+@pytest.mark.parametrize("step", [0, 1e-4])
+@pytest.mark.parametrize("tiles", ["static", "scripted", "scripted, and added last"])
+def test_a_cube_slides_over_the_seam_between_two_tiles(tiles, step):
+    world = ts.World()
+    shapes = [(ts.Box((2, 1, 0.1)), ts.pose((2 * k, 0, -0.05 - k * step))) for k in range(2)]
+    for name in ("cube", "floor") if "last" in tiles else ("floor", "cube"):
+        if name == "cube":
+            world.add_body(name, CUBE, mass=1, position=(0.8, 0, 0.05), velocity=(2, 0, 0))
+        else:
+            world.add_body(name, shapes, static=tiles == "static", scripted=tiles != "static")
+    sim = ts.Simulation(world)
+    sim.step(600)
+    assert sim["cube"].q[0] == pytest.approx(0.8 + 4 / G, abs=1e-5 + 10 * step)
+
+
+@pytest.mark.parametrize("restitution", [0, 1])
+def test_a_ball_that_is_struck_at_rest_does_not_tunnel(restitution):
+    for gap in np.linspace(0.005, 0.014, 10):
+        world = ts.World(gravity=(0, 0, 0))
+        world.add_body("wall", ts.Box((0.002, 1, 1)), static=True)
+        world.add_body("struck", ts.Sphere(0.005), mass=0.01, position=(-0.006 - gap, 0, 0), restitution=restitution)
+        world.add_body("shot", ts.Sphere(0.005), mass=0.01, position=(-0.33, 0, 0), velocity=(50, 0, 0))
+        run = ts.Simulation(world).rollout(steps=30)
+        assert max(run["struck"].q[:, 0].max(), run["shot"].q[:, 0].max()) < 0

@@ -265,6 +265,8 @@ def test_the_robot_as_simulated_has_what_was_set():
         ("dog::base.inertia", -np.eye(3), "symmetric"),
         ("gravity", (0, 0, np.inf), "finite"),
         ("dog.kp", np.ones(3), r"shape \(2, 18\)"),
+        ("gravity", -9.81, r"shape \(3,\)"),
+        ("cube.mass", [[1], [1, 2]], "equal length"),
         ("dog.delay", 1e9, "at most"),
     ],
 )
@@ -281,3 +283,58 @@ def test_rays_see_the_present_state_and_change_nothing():
     sim.step(300)
     assert np.allclose(sim.raycast([(0, 0, 2), (1, 0, 2)], (0, 0, -1)), [[0.95, 2], [0.95 + G * 0.045, 2]])
     assert sim.ray_hits([[(1, 0, 2)], [(0, 0, 2)]], (0, 0, -1)).body.tolist() == [["ground"], ["cube"]]
+
+
+def test_a_robot_whose_root_is_called_world_is_known_by_its_first_link():
+    builder = ts.RobotBuilder().link("world", shapes=ts.Plane()).link("base", mass=2, inertia=(1, 1, 1), shapes=CUBE)
+    sim, r = alone(builder.joint("free", "floating", "world", "base").build(), q=(1, 0, 0.05, 1, 0, 0, 0))
+    sim.step(10)
+    assert np.allclose(r.pose(), ts.pose((1, 0, 0.05)))
+    assert np.allclose(r.contact_wrench(), (0, 0, 0, 0, 0, 2 * G), atol=1e-4)
+    with pytest.raises(ts.ArgumentError, match='No wrench can move "r::world"'):
+        r.push(np.ones(6), 1, frame="world")
+
+
+def test_what_is_assigned_in_one_world_leaves_the_others_their_bits():
+    ends, first = [], np.array([[1], [0]])
+    for meddles in (False, True):
+        sim = in_the_yard(worlds=2, sleep=True)
+        dog, cube = sim["dog"], sim["cube"]
+        for _ in range(20):
+            if meddles:
+                dog.torque, sim["can"].wrenches = {"FL_knee": [sim.time[0], 0]}, {"can": first * np.full(6, 0.01)}
+                dog.q, cube.v = dog.q + 1e-4 * np.eye(19)[0] * first, cube.v * (1 - 0.1 * first)
+            sim.step(200)
+        ends.append(np.concatenate([dog.q[1], sim["can"].q[1], sim.read("imu")[1]]))
+    assert np.array_equal(*ends)
+
+
+def test_readings_and_contacts_follow_a_state_that_is_assigned():
+    world = floor()
+    world.add_body("cube", CUBE, mass=1, position=(0, 0, 0.05))
+    world.add_robot("r", slider())
+    world.add_sensor("position", "encoder", "r")
+    sim = ts.Simulation(world)
+    sim.step(10)
+    sim["r"].q = 0.5
+    assert (sim.read("position"), sim["cube"].contact_wrench()[5]) == (0.5, pytest.approx(G))
+    sim["cube"].q = (5, 0, 2, 1, 0, 0, 0)
+    assert not sim["cube"].contact_wrench().any()
+
+
+def test_a_joint_that_is_driven_slowly_stays_awake():
+    for kind, command, end in (("target_velocity", 0.001, 0.01), ("torque", 0.01, 0.25)):
+        sim, r = alone(slider(), gravity=(0, 0, 0), sleep=True)
+        r.servo(kd=1000 * (kind != "torque"))
+        setattr(r, kind, command)
+        sim.step(10_000)
+        assert r.q[0] == pytest.approx(end, rel=1e-3)
+
+
+def test_a_position_servo_begins_where_a_velocity_servo_left_off():
+    sim, r = alone(slider(), gravity=(0, 0, 0))
+    r.servo(kd=50)
+    r.target_velocity = 1
+    sim.step(1000)
+    r.servo(kp=100, kd=20)
+    assert r.target == r.q

@@ -132,3 +132,22 @@ def test_files_of_format_version_1_still_open():
     assert np.allclose(run.t, stored.t)
     assert all(np.allclose(run[name].q, stored[name].q, atol=1e-4) for name in stored.names)
     assert np.allclose(run.sensors["imu"], stored.sensors["imu"], atol=0.01)
+
+
+def test_restoring_some_worlds_puts_back_their_rows_of_a_controllers_state():
+    sim, r = alone(slider(), worlds=2)
+    r.controller(lambda t, q, v, state: (state["sum"], {"sum": state["sum"] + np.ones((2, 1))}), state={"sum": 0.0})
+    start = sim.snapshot()
+    sim.step(5)
+    sim.restore(start, worlds=[0])
+    sim.step(2)
+    assert r.torque.tolist() == [[1], [6]]
+
+
+def test_what_was_asleep_moves_in_a_simulation_that_has_no_sleep():
+    asleep, sim = (alone(slider(), gravity=(0, 0, 0), sleep=sleep)[0] for sleep in (True, False))
+    asleep.step(1000)
+    sim.restore(asleep.snapshot())
+    sim["r"].torque = 2.0
+    sim.step(1000)
+    assert (asleep["r"].asleep, sim["r"].v[0]) == (True, pytest.approx(1))

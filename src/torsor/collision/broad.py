@@ -4,7 +4,7 @@ Each mover has a loose box. While all stay in theirs, the pairs stand. When some
 """
 
 from torsor.collision.colliders import Colliders, may_touch, pair_key
-from torsor.collision.forms import bounds_of
+from torsor.collision.forms import bounds_of, thickness_of
 from torsor.collision.space import FOUND, NO_ROOM_FOR_PAIRS, Space, Sweep, place
 from torsor.collision.trees import DONE, Bounds, Tree, build, items_of, next_overlapping, overlap, refit
 from torsor.tracing.loops import Buffer, Pose, Vec, compiled, compiled_loop
@@ -30,10 +30,10 @@ def move(space: Space, frames: Buffer[Pose], sweeps: Buffer[Sweep], slop: float)
     colliders, escaped = space.colliders.all[space.colliders.first_mover :], False
     for k in range(len(colliders)):
         collider, mover = colliders[k], space.movers[k]
-        sweep, half = sweeps[collider.frame], collider.form.half
+        sweep = sweeps[collider.frame]
         was_awake, mover.is_awake = mover.is_awake, sweep.is_awake
         if sweep.is_awake or was_awake or space.cost == 0:
-            thickness = min(half.x, min(half.y, half.z))
+            thickness = thickness_of(collider.form)
             place(space, k, frames[collider.frame], sweep.shift + sweep.turn * collider.arm + slop * thickness)
             (low, high), loose = mover.bounds, space.loose[k]
             room = _LOOSENESS * collider.form.reach + _STEPS_AHEAD * mover.margin

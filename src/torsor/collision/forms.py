@@ -75,6 +75,12 @@ def bounds_of(form: Form, X: Pose, padding: float) -> Bounds:
 
 
 @compiled
+def thickness_of(form: Form) -> float:
+    """Half of it."""
+    return min(form.half.x, min(form.half.y, form.half.z))
+
+
+@compiled
 def scale_of(a: Form, b: Form) -> float:
     """The smaller one's reach, unless the larger's rounding errors would swamp a billionth of that."""
     return b.reach if a.kind == PLANE else min(a.reach, b.reach) + 1e-6 * max(a.reach, b.reach)

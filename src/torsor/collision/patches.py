@@ -9,7 +9,7 @@ import math
 from torsor.collision.clipping import clipped
 from torsor.collision.closed_forms import best_box_axis, has_closed_form
 from torsor.collision.convex import convex_gap
-from torsor.collision.forms import BOX, ELLIPSOID, PLANE, SPHERE, Form, Gap, Touch, scale_of
+from torsor.collision.forms import BOX, ELLIPSOID, PLANE, SPHERE, Form, Gap, Touch, scale_of, thickness_of
 from torsor.collision.gjk import Search
 from torsor.collision.support import flat_normal, gap_along
 from torsor.tracing.loops import Buffer, Pose, Vec, compiled, compiled_loop
@@ -46,7 +46,7 @@ def convex_patch(a: Form, b: Form, X_AB: Pose, guess: Vec, margin: float, out: B
 
 @compiled
 def is_shallow(gap: float, form: Form) -> bool:
-    return -gap < _SHALLOW * min(form.half.x, min(form.half.y, form.half.z))
+    return -gap < _SHALLOW * thickness_of(form)
 
 
 @compiled

@@ -12,7 +12,7 @@ from torsor.findings import Finding
 from torsor.inertia import MassProperties
 from torsor.model.checks import report
 from torsor.model.configurations import start_pose
-from torsor.model.description import GRAVITY, Model
+from torsor.model.description import GRAVITY, WORLD, Model
 from torsor.model.parts import Geometry
 from torsor.model.sensors import Sensor
 from torsor.records import Record, read_only
@@ -90,6 +90,11 @@ def findings_in(robot: str, findings: Iterable[Finding]) -> Iterator[Finding]:
 def own_sensors(thing: Thing) -> list[Sensor]:
     """Those that come with a robot's model, as the scene knows them."""
     return [] if isinstance(thing, Body) else [sensor.renamed(thing.name + SEPARATOR) for sensor in thing.model.sensors]
+
+
+def root_link(model: Model) -> str:
+    """The link that stands for the whole robot: the first that is not its surroundings."""
+    return model.links[int(model.links[0].name == WORLD and len(model.links) > 1)].name
 
 
 def link_names(thing: Thing) -> list[str]:

@@ -12,12 +12,13 @@ from torsor.collision.colliders import NONE
 from torsor.dynamics.composite import mass_matrix
 from torsor.dynamics.configurations import integrate, position_rate
 from torsor.dynamics.energy import spring_torque
-from torsor.dynamics.kinematics import joint_poses, stacked, world_poses
+from torsor.dynamics.kinematics import body_motions, joint_poses, stacked, world_poses
 from torsor.dynamics.loops import loop_errors, loop_jacobian, velocities_of
 from torsor.dynamics.newton_euler import inverse_dynamics
 from torsor.dynamics.tree import WORLD, Closure, Tree
 from torsor.simulation.trees import placed, with_inertias
 from torsor.spatial import pose, transform_motion
+from torsor.spatial.vectors import cross
 from torsor.tracing import Array, Shape, cache
 from torsor.tracing.llvm.routine import Routine
 from torsor.tracing.loops.values import packed, unpacked
@@ -87,12 +88,15 @@ class Blueprint:
         tree, v = with_inertias(self.tree, inertias) if len(inertias) else self.tree, v[: self.tree.nv]
         middle = integrate(tree, q, h / 2 * v)
         standing = placed(tree, unpacked(placement)) if self._is_placed else tree
-        X_WB, origin = world_poses(tree, joint_poses(standing, middle)), None
-        poses, axes = [], []
+        X_PB = joint_poses(standing, middle)
+        X_WB, (V, A) = world_poses(tree, X_PB), body_motions(tree, X_PB, v, np.zeros(tree.nv), np.zeros(6))
+        poses, axes, flows, origin = [], [], [], None
         positions, errors = (np.zeros_like(q, shape=3 * self.triples) for _ in range(2))
         for i, body in enumerate(tree.bodies):
             origin = X_WB[i][:3, 3] if origin is None else origin
             poses.append(packed(X_WB[i]))
+            w, u = V[i][:3], V[i][3:]
+            flows.append(np.stack([w, u, A[i][:3], A[i][3:] + cross(w, u)]) @ X_WB[i][:3, :3].T)
             axes.append(transform_motion(pose(X_WB[i][:3, 3] - origin, X_WB[i][:3, :3]), body.S))
             if self.is_driven and not body.is_follower:
                 errors[body.v] = body.motion.difference(middle[body.q], target[body.q])
@@ -102,7 +106,7 @@ class Blueprint:
             self._mass_blocks(mass_matrix(tree, middle)),
             self._loop_blocks(middle, h * (v + change[: tree.nv])),
         )
-        return np.stack(poses), np.concatenate(axes), *mass, springs, positions, errors, *loops, middle
+        return np.stack(poses), np.concatenate(axes), *mass, springs, positions, errors, *loops, middle, np.stack(flows)
 
     def _mass_blocks(self, M: Array) -> tuple[Array, Array, Array]:
         """By columns, as a `Mat` is. A lane that only fills a triple up has a mass of 1."""

@@ -31,6 +31,7 @@ class Controllers:
 
     def remove(self, unit: Unit) -> None:
         self._runner.callbacks.pop(unit.name, None)
+        self._runner.called = -1
         self.memories.pop(unit.name, None)
         if self._kernels.pop(unit.name, None):
             row = self._states.layout.mechanism(unit)

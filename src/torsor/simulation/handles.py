@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from torsor.collision.colliders import NONE
 from torsor.collision.queries import within_range
 from torsor.dynamics.kinematics import Axes
 from torsor.errors import ArgumentError, unknown_name
@@ -16,11 +17,12 @@ from torsor.simulation import observing, parameters
 from torsor.simulation.commands import checked_command, whole_steps
 from torsor.simulation.controllers import Controllers, Traceable, torque_and_state
 from torsor.simulation.runner import Runner
+from torsor.simulation.states import differ
 from torsor.simulation.units import Unit
 from torsor.simulation.world import PerJoint
 from torsor.spatial import rotation
 from torsor.spatial.transforms import checked_poses
-from torsor.tracing import Array, Shape, positive
+from torsor.tracing import Array, Shape, positive, real
 
 
 class _Command:
@@ -37,8 +39,8 @@ class _Command:
         present = handle._command(self._kind)
         new = checked_command(unit, self._kind, value, present.reshape(*handle._batch, -1))
         if unit.blueprint.is_driven:
-            if not np.array_equal(new, present.reshape(new.shape)):
-                states.wake(unit)
+            if states.layout.plan["patience"]:
+                states.wake(unit, differ(new.reshape(present.shape), present))
             if self._kind == "target":
                 states.aim(unit)
             states.numbers("commands")[:, unit.command(self._kind)] = new
@@ -87,7 +89,7 @@ class Simulated:
     def q(self, value: PerJoint) -> None:
         q, v = self._state()
         new = checked_positions(self._movable().model, value, f"{self.name}.q", q.reshape(*self._batch, -1))
-        self._put(new.reshape(q.shape), v)
+        self._put(new.reshape(q.shape), v, differ(new.reshape(q.shape), q), is_moved=True)
 
     @property
     def v(self) -> Array:
@@ -97,8 +99,7 @@ class Simulated:
     def v(self, value: PerJoint) -> None:
         (q, v), name = self._state(), f"{self.name}.v"
         new = finite(per_joint(self._movable().model, value, name, v.reshape(*self._batch, -1)), name)
-        self._states.numbers("v")[:, self._unit.v] = self._unit.inward(q, new.reshape(v.shape))[1]
-        self._states.wake(self._unit)
+        self._put(q, new.reshape(v.shape), differ(new.reshape(v.shape), v), is_moved=False)
 
     @property
     def applied_torque(self) -> Array:
@@ -125,8 +126,9 @@ class Simulated:
         if link is not None and link not in self._unit.links:
             raise unknown_name("link", link, self._unit.links)
         origins = observing.poses(self._unit, self._state()[0], self._frame(link))[:, :3, 3]
-        name = self.name if link is None else self._unit.scoped(link)
-        return self._shown(observing.contact_wrenches(self._states, name, other, origins))
+        own = self._unit.links[self._unit.links.index(self._unit.root) :] if link is None else [link]
+        self._runner.refresh()
+        return self._shown(observing.contact_wrenches(self._states, list(map(self._unit.scoped, own)), other, origins))
 
     # Driving
 
@@ -209,13 +211,14 @@ class Simulated:
     def wrenches(self, wrenches: Mapping[str, ArrayLike] | None) -> None:
         if not isinstance(wrenches, Mapping | None):
             raise ArgumentError(
-                f'wrenches must map frames to wrenches, as {{"{self._unit.links[0]}": [0, 0, 0, 0, 0, 10]}}.'
+                f'wrenches must map frames to wrenches, as {{"{self._unit.root}": [0, 0, 0, 0, 0, 10]}}.'
             )
         new = np.zeros_like(self._wrenches("wrenches"))
         for frame, wrench in (wrenches or {}).items():
             new[:, self._site(frame)] = self._wrench(wrench, f'wrenches["{frame}"]')
+        changed = differ(new, self._wrenches("wrenches"))
         self._wrenches("wrenches")[:] = new
-        self._note_loads()
+        self._note_loads(changed)
 
     def push(self, wrench: ArrayLike, seconds: float, *, frame: str | None = None) -> None:
         """Adds `[τ, f]` at a frame's origin, or the root's, for a time from now. It replaces an earlier push there."""
@@ -224,7 +227,7 @@ class Simulated:
         whole = max(round(steps), 1)
         self._wrenches("pushes")[:, site] = numbers * (steps / whole)  # The impulse is exact, however the time rounds.
         self._states["push_ends"][:, self._unit.spans["sites"].start + site] = self._states.clocks["steps"] + whole
-        self._note_loads()
+        self._note_loads(differ(np.atleast_2d(numbers), np.zeros(6)))
 
     def _shown(self, rows: Any) -> Array:
         shown = np.array(rows if self._batch else rows[0])
@@ -234,10 +237,14 @@ class Simulated:
     def _state(self) -> tuple[Array, Array]:
         return observing.state_of(self._states, self._unit)
 
-    def _put(self, q: Array, v: Array) -> None:
+    def _put(self, q: Array, v: Array, worlds: Array, *, is_moved: bool) -> None:
         unit, states = self._unit, self._states
-        states["q"][:, unit.spans["q"]], states.numbers("v")[:, unit.v] = unit.inward(q, v)
-        states.wake()
+        q, v = unit.inward(q[worlds], v[worlds])
+        states.numbers("v")[worlds, unit.v] = v
+        if is_moved:
+            states["q"][worlds, unit.spans["q"]] = q
+        states.wake(None, worlds)
+        states.assigned.update(worlds.tolist())
 
     def _command(self, kind: str) -> Array:
         unit, states = self._unit, self._states
@@ -259,24 +266,24 @@ class Simulated:
         return self._unit.robot
 
     def _frame(self, frame: Any) -> Any:
-        return self._unit.links[0] if frame is None else frame
+        return self._unit.root if frame is None else frame
 
     def _site(self, frame: str) -> int:
         if not isinstance(frame, str) or frame not in self._unit.anchors:
             raise unknown_name("frame", frame, self._unit.anchors)
-        if not self._unit.nv or self._unit.is_scripted:
-            raise ArgumentError(f'No wrench can move "{self.name}".')
+        if self._unit.mount(frame).frame == NONE or self._unit.is_scripted:
+            raise ArgumentError(f'No wrench can move "{self._unit.scoped(frame)}".')
         return list(self._unit.anchors).index(frame)
 
     def _wrench(self, wrench: Any, name: str) -> Array:
-        if np.shape(fitted(wrench, name, np.shape(wrench)))[-1:] != (6,):
+        if real(wrench, name).shape[-1:] != (6,):
             raise ArgumentError(f"{name} must be six numbers: the torque, and then the force.")
         return finite(fitted(wrench, name, (*self._batch, 6)), name)
 
     def _wrenches(self, kind: str) -> Array:
         return self._states[kind].view(float).reshape(self._states.count, -1, 6)[:, self._unit.spans["sites"]]
 
-    def _note_loads(self) -> None:
+    def _note_loads(self, changed: Array) -> None:
         states, unit = self._states, self._unit
         loads = [
             states["push_ends"][:, unit.spans["sites"]] > states.clocks["steps"][:, None],
@@ -285,4 +292,4 @@ class Simulated:
         states["is_loaded"][:, unit.spans["mechanism"].start] = np.any(
             [a.reshape(len(a), -1).any(axis=1) for a in loads], axis=0
         )
-        states.wake(unit)
+        states.wake(unit, changed)

@@ -41,6 +41,8 @@ class Layout:
 
         self.plan = Plan(h=dt, mixing=_MIXING[scene.mixing], mechanisms=zeros(Mechanism, len(self.movers)))
         self.plan["longest_chain"] = max((unit.blueprint.longest_chain for unit in self.movers), default=0)
+        moving = self.arrangement.forms[self.arrangement.colliders["first_mover"] :]
+        self.plan["thinnest"] = min((form["half"].min() for form in moving), default=math.inf)
         self._lay_out_trees()
         self._lay_out_loops()
         self._lay_out_motors()

@@ -75,9 +75,9 @@ def _for_each(body: Unit, result: Array, frames: Any) -> Array:
 
 def energies(states: States, unit: Unit, q: Array, v: Array) -> tuple[Array, Array]:
     """Kinetic and potential, from each world's own masses and gravity. A lone world may have many rows of q and v."""
-    rows = states["link_inertias"].reshape(states.count, -1, 13)[:, unit.spans["links"]]
+    rows = states["link_inertias"][:, unit.spans["links"]]
     X, V = poses(unit, q, unit.links), velocities(unit, q, v, unit.links, "local")
-    m, c, I, w = rows[..., 0], rows[..., 1:4], rows[..., 4:].reshape(*rows.shape[:2], 3, 3), V[..., :3]
+    m, c, I, w = rows["mass"], rows["center_of_mass"], rows["inertia"], V[..., :3]
     kinetic = np.sum(m[..., None] * (V[..., 3:] + np.cross(w, c)) ** 2 + w * times(I, w), axis=(1, 2)) / 2
     weight = m if unit.is_body else m * [link.gravity_scale for link in unit.robot.model.links]
     potential = -np.sum(weight[..., None] * (times(X[..., :3, :3], c) + X[..., :3, 3]) * states["gravity"], axis=(1, 2))
@@ -92,7 +92,7 @@ def energies(states: States, unit: Unit, q: Array, v: Array) -> tuple[Array, Arr
 def as_simulated(states: States, unit: Unit) -> Robot:
     """The first world's. It is made anew only when its numbers have changed."""
     rows, settings = (
-        states["link_inertias"].reshape(states.count, -1, 13)[0, unit.spans["links"]],
+        states["link_inertias"][0, unit.spans["links"]],
         states["settings"][0, unit.spans["triples"]],
     )
     fields = ("damping", "armature", "friction", "effort", "velocity")
@@ -101,12 +101,8 @@ def as_simulated(states: States, unit: Unit) -> Robot:
     if key not in unit.simulated:
         changes: dict[str, Any] = {}
         for link, row, nominal in zip(unit.links, rows, unit.link_inertias(), strict=True):
-            if unit.nv and not np.array_equal(row, nominal):
-                changes |= {
-                    f"{link}.mass": row[0],
-                    f"{link}.center_of_mass": row[1:4],
-                    f"{link}.inertia": row[4:].reshape(3, 3),
-                }
+            if unit.nv and row != nominal:
+                changes |= {f"{link}.{field}": row[field] for field in row.dtype.names}
         for field, now in zip(fields, numbers, strict=True) if unit.blueprint.is_driven else ():
             for joint in unit.robot.joint_names:
                 own, nominal = unit.robot.v_slice(joint), unit.settings[field]
@@ -131,13 +127,13 @@ def contacts(states: States) -> tuple[ContactForces, Array]:
     return ContactForces(point, normal, distance, names, force[real], torque[real], worlds[real], identity), links
 
 
-def contact_wrenches(states: States, name: str, other: str | None, origins: Array) -> Array:
+def contact_wrenches(states: States, names: list[str], other: str | None, origins: Array) -> Array:
     (found, links), layout = contacts(states), states.layout
 
-    def among(called: str) -> Array:
-        return np.isin(links, [layout.arrangement.index[link] for link in links_called(layout.things, called)])
+    def among(called: list[str]) -> Array:
+        return np.isin(links, [layout.arrangement.index[link] for link in called])
 
-    counted = among(name) & (True if other is None else among(other)[:, ::-1])
+    counted = among(names) & (True if other is None else among(links_called(layout.things, other))[:, ::-1])
     torques = np.cross(found.point - origins[found.world], found.force) + found.torque
     wrenches = np.zeros((states.count, 6))
     np.add.at(wrenches, found.world, (counted @ np.array([-1.0, 1.0]))[:, None] * np.hstack([torques, found.force]))

@@ -10,17 +10,14 @@ from torsor.errors import ArgumentError, unknown_name
 from torsor.model.configurations import fitted
 from torsor.model.scene import SEPARATOR, owners
 from torsor.simulation.engine.state import Channel, Settings
-from torsor.simulation.states import States, check_delay
+from torsor.simulation.states import States, check_delay, differ
 from torsor.simulation.units import Unit
-from torsor.tracing import Array, Shape
+from torsor.tracing import Array, Shape, real
 
-_OF_MASS = {
-    "mass": (0, ()),
-    "center_of_mass": (1, (3,)),
-    "inertia": (4, (3, 3)),
-}  # Each with its place in a link's row.
+_OF_MASS = {"mass": (), "center_of_mass": (3,), "inertia": (3, 3)}
 _OF_SURFACES = ("friction", "restitution", "torsional_friction", "rolling_friction")
 _ALIASES = {"dry_friction": "friction", "contact_friction": "friction"}  # For a joint and a link of one name.
+_NOT_SCALAR = ("gravity", "center_of_mass", "inertia")
 _SIGNED, _UNBOUNDED = ("gravity", "center_of_mass", "inertia", "bias"), ("effort", "velocity")
 
 
@@ -43,7 +40,9 @@ def get(states: States, name: str) -> Array:
 def assign(states: States, name: str, values: Any, worlds: Array, batch: Shape) -> None:
     """`values` are for the worlds with these indices, or else for the whole batch, of which those take theirs."""
     field, view, index, shape, unit = _find(states, name)
-    given = np.shape(fitted(values, name, np.shape(values))) if not np.isscalar(values) else ()
+    given = real(values, name).shape
+    if field in _NOT_SCALAR and given[-len(shape) :] != shape:
+        raise ArgumentError(f"{name} must have shape {shape}, or that for each world, but has {given}.")
     is_for_chosen = bool(batch) and len(worlds) != states.count and given == (len(worlds), *shape)
     numbers = fitted(values, name, (len(worlds), *shape) if is_for_chosen else batch + shape)
     numbers = numbers if is_for_chosen else numbers.reshape(states.count, *shape)[worlds]
@@ -53,14 +52,15 @@ def assign(states: States, name: str, values: Any, worlds: Array, batch: Shape) 
     if field in _OF_MASS and unit is not None:
         unit.is_varied = True
         states.layout.bind(unit)  # It may compile, so it comes before any change.
+    changed = differ(whole, view[:, *index])
     view[:, *index] = whole
     if field in _OF_MASS and unit is not None:
-        rows = states["link_inertias"].reshape(states.count, -1, 13)[worlds, unit.spans["links"]]
+        rows = states["link_inertias"][worlds, unit.spans["links"]]
         states["inertias"].reshape(states.count, -1, 10)[worlds, unit.spans["frames"]] = unit.frame_inertias(rows)
     if field == "kp" and unit is not None:
-        states.aim(unit, worlds)
+        states.aim(unit, differ(whole, np.zeros(1)))
     states.fit_rings()
-    states.wake(unit if field not in _OF_SURFACES else None, worlds)
+    states.wake(unit if field not in _OF_SURFACES else None, changed)
 
 
 def _check(field: str, name: str, numbers: Array, dt: float) -> None:
@@ -106,9 +106,7 @@ def _of_part(states: States, unit: Unit, part: str, field: str) -> Iterator[Para
     )
     links = [unit.spans["links"].start + k for k in links]
     if field in _OF_MASS and len(links) == 1 and unit.nv and not unit.is_scripted:
-        start, shape = _OF_MASS[field]
-        numbers = slice(13 * links[0] + start, 13 * links[0] + start + math.prod(shape))
-        yield Parameter(field, states["link_inertias"], (numbers,), shape, unit)
+        yield Parameter(field, states["link_inertias"][field], (links[0],), _OF_MASS[field], unit)
     is_of_shapes = plain in _OF_SURFACES and field != "dry_friction"
     if is_of_shapes and len(colliders := np.flatnonzero(np.isin(states.layout.arrangement.links, links))):
         yield Parameter(plain, states["materials"][plain], (colliders,), (), unit)

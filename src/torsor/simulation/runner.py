@@ -40,26 +40,39 @@ class Runner:
         self.failures: dict[int, str] = {}
         self.workspaces: list[Workspace] = []  # That no thread is using.
         self._advance, self._stretch, self._step_seconds = advance.native, 1, 0.0
-        work = new_workspace(states)
+        self.called = -1  # The tick at which the callbacks last ran. A step that failed does not run them again.
         for world in range(states.count):
-            while 0 < (status := begin(self.run, work, world)) < DIVERGED:
-                make_room(states, work, status)
-            if status:
-                states.clocks["failure"][world] = status
+            states.clocks["failure"][world] = self._begin(world, is_first=True)
+            if states.clocks["failure"][world]:
                 raise failure_of(states, world)
+
+    def refresh(self) -> None:
+        """Brings contacts and readings up to date in the worlds whose state was assigned."""
+        while self.states.assigned:
+            self._begin(self.states.assigned.pop(), is_first=False)
+
+    def _begin(self, world: int, *, is_first: bool) -> int:
+        work = self.workspaces.pop() if self.workspaces else new_workspace(self.states)
+        while 0 < (status := begin(self.run, work, world, is_first)) < DIVERGED:
+            make_room(self.states, work, status)
         self.workspaces.append(work)
+        return status
 
     def step(self, count: int) -> None:
         goal = self.tick + count
+        if self.states.assigned:
+            self.refresh()
         if count == 1 == self.states.count and not self.callbacks:  # The same, without what costs a third of a step.
             self._reach(goal)
             return
         while self.tick < goal:
             stretch = min(goal - self.tick, self._stretch)
             for call, period in list(self.callbacks.values()) if self.callbacks else ():
-                if self.steps % period == 0:
+                if self.steps % period == 0 and self.called != self.tick:
                     call()
                 stretch = min(stretch, period - self.steps % period)
+            self.called = self.tick
+            self.refresh()
             start, stop = time.perf_counter(), self.tick + stretch
             try:
                 self._reach(stop)

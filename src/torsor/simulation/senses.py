@@ -11,7 +11,7 @@ from torsor.dynamics.configurations import integrate
 from torsor.dynamics.mechanisms import add_loop_wrenches
 from torsor.dynamics.newton_euler import external_wrenches, joint_wrenches
 from torsor.dynamics.tree import Anchor, Tree
-from torsor.model.scene import Body, Thing, site_of
+from torsor.model.scene import Body, Thing, root_link, site_of
 from torsor.model.sensors import Sensor
 from torsor.simulation import trees
 from torsor.simulation.blueprints import padded, routine
@@ -59,7 +59,7 @@ def mounted(sensor: Sensor, things: Mapping[str, Thing]) -> Mounted:
         children = {joint.name: joint.child for joint in thing.model.joints}
         if sensor.type == "force_torque" and not name:
             raise sensor.error(f'put it on a joint, such as "{thing.name}::{next(iter(children), "wrist")}".')
-        frame = children[name] if sensor.type == "force_torque" else name or thing.model.links[0].name
+        frame = children[name] if sensor.type == "force_torque" else name or root_link(thing.model)
         link = next((named.link for named in thing.model.frames if named.name == frame), frame)
         found = Mounted(sensor, thing.name, frame, link, _LABELS[sensor.type])
     for field in ("noise", "bias", "resolution"):
@@ -115,7 +115,8 @@ class Senses:
         q, v, a, inertias, contacts, loads, loop_forces = arrays
         rows = np.zeros_like(inertias, shape=(len(tree.bodies) + 1, 10))
         for link, row in zip(tree.links, inertias, strict=True):
-            rows[tree.frames[link].body] = to_parameters(spatial_inertia(row[0], row[1:4], row[4:].reshape(3, 3)))
+            mass, center, inertia = row[0], row[1:4], row[4:].reshape(3, 3)  # A `LinkInertia`, as it is in memory.
+            rows[tree.frames[link].body] = to_parameters(spatial_inertia(mass, center, inertia))
         X_PB, X_WL = kinematics.joint_poses(tree, q), kinematics.link_poses(tree, q)
         at_links = [inverse_transform_force(pose(X[:3, 3]), F_W) for X, F_W in zip(X_WL, contacts, strict=True)]
         tree = trees.with_inertias(tree, rows)

@@ -27,6 +27,7 @@ from torsor.simulation.states import States
 from torsor.simulation.tapes import Feeds, Tape, load_tapes
 from torsor.simulation.world import World
 from torsor.tracing import Array, operands, positive
+from torsor.tracing.arrays import numeric
 
 
 class Simulation:
@@ -126,6 +127,7 @@ class Simulation:
         Each row is held for `hold` steps, and the state is recorded at the start and after each, or `every` so many
         steps. With no controls, give `steps`. In a batch, the worlds share the rows unless those have a leading axis.
         """
+        self._runner.refresh()
         runner, hold = self._runner, _count(hold, "hold", 1)
         feeds = Feeds(runner, {} if controls is None else controls, self._batch)
         if (feeds.length is None) == (steps is None):
@@ -148,6 +150,7 @@ class Simulation:
 
         It grows as it goes. If it is known how many `steps` are coming, room is made, or refused, at once.
         """
+        self._runner.refresh()
         tape = Tape(self._runner, _count(every, "every", 1))
         tape.reserve(_count(steps, "steps", 0))
         self._tapes = [tape]
@@ -188,11 +191,13 @@ class Simulation:
 
     def contacts(self) -> ContactForces:
         """Those of the last step, in all the worlds."""
+        self._runner.refresh()
         return observing.contacts(self._states)[0]
 
     def read(self, sensor: str) -> Array:
         if not isinstance(sensor, str) or sensor not in self._layout.channels:
             raise unknown_name("sensor", sensor, self._layout.channels)
+        self._runner.refresh()
         return self._shown(self._states["readings"][:, self._layout.channels[sensor]])
 
     def kinetic_energy(self) -> Array:
@@ -235,6 +240,7 @@ class Simulation:
         )
 
     def snapshot(self) -> Snapshot:
+        self._runner.refresh()
         return snapshots.take(self._runner, self._controllers)
 
     def restore(self, snapshot: Snapshot, *, worlds: ArrayLike | None = None) -> None:
@@ -246,7 +252,7 @@ class Simulation:
     def _chosen(self, worlds: Any) -> Array | None:
         if worlds is None:
             return None
-        given, count = np.atleast_1d(worlds), self._states.count
+        given, count = np.atleast_1d(numeric(worlds, "worlds")), self._states.count
         if given.dtype == bool and given.shape == (count,):
             return np.flatnonzero(given)
         if given.ndim == 1 and (

@@ -12,6 +12,7 @@ from torsor.errors import ArgumentError, ModelError
 from torsor.files import file_name
 from torsor.simulation.archives import read_archive, write_archive
 from torsor.simulation.controllers import Controllers
+from torsor.simulation.engine.state import AWAKE
 from torsor.simulation.layout import Layout
 from torsor.simulation.runner import Runner
 from torsor.simulation.states import RINGS, States, lengthened
@@ -104,14 +105,25 @@ def restore(runner: Runner, controllers: Controllers, snapshot: Snapshot, chosen
     runner.steps = header["steps"] if chosen is None else runner.steps
     for name in controllers.memories.keys() & snapshot._memories.keys():
         present, stored = controllers.memories[name], copy.deepcopy(snapshot._memories[name])
-        if chosen is None:
-            controllers.memories[name] = stored
-        elif (
-            isinstance(stored, np.ndarray) and stored.shape[:1] == (states.count,) and np.shape(present) == stored.shape
-        ):
-            others = np.setdiff1d(np.arange(states.count), worlds)
-            stored[others] = np.asarray(present)[others]
-            controllers.memories[name] = stored
+        controllers.memories[name] = stored if chosen is None else _merged(present, stored, worlds, states.count)
+    if not layout.plan["patience"]:
+        states["sleep"][:] = AWAKE
+    states.assigned -= set(worlds.tolist())
+    runner.called = -1
+
+
+def _merged(present: Any, stored: Any, worlds: Array, count: int) -> Any:
+    """A Python controller's state, with these worlds' rows put back in each array that has a row for every world."""
+    if isinstance(present, dict) and isinstance(stored, dict):
+        return {key: _merged(value, stored.get(key), worlds, count) for key, value in present.items()}
+    if isinstance(present, list | tuple) and isinstance(stored, list | tuple) and len(present) == len(stored):
+        items = [_merged(now, then, worlds, count) for now, then in zip(present, stored, strict=True)]
+        return getattr(type(present), "_make", type(present))(items)
+    if not (isinstance(present, np.ndarray) and present.shape[:1] == (count,)) or stored is None:
+        return present
+    merged = present.copy()
+    merged[worlds] = np.broadcast_to(stored, present.shape)[worlds]
+    return merged
 
 
 def _entries(states: States) -> Iterator[tuple[str, Array]]:
@@ -130,7 +142,14 @@ def _fields(name: str, array: Array) -> Iterator[tuple[str, Array]]:
 
 def _outline(layout: Layout) -> dict[str, Any]:
     things = [[unit.name, unit.nq, unit.nv] for unit in layout.units.values()]
-    return {"dt": layout.dt, "things": things, "shapes": len(layout.arrangement.links), "sensors": list(layout.sensors)}
+    size = sum(form["reach"] for form in layout.arrangement.forms if form["reach"] < np.inf)
+    return {
+        "size": float(size),
+        "dt": layout.dt,
+        "things": things,
+        "shapes": len(layout.arrangement.links),
+        "sensors": list(layout.sensors),
+    }
 
 
 def _checked(states: States, snapshot: Snapshot) -> Array:
@@ -139,6 +158,8 @@ def _checked(states: States, snapshot: Snapshot) -> Array:
     for key, what in (("things", "bodies and robots"), ("shapes", "shapes"), ("sensors", "sensors"), ("dt", "step")):
         if ours[key] != theirs.get(key):
             raise ArgumentError(f"The snapshot is of another simulation: its {what} and this one's differ.")
+    if abs(ours["size"] - theirs.get("size", 0.0)) > 1e-3 * ours["size"]:
+        raise ArgumentError("The snapshot is of another simulation: the sizes of its shapes and this one's differ.")
     if len(arrays.get("q", ())) != states.count:
         raise ArgumentError(
             f"The snapshot has {len(arrays.get('q', ())):,} worlds, and the simulation {states.count:,}."

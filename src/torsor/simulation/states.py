@@ -39,6 +39,7 @@ class States:
             self.replace(name, np.repeat(row[None], count, axis=0))
         self["stream"]["key"][:, 0] = np.random.SeedSequence(seed).generate_state(count, np.uint64).view(np.int64)
         self.is_aimed = np.zeros((count, len(layout.movers)), bool)  # Until it is, a mechanism's target is its q.
+        self.assigned: set[int] = set()  # The worlds whose contacts and readings are of a state that was replaced.
         self.fit_rings()
 
     def __getitem__(self, name: str) -> Array:
@@ -76,6 +77,11 @@ class States:
                     self.replace(ring, lengthened(self[ring], width, length, self.clocks["steps"] + newest))
 
 
+def differ(a: Array, b: Array) -> Array:
+    """The worlds in which they do. No other is touched, so that each has the bits that it would have alone."""
+    return np.flatnonzero(np.any(a != b, axis=tuple(range(1, a.ndim))))
+
+
 def lengthened(ring: Array, width: int, length: int, newest: Array) -> Array:
     """A ring of each world's steps up to `newest`, with more room. What is older than it held is as its oldest."""
     old, worlds = ring.reshape(len(ring), -1, width, *ring.shape[2:]), np.arange(len(ring))[:, None]
@@ -96,7 +102,7 @@ def _first_state(layout: Layout) -> dict[str, Array]:
     }
     lengths |= dict.fromkeys(("sleep", "rest", "is_loaded", "delays"), movers) | {"stream": 1, "gravity": 1}
     lengths |= dict.fromkeys(("wrenches", "pushes", "push_ends"), sizes["sites"]) | {"inertias": 10 * sizes["frames"]}
-    lengths |= dict.fromkeys(("samples", "readings"), sizes["channels"]) | {"link_inertias": 13 * sizes["links"]}
+    lengths |= dict.fromkeys(("samples", "readings"), sizes["channels"]) | {"link_inertias": sizes["links"]}
     state = {name: zeros(kind, lengths.get(name, sizes[name])) for name, kind in KINDS.items()}
     state["gravity"][0] = layout.scene.gravity
     surfaces = layout.arrangement.surfaces
@@ -114,7 +120,7 @@ def _first_state(layout: Layout) -> dict[str, Array]:
 def _fill_in(state: dict[str, Array], unit: Unit) -> None:
     (q, v), rows = unit.start(), unit.link_inertias()
     state["q"][unit.spans["q"]], state["v"].reshape(-1)[unit.v] = q, v
-    state["link_inertias"].reshape(-1, 13)[unit.spans["links"]] = rows
+    state["link_inertias"][unit.spans["links"]] = rows
     state["inertias"].reshape(-1, 10)[unit.spans["frames"]] = unit.frame_inertias(rows)
     if unit.blueprint.is_driven:
         state["commands"].reshape(-1)[unit.command("target")] = q

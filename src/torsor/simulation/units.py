@@ -16,14 +16,17 @@ from torsor.model import Joint, Link, Model
 from torsor.model.checks import crossed_limits
 from torsor.model.edits import FLOATING_JOINT
 from torsor.model.joints import JOINT_TYPES
-from torsor.model.scene import SEPARATOR, Body, Thing
+from torsor.model.scene import SEPARATOR, Body, Thing, root_link
 from torsor.robot import Robot
 from torsor.simulation import trees
 from torsor.simulation.blueprints import Blueprint, triples_for
 from torsor.simulation.engine.plan import JOINT_ROWS, MOTOR_ROWS
+from torsor.simulation.engine.state import LinkInertia
 from torsor.spatial import pose, rotation, spatial_inertia, transform_inertia
 from torsor.spatial.inertias import to_parameters
 from torsor.tracing import Array
+from torsor.tracing.loops import zeros
+from torsor.tracing.loops.memory import table
 
 
 def body_model(name: str, *, is_static: bool, **link: Any) -> Model:
@@ -60,6 +63,7 @@ class Unit:
             )
 
         blueprint, tree = self.blueprint, self.blueprint.tree
+        self.root = thing.name if isinstance(thing, Body) else root_link(thing.model)
         self.nq, self.nv, n, loops = tree.nq, tree.nv, blueprint.triples, len(blueprint.loop_rows)
         sizes = {"q": tree.nq, "triples": n, "frames": len(tree.bodies), "axes": len(blueprint.axes)}
         sizes |= {"sites": len(self.anchors), "links": len(self.links), "motors": motors, "loops": loops}
@@ -74,8 +78,8 @@ class Unit:
         thing = self.thing
         if not isinstance(thing, Body):
             return Robot(thing.model)
-        row, shapes = self.link_inertias()[0] * (thing.kind == "free"), thing.shapes
-        mass = {"mass": row[0], "center_of_mass": row[1:4], "inertia": row[4:].reshape(3, 3)}
+        (row,), shapes = self.link_inertias(), thing.shapes
+        mass = {field: row[field] for field in LinkInertia._fields}
         model = body_model(thing.name, is_static=not self.nv, visuals=shapes, collisions=shapes, **mass)
         return Robot(dataclasses.replace(model, placement=None if self.nv else thing.pose, gravity=self._gravity))
 
@@ -148,17 +152,17 @@ class Unit:
         return q, v
 
     def link_inertias(self) -> Array:
-        """(links, 13), as the model has them. Nothing ever asks for that of a body that is not free."""
+        """A `LinkInertia` for each link, as the model has them. That of a body that is not free is zero."""
         thing = self.thing
         if not isinstance(thing, Body):
-            return np.array([[link.mass, *link.center_of_mass, *link.inertia.flat] for link in thing.model.links])
+            return table(LinkInertia, [(link.mass, link.center_of_mass, link.inertia) for link in thing.model.links])
         if (own := thing.mass_properties) is None:
-            return np.zeros((1, 13))
-        return np.array([[own.mass, *own.center_of_mass, *own.inertia.matrix.flat]])
+            return zeros(LinkInertia, 1)
+        return table(LinkInertia, [(own.mass, own.center_of_mass, own.inertia.matrix)])
 
-    def frame_inertias(self, rows: Array) -> Array:
+    def frame_inertias(self, links: Array) -> Array:
         """(..., frames, 10), from its links'."""
-        own = spatial_inertia(rows[..., 0], rows[..., 1:4], rows[..., 4:].reshape(*rows.shape[:-1], 3, 3))
+        own = spatial_inertia(*(links[field] for field in LinkInertia._fields))
         bodies, X_BL = zip(*(self.anchors[link] for link in self.links), strict=True)
         carried = np.arange(len(self.blueprint.tree.bodies))[:, None] == np.array(bodies)
         parameters = to_parameters(transform_inertia(np.array(X_BL), own))

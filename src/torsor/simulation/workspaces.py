@@ -41,7 +41,8 @@ def new_workspace(states: States) -> Workspace:
         work,
         **dict.fromkeys(("positions", "errors", "forces", "servos", "halfway", "spare", "applied"), triples),
     )
-    _allot(work, **dict.fromkeys(("middle", "q", "slopes"), sizes["q"]), poses=sizes["frames"], sweeps=sizes["frames"])
+    _allot(work, **dict.fromkeys(("middle", "q", "slopes"), sizes["q"]))
+    _allot(work, **dict.fromkeys(("poses", "flows", "sweeps", "wanted"), sizes["frames"]))
     _allot(work, **dict.fromkeys(("island", "leaders", "first_end"), movers), memory=states["memory"].shape[1])
     _allot(work, loop_errors=2 * sizes["loops"], loop_blocks=len(layout.plan["loop_triples"]), motors=sizes["motors"])
     _allot(work, impulses=sizes["impulses"], touching=_AT_FIRST, next_end=2 * _AT_FIRST, approaches=_AT_FIRST)

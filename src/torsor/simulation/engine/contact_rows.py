@@ -4,12 +4,13 @@ import math
 
 from torsor.collision.colliders import NONE, pair_key, place_in
 from torsor.collision.space import Contact
-from torsor.constraints.rows import CONE, SPIN, Row, add_block, new_row, product
+from torsor.constraints.rows import CONE, SPIN, Row, add_block, new_row
+from torsor.simulation.engine.curves import curve_of
 from torsor.simulation.engine.plan import GEOMETRIC, LEAST, Material, Plan
 from torsor.simulation.engine.smooth import motion_at
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Workspace
-from torsor.spatial.compiled import axis, clamp, norm, transposed
+from torsor.spatial.compiled import axis, clamp, transposed
 from torsor.tracing.loops import Mat, Vec, compiled, compiled_loop
 
 # In N/m. With no give at all, a wedged body would see any force, or none.
@@ -17,7 +18,6 @@ RIGID = 1e9
 PUSH_STEPS = 5.0  # A rigid overlap is pushed out by a fifth at each step,
 GENTLE_PUSH = 0.1  # and at no more than this, in m/s.
 _UNDONE, _DEEP = 0.7, 0.003  # The part of its digging that a shallow overlap undoes, and a depth that undoes it all.
-_MOST_CURVE = 2.0  # A surface's radius of curvature is taken to be at most this many times its arm.
 _LEAST_PUSH, _PUSH_RATE = 0.01, 30.0  # In m/s, and that much more for each metre of overlap.
 
 
@@ -69,14 +69,17 @@ def add_contact_rows(plan: Plan, state: State, work: Workspace, c: int) -> None:
     contact, h = state.space.contacts[c], plan.h
     material, gap = material_of(plan, state, contact), contact.distance
     row = add_row(plan, state, work, c, CONE, contact.impulse)
-    curve = _curve(plan, state, work, contact, row)
+    lanes, (turn, before) = lanes_of(contact), curve_of(state, work, contact, h)
+    turn, before = turn @ lanes, before @ lanes
     if material.stiffness < math.inf:
         damping = max(material.damping, h * material.stiffness)
         closing = gap * material.stiffness / damping
     else:
-        damping, closing = PUSH_STEPS * h * RIGID, -_push_speed(-gap, -curve.x, row.impulse.x, h)
-    slip = curve * Vec(0, 1, 1)  # Friction that holds must not pull along the way that the point came.
-    row.b += Vec(gap / h if gap > 0 else closing, 0, 0) + (1.0 if slip @ row.impulse > 0 else 0.0) * slip
+        damping, closing = PUSH_STEPS * h * RIGID, -_push_speed(-gap, -before.x, row.impulse.x, h)
+    # An impulse does the work λ·(u + u′)/2. Where the turn is known only roughly, friction that holds must do none.
+    unexplained = (before - turn) * Vec(0, 1, 1) if before @ before > 0 else Vec(0, 0, 0)
+    turn += unexplained if unexplained @ row.impulse > 0 else Vec(0, 0, 0)
+    row.b += Vec(gap / h if gap > 0 else closing, turn.y, turn.z)
     row.compliance, row.friction = Vec(1 / (h * damping), 0, 0), material.friction
     if material.torsional_friction > 0 or material.rolling_friction > 0:
         row = add_row(plan, state, work, c, SPIN, contact.moment)
@@ -84,28 +87,10 @@ def add_contact_rows(plan: Plan, state: State, work: Workspace, c: int) -> None:
 
 
 @compiled
-def _curve(plan: Plan, state: State, work: Workspace, contact: Contact, row: Row) -> Vec:
-    """As much of the row's velocity before the step as a spinning shape's curved path may account for.
-
-    An impulse does the work λ·(u + u′)/2. So a point that leaves as fast as it came, u′ = −u, gains no energy by it.
-    """
-    most = 0.0
-    for k in (contact.a, contact.b):
-        collider = state.space.colliders.all[k]
-        if collider.frame != NONE:
-            spin = work.motions[plan.frames[collider.frame].axis].angular
-            most += _MOST_CURVE * plan.h * (spin @ spin) * collider.arm
-    if most < _LEAST_PUSH / 2 or row.impulse.x <= 0:
-        return Vec(0, 0, 0)
-    u = product(work.system.terms, row.terms, state.v) + row.b
-    return u * min(most / (norm(u) + 1e-100), 1.0)
-
-
-@compiled
 def _push_speed(overlap: float, digging: float, load: float, h: float) -> float:
     """Out of a rigid overlap. That speed is new energy, so a shallow overlap gets little, but two parts of it are free.
 
-    One only bears the last step's load. The other undoes the digging of a spinning shape, which would otherwise sink.
+    One only bears the last step's load. The other undoes the digging of a spinning shape, by no more than its speed.
     """
     undone = clamp(digging * min(_UNDONE + overlap / _DEEP, 1.0), 0.0, overlap / h)
     gentle = max(load, 0.0) / (PUSH_STEPS * RIGID * h * h) + min(_LEAST_PUSH + _PUSH_RATE * overlap, GENTLE_PUSH)

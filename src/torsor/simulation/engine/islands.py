@@ -51,7 +51,7 @@ def _is_stirred(plan: Plan, state: State, work: Workspace, m: int) -> bool:
     end = work.first_end[m]
     while state.sleep[m] != AWAKE and end != NONE:
         other = _mechanism_at(plan, state, state.space.contacts[end >> 1], 1 - (end & 1))
-        if other != NONE and plan.mechanisms[other].is_scripted and not is_still(plan, state.v, other):
+        if other != NONE and plan.mechanisms[other].is_scripted and not is_still(plan, state, other):
             return True
         end = work.next_end[end]
     return state.sleep[m] == AWAKE

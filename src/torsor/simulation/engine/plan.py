@@ -129,6 +129,7 @@ class Plan(Struct):
     loops: Buffer[Span]  # Each three rows of a loop's errors have these terms.
     loop_triples: Buffer[Int32]  # Of each of those terms.
     sensors: Buffer[Sensor]
+    thinnest: float  # The least half-thickness of the shapes that move.
     longest_chain: int  # The most triples that move one frame.
 
     mixing: int

@@ -8,9 +8,9 @@ from torsor.collision.space import Space
 from torsor.simulation.engine.plan import DIVERGED, REFUSED, Plan
 from torsor.simulation.engine.runge_kutta import runge_kutta_step
 from torsor.simulation.engine.sensing import sense
-from torsor.simulation.engine.smooth import sweep, take_pose
+from torsor.simulation.engine.smooth import STEPS_AHEAD, sweep, take_pose
 from torsor.simulation.engine.state import AWAKE, State
-from torsor.simulation.engine.step import step
+from torsor.simulation.engine.step import SLOP, step
 from torsor.simulation.engine.workspace import Workspace, call, new_addresses, scalar
 from torsor.tracing.loops import Buffer, Struct, Vec, address_of, compiled, compiled_loop
 
@@ -64,7 +64,7 @@ def advance(run: Run, work: Workspace, first: int, stop: int, goal: int) -> int:
 
 
 @compiled_loop
-def begin(run: Run, work: Workspace, world: int) -> int:
+def begin(run: Run, work: Workspace, world: int, is_first: bool) -> int:
     """Finds a world's contacts and readings as it stands, with no step."""
     plan, state, work.world = run.plan, run.states[world], world
     status = locate(run, work, world, state.space) or find_contacts(state.space)
@@ -72,7 +72,7 @@ def begin(run: Run, work: Workspace, world: int) -> int:
         return status
     keep_contacts(state.space)
     if len(plan.sensors):
-        sense(plan, state, work, True)
+        sense(plan, state, work, is_first)
     return 0
 
 
@@ -82,8 +82,8 @@ def locate(run: Run, work: Workspace, world: int, space: Space) -> int:
     plan, state, status = run.plan, run.states[world], 0
     for m in range(len(plan.mechanisms)):
         status = take_pose(plan, state, work, m, state.q, state.v, 0.0) or status
-        sweep(plan, work, plan.mechanisms[m], state.v, 0.0)
-    move(space, work.poses, work.sweeps, 1e-6)
+        sweep(plan, work, plan.mechanisms[m], state.v, STEPS_AHEAD * plan.h)
+    move(space, work.poses, work.sweeps, SLOP)
     return status
 
 

@@ -60,7 +60,7 @@ def _run_senses(plan: Plan, state: State, work: Workspace, mechanism: Mechanism)
     placement[0] = mechanism.placement
     at[0], at[1] = address_of(state.q[mechanism.q.first :]), address_of(state.v[first:])
     at[2], at[3], at[4] = address_of(state.changes[first:]), scalar(work, plan.h), address_of(placement)
-    at[5], at[6] = address_of(state.gravity), address_of(state.link_inertias[13 * mechanism.links.first :])
+    at[5], at[6] = address_of(state.gravity), address_of(state.link_inertias[mechanism.links.first :])
     at[7], at[8] = address_of(work.loads[mechanism.links.first :]), address_of(work.site_loads[mechanism.sites.first :])
     at[9] = address_of(state.impulses[mechanism.impulses.first + JOINT_ROWS * (stop - first) :])
     at[10] = address_of(work.truths[plan.sensors[mechanism.sensors.first].channels.first :])

@@ -4,20 +4,24 @@ from torsor.simulation.engine.plan import Plan
 from torsor.simulation.engine.state import ASLEEP, AWAKE, DOZING, State
 from torsor.simulation.engine.workspace import Workspace
 from torsor.spatial.compiled import largest
-from torsor.tracing.loops import Buffer, Vec, compiled
+from torsor.tracing.loops import Vec, compiled
 
 REST_SECONDS = 0.3
-_STILL = 2e-3  # In rad/s or m/s.
-_SPIN_OF_BODIES = 10.0  # A body may turn this many times faster, since most are far smaller than a metre.
+
+# In rad/s and m/s. A heap never stops trembling, but whatever is driven or pushed may be meant to crawl.
+_TREMBLING_SPIN, _TREMBLING, _STILL = 0.02, 0.002, 1e-5
 
 
 @compiled
-def is_still(plan: Plan, v: Buffer[Vec], m: int) -> bool:
+def is_still(plan: Plan, state: State, m: int) -> bool:
     """A scripted body is still only if it does not move at all."""
-    mechanism, fastest = plan.mechanisms[m], Vec(0, 0, 0)
-    for k in range(mechanism.triples.first, mechanism.triples.stop):
-        is_spin = k == mechanism.triples.first and mechanism.commands.first == mechanism.commands.stop
-        fastest = fastest.max(abs(v[k]) / (_SPIN_OF_BODIES if is_spin else 1.0))
+    mechanism, v = plan.mechanisms[m], state.v
+    first, stop = mechanism.triples
+    if not (mechanism.is_scripted or state.is_loaded[m] or mechanism.commands.stop > mechanism.commands.first):
+        return largest(abs(v[first])) <= _TREMBLING_SPIN and largest(abs(v[first + 1])) <= _TREMBLING
+    fastest = Vec(0, 0, 0)
+    for k in range(first, stop):
+        fastest = fastest.max(abs(v[k]))
     return largest(fastest) <= (0.0 if mechanism.is_scripted else _STILL)
 
 
@@ -27,7 +31,7 @@ def update_sleep(plan: Plan, state: State, work: Workspace) -> None:
     least, leaders = work.island, work.leaders  # For each leader, the shortest rest in its island.
     for m in range(len(plan.mechanisms)):
         if leaders[m] >= 0:
-            has_rested = state.sleep[m] == AWAKE and is_still(plan, state.v, m) and not plan.mechanisms[m].controller
+            has_rested = state.sleep[m] == AWAKE and is_still(plan, state, m) and not plan.mechanisms[m].controller
             for site in range(plan.mechanisms[m].sites.first, plan.mechanisms[m].sites.stop):
                 has_rested &= state.push_ends[site] <= state.clock.steps
             state.sleep[m], state.rest[m] = AWAKE, state.rest[m] + 1 if has_rested else 0

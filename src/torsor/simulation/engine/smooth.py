@@ -13,7 +13,7 @@ from torsor.tracing.loops import Buffer, Pose, Vec, address_of, compiled, compil
 _MOST_PASSES = 12
 _STILL, _SETTLED = 1e-18, 2e-8  # In radians: the error of a step that one pass may leave, and that later ones may.
 _BELIED = 0.005  # In rad/s: about the error in the new velocity that is worth a second solve.
-_STEPS_AHEAD = 2.0  # When one end of a body is stopped, the other may go twice as fast.
+STEPS_AHEAD = 2.0  # When one end of a body is stopped, the other may go twice as fast.
 _new_pose, _new_vector = on_stack(Pose, 1), on_stack(Vec, 1)
 
 
@@ -29,7 +29,7 @@ def prepare(plan: Plan, state: State, work: Workspace, m: int) -> int:
             system.v_free[k] = system.v[k] = state.v[k]
     else:
         _find_free_velocity(plan, state, work, mechanism)
-    sweep(plan, work, mechanism, system.v_free, _STEPS_AHEAD * plan.h)
+    sweep(plan, work, mechanism, system.v_free, STEPS_AHEAD * plan.h)
     return 0
 
 
@@ -87,6 +87,7 @@ def _run_geometry(
     at[13], at[14] = address_of(work.positions[first:]), address_of(work.errors[first:])
     at[15] = address_of(work.loop_errors[2 * mechanism.loops.first :])
     at[16], at[17] = address_of(work.loop_blocks[mechanism.loop_terms :]), address_of(work.middle[mechanism.q.first :])
+    at[18] = address_of(work.flows[mechanism.frames.first :])
     call(mechanism.geometry, at)
 
 

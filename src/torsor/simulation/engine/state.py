@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from torsor.collision.space import Space
 from torsor.simulation.engine.plan import Material, Spatial
-from torsor.tracing.loops import Buffer, Struct, Vec
+from torsor.tracing.loops import Buffer, Mat, Struct, Vec
 
 AWAKE, DOZING, ASLEEP = range(3)  # One that is dozing fell asleep at the last step, and has yet to be placed.
 
@@ -35,6 +35,12 @@ class Settings(NamedTuple):
     velocity: Vec
     kp: Vec
     kd: Vec
+
+
+class LinkInertia(NamedTuple):
+    mass: float
+    center_of_mass: Vec
+    inertia: Mat  # About that.
 
 
 class Channel(NamedTuple):
@@ -74,6 +80,6 @@ class State(Struct):
     settings: Buffer[Settings]
     delays: Buffer[float]  # Of each mechanism.
     inertias: Buffer[float]  # Ten numbers for each frame: the mass, its first moment, and six of the inertia.
-    link_inertias: Buffer[float]  # Thirteen for each link: the mass, its centre, and the inertia about that.
+    link_inertias: Buffer[LinkInertia]
     channels: Buffer[Channel]
     latencies: Buffer[float]  # Of each sensor.

@@ -5,34 +5,47 @@ lacks room can be run again.
 """
 
 from torsor.collision.broad import move
+from torsor.collision.forms import thickness_of
 from torsor.collision.narrow import find_contacts, keep_contacts
+from torsor.collision.seams import close_seams
 from torsor.collision.space import Sweep
 from torsor.limits import COLLISION_LENGTHS
 from torsor.simulation.engine.drives import send_commands
 from torsor.simulation.engine.islands import UNTOUCHED, solve_islands
 from torsor.simulation.engine.plan import DIVERGED, Mechanism, Plan
 from torsor.simulation.engine.sleeping import update_sleep
-from torsor.simulation.engine.smooth import prepare
+from torsor.simulation.engine.smooth import STEPS_AHEAD, prepare, sweep
 from torsor.simulation.engine.state import ASLEEP, AWAKE, State
 from torsor.simulation.engine.workspace import Workspace, call, new_addresses, scalar
-from torsor.spatial.compiled import largest_axis
+from torsor.spatial.compiled import largest, largest_axis
 from torsor.tracing.loops import Buffer, Vec, address_of, compiled, compiled_loop
 
 SLOP = 0.005  # Of a shape's half-thickness. Its margin has this much whatever its speed, so that resting points stay.
+_OVERRUN = 0.1  # Likewise. A shape that will go this far beyond its margin has the step taken again,
+_MOST_ATTEMPTS = 4  # up to this many times in all.
 RUNAWAY = 1e6  # In rad/s or m/s.
 _FARTHEST = COLLISION_LENGTHS[1]
 
 
 @compiled_loop
 def step(plan: Plan, state: State, work: Workspace) -> int:
-    work.residual, work.iterations, work.sweep_count = 0.0, 0, 0
-    status = _find_free_motion(plan, state, work)
-    if status:
-        return status
-    move(state.space, work.poses, work.sweeps, SLOP)
-    status = find_contacts(state.space) or solve_islands(plan, state, work)
-    if status:
-        return status
+    for attempt in range(_MOST_ATTEMPTS):
+        work.residual, work.iterations, work.sweep_count = 0.0, 0, 0
+        status = _find_free_motion(plan, state, work)
+        if status:
+            return status
+        if attempt:
+            _widen(work.sweeps, work.wanted)
+        move(state.space, work.poses, work.sweeps, SLOP)
+        status = find_contacts(state.space)
+        if status:
+            return status
+        close_seams(state.space)
+        status = solve_islands(plan, state, work)
+        if status:
+            return status
+        if not _has_outrun_its_margin(plan, state, work):
+            break
     for m in range(len(plan.mechanisms)):
         if _has_moved(plan, work, m):
             if has_diverged(state, plan.mechanisms[m], work.middle, work.system.v):
@@ -56,6 +69,38 @@ def _find_free_motion(plan: Plan, state: State, work: Workspace) -> int:
             for f in range(mechanism.frames.first, mechanism.frames.stop):
                 work.sweeps[f] = Sweep(0.0, 0.0, False)
     return 0
+
+
+@compiled
+def _has_outrun_its_margin(plan: Plan, state: State, work: Workspace) -> bool:
+    """Whether a shape was struck so hard that it might pass through one that it has no contact with yet."""
+    v, change, space = work.system.v, Vec(0, 0, 0), state.space
+    for m in range(len(plan.mechanisms)):
+        if _has_moved(plan, work, m):
+            for k in range(plan.mechanisms[m].triples.first, plan.mechanisms[m].triples.stop):
+                change = change.max(abs(v[k] - state.v[k]))
+    if not _OVERRUN * plan.thinnest < plan.h * largest(change) < plan.h * RUNAWAY:
+        return False
+    for f in range(len(work.sweeps)):
+        work.wanted[f] = work.sweeps[f]
+    for m in range(len(plan.mechanisms)):
+        if _has_moved(plan, work, m):
+            sweep(plan, work, plan.mechanisms[m], v, STEPS_AHEAD * plan.h)
+    _widen(work.wanted, work.sweeps)
+    for k in range(len(space.movers)):
+        collider = space.colliders.all[space.colliders.first_mover + k]
+        shift, turn, _ = work.sweeps[collider.frame]
+        allowed = space.movers[k].margin + _OVERRUN * thickness_of(collider.form)
+        if shift + turn * collider.arm > STEPS_AHEAD * allowed:
+            return True
+    return False
+
+
+@compiled
+def _widen(sweeps: Buffer[Sweep], others: Buffer[Sweep]) -> None:
+    for f in range(len(sweeps)):
+        a, b = sweeps[f], others[f]
+        sweeps[f] = Sweep(max(a.shift, b.shift), max(a.turn, b.turn), a.is_awake or b.is_awake)
 
 
 @compiled

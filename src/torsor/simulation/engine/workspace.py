@@ -19,13 +19,23 @@ class Drive(NamedTuple):
     high: Vec
 
 
+class Flow(NamedTuple):
+    """A frame's motion at its origin, in world axes, if its joints keep the velocities that they had before."""
+
+    spin: Vec
+    velocity: Vec
+    turning: Vec
+    acceleration: Vec
+
+
 class Workspace(Struct):
     system: System
     world: int
     numbers: Buffer[float]  # Room for a kernel's scalar argument.
 
-    middle: Buffer[float]  # q, half way through the step. The next six go with it.
+    middle: Buffer[float]  # q, half way through the step. The next seven go with it.
     poses: Buffer[Pose]
+    flows: Buffer[Flow]
     axes: Buffer[Spatial]
     positions: Buffer[Vec]  # Of each velocity's joint.
     errors: Buffer[Vec]  # From there to its target.
@@ -39,6 +49,7 @@ class Workspace(Struct):
     spare: Buffer[Vec]
     motions: Buffer[Spatial]  # Of what each axis carries, at the free velocity.
     sweeps: Buffer[Sweep]
+    wanted: Buffer[Sweep]  # What they should have been, as a solve showed.
 
     island: Buffer[Int32]  # Its mechanisms.
     touching: Buffer[Int32]  # Its contacts.
