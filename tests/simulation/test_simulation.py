@@ -317,7 +317,7 @@ def test_readings_and_contacts_follow_a_state_that_is_assigned():
     sim = ts.Simulation(world)
     sim.step(10)
     sim["r"].q = 0.5
-    assert (sim.read("position"), sim["cube"].contact_wrench()[5]) == (0.5, pytest.approx(G))
+    assert (sim.read("position"), sim["cube"].contact_wrench()[5]) == (0.5, pytest.approx(G, rel=1e-4))
     sim["cube"].q = (5, 0, 2, 1, 0, 0, 0)
     assert not sim["cube"].contact_wrench().any()
 

@@ -10,13 +10,21 @@ _IMMOVABLE = 1e-12  # The least w, for a row that nothing can move.
 
 
 @compiled
+def weight_of(system: System, row: Row) -> Vec:
+    """Σ J²/M_kk, for each lane."""
+    w = Vec(0, 0, 0)
+    for k in range(row.terms.first, row.terms.stop):
+        J, lightness = system.terms[k].block, system.lightness[system.terms[k].triple]
+        w += J.x * J.x * lightness.x + J.y * J.y * lightness.y + J.z * J.z * lightness.z
+    return w
+
+
+@compiled
 def weigh(system: System) -> None:
-    """w is Σ J²/M_kk, with the compliance. A cone's lanes share their mean, so that no heading is preferred."""
+    """w has the compliance too. A cone's lanes share their mean, so that no heading is preferred."""
     for r in range(system.row_count):
-        row, w = system.rows[r], Vec(0, 0, 0)
-        for k in range(row.terms.first, row.terms.stop):
-            J, lightness = system.terms[k].block, system.lightness[system.terms[k].triple]
-            w += J.x * J.x * lightness.x + J.y * J.y * lightness.y + J.z * J.z * lightness.z
+        row = system.rows[r]
+        w = weight_of(system, row)
         if row.law != BOUNDED:
             w = Vec(1, 1, 1) * (w @ Vec(1, 1, 1) / 3)
         row.w = w + row.compliance + _IMMOVABLE

@@ -4,7 +4,8 @@ import math
 
 from torsor.collision.colliders import NONE, pair_key, place_in
 from torsor.collision.space import Contact
-from torsor.constraints.rows import CONE, SPIN, Row, add_block, new_row
+from torsor.constraints.laws import weight_of
+from torsor.constraints.rows import CONE, SPIN, Row, System, add_block, new_row
 from torsor.simulation.engine.curves import curve_of
 from torsor.simulation.engine.plan import GEOMETRIC, LEAST, Material, Plan
 from torsor.simulation.engine.smooth import motion_at
@@ -17,6 +18,7 @@ from torsor.tracing.loops import Mat, Vec, compiled, compiled_loop
 RIGID = 1e9
 PUSH_STEPS = 5.0  # A rigid overlap is pushed out by a fifth at each step,
 GENTLE_PUSH = 0.1  # and at no more than this, in m/s.
+_BLOW, _HARD_BLOW = 1.0, 5.0  # In m/s: what a load would do to the lighter body, to halve the push, and the undoing.
 _UNDONE, _DEEP = 0.7, 0.003  # The part of its digging that a shallow overlap undoes, and a depth that undoes it all.
 _LEAST_PUSH, _PUSH_RATE = 0.01, 30.0  # In m/s, and that much more for each metre of overlap.
 
@@ -75,11 +77,12 @@ def add_contact_rows(plan: Plan, state: State, work: Workspace, c: int) -> None:
         damping = max(material.damping, h * material.stiffness)
         closing = gap * material.stiffness / damping
     else:
-        damping, closing = PUSH_STEPS * h * RIGID, -_push_speed(-gap, -before.x, row.impulse.x, h)
+        damping, digging = PUSH_STEPS * h * RIGID, turn.x - before.x if before.x else 0.0
+        closing = -_push_speed(work.system, row, -gap, digging, h)
     # An impulse does the work λ·(u + u′)/2. Where the turn is known only roughly, friction that holds must do none.
     unexplained = (before - turn) * Vec(0, 1, 1) if before @ before > 0 else Vec(0, 0, 0)
     turn += unexplained if unexplained @ row.impulse > 0 else Vec(0, 0, 0)
-    row.b += Vec(gap / h if gap > 0 else closing, turn.y, turn.z)
+    row.b += turn + Vec(gap / h if gap > 0 else closing, 0, 0)
     row.compliance, row.friction = Vec(1 / (h * damping), 0, 0), material.friction
     if material.torsional_friction > 0 or material.rolling_friction > 0:
         row = add_row(plan, state, work, c, SPIN, contact.moment)
@@ -87,13 +90,18 @@ def add_contact_rows(plan: Plan, state: State, work: Workspace, c: int) -> None:
 
 
 @compiled
-def _push_speed(overlap: float, digging: float, load: float, h: float) -> float:
-    """Out of a rigid overlap. That speed is new energy, so a shallow overlap gets little, but two parts of it are free.
+def _push_speed(system: System, row: Row, overlap: float, digging: float, h: float) -> float:
+    """Out of a rigid overlap. That speed is new energy, so a shallow overlap gets little, and so does one that is
+    passing a heavier body's blow on. Two parts of it are free.
 
     One only bears the last step's load. The other undoes the digging of a spinning shape, by no more than its speed.
     """
+    load, more = max(row.impulse.x, 0.0), _PUSH_RATE * overlap
     undone = clamp(digging * min(_UNDONE + overlap / _DEEP, 1.0), 0.0, overlap / h)
-    gentle = max(load, 0.0) / (PUSH_STEPS * RIGID * h * h) + min(_LEAST_PUSH + _PUSH_RATE * overlap, GENTLE_PUSH)
+    if more > _LEAST_PUSH / 10:
+        blow = load * weight_of(system, row).x
+        more, undone = more / (1 + blow / _BLOW), undone / (1 + (blow / _HARD_BLOW) ** 2)
+    gentle = load / (PUSH_STEPS * RIGID * h * h) + min(_LEAST_PUSH + more, GENTLE_PUSH)
     return undone + min((overlap / h - undone) / PUSH_STEPS, gentle)
 
 

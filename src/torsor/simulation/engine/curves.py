@@ -16,6 +16,7 @@ from torsor.tracing.loops import Pose, Vec, compiled
 
 _MOST_CURVE = 2.0  # A surface's radius of curvature is taken to be at most this many times its arm.
 _FLAT = 4.0  # A round shape that is this many times larger than the other is as good as flat.
+_FASTEST = 0.06  # In radians a step. Towards this the rate fades out, since a spin so fast does not last a step.
 _FAINT = 5e-3  # In m/s. Digging that is slower than this is left to the push out of an overlap.
 
 
@@ -43,6 +44,7 @@ def curve_of(state: State, work: Workspace, contact: Contact, h: float) -> Curve
         rate += spin.cross(b.spin.cross(of_b * n))
     elif of_a > 0 and A.form.reach < _FLAT * B.form.reach:
         rate -= spin.cross(a.spin.cross(of_a * n))
+    rate *= max(1 - (spin @ spin * (h / _FASTEST) ** 2) ** 2, 0.0)
     most, u = _MOST_CURVE * h * (spin @ spin) * min(A.form.reach, B.form.reach), b.velocity - a.velocity
     is_digging = most > _FAINT and contact.impulse @ n > 0
     return Curve(h / 2 * rate, u * min(most / (norm(u) + 1e-100), 1.0) if is_digging else Vec(0, 0, 0))
