@@ -44,7 +44,7 @@ def curve_of(state: State, work: Workspace, contact: Contact, h: float) -> Curve
         rate += spin.cross(b.spin.cross(of_b * n))
     elif of_a > 0 and A.form.reach < _FLAT * B.form.reach:
         rate -= spin.cross(a.spin.cross(of_a * n))
-    rate *= max(1 - (spin @ spin * (h / _FASTEST) ** 2) ** 2, 0.0)
+    rate *= max(1 - (spin @ spin * (h / _FASTEST) ** 2) ** 3, 0.0)
     most, u = _MOST_CURVE * h * (spin @ spin) * min(A.form.reach, B.form.reach), b.velocity - a.velocity
     is_digging = most > _FAINT and contact.impulse @ n > 0
     return Curve(h / 2 * rate, u * min(most / (norm(u) + 1e-100), 1.0) if is_digging else Vec(0, 0, 0))
