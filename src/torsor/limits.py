@@ -72,6 +72,13 @@ MAX_FACTOR_BLOCKS = 2**24
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
 
+# Of one object in a mesh's file, as it is drawn. Each colour is a mesh of its own, so those of a texture are merged.
+MAX_MESH_COLORS = 32
+
+# A replay's frames, and the poses of moving links in all of them. A longer recording is thinned evenly, not refused.
+# The first is a minute at 50 frames a second, and the second about 30 MB of a page.
+MAX_REPLAY_FRAMES, MAX_REPLAY_POSES = 3_000, 1_000_000
+
 # Beyond this the kernels that were used longest ago are deleted. A humanoid's kernel is about 100 kB.
 MAX_CACHE_BYTES = 2**30
 

@@ -8,6 +8,7 @@ import re
 import struct
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from torsor.errors import ModelError, quoted
 from torsor.findings import Finding
 from torsor.geometry.shapes import Mesh, Submesh
 from torsor.geometry.submeshes import centered, only_named
-from torsor.geometry.tidying import TIDIERS, collada_unit
+from torsor.geometry.tidying import MATERIALS, TIDIERS, collada_unit
 from torsor.geometry.triangles import TriangleMesh, mapped
 from torsor.limits import MAX_MESH_TRIANGLES
 from torsor.tracing import Array
@@ -38,10 +39,16 @@ def kind_of(file: str) -> str:
 
 def read_parts(mesh: Mesh) -> tuple[list[TriangleMesh], list[Finding]]:
     """The file's objects where its scene puts them, in metres and scaled. An up axis is ignored, as in ROS."""
+    parts, _, findings = read_objects(mesh, materials=False)
+    return parts, findings
+
+
+def read_objects(mesh: Mesh, *, materials: bool) -> tuple[list[TriangleMesh], list[Any], list[Finding]]:
+    """As `read_parts`, with what trimesh knows of each object's look. With `materials`, a fault in those raises too."""
     file, kind = str(mesh.path), kind_of(mesh.resource)
     if kind not in _BYTES_A_TRIANGLE:
         raise ModelError(f"a mesh's format is told by its extension, one of {quoted(_BYTES_A_TRIANGLE)}.", file)
-    data, findings = _checked_bytes(file, kind), []
+    data, findings = _checked_bytes(file, kind, materials), []
     if kind in HAVE_UNITS and (up := _up_axis(data, kind)) != "Z":
         findings.append(
             Finding("info", "up-axis", f"its up axis, {up}, is ignored: the axes are as written.", None, file)
@@ -49,12 +56,13 @@ def read_parts(mesh: Mesh) -> tuple[list[TriangleMesh], list[Finding]]:
     if kind == "stl" and len(data) > _STL_HEADER and not any(data[-_STL_TRIANGLE:]):
         findings.append(Finding("warning", "zeroed", "its last triangles are all zeros. Was it cut short?", None, file))
     scale = np.multiply(mesh.scale, collada_unit(data[:_HEAD], file) if kind == "dae" else 1.0)
-    placed = _placed_parts(only_named(mesh, data, kind) if isinstance(mesh, Submesh) else data, file, kind)
-    parts = [mapped(part, scale[:, None] * X[:3, :3], scale * X[:3, 3]) for part, X in placed]
-    return centered(parts) if isinstance(mesh, Submesh) and mesh.centered else parts, findings
+    placed = _placed_parts(only_named(mesh, data, kind) if isinstance(mesh, Submesh) else data, file, kind, materials)
+    parts = [mapped(part, scale[:, None] * X[:3, :3], scale * X[:3, 3]) for part, X, _ in placed]
+    parts = centered(parts) if isinstance(mesh, Submesh) and mesh.centered else parts
+    return parts, [look for *_, look in placed], findings
 
 
-def _checked_bytes(file: str, kind: str) -> bytes:
+def _checked_bytes(file: str, kind: str, materials: bool) -> bytes:
     """What trimesh should read: plain UTF-8 for a text format, and exactly the triangles of a binary STL."""
     with files.opened(file) as stream:
         head, size = stream.read(_HEAD), os.fstat(stream.fileno()).st_size
@@ -74,7 +82,8 @@ def _checked_bytes(file: str, kind: str) -> bytes:
     if kind == "glb" or (kind == "ply" and b"format binary" in head[:1000]):
         return data
     text = files.plain_text(data, file).strip()
-    return (TIDIERS[kind](text, file) if text and kind in TIDIERS else text).encode() + b"\n"
+    text = TIDIERS[kind](text, file) if text and kind in TIDIERS else text
+    return (MATERIALS[kind].sub("", text) if kind in MATERIALS and not materials else text).encode() + b"\n"
 
 
 def _binary_stl_length(head: bytes, size: int, file: str) -> int | None:
@@ -128,13 +137,13 @@ def _up_axis(data: bytes, kind: str) -> str:
     return declared[1].decode() if declared else "Y"
 
 
-def _placed_parts(data: bytes, file: str, kind: str) -> list[tuple[TriangleMesh, Array]]:
-    """Each object that has triangles, with its transform."""
+def _placed_parts(data: bytes, file: str, kind: str, materials: bool) -> list[tuple[TriangleMesh, Array, Any]]:
+    """Each object that has triangles, with its transform and its look."""
     import trimesh
 
     if not data.strip():
         return []
-    options = {"skip_materials": True, "maintain_order": True, "fix_texture": False}
+    options = {"skip_materials": not materials, "maintain_order": True, "fix_texture": False}
     options["ignore_broken"] = False  # Else a COLLADA object that cannot be read is left out in silence.
     logging.getLogger("trimesh").addHandler(_QUIET)
     try:
@@ -149,7 +158,7 @@ def _placed_parts(data: bytes, file: str, kind: str) -> list[tuple[TriangleMesh,
             placed = [(scene.geometry.get(name), X) for X, name in map(scene.graph.get, scene.graph.nodes_geometry)]
         placed = [(part, X) for part, X in placed if len(getattr(part, "faces", ()))]
         _check_count(sum(len(part.faces) for part, _ in placed), file)
-        return [(TriangleMesh(part.vertices, part.faces, file=file), X) for part, X in placed]
+        return [(TriangleMesh(part.vertices, part.faces, file=file), X, part.visual) for part, X in placed]
     except (MemoryError, ModelError):
         raise
     except Exception as error:  # Its parsers raise whatever they run into.

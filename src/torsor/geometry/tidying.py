@@ -8,12 +8,13 @@ from torsor.errors import ModelError
 _DECIMAL_COMMA = re.compile(r"^[ \t]*v(?:ertex)?[ \t][^\n#,]*\d,\d", re.MULTILINE | re.IGNORECASE)
 _SOLID_NAME = re.compile(r"^[ \t]*((?:end)?solid)\b.*", re.MULTILINE | re.IGNORECASE)
 
-# What COLLADA has besides shape. A fault in it, such as a missing texture, would take its object with it.
-_APPEARANCE = re.compile(
-    r"<(library_(?:images|effects|materials|cameras|lights|animations)|instance_(?:camera|light)|bind_material)\b"
-    r"[^>]*?(?:/>|>.*?(?:</\1\s*>|\Z)|\Z)",
-    re.DOTALL,
-)
+# What a file has besides shape. A fault in it, such as a missing texture, would take its object with it.
+_ELEMENTS = r"<({})\b[^>]*?(?:/>|>.*?(?:</\1\s*>|\Z)|\Z)"
+_STAGING = re.compile(_ELEMENTS.format("library_(?:cameras|lights|animations)|instance_(?:camera|light)"), re.DOTALL)
+MATERIALS = {
+    "dae": re.compile(_ELEMENTS.format("library_(?:images|effects|materials)|bind_material"), re.DOTALL),
+    "obj": re.compile(r"^usemtl.*", re.MULTILINE),  # trimesh copies all vertices for each.
+}
 
 
 def _stl(text: str, file: str) -> str:
@@ -27,8 +28,8 @@ def _stl(text: str, file: str) -> str:
 
 def _obj(text: str, file: str) -> str:
     _check_points(text, file)
-    # trimesh finds only the lines that start with their word and a space, and copies all vertices for each material.
-    text = re.sub(r"^ *usemtl.*|^ +|#.*", "", text.replace("\t", " ").replace("\\\n", " "), flags=re.MULTILINE)
+    # trimesh finds only the lines that start with their word and a space.
+    text = re.sub(r"^ +|#.*", "", text.replace("\t", " ").replace("\\\n", " "), flags=re.MULTILINE)
     if zero := re.search(r"^f\b.* 0(?![^ /\n])", text, re.MULTILINE):
         raise ModelError("a face has the vertex 0, and OBJ counts from 1.", file, 1 + text.count("\n", 0, zero.start()))
     if not re.search(r"^f .*-", text, re.MULTILINE):
@@ -64,7 +65,7 @@ def _collada(text: str, file: str) -> str:
         raise ModelError("the file declares XML entities, which are never expanded.", file)
     if "<instance_controller" in text:
         raise ModelError("it has a skinned or morphed object, which cannot be read. Export it as a plain mesh.", file)
-    text = _APPEARANCE.sub("", re.sub(r"\A<\?xml.*?\?>", "", text, count=1))
+    text = _STAGING.sub("", re.sub(r"\A<\?xml.*?\?>", "", text, count=1))
     text = re.sub(r"(?<=[\s>])-?(?:NaN|nan)(?=[\s<])", "inf", text)  # pycollada would read it as 0.
     return re.sub(r"(<rotate\b[^<>]*>)([^<]*)", lambda match: match[1] + _with_unit_axis(match[2]), text)
 

@@ -12,7 +12,7 @@ from torsor.errors import ArgumentError, ModelError, unknown_name
 from torsor.files import file_name
 from torsor.formats.output import check_output
 from torsor.formats.tables.writing import write_table
-from torsor.model.scene import SEPARATOR
+from torsor.model.scene import SEPARATOR, Body, Scene
 from torsor.simulation.archives import read_archive, write_archive
 from torsor.tracing import Array
 
@@ -34,8 +34,10 @@ class Recording:
     The first row is the start. In a batch, each array has the worlds' axis before that of the rows.
     """
 
-    def __init__(self, t: Array, tracks: dict[str, Track], sensors: dict[str, Array], labels: dict[str, Any]) -> None:
-        self.t, self._tracks, self._sensors, self._labels = t, tracks, sensors, labels
+    def __init__(
+        self, t: Array, tracks: dict[str, Track], sensors: dict[str, Array], labels: dict[str, Any], scene: Scene
+    ) -> None:
+        self.t, self._tracks, self._sensors, self._labels, self._scene = t, tracks, sensors, labels, scene
 
     def __repr__(self) -> str:
         return f"<Recording: {len(self):,} rows of {len(self._tracks)} things and {len(self._sensors)} sensors>"
@@ -57,11 +59,13 @@ class Recording:
         return MappingProxyType(self._sensors)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As .npz, which `load` reads, or as a .csv table with a column for each number."""
+        """As .npz, which `load` reads and which holds the shapes too, or as a .csv table with a column for each number."""
         save(self, file_name(path))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        from torsor.model.packing import unpacked
+
         labels, arrays = read_archive(path, "recording", VERSION)
         try:
             tracks = {
@@ -69,14 +73,21 @@ class Recording:
                 for k, name in enumerate(labels["things"])
             }
             sensors = {name: arrays[f"sensor{k}"] for k, name in enumerate(labels["sensors"])}
-            recording = cls(arrays["t"], tracks, sensors, labels)
-            if recording.t.ndim in (1, 2) and all(
-                a.shape == (*recording.t.shape, len(names)) for names, a in recording._columns()
-            ):
+            recording = cls(arrays["t"], tracks, sensors, labels, unpacked(labels.pop("scene"), arrays))
+            if recording._fits():
                 return recording
-        except (KeyError, TypeError, ValueError):
+        except (LookupError, TypeError, ValueError, AttributeError):
             pass
         raise ModelError("the recording is damaged: its parts are missing, or do not fit together.", file_name(path))
+
+    def _fits(self) -> bool:
+        sizes = {thing.name: 7 if isinstance(thing, Body) else len(thing.q) for thing in self._scene.things}
+        return (
+            self.t.ndim in (1, 2)
+            and self.t.size > 0
+            and all(a.shape == (*self.t.shape, len(names)) for names, a in self._columns())
+            and all(track.q.shape[-1] == sizes[name] for name, track in self._tracks.items())
+        )
 
     def _columns(self, kinds: Container[str] = _PREFIXES) -> Iterator[tuple[list[str], Array]]:
         """With one thing, its columns are named as `read_log` reads them."""
@@ -88,6 +99,11 @@ class Recording:
                     yield [f"{scope}{prefix}_{label}" for label in labels], array
         for name, array in self._sensors.items() if "sensors" in kinds else ():
             yield [f"{name}.{label}" for label in self._labels["sensors"][name]], array
+
+
+def recorded_scene(recording: Recording) -> Scene:
+    """What it is a recording of. That of a file has only what it takes to draw it, and the joints' limits."""
+    return recording._scene
 
 
 def check_suffix(file: str) -> bool:
@@ -102,13 +118,18 @@ def save(recording: Recording, file: str, progress: Callable[[float], None] = la
     """`more` are further columns for a table."""
     t = recording.t
     if check_suffix(file):
+        from torsor.model.baking import baked  # Only this has a use for reading meshes.
+        from torsor.model.packing import packed
+
+        check_output(file, ())
+        scene, shapes = packed(baked(recording._scene))
         arrays = {
             f"{field}{k}": a
             for k, track in enumerate(recording._tracks.values())
             for field, a in track._asdict().items()
         }
         arrays |= {f"sensor{k}": array for k, array in enumerate(recording._sensors.values())}
-        write_archive(file, "recording", VERSION, recording._labels, {"t": t, **arrays})
+        write_archive(file, "recording", VERSION, recording._labels | {"scene": scene}, {"t": t, **arrays, **shapes})
         return
     check_output(file, ())
     first = [(["time"], t.round(15)), *recording._columns(_PREFIXES[:2])]

@@ -59,7 +59,7 @@ class Tape:
             "things": {u.name: u.labels() for u in layout.movers},
             "sensors": {n: s.labels for n, s in layout.sensors.items()},
         }
-        return Recording(shown(steps[..., 0]) * layout.dt, tracks, sensors, labels)
+        return Recording(shown(steps[..., 0]) * layout.dt, tracks, sensors, labels, layout.scene)
 
 
 class Feeds:

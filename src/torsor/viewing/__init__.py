@@ -1,0 +1,1 @@
+"""Seeing robots, simulations and recordings."""

@@ -1,0 +1,179 @@
+"""A scene as any renderer wants it: coloured triangles on links, the links' poses, and where to put the camera."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from torsor.errors import ArgumentError
+from torsor.findings import Report
+from torsor.geometry import HeightField, Mesh, Plane, Shape, TriangleMesh
+from torsor.geometry.colors import Color
+from torsor.geometry.hulls import hull_of, surface_points
+from torsor.geometry.terrain import Terrain
+from torsor.model import Geometry, Link
+from torsor.model.baking import baked
+from torsor.model.loops import poses_of_links
+from torsor.model.scene import Body, Scene, Thing, link_names, scene_of
+from torsor.robot import Robot
+from torsor.simulation.recordings import Recording, recorded_scene
+from torsor.simulation.world import World
+from torsor.spatial import pose, transform_point
+from torsor.tracing import Array
+
+Subject: TypeAlias = Robot | World | Scene | Recording
+
+_MOVING = ((0.26, 0.52, 0.8), (0.93, 0.55, 0.2), (0.33, 0.67, 0.45), (0.82, 0.33, 0.33), (0.58, 0.45, 0.76))
+_STILL, _GROUND = (0.66, 0.67, 0.69, 1.0), (0.87, 0.88, 0.9, 1.0)
+_UNIT_SQUARE = TriangleMesh([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)], [(0, 1, 2), (0, 2, 3)])
+_TOWARDS_CAMERA = np.array([0.6, -0.7, 0.39]) / math.hypot(0.6, 0.7, 0.39)
+_FRAMED_ROWS = 200
+_BACKDROP = 4.0  # A still shape that is this many times larger than all that moves is not framed.
+
+
+class Piece(NamedTuple):
+    """Triangles of one colour. Pieces of the same shape share their `mesh`."""
+
+    link: int  # Its place in `Scenery.links`.
+    mesh: TriangleMesh
+    pose: Array  # In the link.
+    color: Color
+    is_plane: bool  # Then it has no end, and `mesh` is only its square from −1 to 1.
+
+
+class Camera(NamedTuple):
+    """With z up. The ball of `radius` about `target` holds what is to be seen."""
+
+    position: Array
+    target: Array
+    radius: float
+    field_of_view: float = math.radians(35)  # Vertical.
+
+
+class Scenery:
+    """Making one reads the meshes. A thing with no visual shape at all shows its collision shapes as `visuals`."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.scene = baked(_scene(subject))
+        self.findings = Report(self.scene.findings)
+        self.links = [name for thing in self.scene.things for name in link_names(thing)]
+        self.visuals, self.collisions, self.moves = list[Piece](), list[Piece](), list[bool]()
+        self._robots: dict[str, Robot] = {}
+        triangles, colors = functools.cache(triangles_of), itertools.cycle(_MOVING)
+
+        def pieces(link: int, shapes: Iterable[Geometry], default: Color) -> Iterator[Piece]:
+            for g in shapes:
+                color = g.color or (_GROUND if isinstance(g.shape, Terrain) else default)
+                yield Piece(
+                    link, triangles(g.shape), g.pose, tuple(np.clip(color, 0, 1).tolist()), isinstance(g.shape, Plane)
+                )
+
+        for thing in self.scene.things:
+            links = [(thing.shapes,) * 2] if isinstance(thing, Body) else _shapes(thing.model.links)
+            moves = thing.kind != "static" if isinstance(thing, Body) else bool(len(thing.q))
+            for visuals, collisions in links:
+                default = (*next(colors), 1.0) if moves else _STILL
+                self.visuals += (piece for piece in pieces(len(self.moves), visuals, default) if piece.color[3])
+                self.collisions += pieces(len(self.moves), collisions, default)
+                self.moves.append(moves)
+
+    def poses(self, positions: Mapping[str, Array] | None = None) -> Array:
+        """(..., links, 4, 4), for the `q` of things by name, with any leading axes. The others are as they began."""
+        given = positions or {}
+        batch = np.broadcast_shapes(*(np.shape(q)[:-1] for q in given.values()))
+        X_WL, first = np.broadcast_to(self._start, (*batch, *self._start.shape)).copy(), 0
+        bodies: dict[int, Array] = {}
+        for thing in self.scene.things:
+            count, q = 1 if isinstance(thing, Body) else len(thing.model.links), given.get(thing.name)
+            if q is not None and isinstance(thing, Body):
+                bodies[first] = np.broadcast_to(q, (*batch, 7))
+            elif q is not None and not isinstance(thing, Body):
+                robot = self._robots.get(thing.name) or self._robots.setdefault(thing.name, Robot(thing.model))
+                X_WL[..., first : first + count, :, :] = robot.pose(q, robot.link_names)
+            first += count
+        if bodies:
+            q = np.stack(list(bodies.values()), axis=-2)
+            X_WL[..., list(bodies), :, :] = pose(q[..., :3], q[..., 3:])
+        return X_WL
+
+    def recorded_poses(self, recording: Recording, rows: Array, *, world: int = 0) -> Array:
+        """(rows, links, 4, 4). `world` picks one of a batch."""
+        count = len(recording.t) if recording.t.ndim == 2 else 1
+        if isinstance(world, bool) or not isinstance(world, int | np.integer) or not 0 <= world < count:
+            raise ArgumentError(f"world must be a number from 0 to {count - 1}, not {world!r}.")
+        chosen = (world, rows) if recording.t.ndim == 2 else (rows,)
+        X_WL = self.poses({name: recording[name].q[chosen] for name in recording.names})
+        return np.broadcast_to(X_WL, (len(rows), *self._start.shape))
+
+    def camera(self, poses: Array) -> Camera:
+        """Frames the scene in all of these poses. Planes, and scenery far larger than what moves, are left out."""
+        rows = poses.reshape(math.prod(poses.shape[:-3]), *poses.shape[-3:])
+        rows = rows[:: -(-len(rows) // _FRAMED_ROWS)]
+        corners = functools.cache(_corners)
+        boxes = [
+            (self.moves[piece.link], transform_point((rows[:, piece.link] @ piece.pose)[:, None], corners(piece.mesh)))
+            for piece in self.visuals
+            if not piece.is_plane and len(piece.mesh.vertices)
+        ]
+        moving = [box.reshape(-1, 3) for moves, box in boxes if moves] or [rows[:, self.moves, :3, 3].reshape(-1, 3)]
+        points = np.concatenate(moving)
+        reach = _BACKDROP * max(np.ptp(points, axis=0).max(), 0.25) if len(points) else np.inf
+        still = [box[0] for moves, box in boxes if not moves]
+        near = [box for box in still if not len(points) or np.ptp(np.vstack([box, points[:1]]), axis=0).max() < reach]
+        points = np.concatenate([points, *near]) if len(points) or near else np.zeros((1, 3))
+        target = (points.min(axis=0) + points.max(axis=0)) / 2
+        radius = float(np.linalg.norm(points - target, axis=1).max()) or 1.0
+        distance = 1.05 * radius / math.sin(Camera._field_defaults["field_of_view"] / 2)
+        return Camera(target + distance * _TOWARDS_CAMERA, target, radius)
+
+    @functools.cached_property
+    def _start(self) -> Array:
+        return np.array([X for thing in self.scene.things for X in _standing(thing)]).reshape(-1, 4, 4)
+
+
+def triangles_of(shape: Shape | Terrain) -> TriangleMesh:
+    """Of any shape but a `Mesh`."""
+    assert not isinstance(shape, Mesh)
+    if isinstance(shape, Plane):
+        return _UNIT_SQUARE
+    if isinstance(shape, HeightField):
+        return shape.triangulated()
+    if isinstance(shape, TriangleMesh):
+        return shape
+    points = surface_points(shape)
+    size = np.ptp(points, axis=0)  # The hull is taken at unit size, where a thin plate is not flat.
+    hull = hull_of(points / size)
+    assert hull is not None
+    return TriangleMesh(hull.vertices * size, hull.triangles)
+
+
+def _scene(subject: Subject) -> Scene:
+    if isinstance(subject, Robot):
+        return scene_of(subject.model)
+    if isinstance(subject, World):
+        return subject.scene
+    if isinstance(subject, Recording):
+        return recorded_scene(subject)
+    if isinstance(subject, Scene):
+        return subject
+    raise ArgumentError(f"A Robot, a World or a Recording can be drawn, but not a {type(subject).__name__}.")
+
+
+def _shapes(links: tuple[Link, ...]) -> list[tuple[tuple[Geometry, ...], ...]]:
+    has_visuals = any(link.visuals for link in links)
+    return [(link.visuals if has_visuals else link.collisions, link.collisions) for link in links]
+
+
+def _standing(thing: Thing) -> list[Array]:
+    if isinstance(thing, Body):
+        return [thing.pose]
+    model = thing.model
+    X_RL = poses_of_links(model.links[0].name, model.joints, model.coordinates, thing.q)
+    return [model.placement @ X_RL[link.name] for link in model.links]
+
+
+def _corners(mesh: TriangleMesh) -> Array:
+    return np.array(list(itertools.product(*zip(mesh.vertices.min(axis=0), mesh.vertices.max(axis=0), strict=True))))
