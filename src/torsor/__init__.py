@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from torsor.simulation.simulation import Simulation
     from torsor.simulation.snapshots import Snapshot
     from torsor.simulation.world import World
+    from torsor.viewing.pictures.rendering import render
+    from torsor.viewing.plots.plotting import plot
 
 __version__ = "0.1.0"
 
@@ -68,8 +70,10 @@ __all__ = [
     "inertia",
     "interop",
     "load",
+    "plot",
     "pose",
     "read_log",
+    "render",
     "set_threads",
     "spatial",
 ]
@@ -80,7 +84,9 @@ _LATER = {
     "Simulation": "simulation.simulation",
     "Snapshot": "simulation.snapshots",
     "World": "simulation.world",
+    "plot": "viewing.plots.plotting",
     "read_log": "robot.logs",
+    "render": "viewing.pictures.rendering",
 }
 
 if not TYPE_CHECKING:  # A checker that saw this would accept any misspelt name.

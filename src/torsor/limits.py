@@ -79,6 +79,15 @@ MAX_MESH_COLORS = 32
 # The first is a minute at 50 frames a second, and the second about 30 MB of a page.
 MAX_REPLAY_FRAMES, MAX_REPLAY_POSES = 3_000, 1_000_000
 
+# In pixels. A picture is drawn with four samples to each, and takes about 100 bytes for a pixel.
+MAX_PICTURE_SIDE = 4096
+
+# An animation is held in memory, and a longer recording plays faster to fit. The first is 20 s at 25 frames a second.
+MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS = 500, 200_000_000
+
+# Of limbs and bodies in one plot, whose title then says how many were left out. A humanoid with hands has 16.
+MAX_PLOT_ROWS = 20
+
 # Beyond this the kernels that were used longest ago are deleted. A humanoid's kernel is about 100 kB.
 MAX_CACHE_BYTES = 2**30
 

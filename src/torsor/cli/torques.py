@@ -19,6 +19,8 @@ from torsor.robot.differentiation import completed
 from torsor.robot.logs import read_log
 from torsor.robot.sizing import Demand, demands, motor_torques, outside_limits
 from torsor.tracing import Array
+from torsor.viewing.plots.figures import check_plot_file, figure_of, save_figure
+from torsor.viewing.plots.joints import torque_rows
 
 
 def _parse_payloads(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[tuple[float, str]]:
@@ -51,6 +53,7 @@ def _parse_payloads(ctx: click.Context, param: click.Parameter, values: tuple[st
     help="Derive rates from this much time around each row, for noisy or rounded positions.",
 )
 @click.option("--out", metavar="FILE", help="Also write each row's state and torques to this CSV file.")
+@click.option("--plot", metavar="FILE", help="Plot each joint's torque against its limit, to this .png or .svg file.")
 @options.as_json
 def torques(
     robot: Robot,
@@ -61,6 +64,7 @@ def torques(
     degrees: bool,
     smooth: float,
     out: str | None,
+    plot: str | None,
     as_json: bool,
 ) -> None:
     """Size motors: the torque, speed and power along a motion.
@@ -75,6 +79,8 @@ def torques(
     """
     if out is not None:
         check_output(out, [robot_file, motion_file, *robot.model.mesh_files])
+    if plot is not None:
+        check_plot_file(plot, [robot_file, motion_file, *robot.model.mesh_files])
     for mass, frame in payloads:
         if frame not in robot.frame_names:
             raise unknown_name("frame", frame, robot.frame_names)
@@ -90,6 +96,10 @@ def torques(
         header = [name for order in range(3) for name in column_names(coordinates, order)]
         with progress("Writing") as done:
             write_table(out, ["time", *header, *(f"tau_{n}" for n in names)], [motion.t, motion.q, v, a, tau], done)
+    carrying = "".join(f", with {mass:g} kg at {frame}" for mass, frame in payloads)
+    if plot is not None:
+        with progress("Plotting"):
+            save_figure(figure_of(robot.name + carrying, motion.t, torque_rows(robot, tau)), plot)
 
     found, findings = demands(robot, motion.t, v, tau), [*motion.report, *remarks, *_remarks(robot, motion.q, tau)]
     joints = [_joint_facts(name, k, found) for k, name in enumerate(names)]
@@ -99,11 +109,12 @@ def torques(
         within = not any(joint["exceeded"] for joint in joints)
         say_json(facts | {"within_limits": within, "findings": [*robot.report, *findings]})
         return
-    carrying = "".join(f", with {mass:g} kg at {frame}" for mass, frame in payloads)
     say(f"{robot.name}: {len(motion.t):,} rows over {duration:.6g} s{carrying}\n")
     say_demands(names, found)
     say_findings(findings)
     options.mention_report(robot.report)
+    if plot is not None:
+        say(f"Wrote {plot}")
 
 
 def say_demands(names: list[str], found: dict[str, Demand]) -> None:

@@ -1,0 +1,109 @@
+"""A still or an animation of a robot, a world or a recording."""
+
+import operator
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from torsor.errors import ArgumentError
+from torsor.files import file_name
+from torsor.limits import MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS, MAX_PICTURE_SIDE
+from torsor.model.configurations import checked_positions, start_pose
+from torsor.robot import Robot
+from torsor.simulation.recordings import Recording
+from torsor.simulation.simulation import Simulation
+from torsor.simulation.world import PerJoint, World
+from torsor.tracing import Array, fixed, positive
+from torsor.viewing.pictures.files import check_picture_file, write_gif, write_png
+from torsor.viewing.pictures.studio import Shot, Studio
+from torsor.viewing.scenery import Scenery
+
+_STILL_SIZE, _ANIMATION_SIZE = (960, 600), (560, 350)
+_HUNDREDTHS = 4  # Of a second, for each frame: GIF counts time in these.
+
+
+def render(
+    subject: Robot | World | Simulation | Recording,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    q: PerJoint | None = None,
+    time: float | None = None,
+    world: int = 0,
+    size: tuple[int, int] | None = None,
+    azimuth: float | None = None,
+    elevation: float | None = None,
+    zoom: float = 1.0,
+    speed: float = 1.0,
+    progress: Callable[[float], None] | None = None,
+) -> Array:
+    """Draws with no GPU or display, and gives (height, width, 3) bytes. `path` saves them as .png.
+
+    A robot is drawn at `q`, and a recording at `time` or else at its end. A .gif has all of a recording, at `speed` times
+    real time or as much faster as it takes to fit, and the result then has an axis for the frames.
+    """
+    file = None if path is None else file_name(path)
+    is_animated = file is not None and check_picture_file(file)
+    if q is not None and not isinstance(subject, Robot):
+        raise ArgumentError("q is for a Robot. Other things are drawn where they are.")
+    if (is_animated or time is not None) and not isinstance(subject, Recording):
+        raise ArgumentError("A .gif or a time needs a Recording. Draw anything else to a .png file.")
+    if is_animated and time is not None:
+        raise ArgumentError("A .gif has the whole recording. For one time, draw to a .png file.")
+    size = (_ANIMATION_SIZE if is_animated else _STILL_SIZE) if size is None else _checked_size(size)
+    shot = Shot(size, _angle(azimuth, "azimuth"), _angle(elevation, "elevation"), positive(zoom, "zoom"))
+    speed, subject = positive(speed, "speed"), subject.rollout(steps=0) if isinstance(subject, Simulation) else subject
+
+    scenery = Scenery(subject)
+    if isinstance(subject, Recording):
+        t = subject.t.reshape(-1, len(subject))
+        t = t[world] if isinstance(world, int | np.integer) and 0 <= world < len(t) else t[0]
+        rows = _frames(t, speed, size) if is_animated else _nearest(t, time)
+        poses = scenery.recorded_poses(subject, rows, world=world)
+    elif isinstance(subject, Robot) and q is not None:
+        poses = scenery.poses({subject.name: checked_positions(subject.model, q, "q", start_pose(subject.model))})[None]
+    else:
+        poses = scenery.poses()[None]
+
+    studio = Studio(scenery, poses, shot, adds_floor=isinstance(subject, Robot))
+    frames = np.empty((len(poses), size[1], size[0], 3), np.uint8)
+    for k, X_WL in enumerate(poses):
+        frames[k] = studio.picture(X_WL)
+        if progress is not None:
+            progress((k + 1) / len(poses))
+    if file is not None and is_animated:
+        write_gif(file, frames, _HUNDREDTHS)
+    elif file is not None:
+        write_png(file, frames[0])
+    return frames if is_animated else frames[0]
+
+
+def _checked_size(size: Any) -> tuple[int, int]:
+    try:
+        width, height = map(operator.index, size)
+    except (TypeError, ValueError):
+        width = height = 0
+    if not (0 < width <= MAX_PICTURE_SIDE and 0 < height <= MAX_PICTURE_SIDE):
+        raise ArgumentError(f"size is a width and a height in pixels, from 1 to {MAX_PICTURE_SIDE:,}, not {size!r}.")
+    return width, height
+
+
+def _angle(value: float | None, name: str) -> float | None:
+    return None if value is None else float(fixed(value, name, ()))
+
+
+def _nearest(t: Array, time: float | None) -> Array:
+    if time is None:
+        return np.array([len(t) - 1])
+    if not t.min() - 1e-9 <= fixed(time, "time", ()) <= t.max() + 1e-9:
+        raise ArgumentError(f"time must be within the recording, from {t.min():g} to {t.max():g} s, not {time:g}.")
+    return np.abs(t - time).argmin(keepdims=True)
+
+
+def _frames(t: Array, speed: float, size: tuple[int, int]) -> Array:
+    """Rows at an even pace, with the first and the last. A restore's step back in time takes none."""
+    elapsed = np.concatenate([[0], np.cumsum(np.maximum(np.diff(t), 0))])
+    most = min(MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS // (size[0] * size[1]))
+    count = round(min(1 + float(elapsed[-1]) / speed * 100 / _HUNDREDTHS, most))
+    return np.interp(np.linspace(0, elapsed[-1], max(count, min(len(t), 2))), elapsed, range(len(t))).round().astype(int)

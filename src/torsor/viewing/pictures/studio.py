@@ -1,0 +1,115 @@
+"""Sets a scene's triangles under the lights and before the camera, and takes a picture for each of its poses."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from torsor.spatial import pose, transform_point
+from torsor.tracing import Array, get_threads
+from torsor.tracing.loops import zeros
+from torsor.tracing.loops.values import packed
+from torsor.tracing.threads import share
+from torsor.viewing.pictures.lens import axes_from, eye_for, screen_at
+from torsor.viewing.pictures.normals import corner_normals
+from torsor.viewing.pictures.raster import Piece, rasterise
+from torsor.viewing.pictures.shading import Floor, Light, Setting, shade
+from torsor.viewing.scenery import Scenery
+
+_SAMPLES = 2  # Along a pixel's side.
+_GAMMA = 2.2
+_BACKGROUND, _FLOOR = np.array([0.965, 0.972, 0.98]), np.array([0.87, 0.88, 0.9])
+_SUN = math.radians(-55), math.radians(52)  # Its azimuth from the camera's, and its elevation.
+_LIGHT_DISTANCE, _LIGHT_SPAN = 30.0, 1.3  # In radii of what is framed.
+_FRAMED_ROWS, _FRAMED_VERTICES = 40, 200  # Of an animation, and of a piece.
+_BAND = 16  # The rows of pixels that a thread takes at a time.
+
+
+class Shot(NamedTuple):
+    size: tuple[int, int]
+    azimuth: float | None
+    elevation: float | None
+    zoom: float
+
+
+class Studio:
+    """The camera stands still, and frames all of `poses`. `adds_floor` puts one under the lowest point."""
+
+    def __init__(self, scenery: Scenery, poses: Array, shot: Shot, *, adds_floor: bool) -> None:
+        self._solids = [piece for piece in scenery.visuals if not piece.is_plane and len(piece.mesh.triangles)]
+        self._planes = [piece for piece in scenery.visuals if piece.is_plane]
+        self._size, camera = shot.size, scenery.camera(poses)
+        points = self._outline(poses)
+        points = points[np.linalg.norm(points - camera.target, axis=1) <= 1.01 * camera.radius]
+        points = points if len(points) else camera.target + camera.radius * np.vstack([np.eye(3), -np.eye(3)])
+
+        x, y, z = camera.position - camera.target
+        azimuth = math.atan2(y, x) if shot.azimuth is None else shot.azimuth
+        R_WE = axes_from(azimuth, math.atan2(z, math.hypot(x, y)) if shot.elevation is None else shot.elevation)
+        focal = shot.size[1] / 2 / math.tan(camera.field_of_view / 2)
+        eye = eye_for(points, R_WE, np.array(shot.size) / 2 / focal, camera.radius / 2)
+        samples = _SAMPLES * shot.size[0], _SAMPLES * shot.size[1]
+        self.screen = screen_at(eye, R_WE, _SAMPLES * focal * shot.zoom, samples, 1e-3 * camera.radius)
+
+        def light(R_WL: Array, side: int, blur: float) -> Light:
+            place = camera.target - _LIGHT_DISTANCE * camera.radius * R_WL[:, 2]
+            screen = screen_at(place, R_WL, side / 2 * _LIGHT_DISTANCE / _LIGHT_SPAN, (side, side), camera.radius)
+            return Light(screen=screen, blur=blur)
+
+        self._setting = Setting(
+            sun=light(axes_from(azimuth + _SUN[0], _SUN[1]), int(np.clip(max(samples), 512, 2048)), 3.5),
+            sky=light(axes_from(azimuth, math.pi / 2), 256, 9.0),
+            background=_BACKGROUND**_GAMMA,
+            spacing=_round_length(camera.radius / 3),
+            middle=camera.target,
+            reach=2.2 * camera.radius,
+            floors=zeros(Floor, len(self._planes) or int(adds_floor)),
+        )
+        floors = self._setting["floors"]
+        floors["X_WF"] = packed(pose((0, 0, points[:, 2].min())))
+        floors["color"] = np.power([plane.color[:3] for plane in self._planes] or _FLOOR, _GAMMA)
+        self._gather_triangles()
+
+    def picture(self, X_WL: Array) -> Array:
+        """(height, width, 3) bytes, from each link's pose."""
+        setting, (width, height) = self._setting, self._size
+        for pieces, rows, field in (self._solids, setting["pieces"], "X_WP"), (self._planes, setting["floors"], "X_WF"):
+            if pieces:
+                rows[field] = packed(X_WL[[piece.link for piece in pieces]] @ [piece.pose for piece in pieces])
+        screens, light = [self.screen, setting["sun"]["screen"], setting["sky"]["screen"]], np.empty((height, width, 3))
+
+        def shade_band(first: int) -> None:
+            shade(self.screen, setting, first, _SAMPLES, light[first : first + _BAND])
+
+        _ = rasterise.address, shade.address  # They are compiled once, not by every thread.
+        share(lambda k: rasterise(screens[k], setting["pieces"], setting["corners"]), range(3), min(get_threads(), 3))
+        share(shade_band, range(0, height, _BAND), get_threads())
+        pixels: Array = (255 * light.astype(np.float32) ** (1 / _GAMMA) + 0.5).astype(np.uint8)
+        return pixels
+
+    def _outline(self, poses: Array) -> Array:
+        """Some of the vertices, in some of the poses."""
+        rows, points = poses[np.unique(np.linspace(0, len(poses) - 1, _FRAMED_ROWS).astype(int))], [np.zeros((0, 3))]
+        for piece in self._solids:
+            vertices = piece.mesh.vertices
+            some = np.vstack([vertices[:: len(vertices) // _FRAMED_VERTICES + 1], vertices[vertices.argmin(axis=0)]])
+            some = np.vstack([some, vertices[vertices.argmax(axis=0)]])
+            points.append(transform_point((rows[:, piece.link] @ piece.pose)[:, None], some).reshape(-1, 3))
+        return np.concatenate(points)
+
+    def _gather_triangles(self) -> None:
+        meshes = {id(piece.mesh): piece.mesh for piece in self._solids}
+        corners = [mesh.vertices[mesh.triangles] for mesh in meshes.values()]
+        firsts = dict(zip(meshes, np.cumsum([0, *map(len, corners)]), strict=False))
+        pieces, none = zeros(Piece, len(self._solids)), np.zeros((0, 3, 3))
+        for row, piece in zip(pieces, self._solids, strict=True):
+            row["first"], row["count"] = firsts[id(piece.mesh)], len(piece.mesh.triangles)
+            row["color"], row["opacity"] = np.power(piece.color[:3], _GAMMA), piece.color[3]
+        self._setting["pieces"], self._setting["corners"] = pieces, np.concatenate([none, *corners])
+        self._setting["normals"] = np.concatenate([none, *map(corner_normals, corners)])
+
+
+def _round_length(most: float) -> float:
+    """The largest of 1, 2 and 5 times a power of ten that is no more."""
+    power = 10.0 ** math.floor(math.log10(most))
+    return max(factor * power for factor in (1, 2, 5) if factor == 1 or factor * power <= most)

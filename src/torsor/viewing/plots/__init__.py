@@ -1,0 +1,1 @@
+"""Plots against time. Only `figures` uses matplotlib, and imports it when it first draws."""

@@ -1,0 +1,115 @@
+"""One figure of all that a recording holds."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from torsor.errors import ArgumentError, counted, unknown_name
+from torsor.files import file_name
+from torsor.limits import MAX_PLOT_ROWS
+from torsor.model.coordinates import name_list
+from torsor.model.scene import Body, Scene
+from torsor.robot import Robot
+from torsor.simulation.recordings import Recording, Track, recorded_scene
+from torsor.tracing import Array
+from torsor.viewing.plots.energy import energies
+from torsor.viewing.plots.figures import COLORS, Panel, Row, check_plot_file, figure_of, save_figure
+from torsor.viewing.plots.joints import free_row, robot_rows
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_BODIES_APART = 3  # More than these share a row.
+_CONTACT = ["fx", "fy", "fz"]  # A contact sensor's channels.
+
+
+def plot(
+    recording: Recording,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    names: str | Iterable[str] | None = None,
+    world: int = 0,
+) -> "Figure":
+    """Joint motion, torques against their limits, energy, and what "contact" sensors read. `path` is a .png or an .svg.
+
+    `names` picks among the robots and bodies, and `world` one of a batch. The figure is matplotlib's, outside pyplot.
+    """
+    if not isinstance(recording, Recording):
+        raise ArgumentError(f"A plot is of a Recording, as `rollout` gives, not of a {type(recording).__name__}.")
+    file = None if path is None else file_name(path)
+    if file is not None:
+        check_plot_file(file)
+    count = len(recording.t) if recording.t.ndim == 2 else 1
+    if isinstance(world, bool) or not isinstance(world, int | np.integer) or not 0 <= world < count:
+        raise ArgumentError(f"world must be a number from 0 to {count - 1}, not {world!r}.")
+    pick, scene = world if recording.t.ndim == 2 else ..., recorded_scene(recording)
+    t, tracks = recording.t[pick], {n: Track(*(array[pick] for array in recording[n])) for n in recording.names}
+    chosen = tracks.keys() if names is None else name_list(names, "body or robot")
+    for name in chosen:
+        if name not in tracks:
+            raise unknown_name("moving body or robot", name, tracks)
+
+    rows = list(_motion_rows(scene, {name: tracks[name] for name in chosen}))
+    title = f"{next(iter(chosen)) if len(chosen) == 1 else counted(len(chosen), 'moving thing')}, {np.ptp(t):.6g} s"
+    if len(rows) > MAX_PLOT_ROWS:
+        title += f": the first {MAX_PLOT_ROWS} of {len(rows)} limbs and bodies"
+    channels = recording._labels["sensors"]
+    forces = {name: array[pick] for name, array in recording.sensors.items() if list(channels[name]) == _CONTACT}
+    figure = figure_of(title, t, [*rows[:MAX_PLOT_ROWS], _energy_row(scene, tracks, len(t)), *_contact_rows(forces)])
+    if file is not None:
+        save_figure(figure, file)
+    return figure
+
+
+def _motion_rows(scene: Scene, tracks: Mapping[str, Track]) -> Iterator[Row]:
+    bodies = {}
+    for thing in (thing for thing in scene.things if thing.name in tracks):
+        if isinstance(thing, Body):
+            bodies[thing.name] = tracks[thing.name]
+        else:
+            yield from robot_rows(thing.name, Robot(thing.model), tracks[thing.name])
+    if len(bodies) <= _BODIES_APART:
+        yield from (free_row(name, q, v) for name, (q, v, _) in bodies.items())
+        return
+    moved = {name: np.linalg.norm(q[:, :3] - q[0, :3], axis=1) for name, (q, _, _) in bodies.items()}
+    shown = _largest(moved)
+    q, v = (np.stack([bodies[name][k] for name in shown], axis=1) for k in range(2))
+    panels = [
+        Panel("distance from the start", "m", np.stack([moved[name] for name in shown], axis=1)),
+        Panel("height", "m", q[..., 2]),
+        Panel("speed", "m/s", np.linalg.norm(v[..., 3:], axis=-1)),
+        Panel("angular speed", "rad/s", np.linalg.norm(v[..., :3], axis=-1)),
+    ]
+    yield Row(panels, shown, "Bodies" + _among(shown, bodies, "move furthest"))
+
+
+def _energy_row(scene: Scene, tracks: Mapping[str, Track], rows: int) -> Row:
+    kinetic, potential = energies(scene, tracks, rows)
+    values = np.column_stack([kinetic, potential, kinetic + potential])
+    change = np.where([False, False, True], values - values[0], np.nan)  # On its own scale, where a drift shows.
+    panels = [Panel("energy", "J", values), Panel("change in the total", "J", change)]
+    return Row(panels, ("kinetic", "potential", "total"), "Energy")
+
+
+def _contact_rows(forces: Mapping[str, Array]) -> Iterator[Row]:
+    """An impact's peak dwarfs the forces of rest, so the second panel stops short of the peaks."""
+    sizes = {name: np.linalg.norm(force, axis=1) for name, force in forces.items()}
+    if shown := _largest({name: size for name, size in sizes.items() if size.any()} or sizes):
+        values = np.stack([sizes[name] for name in shown], axis=1)
+        panels, usual = [Panel("force", "N", values)], 1.3 * np.quantile(values.max(axis=1), 0.9)
+        if 0 < 2 * usual < values.max():
+            panels.append(Panel("force, below the peaks", "N", values, top=usual))
+        yield Row(panels, shown, "Contact" + _among(shown, [n for n in sizes if sizes[n].any()], "bear most"))
+
+
+def _largest(curves: Mapping[str, Array]) -> list[str]:
+    """As many as there are colours, in their own order."""
+    best = set(sorted(curves, key=lambda name: -curves[name].max())[: len(COLORS)])
+    return [name for name in curves if name in best]
+
+
+def _among(shown: list[str], everything: Iterable[str], how: str) -> str:
+    count = len(list(everything))
+    return f": the {len(shown)} of {count:,} that {how}" if count > len(shown) else ""
