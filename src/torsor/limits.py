@@ -88,6 +88,9 @@ MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS = 500, 200_000_000
 # Of limbs and bodies in one plot, whose title then says how many were left out. A humanoid with hands has 16.
 MAX_PLOT_ROWS = 20
 
+# Of the robots and bodies whose contact forces a command records for a plot. Each compiles a kernel for its sensors.
+MAX_SENSED_THINGS = 32
+
 # Beyond this the kernels that were used longest ago are deleted. A humanoid's kernel is about 100 kB.
 MAX_CACHE_BYTES = 2**30
 

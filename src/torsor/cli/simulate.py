@@ -9,6 +9,7 @@ import numpy as np
 
 from torsor.cli import options
 from torsor.cli.display import progress, say, say_json
+from torsor.cli.drawing import Drawings, with_drawings
 from torsor.errors import ArgumentError, SimulationError, quoted
 from torsor.formats.output import check_output
 from torsor.formats.reading import read_scene
@@ -21,6 +22,7 @@ from torsor.simulation import observing, recordings, standing
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World, world_of
 from torsor.tracing import Array
+from torsor.viewing.plots.sensing import sense_contacts
 
 _STEPS_AT_A_TIME = 500  # Between two moves of the progress bar.
 
@@ -56,8 +58,11 @@ def _parse_start(ctx: click.Context, param: click.Parameter, values: tuple[str, 
 @click.option("--kd", type=options.Number(zero=True), help="The servos' damping.  [default: 0.04 s times kp]")
 @click.option("--every", type=click.IntRange(min=1), default=1, help="Record after so many steps.")
 @click.option("--out", metavar="FILE", help="Write the motion to this .csv or .npz file.")
+@with_drawings
 @options.as_json
-def simulate(robot_file: str, loading: dict[str, Any], *, out: str | None, as_json: bool, **given: Any) -> None:
+def simulate(
+    robot_file: str, loading: dict[str, Any], *, out: str | None, drawings: Drawings, as_json: bool, **given: Any
+) -> None:
     """Simulate a robot or a world, with contact, and record its motion.
 
     \b
@@ -67,10 +72,14 @@ def simulate(robot_file: str, loading: dict[str, Any], *, out: str | None, as_js
     integrator: Literal["auto", "rk4"] = given["integrator"]
     world = _world(robot_file, loading, given["start"], given["ground"], integrator)
     robots = [thing for thing in world.scene.things if isinstance(thing, PlacedRobot)]
+    meshes = [file for thing in robots for file in thing.model.mesh_files]
+    inputs = [robot_file, *meshes, *filter(None, (given["targets"], given["torques"]))]
     if out is not None:
-        meshes = [file for thing in robots for file in thing.model.mesh_files]
-        check_output(out, [robot_file, *meshes, *filter(None, (given["targets"], given["torques"]))])
+        check_output(out, inputs)
         recordings.check_suffix(out)
+    drawings.check(inputs)
+    if drawings.plot is not None and integrator != "rk4":
+        sense_contacts(world)
     tables = _tables(robots, given["targets"], given["torques"])
     sim = Simulation(world, dt=given["dt"], solver=given["solver"], integrator=integrator)
     _servo(sim, robots, given["hold"] or given["targets"] is not None, given["kp"], given["kd"])
@@ -88,10 +97,13 @@ def simulate(robot_file: str, loading: dict[str, Any], *, out: str | None, as_js
     if out is not None:
         with progress("Writing") as done:
             recordings.save(recording, out, done, energy=energies.sum(axis=0))
+    drawings.write(recording)
     if stopped is not None:
         say(f"Stopped at {sim.time:g} s." + (f" Wrote the motion until then to {out}" if out else ""), color="yellow")
         raise stopped
     _tell(sim, world, robots, recording, energies, {"integrator": integrator, "steps": steps, "out": out}, as_json)
+    for file in () if as_json else drawings.files:
+        say(f"Wrote {file}")
 
 
 def _world(file: str, loading: dict[str, Any], start: dict[str, Any], ground: bool | None, integrator: str) -> World:

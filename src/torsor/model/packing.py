@@ -17,8 +17,9 @@ from torsor.model.scene import Body, PlacedRobot, Scene, Thing
 from torsor.tracing import Array
 
 _PLAIN_SHAPES = ("Box", "Capsule", "Cone", "Cylinder", "Ellipsoid", "Plane", "Sphere")
-_LINK = ("name", "mass", "center_of_mass", "inertia")
+_LINK = ("name", "mass", "center_of_mass", "inertia", "gravity_scale")
 _JOINT = ("name", "type", "parent", "child", "pose", "axis", "second_axis", "pitch", "mimic", "neutral")
+_ENERGY = ("armature", "stiffness", "spring_reference")  # A joint's, for plots.
 _LIMITS = {"lower": -np.inf, "upper": np.inf, "velocity": np.inf, "effort": np.inf}  # JSON has null for these.
 
 
@@ -61,7 +62,8 @@ def _thing(thing: Thing, numbers: dict[Any, int]) -> dict[str, Any]:
         _fields(k, _LINK) | {"visuals": listed(k.visuals), "collisions": listed(k.collisions)} for k in model.links
     ]
     joints = [
-        _fields(joint, _JOINT) | {name: [None if np.isinf(x) else x for x in getattr(joint, name)] for name in _LIMITS}
+        _fields(joint, (*_JOINT, *_ENERGY))
+        | {name: [None if np.isinf(x) else x for x in getattr(joint, name)] for name in _LIMITS}
         for joint in model.joints
     ]
     tree = {"links": links, "joints": joints, "placement": model.placement.tolist(), "actuated": model.actuated_joints}

@@ -106,4 +106,6 @@ def _frames(t: Array, speed: float, size: tuple[int, int]) -> Array:
     elapsed = np.concatenate([[0], np.cumsum(np.maximum(np.diff(t), 0))])
     most = min(MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS // (size[0] * size[1]))
     count = round(min(1 + float(elapsed[-1]) / speed * 100 / _HUNDREDTHS, most))
-    return np.interp(np.linspace(0, elapsed[-1], max(count, min(len(t), 2))), elapsed, range(len(t))).round().astype(int)
+    return (
+        np.interp(np.linspace(0, elapsed[-1], max(count, min(len(t), 2))), elapsed, range(len(t))).round().astype(int)
+    )

@@ -95,13 +95,13 @@ def _energy_row(scene: Scene, tracks: Mapping[str, Track], rows: int) -> Row:
 
 def _contact_rows(forces: Mapping[str, Array]) -> Iterator[Row]:
     """An impact's peak dwarfs the forces of rest, so the second panel stops short of the peaks."""
-    sizes = {name: np.linalg.norm(force, axis=1) for name, force in forces.items()}
-    if shown := _largest({name: size for name, size in sizes.items() if size.any()} or sizes):
+    sizes = {name: np.linalg.norm(force, axis=1) for name, force in forces.items() if force.any()}
+    if shown := _largest(sizes):
         values = np.stack([sizes[name] for name in shown], axis=1)
         panels, usual = [Panel("force", "N", values)], 1.3 * np.quantile(values.max(axis=1), 0.9)
         if 0 < 2 * usual < values.max():
             panels.append(Panel("force, below the peaks", "N", values, top=usual))
-        yield Row(panels, shown, "Contact" + _among(shown, [n for n in sizes if sizes[n].any()], "bear most"))
+        yield Row(panels, shown, "Contact" + _among(shown, sizes, "bear most"))
 
 
 def _largest(curves: Mapping[str, Array]) -> list[str]:
@@ -110,6 +110,5 @@ def _largest(curves: Mapping[str, Array]) -> list[str]:
     return [name for name in curves if name in best]
 
 
-def _among(shown: list[str], everything: Iterable[str], how: str) -> str:
-    count = len(list(everything))
-    return f": the {len(shown)} of {count:,} that {how}" if count > len(shown) else ""
+def _among(shown: list[str], everything: Mapping[str, object], how: str) -> str:
+    return f": the {len(shown)} of {len(everything):,} that {how}" if len(everything) > len(shown) else ""
