@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from torsor.simulation.simulation import Simulation
     from torsor.simulation.snapshots import Snapshot
     from torsor.simulation.world import World
+    from torsor.viewing.browser.opening import view
+    from torsor.viewing.browser.replays import replay
     from torsor.viewing.pictures.rendering import render
     from torsor.viewing.plots.plotting import plot
 
@@ -74,8 +76,10 @@ __all__ = [
     "pose",
     "read_log",
     "render",
+    "replay",
     "set_threads",
     "spatial",
+    "view",
 ]
 
 _LATER = {
@@ -87,6 +91,8 @@ _LATER = {
     "plot": "viewing.plots.plotting",
     "read_log": "robot.logs",
     "render": "viewing.pictures.rendering",
+    "replay": "viewing.browser.replays",
+    "view": "viewing.browser.opening",
 }
 
 if not TYPE_CHECKING:  # A checker that saw this would accept any misspelt name.

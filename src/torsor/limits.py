@@ -75,9 +75,12 @@ MAX_RECORDED_NUMBERS = 500_000_000
 # Of one object in a mesh's file, as it is drawn. Each colour is a mesh of its own, so those of a texture are merged.
 MAX_MESH_COLORS = 32
 
-# A replay's frames, and the poses of moving links in all of them. A longer recording is thinned evenly, not refused.
-# The first is a minute at 50 frames a second, and the second about 30 MB of a page.
-MAX_REPLAY_FRAMES, MAX_REPLAY_POSES = 3_000, 1_000_000
+# A replay's frames, and the poses of moving shapes in all of them. A longer recording is thinned evenly, not refused.
+# The first is a minute at 50 frames a second, and the second about 10 MB of a page.
+MAX_REPLAY_FRAMES, MAX_REPLAY_POSES = 3_000, 300_000
+
+# In the viewer's panel, the worst first. `torsor check` lists them all.
+MAX_LISTED_FINDINGS = 200
 
 # In pixels. A picture is drawn with four samples to each, and takes about 100 bytes for a pixel.
 MAX_PICTURE_SIDE = 4096

@@ -13,6 +13,7 @@ from torsor.cli.inertia import inertia
 from torsor.cli.info import info
 from torsor.cli.simulate import simulate
 from torsor.cli.torques import torques
+from torsor.cli.view import view
 
 
 class _Commands(click.Group):
@@ -28,7 +29,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[check, convert, demo, inertia, info, simulate, torques],
+    commands=[check, convert, demo, inertia, info, simulate, torques, view],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(torsor.__version__, prog_name="torsor")

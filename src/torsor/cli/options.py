@@ -10,6 +10,8 @@ import click
 
 from torsor.cli.display import say
 from torsor.findings import Report
+from torsor.formats.reading import read_scene
+from torsor.model.scene import PlacedRobot, Scene
 from torsor.robot import load
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -37,6 +39,7 @@ model = click.option("--model", metavar="NAME", help="Which one, in an SDF file 
 xacro_args = click.option(
     "--arg", "args", multiple=True, metavar="NAME=VALUE", callback=_pairs, help="A xacro argument. May be repeated."
 )
+html = click.option("--html", metavar="FILE", help="Write a replay: one page that plays offline.")
 
 
 class Number(click.types.FloatParamType):
@@ -80,6 +83,28 @@ def with_loading(command: Callable[..., None]) -> Callable[..., None]:
         command(robot_file=robot_file, loading=options, **rest)
 
     return loading
+
+
+def picks_a_robot(loading: dict[str, Any]) -> bool:
+    """Whether any of the options is one that only a single robot has."""
+    return loading["floating"] is not None or loading["model"] is not None or loading["strict"] or not loading["mimic"]
+
+
+def whole_scene(file: str, loading: dict[str, Any]) -> Scene | None:
+    """The file's, if it is more than one robot and no option picks one out of it."""
+    if picks_a_robot(loading):
+        return None
+    scene = read_scene(file, packages=loading["packages"], args=loading["args"])
+    return scene if len(scene.things) != 1 or not isinstance(scene.things[0], PlacedRobot) else None
+
+
+def with_address(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command `host` and `port`, for its viewer."""
+    host = click.option("--host", default="127.0.0.1", show_default=True, help="Where the viewer listens.")
+    port = click.option(
+        "--port", type=click.IntRange(0, 65535), default=8080, help="If it is busy, the next.  [default: 8080]"
+    )
+    return host(port(command))
 
 
 def mention_report(report: Report) -> None:

@@ -1,28 +1,35 @@
 """`torsor simulate`."""
 
+import functools
 import math
+import os
+import sys
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 import numpy as np
+from click.core import ParameterSource
 
 from torsor.cli import options
-from torsor.cli.display import progress, say, say_json
+from torsor.cli.display import progress, say
 from torsor.cli.drawing import Drawings, with_drawings
-from torsor.errors import ArgumentError, SimulationError, quoted
+from torsor.cli.outcome import tell
+from torsor.cli.view import write_replay
+from torsor.errors import ArgumentError, SimulationError
 from torsor.formats.output import check_output
-from torsor.formats.reading import read_scene
 from torsor.formats.tables.columns import TORQUE
 from torsor.formats.tables.motion import read_motion
-from torsor.model.scene import PlacedRobot
+from torsor.model.scene import PlacedRobot, mesh_files
 from torsor.robot import Robot, load
-from torsor.robot.sizing import outside_limits
 from torsor.simulation import observing, recordings, standing
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World, world_of
 from torsor.tracing import Array
 from torsor.viewing.plots.sensing import sense_contacts
+
+if TYPE_CHECKING:
+    from torsor.viewing.browser.live import LiveViewer
 
 _STEPS_AT_A_TIME = 500  # Between two moves of the progress bar.
 
@@ -58,7 +65,11 @@ def _parse_start(ctx: click.Context, param: click.Parameter, values: tuple[str, 
 @click.option("--kd", type=options.Number(zero=True), help="The servos' damping.  [default: 0.04 s times kp]")
 @click.option("--every", type=click.IntRange(min=1), default=1, help="Record after so many steps.")
 @click.option("--out", metavar="FILE", help="Write the motion to this .csv or .npz file.")
+@options.html
 @with_drawings
+@click.option("--view", is_flag=True, help="Show it in the browser as it runs: until Ctrl-C, if nothing else ends it.")
+@click.option("--speed", type=options.Number(zero=False), default=1.0, help="With --view: 0.1 is a tenth of real time.")
+@options.with_address
 @options.as_json
 def simulate(
     robot_file: str, loading: dict[str, Any], *, out: str | None, drawings: Drawings, as_json: bool, **given: Any
@@ -70,12 +81,15 @@ def simulate(
       torsor simulate go2.urdf --floating --hold --seconds 10 --out run.csv
     """
     integrator: Literal["auto", "rk4"] = given["integrator"]
+    source, html = click.get_current_context().get_parameter_source, given["html"]
+    if not given["view"] and any(source(name) is not ParameterSource.DEFAULT for name in ("speed", "host", "port")):
+        raise click.UsageError("--speed, --host and --port are for --view.")
     world = _world(robot_file, loading, given["start"], given["ground"], integrator)
     robots = [thing for thing in world.scene.things if isinstance(thing, PlacedRobot)]
-    meshes = [file for thing in robots for file in thing.model.mesh_files]
-    inputs = [robot_file, *meshes, *filter(None, (given["targets"], given["torques"]))]
+    inputs = [robot_file, *mesh_files(world.scene), *filter(None, (given["targets"], given["torques"]))]
+    outputs = [file for file in (out, html, *drawings.files) if file is not None]
+    _check_outputs(outputs, inputs)
     if out is not None:
-        check_output(out, inputs)
         recordings.check_suffix(out)
     drawings.check(inputs)
     if drawings.plot is not None and integrator != "rk4":
@@ -84,42 +98,55 @@ def simulate(
     sim = Simulation(world, dt=given["dt"], solver=given["solver"], integrator=integrator)
     _servo(sim, robots, given["hold"] or given["targets"] is not None, given["kp"], given["kd"])
     seconds = max((t[-1] for t, _ in tables.values()), default=1.0) if given["seconds"] is None else given["seconds"]
-
     steps, stopped = math.ceil(min(seconds / sim.dt, 2.0**60) * (1 - 1e-12)), None
-    sim.start_recording(every=given["every"], steps=steps)
+    advance = functools.partial(_advance, sim, tables)
+
+    if given["view"] and given["seconds"] is None and not (tables or outputs or as_json):
+        _watch(sim, advance, given).run()  # With nothing to keep, it needs no end and no record.
+        return
+    record = functools.partial(sim.start_recording, every=given["every"], steps=steps)
+    record()
+    viewer = _watch(sim, advance, given) if given["view"] else None
     try:
-        with progress("Simulating") as done:
-            _run(sim, steps, tables, done)
+        if viewer is not None and steps:
+            viewer.run(steps * sim.dt, on_reset=record)
+        else:
+            _run(advance, steps)
     except (SimulationError, KeyboardInterrupt) as error:
         stopped = error
-    recording = sim.recording
+    recording = sim.stop_recording()
     energies = observing.recorded_energies(sim._states, recording)
     if out is not None:
         with progress("Writing") as done:
             recordings.save(recording, out, done, energy=energies.sum(axis=0))
     drawings.write(recording)
+    written = [f"Wrote {file}" for file in drawings.files] + ([] if html is None else [write_replay(recording, html)])
     if stopped is not None:
         say(f"Stopped at {sim.time:g} s." + (f" Wrote the motion until then to {out}" if out else ""), color="yellow")
         raise stopped
-    _tell(sim, world, robots, recording, energies, {"integrator": integrator, "steps": steps, "out": out}, as_json)
-    for file in () if as_json else drawings.files:
-        say(f"Wrote {file}")
+    tell(sim, world, robots, recording, energies, {"integrator": integrator, "steps": steps, "out": out}, as_json)
+    for line in () if as_json else written:
+        say(line)
+    if viewer is not None and sys.stdin.isatty():
+        click.echo("The view stays open, paused. Ctrl-C ends it.", err=True)
+        viewer.paused = True
+        viewer.run()
+
+
+def _check_outputs(outputs: list[str], inputs: list[str]) -> None:
+    for file in outputs:
+        check_output(file, inputs)
+    if len({os.path.realpath(file) for file in outputs}) < len(outputs):
+        raise click.UsageError("Two of the outputs are the same file. Give each a name of its own.")
 
 
 def _world(file: str, loading: dict[str, Any], start: dict[str, Any], ground: bool | None, integrator: str) -> World:
     """The file's own, if that has several things and no option picks one robot out of it."""
-    if (
-        loading["floating"] is None
-        and loading["model"] is None
-        and loading["mimic"]
-        and not (start or loading["strict"])
-    ):
-        scene = read_scene(file, packages=loading["packages"], args=loading["args"])
-        if len(scene.things) != 1 or not isinstance(scene.things[0], PlacedRobot):
-            world = world_of(scene)
-            if ground:
-                world.add_ground(name="added ground")
-            return world
+    if not start and (scene := options.whole_scene(file, loading)) is not None:
+        world = world_of(scene)
+        if ground:
+            world.add_ground(name="added ground")
+        return world
     robot = load(file, **loading)
     has_surroundings = robot.link_names[0] == "world" and bool(robot.model.links[0].collisions)
     if ground or (ground is None and robot.floating and integrator != "rk4" and not has_surroundings):
@@ -157,58 +184,28 @@ def _servo(sim: Simulation, robots: list[PlacedRobot], is_on: bool, kp: float | 
         robot.servo(kp=stiffness, kd=damping if kd is None else kd)
 
 
-def _run(sim: Simulation, steps: int, tables: dict[str, tuple[Array, Array]], done: Callable[[float], None]) -> None:
+def _advance(sim: Simulation, tables: dict[str, tuple[Array, Array]], count: int) -> None:
     """A torque is taken at the middle of its step, and a target at the end. Both are linear between a table's rows."""
-    for first in range(0, steps, _STEPS_AT_A_TIME):
-        count = min(_STEPS_AT_A_TIME, steps - first)
-        controls = {}
-        for name, (t, rows) in tables.items():
-            times = sim.dt * (first + np.arange(count) + (1.0 if name.endswith(".target") else 0.5))
-            controls[name] = np.stack([np.interp(times, t, column) for column in rows.T], axis=-1)
-        sim.rollout(controls, steps=None if controls else count, every=count)
-        done((first + count) / steps)
+    first, controls = round(float(sim.time) / sim.dt), {}
+    for name, (t, rows) in tables.items():
+        times = sim.dt * (first + np.arange(count) + (1.0 if name.endswith(".target") else 0.5))
+        controls[name] = np.stack([np.interp(times, t, column) for column in rows.T], axis=-1)
+    sim.rollout(controls, steps=None if controls else count, every=count)
 
 
-def _tell(
-    sim: Simulation,
-    world: World,
-    robots: list[PlacedRobot],
-    recording: recordings.Recording,
-    energies: Array,
-    facts: dict[str, Any],
-    as_json: bool,
-) -> None:
-    name = robots[0].name if len(robots) == 1 else f"{len(recording.names)} moving things"
-    moving, contacts = [thing.name for thing in robots if thing.name in recording.names], sim.contacts()
-    is_free = facts["integrator"] == "rk4"
-    outside = [joint for each in moving for joint in outside_limits(sim[each].robot, recording[each].q) if is_free]
-    energy = energies.sum(axis=0)
-    change = {"start": energy[0], "end": energy[-1], "largest_change": np.abs(energy - energy[0]).max()}
-    gained, scale = (
-        0.0,
-        max(energies[0].max(), 1e-3 * np.abs(energy).max(), np.finfo(float).tiny),
-    )  # At rest, all is rounding.
-    if not any(recording[each].applied_torque.any() for each in moving):
-        gained = np.max(energy - np.minimum.accumulate(energy)) / scale
-    if as_json:
-        end = {field: np.concatenate([[], *(getattr(sim[each], field) for each in recording.names)]) for field in "qv"}
-        run = {"robot": name, "seconds": sim.time, "dt": sim.dt, "energy": change, "energy_error": gained}
-        touching = {"contacts": len(contacts), "deepest": contacts.depth.max(initial=0.0), "residual": sim.residual}
-        say_json(run | facts | end | touching | {"outside_limits": outside, "findings": world.report})
-        return
-    say(f"{name}: {sim.time:g} s in {facts['steps']:,} steps of {sim.dt:g} s ({facts['integrator']})")
-    say(
-        "Energy: {start:.9g} J at the start, {end:.9g} J at the end; largest change {largest_change:.3g} J".format(
-            **change
-        )
-    )
-    if len(contacts):
-        links, depth = quoted(dict.fromkeys(contacts.bodies[:, 1]), 6), 1000 * max(contacts.depth.max(), 0)
-        say(f"Touching at the end, at {len(contacts)} points and {depth:.3f} mm deep at most: {links}")
-    if gained > 0.01:
-        advice = "Unless shapes started in each other, shorten --dt."
-        say(f"The energy rose by {gained:.1%} of the largest kinetic energy. {advice}", color="yellow")
-    if outside:
-        say(f"rk4 has no stops, and these joints passed their limits: {quoted(outside)}", color="yellow")
-    options.mention_report(world.report)
-    say(f"Wrote {facts['out']}" if facts["out"] is not None else "Give --out FILE to keep the motion.")
+def _run(advance: Callable[[int], None], steps: int) -> None:
+    with progress("Simulating") as done:
+        for first in range(0, steps, _STEPS_AT_A_TIME):
+            advance(count := min(_STEPS_AT_A_TIME, steps - first))
+            done((first + count) / steps)
+
+
+def _watch(sim: Simulation, advance: Callable[[int], None], given: dict[str, Any]) -> "LiveViewer":
+    """It is closed with the command."""
+    from torsor.viewing.browser import live, opening  # Only --view has a use for viser.
+
+    viewer = live.LiveViewer(sim, 0, given["host"], given["port"], advance)
+    click.get_current_context().call_on_close(viewer.close)
+    viewer.speed = given["speed"]
+    opening.announce(viewer, given["port"])
+    return viewer

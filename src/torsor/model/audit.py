@@ -25,7 +25,13 @@ from torsor.model.parts import Geometry, Link
 from torsor.tracing import Array
 
 # The findings that a new inertia answers, and those of them that leave nothing in the old one worth keeping.
-_FAULTS = ("impossible-inertia", "placeholder-inertia", "missing-inertia", "oversized-inertia", "outlying-center")
+INERTIA_FAULTS = (
+    "impossible-inertia",
+    "placeholder-inertia",
+    "missing-inertia",
+    "oversized-inertia",
+    "outlying-center",
+)
 _WORTHLESS = {"placeholder-inertia", "missing-inertia"}
 
 _LEAST_DENSITY = 10.0  # kg/m³ of a link's hull. A drone's frame has about 50.
@@ -54,7 +60,7 @@ def repairs(model: Model, extents: Extents, report: Report, density: float | Non
     """For each link whose inertia is at fault, a better one if there is one."""
     faults: dict[str | None, set[str]] = {}
     for finding in report:
-        if finding.code in _FAULTS and finding.severity != "info":
+        if finding.code in INERTIA_FAULTS and finding.severity != "info":
             faults.setdefault(finding.name, set()).add(finding.code)
     return {k.name: _repair(k, extents, faults[k.name], density) for k in model.links if k.name in faults}
 

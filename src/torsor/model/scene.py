@@ -9,6 +9,7 @@ import numpy as np
 
 from torsor.errors import unknown_name
 from torsor.findings import Finding
+from torsor.geometry import Mesh
 from torsor.inertia import MassProperties
 from torsor.model.checks import report
 from torsor.model.configurations import start_pose
@@ -85,6 +86,13 @@ def findings_in(robot: str, findings: Iterable[Finding]) -> Iterator[Finding]:
     return (
         dataclasses.replace(finding, name=finding.name and robot + SEPARATOR + finding.name) for finding in findings
     )
+
+
+def mesh_files(scene: Scene) -> list[str]:
+    """Those of its robots and of its bodies."""
+    files = [file for thing in scene.things if isinstance(thing, PlacedRobot) for file in thing.model.mesh_files]
+    shapes = (geometry.shape for thing in scene.things if isinstance(thing, Body) for geometry in thing.shapes)
+    return files + [shape.resource for shape in shapes if isinstance(shape, Mesh)]
 
 
 def own_sensors(thing: Thing) -> list[Sensor]:

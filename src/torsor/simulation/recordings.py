@@ -59,7 +59,7 @@ class Recording:
         return MappingProxyType(self._sensors)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As .npz, which `load` reads and which holds the shapes too, or as a .csv table with a column for each number."""
+        """As .npz, which has the shapes too and which `load` reads, or as a .csv table with a column a number."""
         save(self, file_name(path))
 
     @classmethod

@@ -57,7 +57,7 @@ class Scenery:
     """Making one reads the meshes. A thing with no visual shape at all shows its collision shapes as `visuals`."""
 
     def __init__(self, subject: Subject) -> None:
-        self.scene = baked(_scene(subject))
+        self.scene = baked(scene_in(subject))
         self.findings = Report(self.scene.findings)
         self.links = [name for thing in self.scene.things for name in link_names(thing)]
         self.visuals, self.collisions, self.moves = list[Piece](), list[Piece](), list[bool]()
@@ -150,7 +150,7 @@ def triangles_of(shape: Shape | Terrain) -> TriangleMesh:
     return TriangleMesh(hull.vertices * size, hull.triangles)
 
 
-def _scene(subject: Subject) -> Scene:
+def scene_in(subject: Subject) -> Scene:
     if isinstance(subject, Robot):
         return scene_of(subject.model)
     if isinstance(subject, World):

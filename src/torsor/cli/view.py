@@ -1,0 +1,59 @@
+"""`torsor view`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from torsor.cli import options
+from torsor.cli.display import progress, say
+from torsor.formats.output import check_output
+from torsor.model.scene import Scene, mesh_files, scene_of
+from torsor.robot import load
+from torsor.simulation.recordings import Recording
+
+
+@click.command()
+@options.with_loading
+@options.with_address
+@options.html
+@click.option("--world", type=click.IntRange(min=0), default=0, help="Which one, in a recording of a batch.")
+def view(robot_file: str, loading: dict[str, Any], host: str, port: int, html: str | None, world: int) -> None:
+    """Show a robot, a world or a recording (.npz) in the browser, until Ctrl-C.
+
+    With --html, it writes that page and ends.
+
+    \b
+    Example:
+      torsor view panda.urdf
+      torsor view run.npz --html replay.html
+    """
+    from torsor.viewing.browser import opening  # Other commands have no use for viser.
+
+    subject: Recording | Scene
+    if Path(robot_file).suffix.lower() == ".npz":
+        if options.picks_a_robot(loading):
+            raise click.UsageError("A recording is shown as it was made. The options for loading are for models.")
+        subject = Recording.load(robot_file)
+    elif world:
+        raise click.UsageError("--world is for a recording of a batch.")
+    else:
+        subject = options.whole_scene(robot_file, loading) or scene_of(load(robot_file, **loading).model)
+    if html is None:
+        with opening.view(subject, host=host, port=port, world=world) as viewer:
+            say("Ctrl-C ends it.")
+            viewer.wait()
+    else:
+        check_output(html, [robot_file, *(mesh_files(subject) if isinstance(subject, Scene) else ())])
+        say(write_replay(subject, html, world))
+
+
+def write_replay(subject: Recording | Scene, file: str, world: int = 0) -> str:
+    """Returns a line that says so."""
+    from torsor.viewing.browser.replays import replay
+
+    with progress("Writing the replay"):
+        page = replay(subject, world=world)
+        page.save(file)
+    rows = len(subject) if isinstance(subject, Recording) else 1
+    return f"Wrote {file}" + (f", thinned from {rows:,} rows to {page.frames:,} frames" if page.frames < rows else "")

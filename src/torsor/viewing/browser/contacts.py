@@ -1,0 +1,55 @@
+"""Contact points, and an arrow for each one's force."""
+
+import numpy as np
+
+from torsor.model.scene import Body, Scene
+from torsor.tracing import Array
+from torsor.viewing.browser.nodes import node_name
+from torsor.viewing.browser.stage import Stage
+
+_POINT, _FORCE = (220, 30, 30), (255, 130, 0)
+_EARTH = 9.81  # m/s². It sets the scale of the arrows, whatever the scene's own gravity.
+
+
+class ContactMarks:
+    """An arrow as long as the scene's radius is the weight of its heaviest thing. None is drawn longer."""
+
+    def __init__(self, stage: Stage) -> None:
+        scene, gui, self._radius = stage.server.scene, stage.server.gui, stage.camera.radius
+        self._weight, size = _EARTH * _heaviest(stage.scenery.scene), self._radius / 100
+        self._points = scene.add_point_cloud(
+            node_name("contacts"),
+            np.zeros((0, 3)),
+            _POINT,
+            point_size=5 * size,
+            point_shape="circle",
+            precision="float32",
+        )
+        self._arrows = scene.add_arrows(
+            node_name("forces"),
+            np.zeros((0, 2, 3)),
+            _FORCE,
+            shaft_radius=size,
+            head_radius=2.5 * size,
+            head_length=6 * size,
+        )
+        for label, node in (("Contact points", self._points), ("Contact forces", self._arrows)):
+            gui.add_checkbox(label, True).on_update(
+                lambda event, node=node: setattr(node, "visible", event.target.value)
+            )
+
+    def move(self, points: Array, forces: Array) -> None:
+        sizes = np.linalg.norm(forces, axis=1, keepdims=True)
+        tips = points + self._radius * forces / np.maximum(sizes, self._weight)
+        self._points.points = points.astype(np.float32)
+        self._arrows.points = np.stack([points, tips], axis=1)[sizes[:, 0] > 1e-3 * self._weight].astype(np.float32)
+
+
+def _heaviest(scene: Scene) -> float:
+    masses = [
+        (thing.mass_properties.mass if thing.mass_properties else 0.0)
+        if isinstance(thing, Body)
+        else sum(link.mass for link in thing.model.links) * bool(len(thing.q))
+        for thing in scene.things
+    ]
+    return max(masses, default=0.0) or 1.0

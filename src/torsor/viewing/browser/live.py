@@ -1,0 +1,162 @@
+"""A simulation as it runs.
+
+Only the caller's thread touches the simulation. It leaves the latest state in one slot, from which another thread
+draws, and finds the panel's requests in flags. So it never waits for a browser, and frames that come too fast are lost.
+"""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from torsor.errors import ArgumentError
+from torsor.simulation.observing import ContactForces
+from torsor.simulation.recordings import Recording, recorded_scene
+from torsor.simulation.simulation import Simulation
+from torsor.tracing import positive
+from torsor.viewing.browser.contacts import ContactMarks
+from torsor.viewing.browser.playback import SPEEDS
+from torsor.viewing.browser.pushing import Pushing
+from torsor.viewing.browser.remarks import audited
+from torsor.viewing.browser.viewer import FRAME_SECONDS, Viewer
+from torsor.viewing.scenery import Scenery
+
+_MOST_LAG = 0.1  # In seconds. Physics that falls further behind the clock does not hurry to make it up.
+_SAMPLING_SHARE = 0.1  # Of the time, at the most, goes to copying states out.
+
+
+class LiveViewer(Viewer):
+    """`step` and `run` move the simulation on at `speed` times real time.
+
+    Reset goes back to when the view began, and then calls their `on_reset`.
+    """
+
+    def __init__(
+        self, sim: Simulation, world: int, host: str, port: int, advance: Callable[[int], None] | None = None
+    ) -> None:
+        """`advance` takes so many steps, for a caller that does more than `sim.step`, such as feeding a table."""
+        self._sim, self._world, self._start, now = sim, world, sim.snapshot(), sim.rollout(steps=0)
+        self._advance = advance or sim.step
+        self._speed, self._due, self._next_sample = 1.0, -math.inf, -math.inf
+        self._resets_asked = self._resets_done = self._steps_asked = self._steps_done = 0  # Each has one writer.
+        self._latest: tuple[Recording, ContactForces] | None = None
+        self._drawn = self._latest
+        scenery = Scenery(now)
+        poses = scenery.recorded_poses(now, np.array([0]), world=world)
+        super().__init__(scenery, audited(recorded_scene(now), scenery.findings), poses, host, port)
+        self._sample()
+
+    @property
+    def paused(self) -> bool:
+        return self._pause.value
+
+    @paused.setter
+    def paused(self, value: bool) -> None:
+        self._pause.value = bool(value)
+
+    @property
+    def speed(self) -> float:
+        """Simulated seconds for each real one. With `inf` it never waits."""
+        return self._speed
+
+    @speed.setter
+    def speed(self, value: float) -> None:
+        self._speed = math.inf if value == math.inf else positive(value, "speed")
+        label = next((label for label, speed in SPEEDS.items() if speed == self._speed), f"{self._speed:g}")
+        self._speeds.options = list(dict.fromkeys([*SPEEDS, label]))
+        self._speeds.value = label
+
+    def step(self, count: int = 1, *, on_reset: Callable[[], object] | None = None) -> None:
+        """As `Simulation.step`, but in time with the clock, and not while paused. `step(0)` only redraws."""
+        if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 0:
+            raise ArgumentError(f"The number of steps must be a whole number of at least 0, not {count!r}.")
+        left = int(count)
+        while left and not self._closed.is_set():
+            left -= self._turn(left, on_reset)
+        if left:
+            self._advance(left)
+        elif not 0 < count * self._sim.dt < FRAME_SECONDS:  # Else it is a loop's, and a later turn will draw.
+            self._sample()
+
+    def run(self, seconds: float | None = None, *, on_reset: Callable[[], object] | None = None) -> None:
+        """Until the simulation's clock is that much further on, or else until Ctrl-C or `close`."""
+        if seconds is None:
+            with contextlib.suppress(KeyboardInterrupt):
+                while not self._closed.is_set():
+                    self._turn(2**62, on_reset)
+            return
+        goal = self._step_count() + math.ceil(min(positive(seconds, "seconds") / self._sim.dt, 2.0**60) * (1 - 1e-12))
+        while (left := goal - self._step_count()) > 0 and not self._closed.is_set():
+            self._turn(left, on_reset)
+        self._sample()
+
+    def _step_count(self) -> int:
+        return round(float(np.max(self._sim.time)) / self._sim.dt)
+
+    def _turn(self, most: int, on_reset: Callable[[], object] | None) -> int:
+        """Answers the panel, takes about a frame's worth of steps, and says how many."""
+        if self._resets_done != (asked := self._resets_asked):
+            self._resets_done = asked
+            self._sim.restore(self._start)
+            if on_reset is not None:
+                on_reset()
+            self._sample()
+            return 0
+        is_paused, speed, dt = self.paused, self._speed, self._sim.dt
+        if is_paused and self._steps_done == self._steps_asked:
+            self._sample(if_due=True)
+            self._closed.wait(FRAME_SECONDS)
+            return 0
+        self._steps_done = self._steps_done + 1 if is_paused else self._steps_asked
+        count = 1 if is_paused else min(max(round(FRAME_SECONDS * min(speed, 100) / dt), 1), most)
+        now = time.perf_counter()
+        self._due = (now if now - self._due > _MOST_LAG else self._due) + count * dt / speed
+        self._pushing.apply(self._sim, count * dt)
+        try:
+            self._advance(count)
+        finally:
+            self._sample(if_due=not is_paused)
+        if is_paused:
+            self._due = -math.inf
+        elif (early := self._due - time.perf_counter()) > 0:
+            self._closed.wait(early)
+        return count
+
+    def _sample(self, *, if_due: bool = False) -> None:
+        if (start := time.perf_counter()) >= self._next_sample or not if_due:
+            self._latest = self._sim.rollout(steps=0), self._sim.contacts()
+            self._next_sample = start + max(FRAME_SECONDS / 2, (time.perf_counter() - start) / _SAMPLING_SHARE)
+
+    def _add_controls(self) -> None:
+        gui = self._server.gui
+        self._clock = gui.add_text("Time (s)", "", disabled=True)
+        self._pause, self._speeds = gui.add_checkbox("Pause", False), gui.add_dropdown("Speed", list(SPEEDS))
+        self._speeds.on_update(self._choose_speed)
+        gui.add_button("Step").on_click(self._ask_for_step)
+        gui.add_button("Reset").on_click(self._ask_for_reset)
+        self._contacts, self._pushing = ContactMarks(self._stage), Pushing(self._stage, self._world)
+        self._each_frame(self._draw)
+
+    async def _choose_speed(self, event: Any) -> None:
+        if event.client is not None:  # Else it was set from here.
+            self._speed = SPEEDS.get(self._speeds.value) or float(self._speeds.value)
+
+    async def _ask_for_step(self, _: Any) -> None:
+        self._pause.value = True
+        self._steps_asked += 1
+
+    async def _ask_for_reset(self, _: Any) -> None:
+        self._resets_asked += 1
+
+    def _draw(self) -> None:
+        if (latest := self._latest) is None or latest is self._drawn:
+            return
+        self._drawn, (now, contacts) = latest, latest
+        own = contacts.world == self._world
+        with self._server.atomic():
+            self._stage.move(self._stage.scenery.recorded_poses(now, np.array([0]), world=self._world)[0])
+            self._contacts.move(contacts.point[own], contacts.force[own])
+            self._clock.value = f"{now.t.flat[self._world]:.{max(3, math.ceil(-math.log10(self._sim.dt)))}f}"

@@ -1,0 +1,47 @@
+"""Opens the right view for what is given."""
+
+import sys
+from typing import overload
+
+from torsor.errors import ArgumentError
+from torsor.findings import Report
+from torsor.simulation.recordings import Recording
+from torsor.simulation.simulation import Simulation
+from torsor.simulation.world import World
+from torsor.viewing.browser.live import LiveViewer
+from torsor.viewing.browser.playback import PlaybackViewer
+from torsor.viewing.browser.posing import PosingViewer
+from torsor.viewing.browser.remarks import audited
+from torsor.viewing.browser.server import DEFAULT_PORT, LOOPBACK
+from torsor.viewing.browser.viewer import Viewer
+from torsor.viewing.scenery import Scenery, Subject, scene_in
+
+
+@overload
+def view(subject: Simulation, *, host: str = ..., port: int = ..., world: int = ...) -> LiveViewer: ...
+@overload
+def view(subject: Subject, *, host: str = ..., port: int = ..., world: int = ...) -> Viewer: ...
+def view(subject: Subject | Simulation, *, host: str = LOOPBACK, port: int = DEFAULT_PORT, world: int = 0) -> Viewer:
+    """Serves a page that shows a robot, a world, a recording or a simulation, says where, and returns at once.
+
+    A busy port gives way to the next, and 0 is any that is free. `world` picks one of a batch.
+    """
+    viewer: Viewer
+    if isinstance(subject, Simulation):
+        viewer = LiveViewer(subject, world, host, port)
+    elif isinstance(subject, Recording):
+        viewer = PlaybackViewer(subject, world, host, port)
+    elif world != 0:
+        raise ArgumentError("world picks one of the worlds of a simulation or a recording, and this is neither.")
+    else:
+        scenery = Scenery(subject)
+        known = Report([*scenery.findings, *(subject.report if isinstance(subject, World) else ())])
+        viewer = PosingViewer(scenery, audited(scene_in(subject), known), host, port)
+    announce(viewer, port)
+    return viewer
+
+
+def announce(viewer: Viewer, port: int) -> None:
+    """`port` is the one that was asked for."""
+    moved = f"Port {port} is busy. " if port and not viewer.url.endswith(f":{port}") else ""
+    print(f"{moved}The view is at {viewer.url}", file=sys.stderr, flush=True)

@@ -1,0 +1,54 @@
+"""A recording with a timeline."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from torsor.simulation.recordings import Recording
+from torsor.tracing import Array
+from torsor.viewing.browser.viewer import Viewer
+from torsor.viewing.scenery import Scenery
+
+SPEEDS = {"1": 1.0, "1/2": 0.5, "1/4": 0.25, "1/10": 0.1, "1/30": 1 / 30, "1/100": 0.01}  # Of real time.
+_FRAMED_ROWS = 200
+
+
+def elapsed(recording: Recording, world: int) -> Array:
+    """Each row's seconds from the first. Where the clock was put back by a restore, no time passes."""
+    t = recording.t[world] if recording.t.ndim == 2 else recording.t
+    return np.cumsum(np.nan_to_num(np.diff(t, prepend=t[0]), posinf=0).clip(min=0))
+
+
+class PlaybackViewer(Viewer):
+    """It poses only the row that is shown, so it needs no thinning."""
+
+    def __init__(self, recording: Recording, world: int, host: str, port: int) -> None:
+        scenery, rows = Scenery(recording), np.linspace(0, len(recording) - 1, _FRAMED_ROWS).astype(int)
+        poses = scenery.recorded_poses(recording, rows, world=world)
+        self._recording, self._world, self._t = recording, world, elapsed(recording, world)
+        self._time, self._row, self._drawn_at = 0.0, 0, time.perf_counter()
+        super().__init__(scenery, scenery.findings, poses, host, port)
+
+    def _add_controls(self) -> None:
+        gui, duration = self._server.gui, float(self._t[-1])
+        if not duration:
+            return
+        self._timeline = gui.add_slider("Time (s)", 0.0, duration, float(f"{duration / (len(self._t) - 1):.3g}"), 0.0)
+        self._playing, self._speed = gui.add_checkbox("Play", True), gui.add_dropdown("Speed", list(SPEEDS))
+        self._timeline.on_update(self._seek)
+        self._each_frame(self._draw)
+
+    def _seek(self, event: Any) -> None:
+        if event.client is not None:  # Else it was set from here.
+            self._playing.value, self._time = False, event.target.value
+
+    def _draw(self) -> None:
+        last, self._drawn_at = self._drawn_at, time.perf_counter()
+        if self._playing.value and self._server.get_clients():
+            self._time = float((self._time + (self._drawn_at - last) * SPEEDS[self._speed.value]) % self._t[-1])
+            self._timeline.value = self._time
+        row = min(int(np.searchsorted(self._t, self._time * (1 - 1e-12))), len(self._t) - 1)
+        if row != self._row:
+            self._row = row
+            self._stage.move(self._stage.scenery.recorded_poses(self._recording, np.array([row]), world=self._world)[0])

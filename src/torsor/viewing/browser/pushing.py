@@ -1,0 +1,89 @@
+"""Lets the user push a link: by dragging it with Ctrl held, or with a stated force."""
+
+import collections
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from torsor.model.scene import Body, Thing
+from torsor.simulation.simulation import Simulation
+from torsor.spatial import inverse, transform_point
+from torsor.tracing import Array
+from torsor.viewing.browser.nodes import Batch
+from torsor.viewing.browser.stage import Stage
+
+_STIFFNESS, _DAMPING = 64.0, 8.0  # Of the spring to the pointer, for each kilogram: it lifts a weight at 15 cm.
+
+
+class Grip(NamedTuple):
+    thing: str
+    link: str
+    mass: float  # Of all that the link's joint carries.
+
+
+class Pushing:
+    """The browser's threads only leave requests. The simulation's own thread takes them up, in `apply`."""
+
+    def __init__(self, stage: Stage, world: int) -> None:
+        scenery, gui = stage.scenery, stage.server.gui
+        self._stage, self._world = stage, world
+        self._grips = [grip for thing in scenery.scene.things for grip in _grips(thing)]
+        self._shoves = collections.deque[tuple[Grip, Array, float]]()
+        self._drag: tuple[Grip, Array, Array] | None = None  # With the point that is held, in the link, and its goal.
+        by_name = {name: grip for name, grip in zip(scenery.links, self._grips, strict=True) if grip}
+        if not by_name:
+            return
+        for batch in stage.visuals:
+            if any(self._grips[link] for link in batch.links):
+                batch.handle.on_drag("left", modifier="cmd/ctrl")(functools.partial(self._dragged, batch))
+        with gui.add_folder("Push (or Ctrl-drag a link)", expand_by_default=False):
+            link, first = gui.add_dropdown("Link", list(by_name)), next(iter(by_name.values()))
+            force = gui.add_vector3("Force (N)", (0.0, float(f"{10 * first.mass:.2g}"), 0.0), step=0.001)
+            seconds = gui.add_number("For (s)", 0.1, min=0.001, step=0.001)
+            gui.add_button("Push").on_click(
+                lambda _: self._shoves.append((by_name[link.value], np.array(force.value, float), seconds.value))
+            )
+
+    def apply(self, sim: Simulation, seconds: float) -> None:
+        """For the stretch of steps that comes next."""
+        while self._shoves:
+            grip, force, duration = self._shoves.popleft()
+            if np.isfinite(force).all() and 0 < duration < np.inf:
+                self._push(sim, grip, np.concatenate([np.zeros(3), force]), duration)
+        if (drag := self._drag) is not None:
+            grip, p_LP, goal = drag
+            X_WL = sim[grip.thing].pose(grip.link).reshape(-1, 4, 4)[self._world]
+            w, v = sim[grip.thing].velocity(grip.link).reshape(-1, 2, 3)[self._world]
+            arm = X_WL[:3, :3] @ p_LP
+            force = grip.mass * (_STIFFNESS * (goal - X_WL[:3, 3] - arm) - _DAMPING * (v + np.cross(w, arm)))
+            self._push(sim, grip, np.concatenate([np.cross(arm, force), force]), seconds)
+
+    def _push(self, sim: Simulation, grip: Grip, wrench: Array, seconds: float) -> None:
+        wrenches = np.zeros((*np.shape(sim.time), 6))
+        wrenches.reshape(-1, 6)[self._world] = wrench
+        sim[grip.thing].push(wrenches, seconds, frame=grip.link)
+
+    async def _dragged(self, batch: Batch, event: Any) -> None:
+        """viser runs coroutines in the order of their events, and plain functions in any order."""
+        link, goal = batch.links[event.instance_index or 0], np.array(event.end_position)
+        if event.phase == "end" or (grip := self._grips[link]) is None:
+            self._drag = None
+        elif self._drag is None:
+            self._drag = grip, transform_point(inverse(self._stage.poses[link]), np.array(event.start_position)), goal
+        else:
+            self._drag = grip, self._drag[1], goal
+
+
+def _grips(thing: Thing) -> list[Grip | None]:
+    """For each link. `None` if nothing can move it."""
+    if isinstance(thing, Body):
+        mass = thing.mass_properties if thing.kind == "free" else None
+        return [mass and Grip(thing.name, thing.name, mass.mass)]
+    carried: dict[str | None, float] = {None: 0.0} | {link.name: link.mass for link in thing.model.links}
+    for joint in reversed(thing.model.joints):
+        carried[joint.parent] += carried[joint.child]
+    moved: dict[str | None, float] = {}
+    for joint in thing.model.joints:
+        moved[joint.child] = carried[joint.child] if joint.nv else moved.get(joint.parent, 0.0)
+    return [Grip(thing.name, k.name, moved[k.name]) if moved.get(k.name) else None for k in thing.model.links]

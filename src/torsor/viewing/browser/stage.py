@@ -1,0 +1,51 @@
+"""A scenery on a server: its visual shapes, the camera, and further layers that are built when they are first shown."""
+
+import threading
+from collections.abc import Callable, Sequence
+
+from torsor.tracing import Array
+from torsor.viewing.browser.nodes import Floor, Node, meshes
+from torsor.viewing.browser.server import Server
+from torsor.viewing.scenery import Camera, Scenery
+
+_SEE_THROUGH = 0.3  # The opacity that lets what is inside a shape show.
+
+
+class Stage:
+    """Any thread may use it."""
+
+    def __init__(self, server: Server, scenery: Scenery, X_WL: Array, camera: Camera) -> None:
+        self.server, self.scenery, self.poses, self.camera = server, scenery, X_WL, camera
+        self._lock, view = threading.RLock(), server.initial_camera
+        view.position, view.look_at, view.fov = camera.position, camera.target, camera.field_of_view
+        view.near, view.far = camera.radius / 50, camera.radius * 2000
+
+        self.visuals = meshes(server.scene, scenery.visuals, X_WL)
+        self._opacities = [batch.handle.opacity for batch in self.visuals]
+        floors = [Floor(server.scene, camera, piece) for piece in scenery.visuals if piece.is_plane]
+        for floor in floors or [Floor(server.scene, camera)]:
+            floor.move(X_WL)
+        self._layers: dict[str, Sequence[Node]] = {"visuals": self.visuals}
+        self._shown = {"visuals"}
+
+    def move(self, X_WL: Array) -> None:
+        """Only what has changed is sent."""
+        with self._lock, self.server.atomic():
+            self.poses = X_WL
+            for name in self._shown:
+                for node in self._layers[name]:
+                    node.move(X_WL)
+
+    def show(self, name: str, is_shown: bool, build: Callable[[], Sequence[Node]] = tuple) -> None:
+        with self._lock, self.server.atomic():
+            if is_shown and name not in self._layers:
+                self._layers[name] = build()
+            (self._shown.add if is_shown else self._shown.discard)(name)
+            for node in self._layers.get(name, ()):
+                node.move(self.poses)
+                node.handle.visible = is_shown
+
+    def see_through(self, is_on: bool) -> None:
+        with self._lock, self.server.atomic():
+            for batch, own in zip(self.visuals, self._opacities, strict=True):
+                batch.handle.opacity = min(own or 1.0, _SEE_THROUGH) if is_on else own
