@@ -12,6 +12,7 @@ import click
 from torsor.cli.display import progress
 from torsor.errors import ArgumentError
 from torsor.limits import MAX_PICTURE_SIDE
+from torsor.model.scene import Scene
 from torsor.robot import Robot
 from torsor.simulation.recordings import Recording
 from torsor.simulation.world import World
@@ -43,7 +44,7 @@ class Drawings(NamedTuple):
         if len({Path(file).resolve() for file in self.files}) < len(self.files):
             raise ArgumentError("--plot and --png name the same file. Give each its own.")
 
-    def write(self, subject: Robot | World | Recording, **more: Any) -> None:
+    def write(self, subject: Robot | World | Scene | Recording, **more: Any) -> None:
         """`more` are further options of `render`. `world` is also the plot's."""
         if not isinstance(subject, Recording) and (self.plot is not None or self.gif is not None):
             raise ArgumentError("--plot and --gif are for a recording, as `torsor simulate` makes. Use --png.")

@@ -7,7 +7,7 @@ import click
 
 from torsor.cli import options
 from torsor.cli.display import progress, say
-from torsor.formats.output import check_output
+from torsor.cli.drawing import Drawings, with_drawings
 from torsor.model.scene import Scene, mesh_files, scene_of
 from torsor.robot import load
 from torsor.simulation.recordings import Recording
@@ -17,19 +17,20 @@ from torsor.simulation.recordings import Recording
 @options.with_loading
 @options.with_address
 @options.html
+@with_drawings
 @click.option("--world", type=click.IntRange(min=0), default=0, help="Which one, in a recording of a batch.")
-def view(robot_file: str, loading: dict[str, Any], host: str, port: int, html: str | None, world: int) -> None:
+def view(
+    robot_file: str, loading: dict[str, Any], host: str, port: int, html: str | None, world: int, drawings: Drawings
+) -> None:
     """Show a robot, a world or a recording (.npz) in the browser, until Ctrl-C.
 
-    With --html, it writes that page and ends.
+    With --html, --plot, --png or --gif, it writes those and ends.
 
     \b
     Example:
       torsor view panda.urdf
       torsor view run.npz --html replay.html
     """
-    from torsor.viewing.browser import opening  # Other commands have no use for viser.
-
     subject: Recording | Scene
     if Path(robot_file).suffix.lower() == ".npz":
         if options.picks_a_robot(loading):
@@ -39,12 +40,20 @@ def view(robot_file: str, loading: dict[str, Any], host: str, port: int, html: s
         raise click.UsageError("--world is for a recording of a batch.")
     else:
         subject = options.whole_scene(robot_file, loading) or scene_of(load(robot_file, **loading).model)
-    if html is None:
+    if html is None and not drawings.files:
+        from torsor.viewing.browser import opening  # Other commands have no use for viser.
+
         with opening.view(subject, host=host, port=port, world=world) as viewer:
             say("Ctrl-C ends it.")
             viewer.wait()
-    else:
-        check_output(html, [robot_file, *(mesh_files(subject) if isinstance(subject, Scene) else ())])
+        return
+    inputs = [robot_file, *(mesh_files(subject) if isinstance(subject, Scene) else ())]
+    options.check_outputs([html, *drawings.files], inputs)
+    drawings.check(inputs)
+    drawings.write(subject, world=world)
+    for file in drawings.files:
+        say(f"Wrote {file}")
+    if html is not None:
         say(write_replay(subject, html, world))
 
 

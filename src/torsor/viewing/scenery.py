@@ -23,6 +23,7 @@ from torsor.simulation.recordings import Recording, recorded_scene
 from torsor.simulation.world import World
 from torsor.spatial import pose, transform_point
 from torsor.tracing import Array
+from torsor.viewing.timelines import world_index
 
 Subject: TypeAlias = Robot | World | Scene | Recording
 
@@ -101,10 +102,7 @@ class Scenery:
 
     def recorded_poses(self, recording: Recording, rows: Array, *, world: int = 0) -> Array:
         """(rows, links, 4, 4). `world` picks one of a batch."""
-        count = len(recording.t) if recording.t.ndim == 2 else 1
-        if isinstance(world, bool) or not isinstance(world, int | np.integer) or not 0 <= world < count:
-            raise ArgumentError(f"world must be a number from 0 to {count - 1}, not {world!r}.")
-        chosen = (world, rows) if recording.t.ndim == 2 else (rows,)
+        chosen = (*world_index(recording, world), rows)
         X_WL = self.poses({name: recording[name].q[chosen] for name in recording.names})
         return np.broadcast_to(X_WL, (len(rows), *self._start.shape))
 

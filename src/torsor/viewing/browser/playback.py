@@ -6,18 +6,12 @@ from typing import Any
 import numpy as np
 
 from torsor.simulation.recordings import Recording
-from torsor.tracing import Array
 from torsor.viewing.browser.viewer import Viewer
 from torsor.viewing.scenery import Scenery
+from torsor.viewing.timelines import elapsed
 
 SPEEDS = {"1": 1.0, "1/2": 0.5, "1/4": 0.25, "1/10": 0.1, "1/30": 1 / 30, "1/100": 0.01}  # Of real time.
 _FRAMED_ROWS = 200
-
-
-def elapsed(recording: Recording, world: int) -> Array:
-    """Each row's seconds from the first. Where the clock was put back by a restore, no time passes."""
-    t = recording.t[world] if recording.t.ndim == 2 else recording.t
-    return np.cumsum(np.nan_to_num(np.diff(t, prepend=t[0]), posinf=0).clip(min=0))
 
 
 class PlaybackViewer(Viewer):
@@ -34,8 +28,11 @@ class PlaybackViewer(Viewer):
         gui, duration = self._server.gui, float(self._t[-1])
         if not duration:
             return
-        self._timeline = gui.add_slider("Time (s)", 0.0, duration, float(f"{duration / (len(self._t) - 1):.3g}"), 0.0)
-        self._playing, self._speed = gui.add_checkbox("Play", True), gui.add_dropdown("Speed", list(SPEEDS))
+        self._timeline: Any = gui.add_slider(
+            "Time (s)", 0.0, duration, float(f"{duration / (len(self._t) - 1):.3g}"), 0.0
+        )
+        self._playing: Any = gui.add_checkbox("Play", True)
+        self._speed = gui.add_dropdown("Speed", list(SPEEDS))
         self._timeline.on_update(self._seek)
         self._each_frame(self._draw)
 

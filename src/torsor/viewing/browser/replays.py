@@ -9,11 +9,11 @@ from torsor.formats.output import check_output, whole_file
 from torsor.limits import MAX_REPLAY_FRAMES, MAX_REPLAY_POSES
 from torsor.simulation.recordings import Recording
 from torsor.tracing import Array
-from torsor.viewing.browser.playback import elapsed
 from torsor.viewing.browser.server import Server
 from torsor.viewing.browser.stage import Stage
 from torsor.viewing.browser.viewer import FRAME_SECONDS, inline_frame
 from torsor.viewing.scenery import Scenery, Subject
+from torsor.viewing.timelines import elapsed
 
 _FEWEST_FRAMES = 200  # If the recording has them, however short it is: a quick event is watched slowly.
 
@@ -40,7 +40,6 @@ def replay(subject: Subject, *, world: int = 0) -> Replay:
     """Of a recording, thinned if it is long, or of a robot or a world as it stands. `world` is one of a batch."""
     scenery = Scenery(subject)
     if isinstance(subject, Recording):
-        scenery.recorded_poses(subject, np.array([0]), world=world)  # It checks `world`.
         t = elapsed(subject, world)
         rows = _thinned(t, moving=sum(scenery.moves[piece.link] for piece in scenery.visuals))
         poses, waits = scenery.recorded_poses(subject, rows, world=world), np.diff(t[rows])

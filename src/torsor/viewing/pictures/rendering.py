@@ -11,21 +11,23 @@ from torsor.errors import ArgumentError
 from torsor.files import file_name
 from torsor.limits import MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS, MAX_PICTURE_SIDE
 from torsor.model.configurations import checked_positions, start_pose
+from torsor.model.scene import PlacedRobot
 from torsor.robot import Robot
 from torsor.simulation.recordings import Recording
 from torsor.simulation.simulation import Simulation
-from torsor.simulation.world import PerJoint, World
+from torsor.simulation.world import PerJoint
 from torsor.tracing import Array, fixed, positive
 from torsor.viewing.pictures.files import check_picture_file, write_gif, write_png
 from torsor.viewing.pictures.studio import Shot, Studio
-from torsor.viewing.scenery import Scenery
+from torsor.viewing.scenery import Scenery, Subject
+from torsor.viewing.timelines import elapsed, world_index
 
 _STILL_SIZE, _ANIMATION_SIZE = (960, 600), (560, 350)
 _HUNDREDTHS = 4  # Of a second, for each frame: GIF counts time in these.
 
 
 def render(
-    subject: Robot | World | Simulation | Recording,
+    subject: Subject | Simulation,
     path: str | os.PathLike[str] | None = None,
     *,
     q: PerJoint | None = None,
@@ -40,8 +42,8 @@ def render(
 ) -> Array:
     """Draws with no GPU or display, and gives (height, width, 3) bytes. `path` saves them as .png.
 
-    A robot is drawn at `q`, and a recording at `time` or else at its end. A .gif has all of a recording, at `speed` times
-    real time or as much faster as it takes to fit, and the result then has an axis for the frames.
+    A robot is drawn at `q`, and a recording at `time` or else at its end. A .gif has all of a recording, at `speed`
+    times real time or as much faster as it takes to fit, and the result then has an axis for the frames.
     """
     file = None if path is None else file_name(path)
     is_animated = file is not None and check_picture_file(file)
@@ -57,16 +59,18 @@ def render(
 
     scenery = Scenery(subject)
     if isinstance(subject, Recording):
-        t = subject.t.reshape(-1, len(subject))
-        t = t[world] if isinstance(world, int | np.integer) and 0 <= world < len(t) else t[0]
-        rows = _frames(t, speed, size) if is_animated else _nearest(t, time)
+        t = subject.t[world_index(subject, world)]
+        rows = _frames(elapsed(subject, world), speed, size) if is_animated else _nearest(t, time)
         poses = scenery.recorded_poses(subject, rows, world=world)
+    elif world != 0:
+        raise ArgumentError("world picks one of the worlds of a simulation or a recording, and this is neither.")
     elif isinstance(subject, Robot) and q is not None:
         poses = scenery.poses({subject.name: checked_positions(subject.model, q, "q", start_pose(subject.model))})[None]
     else:
         poses = scenery.poses()[None]
 
-    studio = Studio(scenery, poses, shot, adds_floor=isinstance(subject, Robot))
+    is_lone_robot = [type(thing) for thing in scenery.scene.things] == [PlacedRobot]
+    studio = Studio(scenery, poses, shot, adds_floor=is_lone_robot and not isinstance(subject, Recording))
     frames = np.empty((len(poses), size[1], size[0], 3), np.uint8)
     for k, X_WL in enumerate(poses):
         frames[k] = studio.picture(X_WL)
@@ -102,10 +106,8 @@ def _nearest(t: Array, time: float | None) -> Array:
 
 
 def _frames(t: Array, speed: float, size: tuple[int, int]) -> Array:
-    """Rows at an even pace, with the first and the last. A restore's step back in time takes none."""
-    elapsed = np.concatenate([[0], np.cumsum(np.maximum(np.diff(t), 0))])
+    """Rows at an even pace, with the first and the last. `t` is from zero."""
     most = min(MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS // (size[0] * size[1]))
-    count = round(min(1 + float(elapsed[-1]) / speed * 100 / _HUNDREDTHS, most))
-    return (
-        np.interp(np.linspace(0, elapsed[-1], max(count, min(len(t), 2))), elapsed, range(len(t))).round().astype(int)
-    )
+    count = max(round(min(1 + float(t[-1]) / speed * 100 / _HUNDREDTHS, most)), min(len(t), 2))
+    rows: Array = np.interp(np.linspace(0, t[-1], count), t, np.arange(len(t)))
+    return rows.round().astype(int)

@@ -17,6 +17,7 @@ from torsor.tracing import Array
 from torsor.viewing.plots.energy import energies
 from torsor.viewing.plots.figures import COLORS, Panel, Row, check_plot_file, figure_of, save_figure
 from torsor.viewing.plots.joints import free_row, robot_rows
+from torsor.viewing.timelines import elapsed, world_index
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,11 +42,9 @@ def plot(
     file = None if path is None else file_name(path)
     if file is not None:
         check_plot_file(file)
-    count = len(recording.t) if recording.t.ndim == 2 else 1
-    if isinstance(world, bool) or not isinstance(world, int | np.integer) or not 0 <= world < count:
-        raise ArgumentError(f"world must be a number from 0 to {count - 1}, not {world!r}.")
-    pick, scene = world if recording.t.ndim == 2 else ..., recorded_scene(recording)
-    t, tracks = recording.t[pick], {n: Track(*(array[pick] for array in recording[n])) for n in recording.names}
+    pick, scene = world_index(recording, world), recorded_scene(recording)
+    t = recording.t[pick][0] + elapsed(recording, world)
+    tracks = {name: Track(*(array[pick] for array in recording[name])) for name in recording.names}
     chosen = tracks.keys() if names is None else name_list(names, "body or robot")
     for name in chosen:
         if name not in tracks:
