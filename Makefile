@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 .PHONY: demo test lint bench clean
 
 demo: $(VENV)/.torsor
-	$(BIN)/torsor demo
+	$(BIN)/torsor demo --out torsor-demo
 
 test: $(VENV)/.development
 	$(BIN)/python -m pytest
@@ -21,7 +21,7 @@ bench: $(VENV)/.development
 	$(BIN)/python -m benchmarks $(ONLY)
 
 clean:
-	rm -rf $(VENV) build dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) build dist torsor-demo .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,103 +1,115 @@
 """`torsor demo`."""
 
-import time
-import timeit
+import contextlib
 from collections.abc import Callable
+from pathlib import Path
 
 import click
-import numpy as np
 
 from torsor.cli import options
-from torsor.cli.display import progress, say, say_json
-from torsor.cli.torques import say_demands
-from torsor.demos import ARM, QUADRUPED, STANDING
-from torsor.errors import TorsorError
-from torsor.inertia import MassProperties
-from torsor.robot import Robot, load
-from torsor.robot.sizing import Demand, demands, motor_torques
-from torsor.simulation import standing
-from torsor.simulation.simulation import Simulation
-from torsor.simulation.world import World
+from torsor.cli.display import progress, say, say_json, say_table
+from torsor.cli.drawing import Drawings, with_drawings
+from torsor.cli.tour import tour
+from torsor.demos.shows import SHOWS, Show
+from torsor.errors import ArgumentError, TorsorError, unknown_name
+from torsor.simulation.recordings import Recording
 
-_ROWS, _SECONDS, _PAYLOAD = 4096, 10.0, 2.0
-_REACH = np.array([1.2, -1.0, 1.4, 0.8, -0.9, 1.5])
+_FOLDER = "torsor-demo"
+_WATCHED = "quadruped"  # The show that the tour ends with.
+_KINDS = {"replay": "replay, which opens in any browser,", "plot": "plot", "png": "still", "gif": "animation"}
 
 
 @click.command()
+@click.argument("name", required=False)
+@click.option("--list", "lists", is_flag=True, help="List the scenes.")
+@click.option("--out", metavar="FOLDER", help=f"For the replay and the plot.  [default: {_FOLDER}, with a NAME]")
+@click.option("--view", "views", is_flag=True, help="Then show it live in the browser, over and over until Ctrl-C.")
+@with_drawings
 @options.as_json
-def demo(as_json: bool) -> None:
-    """Load, compile, check and simulate the robots that come with Torsor.
+def demo(name: str | None, *, lists: bool, out: str | None, views: bool, drawings: Drawings, as_json: bool) -> None:
+    """Run a scene that comes with Torsor, check it, and write its replay and plot.
+
+    With no NAME, load, compile, check and time the bundled robots.
 
     \b
     Example:
       torsor demo
+      torsor demo tower --view
     """
-    with progress("Compiling"):
-        start = time.perf_counter()
-        robot = load(ARM)
-        rng = np.random.default_rng(0)
-        Q, (V, A) = robot.random_configuration(rng, size=_ROWS), rng.normal(size=(2, _ROWS, robot.nv))
-        q, v, a = Q[0], V[0], A[0]
-        robot.inverse_dynamics(q, v, a)
-        ready = time.perf_counter() - start
-        mismatch = np.abs(robot.forward_dynamics(Q, V, robot.inverse_dynamics(Q, V, A)) - A).max()
-        found = _size_motors(robot.attach(MassProperties(_PAYLOAD), "tool"))
-    drift, (borne, creep, step) = _swing(robot), _drop_quadruped()
-    call = _seconds(lambda: robot.inverse_dynamics(q, v, a), 2000)
-    row = _seconds(lambda: robot.inverse_dynamics(Q, V, A), 5) / _ROWS
-    if not (mismatch < 1e-9 and drift < 1e-6 and abs(borne - 1) < 1e-4 and creep < 1e-5):
-        figures = f"mismatch {mismatch:.1e}, drift {drift:.1e}, weight borne {borne:.6f}, creep {creep:.1e}"
-        raise TorsorError(f"The compiled code fails its checks here: {figures}.")
-
-    if as_json:
-        times = {"first_call_seconds": ready, "call_seconds": call, "row_seconds": row, "step_seconds": step}
-        peaks = dict(zip(robot.joint_names, found["torque"].peak, strict=True))
-        checks = {"mismatch": mismatch, "energy_drift": drift, "weight_borne": borne, "creep": creep}
-        say_json({"file": str(ARM), **times, **checks, "peak_torques": peaks})
+    if lists:
+        _list(as_json)
         return
-    say(f"Loaded and compiled {ARM} in {ready:.2f} s: {robot.nv} joints, {robot.mass:g} kg.\n")
-    say(f"Inverse dynamics takes {call * 1e9:.0f} ns for one state, and {row * 1e9:.0f} ns a row in a batch.")
-    say(f"Forward dynamics undoes it to {mismatch:.0e} on {_ROWS:,} random states.")
-    say(f"Swinging freely for {_SECONDS:g} s, the arm keeps its energy to {drift:.0e}.\n")
-    say(f"What its motors need for a reach of 1 s with {_PAYLOAD:g} kg at the tool:\n")
-    say_demands(list(robot.joint_names), found)
-    say(f"\nA quadruped drops 0.2 m on to its servos, is shoved sideways, and stands: {step * 1e6:.1f} µs a step.")
-    say(f"Its feet bear {borne:.6%} of its weight, and creep {creep * 1e9:.2f} nm in {_SECONDS:g} s.")
-    say("\nTry your own robot with `torsor info FILE` and `torsor simulate FILE --floating --hold`.")
+    if name is not None and name not in SHOWS:
+        raise unknown_name("demo", name, SHOWS)
+    drawings.check(())
+    folder = None if name is None and out is None else _made(_FOLDER if out is None else out)
+
+    def write(recording: Recording) -> dict[str, str]:
+        return _write(recording, None if folder is None else folder / (name or _WATCHED), drawings)
+
+    files = tour(as_json, write) if name is None else _run(name, as_json, write)
+    if not as_json:
+        say("".join(f"\nThe {_KINDS[kind]} is in {file}" for kind, file in files.items()) + "\n" * bool(files))
+        say("`torsor demo --list` has more. Try your own robot with `torsor simulate FILE --floating --hold --view`.")
+    if views:
+        _watch(SHOWS[name or _WATCHED])
 
 
-def _swing(arm: Robot) -> float:
-    """How much of its energy it gains or loses."""
-    world = World()
-    world.add_robot("arm", arm, q=_REACH / 4)
-    q, v, _ = Simulation(world, dt=2.5e-4, integrator="rk4").rollout(steps=round(_SECONDS / 2.5e-4))["arm"]
-    energy = arm.kinetic_energy(q, v) + arm.potential_energy(q)
-    return float(np.abs(energy / energy[0] - 1).max())
+def _list(as_json: bool) -> None:
+    if as_json:
+        say_json({"demos": [{"name": name, "summary": s.summary, "seconds": s.seconds} for name, s in SHOWS.items()]})
+    else:
+        say_table(["name", "scene"], [[name, show.summary] for name, show in SHOWS.items()], text_columns=2)
 
 
-def _drop_quadruped() -> tuple[float, float, float]:
-    """Once it has settled: the part of its weight that the ground bears, how far a foot creeps, and a step's time."""
-    sim = Simulation(standing.on_the_ground(load(QUADRUPED, floating=True), "dog", STANDING["quadruped"], friction=0.8))
-    dog, feet, steps = sim["dog"], [f"{leg}_foot" for leg in ("FL", "FR", "RL", "RR")], round(_SECONDS / sim.dt)
-    kp, kd = standing.holding_gains(dog.robot)
-    dog.servo(kp=kp, kd=kd)
-    dog.q = dog.q + 0.2 * np.eye(dog.robot.nq)[2]
-    sim.step(1000)
-    dog.push((0, 0, 0, 0, 40, 0), 0.1)
-    sim.step(4000)
-    before, start = dog.pose(feet), time.perf_counter()
-    sim.step(steps)
-    step = (time.perf_counter() - start) / steps
-    return dog.contact_wrench()[5] / (9.81 * dog.robot.mass), np.abs(dog.pose(feet) - before)[:, :3, 3].max(), step
+def _made(folder: str) -> Path:
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ArgumentError(f"The folder {folder} cannot be made: {error.strerror}. Give another as --out.") from None
+    return Path(folder)
 
 
-def _size_motors(robot: Robot) -> dict[str, Demand]:
-    """Along a minimum-jerk reach from neutral."""
-    t = np.linspace(0, 1, 501)
-    path = np.polynomial.Polynomial([0, 0, 0, 10, -15, 6])
-    q, v, a = (np.outer(path.deriv(order)(t), _REACH) for order in range(3))
-    return demands(robot, t, v, motor_torques(robot, q, v, a))
+def _run(name: str, as_json: bool, write: Callable[[Recording], dict[str, str]]) -> dict[str, str]:
+    """The files are written even if a check fails, since they show why."""
+    show = SHOWS[name]
+    with progress("Simulating"):
+        sim, judge = show.stage()
+        recording = sim.rollout(steps=round(show.seconds / sim.dt))
+        checks = judge(recording)
+    files = write(recording)
+    if as_json:
+        figures = [check._asdict() | {"met": check.is_met} for check in checks]
+        say_json({"name": name, "seconds": show.seconds, "checks": figures, **files})
+    else:
+        say(f"{show.summary}: {show.seconds:g} s in {len(recording) - 1:,} steps.\n")
+        rows = [[c.what, f"{c.value:.2g} {c.unit}".strip(), f"{c.at_most:g} {c.unit}".strip()] for c in checks]
+        say_table(["figure", "found", "allowed"], rows)
+    if failed := [check.what for check in checks if not check.is_met]:
+        raise TorsorError(f"The simulation fails its checks here: {'; '.join(failed)}. See {files['plot']}.")
+    return files
 
 
-def _seconds(call: Callable[[], object], count: int) -> float:
-    return min(timeit.repeat(call, number=count, repeat=7)) / count
+def _write(recording: Recording, stem: Path | None, drawings: Drawings) -> dict[str, str]:
+    files = {}
+    if stem is not None:
+        from torsor.viewing.browser.replays import replay
+
+        files["replay"] = str(stem.with_suffix(".html"))
+        drawings = drawings._replace(plot=drawings.plot or str(stem.with_suffix(".png")))
+        drawings.check(())
+        with progress("Writing the replay"):
+            replay(recording).save(files["replay"])
+    drawings.write(recording)
+    return files | {kind: file for kind in ("plot", "png", "gif") if (file := getattr(drawings, kind)) is not None}
+
+
+def _watch(show: Show) -> None:
+    from torsor.viewing.browser.opening import view
+
+    sim, _ = show.stage()
+    start = sim.snapshot()
+    with view(sim) as viewer, contextlib.suppress(KeyboardInterrupt):
+        while True:
+            viewer.run(show.seconds)
+            sim.restore(start)

@@ -1,13 +1,19 @@
 <?xml version="1.0"?>
 <!-- A six-joint arm with a reach of 0.9 m. Each link is one uniform solid. -->
 <robot name="arm">
+  <material name="shell"><color rgba="0.93 0.55 0.13 1"/></material>
+  <material name="metal"><color rgba="0.62 0.65 0.69 1"/></material>
+  <material name="motor"><color rgba="0.22 0.24 0.28 1"/></material>
   <link name="base">
     <inertial>
       <origin xyz="0 0 0.05"/>
       <mass value="4.0"/>
       <inertia ixx="0.0114333" ixy="0" ixz="0" iyy="0.0114333" iyz="0" izz="0.0162"/>
     </inertial>
-    <visual><origin xyz="0 0 0.05"/><geometry><cylinder radius="0.09" length="0.1"/></geometry></visual>
+    <visual>
+      <origin xyz="0 0 0.05"/><geometry><cylinder radius="0.09" length="0.1"/></geometry>
+      <material name="motor"/>
+    </visual>
     <collision><origin xyz="0 0 0.05"/><geometry><cylinder radius="0.09" length="0.1"/></geometry></collision>
   </link>
   <joint name="pan" type="revolute">
@@ -23,7 +29,10 @@
       <mass value="3.0"/>
       <inertia ixx="0.008575" ixy="0" ixz="0" iyy="0.008575" iyz="0" izz="0.00735"/>
     </inertial>
-    <visual><origin xyz="0 0 0.07"/><geometry><cylinder radius="0.07" length="0.14"/></geometry></visual>
+    <visual>
+      <origin xyz="0 0 0.07"/><geometry><cylinder radius="0.07" length="0.14"/></geometry>
+      <material name="metal"/>
+    </visual>
     <collision><origin xyz="0 0 0.07"/><geometry><cylinder radius="0.07" length="0.14"/></geometry></collision>
   </link>
   <joint name="shoulder" type="revolute">
@@ -39,7 +48,10 @@
       <mass value="3.5"/>
       <inertia ixx="0.00373333" ixy="0" ixz="0" iyy="0.0485333" iyz="0" izz="0.0485333"/>
     </inertial>
-    <visual><origin xyz="0.2 0 0"/><geometry><box size="0.4 0.08 0.08"/></geometry></visual>
+    <visual>
+      <origin xyz="0.2 0 0"/><geometry><box size="0.4 0.08 0.08"/></geometry>
+      <material name="shell"/>
+    </visual>
     <collision><origin xyz="0.2 0 0"/><geometry><box size="0.4 0.08 0.08"/></geometry></collision>
   </link>
   <joint name="elbow" type="revolute">
@@ -55,7 +67,10 @@
       <mass value="2.0"/>
       <inertia ixx="0.0012" ixy="0" ixz="0" iyy="0.0156" iyz="0" izz="0.0156"/>
     </inertial>
-    <visual><origin xyz="0.15 0 0"/><geometry><box size="0.3 0.06 0.06"/></geometry></visual>
+    <visual>
+      <origin xyz="0.15 0 0"/><geometry><box size="0.3 0.06 0.06"/></geometry>
+      <material name="shell"/>
+    </visual>
     <collision><origin xyz="0.15 0 0"/><geometry><box size="0.3 0.06 0.06"/></geometry></collision>
   </link>
   <joint name="wrist_roll" type="revolute">
@@ -71,7 +86,10 @@
       <mass value="0.8"/>
       <inertia ixx="0.00048" ixy="0" ixz="0" iyy="0.000906667" iyz="0" izz="0.000906667"/>
     </inertial>
-    <visual><origin xyz="0.05 0 0"/><geometry><box size="0.1 0.06 0.06"/></geometry></visual>
+    <visual>
+      <origin xyz="0.05 0 0"/><geometry><box size="0.1 0.06 0.06"/></geometry>
+      <material name="metal"/>
+    </visual>
     <collision><origin xyz="0.05 0 0"/><geometry><box size="0.1 0.06 0.06"/></geometry></collision>
   </link>
   <joint name="wrist_pitch" type="revolute">
@@ -87,7 +105,10 @@
       <mass value="0.5"/>
       <inertia ixx="0.00032" ixy="0" ixz="0" iyy="0.00032" iyz="0" izz="0.00032"/>
     </inertial>
-    <visual><origin xyz="0.03 0 0"/><geometry><sphere radius="0.04"/></geometry></visual>
+    <visual>
+      <origin xyz="0.03 0 0"/><geometry><sphere radius="0.04"/></geometry>
+      <material name="motor"/>
+    </visual>
     <collision><origin xyz="0.03 0 0"/><geometry><sphere radius="0.04"/></geometry></collision>
   </link>
   <joint name="tool_roll" type="continuous">
@@ -103,7 +124,10 @@
       <mass value="0.3"/>
       <inertia ixx="0.00034" ixy="0" ixz="0" iyy="0.0001" iyz="0" izz="0.00026"/>
     </inertial>
-    <visual><origin xyz="0.01 0.01 0"/><geometry><box size="0.02 0.1 0.06"/></geometry></visual>
+    <visual>
+      <origin xyz="0.01 0.01 0"/><geometry><box size="0.02 0.1 0.06"/></geometry>
+      <material name="metal"/>
+    </visual>
     <collision><origin xyz="0.01 0.01 0"/><geometry><box size="0.02 0.1 0.06"/></geometry></collision>
   </link>
   <joint name="tool_mount" type="fixed">
