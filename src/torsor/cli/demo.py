@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -24,9 +25,12 @@ _KINDS = {"replay": "replay, which opens in any browser,", "plot": "plot", "png"
 @click.option("--list", "lists", is_flag=True, help="List the scenes.")
 @click.option("--out", metavar="FOLDER", help=f"For the replay and the plot.  [default: {_FOLDER}, with a NAME]")
 @click.option("--view", "views", is_flag=True, help="Then show it live in the browser, over and over until Ctrl-C.")
+@options.with_address
 @with_drawings
 @options.as_json
-def demo(name: str | None, *, lists: bool, out: str | None, views: bool, drawings: Drawings, as_json: bool) -> None:
+def demo(
+    name: str | None, *, lists: bool, out: str | None, views: bool, drawings: Drawings, as_json: bool, **address: Any
+) -> None:
     """Run a scene that comes with Torsor, check it, and write its replay and plot.
 
     With no NAME, load, compile, check and time the bundled robots.
@@ -52,7 +56,7 @@ def demo(name: str | None, *, lists: bool, out: str | None, views: bool, drawing
         say("".join(f"\nThe {_KINDS[kind]} is in {file}" for kind, file in files.items()) + "\n" * bool(files))
         say("`torsor demo --list` has more. Try your own robot with `torsor simulate FILE --floating --hold --view`.")
     if views:
-        _watch(SHOWS[name or _WATCHED])
+        _watch(SHOWS[name or _WATCHED], **address)
 
 
 def _list(as_json: bool) -> None:
@@ -104,12 +108,12 @@ def _write(recording: Recording, stem: Path | None, drawings: Drawings) -> dict[
     return files | {kind: file for kind in ("plot", "png", "gif") if (file := getattr(drawings, kind)) is not None}
 
 
-def _watch(show: Show) -> None:
+def _watch(show: Show, host: str, port: int) -> None:
     from torsor.viewing.browser.opening import view
 
     sim, _ = show.stage()
     start = sim.snapshot()
-    with view(sim) as viewer, contextlib.suppress(KeyboardInterrupt):
+    with view(sim, host=host, port=port) as viewer, contextlib.suppress(KeyboardInterrupt):
         while True:
             viewer.run(show.seconds)
             sim.restore(start)

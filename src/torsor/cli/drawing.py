@@ -12,14 +12,12 @@ import click
 from torsor.cli.display import progress
 from torsor.errors import ArgumentError
 from torsor.limits import MAX_PICTURE_SIDE
-from torsor.model.scene import Scene
-from torsor.robot import Robot
 from torsor.simulation.recordings import Recording
-from torsor.simulation.world import World
 from torsor.viewing.pictures.files import check_picture_file
 from torsor.viewing.pictures.rendering import render
 from torsor.viewing.plots.figures import check_plot_file
 from torsor.viewing.plots.plotting import plot
+from torsor.viewing.scenery import Subject
 
 
 class Drawings(NamedTuple):
@@ -44,7 +42,7 @@ class Drawings(NamedTuple):
         if len({Path(file).resolve() for file in self.files}) < len(self.files):
             raise ArgumentError("--plot and --png name the same file. Give each its own.")
 
-    def write(self, subject: Robot | World | Scene | Recording, **more: Any) -> None:
+    def write(self, subject: Subject, **more: Any) -> None:
         """`more` are further options of `render`. `world` is also the plot's."""
         if not isinstance(subject, Recording) and (self.plot is not None or self.gif is not None):
             raise ArgumentError("--plot and --gif are for a recording, as `torsor simulate` makes. Use --png.")

@@ -51,7 +51,8 @@ def _indexed(frames: Array) -> tuple[Array, list[Array]]:
     from scipy.spatial import KDTree
 
     def codes(frame: Array) -> Array:
-        return frame[..., 0].astype(np.int32) << 16 | frame[..., 1].astype(np.int32) << 8 | frame[..., 2]
+        numbers: Array = frame[..., 0].astype(np.int32) << 16 | frame[..., 1].astype(np.int32) << 8 | frame[..., 2]
+        return numbers
 
     counts = np.zeros(2**24, np.int32)
     for frame in frames:

@@ -102,7 +102,7 @@ def _nearest(t: Array, time: float | None) -> Array:
         return np.array([len(t) - 1])
     if not t.min() - 1e-9 <= fixed(time, "time", ()) <= t.max() + 1e-9:
         raise ArgumentError(f"time must be within the recording, from {t.min():g} to {t.max():g} s, not {time:g}.")
-    return np.abs(t - time).argmin(keepdims=True)
+    return np.array([np.abs(t - time).argmin()])
 
 
 def _frames(t: Array, speed: float, size: tuple[int, int]) -> Array:

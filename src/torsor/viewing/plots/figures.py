@@ -24,6 +24,7 @@ _DPI = 110
 # In inches. A fixed layout takes a third of the time that matplotlib's own does to measure every label.
 _PANEL, _GAP, _LEFT, _TOP, _BOTTOM, _LETTER = (2.9, 1.75), (0.95, 0.95), 0.95, 0.95, 0.6, 0.072
 _LONGEST_NAME = 40
+_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # A name such as "$x_1$" is not a formula.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -57,7 +58,8 @@ def figure_of(title: str, t: Array, rows: Sequence[Row]) -> "Figure":
     step = _PANEL[0] + _GAP[0], _PANEL[1] + _GAP[1]
     width = _LEFT + columns * step[0] - _GAP[0] + (0.75 + _LETTER * letters if letters else 0.3)
     height = _TOP + len(rows) * step[1] - _GAP[1] + _BOTTOM
-    figure = Figure((width, height), dpi=_DPI, facecolor="white", layout="none")
+    figure = Figure((width, height), dpi=_DPI, facecolor="white")
+    figure.set_layout_engine("none")
     figure.text(_LEFT / width, 1 - 0.2 / height, _shown(title, 160), size=12, weight="bold", va="top", **_PLAIN)
     for i, row in enumerate(rows):
         for j, panel in enumerate(row.panels):
@@ -81,9 +83,6 @@ def save_figure(figure: "Figure", file: str) -> None:
         figure.savefig(stream, format=kind, dpi=_DPI, metadata={"Date": None} if kind == "svg" else None)
 
 
-_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # A name such as "$x_1$" is not a formula.
-
-
 def _shown(text: str, most: int = _LONGEST_NAME) -> str:
     text = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
@@ -92,8 +91,8 @@ def _shown(text: str, most: int = _LONGEST_NAME) -> str:
 def _draw(axes: "Axes", t: Array, panel: Panel) -> list[Any]:
     curves = []
     for k, values in enumerate(panel.values.T):
-        kept, look = kept_rows(values, _SPANS), {"color": COLORS[k % len(COLORS)], "marker": "o" * (len(t) == 1)}
-        curves += axes.plot(t[kept], values[kept], linewidth=1.1, **look)  # type: ignore[arg-type]
+        kept, marker = kept_rows(values, _SPANS), "o" if len(t) == 1 else ""
+        curves += axes.plot(t[kept], values[kept], linewidth=1.1, color=COLORS[k], marker=marker)
     if np.isfinite(panel.limit):
         reach = 1.12 * max(panel.limit, np.abs(panel.values[np.isfinite(panel.values)]).max(initial=0)) or 1.0
         for sign in (-1, 1):

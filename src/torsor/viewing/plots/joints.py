@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
+from torsor.errors import ArgumentError
 from torsor.model import Joint, Model
 from torsor.robot import Robot
 from torsor.simulation.recordings import Track
@@ -18,6 +19,8 @@ _COLUMNS = 4
 
 def torque_rows(robot: Robot, tau: Array) -> list[Row]:
     """A panel for each entry of `tau`, with its effort limit."""
+    if not robot.nv:
+        raise ArgumentError(f'"{robot.name}" has no joint that moves, and so no torque to plot.')
     names, turns = robot.model.coordinates.labels(velocities=True), _turns(robot.model)
     panels = [
         Panel(*_effort(turns[k]), tau[:, k : k + 1], limit, name)

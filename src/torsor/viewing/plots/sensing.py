@@ -6,7 +6,7 @@ from torsor.simulation.world import World
 
 
 def sense_contacts(world: World) -> None:
-    """A "contact" sensor on each link that has a shape and no such sensor, for the first things that move, robots first."""
+    """A "contact" sensor on each link that has a shape and no such sensor, of the first that move, robots first."""
     scene = world.scene
     taken = {name for sensor in scene.sensors for name in (sensor.name, sensor.on * (sensor.type == "contact"))}
     moving = [thing for thing in scene.things if (thing.kind != "static" if isinstance(thing, Body) else len(thing.q))]

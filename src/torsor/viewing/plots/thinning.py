@@ -6,7 +6,7 @@ from torsor.tracing import Array
 
 
 def kept_rows(values: Array, spans: int) -> Array:
-    """The rows, in order, of the two ends and of the least and the greatest in each of so many spans: no peak is lost."""
+    """In order: the two ends, and the least and the greatest in each of so many spans. So no peak is lost."""
     if len(values) <= 2 * spans + 2:
         return np.arange(len(values))
     length = -(-len(values) // spans)
