@@ -58,6 +58,7 @@ def _show(name: str, summary: str, *, seconds: float) -> Callable[[Callable[[], 
 @_show("tumbling-body", "A weightless box spins about its middle axis, and keeps turning over", seconds=6.0)
 def _tumbling_body() -> Staged:
     sim = Simulation(scenes.tumble(scenes.Variant()))
+    sim["box"].v = (0.2, 10.0, 1.0, 0, 0, 0)  # The scene's own spin is on the separatrix, and turns it over only once.
 
     def judge(run: Recording) -> list[Check]:
         q, v, _ = run["box"]
@@ -110,6 +111,7 @@ def _tower() -> Staged:
 @_show("four-bar", "A closed loop of three bars swings under its own weight", seconds=4.0)
 def _four_bar() -> Staged:
     world, robot = World(), four_bar()
+    world.add_ground()
     world.add_robot("linkage", robot, self_collision=False)
     sim = Simulation(world)
 
