@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import click
 
 from torsor.cli.display import say
 from torsor.findings import Report
+from torsor.formats.output import check_output
 from torsor.formats.reading import read_scene
 from torsor.model.scene import PlacedRobot, Scene
 from torsor.robot import load
@@ -105,6 +107,15 @@ def with_address(command: Callable[..., None]) -> Callable[..., None]:
         "--port", type=click.IntRange(0, 65535), default=8080, help="If it is busy, the next.  [default: 8080]"
     )
     return host(port(command))
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: list[str]) -> None:
+    """Before the work. `None` is an output that was not asked for."""
+    files = [file for file in outputs if file is not None]
+    for file in files:
+        check_output(file, inputs)
+    if len(set(map(os.path.realpath, files))) < len(files):
+        raise click.UsageError("Two of the outputs are the same file. Give each a name of its own.")
 
 
 def mention_report(report: Report) -> None:

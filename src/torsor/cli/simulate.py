@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
@@ -17,7 +16,6 @@ from torsor.cli.drawing import Drawings, with_drawings
 from torsor.cli.outcome import tell
 from torsor.cli.view import write_replay
 from torsor.errors import ArgumentError, SimulationError
-from torsor.formats.output import check_output
 from torsor.formats.tables.columns import TORQUE
 from torsor.formats.tables.motion import read_motion
 from torsor.model.scene import PlacedRobot, mesh_files
@@ -88,7 +86,7 @@ def simulate(
     robots = [thing for thing in world.scene.things if isinstance(thing, PlacedRobot)]
     inputs = [robot_file, *mesh_files(world.scene), *filter(None, (given["targets"], given["torques"]))]
     outputs = [file for file in (out, html, *drawings.files) if file is not None]
-    _check_outputs(outputs, inputs)
+    options.check_outputs(outputs, inputs)
     if out is not None:
         recordings.check_suffix(out)
     drawings.check(inputs)
@@ -131,13 +129,6 @@ def simulate(
         click.echo("The view stays open, paused. Ctrl-C ends it.", err=True)
         viewer.paused = True
         viewer.run()
-
-
-def _check_outputs(outputs: list[str], inputs: list[str]) -> None:
-    for file in outputs:
-        check_output(file, inputs)
-    if len({os.path.realpath(file) for file in outputs}) < len(outputs):
-        raise click.UsageError("Two of the outputs are the same file. Give each a name of its own.")
 
 
 def _world(file: str, loading: dict[str, Any], start: dict[str, Any], ground: bool | None, integrator: str) -> World:

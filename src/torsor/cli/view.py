@@ -8,9 +8,10 @@ import click
 from torsor.cli import options
 from torsor.cli.display import progress, say
 from torsor.cli.drawing import Drawings, with_drawings
-from torsor.model.scene import Scene, mesh_files, scene_of
+from torsor.model.scene import mesh_files
 from torsor.robot import load
 from torsor.simulation.recordings import Recording
+from torsor.viewing.scenery import Subject, scene_in
 
 
 @click.command()
@@ -31,7 +32,7 @@ def view(
       torsor view panda.urdf
       torsor view run.npz --html replay.html
     """
-    subject: Recording | Scene
+    subject: Subject
     if Path(robot_file).suffix.lower() == ".npz":
         if options.picks_a_robot(loading):
             raise click.UsageError("A recording is shown as it was made. The options for loading are for models.")
@@ -39,7 +40,7 @@ def view(
     elif world:
         raise click.UsageError("--world is for a recording of a batch.")
     else:
-        subject = options.whole_scene(robot_file, loading) or scene_of(load(robot_file, **loading).model)
+        subject = options.whole_scene(robot_file, loading) or load(robot_file, **loading)
     if html is None and not drawings.files:
         from torsor.viewing.browser import opening  # Other commands have no use for viser.
 
@@ -47,7 +48,7 @@ def view(
             say("Ctrl-C ends it.")
             viewer.wait()
         return
-    inputs = [robot_file, *(mesh_files(subject) if isinstance(subject, Scene) else ())]
+    inputs = [robot_file, *mesh_files(scene_in(subject))]
     options.check_outputs([html, *drawings.files], inputs)
     drawings.check(inputs)
     drawings.write(subject, world=world)
@@ -57,7 +58,7 @@ def view(
         say(write_replay(subject, html, world))
 
 
-def write_replay(subject: Recording | Scene, file: str, world: int = 0) -> str:
+def write_replay(subject: Subject, file: str, world: int = 0) -> str:
     """Returns a line that says so."""
     from torsor.viewing.browser.replays import replay
 

@@ -143,7 +143,7 @@ def _placed_parts(data: bytes, file: str, kind: str, materials: bool) -> list[tu
 
     if not data.strip():
         return []
-    options = {"skip_materials": not materials, "maintain_order": True, "fix_texture": False}
+    options = {"skip_materials": not materials, "maintain_order": not materials, "fix_texture": False}
     options["ignore_broken"] = False  # Else a COLLADA object that cannot be read is left out in silence.
     logging.getLogger("trimesh").addHandler(_QUIET)
     try:

@@ -26,7 +26,7 @@ _LIMITS = {"lower": -np.inf, "upper": np.inf, "velocity": np.inf, "effort": np.i
 def packed(scene: Scene) -> tuple[dict[str, Any], dict[str, Array]]:
     """Of a scene that is `baked`. Each distinct shape is stored once, and known by its number."""
     numbers: dict[Any, int] = {}
-    things, shapes, arrays = [_thing(thing, numbers) for thing in scene.things], [], {}
+    things, shapes, arrays = [_thing(thing, numbers) for thing in scene.things], [], dict[str, Array]()
     for shape, k in numbers.items():
         if isinstance(shape, TriangleMesh):
             arrays |= {f"vertices{k}": shape.vertices.astype(np.float32), f"triangles{k}": shape.triangles}

@@ -4,10 +4,10 @@ import numpy as np
 
 from torsor.model.scene import Body, Scene
 from torsor.tracing import Array
-from torsor.viewing.browser.nodes import node_name
+from torsor.viewing.browser.nodes import linear, node_name
 from torsor.viewing.browser.stage import Stage
 
-_POINT, _FORCE = (220, 30, 30), (255, 130, 0)
+_POINT, _FORCE = (220, 30, 30), linear((1.0, 0.35, 0.0))
 _EARTH = 9.81  # m/s². It sets the scale of the arrows, whatever the scene's own gravity.
 
 
@@ -33,10 +33,8 @@ class ContactMarks:
             head_radius=2.5 * size,
             head_length=6 * size,
         )
-        for label, node in (("Contact points", self._points), ("Contact forces", self._arrows)):
-            gui.add_checkbox(label, True).on_update(
-                lambda event, node=node: setattr(node, "visible", event.target.value)
-            )
+        gui.add_checkbox("Contact points", True).on_update(lambda e: setattr(self._points, "visible", e.target.value))
+        gui.add_checkbox("Contact forces", True).on_update(lambda e: setattr(self._arrows, "visible", e.target.value))
 
     def move(self, points: Array, forces: Array) -> None:
         sizes = np.linalg.norm(forces, axis=1, keepdims=True)

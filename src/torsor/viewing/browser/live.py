@@ -16,7 +16,7 @@ from torsor.errors import ArgumentError
 from torsor.simulation.observing import ContactForces
 from torsor.simulation.recordings import Recording, recorded_scene
 from torsor.simulation.simulation import Simulation
-from torsor.tracing import positive
+from torsor.tracing import Array, positive
 from torsor.viewing.browser.contacts import ContactMarks
 from torsor.viewing.browser.playback import SPEEDS
 from torsor.viewing.browser.pushing import Pushing
@@ -43,15 +43,15 @@ class LiveViewer(Viewer):
         self._speed, self._due, self._next_sample = 1.0, -math.inf, -math.inf
         self._resets_asked = self._resets_done = self._steps_asked = self._steps_done = 0  # Each has one writer.
         self._latest: tuple[Recording, ContactForces] | None = None
-        self._drawn = self._latest
+        self._drawn: object = None
         scenery = Scenery(now)
-        poses = scenery.recorded_poses(now, np.array([0]), world=world)
+        poses = _with_room(scenery, scenery.recorded_poses(now, np.array([0]), world=world)[0])
         super().__init__(scenery, audited(recorded_scene(now), scenery.findings), poses, host, port)
         self._sample()
 
     @property
     def paused(self) -> bool:
-        return self._pause.value
+        return bool(self._pause.value)
 
     @paused.setter
     def paused(self, value: bool) -> None:
@@ -132,8 +132,9 @@ class LiveViewer(Viewer):
 
     def _add_controls(self) -> None:
         gui = self._server.gui
-        self._clock = gui.add_text("Time (s)", "", disabled=True)
-        self._pause, self._speeds = gui.add_checkbox("Pause", False), gui.add_dropdown("Speed", list(SPEEDS))
+        self._clock: Any = gui.add_text("Time (s)", "", disabled=True)
+        self._pause: Any = gui.add_checkbox("Pause", False)
+        self._speeds: Any = gui.add_dropdown("Speed", list(SPEEDS))
         self._speeds.on_update(self._choose_speed)
         gui.add_button("Step").on_click(self._ask_for_step)
         gui.add_button("Reset").on_click(self._ask_for_reset)
@@ -160,3 +161,15 @@ class LiveViewer(Viewer):
             self._stage.move(self._stage.scenery.recorded_poses(now, np.array([0]), world=self._world)[0])
             self._contacts.move(contacts.point[own], contacts.force[own])
             self._clock.value = f"{now.t.flat[self._world]:.{max(3, math.ceil(-math.log10(self._sim.dt)))}f}"
+
+
+def _with_room(scenery: Scenery, X_WL: Array) -> Array:
+    """Rows for the camera to frame: these poses, then the same a little to each side, and fallen on to any plane."""
+    rows, reach = np.tile(X_WL, (6, 1, 1, 1)), scenery.camera(X_WL).radius / 4
+    origins = rows[..., :3, 3]
+    origins[1:5, scenery.moves] += reach * np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])[:, None]
+    if plane := next((piece for piece in scenery.visuals if piece.is_plane), None):
+        normal, origin = (X_WL[plane.link] @ plane.pose)[:3, 2:].T
+        heights = (origins[0, scenery.moves] - origin) @ normal
+        origins[5, scenery.moves] -= normal * (max(heights.min(), 0) if len(heights) else 0)
+    return rows

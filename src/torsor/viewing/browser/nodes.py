@@ -38,7 +38,7 @@ class Label:
 
 
 class Floor:
-    """A plane, as a grid that fades with distance. With no `piece` it is only a guide at z = 0."""
+    """A plane, as a grid that fades with distance. With no `piece` it is a sheer guide at z = 0."""
 
     def __init__(self, scene: viser.SceneApi, camera: Camera, piece: Piece | None = None) -> None:
         cell = 10 ** round(np.log10(camera.radius / 5))
@@ -51,8 +51,8 @@ class Floor:
                 section_color=(170, 170, 175),
                 infinite_grid=True,
                 fade_distance=30 * camera.radius,
-                plane_color=(255, 255, 255) if piece is None else tuple(_bytes(piece.color[:3]).tolist()),
-                plane_opacity=0.0 if piece is None else piece.color[3],
+                plane_color=(190, 195, 205) if piece is None else tuple(_bytes(piece.color[:3]).tolist()),
+                plane_opacity=0.3 if piece is None else piece.color[3],
                 shadow_opacity=0.0 if piece is None else 0.2,
             ),
         )
@@ -79,7 +79,7 @@ def meshes(scene: viser.SceneApi, pieces: Iterable[Piece], X_WL: Array, scales: 
             *creased(mesh),
             *_split(X_WL[links] @ np.array(X_LN)),
             batched_scales=None if scales is None else scales[[k for k, _ in group]],
-            batched_colors=_bytes([piece.color[:3] for _, piece in group]),
+            batched_colors=linear([piece.color[:3] for _, piece in group]),
             opacity=None if opacity == 1 else opacity,
             lod="off",
             side="double",  # Many files' triangles are wound both ways.
@@ -96,9 +96,15 @@ def axes(scene: viser.SceneApi, links: Sequence[int], X_LF: Sequence[Array], X_W
     return Batch(handle, links, X_LF)
 
 
+def linear(colors: Any) -> Array:
+    """As bytes. Those of a batch and of arrows are taken to be linear, and all others to be sRGB."""
+    return np.maximum(_bytes(np.array(colors) ** 2.2), 1)
+
+
 def _split(X: Array) -> tuple[Array, Array]:
     return rotation.to_quaternion(X[..., :3, :3]).astype(np.float32), X[..., :3, 3].astype(np.float32)
 
 
 def _bytes(colors: Any) -> Array:
-    return np.rint(255 * np.array(colors)).astype(np.uint8)
+    rounded: Array = np.rint(255 * np.array(colors)).astype(np.uint8)
+    return rounded

@@ -16,7 +16,7 @@ from torsor.viewing.browser.stage import Stage
 from torsor.viewing.scenery import Piece, triangles_of
 
 _COLLISION, _CENTER = (0.1, 0.75, 0.45, 0.5), (0.95, 0.7, 0.05, 1.0)
-_SOUND, _FAULTY = (0.15, 0.4, 0.95, 0.5), (0.95, 0.08, 0.08, 0.65)
+_SOUND, _FAULTY = (0.15, 0.4, 0.95, 0.35), (0.95, 0.08, 0.08, 0.45)
 _THINNEST = 1e-4  # Of the largest second moment: an impossible inertia is drawn as the nearest possible one.
 _INERTIAS = ("none", "box", "ellipsoid")
 
@@ -29,7 +29,7 @@ class Overlays:
         self._faulty = [k for k, name in enumerate(stage.scenery.links) if name in faulty]
         with gui.add_folder("Show"):
             self._switch("Visual shapes", "visuals", tuple, is_on=True)
-            self._clear = gui.add_checkbox("See through", False)
+            self._clear: Any = gui.add_checkbox("See through", False)
             self._clear.on_update(lambda _: stage.see_through(self._clear.value))
             self._switch("Collision shapes", "collisions", self._collisions)
             self._switch("Frames", "frames", self._frames)
@@ -73,14 +73,15 @@ class Overlays:
 
     def _inertias(self, kind: str) -> Sequence[Node]:
         unit, pieces, scales = triangles_of(Box((1, 1, 1)) if kind == "box" else Sphere(1)), [], []
-        for k, body in _masses(self._scenery.scene).items():
+        for k, body in (masses := _masses(self._scenery.scene)).items():
             if np.linalg.eigvalsh(body.covariance)[-1] > 0:
                 possible = body.nearest_possible(margin=_THINNEST)
                 shape, X_LS = possible.equivalent_box() if kind == "box" else possible.equivalent_ellipsoid()
                 pieces.append(Piece(k, unit, X_LS, _FAULTY if k in self._faulty else _SOUND, False))
                 scales.append(shape.size if isinstance(shape, Box) else shape.radii)
         names = [name for name, _, _ in _frames(self._scenery.scene)]
-        marks = [Label(self._scene, f"(!) {names[k]}", k, np.zeros(3)) for k in self._faulty]
+        centers = {k: masses[k].center_of_mass if k in masses else np.zeros(3) for k in self._faulty}
+        marks = [Label(self._scene, f"(!) {names[k]}", k, center) for k, center in centers.items()]
         return [*meshes(self._scene, pieces, self._stage.poses, np.array(scales)), *marks]
 
 

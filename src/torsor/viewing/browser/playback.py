@@ -1,5 +1,6 @@
 """A recording with a timeline."""
 
+import collections
 import time
 from typing import Any
 
@@ -22,6 +23,7 @@ class PlaybackViewer(Viewer):
         poses = scenery.recorded_poses(recording, rows, world=world)
         self._recording, self._world, self._t = recording, world, elapsed(recording, world)
         self._time, self._row, self._drawn_at = 0.0, 0, time.perf_counter()
+        self._sought = collections.deque[float](maxlen=1)
         super().__init__(scenery, scenery.findings, poses, host, port)
 
     def _add_controls(self) -> None:
@@ -36,15 +38,20 @@ class PlaybackViewer(Viewer):
         self._timeline.on_update(self._seek)
         self._each_frame(self._draw)
 
-    def _seek(self, event: Any) -> None:
+    async def _seek(self, event: Any) -> None:
         if event.client is not None:  # Else it was set from here.
-            self._playing.value, self._time = False, event.target.value
+            self._sought.append(event.target.value)
 
     def _draw(self) -> None:
         last, self._drawn_at = self._drawn_at, time.perf_counter()
-        if self._playing.value and self._server.get_clients():
+        if self._sought:
+            self._playing.value, self._time = False, self._sought.pop()
+            with self._server.atomic():  # An older time may have been on its way, and only a change is sent again.
+                self._timeline.value = 0.0 if self._time else float(self._t[-1])
+                self._timeline.value = self._time
+        elif self._playing.value and self._server.get_clients():
             self._time = float((self._time + (self._drawn_at - last) * SPEEDS[self._speed.value]) % self._t[-1])
-            self._timeline.value = self._time
+            self._timeline.value = float(f"{self._time:.4g}")
         row = min(int(np.searchsorted(self._t, self._time * (1 - 1e-12))), len(self._t) - 1)
         if row != self._row:
             self._row = row

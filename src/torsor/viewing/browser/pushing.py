@@ -79,7 +79,7 @@ def _grips(thing: Thing) -> list[Grip | None]:
     """For each link. `None` if nothing can move it."""
     if isinstance(thing, Body):
         mass = thing.mass_properties if thing.kind == "free" else None
-        return [mass and Grip(thing.name, thing.name, mass.mass)]
+        return [None if mass is None else Grip(thing.name, thing.name, mass.mass)]
     carried: dict[str | None, float] = {None: 0.0} | {link.name: link.mass for link in thing.model.links}
     for joint in reversed(thing.model.joints):
         carried[joint.parent] += carried[joint.child]

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import re
 import socket
 from collections.abc import Iterator
 
@@ -20,6 +21,7 @@ class Server(viser.ViserServer):
         with _quiet():
             super().__init__(host, _free_port(host, port), verbose=False)
         self.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
+        self.gui.main_panel.dock_right()
 
     @property
     def url(self) -> str:
@@ -47,15 +49,15 @@ def _quiet() -> Iterator[None]:
 
 def _free_port(host: str, port: int) -> int:
     """viser takes any failure for a busy port, and waits for ever once it has tried a thousand."""
-    if not isinstance(host, str) or not host:
+    if not isinstance(host, str) or not re.fullmatch(r"[\w.:%-]+", host, re.ASCII):
         raise ArgumentError(f'host must be a name or an address, such as "{LOOPBACK}", not {host!r}.')
     if isinstance(port, bool) or not isinstance(port, int) or not 0 <= port <= _LAST_PORT:
         raise ArgumentError(f"port must be a whole number from 0 to {_LAST_PORT}, not {port!r}.")
     for attempt in range(port, _LAST_PORT + 1):
         try:
             socket.create_server((host, attempt), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-        except (OSError, TypeError) as error:
-            if getattr(error, "errno", None) != errno.EADDRINUSE:
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
                 raise ArgumentError(f'The viewer cannot listen on "{host}", port {attempt}: {error}.') from None
         else:
             return attempt

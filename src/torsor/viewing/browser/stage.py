@@ -19,6 +19,10 @@ class Stage:
         self._lock, view = threading.RLock(), server.initial_camera
         view.position, view.look_at, view.fov = camera.position, camera.target, camera.field_of_view
         view.near, view.far = camera.radius / 50, camera.radius * 2000
+        # viser's own light is mostly a photograph's, which is slow to prepare and draw without a graphics card.
+        server.scene.configure_environment_map(None)
+        server.scene.add_light_hemisphere("/sky", ground_color=(90, 90, 100), intensity=1.3, position=(0, 0, 1e4))
+        server.scene.add_light_directional("/lamp", intensity=1.0, position=(8e3, -6e3, 2e3))
 
         self.visuals = meshes(server.scene, scenery.visuals, X_WL)
         self._opacities = [batch.handle.opacity for batch in self.visuals]
