@@ -165,7 +165,7 @@ class LiveViewer(Viewer):
 
 def _with_room(scenery: Scenery, X_WL: Array) -> Array:
     """Rows for the camera to frame: these poses, then the same a little to each side, and fallen on to any plane."""
-    rows, reach = np.tile(X_WL, (6, 1, 1, 1)), scenery.camera(X_WL).radius / 4
+    rows, reach = np.stack([X_WL] * 6), scenery.camera(X_WL).radius / 4
     origins = rows[..., :3, 3]
     origins[1:5, scenery.moves] += reach * np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])[:, None]
     if plane := next((piece for piece in scenery.visuals if piece.is_plane), None):
