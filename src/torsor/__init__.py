@@ -32,6 +32,10 @@ if TYPE_CHECKING:
     from torsor.simulation.simulation import Simulation
     from torsor.simulation.snapshots import Snapshot
     from torsor.simulation.world import World
+    from torsor.viewing.browser.opening import view
+    from torsor.viewing.browser.replays import replay
+    from torsor.viewing.pictures.rendering import render
+    from torsor.viewing.plots.plotting import plot
 
 __version__ = "0.1.0"
 
@@ -68,10 +72,14 @@ __all__ = [
     "inertia",
     "interop",
     "load",
+    "plot",
     "pose",
     "read_log",
+    "render",
+    "replay",
     "set_threads",
     "spatial",
+    "view",
 ]
 
 _LATER = {
@@ -80,7 +88,11 @@ _LATER = {
     "Simulation": "simulation.simulation",
     "Snapshot": "simulation.snapshots",
     "World": "simulation.world",
+    "plot": "viewing.plots.plotting",
     "read_log": "robot.logs",
+    "render": "viewing.pictures.rendering",
+    "replay": "viewing.browser.replays",
+    "view": "viewing.browser.opening",
 }
 
 if not TYPE_CHECKING:  # A checker that saw this would accept any misspelt name.

@@ -72,6 +72,28 @@ MAX_FACTOR_BLOCKS = 2**24
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
 
+# Of one object in a mesh's file, as it is drawn. Each colour is a mesh of its own, so those of a texture are merged.
+MAX_MESH_COLORS = 32
+
+# A replay's frames, and the poses of moving shapes in all of them. A longer recording is thinned evenly, not refused.
+# The first is a minute at 50 frames a second, and the second about 10 MB of a page.
+MAX_REPLAY_FRAMES, MAX_REPLAY_POSES = 3_000, 300_000
+
+# In the viewer's panel, the worst first. `torsor check` lists them all.
+MAX_LISTED_FINDINGS = 200
+
+# In pixels. A picture is drawn with four samples to each, and takes about 100 bytes for a pixel.
+MAX_PICTURE_SIDE = 4096
+
+# An animation is held in memory, and a longer recording plays faster to fit. The first is 20 s at 25 frames a second.
+MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS = 500, 200_000_000
+
+# Of limbs and bodies in one plot, whose title then says how many were left out. A humanoid with hands has 16.
+MAX_PLOT_ROWS = 20
+
+# Of the robots and bodies whose contact forces a command records for a plot. Each compiles a kernel for its sensors.
+MAX_SENSED_THINGS = 32
+
 # Beyond this the kernels that were used longest ago are deleted. A humanoid's kernel is about 100 kB.
 MAX_CACHE_BYTES = 2**30
 
