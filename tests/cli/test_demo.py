@@ -1,7 +1,8 @@
 import pytest
 
 from tests.commands import facts, run
-from torsor.demos.shows import SHOWS, Check
+from torsor.demos.catalog import SHOWS
+from torsor.demos.staging import Check
 from torsor.viewing.browser.live import LiveViewer
 
 

@@ -11,7 +11,8 @@ from torsor.cli import options
 from torsor.cli.display import progress, say, say_json, say_table
 from torsor.cli.drawing import Drawings, with_drawings
 from torsor.cli.tour import tour
-from torsor.demos.shows import SHOWS, Show
+from torsor.demos.catalog import SHOWS
+from torsor.demos.staging import Show
 from torsor.errors import ArgumentError, TorsorError, unknown_name
 from torsor.simulation.recordings import Recording
 

@@ -9,7 +9,8 @@ import numpy as np
 from torsor.cli.display import progress, say, say_json
 from torsor.cli.torques import say_demands
 from torsor.demos import ARM
-from torsor.demos.shows import FEET, MINIMUM_JERK, REACH, SHOWS
+from torsor.demos.catalog import SHOWS
+from torsor.demos.shows import FEET, MINIMUM_JERK, REACH
 from torsor.errors import TorsorError
 from torsor.inertia import MassProperties
 from torsor.robot import Robot, load

@@ -1,15 +1,12 @@
-"""What `torsor demo NAME` runs. To add one, write a function that sets it up, and mark it with `@_show`.
+"""Shows of the simulation itself."""
 
-A show drives itself, by servos and controllers, so it is the same whether it is recorded or watched.
-"""
-
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from torsor.demos import ARM, BIPED, GRIPPER, QUADRUPED, STANDING, scenes
 from torsor.demos.linkages import four_bar
+from torsor.demos.staging import Check, Staged, show
 from torsor.geometry import Box, Sphere
 from torsor.robot import load
 from torsor.simulation import observing, standing
@@ -26,36 +23,7 @@ _LIFT = (-1.1, 1.1, 1.57), (-1.45, 1.0, 0.75)  # Its shoulder, elbow and wrist, 
 MINIMUM_JERK = np.polynomial.Polynomial([0, 0, 0, 10, -15, 6])  # From 0 to 1 in a unit of time.
 
 
-class Check(NamedTuple):
-    """A figure, and the bound on its magnitude."""
-
-    what: str
-    value: float
-    at_most: float
-    unit: str = ""
-
-    @property
-    def is_met(self) -> bool:
-        return bool(abs(self.value) <= self.at_most)
-
-
-Staged: TypeAlias = tuple[Simulation, Callable[[Recording], list[Check]]]
-
-
-class Show(NamedTuple):
-    summary: str
-    seconds: float
-    stage: Callable[[], Staged]  # Gives a simulation at its start, and what judges a recording of its every step.
-
-
-SHOWS: dict[str, Show] = {}
-
-
-def _show(name: str, summary: str, *, seconds: float) -> Callable[[Callable[[], Staged]], Callable[[], Staged]]:
-    return lambda stage: SHOWS.setdefault(name, Show(summary, seconds, stage)).stage
-
-
-@_show("tumbling-body", "A weightless box spins about its middle axis, and keeps turning over", seconds=6.0)
+@show("tumbling-body", "A weightless box spins about its middle axis, and keeps turning over", seconds=6.0)
 def _tumbling_body() -> Staged:
     sim = Simulation(scenes.tumble(scenes.Variant()))
     sim["box"].v = (0.2, 10.0, 1.0, 0, 0, 0)  # The scene's own spin is on the separatrix, and turns it over only once.
@@ -69,7 +37,7 @@ def _tumbling_body() -> Staged:
     return sim, judge
 
 
-@_show("cradle", "Newton's cradle: one ball strikes a row of four, and only the last leaves", seconds=0.8)
+@show("cradle", "Newton's cradle: one ball strikes a row of four, and only the last leaves", seconds=0.8)
 def _cradle() -> Staged:
     world = scenes.cradle(scenes.Variant())
     for name in ("ball0", "ball4"):
@@ -88,7 +56,7 @@ def _cradle() -> Staged:
     return sim, judge
 
 
-@_show("tower", "Ten uneven cubes stand still until a heavy ball rolls through them", seconds=3.0)
+@show("tower", "Ten uneven cubes stand still until a heavy ball rolls through them", seconds=3.0)
 def _tower() -> Staged:
     world, radius, speed = scenes.tower(scenes.Variant()), 0.08, 1.2
     rolling: dict[str, Any] = {"velocity": (speed, 0, 0), "angular_velocity": (0, speed / radius, 0)}
@@ -108,7 +76,7 @@ def _tower() -> Staged:
     return sim, judge
 
 
-@_show("four-bar", "A closed loop of three bars swings under its own weight", seconds=4.0)
+@show("four-bar", "A closed loop of three bars swings under its own weight", seconds=4.0)
 def _four_bar() -> Staged:
     world, robot = World(), four_bar()
     world.add_ground()
@@ -123,7 +91,7 @@ def _four_bar() -> Staged:
     return sim, judge
 
 
-@_show("arm", "A six-joint arm reaches out and back, on servos and its own inverse dynamics", seconds=3.0)
+@show("arm", "A six-joint arm reaches out and back, on servos and its own inverse dynamics", seconds=3.0)
 def _arm() -> Staged:
     world, robot = World(), load(ARM)
     world.add_ground()
@@ -154,7 +122,7 @@ def _arm() -> Staged:
     return sim, judge
 
 
-@_show("quadruped", "A quadruped drops 0.2 m on to its servos, is shoved sideways, and stands", seconds=5.0)
+@show("quadruped", "A quadruped drops 0.2 m on to its servos, is shoved sideways, and stands", seconds=5.0)
 def _quadruped() -> Staged:
     world = standing.on_the_ground(load(QUADRUPED, floating=True), "dog", STANDING["quadruped"], friction=0.8)
     for foot in FEET:
@@ -181,7 +149,7 @@ def _quadruped() -> Staged:
     return sim, judge
 
 
-@_show("robots", "The arm lifts a cube in its gripper, while the biped squats and the quadruped bows", seconds=3.0)
+@show("robots", "The arm lifts a cube in its gripper, while the biped squats and the quadruped bows", seconds=3.0)
 def _robots() -> Staged:
     world, arm = scenes.tower(scenes.Variant(heading=0.3, friction=0.8), 3), load(ARM).attach(load(GRIPPER), "tool")
     low, high = ([0, shoulder, elbow, 0, wrist, 0, 0.02, 0.02] for shoulder, elbow, wrist in _LIFT)

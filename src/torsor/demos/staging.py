@@ -1,0 +1,39 @@
+"""What `torsor demo NAME` runs. To add one, mark a function that sets it up with `@show`, in a module of `catalog`.
+
+A show drives itself, by servos and controllers, so it is the same whether it is recorded or watched.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+from torsor.simulation.recordings import Recording
+from torsor.simulation.simulation import Simulation
+
+
+class Check(NamedTuple):
+    """A figure, and the bound on its magnitude."""
+
+    what: str
+    value: float
+    at_most: float
+    unit: str = ""
+
+    @property
+    def is_met(self) -> bool:
+        return bool(abs(self.value) <= self.at_most)
+
+
+Staged: TypeAlias = tuple[Simulation, Callable[[Recording], list[Check]]]
+
+
+class Show(NamedTuple):
+    summary: str
+    seconds: float
+    stage: Callable[[], Staged]  # Gives a simulation at its start, and what judges a recording of its every step.
+
+
+SHOWS: dict[str, Show] = {}
+
+
+def show(name: str, summary: str, *, seconds: float) -> Callable[[Callable[[], Staged]], Callable[[], Staged]]:
+    return lambda stage: SHOWS.setdefault(name, Show(summary, seconds, stage)).stage
