@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from torsor.simulation.simulation import Simulation
     from torsor.simulation.snapshots import Snapshot
     from torsor.simulation.world import World
+    from torsor.tracing.compiled import Kernel, compile
     from torsor.viewing.browser.opening import view
     from torsor.viewing.browser.replays import replay
     from torsor.viewing.pictures.rendering import render
@@ -48,6 +49,7 @@ __all__ = [
     "Ellipsoid",
     "Finding",
     "HeightField",
+    "Kernel",
     "MassProperties",
     "Mesh",
     "ModelError",
@@ -67,6 +69,7 @@ __all__ = [
     "Vector3",
     "World",
     "collision",
+    "compile",
     "demos",
     "get_threads",
     "inertia",
@@ -83,12 +86,14 @@ __all__ = [
 ]
 
 _LATER = {
+    "Kernel": "tracing.compiled",
     "Recording": "simulation.recordings",
     "RigidBody": "simulation.rigid_body",
     "Simulation": "simulation.simulation",
     "Snapshot": "simulation.snapshots",
     "World": "simulation.world",
     "plot": "viewing.plots.plotting",
+    "compile": "tracing.compiled",
     "read_log": "robot.logs",
     "render": "viewing.pictures.rendering",
     "replay": "viewing.browser.replays",

@@ -57,6 +57,10 @@ MAX_ESTIMATED_OPERATIONS = 2_000_000
 # The backstop for any trace. A node takes about 250 bytes; forward dynamics of the largest robot fits.
 MAX_GRAPH_NODES = 16_000_000
 
+# Of a function that `torsor.compile` traces, counting what it then has no use for. It is reached in a few seconds, and
+# would compile in about two minutes. A humanoid's whole-body controller has under 100,000.
+MAX_KERNEL_OPERATIONS = 2_000_000
+
 # In seconds. A step's square and its inverse both stay far from rounding; a longer one was given in milliseconds.
 STEP_SECONDS = 1e-9, 10.0
 

@@ -4,35 +4,9 @@ import numpy as np
 import pytest
 
 import torsor as ts
+from tests.expressions import EXPRESSIONS
 from torsor.tracing import Traced, kernel, trace
 from torsor.tracing.graph import Graph
-
-
-def filled(x, y):
-    out = np.zeros_like(x, shape=(2, 3))
-    out[0] = x
-    out[1, 1:] += y[0, :2]
-    return out
-
-
-EXPRESSIONS = {
-    "arithmetic": lambda x, y: (x + 1) * (2 - y) / (x * x + 3) - -x,
-    "powers": lambda x, y: x**3 + abs(x) ** 0.5 + (y + 9) ** -2 + abs(y) ** x + 2.0**x,
-    "roots and logs": lambda x, y: np.sqrt(abs(x)) + np.log(1 + y * y) + np.exp(-x) + np.hypot(x, y) + np.tanh(-x),
-    "trigonometry": lambda x, y: np.sin(-x) * np.cos(-y) + np.tan(x) + np.arctan2(x, y) + np.arctan(y),
-    "inverse sines": lambda x, y: np.arcsin(x / 9) + np.arccos(y / 9),
-    "extremes": lambda x, y: np.minimum(x, y) + 2 * np.maximum(x, 0) + np.clip(y, -0.5, 0.5) + np.max(y, axis=0),
-    "rounding": lambda x, y: np.floor(3 * x) + np.ceil(y) + np.sign(y) + np.degrees(x),
-    "comparisons": lambda x, y: 1.0 * (x < y) + 2 * (x >= y) + 4 * (x == y) + 8 * (x != x) + 16 * (y > 0),
-    "logic": lambda x, y: np.where(((x > 0) & ~(y > 0)) | ((x < -1) ^ (y < -1)), x, y) + ((x > 0) + (y > 0)),
-    "any and all": lambda x, y: np.where(np.any(y > 1, axis=1), x, np.all(x > -1) * 1.0),
-    "products": lambda x, y: y @ x + x @ y + (y @ y.T)[0] + np.dot(x, x) + np.cross(x, y)[1] + np.outer(x, x)[2],
-    "stacks of matrices": lambda x, y: np.stack([y, y.T]) @ y @ x,
-    "reductions": lambda x, y: y.sum(0) + np.mean(y, axis=1) + np.prod(x) + np.trace(y) + np.linalg.norm(y, axis=1),
-    "joining": lambda x, y: np.concatenate([x, [1.0, 0.0], y.ravel(), np.block([[y, np.eye(3)]]).reshape(-1)]),
-    "rearranging": lambda x, y: np.diag(x) + np.triu(y) + np.roll(y, 1, 0)[::-1] + y[[2, 0, 1]][:, None].sum(1),
-    "filling": filled,
-}
 
 
 @pytest.mark.parametrize("name", EXPRESSIONS)
@@ -90,7 +64,7 @@ def test_a_zero_is_never_on_the_far_side_of_the_cut_of_arctan2():
     [
         (lambda x: 1 if x[0] > 0 else 2, "np.where"),
         (lambda x: math.sin(x[0]), "NumPy's functions"),
-        (lambda x: np.array([x[0], x[1]]), "np.stack"),
+        (lambda x: np.array([x[0], x[1]], float), "np.stack"),
         (lambda x: np.sort(x), "np.sort cannot be traced"),
         (lambda x: np.zeros(2).__iadd__(x), "x = x"),
         (lambda x: x @ np.ones(3), "cannot be multiplied"),
@@ -107,7 +81,6 @@ def test_a_value_cannot_leak_into_another_trace():
         trace(lambda x: x + stale, [()])
 
 
-def test_a_runaway_trace_is_stopped(monkeypatch):
-    monkeypatch.setattr("torsor.tracing.graph.MAX_GRAPH_NODES", 100)
+def test_a_runaway_trace_is_stopped():
     with pytest.raises(ts.ArgumentError, match="limit"):
-        trace(lambda x: np.outer(x, x), [(30,)])
+        trace(lambda x: np.outer(x, x), [(30,)], Graph(limit=100))

@@ -7,7 +7,7 @@ from torsor.dynamics.kinematics import body_velocities, joint_poses, world_poses
 from torsor.dynamics.tree import Body, Tree
 from torsor.spatial import transform_inertia
 from torsor.spatial.inertias import rigid_parts
-from torsor.tracing import Array
+from torsor.tracing import Array, may_be_nonzero, zeros_for
 
 
 def kinetic_energy(tree: Tree, q: Array, v: Array) -> Array:
@@ -25,7 +25,7 @@ def potential_energy(tree: Tree, q: Array) -> Array:
     for i, I in lifted.items():
         energy = energy + tree.gravity @ rigid_parts(transform_inertia(X_WB[i], I))[1]
     for body in tree.bodies:
-        if body.passive.stiffness.any():
+        if may_be_nonzero(body.passive.stiffness).any():
             energy = energy + body.passive.stiffness @ _stretch(body, q) ** 2 / 2
     return energy
 
@@ -33,7 +33,7 @@ def potential_energy(tree: Tree, q: Array) -> Array:
 def spring_torque(tree: Tree, q: Array) -> Array:
     tau = np.zeros_like(q, shape=tree.nv)
     for body in tree.bodies:
-        if body.passive.stiffness.any():
+        if may_be_nonzero(body.passive.stiffness).any():
             tau[body.v] -= body.multiplier * body.passive.stiffness * _stretch(body, q)
     return tau
 
@@ -42,14 +42,14 @@ def passive_torque(tree: Tree, q: Array, v: Array) -> Array:
     """Springs, damping and dry friction, acting on the robot. Dry friction is zero at rest."""
     tau = spring_torque(tree, q)
     for coefficients, rate in ((reflected(tree, "damping"), v), (reflected(tree, "friction"), np.sign(v))):
-        (acting,) = np.nonzero(coefficients)
+        (acting,) = np.nonzero(may_be_nonzero(coefficients))
         tau[acting] -= coefficients[acting] * rate[acting]
     return tau
 
 
 def reflected(tree: Tree, name: str) -> Array:
     """(nv,): the "damping", "friction" or "stiffness" at each velocity, with that of its mimic joints."""
-    total = np.zeros(tree.nv)
+    total = zeros_for([body.passive for body in tree.bodies], tree.nv)
     for body in tree.bodies:
         total[body.v] += abs(body.multiplier) ** (1 if name == "friction" else 2) * getattr(body.passive, name)
     return total

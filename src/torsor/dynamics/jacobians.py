@@ -14,7 +14,7 @@ from torsor.tracing import Array
 def frame_jacobians(tree: Tree, q: Array, *, frames: Sequence[str], axes: Axes) -> Array:
     """J, (frames, 6, nv)."""
     jacobians = []
-    for path in _subspaces(tree, q, frames, axes):
+    for path in subspaces(tree, q, frames, axes):
         J = np.zeros_like(q, shape=(6, tree.nv))
         for body, S in path:
             J[:, body.v] += S.T
@@ -29,7 +29,7 @@ def frame_jacobian_rates(tree: Tree, q: Array, v: Array, *, frames: Sequence[str
     frame, plus the frame's turning if the observer keeps the world's axes.
     """
     rates = []
-    for path in _subspaces(tree, q, frames, axes):
+    for path in subspaces(tree, q, frames, axes):
         V_J = [v[body.v] @ S for body, S in path]
         V_F = sum(reversed(V_J), np.zeros(6))
         relative = np.zeros(6) if axes == "local" else join(V_F[:3], np.zeros(3))
@@ -41,7 +41,7 @@ def frame_jacobian_rates(tree: Tree, q: Array, v: Array, *, frames: Sequence[str
     return stacked(rates, 6, tree.nv)
 
 
-def _subspaces(tree: Tree, q: Array, frames: Sequence[str], axes: Axes) -> Iterator[list[tuple[Body, Array]]]:
+def subspaces(tree: Tree, q: Array, frames: Sequence[str], axes: Axes) -> Iterator[list[tuple[Body, Array]]]:
     """For each frame, the bodies from it up to the world, each with its S as the frame's observer sees it.
 
     Lever arms are built up from the frame, so they lose no digits to the robot's distance from the origin.

@@ -3,20 +3,23 @@
 K is the loops' Jacobian, whose rows may repeat each other, and λ their forces (Featherstone 2008, ch. 8).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from torsor.dynamics import newton_euler
 from torsor.dynamics.composite import mass_matrix
+from torsor.dynamics.configurations import integrate
 from torsor.dynamics.kinematics import Axes, PerBody, joint_poses
 from torsor.dynamics.loops import cut, loop_bias, loop_jacobian, row_weights, velocities_of
+from torsor.dynamics.regressor import regressor as tree_regressor
 from torsor.dynamics.row_spaces import least_solution, orthonormalised
 from torsor.dynamics.tree import Closure, Tree
 from torsor.errors import RobotPhysicsError
 from torsor.spatial import pose, transform_force
 from torsor.spatial.vectors import symmetric
 from torsor.tracing import Array, epsilon, refuse
+from torsor.tracing.derivatives import jacobians
 
 
 def forward_dynamics(
@@ -54,6 +57,35 @@ def inverse_dynamics(
 
 def gravity_torque(tree: Tree, q: Array) -> Array:
     return transmitted(tree, q, newton_euler.gravity_torque(tree, q))
+
+
+def inverse_dynamics_derivatives(tree: Tree, q: Array, v: Array, a: Array) -> tuple[Array, ...]:
+    return _derivatives(inverse_dynamics, tree, q, v, a)
+
+
+def forward_dynamics_derivatives(tree: Tree, q: Array, v: Array, tau: Array) -> tuple[Array, ...]:
+    return _derivatives(forward_dynamics, tree, q, v, tau)
+
+
+def _derivatives(algorithm: Callable[..., Array], tree: Tree, q: Array, v: Array, third: Array) -> tuple[Array, ...]:
+    """Those of the traced graph. They take each coordinate on its own, even where a loop would open."""
+    tree.check_size("The derivatives of the loops' dynamics", 4 * tree.nv**4)
+
+    def nudged(changes: Array) -> list[Array]:
+        return [algorithm(tree, integrate(tree, q, changes[0]), v + changes[1], third + changes[2])]
+
+    (slopes,) = jacobians(nudged, np.zeros_like(q, shape=(3, tree.nv)))
+    return tuple(np.moveaxis(slopes, 1, 0))
+
+
+def regressor(
+    tree: Tree, q: Array, v: Array, a: Array, *, links: Sequence[str], gravity_scales: Sequence[float], armature: bool
+) -> Array:
+    """`transmitted` is linear in the forces."""
+    units = np.zeros_like(q, shape=(tree.nv, tree.nv)) + np.eye(tree.nv)
+    Y = tree_regressor(tree, q, v, a, links=links, gravity_scales=gravity_scales, armature=armature)
+    product: Array = np.stack([transmitted(tree, q, unit) for unit in units], axis=1) @ Y
+    return product
 
 
 def transmitted(tree: Tree, q: Array, tau: Array) -> Array:

@@ -9,7 +9,7 @@ from torsor.dynamics.kinematics import PerBody
 from torsor.dynamics.tree import WORLD, Tree
 from torsor.errors import RobotPhysicsError
 from torsor.spatial.inertias import rigid_parts
-from torsor.tracing import Array, epsilon, refuse
+from torsor.tracing import Array, epsilon, is_traced, known, refuse
 
 # A pivot under this fraction of the inertia that cancelled in it is taken for zero: 256 roundings of a float64.
 # A float32 has no digits to spare, and is allowed one rounding.
@@ -29,8 +29,8 @@ class Pivots:
         at_neutral = _scales(tree, {i: body.X_PJ for i, body in enumerate(tree.bodies)})
         for body in tree.bodies:
             if not body.is_follower and len(body.S):
-                own = body.S @ body.inertia @ body.S.T + np.diag(tree.armature[body.v])
-                if np.isfinite(own).all() and np.linalg.eigvalsh(own)[0] <= _NOTHING * max(at_neutral[body.v]):
+                own = known(body.S @ body.inertia @ body.S.T + np.diag(tree.armature[body.v]))
+                if is_traced(own) or _is_nothing(own, at_neutral[body.v]):
                     self._doubtful |= dict.fromkeys(range(body.v.start, body.v.stop), body.joint)
 
     def inverse(self, k: int, D: Array, like: Array) -> Array:
@@ -52,6 +52,11 @@ class Pivots:
         return _scales(
             self._tree, {i: X if bodies[i].S[:, 3:].any() else bodies[i].X_PJ for i, X in self._X_PB.items()}
         )
+
+
+def _is_nothing(own: Array, scales: list[Any]) -> bool:
+    scale = np.trace(own) if is_traced(scales) else max(scales)
+    return bool(np.isfinite(own).all() and np.linalg.eigvalsh(own)[0] <= _NOTHING * scale)
 
 
 def _scales(tree: Tree, X_PB: PerBody) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,12 +12,12 @@ import numpy as np
 
 from torsor.errors import ModelError, unknown_name
 from torsor.limits import MAX_ESTIMATED_OPERATIONS
-from torsor.model import Coupling, Joint, Model
+from torsor.model import Coupling, Joint, Link, Model
 from torsor.model.coordinates import Place
 from torsor.model.loops import LOOP_ROWS
 from torsor.model.motions import Motion, Weld
 from torsor.spatial import spatial_inertia, transform_inertia
-from torsor.tracing import Array
+from torsor.tracing import Array, is_traced, known, zeros_for
 
 WORLD = -1  # The number of the body that never moves.
 
@@ -172,7 +173,7 @@ def build_tree(model: Model, *, merge: bool = True) -> Tree:
     coordinates = model.coordinates
     anchors: dict[str | None, Anchor] = dict.fromkeys((None, model.links[0].name), Anchor(WORLD, model.placement))
     bodies: list[Body] = []
-    armature = np.zeros(coordinates.nv)
+    armature = zeros_for([joint.armature for joint in model.joints], coordinates.nv)
     for joint in model.joints:
         parent, X_PF = anchors[joint.parent]
         anchors[joint.child] = Anchor(parent, _snapped(X_PF @ joint.pose))
@@ -186,7 +187,7 @@ def build_tree(model: Model, *, merge: bool = True) -> Tree:
     links, inertias = tuple(frames), _merged_inertias(model, list(frames.values()), len(bodies))
     for frame in model.frames:
         frames[frame.name] = Anchor(frames[frame.link].body, _snapped(frames[frame.link].X_BF @ frame.pose))
-    bodies = [dataclasses.replace(body, inertia=inertias[i]) for i, body in enumerate(bodies)]
+    bodies = [dataclasses.replace(body, inertia=known(inertias[i])) for i, body in enumerate(bodies)]
     actuated, loops = np.isin(coordinates.owners(), model.actuated_joints), tuple(_loops_of(model, anchors))
     nq, nv, lifts = coordinates.nq, coordinates.nv, _lifts(model, [frames[link] for link in links], len(bodies))
     return Tree(nq, nv, tuple(bodies), links, frames, inertias[WORLD], model.gravity, armature, actuated, loops, lifts)
@@ -194,14 +195,18 @@ def build_tree(model: Model, *, merge: bool = True) -> Tree:
 
 def _lifts(model: Model, anchors: list[Anchor], count: int) -> tuple[Lift, ...]:
     """Each body's share is that of its heaviest link."""
-    placed = sorted(zip(model.links, anchors, strict=True), key=lambda pair: pair[0].mass)
-    lifted = sorted({anchor.body for link, anchor in placed if link.mass and link.gravity_scale != 1})
+    placed = sorted(zip(model.links, anchors, strict=True), key=lambda pair: _weight(pair[0]))
+    lifted = sorted({anchor.body for link, anchor in placed if _weight(link) and link.gravity_scale != 1})
     if not lifted:
         return ()
     shares = {anchor.body: 1 - link.gravity_scale for link, anchor in placed}
     rest = [1 - link.gravity_scale - shares[anchor.body] for link, anchor in zip(model.links, anchors, strict=True)]
     inertias = _merged_inertias(model, anchors, count, np.array(rest)[:, None, None])
     return tuple(Lift(body, shares[body], inertias[body]) for body in lifted)
+
+
+def _weight(link: Link) -> float:
+    return math.inf if is_traced(link.mass) else link.mass
 
 
 def _loops_of(model: Model, links: dict[str | None, Anchor]) -> Iterator[Closure | Gearing]:
@@ -244,19 +249,19 @@ def _bodies_of(joint: Joint, place: Place, start: Anchor, number: int) -> Iterat
 def _merged_inertias(model: Model, anchors: list[Anchor], count: int, factors: Array | float = 1.0) -> Array:
     """The inertia of each body, and last that of the world, with each link's multiplied by its factor."""
     links = model.links
-    own = spatial_inertia(
-        np.array([link.mass for link in links]),
-        np.array([link.center_of_mass for link in links]),
-        np.array([link.inertia for link in links]),
-    )
+    own = spatial_inertia(*zip(*((link.mass, link.center_of_mass, link.inertia) for link in links), strict=True))
     bodies, X_BL = zip(*anchors, strict=True)
-    totals = np.zeros((count + 1, 6, 6))
-    np.add.at(totals, list(bodies), transform_inertia(np.array(X_BL), factors * own))
+    moved = transform_inertia(X_BL, factors * own)
+    totals = np.zeros_like(moved, shape=(count + 1, 6, 6))
+    for body, inertia in zip(bodies, moved, strict=True):
+        totals[body] += inertia
     return totals
 
 
 def _snapped(X: Array) -> Array:
     """Makes exact the entries like 6e-17 that a quarter turn leaves in a rotation, so that they fold away."""
+    if is_traced(X):
+        return X
     R, snapped = X[:3, :3], X.copy()
     snapped[:3, :3] = np.where(np.abs(R - R.round()) < 1e-15, R.round(), R)
     return snapped

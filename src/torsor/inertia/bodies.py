@@ -12,9 +12,9 @@ from torsor.geometry.shapes import Mesh, Shape
 from torsor.geometry.triangles import TriangleMesh
 from torsor.inertia import primitives
 from torsor.inertia.moments import Moments, combined, moved, summed
-from torsor.inertia.properties import MassProperties
+from torsor.inertia.properties import MassProperties, checked_amount
 from torsor.spatial.transforms import checked_pose, parts
-from torsor.tracing import Array, fixed, positive, real
+from torsor.tracing import Array, fixed, is_traced, positive, real
 
 # In kg/m³: air has 1.2, and osmium 22,600.
 _LEAST_DENSITY, GREATEST_DENSITY = 1.0, 23_000.0
@@ -52,7 +52,7 @@ def mass_properties(
             moments = assemblies.solid(placed, if_open, findings)
         mesh = next((shape for shape, _ in placed if isinstance(shape, Mesh | TriangleMesh)), None)
         if mesh is not None and np.isfinite(moments.covariance / moments.measure).all():
-            findings += _doubts_about_units(mesh, moments, None if shell else mass)
+            findings += _doubts_about_units(mesh, moments, None if shell or is_traced(mass) else mass)
         return of_uniform(moments, mass, density, 0.0 if shell else moments.measure, findings)
 
 
@@ -83,13 +83,13 @@ def _moments(shape: Shape, shell: bool, if_open: Any, findings: list[Finding]) -
 def check_amount(mass: Any, density: Any) -> None:
     if (mass is None) == (density is None):
         raise ArgumentError("Give either the mass or the density.")
-    positive(*((density, "density") if mass is None else (mass, "mass")))
+    checked_amount(*((density, "density") if mass is None else (mass, "mass")))
 
 
 def of_uniform(moments: Moments, mass: Any, density: Any, volume: float, findings: list[Finding]) -> MassProperties:
     if not (0 < moments.measure < np.inf and np.isfinite(moments.covariance).all()):
         raise ArgumentError("The shape is too large or too small for its moments to be represented.")
-    mass = float(density) * moments.measure if mass is None else float(mass)
+    mass = checked_amount(density, "density") * moments.measure if mass is None else checked_amount(mass, "mass")
     covariance = mass * (moments.covariance / moments.measure)
     return MassProperties(mass, moments.center, covariance=covariance, volume=volume, report=findings)
 

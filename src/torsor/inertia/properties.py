@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ from torsor.inertia.tensor import (
 )
 from torsor.records import Record
 from torsor.spatial import transforms
-from torsor.tracing import Array, fixed, positive, real
+from torsor.tracing import Array, fixed, is_traced, positive, real, variable
 
 
 class PrincipalAxes(NamedTuple):
@@ -62,8 +62,8 @@ class MassProperties(Record):
         if inertia is not None:
             covariance = second_moment_of(checked_inertia(inertia, "inertia"))
         self._store(
-            mass=positive(mass, "mass"),
-            center_of_mass=fixed(center_of_mass, "center_of_mass", (3,)),
+            mass=checked_amount(mass, "mass"),
+            center_of_mass=variable(center_of_mass, "center_of_mass", (3,)),
             covariance=np.zeros((3, 3)) if covariance is None else checked_inertia(covariance, "covariance"),
             volume=float(volume),
             report=Report(report),
@@ -197,6 +197,11 @@ class MassProperties(Record):
         if variances.min() <= 1e-15 * variances.max():
             raise RobotPhysicsError("The body is a plate, a rod or a point, and no solid is equivalent to it.")
         return np.sqrt(variances), transforms.pose(self.center_of_mass, axes)
+
+
+def checked_amount(value: Any, name: str) -> Any:
+    """A mass or a density, which may be traced."""
+    return variable(value, name, ()) if is_traced(value) else positive(value, name)
 
 
 def require_possible(body: MassProperties) -> None:

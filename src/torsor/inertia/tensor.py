@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from torsor.errors import ArgumentError
 from torsor.findings import Finding, Report
 from torsor.records import read_only
-from torsor.tracing import Array, fixed, real
+from torsor.tracing import Array, fixed, is_traced, real, variable
 
 _NEXT, _LAST = [1, 2, 0], [2, 0, 1]
+_DIAGONAL = np.diag_indices(3)
 
 
 def _entry(row: int, column: int) -> Any:
@@ -79,11 +80,11 @@ class InertiaTensor(NDArrayOperatorsMixin):
 
 
 def checked_inertia(value: ArrayLike, name: str) -> Array:
-    """A symmetric (3, 3) matrix, from one or from its diagonal."""
+    """A symmetric (3, 3) matrix, from one or from its diagonal. It may be traced."""
     if real(value, name).shape == (3,):
-        return np.diag(fixed(value, name, (3,)))
-    I = fixed(value, f"{name} (or its three moments)", (3, 3))
-    if np.abs(I - I.T).max() > 1e-9 * np.abs(I).max():
+        return np.diag(variable(value, name, (3,)))
+    I = variable(value, f"{name} (or its three moments)", (3, 3))
+    if not is_traced(I) and np.abs(I - I.T).max() > 1e-9 * np.abs(I).max():
         raise ArgumentError(f"{name} must be symmetric, not {I.tolist()}.")
     return I / 2 + I.T / 2
 
@@ -104,7 +105,7 @@ def with_least_spread(C: Array, least: float) -> Array:
 def inertia_of(C: Array) -> Array:
     """tr(C)·1 − C. Each moment is the sum of the other two of C, so that a thin rod's smallest keeps its digits."""
     I, diagonal = 0.0 - C, np.diagonal(C)
-    np.fill_diagonal(I, diagonal[_NEXT] + diagonal[_LAST])
+    I[_DIAGONAL] = diagonal[_NEXT] + diagonal[_LAST]
     return I
 
 
@@ -112,5 +113,5 @@ def second_moment_of(I: Array) -> Array:
     """tr(I)/2·1 − I. The two larger moments are subtracted first, for the same reason."""
     C, diagonal = 0.0 - I, np.diagonal(I)
     larger, smaller = np.maximum(diagonal[_NEXT], diagonal[_LAST]), np.minimum(diagonal[_NEXT], diagonal[_LAST])
-    np.fill_diagonal(C, (larger - diagonal) / 2 + smaller / 2)
+    C[_DIAGONAL] = (larger - diagonal) / 2 + smaller / 2
     return C

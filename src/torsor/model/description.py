@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from typing import Any
 
 from torsor.errors import ModelError, suggestion
@@ -16,7 +17,9 @@ from torsor.model.sensors import Sensor
 from torsor.model.topology import by_name, depth_first
 from torsor.records import Record
 from torsor.spatial.transforms import checked_pose
-from torsor.tracing import fixed
+from torsor.tracing import fixed, may_be_nonzero
+from torsor.tracing.graph import Graph
+from torsor.tracing.traced import find_graph
 
 WORLD = "world"  # The one link that needs no declaring.
 GRAVITY = (0.0, 0.0, -9.81)
@@ -69,6 +72,11 @@ class Model(Record):
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: {len(self.links)} links, {len(self.joints)} joints>"
 
+    @cached_property
+    def graph(self) -> Graph | None:
+        """The trace that some of its numbers are values of, if they are."""
+        return find_graph([list(vars(part).values()) for part in (*self.links, *self.joints)])
+
     @property
     def frame_names(self) -> tuple[str, ...]:
         return tuple(part.name for part in (*self.links, *self.frames))
@@ -84,7 +92,7 @@ class Model(Record):
         on_top = [joint for joint in self.joints if joint.parent in (None, self.links[0].name)]
         if not on_top or on_top[0].type != "floating":
             return None
-        bare_root = self.links[0].name == WORLD or not self.links[0].mass
+        bare_root = self.links[0].name == WORLD or not may_be_nonzero(self.links[0].mass)
         return on_top[0] if on_top[0].parent is None or (len(on_top) == 1 and bare_root) else None
 
     @property

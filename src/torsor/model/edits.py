@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 from torsor.errors import ArgumentError, quoted, unknown_name
 from torsor.findings import Finding
 from torsor.inertia import MassProperties
+from torsor.inertia.tensor import inertia_of
 from torsor.model.coordinates import name_list
 from torsor.model.description import WORLD, Model
 from torsor.model.joints import Joint
 from torsor.model.loops import Coupling, Loop
 from torsor.model.parts import Link
-from torsor.spatial.transforms import checked_pose, inverse
+from torsor.spatial.transforms import checked_pose, inverse, variable_pose
 from torsor.tracing import Array
 
 FLOATING_JOINT = "root_joint"
@@ -93,14 +94,14 @@ def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayL
     link, X_LF = _find_frame(model, frame)
     if isinstance(other, MassProperties):
         name = _unused(f"{prefix}payload", model.frame_names)
-        body = Link(name, mass=other.mass, center_of_mass=other.center_of_mass, inertia=other.inertia.matrix)
+        body = Link(name, mass=other.mass, center_of_mass=other.center_of_mass, inertia=inertia_of(other.covariance))
         other = Model(name, (body,), (), exclude_overlaps=False)
     else:
         other = _prefixed(with_base(other, floating=False), prefix, model.frame_names)
     _refuse_clashes(model, other)
     root = other.links[0].name
     name = _unused(f"{root}_mount", {joint.name for joint in model.joints + other.joints})
-    mount = Joint(name, "fixed", link, root, pose=X_LF @ checked_pose(pose, "pose"))
+    mount = Joint(name, "fixed", link, root, pose=X_LF @ variable_pose(pose, "pose"))
     configurations = {name: dict(positions) for name, positions in model.configurations}
     for name, positions in other.configurations:
         configurations.setdefault(name, {}).update(positions)

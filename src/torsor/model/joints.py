@@ -11,9 +11,9 @@ import numpy as np
 from torsor.errors import ArgumentError, suggestion
 from torsor.model.motions import Free, Motion, Slide, Spherical, Turn
 from torsor.model.parts import Part
-from torsor.spatial.transforms import checked_pose
+from torsor.spatial.transforms import variable_pose
 from torsor.spatial.vectors import across, cross
-from torsor.tracing import Array, fixed, real
+from torsor.tracing import Array, fixed, is_traced, may_be_nonzero, real
 
 
 class JointType(NamedTuple):
@@ -128,7 +128,7 @@ class Joint(Part):
         if not isinstance(self.parent, str | None) or not isinstance(self.child, str):
             raise ArgumentError("its parent and child must be the names of links.")
         self._store(
-            pose=checked_pose(self.pose, "pose"),
+            pose=variable_pose(self.pose, "pose"),
             axis=unit_axis(self.axis, "axis") if self.kind.needs_axis else np.array(Joint.axis),
             second_axis=unit_axis(self.second_axis, "second_axis"),
             pitch=float(fixed(self.pitch, "pitch", ())),
@@ -149,7 +149,8 @@ class Joint(Part):
             raise ArgumentError("its axis and second_axis are parallel. Give a second_axis across the first.")
         if not self.kind.bounded and np.isfinite([self.lower, self.upper]).any():
             raise ArgumentError(f"a {self.type} joint has no position limits.")
-        if self.nq > self.nv and self.stiffness.any() and (self.type == "floating" or np.ptp(self.stiffness)):
+        k = self.stiffness
+        if self.nq > self.nv and may_be_nonzero(k if self.type == "floating" else k - k[0]).any():
             raise ArgumentError("a ball joint has one stiffness for all its axes, and a floating joint has none.")
 
 
@@ -164,8 +165,12 @@ def unit_axis(value: Any, name: str) -> Array:
 def _setting(value: Any, name: str, count: int) -> Array:
     if type(value) is not float:
         array = real(value, name)
-        if type(array) is not np.ndarray or array.shape not in ((), (1,), (count,)):
+        if array.shape not in ((), (1,), (count,)):
             raise ArgumentError(f"{name} must be one number" + (f", or {count}." if count > 1 else "."))
+        if is_traced(array) and name in LIMITS:
+            raise ArgumentError(f"{name} is a limit, which no query uses, and cannot be a traced value.")
+        if is_traced(array):
+            return array + np.zeros(count)
         value = array.tolist()
     numbers = value if isinstance(value, list) else [value]
     for number in numbers:

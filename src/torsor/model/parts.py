@@ -13,7 +13,7 @@ from torsor.inertia.tensor import checked_inertia
 from torsor.model.surfaces import PLAIN, Surface
 from torsor.records import Record
 from torsor.spatial.transforms import checked_pose
-from torsor.tracing import fixed
+from torsor.tracing import fixed, is_traced, variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,13 +76,14 @@ class Link(Part):
     collisions: tuple[Geometry, ...] = ()
 
     def _check(self) -> None:
+        mass = variable(self.mass, "mass", ())
         self._store(
-            mass=float(fixed(self.mass, "mass", ())),
-            center_of_mass=fixed(self.center_of_mass, "center_of_mass", (3,)),
+            mass=mass if is_traced(mass) else float(mass),
+            center_of_mass=variable(self.center_of_mass, "center_of_mass", (3,)),
             inertia=np.zeros((3, 3)) if self.inertia is None else checked_inertia(self.inertia, "inertia"),
             gravity_scale=float(fixed(self.gravity_scale, "gravity_scale", ())),
         )
-        if self.mass < 0:
+        if not is_traced(mass) and mass < 0:
             raise ArgumentError(f"mass cannot be negative, but is {self.mass:g}.")
 
 

@@ -13,7 +13,7 @@ from torsor.model.coordinates import name_list
 from torsor.model.parameters import Parameters
 from torsor.records import read_only
 from torsor.robot.results import Limits
-from torsor.tracing import Array
+from torsor.tracing import Array, is_traced
 
 
 class Described:
@@ -54,7 +54,8 @@ class Described:
     @property
     def mass(self) -> float:
         """That of all the links, welded ones too, in kg."""
-        return math.fsum(link.mass for link in self._model.links)
+        masses = [link.mass for link in self._model.links]
+        return sum(masses) if is_traced(masses) else math.fsum(masses)
 
     @property
     def gravity(self) -> Array:

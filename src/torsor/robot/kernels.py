@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import Any
 
 from torsor import tracing
-from torsor.dynamics import forward, mechanisms, newton_euler
+from torsor.dynamics import derivatives, forward, mechanisms, newton_euler, regressor
 from torsor.dynamics.manipulability import ROWS
 from torsor.dynamics.tree import Tree, build_tree
 from torsor.errors import ArgumentError, quoted
 from torsor.model import Model
 from torsor.model.coordinates import name_list
 from torsor.tracing import Array, Shape, cache
+from torsor.tracing.kernel import inlined
 
 _CHOICES = {"axes": ("world", "local"), "part": tuple(ROWS)}
 _WITH_LOOPS = {
@@ -20,10 +21,13 @@ _WITH_LOOPS = {
     newton_euler.inverse_dynamics: mechanisms.inverse_dynamics,
     newton_euler.gravity_torque: mechanisms.gravity_torque,
     newton_euler.reaction_wrenches: mechanisms.reaction_wrenches,
+    derivatives.inverse_dynamics_derivatives: mechanisms.inverse_dynamics_derivatives,
+    derivatives.forward_dynamics_derivatives: mechanisms.forward_dynamics_derivatives,
+    regressor.regressor: mechanisms.regressor,
 }
 
 
-class Kernels(dict[Any, Callable[..., Array]]):
+class Kernels(dict[Any, Callable[..., Any]]):
     """`kernels[algorithm]`, or `kernels[algorithm, *options]`, is that algorithm of `torsor.dynamics` for this model.
 
     The options are its keyword-only parameters, in order. Where it takes a list of `frames` or `links`, one name may
@@ -76,8 +80,12 @@ class Kernels(dict[Any, Callable[..., Array]]):
 
         def function(*arrays: Array) -> Any:
             result = algorithm(tree, *arrays, **options)
-            return result[0] if single else result
+            if not single:
+                return result
+            return tuple(part[0] for part in result) if isinstance(result, tuple) else result[0]
 
+        if (graph := self._model.graph) is not None:
+            return self.setdefault(key, lambda *arrays: inlined(function, arguments, graph, arrays))
         identity = cache.digest(tree.digest, algorithm.__module__, algorithm.__qualname__, values)
         return self.setdefault(key, tracing.kernel(function, arguments, identity=identity))
 

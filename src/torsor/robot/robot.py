@@ -1,7 +1,7 @@
 """The object that users hold: a model with its compiled kernels."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,21 +10,25 @@ from numpy.typing import ArrayLike
 from torsor.dynamics.composite import center_of_mass, center_of_mass_jacobian, centroidal_matrix, mass_matrix
 from torsor.dynamics.configurations import difference, integrate, random_configurations
 from torsor.dynamics.coriolis import coriolis_matrix
+from torsor.dynamics.derivatives import forward_dynamics_derivatives, inverse_dynamics_derivatives
 from torsor.dynamics.energy import kinetic_energy, passive_torque, potential_energy
 from torsor.dynamics.forward import forward_dynamics, inverse_mass_matrix
 from torsor.dynamics.jacobians import frame_jacobian_rates, frame_jacobians
 from torsor.dynamics.kinematics import Axes, frame_accelerations, frame_poses, frame_velocities, link_poses
 from torsor.dynamics.manipulability import Part, manipulability
 from torsor.dynamics.newton_euler import gravity_torque, inverse_dynamics, reaction_wrenches
+from torsor.dynamics.regressor import regressor
+from torsor.dynamics.sensitivities import centroidal_derivatives, pose_derivatives, velocity_derivatives
 from torsor.errors import ArgumentError, unknown_name
 from torsor.findings import Report
 from torsor.inertia import MassProperties
-from torsor.model import Model, edits, parameters
+from torsor.model import Link, Model, edits, parameters
 from torsor.model.coordinates import name_list
 from torsor.robot import assembly
 from torsor.robot.description import Described
 from torsor.robot.kernels import Kernels
 from torsor.robot.results import Manipulability
+from torsor.spatial.inertias import spatial_inertia, to_parameters
 from torsor.tracing import Array, fixed
 from torsor.tracing.arrays import random_source
 
@@ -246,6 +250,56 @@ class Robot(Described):
     def potential_energy(self, q: ArrayLike) -> Array:
         """In joules: that of gravity, from the world's origin, and that of the joints' springs."""
         return self._kernels[potential_energy](q)
+
+    # Derivatives. Those by q are along `integrate`, and so have nv columns.
+
+    def inverse_dynamics_derivatives(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> tuple[Array, Array, Array]:
+        """Those of `inverse_dynamics` by q, v and a, each (nv, nv)."""
+        return self._kernels[inverse_dynamics_derivatives](q, v, a)
+
+    def forward_dynamics_derivatives(self, q: ArrayLike, v: ArrayLike, tau: ArrayLike) -> tuple[Array, Array, Array]:
+        """Those of `forward_dynamics` by q, v and tau, each (nv, nv)."""
+        return self._kernels[forward_dynamics_derivatives](q, v, tau)
+
+    def pose_derivative(self, q: ArrayLike, frame: Names) -> Array:
+        """(4, 4, nv): that of each entry of `pose`. `jacobian` says the same as a turn and a shift."""
+        return self._kernels.at(pose_derivatives, frame)(q)
+
+    def velocity_derivatives(
+        self, q: ArrayLike, v: ArrayLike, frame: Names, *, axes: Axes = "world"
+    ) -> tuple[Array, Array]:
+        """Those of `velocity` by q and v, each (6, nv)."""
+        return self._kernels.at(velocity_derivatives, frame, axes)(q, v)
+
+    def centroidal_derivatives(self, q: ArrayLike, v: ArrayLike) -> tuple[Array, Array]:
+        """Those of the momentum `centroidal_matrix(q) @ v` by q and v, each (6, nv)."""
+        return self._kernels[centroidal_derivatives](q, v)
+
+    def regressor(self, q: ArrayLike, v: ArrayLike, a: ArrayLike, *, links: Names | None = None) -> Array:
+        """(nv, 10·links + nv): Y, such that `inverse_dynamics` is Y @ `inertial_parameters()`.
+
+        With `links`, only the ten columns of each of those.
+        """
+        chosen = self._chosen_links(links)
+        names, scales = tuple(link.name for link in chosen), tuple(link.gravity_scale for link in chosen)
+        return self._kernels[regressor, names, scales, links is None](q, v, a)
+
+    def inertial_parameters(self, *, links: Names | None = None) -> Array:
+        """π: ten numbers for each link, and then the armature at each velocity. With `links`, only those links' ten.
+
+        They are m, m·c, and the inertia's xx, xy, xz, yy, yz and zz about the link's origin, in its axes.
+        """
+        inertias = [spatial_inertia(x.mass, x.center_of_mass, x.inertia) for x in self._chosen_links(links)]
+        armature = self._kernels.tree.armature if links is None else np.zeros(0)
+        return np.concatenate([*map(to_parameters, inertias), armature])
+
+    def _chosen_links(self, names: Names | None) -> Sequence[Link]:
+        if names is None:
+            return self._model.links
+        named = {link.name: link for link in self._model.links}
+        if unknown := [name for name in name_list(names, "link") if name not in named]:
+            raise unknown_name("link", unknown[0], named)
+        return [named[name] for name in name_list(names, "link")]
 
     # Edits
 

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from torsor.errors import ArgumentError
 from torsor.spatial import quaternions
 from torsor.spatial.vectors import blocks, join, times
-from torsor.tracing import Array, fixed, operands, real
+from torsor.tracing import Array, fixed, is_traced, operands, real, variable
 
 _LAST_ROW = np.array([[0.0, 0.0, 0.0, 1.0]])
 
@@ -52,6 +52,11 @@ def parts(X: Array) -> tuple[Array, Array]:
 def checked_pose(value: ArrayLike | None, name: str) -> Array:
     """One rigid pose, or the identity for `None`. A rotation that was typed to a few digits is made exact."""
     return np.eye(4) if value is None else checked_poses(fixed(value, f"{name} (see torsor.pose)", (4, 4)), name)
+
+
+def variable_pose(value: ArrayLike | None, name: str) -> Array:
+    """As `checked_pose`, for one that may be traced. Such a one is taken to be rigid."""
+    return pose(*parts(variable(value, name, (4, 4)))[::-1]) if is_traced(value) else checked_pose(value, name)
 
 
 def checked_poses(value: ArrayLike | None, name: str) -> Array:

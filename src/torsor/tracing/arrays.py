@@ -57,13 +57,39 @@ def fixed(value: Any, name: str, shape: Shape) -> Array:
     """`value` as finite numbers of exactly this shape: a parameter, not a batch."""
     if find_graph(value) is not None:
         raise ArgumentError(f"{name} is part of the model, and cannot be a traced value.")
-    array = real(value, name)
-    if array.shape != shape:
-        wanted = f"have shape {shape}" if shape else "be one number"
-        raise ArgumentError(f"{name} must {wanted}, but has shape {array.shape}.")
+    array = _shaped(real(value, name), name, shape)
     if not np.isfinite(array).all():
         raise ArgumentError(f"{name} must be finite, not {array.tolist() if array.size < 20 else 'NaN or inf'}.")
     return array
+
+
+def variable(value: Any, name: str, shape: Shape) -> Array:
+    """As `fixed`, for a parameter that may be an input of a kernel. Only the shape of such a one can be checked."""
+    if find_graph(value) is None:
+        return fixed(value, name, shape)
+    return _shaped(real(value, name), name, shape).copy()
+
+
+def is_traced(value: Any) -> bool:
+    return find_graph(value) is not None
+
+
+def known(array: Any) -> Any:
+    """As numbers, if it is traced but depends on no argument."""
+    if not isinstance(array, Traced):
+        return array
+    values = list(map(array.graph.value, array.references.ravel().tolist()))
+    return array if None in values else np.reshape(values, array.shape)
+
+
+def zeros_for(values: Any, shape: int | Shape) -> Any:
+    """An array that can take these values, whether or not any is traced."""
+    graph = find_graph(values)
+    return np.zeros(shape) if graph is None else Traced(graph, np.zeros(shape, np.int64))
+
+
+def may_be_nonzero(array: Any) -> Array:
+    return np.asarray((array.references if isinstance(array, Traced) else array) != 0)
 
 
 def positive(value: Any, name: str) -> float:
@@ -114,7 +140,10 @@ def blockwise(function: Callable[..., list[Array]], vectors: list[Array]) -> lis
 def epsilon(like: Array) -> float:
     """The spacing at 1 of the numbers that `like` holds, or will hold when its kernel runs."""
     graph = find_graph(like)
-    return float(np.finfo(like.dtype).eps) if graph is None else graph.epsilon
+    if graph is None:
+        return float(np.finfo(like.dtype).eps)
+    graph.has_asked_epsilon = True
+    return graph.epsilon
 
 
 def refuse(condition: Any, error: TorsorError) -> None:
@@ -129,6 +158,13 @@ def refuse(condition: Any, error: TorsorError) -> None:
             condition.graph.refusals.setdefault(reference, error)
         elif known:
             raise error
+
+
+def _shaped(array: Array, name: str, shape: Shape) -> Array:
+    if array.shape != shape:
+        wanted = f"have shape {shape}" if shape else "be one number"
+        raise ArgumentError(f"{name} must {wanted}, but has shape {array.shape}.")
+    return array
 
 
 def _converted(value: Any, name: str) -> Array:

@@ -1,5 +1,6 @@
 """NumPy's array functions for traced arrays. Importing this module registers them."""
 
+import itertools
 import math
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +17,7 @@ from torsor.tracing.traced import IMPLEMENTATIONS, Traced, find_graph, is_boolea
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _implements(*functions: Callable[..., Any]) -> Callable[[Function], Function]:
+def implements(*functions: Callable[..., Any]) -> Callable[[Function], Function]:
     def register(implementation: Function) -> Function:
         IMPLEMENTATIONS.update(dict.fromkeys(functions, implementation))
         return implementation
@@ -24,7 +25,7 @@ def _implements(*functions: Callable[..., Any]) -> Callable[[Function], Function
     return register
 
 
-def _lifted(*values: Any) -> list[Any]:
+def lifted(*values: Any) -> list[Any]:
     """The values as traced arrays, given that one of them is."""
     graph = cast(Graph, find_graph(values))
     return [Traced(graph, lift(graph, value), is_boolean(value)) for value in values]
@@ -42,7 +43,7 @@ def _rearranging(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _joining(function: Callable[..., Any]) -> Callable[..., Any]:
     def join(arrays: Any, *args: Any, **kwargs: Any) -> Traced:
-        parts = _lifted(*arrays)
+        parts = lifted(*arrays)
         joined = function([part.references for part in parts], *args, **kwargs)
         return Traced(parts[0].graph, joined, is_boolean(parts))
 
@@ -63,7 +64,7 @@ def _reducing(ufunc: str, start: float) -> Callable[..., Any]:
 for _name in (
     *("reshape", "ravel", "squeeze", "expand_dims", "broadcast_to", "atleast_1d", "atleast_2d", "copy"),
     *("transpose", "matrix_transpose", "swapaxes", "moveaxis", "flip", "roll", "take", "tile", "repeat", "split"),
-    *("diag", "diagonal", "tril", "triu"),
+    *("diag", "diagonal", "tril", "triu", "delete", "array_split", "hsplit", "vsplit", "flipud", "fliplr"),
 ):
     IMPLEMENTATIONS[getattr(np, _name)] = _rearranging(getattr(np, _name))
 for _name in ("concatenate", "stack", "hstack", "vstack", "column_stack"):
@@ -76,27 +77,29 @@ IMPLEMENTATIONS.update(
         np.max: _reducing("maximum", -math.inf),
         np.any: _reducing("logical_or", 0.0),
         np.all: _reducing("logical_and", 1.0),
+        np.amin: _reducing("minimum", math.inf),
+        np.amax: _reducing("maximum", -math.inf),
         np.shape: lambda a: a.shape,
         np.ndim: lambda a: a.ndim,
     }
 )
 
 
-@_implements(np.size)
+@implements(np.size)
 def _size(a: Traced, axis: int | None = None) -> int:
     return np.size(a.references, axis)
 
 
-@_implements(np.full_like)
-def _full_like(a: Traced, fill_value: Any, *, shape: Any = None) -> Traced:
-    return Traced(a.graph, np.full_like(a.references, lift(a.graph, fill_value), shape=shape))
+@implements(np.full_like)
+def _full_like(a: Traced, fill_value: Any, *, dtype: Any = None, shape: Any = None) -> Traced:
+    return Traced(a.graph, np.full_like(a.references, lift(a.graph, fill_value), shape=shape), dtype is bool)
 
 
-IMPLEMENTATIONS[np.zeros_like] = partial(_full_like, fill_value=0.0)
+IMPLEMENTATIONS[np.zeros_like] = IMPLEMENTATIONS[np.empty_like] = partial(_full_like, fill_value=0.0)
 IMPLEMENTATIONS[np.ones_like] = partial(_full_like, fill_value=1.0)
 
 
-@_implements(np.block)
+@implements(np.block)
 def _block(arrays: Any) -> Traced:
     graph = cast(Graph, find_graph(arrays))
 
@@ -106,15 +109,17 @@ def _block(arrays: Any) -> Traced:
     return Traced(graph, np.block(references(arrays)))
 
 
-@_implements(np.where)
-def _where(condition: Any, x: Any, y: Any) -> Traced:
-    operands = _lifted(condition, x, y)
+@implements(np.where)
+def _where(condition: Any, x: Any = None, y: Any = None) -> Traced:
+    if x is None or y is None:
+        raise ArgumentError("A shape cannot depend on traced values. Give np.where both of its branches.")
+    operands = lifted(condition, x, y)
     graph = operands[0].graph
     chosen = rules.elementwise(graph, Graph.select, *(operand.references for operand in operands))
     return Traced(graph, chosen, is_boolean(operands[1:]))
 
 
-@_implements(np.clip)
+@implements(np.clip)
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     for bound, ufunc in ((a_min, np.maximum), (min, np.maximum), (a_max, np.minimum), (max, np.minimum)):
         if bound is not None:
@@ -122,42 +127,26 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     return a
 
 
-@_implements(np.mean)
+@implements(np.mean)
 def _mean(a: Traced, axis: Any = None, *, keepdims: bool = False) -> Any:
     total = a.sum(axis, keepdims=keepdims)
     return total / (a.size // max(total.size, 1))
 
 
-@_implements(np.dot)
-def _dot(a: Any, b: Any) -> Any:
-    a, b = _lifted(a, b)
-    if b.ndim > 2:
-        raise ArgumentError("np.dot of a stack of matrices cannot be traced. Use `@`.")
-    return a * b if a.ndim == 0 or b.ndim == 0 else a @ b
+@implements(np.append)
+def _append(arr: Any, values: Any, axis: int | None = None) -> Any:
+    return np.concatenate(lifted(arr, values), axis=axis)
 
 
-@_implements(np.outer)
-def _outer(a: Any, b: Any) -> Any:
-    a, b = _lifted(a, b)
-    return a.reshape(-1, 1) * b.reshape(1, -1)
+@implements(np.cumsum)
+def _cumsum(a: Any, axis: int | None = None) -> Any:
+    rows = a.ravel() if axis is None else np.moveaxis(a, axis, 0)
+    return np.stack(list(itertools.accumulate(rows)), axis=axis or 0) if len(rows) else rows
 
 
-@_implements(np.cross)
-def _cross(a: Any, b: Any) -> Any:
-    a, b = _lifted(a, b)
-    if a.shape[-1:] != (3,) or b.shape[-1:] != (3,):
-        raise ArgumentError(f"np.cross needs vectors of three, not shapes {a.shape} and {b.shape}.")
-    after, before = [1, 2, 0], [2, 0, 1]
-    return a[..., after] * b[..., before] - a[..., before] * b[..., after]
-
-
-@_implements(np.trace)
-def _trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
-    return np.diagonal(a, offset, axis1, axis2).sum(-1)
-
-
-@_implements(np.linalg.norm)
-def _norm(x: Traced, ord: None = None, axis: Any = None, keepdims: bool = False) -> Any:
-    if ord is not None:
-        raise ArgumentError("Only np.linalg.norm's default, the root of the sum of squares, can be traced.")
-    return np.sqrt((x * x).sum(axis, keepdims=keepdims))
+@implements(np.diff)
+def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+    rows = np.moveaxis(a, axis, 0)
+    for _ in range(n):
+        rows = rows[1:] - rows[:-1]
+    return np.moveaxis(rows, 0, axis)

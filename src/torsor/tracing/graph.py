@@ -11,11 +11,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from torsor.errors import ArgumentError, TorsorError
 from torsor.limits import MAX_GRAPH_NODES
 
 ZERO, ONE = 0, 1
+DOUBLE = float(np.finfo(np.float64).eps)
 
 # ("constant", value), ("input", argument, index), or an operation followed by its operands' references.
 Node = tuple[Any, ...]
@@ -27,7 +29,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     name: getattr(np, name)
     for name in (
         *("divide", "sqrt", "absolute", "floor", "minimum", "maximum"),
-        *("sin", "cos", "arctan2", "exp", "log", "tanh", "power"),
+        *("sin", "cos", "arctan2", "exp", "expm1", "log", "log1p", "tanh", "power"),
         *COMPARISONS,
     )
 }
@@ -38,8 +40,10 @@ _COMMUTATIVE = ("minimum", "maximum", "equal", "not_equal")
 class Graph:
     """Nodes in the order in which they were recorded, which puts every operand before its uses."""
 
-    def __init__(self, epsilon: float = float(np.finfo(np.float64).eps)) -> None:
+    def __init__(self, epsilon: float = DOUBLE, *, limit: int = MAX_GRAPH_NODES) -> None:
         self.epsilon = epsilon  # The spacing at 1 of the numbers that the graph will run on.
+        self.has_asked_epsilon = False  # If not, the same graph serves for any precision.
+        self._limit = limit
         self.nodes: list[Node] = []
         self.refusals: dict[int, TorsorError] = {}  # The error to raise where a reference is true.
         self._numbers: dict[Node, int] = {}
@@ -59,6 +63,19 @@ class Graph:
 
     def input(self, argument: int, index: int) -> int:
         return self._record(("input", argument, index))
+
+    def unknowns(self, shape: tuple[int, ...]) -> NDArray[np.int64]:
+        """Inputs that nothing in the graph depends on yet, and that are no argument of its program."""
+        argument = -len(self.nodes)
+        return np.array([self.input(argument, index) for index in range(math.prod(shape))], np.int64).reshape(shape)
+
+    def record(self, operation: str, *operands: int) -> int:
+        """Any operation that a node can have."""
+        if operation == "add":
+            return self.add(*operands)
+        if operation == "multiply":
+            return self.multiply(*operands)
+        return self.select(*operands) if operation == "select" else self.apply(operation, *operands)
 
     def add(self, a: int, b: int) -> int:
         if a == ZERO or b == ZERO:
@@ -108,7 +125,11 @@ class Graph:
         count = len(self.nodes)
         number = self._numbers.setdefault(node, count)
         if number == count:
-            if count >= MAX_GRAPH_NODES:
-                raise ArgumentError(f"The trace has passed the limit of {MAX_GRAPH_NODES:,} operations.")
+            if count >= self._limit:
+                del self._numbers[node]
+                raise ArgumentError(
+                    f"The trace has passed the limit of {self._limit:,} operations. A Python loop is unrolled, and so "
+                    "is a batch inside a kernel: compile the loop's body alone, and call that."
+                )
             self.nodes.append(node)
         return number

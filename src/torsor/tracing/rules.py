@@ -31,6 +31,8 @@ def _power(graph: Graph, base: int, exponent: int) -> int:
     n = graph.value(exponent)
     if n == 0.5:
         return graph.apply("sqrt", base)
+    if n == 2 and graph.nodes[abs(base)][0] == "sqrt":  # So a norm's square is smooth at zero.
+        return int(graph.nodes[abs(base)][1])
     if n is None or not n.is_integer() or abs(n) > 8:
         return graph.apply("power", base, exponent)
     product = reduce(graph.multiply, [base] * int(abs(n)), ONE)
@@ -71,9 +73,11 @@ UFUNCS: dict[str, Rule] = {
     "subtract": lambda graph, a, b: graph.add(a, -b),
     "negative": lambda graph, a: -a,
     "positive": lambda graph, a: a,
-    "square": lambda graph, a: graph.multiply(a, a),
+    "square": lambda graph, a: _power(graph, a, graph.constant(2.0)),
     "reciprocal": lambda graph, a: graph.apply("divide", ONE, a),
     "power": _power,
+    "float_power": _power,
+    "conjugate": lambda graph, a: a,
     "fabs": _function("absolute"),
     "sign": _sign,
     "ceil": lambda graph, a: -graph.apply("floor", -a),

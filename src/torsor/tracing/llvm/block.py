@@ -74,6 +74,19 @@ class Block:
         self.declarations.add(f"declare {function}({', '.join([self.type] * len(operands))})")
         return self.emit(f"call {function}({', '.join(f'{self.type} {operand}' for operand in operands)})")
 
+    def library_call(self, name: str, operand: str) -> str:
+        """A function of the C library that LLVM has no intrinsic for, on each lane."""
+        element = self.numbers.element
+        function = f"{element} @{name}{'f' if self.numbers.bits == 32 else ''}"
+        self.declarations.add(f"declare {function}({element})")
+        if self.numbers.lanes == 1:
+            return self.emit(f"call {function}({element} {operand})")
+        for lane in range(self.numbers.lanes):
+            number = self.emit(f"extractelement {self.type} {operand}, i32 {lane}")
+            result = self.emit(f"call {function}({element} {number})")
+            operand = self.emit(f"insertelement {self.type} {operand}, {element} {result}, i32 {lane}")
+        return operand
+
     def multiply_add(self, a: str, b: str, c: str) -> str:
         if self.numbers.has_fma:
             return self.intrinsic("fma", a, b, c)

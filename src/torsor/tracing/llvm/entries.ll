@@ -1,8 +1,9 @@
-; The two CPython builtins through which every kernel is entered. Both use the METH_FASTCALL convention.
+; The two CPython builtins through which every kernel is entered. Both are METH_FASTCALL, and the first has keywords.
 ; entries.py fills in the words that start with a dollar sign, and binds the symbols declared here.
 
 %Object = type { [$object_header_words x ptr], ptr }  ; ..., type
 %Array = type { %Object, ptr, i32, ptr, ptr, ptr, ptr, i32 }  ; data, rank, shape, strides, base, dtype, flags
+%Float = type { %Object, double }  ; Python's, and NumPy's float64, which derives from it
 %Dtype = type { %Object, ptr, i8, i8, i8, i8, i32 }  ; scalar type, kind, letter, byte order, unused, number
 
 ; What call_one knows of a kernel: its rows function, how many arguments and results it has, and whether the results
@@ -11,6 +12,8 @@
 
 @ndarray = external global i8
 @float64 = external global i8
+@float = external global i8
+@float64_scalar = external global i8
 
 declare ptr @PyArray_NewFromDescr(ptr, ptr, i32, ptr, ptr, ptr, i32, ptr)
 declare ptr @PyArray_Return(ptr)
@@ -74,6 +77,19 @@ yes:
   ret i1 true
 no:
   ret i1 false
+}
+
+; Whether an object is a plain number, where the shape has no axes.
+define internal i1 @is_number(ptr %object, ptr %shape) nounwind {
+  %type.at = getelementptr %Object, ptr %object, i64 0, i32 1
+  %type = load ptr, ptr %type.at
+  %is_pythons = icmp eq ptr %type, @float
+  %is_numpys = icmp eq ptr %type, @float64_scalar
+  %is_float = or i1 %is_pythons, %is_numpys
+  %rank = load i64, ptr %shape
+  %has_no_axes = icmp eq i64 %rank, 0
+  %answer = and i1 %is_float, %has_no_axes
+  ret i1 %answer
 }
 
 ; The shape that follows this one in a signature.
@@ -151,7 +167,7 @@ failed:
 
 ; kernel(*arguments) for one state. self is the list [signature as bytes, fallback]. Whatever is not plainly right
 ; goes to the fallback, in Python, to be converted or explained: other types, batches, a refusal, no code yet.
-define ptr @call_one(ptr %self, ptr %args, i64 %given) nounwind {
+define ptr @call_one(ptr %self, ptr %args, i64 %given, ptr %keywords) nounwind {
 entry:
   %bytes = call ptr @PyList_GetItem(ptr %self, i64 0)
   %signature = call ptr @PyBytes_AsString(ptr %bytes)
@@ -159,7 +175,9 @@ entry:
   %arguments.at = getelementptr %Signature, ptr %signature, i64 0, i32 1
   %arguments = load i64, ptr %arguments.at
   %has_count = icmp eq i64 %given, %arguments
-  br i1 %has_count, label %start, label %fall_back
+  %no_keywords = icmp eq ptr %keywords, null
+  %is_plain = and i1 %has_count, %no_keywords
+  br i1 %is_plain, label %start, label %fall_back
 start:
   %count.at = getelementptr %Signature, ptr %signature, i64 0, i32 2
   %count = load i64, ptr %count.at
@@ -178,9 +196,21 @@ each_argument:
 check:
   %argument = call ptr @item(ptr %args, i64 %index)
   %fits = call i1 @fits(ptr %argument, ptr %shape)
-  br i1 %fits, label %accept, label %fall_back
-accept:
+  br i1 %fits, label %array, label %other
+array:
   call void @enlist(ptr %argument, i64 0, i64 0, ptr %arrays, ptr %strides, i64 %index)
+  br label %accept
+other:
+  %is_number = call i1 @is_number(ptr %argument, ptr %shape)
+  br i1 %is_number, label %number, label %fall_back
+number:
+  %digits = getelementptr %Float, ptr %argument, i64 0, i32 1
+  %digits.at = getelementptr ptr, ptr %arrays, i64 %index
+  store ptr %digits, ptr %digits.at
+  %stride.at = getelementptr i64, ptr %strides, i64 %index
+  store i64 0, ptr %stride.at
+  br label %accept
+accept:
   %next_index = add i64 %index, 1
   %next_shape = call ptr @next_shape(ptr %shape)
   br label %each_argument
@@ -232,7 +262,7 @@ refused:
   br label %fall_back
 fall_back:
   %fallback = call ptr @PyList_GetItem(ptr %self, i64 1)
-  %answer = call ptr @PyObject_Vectorcall(ptr %fallback, ptr %args, i64 %given, ptr null)
+  %answer = call ptr @PyObject_Vectorcall(ptr %fallback, ptr %args, i64 %given, ptr %keywords)
   ret ptr %answer
 }
 

@@ -16,7 +16,7 @@ from torsor.tracing import cache
 from torsor.tracing.arrays import Shape
 from torsor.tracing.llvm import machine
 
-_METH_FASTCALL = 0x80
+_METH_FASTCALL, _METH_KEYWORDS = 0x80, 0x02
 _NUMPY_API = {"PyArray_Return": 76, "PyArray_NewFromDescr": 94}  # Places in NumPy's table of C functions.
 _PYTHON_API = (
     *("PyBytes_AsString", "PyEval_SaveThread", "PyEval_RestoreThread", "PyList_GetItem", "PyLong_AsLongLong"),
@@ -80,9 +80,9 @@ def _definitions() -> dict[str, _MethodDefinition]:
         text = Template(Path(__file__).with_suffix(".ll").read_text(encoding="utf-8")).substitute(_LAYOUT)
         code = machine.compile_ir(text, machine.host())
         cache.write(key, code)
-    names = ["call_one", "launch"]
-    library = machine.link(code, names, _symbols())
-    definitions = {name: _MethodDefinition(name.encode(), library[name], _METH_FASTCALL, None) for name in names}
+    flags = {"call_one": _METH_FASTCALL | _METH_KEYWORDS, "launch": _METH_FASTCALL}
+    library = machine.link(code, list(flags), _symbols())
+    definitions = {name: _MethodDefinition(name.encode(), library[name], flags[name], None) for name in flags}
     # Builtins point into these without owning them, and may outlive this module at exit: never free them.
     _python_function("Py_IncRef", None, ctypes.py_object)((library, definitions))
     return definitions
@@ -97,6 +97,8 @@ def _symbols() -> dict[str, int]:
     return {
         "ndarray": id(np.ndarray),
         "float64": id(_FLOAT64),
+        "float": id(float),
+        "float64_scalar": id(np.float64),
         **{name: table[index] for name, index in _NUMPY_API.items()},
         **{name: ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0 for name in _PYTHON_API},
     }

@@ -1,0 +1,55 @@
+"""C source files and headers."""
+
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+
+from torsor.tracing.c.functions import Function
+from torsor.tracing.c.names import literal
+
+_RULES = (
+    "Written by Torsor. C99, with no allocation and no state, and nothing but libm. Arrays are row-major. A result may "
+    "be the same memory as an argument. Do not build it with -ffast-math, which takes away the tests for NaN."
+)
+
+
+def source_file(functions: Sequence[Function], *, header: str | None = None, data: str = "") -> str:
+    """With no `header` to include, it declares and documents its functions itself."""
+    top = [f'#include "{header}"'] if header else [_declaration(function, "") for function in functions]
+    parts = [comment([_RULES]), "#include <math.h>", *top, data, *(function.definition() for function in functions)]
+    return "\n\n".join(part.strip() for part in parts if part) + "\n"
+
+
+def header_file(guard: str, notes: Iterable[str], data: str, functions: Mapping[Function, str]) -> str:
+    """Each function comes with a sentence on what it gives."""
+    parts = [
+        comment([_RULES, "", *notes]),
+        f"#ifndef {guard}\n#define {guard}",
+        '#ifdef __cplusplus\nextern "C" {\n#endif',
+        data,
+        *(_declaration(function, about) for function, about in functions.items()),
+        "#ifdef __cplusplus\n}\n#endif",
+        "#endif",
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def comment(paragraphs: Iterable[str]) -> str:
+    """Users' text in them must have been through `literal`."""
+    lines = [line for paragraph in paragraphs for line in _wrapped(paragraph)]
+    return "\n".join(["/*", *(f" * {line}".rstrip() for line in lines), " */"])
+
+
+def _wrapped(paragraph: str) -> list[str]:
+    return textwrap.wrap(paragraph, 110, break_long_words=False, break_on_hyphens=False) or [""]
+
+
+def _declaration(function: Function, about: str) -> str:
+    shapes = (name + ("".join(f"[{n}]" for n in shape) or "[1]") for name, shape in function.shapes.items())
+    notes = [
+        *filter(None, [about]),
+        f"Shapes: {', '.join(shapes)}.",
+        f"{function.operations:,} operations. Stack: {function.stack_bytes:,} bytes at most, and what libm takes.",
+    ]
+    if function.errors:
+        notes.append(f"All its results are NaN where Python would raise, as in {literal(str(function.errors[0]))}")
+    return f"{comment(notes)}\n{function.prototype};"
