@@ -5,7 +5,18 @@ import sys
 import tempfile
 from importlib import import_module
 
-NAMES = ("dynamics", "threads", "scaling", "startup", "meshes", "rotations", "collision", "accuracy", "stepping")
+NAMES = (
+    "dynamics",
+    "kernels",
+    "threads",
+    "scaling",
+    "startup",
+    "meshes",
+    "rotations",
+    "collision",
+    "accuracy",
+    "stepping",
+)
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ def test_a_large_kernel_agrees_needs_only_libm_and_keeps_to_its_stack(tmp_path, 
     frames = {name: int(size) for name, size in re.findall(r":([\w.]+)\t(\d+)", (tmp_path / "kernel.su").read_text())}
     used = frames.pop("forward_dynamics") + max(frames.values(), default=0)
     stated = int(re.search(r"Stack: ([\d,]+) bytes", source)[1].replace(",", ""))
-    assert stated / 5 < used <= stated
+    assert stated / 10 < used <= stated
     needs = subprocess.run(["nm", "-u", "kernel.o"], cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert set(needs.split()) <= {"U", "sin", "cos", "sincos", "sqrt", "fabs"}
 

@@ -1,7 +1,8 @@
 """Derivatives of the dynamics in closed form, O(n·depth) (Singh, Russell and Wensing 2022).
 
 Those by q are along `integrate`. Nudging a joint by S turns all that it carries as one, while the motion of its parent
-stays. Seen from what turns, the parent's velocity changes by Ψ̇ = V_P × S, and its acceleration by Ψ̈ = A_P × S + V_P × Ψ̇.
+stays. Seen from what turns, the parent's velocity changes by Ψ̇ = V_P × S, and its acceleration by
+Ψ̈ = A_P × S + V_P × Ψ̇.
 """
 
 from typing import TypeAlias
@@ -12,7 +13,7 @@ from torsor.dynamics.branches import gathered, in_branch_frames, twice_coriolis
 from torsor.dynamics.composite import check_pairs
 from torsor.dynamics.factorization import Factorization
 from torsor.dynamics.forward import forward_dynamics
-from torsor.dynamics.kinematics import joint_poses
+from torsor.dynamics.kinematics import PerBody, joint_poses
 from torsor.dynamics.newton_euler import upward
 from torsor.dynamics.tree import WORLD, Tree
 from torsor.spatial import cross_force, cross_motion, inverse_transform_motion, newton_euler, transform_inertia
@@ -28,7 +29,7 @@ def inverse_dynamics_derivatives(tree: Tree, q: Array, v: Array, a: Array) -> Sl
     X_PB = joint_poses(tree, q)
     X_RB, S, V, I = in_branch_frames(tree, X_PB, v)
     lifted = tree.lifted_inertias()
-    up, A, dP, ddP, dV, F, L = {}, {}, {}, {}, {}, {}, {}
+    up, A, dP, ddP, dV, F, L = (PerBody() for _ in range(7))
     for i, body in enumerate(tree.bodies):
         up[i] = inverse_transform_motion(X_PB[i], upward(tree)) if body.parent == WORLD else up[body.parent]
         V_P, A_P = V[body.parent], A.get(body.parent, up[i])

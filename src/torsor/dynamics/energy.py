@@ -49,7 +49,7 @@ def passive_torque(tree: Tree, q: Array, v: Array) -> Array:
 
 def reflected(tree: Tree, name: str) -> Array:
     """(nv,): the "damping", "friction" or "stiffness" at each velocity, with that of its mimic joints."""
-    total = zeros_for([body.passive for body in tree.bodies], tree.nv)
+    total: Array = zeros_for([body.passive for body in tree.bodies], tree.nv)
     for body in tree.bodies:
         total[body.v] += abs(body.multiplier) ** (1 if name == "friction" else 2) * getattr(body.passive, name)
     return total

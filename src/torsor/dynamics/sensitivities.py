@@ -7,7 +7,7 @@ import numpy as np
 from torsor.dynamics.branches import gathered, in_branch_frames
 from torsor.dynamics.composite import center_of_mass, center_of_mass_jacobian, centroidal_matrix
 from torsor.dynamics.jacobians import frame_jacobians, subspaces
-from torsor.dynamics.kinematics import Axes, frame_poses, joint_poses, stacked
+from torsor.dynamics.kinematics import Axes, PerBody, frame_poses, joint_poses, stacked
 from torsor.dynamics.tree import WORLD, Tree
 from torsor.spatial import cross_force, cross_motion, pose, skew, transform_force
 from torsor.spatial.vectors import cross, join
@@ -23,7 +23,7 @@ def pose_derivatives(tree: Tree, q: Array, *, frames: Sequence[str]) -> Array:
 
 
 def velocity_derivatives(tree: Tree, q: Array, v: Array, *, frames: Sequence[str], axes: Axes) -> tuple[Array, Array]:
-    """By q and by v, each (frames, 6, nv). In its own axes a frame sees the motion V_P above a joint turn by V_P × S."""
+    """By q and by v, each (frames, 6, nv). In its own axes, a frame sees V_P above a joint turn by V_P × S."""
     slopes = []
     for path in subspaces(tree, q, frames, axes):
         V_F = sum((v[body.v] @ S for body, S in reversed(path)), np.zeros(6))
@@ -45,7 +45,7 @@ def centroidal_derivatives(tree: Tree, q: Array, v: Array) -> tuple[Array, Array
     X_PB, A, center = joint_poses(tree, q), centroidal_matrix(tree, q), center_of_mass(tree, q)
     _, S, V, I = in_branch_frames(tree, X_PB, v)
     H, I = gathered(tree, {i: I[i] @ V[i] for i in I}), gathered(tree, I)
-    by_q, X_CR = np.zeros_like(A), {}
+    by_q, X_CR = np.zeros_like(A), PerBody()
     by_q[:3] = cross(A[3:] @ v, center_of_mass_jacobian(tree, q).T).T
     for i, body in enumerate(tree.bodies):
         X_CR[i] = pose(X_PB[i][:3, 3] - center, X_PB[i][:3, :3]) if body.parent == WORLD else X_CR[body.parent]

@@ -27,7 +27,7 @@ _WITH_LOOPS = {
 }
 
 
-class Kernels(dict[Any, Callable[..., Any]]):
+class Kernels(dict[Any, Callable[..., Array]]):
     """`kernels[algorithm]`, or `kernels[algorithm, *options]`, is that algorithm of `torsor.dynamics` for this model.
 
     The options are its keyword-only parameters, in order. Where it takes a list of `frames` or `links`, one name may
@@ -59,6 +59,10 @@ class Kernels(dict[Any, Callable[..., Any]]):
         found = self[algorithm, key, *map(str, axes)]
         self.by_frame.setdefault(algorithm, {}).setdefault(axes[0] if axes else "world", {})[key] = found
         return found
+
+    def several(self, algorithm: Any, *options: Any) -> Callable[..., tuple[Array, ...]]:
+        """The same, for an algorithm that has several results."""
+        return self[(algorithm, *options) if options else algorithm]  # type: ignore[return-value]
 
     def __missing__(self, key: Any) -> Callable[..., Array]:
         algorithm, *values = key if isinstance(key, tuple) else (key,)

@@ -253,13 +253,13 @@ class Robot(Described):
 
     # Derivatives. Those by q are along `integrate`, and so have nv columns.
 
-    def inverse_dynamics_derivatives(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> tuple[Array, Array, Array]:
+    def inverse_dynamics_derivatives(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> tuple[Array, ...]:
         """Those of `inverse_dynamics` by q, v and a, each (nv, nv)."""
-        return self._kernels[inverse_dynamics_derivatives](q, v, a)
+        return self._kernels.several(inverse_dynamics_derivatives)(q, v, a)
 
-    def forward_dynamics_derivatives(self, q: ArrayLike, v: ArrayLike, tau: ArrayLike) -> tuple[Array, Array, Array]:
+    def forward_dynamics_derivatives(self, q: ArrayLike, v: ArrayLike, tau: ArrayLike) -> tuple[Array, ...]:
         """Those of `forward_dynamics` by q, v and tau, each (nv, nv)."""
-        return self._kernels[forward_dynamics_derivatives](q, v, tau)
+        return self._kernels.several(forward_dynamics_derivatives)(q, v, tau)
 
     def pose_derivative(self, q: ArrayLike, frame: Names) -> Array:
         """(4, 4, nv): that of each entry of `pose`. `jacobian` says the same as a turn and a shift."""
@@ -267,13 +267,14 @@ class Robot(Described):
 
     def velocity_derivatives(
         self, q: ArrayLike, v: ArrayLike, frame: Names, *, axes: Axes = "world"
-    ) -> tuple[Array, Array]:
+    ) -> tuple[Array, ...]:
         """Those of `velocity` by q and v, each (6, nv)."""
-        return self._kernels.at(velocity_derivatives, frame, axes)(q, v)
+        frames = frame if isinstance(frame, str) else name_list(frame, "frame")
+        return self._kernels.several(velocity_derivatives, frames, str(axes))(q, v)
 
-    def centroidal_derivatives(self, q: ArrayLike, v: ArrayLike) -> tuple[Array, Array]:
+    def centroidal_derivatives(self, q: ArrayLike, v: ArrayLike) -> tuple[Array, ...]:
         """Those of the momentum `centroidal_matrix(q) @ v` by q and v, each (6, nv)."""
-        return self._kernels[centroidal_derivatives](q, v)
+        return self._kernels.several(centroidal_derivatives)(q, v)
 
     def regressor(self, q: ArrayLike, v: ArrayLike, a: ArrayLike, *, links: Names | None = None) -> Array:
         """(nv, 10·links + nv): Y, such that `inverse_dynamics` is Y @ `inertial_parameters()`.

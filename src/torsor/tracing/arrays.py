@@ -79,7 +79,7 @@ def known(array: Any) -> Any:
     if not isinstance(array, Traced):
         return array
     values = list(map(array.graph.value, array.references.ravel().tolist()))
-    return array if None in values else np.reshape(values, array.shape)
+    return array if None in values else np.array(values).reshape(array.shape)
 
 
 def zeros_for(values: Any, shape: int | Shape) -> Any:

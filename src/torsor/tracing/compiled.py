@@ -53,7 +53,7 @@ class Kernel:
     def jacobian(self, argnum: int | str = 0, *, mode: Mode = "auto") -> "Kernel":
         """The kernel of each result's derivative by one argument: the result's axes, and then the argument's.
 
-        `mode` is "forward", whose cost grows with the argument's size, or "reverse", whose cost grows with the results'.
+        The cost of "forward" mode grows with the argument's size, and that of "reverse" with the results'.
         """
         if mode not in MODES:
             raise ArgumentError(f"mode must be one of {quoted(MODES)}, not {mode!r}.")

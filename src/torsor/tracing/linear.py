@@ -145,7 +145,7 @@ def _solved(A: Any, B: Any) -> Any:
 
 def _eliminated(rows: Any, n: int) -> tuple[Any, Any]:
     """Gauss's elimination of the first n columns, and the sign of its permutation. Rows are exchanged by `where`."""
-    rows, sign = rows.copy(), 1.0
+    rows, sign = rows.copy(), np.ones(())
     for k in range(n):
         below = [i for i in range(k + 1, n) if rows.references[i, k] != ZERO]
         for i in below:

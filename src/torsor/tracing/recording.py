@@ -56,7 +56,7 @@ def record(graph: Graph, function: Callable[..., list[References]], shapes: Iter
     """Runs the function on new unknowns. What it refuses is kept apart from what the graph does."""
     start, outer = len(graph.nodes), graph.refusals
     arguments = [graph.unknowns(shape) for shape in shapes]
-    graph.refusals = own = {}
+    graph.refusals = own = dict[int, TorsorError]()
     try:
         results = function(*(Traced(graph, references.copy()) for references in arguments))
     finally:

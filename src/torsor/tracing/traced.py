@@ -137,7 +137,7 @@ class Traced(NDArrayOperatorsMixin):
             raise ArgumentError(f"A traced value cannot go in an array of numbers. Join with np.stack. {_TO_FILL}")
         objects = np.empty(self.size, object)
         for k, reference in enumerate(self.references.flat):
-            objects[k] = self.rearranged(reference)
+            objects[k] = self.rearranged(np.array(reference))
         return objects.reshape(self.shape)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 
-from torsor.tracing.c.functions import Function
+from torsor.tracing.c.functions import STAGE, Function
 from torsor.tracing.c.names import literal
 
 _RULES = (
@@ -11,11 +11,28 @@ _RULES = (
     "be the same memory as an argument. Do not build it with -ffast-math, which takes away the tests for NaN."
 )
 
+_STAGES = f"""
+/* Built into one function, the stages would take longer to compile, and more stack. */
+#ifdef __GNUC__
+#define {STAGE} static __attribute__((noinline))
+#else
+#define {STAGE} static
+#endif
+"""
+
 
 def source_file(functions: Sequence[Function], *, header: str | None = None, data: str = "") -> str:
     """With no `header` to include, it declares and documents its functions itself."""
     top = [f'#include "{header}"'] if header else [_declaration(function, "") for function in functions]
-    parts = [comment([_RULES]), "#include <math.h>", *top, data, *(function.definition() for function in functions)]
+    stages = _STAGES if any(function.has_stages for function in functions) else ""
+    parts = [
+        comment([_RULES]),
+        "#include <math.h>",
+        *top,
+        data,
+        stages,
+        *(function.definition() for function in functions),
+    ]
     return "\n\n".join(part.strip() for part in parts if part) + "\n"
 
 

@@ -29,6 +29,7 @@ _FORMS = {
     "power": "pow{f}({0}, {1})",
     "arctan2": "atan2{f}({0} + 0, {1} + 0)",  # Zero has no sign in a graph, and −0 + 0 is +0.
 }
+STAGE = "TORSOR_STAGE"  # A macro.
 _LOAD = "load"
 _OWN_NAMES = ("r", "w", "i", "fault")
 _FRAME_BYTES = 256  # Saved registers, pointers and alignment.
@@ -86,9 +87,14 @@ class Function:
 
     @property
     def stack_bytes(self) -> int:
-        """With as much room again as a stage's values take, for what an optimiser keeps besides. It leaves libm out."""
-        values = self._scratch + 2 * max((count for _, count in self._locals), default=0)
+        """An optimiser may put a stage's operations in any order, so this has room for all of their values at once."""
+        touched = ({abs(a) for _, _, operands in stage for a in operands} for stage in self._stages)
+        values = self._scratch + max(map(len, touched), default=0)
         return -(-values * self._dtype.itemsize // 64) * 64 + 2 * _FRAME_BYTES
+
+    @property
+    def has_stages(self) -> bool:
+        return len(self._stages) > 1
 
     def definition(self) -> str:
         parts, body, used = [], [], set[int]()
@@ -99,19 +105,19 @@ class Function:
         for k in range(len(self._stages)):
             lines, arrays = self._stage(k)
             used |= arrays
-            if len(self._stages) == 1:
+            if not self.has_stages:
                 body += lines
                 continue
             shares = any(map(self._is_shared, self._stages[k]))
             parameters = [f"{self.type} *w"] * shares + [self._parameter(a) for a in sorted(arrays)]
-            parts.append(_function(f"static void {self.name}_part{k}({', '.join(parameters)})", lines))
+            parts.append(_function(f"{STAGE} void {self.name}_part{k}({', '.join(parameters)})", lines))
             body.append(
                 f"{self.name}_part{k}({', '.join(['w'] * shares + [self._arrays[a] for a in sorted(arrays)])});"
             )
         body += [f"(void){name};" for k, name in enumerate(self.shapes) if k not in used]
         if self._program.fault != ZERO:
-            results = list(self.shapes.items())[self._count :]
-            fills = [f"    for (int i = 0; i < {math.prod(shape)}; i++) {name}[i] = NAN;" for name, shape in results]
+            results, nan = list(self.shapes.items())[self._count :], constant(math.nan, self._dtype)
+            fills = [f"    for (int i = 0; i < {math.prod(shape)}; i++) {name}[i] = {nan};" for name, shape in results]
             body += ["if (fault[0] != 0) {", *fills, "}"]
         return "\n".join([*parts, _function(self.prototype, body)])
 
@@ -135,7 +141,7 @@ class Function:
         def value(a: int) -> str:
             number, leaf = abs(a), leaves.get(abs(a), ("constant", 0.0) if a == ZERO else ("",))
             if leaf[0] == "constant":
-                text = self._constant(leaf[1])
+                text = constant(leaf[1], self._dtype)
             else:
                 text = f"w[{self._slots[number]}]" if number in self._slots else f"r[{places[number]}]"
             return f"-{text}" if a < 0 else text
@@ -156,10 +162,19 @@ class Function:
                 )
         return lines, arrays
 
-    def _constant(self, size: float) -> str:
-        with np.errstate(over="ignore"):
-            number = self._dtype.type(size)
-        return f"{number}{self._suffix}" if np.isfinite(number) else "NAN" if np.isnan(number) else "INFINITY"
+
+def constant(value: float, dtype: Any) -> str:
+    """With the fewest digits that give the same number."""
+    numbers = precision(dtype)
+    with np.errstate(over="ignore"):
+        number = numbers.type(value)
+    if np.isfinite(number):
+        return str(number) if numbers == np.float64 else f"{number!s}f"
+    return (
+        ("-" if number < 0 else "")
+        + ("(double)" if numbers == np.float64 else "")
+        + ("NAN" if np.isnan(number) else "INFINITY")
+    )
 
 
 def precision(dtype: Any) -> np.dtype[Any]:

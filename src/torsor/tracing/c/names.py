@@ -23,9 +23,9 @@ _LIBRARY = r"""
     fpclassify isfinite isnormal is(greater|less)(equal)? islessgreater isunordered math_errhandling signgam
     (float|double)_t NAN INFINITY NULL HUGE_VAL[FL]? MAXFLOAT (FP|M|MATH)_[A-Z0-9_]+ l?l?abs imaxabs abort exit free
     (m|c|re|aligned_)alloc alloca v?(f|s|sn)?(print|scan)f f?put(c|s|char) fwrite ffs r?index b(cmp|copy|zero) fork
-    isw?(alnum|alpha|blank|cntrl|x?digit|graph|lower|print|punct|space|upper) tow?(lower|upper) mem(chr|cmp|cpy|move|set)
-    str(n?(cat|cmp|cpy|dup|len)|r?chr|c?spn|pbrk|str|ftime) fe(clear|raise|test|hold)except fe[gs]et(env|round|exceptflag)
-    feupdateenv
+    isw?(alnum|alpha|blank|cntrl|x?digit|graph|lower|print|punct|space|upper) tow?(lower|upper)
+    str(n?(cat|cmp|cpy|dup|len)|r?chr|c?spn|pbrk|str|ftime) fe(clear|raise|test|hold)except
+    fe[gs]et(env|round|exceptflag) feupdateenv mem(chr|cmp|cpy|move|set) TORSOR_STAGE
 """
 _RESERVED = re.compile(
     "|".join([*_KEYWORDS.split(), *(f"{name}[fl]?" for name in _MATHEMATICS.split()), *_LIBRARY.split()])
