@@ -118,6 +118,14 @@ def test_a_file_that_is_not_a_recording_is_explained(tmp_path):
         (lambda: np.savez(path, **arrays | {"version": 2}), "Upgrade"),
         (lambda: np.savez(path, **arrays | {"q0": np.zeros(3)}), "do not fit"),
         (lambda: np.savez(path, **arrays | {"t": np.array([print], object)}), "damaged"),
+        (lambda: path.write_bytes(b""), "not a Torsor recording"),
+        (lambda: path.write_bytes(whole[:3000] + bytes(200) + whole[3200:]), "damaged"),
+        (lambda: np.savez(path, **arrays | {"version": 0}), "damaged"),
+        (lambda: np.savez(path, **{k: a for k, a in arrays.items() if k != "v1"}), "has no 'v1'"),
+        (lambda: np.savez(path, **arrays | {"masses": np.zeros(3)}), "do not fit"),
+        (lambda: np.savez(path, **arrays | {"v0": arrays["v0"].astype(str)}), "float64"),
+        (lambda: np.savez(path, **arrays | {"q1": arrays["q1"] * np.nan}), "not finite"),
+        (lambda: np.savez(path, **arrays | {"header": str(arrays["header"]).replace('"free"', '"?"')}), "of the kind"),
     ):
         write()
         with pytest.raises(ts.ModelError, match=words):

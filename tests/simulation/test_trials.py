@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from benchmarks import trials
-from torsor.demos.scenes import Variant
+from torsor.demos.scenes import Variant, tumble
+from torsor.spatial import rotation
 
 # Any friction from tan 20° to tan 35° keeps every scene in its regime.
 VARIANTS = [
@@ -29,6 +30,11 @@ VARIANTS = [
 def test_a_scene_reaches_its_target(trial, variant):
     figures = trial.measure(trials.in_torsor, variant)
     assert trial.is_met(figures), figures
+
+
+def test_the_tumbling_box_keeps_turning_over():
+    q, _ = trials.in_torsor(tumble(Variant()), 10)["box"]
+    assert np.count_nonzero(np.diff(np.sign(rotation.from_quaternion(q[:, 3:])[:, 1, 1]))) >= 6
 
 
 @pytest.mark.parametrize("solver", ["newton", "pgs"])

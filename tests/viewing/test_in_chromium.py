@@ -1,9 +1,12 @@
 """The pages in a real browser, with no network."""
 
+import asyncio
+import contextlib
 import io
 import shutil
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -63,9 +66,9 @@ def until(condition):
     return result
 
 
-def spot(page, color):
+def spot(page, color, within="canvas"):
     """The middle of what has this colour in the scene, or `None`."""
-    box = page.locator("canvas").first.bounding_box()
+    box = page.locator(within).first.bounding_box()
     pixels = np.asarray(Image.open(io.BytesIO(page.screenshot(clip=box))).convert("RGB"), int)
     on = np.array(color, bool)
     rows, columns = np.nonzero(pixels[..., on].min(axis=-1) > pixels[..., ~on].max(axis=-1) + 45)
@@ -139,6 +142,23 @@ def test_a_recording_has_a_timeline(page, tmp_path, is_served):
         ts.replay(run).save(tmp_path / "replay.html")
         page.context.set_offline(True)
         check((tmp_path / "replay.html").as_uri())
+
+
+@pytest.mark.parametrize("is_served", [False, True], ids=["replay", "viewer"])
+def test_a_notebooks_cell_shows_the_scene(page, tmp_path, is_served):
+    """A kernel runs its cells inside an event loop, and its page takes in what `_repr_html_` gives."""
+    robot = ts.load(odd_robot(tmp_path))
+
+    async def cell():
+        return ts.view(robot, port=0) if is_served else ts.replay(robot)
+
+    with ThreadPoolExecutor() as kernel:  # Playwright has this thread's loop.
+        shown = kernel.submit(asyncio.run, cell()).result()
+    with shown if is_served else contextlib.nullcontext():
+        (tmp_path / "notebook.html").write_text(f"<meta charset='utf-8'>{shown._repr_html_()}", encoding="utf-8")
+        page.goto((tmp_path / "notebook.html").as_uri())
+        until(lambda: spot(page, RED, within="iframe"))
+        assert [frame.evaluate("window.hacked") for frame in page.frames] == [None, None]
 
 
 def test_a_live_simulation_is_stepped_pushed_dragged_and_reset(page):

@@ -76,6 +76,34 @@ def test_the_energy_is_the_simulations_also_from_a_file(tmp_path):
         assert ends == pytest.approx([kinetic, potential, kinetic + potential], rel=1e-9)
 
 
+def test_each_world_is_plotted_with_the_parameters_that_it_was_set(tmp_path):
+    world = ts.World()
+    world.add_ground(height=-9)
+    world.add_body("ball", ts.Sphere(0.1), mass=1, position=(3, 0, 1), velocity=(1, 0, 0))
+    world.add_robot("arm", arm := ts.load(ts.demos.ARM), pose=ts.pose((0, 1, 2)), self_collision=False)
+    sim, link = ts.Simulation(world, worlds=2), arm.link_names[3]
+    changes = {"ball.mass": 3, f"arm::{link}.mass": 9, "arm.armature": 0.5, "arm.effort": 4, "gravity": (1, 0, -2)}
+    for name, value in changes.items():
+        sim.set(name, value, worlds=[1])
+    sim["arm"].torque = 1.0
+    run = sim.rollout(steps=100)
+    sim.set("ball.mass", 50)  # Too late.
+    run.save(tmp_path / "run.npz")
+    figure = ts.plot(ts.Recording.load(tmp_path / "run.npz"), world=1)
+
+    changed = arm.replace({f"{link}.mass": 9} | {f"{name}.armature": 0.5 for name in arm.joint_names})
+    changed = changed.place(ts.pose((0, 1, 2)), gravity=(1, 0, -2))
+    (q, v, _), (p, u, _) = ((array[1, -1] for array in run[name]) for name in ("arm", "ball"))
+    kinetic, potential, _ = (values[-1] for values in curves(figure, "energy [J]"))
+    assert kinetic == pytest.approx(changed.kinetic_energy(q, v) + 3 * u @ u / 2, rel=1e-9)
+    assert potential == pytest.approx(changed.potential_energy(q) - 3 * p[:3] @ (1, 0, -2), rel=1e-9)
+    assert curves(figure, "share of the effort limit [%]")[0][-1] == pytest.approx(25)
+
+
+def test_a_notebook_shows_a_plot_though_pyplot_is_not_in_use():
+    assert ts.plot(ts.Simulation(scenes.tumble(scenes.Variant())).rollout(steps=1))._repr_png_().startswith(b"\x89PNG")
+
+
 def test_a_long_run_keeps_an_impact_of_one_step_and_shows_the_weight():
     world = scenes.ball(scenes.Variant(mass=2.0), height=0.5)
     world.add_sensor("sole", "contact", "ball")
@@ -92,7 +120,7 @@ def test_a_humanoid_has_a_row_for_each_limb():
     robot = G1.load()
     names = robot.joint_names[1:]
     still = Track(robot.neutral()[None], *np.zeros((2, 1, robot.nv)))
-    base, *limbs = (row.names for row in robot_rows("g1", robot, still))
+    base, *limbs = (row.names for row in robot_rows("g1", robot, still, robot.limits.effort))
     assert (base, [len(limb) for limb in limbs]) == (("x", "y", "z"), [6, 6, 3, 7, 7])
     assert [name for limb in limbs for name in limb] == list(names)
 

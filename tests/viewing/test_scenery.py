@@ -92,6 +92,62 @@ def test_a_saved_recording_is_drawn_as_it_was_simulated_without_its_files(tmp_pa
     assert np.allclose(poses[1], np.concatenate([sim[name].pose(sim[name].robot.link_names) for name in sim.names]))
 
 
+def box(tag, side, more=""):
+    return f'<{tag} name="{tag}"><geometry><box><size>{side} {side} {side}</size></box></geometry>{more}</{tag}>'
+
+
+SDF_RED = "<material><diffuse>1 0 0 1</diffuse></material>"
+SDF_WORLD = f"""<sdf version="1.9"><world name="w">
+  <model name="free"><pose>0 0 5 0 0 0</pose>
+    <link name="a">{box("collision", 1)}{box("visual", 2, SDF_RED)}</link></model>
+  <model name="still"><static>true</static><pose>9 0 0 0 0 0</pose>
+    <link name="a"><pose>0 3 0 0 0 0</pose>{box("collision", 1)}{box("visual", 4, SDF_RED)}</link></model>
+  <model name="bare"><pose>0 7 0 0 0 0</pose><link name="a">{box("collision", 1)}</link></model>
+  <model name="sign"><static>true</static><link name="a">
+    <visual name="v"><geometry><plane><size>6 6</size></plane></geometry>{SDF_RED}</visual></link></model>
+</world></sdf>"""
+MJCF_WORLD = """<mujoco><default><geom type="box" size=".5 .5 .5" group="3"/>
+  <default class="seen"><geom contype="0" conaffinity="0" group="2" rgba="1 0 0 1"/></default></default><worldbody>
+  <geom name="hidden" pos="0 0 -9"/><geom class="seen" size="3 3 3"/>
+  <body name="free" pos="0 0 5"><freejoint/><geom/><geom class="seen" size="1 1 1"/></body>
+  <body name="still" pos="9 0 0" mocap="true"><body pos="0 3 0"><geom/><geom class="seen" size="2 2 2"/></body></body>
+  <body name="bare" pos="0 7 0"><freejoint/><geom rgba="0 0 1 1"/></body>
+</worldbody></mujoco>"""
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "decoration"), [("a.sdf", SDF_WORLD, "sign"), ("a.xml", MJCF_WORLD, "scenery")]
+)
+def test_a_files_bodies_are_drawn_by_their_visuals_and_collide_without_them(tmp_path, file, text, decoration):
+    (tmp_path / file).write_text(text)
+    world = ts.World.load(tmp_path / file)
+    ts.Simulation(world).rollout(steps=1).save(tmp_path / "run.npz")
+    for scenery in map(Scenery, (world, ts.Recording.load(tmp_path / "run.npz"))):
+        drawn = {
+            scenery.links[piece.link]: (
+                *(scenery.poses()[piece.link] @ piece.pose)[:3, 3],
+                np.ptp(piece.mesh.vertices[:, 0]),
+                piece.color == (1, 0, 0, 1),
+            )
+            for piece in scenery.visuals
+        }
+        wanted = {"free": (0, 0, 5, 2, True), "still": (9, 3, 0, 4, True), "bare": (0, 7, 0, 1, False)}
+        assert drawn == wanted | {decoration: (0, 0, 0, 6, True)}
+        assert {np.ptp(piece.mesh.vertices[:, 0]) for piece in scenery.collisions} == {1}
+
+
+@pytest.mark.parametrize(
+    ("given", "drawn"), [("1 1 1 1", (0, 1, 0, 1)), ("1 1 1 0.5", (0, 1, 0, 0.5)), ("1 0 0 1", (1, 0, 0, 1))]
+)
+def test_a_white_material_leaves_a_mesh_its_own_colour(tmp_path, given, drawn):
+    """The Go2's feet are black meshes under a white material, and lie in the black of its calves."""
+    (tmp_path / "a.obj").write_text(TWO_TRIANGLES.replace("usemtl b\n", ""))
+    (tmp_path / "a.mtl").write_text("newmtl a\nKd 0 1 0\n")
+    look = f'<geometry><mesh filename="a.obj"/></geometry><material name="m"><color rgba="{given}"/></material>'
+    (tmp_path / "a.urdf").write_text(f'<robot name="r"><link name="a"><visual>{look}</visual></link></robot>')
+    assert [piece.color for piece in Scenery(ts.load(tmp_path / "a.urdf")).visuals] == [drawn]
+
+
 def test_the_camera_frames_all_that_moves_and_not_a_vast_floor():
     world = ts.World()
     world.add_body("floor", ts.Box((100, 100, 1)), static=True, position=(0, 0, -0.5))
@@ -112,3 +168,5 @@ def test_one_world_of_a_batch_is_drawn():
     assert np.allclose(poses[0, scenery.links.index("cube")], sim["cube"].pose()[1])
     with pytest.raises(ts.ArgumentError, match="from 0 to 1"):
         ts.replay(run, world=2)
+    with pytest.raises(ts.ArgumentError, match="neither"):
+        ts.replay(floor(), world=1)

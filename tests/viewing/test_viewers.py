@@ -109,21 +109,26 @@ def test_a_watched_run_records_what_an_unwatched_one_does(tmp_path):
     assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
 
 
-@pytest.mark.skipif(os.name != "posix", reason="It sends Ctrl-C as a signal.")
-def test_the_view_command_serves_until_ctrl_c(tmp_path):
-    command = [sys.executable, "-m", "torsor", "view", odd_robot(tmp_path), "--port", "0"]
+@pytest.mark.skipif(os.name != "posix", reason="It needs a terminal, and sends Ctrl-C as a signal.")
+@pytest.mark.parametrize("words", ["view", "simulate --view --seconds 0.1 --out run.npz"])
+def test_on_a_terminal_a_command_serves_until_ctrl_c(tmp_path, words):
+    command = [sys.executable, "-m", "torsor", *words.split(), odd_robot(tmp_path), "--port", "0"]
     listening = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}  # A background job ignores it.
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **listening) as process:
+    ends, output = os.openpty(), {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, stdin=ends[1], **output, **listening) as process:
         try:
-            url = process.stdout.readline().split()[-1]
+            url = next(line for line in process.stdout if "The view is at" in line).split()[-1]
+            assert any("Ctrl-C ends it" in line for line in process.stdout)
+            assert words == "view" or len(ts.Recording.load(tmp_path / "run.npz")) == 101
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
                 assert b"<html" in page.read()
-            process.stdout.readline()
             time.sleep(0.1)
             process.send_signal(signal.SIGINT)
-            assert process.wait(20) == 0
+            assert (process.wait(20), process.stdout.read()) == (0, "")
         finally:
             process.kill()
+            for end in ends:
+                os.close(end)
 
 
 def test_other_commands_import_neither_viser_nor_matplotlib():

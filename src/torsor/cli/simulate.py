@@ -20,7 +20,8 @@ from torsor.formats.tables.columns import TORQUE
 from torsor.formats.tables.motion import read_motion
 from torsor.model.scene import PlacedRobot, mesh_files
 from torsor.robot import Robot, load
-from torsor.simulation import observing, recordings, standing
+from torsor.simulation import recordings, standing
+from torsor.simulation.energies import recorded_energies
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World, world_of
 from torsor.tracing import Array
@@ -113,7 +114,7 @@ def simulate(
     except (SimulationError, KeyboardInterrupt) as error:
         stopped = error
     recording = sim.stop_recording()
-    energies = observing.recorded_energies(sim._states, recording)
+    energies = recorded_energies(recording)
     if out is not None:
         with progress("Writing") as done:
             recordings.save(recording, out, done, energy=energies.sum(axis=0))

@@ -79,8 +79,11 @@ def tower(variant: Variant, count: int = 10) -> World:
 
 
 def tumble(variant: Variant) -> World:
-    """A box with no weight that spins at 10 rad/s, nearly about its middle axis."""
-    world, spin = World(gravity=(0, 0, 0)), np.array([0.1, 1.0, 0.1])
+    """A box with no weight that spins at 10 rad/s, nearly about its middle axis, and so keeps turning over.
+
+    For these sides, equal spins about x and z would be on the separatrix, and turn it over only once.
+    """
+    world, spin = World(gravity=(0, 0, 0)), np.array([0.02, 1.0, 0.1])
     shape, quaternion = Box(variant.side * np.array([1, 2, 4])), rotation.to_quaternion(variant.turn)
     spin = variant.turn @ spin * (10 / np.linalg.norm(spin))
     world.add_body("box", shape, mass=variant.mass, quaternion=quaternion, angular_velocity=spin)

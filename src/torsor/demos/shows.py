@@ -9,7 +9,8 @@ from torsor.demos.linkages import four_bar
 from torsor.demos.staging import Check, Staged, show
 from torsor.geometry import Box, Sphere
 from torsor.robot import load
-from torsor.simulation import observing, standing
+from torsor.simulation import standing
+from torsor.simulation.energies import recorded_energies
 from torsor.simulation.recordings import Recording
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World
@@ -26,13 +27,12 @@ MINIMUM_JERK = np.polynomial.Polynomial([0, 0, 0, 10, -15, 6])  # From 0 to 1 in
 @show("tumbling-body", "A weightless box spins about its middle axis, and keeps turning over", seconds=6.0)
 def _tumbling_body() -> Staged:
     sim = Simulation(scenes.tumble(scenes.Variant()))
-    sim["box"].v = (0.2, 10.0, 1.0, 0, 0, 0)  # The scene's own spin is on the separatrix, and turns it over only once.
 
     def judge(run: Recording) -> list[Check]:
         q, v, _ = run["box"]
         L = times(rotation.from_quaternion(q[:, 3:]), v[:, :3] @ sim.get("box.inertia"))
         drift = np.linalg.norm(L - L[0], axis=1).max() / np.linalg.norm(L[0])
-        return [Check("Change in its angular momentum, as a share", drift, 1e-4), _energy_kept(sim, run, 1e-4)]
+        return [Check("Change in its angular momentum, as a share", drift, 1e-4), _energy_kept(run, 1e-4)]
 
     return sim, judge
 
@@ -50,7 +50,7 @@ def _cradle() -> Staged:
         return [
             Check("The last ball's speed, less the 1 m/s of the first", last - 1, 1e-3, "m/s"),
             Check("The fastest of the others", max(others), 1e-3, "m/s"),
-            _energy_kept(sim, run, 1e-3),
+            _energy_kept(run, 1e-3),
         ]
 
     return sim, judge
@@ -86,7 +86,7 @@ def _four_bar() -> Staged:
     def judge(run: Recording) -> list[Check]:
         tips = robot.pose(run["linkage"].q, ["coupler_tip", "rocker_tip"])[..., :3, 3]
         gap = np.linalg.norm(tips[:, 0] - tips[:, 1], axis=1).max()
-        return [Check("The widest gap in the loop", gap, 2e-5, "m"), _energy_kept(sim, run, 5e-3)]
+        return [Check("The widest gap in the loop", gap, 2e-5, "m"), _energy_kept(run, 5e-3)]
 
     return sim, judge
 
@@ -197,7 +197,7 @@ def _robots() -> Staged:
     return sim, judge
 
 
-def _energy_kept(sim: Simulation, run: Recording, at_most: float) -> Check:
-    kinetic, potential = observing.recorded_energies(sim._states, run)
+def _energy_kept(run: Recording, at_most: float) -> Check:
+    kinetic, potential = recorded_energies(run)
     change = np.ptp(kinetic + potential) / kinetic.max()
     return Check("Change in the energy, as a share of the largest kinetic energy", change, at_most)

@@ -31,7 +31,8 @@ class _Meshes:
 
     def read_into(self, thing: Thing) -> Thing:
         if isinstance(thing, Body):
-            return thing._replace(shapes=tuple(self._shapes(thing.shapes, thing.name)))
+            visuals = thing.visuals and tuple(self._shapes(thing.visuals, thing.name))
+            return thing._replace(shapes=tuple(self._shapes(thing.shapes, thing.name)), visuals=visuals)
         links = tuple(map(self._link, thing.model.links, link_names(thing)))
         return thing._replace(model=dataclasses.replace(thing.model, links=links))
 
@@ -40,7 +41,6 @@ class _Meshes:
         return dataclasses.replace(link, visuals=visuals, collisions=collisions)
 
     def _shapes(self, shapes: Iterable[Geometry], link: str) -> Iterator[Geometry]:
-        """A mesh of several colours keeps them. One of a single colour takes its geometry's, if that has one."""
         for geometry in shapes:
             if not isinstance(geometry.shape, Mesh):
                 yield geometry
@@ -48,8 +48,7 @@ class _Meshes:
                 yield Geometry(PLACEHOLDER, geometry.pose, PLACEHOLDER_COLOR)
             else:
                 for own, mesh in parts.items():
-                    color = own or geometry.color if len(parts) > 1 else geometry.color or own
-                    yield Geometry(mesh, geometry.pose, color)
+                    yield Geometry(mesh, geometry.pose, _painted(own, geometry.color, is_one_of_several=len(parts) > 1))
 
     def _parts(self, mesh: Mesh, link: str) -> dict[Color | None, TriangleMesh]:
         if mesh not in self._read:
@@ -59,3 +58,10 @@ class _Meshes:
                 code, message = "missing-mesh" if mesh.tried else "bad-mesh", f'"{link}" is drawn as a cube: {error}'
                 self._read[mesh], self.faults[mesh] = {}, Finding("warning", code, message, link)
         return self._read[mesh]
+
+
+def _painted(own: Color | None, given: Color | None, *, is_one_of_several: bool) -> Color | None:
+    """A mesh's colour yields to its geometry's, unless it has several or that is white, as exporters leave it."""
+    if own is None or given is None:
+        return own or given
+    return (*own[:3], given[3]) if is_one_of_several or min(given[:3]) >= 1 else given

@@ -2,24 +2,26 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from torsor import geometry
-from torsor.findings import Finding
+from torsor.findings import Finding, Severity
 from torsor.geometry import HeightField, TriangleMesh
+from torsor.geometry.triangles import check_numbers
 from torsor.inertia import MassProperties
 from torsor.model.description import Model
 from torsor.model.joints import Joint
-from torsor.model.parts import Geometry, Link
+from torsor.model.parts import Frame, Geometry, Link
 from torsor.model.scene import Body, PlacedRobot, Scene, Thing
-from torsor.tracing import Array
+from torsor.spatial.transforms import checked_pose
+from torsor.tracing import Array, fixed
 
 _PLAIN_SHAPES = ("Box", "Capsule", "Cone", "Cylinder", "Ellipsoid", "Plane", "Sphere")
 _LINK = ("name", "mass", "center_of_mass", "inertia", "gravity_scale")
 _JOINT = ("name", "type", "parent", "child", "pose", "axis", "second_axis", "pitch", "mimic", "neutral")
-_ENERGY = ("armature", "stiffness", "spring_reference")  # A joint's, for plots.
+_ENERGY = ("stiffness", "spring_reference")  # A joint's, for plots.
 _LIMITS = {"lower": -np.inf, "upper": np.inf, "velocity": np.inf, "effort": np.inf}  # JSON has null for these.
 
 
@@ -42,7 +44,15 @@ def unpacked(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Scene:
     """Raises a `LookupError`, `TypeError` or `ValueError` for what `packed` would not give."""
     shapes = [_shape_from(arrays, k, **entry) for k, entry in enumerate(header["shapes"])]
     things = tuple(_thing_from(entry, shapes, header["gravity"]) for entry in header["things"])
-    return Scene(things, gravity=header["gravity"], findings=tuple(Finding(**each) for each in header["findings"]))
+    return Scene(things, gravity=header["gravity"], findings=tuple(map(_finding_from, header["findings"])))
+
+
+def _finding_from(entry: Mapping[str, Any]) -> Finding:
+    finding = Finding(**entry)
+    texts = (finding.code, finding.message, finding.name or "", finding.file or "")
+    if finding.severity not in get_args(Severity) or not all(isinstance(text, str) for text in texts):
+        raise ValueError("a finding is not in its form")
+    return finding
 
 
 def _fields(record: Any, names: Iterable[str]) -> dict[str, Any]:
@@ -56,7 +66,11 @@ def _thing(thing: Thing, numbers: dict[Any, int]) -> dict[str, Any]:
 
     if isinstance(thing, Body):
         mass = thing.mass_properties and _fields(thing.mass_properties, ("mass", "center_of_mass", "covariance"))
-        return _fields(thing, ("name", "kind", "pose", "velocity")) | {"shapes": listed(thing.shapes), "mass": mass}
+        looks = {
+            "collisions": listed(thing.shapes),
+            "visuals": None if thing.visuals is None else listed(thing.visuals),
+        }
+        return _fields(thing, ("name", "kind", "pose", "velocity")) | looks | {"mass": mass}
     model = thing.model
     links = [
         _fields(k, _LINK) | {"visuals": listed(k.visuals), "collisions": listed(k.collisions)} for k in model.links
@@ -66,13 +80,15 @@ def _thing(thing: Thing, numbers: dict[Any, int]) -> dict[str, Any]:
         | {name: [None if np.isinf(x) else x for x in getattr(joint, name)] for name in _LIMITS}
         for joint in model.joints
     ]
-    tree = {"links": links, "joints": joints, "placement": model.placement.tolist(), "actuated": model.actuated_joints}
-    return _fields(thing, ("name", "q", "v")) | {"kind": "robot"} | tree
+    frames = [_fields(frame, ("name", "link", "pose")) for frame in model.frames]
+    tree = {"links": links, "joints": joints, "frames": frames, "placement": model.placement.tolist()}
+    return _fields(thing, ("name", "q", "v")) | {"kind": "robot", "actuated": model.actuated_joints} | tree
 
 
 def _shape_from(arrays: Mapping[str, Array], k: int, type: str, **sizes: Any) -> Any:
     if type == "TriangleMesh":
-        return TriangleMesh(arrays[f"vertices{k}"], arrays[f"triangles{k}"])
+        check_numbers(mesh := TriangleMesh(arrays[f"vertices{k}"], arrays[f"triangles{k}"]))
+        return mesh
     if type == "HeightField":
         return HeightField(arrays[f"heights{k}"], **sizes)
     return {name: getattr(geometry, name) for name in _PLAIN_SHAPES}[type](**sizes)
@@ -80,20 +96,23 @@ def _shape_from(arrays: Mapping[str, Array], k: int, type: str, **sizes: Any) ->
 
 def _thing_from(entry: Mapping[str, Any], shapes: list[Any], gravity: Any) -> Thing:
     def listed(rows: Iterable[Mapping[str, Any]]) -> tuple[Geometry, ...]:
-        colors = (row["color"] and tuple(np.array(row["color"], float).reshape(4).tolist()) for row in rows)
+        colors = (None if row["color"] is None else tuple(fixed(row["color"], "color", (4,)).tolist()) for row in rows)
         return tuple(Geometry(shapes[row["shape"]], row["pose"], c) for row, c in zip(rows, colors, strict=True))
 
     name = str(entry["name"])
     if entry["kind"] != "robot":
-        X_WB, V = np.array(entry["pose"], float).reshape(4, 4), np.array(entry["velocity"], float).reshape(6)
-        mass = entry["mass"] and MassProperties(**entry["mass"])
-        return Body(name, entry["kind"], listed(entry["shapes"]), X_WB, V, mass)
+        if entry["kind"] not in ("free", "static", "scripted"):
+            raise ValueError(f"no thing is of the kind {entry['kind']!r}")
+        X_WB, V = checked_pose(entry["pose"], "pose"), fixed(entry["velocity"], "velocity", (6,))
+        mass = None if entry["mass"] is None else MassProperties(**entry["mass"])
+        visuals = None if entry["visuals"] is None else listed(entry["visuals"])
+        return Body(name, entry["kind"], listed(entry["collisions"]), X_WB, V, mass, visuals=visuals)
     links = tuple(Link(**link | {k: listed(link[k]) for k in ("visuals", "collisions")}) for link in entry["links"])
     joints = tuple(
         Joint(**joint | {k: [none if x is None else x for x in joint[k]] for k, none in _LIMITS.items()})
         for joint in entry["joints"]
     )
-    actuated = frozenset(entry["actuated"])
-    model = Model(name, links, joints, placement=entry["placement"], gravity=gravity, actuated=actuated)
-    q, v = np.array(entry["q"], float), np.array(entry["v"], float)
-    return PlacedRobot(name, model, q.reshape(model.coordinates.nq), v.reshape(model.coordinates.nv))
+    actuated, frames = frozenset(entry["actuated"]), tuple(Frame(**frame) for frame in entry["frames"])
+    model = Model(name, links, joints, frames=frames, placement=entry["placement"], gravity=gravity, actuated=actuated)
+    q, v = fixed(entry["q"], "q", (model.coordinates.nq,)), fixed(entry["v"], "v", (model.coordinates.nv,))
+    return PlacedRobot(name, model, q, v)

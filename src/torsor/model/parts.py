@@ -1,6 +1,7 @@
 """The named parts of a model, other than joints."""
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from torsor.inertia.tensor import checked_inertia
 from torsor.model.surfaces import PLAIN, Surface
 from torsor.records import Record
 from torsor.spatial.transforms import checked_pose
-from torsor.tracing import fixed
+from torsor.tracing import Array, fixed
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,11 @@ class Geometry(Record):
         if not isinstance(self.shape, Shape | Terrain):
             raise ArgumentError(f"a shape must be one such as torsor.Box, not {type(self.shape).__name__}.")
         self._store(pose=checked_pose(self.pose, "a shape's pose"))
+
+
+def moved(shapes: Iterable[Geometry], X_AB: Array) -> tuple[Geometry, ...]:
+    """From B's frame to A's."""
+    return tuple(replace(geometry, pose=X_AB @ geometry.pose) for geometry in shapes)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -32,6 +32,11 @@ class Body(NamedTuple):
     velocity: Array  # [ω, v] of its origin, in world axes.
     mass_properties: MassProperties | None = None  # Of a free one.
     decompose: bool = True  # Whether a concave mesh that moves is cut into convex pieces, or is taken as its hull.
+    visuals: tuple[Geometry, ...] | None = None  # `None` if it looks as it collides.
+
+    @property
+    def drawn(self) -> tuple[Geometry, ...]:
+        return self.shapes if self.visuals is None else self.visuals
 
 
 class PlacedRobot(NamedTuple):
@@ -91,7 +96,8 @@ def findings_in(robot: str, findings: Iterable[Finding]) -> Iterator[Finding]:
 def mesh_files(scene: Scene) -> list[str]:
     """Those of its robots and of its bodies."""
     files = [file for thing in scene.things if isinstance(thing, PlacedRobot) for file in thing.model.mesh_files]
-    shapes = (geometry.shape for thing in scene.things if isinstance(thing, Body) for geometry in thing.shapes)
+    bodies = (thing for thing in scene.things if isinstance(thing, Body))
+    shapes = (geometry.shape for body in bodies for geometry in (*body.shapes, *(body.visuals or ())))
     return files + [shape.resource for shape in shapes if isinstance(shape, Mesh)]
 
 

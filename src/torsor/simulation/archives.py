@@ -3,7 +3,6 @@
 import json
 import os
 import zipfile
-import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,17 +36,17 @@ def read_archive(path: str | os.PathLike[str], kind: str, newest: int) -> tuple[
             stream.seek(0)
             with np.load(stream, allow_pickle=False) as stored:
                 arrays = dict(stored)
-            found, version = str(arrays.pop("format", "")), int(arrays.pop("version", 0))
-            header = json.loads(str(arrays.pop("header", "null")))
+            if (found := str(arrays.pop("format", ""))) != f"torsor {kind}":
+                what = f"a {found.removeprefix('torsor ')}" if found.startswith("torsor ") else "not from Torsor"
+                raise ModelError(f"the file is {what}, and a {kind} is needed.", file)
+            if (version := int(arrays.pop("version", 0))) > newest:
+                raise ModelError(
+                    f"the {kind} has format version {version}, and this Torsor reads up to {newest}. Upgrade it.", file
+                )
+            if version < 1 or not all(isinstance(array, np.ndarray) for array in arrays.values()):
+                raise ValueError("it has no version, or an entry that is no array")
+            return json.loads(str(arrays.pop("header", "null"))), arrays
         except ModelError:
             raise
-        except (zipfile.BadZipFile, zlib.error, ValueError, TypeError, EOFError, MemoryError, RuntimeError) as error:
+        except Exception as error:  # zipfile, its decompressors and NumPy's parser each have several of their own.
             raise ModelError(f"the file is not a Torsor {kind} in .npz form, or is damaged ({error}).", file) from None
-    if found != f"torsor {kind}":
-        what = f"a {found.removeprefix('torsor ')}" if found.startswith("torsor ") else "not from Torsor"
-        raise ModelError(f"the file is {what}, and a {kind} is needed.", file)
-    if not 1 <= version <= newest:
-        raise ModelError(
-            f"the {kind} has format version {version}, and this Torsor reads up to {newest}. Upgrade it.", file
-        )
-    return header, arrays

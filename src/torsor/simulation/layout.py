@@ -35,6 +35,8 @@ class Layout:
         self.scene, self.dt, self.sizes, blueprints = scene, dt, Counter[str](), dict[Any, Blueprint]()
         self.units = {thing.name: Unit(thing, scene.gravity, self.sizes, blueprints) for thing in scene.things}
         self.movers = [unit for unit in self.units.values() if unit.nv]
+        unpadded = [k for unit in self.movers for k in range(unit.v.start, unit.v.stop)]
+        self.velocities = np.array(unpadded, int)  # The lanes that they are in, among those of all the triples.
         self.things = {thing.name: thing for thing in scene.things}
         mounts = [unit.mount(link) for unit in self.units.values() for link in unit.links]
         self.arrangement = Arrangement(shapes, mounts, excluded_by(scene.rules, self.things))

@@ -14,16 +14,13 @@ from torsor.model.scene import links_called
 from torsor.robot import Robot
 from torsor.simulation.engine.running import locate
 from torsor.simulation.engine.workspace import Workspace
-from torsor.simulation.recordings import Recording
 from torsor.simulation.runner import Runner
 from torsor.simulation.states import States
 from torsor.simulation.units import Unit
 from torsor.simulation.workspaces import new_workspace
 from torsor.spatial import pose
-from torsor.spatial.vectors import times
 from torsor.tracing import Array
 
-_ROWS_AT_A_TIME = 4096
 _COPIED = ("point", "normal", "distance", "identity")
 _TOUCHING = 1e-8  # In metres. A point that is further off and bears no force was only looked ahead to.
 
@@ -71,22 +68,6 @@ def _for_each(body: Unit, result: Array, frames: Any) -> Array:
         if name != body.name:
             raise unknown_name("frame", name, [body.name])
     return result if isinstance(frames, str) else np.repeat(result[:, None], len(names), axis=1)
-
-
-def energies(states: States, unit: Unit, q: Array, v: Array) -> tuple[Array, Array]:
-    """Kinetic and potential, from each world's own masses and gravity. A lone world may have many rows of q and v."""
-    rows = states["link_inertias"][:, unit.spans["links"]]
-    X, V = poses(unit, q, unit.links), velocities(unit, q, v, unit.links, "local")
-    m, c, I, w = rows["mass"], rows["center_of_mass"], rows["inertia"], V[..., :3]
-    kinetic = np.sum(m[..., None] * (V[..., 3:] + np.cross(w, c)) ** 2 + w * times(I, w), axis=(1, 2)) / 2
-    weight = m if unit.is_body else m * [link.gravity_scale for link in unit.robot.model.links]
-    potential = -np.sum(weight[..., None] * (times(X[..., :3, :3], c) + X[..., :3, 3]) * states["gravity"], axis=(1, 2))
-    if not unit.is_body:
-        armature = states["settings"]["armature"][:, unit.spans["triples"]].reshape(states.count, -1)[:, : unit.nv]
-        kinetic += np.sum(armature * v * v, axis=1) / 2
-        if any(joint.stiffness.any() for joint in unit.robot.model.joints):
-            potential += unit.weightless.potential_energy(q)
-    return kinetic, potential
 
 
 def as_simulated(states: States, unit: Unit) -> Robot:
@@ -138,23 +119,6 @@ def contact_wrenches(states: States, names: list[str], other: str | None, origin
     wrenches = np.zeros((states.count, 6))
     np.add.at(wrenches, found.world, (counted @ np.array([-1.0, 1.0]))[:, None] * np.hstack([torques, found.force]))
     return wrenches
-
-
-def total_energies(states: States) -> Array:
-    """(2, worlds)."""
-    free = (energies(states, unit, *state_of(states, unit)) for unit in states.layout.movers if not unit.is_scripted)
-    return sum(map(np.array, free), np.zeros((2, states.count)))
-
-
-def recorded_energies(states: States, recording: Recording) -> Array:
-    """(2, rows), for a lone world."""
-    total = np.zeros((2, len(recording)))
-    for unit in (unit for unit in states.layout.movers if not unit.is_scripted):
-        q, v, _ = recording[unit.name]
-        for first in range(0, len(recording), _ROWS_AT_A_TIME):
-            rows = slice(first, first + _ROWS_AT_A_TIME)
-            total[:, rows] += energies(states, unit, q[rows], v[rows])
-    return total
 
 
 class Probes:

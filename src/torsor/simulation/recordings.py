@@ -14,6 +14,7 @@ from torsor.formats.output import check_output
 from torsor.formats.tables.writing import write_table
 from torsor.model.scene import SEPARATOR, Body, Scene
 from torsor.simulation.archives import read_archive, write_archive
+from torsor.simulation.properties import Properties, property_shapes
 from torsor.tracing import Array
 
 VERSION = 1
@@ -35,9 +36,16 @@ class Recording:
     """
 
     def __init__(
-        self, t: Array, tracks: dict[str, Track], sensors: dict[str, Array], labels: dict[str, Any], scene: Scene
+        self,
+        t: Array,
+        tracks: dict[str, Track],
+        sensors: dict[str, Array],
+        labels: dict[str, Any],
+        scene: Scene,
+        properties: Properties,
     ) -> None:
         self.t, self._tracks, self._sensors, self._labels, self._scene = t, tracks, sensors, labels, scene
+        self._properties = properties
 
     def __repr__(self) -> str:
         return f"<Recording: {len(self):,} rows of {len(self._tracks)} things and {len(self._sensors)} sensors>"
@@ -73,21 +81,40 @@ class Recording:
                 for k, name in enumerate(labels["things"])
             }
             sensors = {name: arrays[f"sensor{k}"] for k, name in enumerate(labels["sensors"])}
-            recording = cls(arrays["t"], tracks, sensors, labels, unpacked(labels.pop("scene"), arrays))
-            if recording._fits():
-                return recording
-        except (LookupError, TypeError, ValueError, AttributeError):
-            pass
-        raise ModelError("the recording is damaged: its parts are missing, or do not fit together.", file_name(path))
+            scene, properties = (
+                unpacked(labels.pop("scene"), arrays),
+                Properties(*(arrays[f] for f in Properties._fields)),
+            )
+            recording = cls(arrays["t"], tracks, sensors, labels, scene, properties)
+            recording._check()
+        except KeyError as error:
+            fault = f"it has no {error}"
+        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+            fault = str(error).rstrip(".")
+        else:
+            return recording
+        raise ModelError(f"the recording is damaged ({fault}). Copy or record it again.", file_name(path))
 
-    def _fits(self) -> bool:
-        sizes = {thing.name: 7 if isinstance(thing, Body) else len(thing.q) for thing in self._scene.things}
-        return (
-            self.t.ndim in (1, 2)
-            and self.t.size > 0
-            and all(a.shape == (*self.t.shape, len(names)) for names, a in self._columns())
-            and all(track.q.shape[-1] == sizes[name] for name, track in self._tracks.items())
-        )
+    def _check(self) -> None:
+        """Raises a `ValueError` unless the arrays are what the labels and the scene say."""
+        t, sizes = self.t, {}
+        for thing in self._scene.things:
+            if not isinstance(thing, Body):
+                sizes[thing.name] = [len(thing.q), len(thing.v)]
+            elif thing.kind != "static":
+                sizes[thing.name] = [7, 6]
+        labelled = {name: list(map(len, labels)) for name, labels in self._labels["things"].items()}
+        if labelled != {name: size for name, size in sizes.items() if size[1]}:
+            raise ValueError("its rows do not fit the things of its scene")
+        shapes = [(array, (*t.shape, len(names))) for names, array in self._columns()]
+        shapes += zip(self._properties, ((*t.shape[:-1], *s) for s in property_shapes(self._scene)), strict=True)
+        if t.ndim not in (1, 2) or not t.size or any(array.shape != shape for array, shape in shapes):
+            raise ValueError("its arrays do not fit together")
+        if t.dtype != float or any(array.dtype != float for array, _ in shapes):
+            raise ValueError("its arrays must be of float64")
+        states = (array for track in self._tracks.values() for array in (track.q, track.v))
+        if not all(np.isfinite(array).all() for array in (t, *states)):
+            raise ValueError("a time or a state is not finite")
 
     def _columns(self, kinds: Container[str] = _PREFIXES) -> Iterator[tuple[list[str], Array]]:
         """With one thing, its columns are named as `read_log` reads them."""
@@ -106,6 +133,20 @@ def recorded_scene(recording: Recording) -> Scene:
     return recording._scene
 
 
+def world_index(recording: Recording, world: int) -> tuple[Any, ...]:
+    """What picks that world out of any of its arrays."""
+    count = len(recording.t) if recording.t.ndim == 2 else 1
+    if isinstance(world, bool) or not isinstance(world, int | np.integer) or not 0 <= world < count:
+        raise ArgumentError(f"world must be a number from 0 to {count - 1}, not {world!r}.")
+    return (world,) if recording.t.ndim == 2 else ()
+
+
+def recorded_properties(recording: Recording, world: int) -> Properties:
+    """As they were at its end."""
+    pick = world_index(recording, world)
+    return Properties._make(array[pick] for array in recording._properties)
+
+
 def check_suffix(file: str) -> bool:
     """Whether it is to be an archive rather than a table. A pipe or a device gets a table."""
     suffix = Path(file).suffix.lower()
@@ -121,7 +162,6 @@ def save(recording: Recording, file: str, progress: Callable[[float], None] = la
         from torsor.model.baking import baked  # Only this has a use for reading meshes.
         from torsor.model.packing import packed
 
-        check_output(file, ())
         scene, shapes = packed(baked(recording._scene))
         arrays = {
             f"{field}{k}": a
@@ -129,6 +169,7 @@ def save(recording: Recording, file: str, progress: Callable[[float], None] = la
             for field, a in track._asdict().items()
         }
         arrays |= {f"sensor{k}": array for k, array in enumerate(recording._sensors.values())}
+        arrays |= recording._properties._asdict()
         write_archive(file, "recording", VERSION, recording._labels | {"scene": scene}, {"t": t, **arrays, **shapes})
         return
     check_output(file, ())

@@ -16,6 +16,7 @@ from torsor.limits import MAX_WORLDS, STEP_SECONDS
 from torsor.records import read_only
 from torsor.simulation import observing, parameters, snapshots
 from torsor.simulation.controllers import Controllers
+from torsor.simulation.energies import present_energies
 from torsor.simulation.engine.sleeping import REST_SECONDS
 from torsor.simulation.handles import Simulated
 from torsor.simulation.layout import Layout
@@ -202,11 +203,11 @@ class Simulation:
 
     def kinetic_energy(self) -> Array:
         """Of all that can be pushed, in joules."""
-        return self._shown(observing.total_energies(self._states)[0])
+        return self._shown(present_energies(self._states)[0])
 
     def potential_energy(self) -> Array:
         """That of gravity, from the world's origin, and that of the joints' springs."""
-        return self._shown(observing.total_energies(self._states)[1])
+        return self._shown(present_energies(self._states)[1])
 
     def raycast(self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf) -> Array:
         """How far each ray goes before it crosses a surface, or inf. In a batch, see `ray_hits`."""

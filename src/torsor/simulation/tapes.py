@@ -10,6 +10,7 @@ from torsor.limits import MAX_RECORDED_NUMBERS
 from torsor.simulation.blueprints import padded, triples_for
 from torsor.simulation.commands import COMMANDS, checked_command
 from torsor.simulation.engine import running
+from torsor.simulation.properties import Properties, properties_of
 from torsor.simulation.recordings import Recording, Track
 from torsor.simulation.runner import Runner
 from torsor.simulation.units import Unit
@@ -59,7 +60,8 @@ class Tape:
             "things": {u.name: u.labels() for u in layout.movers},
             "sensors": {n: s.labels for n, s in layout.sensors.items()},
         }
-        return Recording(shown(steps[..., 0]) * layout.dt, tracks, sensors, labels, layout.scene)
+        properties = Properties._make(array if batch else array[0] for array in properties_of(self._runner.states))
+        return Recording(shown(steps[..., 0]) * layout.dt, tracks, sensors, labels, layout.scene, properties)
 
 
 class Feeds:

@@ -78,9 +78,9 @@ class Unit:
         thing = self.thing
         if not isinstance(thing, Body):
             return Robot(thing.model)
-        (row,), shapes = self.link_inertias(), thing.shapes
+        (row,) = self.link_inertias()
         mass = {field: row[field] for field in LinkInertia._fields}
-        model = body_model(thing.name, is_static=not self.nv, visuals=shapes, collisions=shapes, **mass)
+        model = body_model(thing.name, is_static=not self.nv, visuals=thing.drawn, collisions=thing.shapes, **mass)
         return Robot(dataclasses.replace(model, placement=None if self.nv else thing.pose, gravity=self._gravity))
 
     @functools.cached_property

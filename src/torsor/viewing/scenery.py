@@ -19,11 +19,10 @@ from torsor.model.baking import baked
 from torsor.model.loops import poses_of_links
 from torsor.model.scene import Body, Scene, Thing, link_names, scene_of
 from torsor.robot import Robot
-from torsor.simulation.recordings import Recording, recorded_scene
+from torsor.simulation.recordings import Recording, recorded_scene, world_index
 from torsor.simulation.world import World
 from torsor.spatial import pose, transform_point
 from torsor.tracing import Array
-from torsor.viewing.timelines import world_index
 
 Subject: TypeAlias = Robot | World | Scene | Recording
 
@@ -73,7 +72,7 @@ class Scenery:
                 )
 
         for thing in self.scene.things:
-            links = [(thing.shapes,) * 2] if isinstance(thing, Body) else _shapes(thing.model.links)
+            links = [(thing.drawn, thing.shapes)] if isinstance(thing, Body) else _shapes(thing.model.links)
             moves = thing.kind != "static" if isinstance(thing, Body) else bool(len(thing.q))
             for visuals, collisions in links:
                 default = (*next(colors), 1.0) if moves else _STILL

@@ -1,20 +1,16 @@
 """The rows and the times of one world of a recording."""
 
-from typing import Any
-
 import numpy as np
 
 from torsor.errors import ArgumentError
-from torsor.simulation.recordings import Recording
+from torsor.simulation.recordings import Recording, world_index
 from torsor.tracing import Array
 
 
-def world_index(recording: Recording, world: int) -> tuple[Any, ...]:
-    """What picks that world out of any of its arrays."""
-    count = len(recording.t) if recording.t.ndim == 2 else 1
-    if isinstance(world, bool) or not isinstance(world, int | np.integer) or not 0 <= world < count:
-        raise ArgumentError(f"world must be a number from 0 to {count - 1}, not {world!r}.")
-    return (world,) if recording.t.ndim == 2 else ()
+def refuse_a_world(world: int) -> None:
+    """For a subject that has only the one."""
+    if world != 0:
+        raise ArgumentError("world picks one of the worlds of a simulation or a recording, and this is neither.")
 
 
 def elapsed(recording: Recording, world: int) -> Array:

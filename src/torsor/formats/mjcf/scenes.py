@@ -20,6 +20,7 @@ from torsor.formats.xml import Element, times
 from torsor.inertia import MassProperties
 from torsor.model import Geometry, Link, Model, Sensor, checks
 from torsor.model.description import WORLD
+from torsor.model.parts import moved
 from torsor.model.scene import SEPARATOR, Body, PairRule, Scene, Thing, at_rest, findings_in
 from torsor.records import read_only
 from torsor.spatial import inverse
@@ -58,11 +59,16 @@ class _Splitter:
         self.sensors: list[Sensor] = []
         self._of_world: dict[Geom, str] = {}
         self._of_link: dict[str, tuple[str, str]] = {}  # The thing that a link is in, and the scene's name for it.
-        names = Names(self._bodies)
+        names, scenery = Names(self._bodies), dict.fromkeys(whole.model.links[0].visuals, True)
         for geom, geometry in whole.collisions.items():
             if geom.body.parent is None:
                 self._of_world[geom] = names.new(geom.element.get("name") or geom.element.get("type") or "sphere")
-                self.things.append(_body(self._of_world[geom], "static", (geometry,), np.eye(4)))
+                is_shown = scenery.pop(geometry, False)
+                self.things.append(
+                    _body(self._of_world[geom], "static", (geometry,), None if is_shown else (), np.eye(4))
+                )
+        if scenery:  # What is left can touch nothing.
+            self.things.append(_body(names.new("scenery"), "static", (), tuple(scenery), np.eye(4)))
 
     def name_of(self, geom: Geom) -> str:
         return self._of_world.get(geom) or self._of_link[geom.body.name][1]
@@ -81,7 +87,8 @@ class _Splitter:
             for link in links:
                 self._add_unmoving(link, self._bodies[link.name])
         elif (mass := _lone_mass(piece)) is not None:
-            self.things.append(_body(top.name, "free", links[0].collisions, top.X_WB)._replace(mass_properties=mass))
+            free = _body(top.name, "free", links[0].collisions, links[0].visuals or None, top.X_WB)
+            self.things.append(free._replace(mass_properties=mass))
             self._of_link[top.name] = top.name, top.name
         else:
             self._add_robot(top.name, piece, links)
@@ -94,11 +101,12 @@ class _Splitter:
         owner = body.weld.name if body.weld.is_mocap else body.name
         self._of_link[body.name] = owner, owner
         if owner == body.name:
-            self.things.append(_body(owner, "scripted" if body.is_mocap else "static", link.collisions, body.X_WB))
+            kind: Literal["scripted", "static"] = "scripted" if body.is_mocap else "static"
+            self.things.append(_body(owner, kind, link.collisions, link.visuals or None, body.X_WB))
         elif isinstance(last := self.things[-1], Body):
             X = inverse(body.weld.X_WB) @ body.X_WB
-            shapes = (dataclasses.replace(shape, pose=X @ shape.pose) for shape in link.collisions)
-            self.things[-1] = last._replace(shapes=(*last.shapes, *shapes))
+            visuals = (*(last.visuals or ()), *moved(link.visuals, X))
+            self.things[-1] = last._replace(shapes=(*last.shapes, *moved(link.collisions, X)), visuals=visuals or None)
 
     def _add_robot(self, name: str, piece: Model, links: list[Link]) -> None:
         self.things.append(at_rest(name, piece)._replace(excluded=piece.excluded))
@@ -121,9 +129,15 @@ class _Splitter:
                 self.sensors.append(dataclasses.replace(sensor, on=owner, pose=X @ sensor.pose))
 
 
-def _body(name: str, kind: Literal["free", "static", "scripted"], shapes: tuple[Geometry, ...], X_WB: Array) -> Body:
+def _body(
+    name: str,
+    kind: Literal["free", "static", "scripted"],
+    shapes: tuple[Geometry, ...],
+    visuals: tuple[Geometry, ...] | None,
+    X_WB: Array,
+) -> Body:
     """In MuJoCo a mesh collides as its hull."""
-    return Body(name, kind, shapes, read_only(X_WB), _STILL, decompose=False)
+    return Body(name, kind, shapes, read_only(X_WB), _STILL, decompose=False, visuals=visuals)
 
 
 def _lone_mass(piece: Model) -> MassProperties | None:

@@ -10,7 +10,7 @@ from torsor.errors import ArgumentError, ModelError, RobotPhysicsError
 from torsor.findings import Finding
 from torsor.formats.inertials import ENTRIES
 from torsor.formats.sdf.frames import Frames, Item
-from torsor.formats.sdf.shapes import ShapeReader
+from torsor.formats.sdf.shapes import ShapeReader, as_sheet
 from torsor.formats.sdf.values import find, flag, forgiving, given, number, read_pose, switch
 from torsor.formats.xml import Element
 from torsor.geometry import Shape
@@ -44,12 +44,13 @@ class LinkReader:
         )
 
     def _read_shapes(self, link: Item, tag: str, can_move: bool) -> dict[Element, Geometry]:
-        shapes = {}
+        """A plane that is only seen, such as a sign, is not drawn without end as one that collides is."""
+        shapes, is_floor = {}, any(find(each, "geometry/plane") for each in link.element.find_all("collision"))
         for element in link.element.find_all(tag):
             with forgiving(self._findings, "The <visual> is left out.") if tag == "visual" else nullcontext():
                 X_LG = self._frames.placed(element, link)
                 if shape := self._shapes.read(element, X_LG, link.scope.document, can_move=can_move):
-                    shapes[element] = shape
+                    shapes[element] = shape if is_floor else as_sheet(element, shape)
         return shapes
 
     def _read_inertial(self, link: Element, can_move: bool) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from torsor.findings import Finding
 from torsor.formats.sdf.documents import Document
 from torsor.formats.sdf.heightmaps import read_heightmap
 from torsor.formats.sdf.surfaces import read_surface
-from torsor.formats.sdf.values import flag, given, number, text, vector
+from torsor.formats.sdf.values import find, flag, given, number, text, vector
 from torsor.formats.xml import Element
 from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, Mesh, Plane, Shape, Sphere, TriangleMesh
 from torsor.geometry.shapes import Submesh
@@ -16,6 +16,7 @@ from torsor.model import Geometry
 from torsor.spatial.vectors import across
 from torsor.tracing import Array
 
+_SHEET = 1e-4  # Its thickness, in metres.
 _ONES = (1.0, 1.0, 1.0)
 _DRAKE = ("drake:capsule", "drake:ellipsoid")
 _ROUND = {"cylinder": (Cylinder, 1.0), "capsule": (Capsule, 0.5), "cone": (Cone, 0.5)}  # With the default radius.
@@ -93,6 +94,14 @@ class ShapeReader:
         return (
             Submesh(mesh, name, centered=flag(element, "submesh/center")) if name not in ("", "__default__") else mesh
         )
+
+
+def as_sheet(visual: Element, geometry: Geometry) -> Geometry:
+    """A <plane> at its <size>, if it has one. Anything else as it is."""
+    size = vector(find(visual, "geometry/plane"), "size", (0.0, 0.0))
+    if not isinstance(geometry.shape, Plane) or min(size) <= 0:
+        return geometry
+    return Geometry(Box((*size, _SHEET)), geometry.pose, geometry.color)
 
 
 def _facing(normal: tuple[float, ...]) -> Array:

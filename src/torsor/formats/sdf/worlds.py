@@ -19,6 +19,7 @@ from torsor.model import Model, Sensor
 from torsor.model.checks import report
 from torsor.model.description import GRAVITY, WORLD
 from torsor.model.loops import poses_of_links
+from torsor.model.parts import moved
 from torsor.model.scene import SEPARATOR, Body, PlacedRobot, Scene, Thing, at_rest, findings_in
 from torsor.records import read_only
 from torsor.spatial import pose, rotation
@@ -145,11 +146,10 @@ def _as_body(model: Model, X_WM: Array) -> tuple[Body, list[Sensor]] | None:
         body = Body(model.name, "free", first.collisions, read_only(X_WR @ X_RL[first.name]), _AT_REST, mass, False)
         X_RL = {first.name: np.eye(4)}
     else:
-        shapes = [
-            dataclasses.replace(g, pose=X_RL[link.name] @ g.pose) for link in model.links for g in link.collisions
-        ]
-        body = Body(model.name, "static", tuple(shapes), read_only(X_WR), _AT_REST)
-    return body, [
+        shapes = tuple(g for link in model.links for g in moved(link.collisions, X_RL[link.name]))
+        body = Body(model.name, "static", shapes, read_only(X_WR), _AT_REST)
+    visuals = tuple(g for link in model.links for g in moved(link.visuals, X_RL[link.name]))
+    return body._replace(visuals=visuals or None), [
         dataclasses.replace(s, name=model.name + SEPARATOR + s.name, on=model.name, pose=X_RL[s.on] @ s.pose)
         for s in model.sensors
     ]

@@ -3,7 +3,6 @@
 import sys
 from typing import overload
 
-from torsor.errors import ArgumentError
 from torsor.findings import Report
 from torsor.simulation.recordings import Recording
 from torsor.simulation.simulation import Simulation
@@ -15,6 +14,7 @@ from torsor.viewing.browser.remarks import audited
 from torsor.viewing.browser.server import DEFAULT_PORT, LOOPBACK
 from torsor.viewing.browser.viewer import Viewer
 from torsor.viewing.scenery import Scenery, Subject, scene_in
+from torsor.viewing.timelines import refuse_a_world
 
 
 @overload
@@ -31,9 +31,8 @@ def view(subject: Subject | Simulation, *, host: str = LOOPBACK, port: int = DEF
         viewer = LiveViewer(subject, world, host, port)
     elif isinstance(subject, Recording):
         viewer = PlaybackViewer(subject, world, host, port)
-    elif world != 0:
-        raise ArgumentError("world picks one of the worlds of a simulation or a recording, and this is neither.")
     else:
+        refuse_a_world(world)
         scenery = Scenery(subject)
         known = Report([*scenery.findings, *(subject.report if isinstance(subject, World) else ())])
         viewer = PosingViewer(scenery, audited(scene_in(subject), known), host, port)

@@ -13,7 +13,7 @@ from torsor.viewing.browser.server import Server
 from torsor.viewing.browser.stage import Stage
 from torsor.viewing.browser.viewer import FRAME_SECONDS, inline_frame
 from torsor.viewing.scenery import Scenery, Subject
-from torsor.viewing.timelines import elapsed
+from torsor.viewing.timelines import elapsed, refuse_a_world
 
 _FEWEST_FRAMES = 200  # If the recording has them, however short it is: a quick event is watched slowly.
 
@@ -44,6 +44,7 @@ def replay(subject: Subject, *, world: int = 0) -> Replay:
         rows = _thinned(t, moving=sum(scenery.moves[piece.link] for piece in scenery.visuals))
         poses, waits = scenery.recorded_poses(subject, rows, world=world), np.diff(t[rows])
     else:
+        refuse_a_world(world)
         poses, waits = scenery.poses()[None], np.zeros(0)
     server = Server()  # viser records only through one. It is on the loopback address, and only for this moment.
     try:

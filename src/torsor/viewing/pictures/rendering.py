@@ -13,14 +13,14 @@ from torsor.limits import MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS, MAX_PICTUR
 from torsor.model.configurations import checked_positions, start_pose
 from torsor.model.scene import PlacedRobot
 from torsor.robot import Robot
-from torsor.simulation.recordings import Recording
+from torsor.simulation.recordings import Recording, world_index
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import PerJoint
 from torsor.tracing import Array, fixed, positive
 from torsor.viewing.pictures.files import check_picture_file, write_gif, write_png
 from torsor.viewing.pictures.studio import Shot, Studio
 from torsor.viewing.scenery import Scenery, Subject
-from torsor.viewing.timelines import elapsed, world_index
+from torsor.viewing.timelines import elapsed, refuse_a_world
 
 _STILL_SIZE, _ANIMATION_SIZE = (960, 600), (560, 350)
 _HUNDREDTHS = 4  # Of a second, for each frame: GIF counts time in these.
@@ -56,14 +56,14 @@ def render(
     size = (_ANIMATION_SIZE if is_animated else _STILL_SIZE) if size is None else _checked_size(size)
     shot = Shot(size, _angle(azimuth, "azimuth"), _angle(elevation, "elevation"), positive(zoom, "zoom"))
     speed, subject = positive(speed, "speed"), subject.rollout(steps=0) if isinstance(subject, Simulation) else subject
+    if not isinstance(subject, Recording):
+        refuse_a_world(world)
 
     scenery = Scenery(subject)
     if isinstance(subject, Recording):
         t = subject.t[world_index(subject, world)]
         rows = _frames(elapsed(subject, world), speed, size) if is_animated else _nearest(t, time)
         poses = scenery.recorded_poses(subject, rows, world=world)
-    elif world != 0:
-        raise ArgumentError("world picks one of the worlds of a simulation or a recording, and this is neither.")
     elif isinstance(subject, Robot) and q is not None:
         poses = scenery.poses({subject.name: checked_positions(subject.model, q, "q", start_pose(subject.model))})[None]
     else:

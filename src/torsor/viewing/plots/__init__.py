@@ -1,1 +1,1 @@
-"""Plots against time. Only `figures` uses matplotlib, and imports it when it first draws."""
+"""Plots against time. matplotlib is imported when `figures` first draws."""

@@ -52,13 +52,13 @@ def check_plot_file(file: str, inputs: Sequence[str] = ()) -> None:
 
 
 def figure_of(title: str, t: Array, rows: Sequence[Row]) -> "Figure":
-    from matplotlib.figure import Figure
+    from torsor.viewing.plots.inline import InlineFigure
 
     columns, letters = max(len(row.panels) for row in rows), max(len(_shown(n)) for r in rows for n in ("", *r.names))
     step = _PANEL[0] + _GAP[0], _PANEL[1] + _GAP[1]
     width = _LEFT + columns * step[0] - _GAP[0] + (0.75 + _LETTER * letters if letters else 0.3)
     height = _TOP + len(rows) * step[1] - _GAP[1] + _BOTTOM
-    figure = Figure((width, height), dpi=_DPI, facecolor="white")
+    figure = InlineFigure((width, height), dpi=_DPI, facecolor="white")
     figure.set_layout_engine("none")
     figure.text(_LEFT / width, 1 - 0.2 / height, _shown(title, 160), size=12, weight="bold", va="top", **_PLAIN)
     for i, row in enumerate(rows):

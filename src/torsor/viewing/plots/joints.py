@@ -42,9 +42,9 @@ def free_row(name: str, q: Array, v: Array) -> Row:
     return Row(panels, ("x", "y", "z"), name)
 
 
-def robot_rows(name: str, robot: Robot, track: Track) -> Iterator[Row]:
+def robot_rows(name: str, robot: Robot, track: Track, effort: Array) -> Iterator[Row]:
     """One for a floating base, and one for each limb."""
-    coordinates, turns, effort = robot.model.coordinates, _turns(robot.model), robot.limits.effort
+    coordinates, turns = robot.model.coordinates, _turns(robot.model)
     labels, positions = coordinates.labels(velocities=True), np.zeros(track.v.shape)
     for joint in coordinates.joints.values():
         place = coordinates.places[joint.name]

@@ -12,12 +12,13 @@ from torsor.limits import MAX_PLOT_ROWS
 from torsor.model.coordinates import name_list
 from torsor.model.scene import Body, Scene
 from torsor.robot import Robot
-from torsor.simulation.recordings import Recording, Track, recorded_scene
+from torsor.simulation.energies import recorded_energies
+from torsor.simulation.properties import places
+from torsor.simulation.recordings import Recording, Track, recorded_properties, recorded_scene, world_index
 from torsor.tracing import Array
-from torsor.viewing.plots.energy import energies
 from torsor.viewing.plots.figures import COLORS, Panel, Row, check_plot_file, figure_of, save_figure
 from torsor.viewing.plots.joints import free_row, robot_rows
-from torsor.viewing.timelines import elapsed, world_index
+from torsor.viewing.timelines import elapsed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,25 +51,27 @@ def plot(
         if name not in tracks:
             raise unknown_name("moving body or robot", name, tracks)
 
-    rows = list(_motion_rows(scene, {name: tracks[name] for name in chosen}))
+    efforts = recorded_properties(recording, world).efforts
+    rows = list(_motion_rows(scene, {name: tracks[name] for name in chosen}, efforts))
     title = f"{next(iter(chosen)) if len(chosen) == 1 else counted(len(chosen), 'moving thing')}, {np.ptp(t):.6g} s"
     if len(rows) > MAX_PLOT_ROWS:
         title += f": the first {MAX_PLOT_ROWS} of {len(rows)} limbs and bodies"
     channels = recording._labels["sensors"]
     forces = {name: array[pick] for name, array in recording.sensors.items() if list(channels[name]) == _CONTACT}
-    figure = figure_of(title, t, [*rows[:MAX_PLOT_ROWS], _energy_row(scene, tracks, len(t)), *_contact_rows(forces)])
+    energy = _energy_row(*recorded_energies(recording, world))
+    figure = figure_of(title, t, [*rows[:MAX_PLOT_ROWS], energy, *_contact_rows(forces)])
     if file is not None:
         save_figure(figure, file)
     return figure
 
 
-def _motion_rows(scene: Scene, tracks: Mapping[str, Track]) -> Iterator[Row]:
-    bodies = {}
+def _motion_rows(scene: Scene, tracks: Mapping[str, Track], efforts: Array) -> Iterator[Row]:
+    bodies, where = {}, places(scene)
     for thing in (thing for thing in scene.things if thing.name in tracks):
         if isinstance(thing, Body):
             bodies[thing.name] = tracks[thing.name]
         else:
-            yield from robot_rows(thing.name, Robot(thing.model), tracks[thing.name])
+            yield from robot_rows(thing.name, Robot(thing.model), tracks[thing.name], efforts[where[thing.name].v])
     if len(bodies) <= _BODIES_APART:
         yield from (free_row(name, q, v) for name, (q, v, _) in bodies.items())
         return
@@ -84,8 +87,7 @@ def _motion_rows(scene: Scene, tracks: Mapping[str, Track]) -> Iterator[Row]:
     yield Row(panels, shown, "Bodies" + _among(shown, bodies, "move furthest"))
 
 
-def _energy_row(scene: Scene, tracks: Mapping[str, Track], rows: int) -> Row:
-    kinetic, potential = energies(scene, tracks, rows)
+def _energy_row(kinetic: Array, potential: Array) -> Row:
     values = np.column_stack([kinetic, potential, kinetic + potential])
     change = np.where([False, False, True], values - values[0], np.nan)  # On its own scale, where a drift shows.
     panels = [Panel("energy", "J", values), Panel("change in the total", "J", change)]

@@ -1,0 +1,56 @@
+"""Kinetic and potential energy, of a simulation now or along a recording, with the masses that `set` left.
+
+A `Robot` has its own masses compiled in. Here they differ from world to world, so its links' motions are weighed.
+"""
+
+import numpy as np
+
+from torsor.model.scene import Body
+from torsor.robot import Robot
+from torsor.simulation.observing import state_of
+from torsor.simulation.properties import Properties, places, properties_of
+from torsor.simulation.recordings import Recording, recorded_properties, recorded_scene, world_index
+from torsor.simulation.states import States
+from torsor.spatial import pose
+from torsor.spatial.vectors import times
+from torsor.tracing import Array
+
+_ROWS_AT_A_TIME = 4096
+
+
+def present_energies(states: States) -> Array:
+    """(2, worlds), of all that can be pushed."""
+    total, properties, where = np.zeros((2, states.count)), properties_of(states), places(states.layout.scene)
+    for unit in (unit for unit in states.layout.movers if not unit.is_scripted):
+        weightless = None if unit.is_body else unit.weightless
+        total += _energies(weightless, properties.of(where[unit.name]), *state_of(states, unit))
+    return total
+
+
+def recorded_energies(recording: Recording, world: int = 0) -> Array:
+    """(2, rows), likewise."""
+    scene, pick, total = recorded_scene(recording), world_index(recording, world), np.zeros((2, len(recording)))
+    properties, where, names = recorded_properties(recording, world), places(scene), set(recording.names)
+    for thing in scene.things:
+        if thing.name not in names or (isinstance(thing, Body) and thing.kind == "scripted"):
+            continue
+        weightless = None if isinstance(thing, Body) else Robot(thing.model).place(gravity=(0, 0, 0))
+        own, (q, v, _) = properties.of(where[thing.name]), (array[pick] for array in recording[thing.name])
+        for rows in (slice(first, first + _ROWS_AT_A_TIME) for first in range(0, len(recording), _ROWS_AT_A_TIME)):
+            total[:, rows] += _energies(weightless, own, q[rows], v[rows])
+    return total
+
+
+def _energies(weightless: Robot | None, own: Properties, q: Array, v: Array) -> tuple[Array, Array]:
+    """Of one thing. A body has no robot, since there may be thousands. A robot's potential is that of its springs."""
+    if weightless is None:
+        X_WL, V_L, felt, springs = pose(q[:, None, :3], q[:, None, 3:]), v[:, None], np.ones(1), np.zeros(1)
+    else:
+        model, links = weightless.model, weightless.link_names
+        X_WL, V_L = weightless.pose(q, links), weightless.velocity(q, v, links, axes="local")
+        felt = np.array([link.gravity_scale for link in model.links])
+        springs = weightless.potential_energy(q) if any(j.stiffness.any() for j in model.joints) else np.zeros(1)
+    m, c, I, w = own.masses[..., None], own.centers_of_mass, own.inertias, V_L[..., :3]
+    twice = np.sum(m * (V_L[..., 3:] + np.cross(w, c)) ** 2 + w * times(I, w), axis=(1, 2))
+    moment = np.sum(felt[:, None] * m * (times(X_WL[..., :3, :3], c) + X_WL[..., :3, 3]), axis=1)
+    return (twice + np.sum(own.armatures * v * v, axis=1)) / 2, springs - np.sum(moment * own.gravity, axis=1)
