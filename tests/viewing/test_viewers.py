@@ -21,6 +21,7 @@ from tests.worlds import CUBE, alone, floor, in_the_yard, slider
 from torsor.demos.linkages import four_bar
 from torsor.limits import MAX_REPLAY_FRAMES, MAX_REPLAY_POSES
 from torsor.viewing.browser.posing import _Sliders
+from torsor.viewing.browser.remarks import faulty_links
 
 
 def test_a_busy_port_gives_way_to_the_next_and_says_so(capsys):
@@ -38,7 +39,7 @@ def test_a_busy_port_gives_way_to_the_next_and_says_so(capsys):
 @pytest.mark.parametrize(
     ("subject", "options", "words"),
     [
-        ("arm.urdf", {}, "not a str"),
+        ("arm.urdf", {}, "not a str. Open a file with"),
         (slider(), {"port": 70000}, "port must be"),
         (slider(), {"host": ""}, "host must be"),
         (slider(), {"host": "http://127.0.0.1"}, "host must be"),
@@ -88,9 +89,14 @@ def test_the_commands_write_replays_and_never_over_an_input(tmp_path):
     assert "is an input" in run("view", robot, "--html", robot, status=1)
     assert "same file" in run("simulate", robot, "--out", saved, "--html", saved, status=2)
     assert "are for --view" in run("simulate", robot, "--port", 0, status=2)
+    assert "are for the viewer" in run("view", robot, "--html", page, "--port", 0, status=2)
+    assert "are for --view" in run("demo", "cradle", "--port", 0, status=2)
+    assert "writes a .html" in run("view", robot, "--html", saved, status=1)
+    assert "writes a .html" in run("simulate", robot, "--html", saved, status=1)
+    assert "as .npz" in run("view", "run.csv", status=1)
     robot.unlink()
     page.unlink()
-    run("view", saved, "--html", page, "--png", tmp_path / "end.png")
+    assert run("view", saved, "--html", page, "--png", tmp_path / "end.png").count('"gone.stl" was not found') == 1
     assert {path.name for path in tmp_path.iterdir()} == {"run.npz", "run.html", "end.png"}
     assert "is an input" in run("view", saved, "--html", saved, status=1)
 
@@ -147,6 +153,20 @@ def test_a_slider_keeps_a_loop_closed():
         assert sliders.q[0] == pytest.approx(thing.q[0] + 0.3)
         assert np.allclose(robot.assemble(sliders.q), sliders.q)
         assert [own[0].value for own in sliders.by_joint.values()] == pytest.approx(sliders.q)
+
+
+@pytest.mark.parametrize(
+    ("moments", "code"), [((1, 1, 1), "oversized-inertia"), ((1e-3, 1e-3, 3e-3), "impossible-inertia")]
+)
+def test_a_model_of_one_link_has_its_faulty_inertia_marked(tmp_path, moments, code):
+    inertia = "<ixx>{}</ixx><iyy>{}</iyy><izz>{}</izz>".format(*moments)
+    (tmp_path / "model.sdf").write_text(f"""<sdf version="1.9"><model name="ball"><link name="a">
+      <inertial><mass>1.5</mass><inertia>{inertia}</inertia></inertial>
+      <collision name="c"><geometry><sphere><radius>0.1</radius></sphere></geometry></collision>
+      </link></model></sdf>""")
+    with ts.view(ts.World.load(tmp_path / "model.sdf"), port=0) as viewer:
+        assert [finding.code for finding in viewer.report].count(code) == 1
+        assert faulty_links(viewer.report) >= set(viewer._stage.scenery.links)
 
 
 def test_a_world_with_nothing_that_moves_is_shown():

@@ -46,6 +46,8 @@ def demo(
         return
     if name is not None and name not in SHOWS:
         raise unknown_name("demo", name, SHOWS)
+    if not views:
+        options.refuse_given(address, "--host and --port are for --view.")
     drawings.check(())
     folder = None if name is None and out is None else _made(_FOLDER if out is None else out)
 

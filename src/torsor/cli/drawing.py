@@ -9,15 +9,18 @@ from typing import Any, NamedTuple
 
 import click
 
-from torsor.cli.display import progress
+from torsor.cli.display import progress, say_findings
 from torsor.errors import ArgumentError
 from torsor.limits import MAX_PICTURE_SIDE
-from torsor.simulation.recordings import Recording
+from torsor.model.baking import baked
+from torsor.simulation.recordings import Recording, with_scene
 from torsor.viewing.pictures.files import check_picture_file
 from torsor.viewing.pictures.rendering import render
 from torsor.viewing.plots.figures import check_plot_file
 from torsor.viewing.plots.plotting import plot
-from torsor.viewing.scenery import Subject
+from torsor.viewing.scenery import Subject, scene_in
+
+_FAULTS_SAID = 3
 
 
 class Drawings(NamedTuple):
@@ -53,6 +56,17 @@ class Drawings(NamedTuple):
             if file is not None:
                 with progress("Drawing") as done:
                     render(subject, file, progress=done, **self.shot, **more)
+
+
+def with_meshes(subject: Subject) -> Subject:
+    """Reads them once for all the files that are to be drawn, and says which could not be had."""
+    with progress("Reading meshes"):
+        scene = baked(scene_in(subject))
+    faults = [finding for finding in scene.findings if finding.code in ("missing-mesh", "bad-mesh")]
+    say_findings(faults[:_FAULTS_SAID], aside=True)
+    if len(faults) > _FAULTS_SAID:
+        click.echo(f"And {len(faults) - _FAULTS_SAID:,} more. Each is drawn as a magenta cube.", err=True)
+    return with_scene(subject, scene) if isinstance(subject, Recording) else scene
 
 
 def with_drawings(command: Callable[..., None]) -> Callable[..., None]:

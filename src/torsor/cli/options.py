@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from torsor.cli.display import say
+from torsor.errors import ArgumentError
 from torsor.findings import Report
 from torsor.formats.output import check_output
 from torsor.formats.reading import read_scene
@@ -107,6 +109,19 @@ def with_address(command: Callable[..., None]) -> Callable[..., None]:
         "--port", type=click.IntRange(0, 65535), default=8080, help="If it is busy, the next.  [default: 8080]"
     )
     return host(port(command))
+
+
+def refuse_given(names: Iterable[str], message: str) -> None:
+    """For options that would have no effect."""
+    source = click.get_current_context().get_parameter_source
+    if any(source(name) is not ParameterSource.DEFAULT for name in names):
+        raise click.UsageError(message)
+
+
+def check_html(file: str | None) -> None:
+    """A slip such as `--html run.npz` would replace a recording. A pipe or a device has no suffix."""
+    if file is not None and Path(file).suffix.lower() not in (".html", ".htm", ""):
+        raise ArgumentError(f'--html writes a .html file, not "{Path(file).name}".')
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: list[str]) -> None:

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 import numpy as np
-from click.core import ParameterSource
 
 from torsor.cli import options
 from torsor.cli.display import progress, say
-from torsor.cli.drawing import Drawings, with_drawings
+from torsor.cli.drawing import Drawings, with_drawings, with_meshes
 from torsor.cli.outcome import tell
 from torsor.cli.view import write_replay
 from torsor.errors import ArgumentError, SimulationError
@@ -80,14 +79,15 @@ def simulate(
       torsor simulate go2.urdf --floating --hold --seconds 10 --out run.csv
     """
     integrator: Literal["auto", "rk4"] = given["integrator"]
-    source, html = click.get_current_context().get_parameter_source, given["html"]
-    if not given["view"] and any(source(name) is not ParameterSource.DEFAULT for name in ("speed", "host", "port")):
-        raise click.UsageError("--speed, --host and --port are for --view.")
+    html = given["html"]
+    if not given["view"]:
+        options.refuse_given(("speed", "host", "port"), "--speed, --host and --port are for --view.")
     world = _world(robot_file, loading, given["start"], given["ground"], integrator)
     robots = [thing for thing in world.scene.things if isinstance(thing, PlacedRobot)]
     inputs = [robot_file, *mesh_files(world.scene), *filter(None, (given["targets"], given["torques"]))]
     outputs = [file for file in (out, html, *drawings.files) if file is not None]
     options.check_outputs(outputs, inputs)
+    options.check_html(html)
     if out is not None:
         recordings.check_suffix(out)
     drawings.check(inputs)
@@ -118,8 +118,9 @@ def simulate(
     if out is not None:
         with progress("Writing") as done:
             recordings.save(recording, out, done, energy=energies.sum(axis=0))
-    drawings.write(recording)
-    written = [f"Wrote {file}" for file in drawings.files] + ([] if html is None else [write_replay(recording, html)])
+    drawn = with_meshes(recording) if html or drawings.png or drawings.gif else recording
+    drawings.write(drawn)
+    written = [f"Wrote {file}" for file in drawings.files] + ([] if html is None else [write_replay(drawn, html)])
     if stopped is not None:
         say(f"Stopped at {sim.time:g} s." + (f" Wrote the motion until then to {out}" if out else ""), color="yellow")
         raise stopped

@@ -7,7 +7,8 @@ import click
 
 from torsor.cli import options
 from torsor.cli.display import progress, say
-from torsor.cli.drawing import Drawings, with_drawings
+from torsor.cli.drawing import Drawings, with_drawings, with_meshes
+from torsor.errors import ModelError
 from torsor.model.scene import mesh_files
 from torsor.robot import load
 from torsor.simulation.recordings import Recording
@@ -33,7 +34,9 @@ def view(
       torsor view run.npz --html replay.html
     """
     subject: Subject
-    if Path(robot_file).suffix.lower() == ".npz":
+    if (suffix := Path(robot_file).suffix.lower()) == ".csv":
+        raise ModelError("a table has no shapes to show. Record the run as .npz, with --out run.npz.", robot_file)
+    if suffix == ".npz":
         if options.picks_a_robot(loading):
             raise click.UsageError("A recording is shown as it was made. The options for loading are for models.")
         subject = Recording.load(robot_file)
@@ -48,9 +51,12 @@ def view(
             say("Ctrl-C ends it.")
             viewer.wait()
         return
+    options.refuse_given(("host", "port"), "--host and --port are for the viewer, and a file is written without one.")
     inputs = [robot_file, *mesh_files(scene_in(subject))]
     options.check_outputs([html, *drawings.files], inputs)
+    options.check_html(html)
     drawings.check(inputs)
+    subject = with_meshes(subject) if html or drawings.png or drawings.gif else subject
     drawings.write(subject, world=world)
     for file in drawings.files:
         say(f"Wrote {file}")

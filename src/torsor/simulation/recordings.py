@@ -1,5 +1,6 @@
 """What a simulation did, and its files."""
 
+import copy
 import os
 from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
@@ -145,6 +146,13 @@ def recorded_properties(recording: Recording, world: int) -> Properties:
     """As they were at its end."""
     pick = world_index(recording, world)
     return Properties._make(array[pick] for array in recording._properties)
+
+
+def with_scene(recording: Recording, scene: Scene) -> Recording:
+    """The same rows, with another form of the same scene."""
+    other = copy.copy(recording)
+    other._scene = scene
+    return other
 
 
 def check_suffix(file: str) -> bool:

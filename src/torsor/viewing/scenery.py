@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
@@ -156,7 +157,8 @@ def scene_in(subject: Subject) -> Scene:
         return recorded_scene(subject)
     if isinstance(subject, Scene):
         return subject
-    raise ArgumentError(f"A Robot, a World or a Recording can be drawn, but not a {type(subject).__name__}.")
+    advice = " Open a file with torsor.load, World.load or Recording.load." * isinstance(subject, str | os.PathLike)
+    raise ArgumentError(f"A Robot, a World or a Recording can be drawn, but not a {type(subject).__name__}.{advice}")
 
 
 def _shapes(links: tuple[Link, ...]) -> list[tuple[tuple[Geometry, ...], ...]]:

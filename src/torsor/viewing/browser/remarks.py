@@ -12,7 +12,8 @@ from torsor.findings import Finding, Report
 from torsor.limits import MAX_LISTED_FINDINGS
 from torsor.model.audit import INERTIA_FAULTS, audit
 from torsor.model.extents import Extents
-from torsor.model.scene import PlacedRobot, Scene, findings_in
+from torsor.model.scene import Body, PlacedRobot, Scene, findings_in, owners
+from torsor.simulation.units import body_model
 
 _COLORS = {"error": "#d32f2f", "warning": "#b26a00", "info": "#777"}  # The worst first.
 
@@ -27,12 +28,24 @@ def audited(scene: Scene, known: Report) -> Report:
         for finding in findings_in(robot.name, audit(robot.model, Extents(robot.model)))
         if finding.code != "bad-mesh"  # Drawing has said so.
     ]
+    if len(scene.things) == 1 and isinstance(body := scene.things[0], Body):  # The file of a model with one link.
+        said = {"bad-mesh", *(finding.code for finding in known)}
+        found += (finding for finding in _audit_body(body) if finding.code not in said)
     return Report(dict.fromkeys([*known, *found]))
+
+
+def _audit_body(body: Body) -> Report:
+    if (own := body.mass_properties) is None:
+        return Report(())
+    mass = {"mass": own.mass, "center_of_mass": own.center_of_mass, "inertia": own.inertia.matrix}
+    model = body_model(body.name, is_static=False, visuals=body.drawn, collisions=body.shapes, **mass)
+    return audit(model, Extents(model))
 
 
 def faulty_links(report: Report) -> set[str]:
     codes = (*INERTIA_FAULTS, "implausible-density")
-    return {each.name for each in report if each.name and each.code in codes and each.severity != "info"}
+    names = {each.name for each in report if each.name and each.code in codes and each.severity != "info"}
+    return names.union(*map(owners, names))  # A body goes by its model's name, and a finding by its link's.
 
 
 def list_findings(gui: viser.GuiApi, report: Report) -> None:
