@@ -52,8 +52,8 @@ def test_a_large_kernel_agrees_needs_only_libm_and_keeps_to_its_stack(tmp_path, 
     cc(tmp_path, level, "-c", "-fstack-usage", "-fno-stack-protector", "kernel.c")
     frames = {name: int(size) for name, size in re.findall(r":([\w.]+)\t(\d+)", (tmp_path / "kernel.su").read_text())}
     used = frames.pop("forward_dynamics") + max(frames.values(), default=0)
-    stated = int(re.search(r"Stack: ([\d,]+) bytes", source)[1].replace(",", ""))
-    assert stated / 10 < used <= stated
+    usual, most = map(int, re.search(r"about (\d+) bytes and at most (\d+)", source.replace(",", "")).groups())
+    assert usual / 2 < used <= most
     needs = subprocess.run(["nm", "-u", "kernel.o"], cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert set(needs.split()) <= {"U", "sin", "cos", "sincos", "sqrt", "fabs"}
 

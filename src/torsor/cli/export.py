@@ -57,7 +57,7 @@ def export(
         return
     options.mention_report(robot.report)
     say_table(
-        ["function", "operations", "stack, bytes"],
+        ["function", "operations", "most stack, bytes"],
         ([f.name, f"{f.operations:,}", f"{f.stack_bytes:,}"] for f in functions),
     )
     say(f"Wrote {header} and {source}")

@@ -9,6 +9,8 @@ from torsor.dynamics.tree import Tree
 from torsor.spatial.vectors import symmetric
 from torsor.tracing import Array
 
+_COLUMNS = 4  # Solved at a time, so that their numbers stay in registers.
+
 
 class Factorization:
     """Making one finds where L is not zero, and refuses work that is too large before any of it is traced."""
@@ -21,17 +23,19 @@ class Factorization:
 
     def solve(self, M: Array, b: Array) -> Array:
         """M⁻¹·b, for `b` of shape (nv,) or (nv, columns)."""
-        M, x = M.copy(), (b if b.ndim == 2 else b[:, None]).copy()
-        L = {}
+        M, L, inverse_D = M.copy(), {}, np.zeros_like(M, shape=len(M))
         for k, before in reversed(list(enumerate(self._pattern))):
-            inverse_D = self._pivots.inverse(k, M[k, k], b)
-            L[k] = M[k, before] * inverse_D
+            inverse_D[k] = self._pivots.inverse(k, M[k, k], b)
+            L[k] = M[k, before] * inverse_D[k]
             M[np.ix_(before, before)] -= symmetric(L[k][:, None] * M[k, before])
-            x[before] -= L[k][:, None] * x[k]
-            x[k] *= inverse_D
-        for k, before in enumerate(self._pattern):
-            x[k] -= L[k] @ x[before]
-        return x.reshape(b.shape)
+        X = (b if b.ndim == 2 else b[:, None]).copy()
+        for x in (X[:, first : first + _COLUMNS] for first in range(0, X.shape[1], _COLUMNS)):
+            for k, before in reversed(list(enumerate(self._pattern))):
+                x[before] -= L[k][:, None] * x[k]
+                x[k] *= inverse_D[k]
+            for k, before in enumerate(self._pattern):
+                x[k] -= L[k] @ x[before]
+        return X.reshape(b.shape)
 
 
 def _pattern(tree: Tree) -> list[Array]:

@@ -65,7 +65,8 @@ def _declaration(function: Function, about: str) -> str:
     notes = [
         *filter(None, [about]),
         f"Shapes: {', '.join(shapes)}.",
-        f"{function.operations:,} operations. Stack: {function.stack_bytes:,} bytes at most, and what libm takes.",
+        f"{function.operations:,} operations. Stack, without libm's: about {function.usual_stack_bytes:,} bytes, "
+        f"and at most {function.stack_bytes:,}.",
     ]
     if function.errors:
         notes.append(f"All its results are NaN where Python would raise, as in {literal(str(function.errors[0]))}")

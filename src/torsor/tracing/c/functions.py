@@ -93,6 +93,12 @@ class Function:
         return -(-values * self._dtype.itemsize // 64) * 64 + 2 * _FRAME_BYTES
 
     @property
+    def usual_stack_bytes(self) -> int:
+        """With the operations in the order written."""
+        values = self._scratch + max((count for _, count in self._locals), default=0)
+        return -(-values * self._dtype.itemsize // 64) * 64 + _FRAME_BYTES
+
+    @property
     def has_stages(self) -> bool:
         return len(self._stages) > 1
 
