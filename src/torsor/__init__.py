@@ -25,7 +25,7 @@ from torsor.spatial import pose
 from torsor.tracing import get_threads, set_threads
 
 if TYPE_CHECKING:
-    from torsor import collision, demos, interop
+    from torsor import collision, demos, interop, realtime
     from torsor.robot.logs import read_log
     from torsor.simulation.recordings import Recording
     from torsor.simulation.rigid_body import RigidBody
@@ -75,6 +75,7 @@ __all__ = [
     "plot",
     "pose",
     "read_log",
+    "realtime",
     "render",
     "replay",
     "set_threads",

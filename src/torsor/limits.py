@@ -72,6 +72,9 @@ MAX_FACTOR_BLOCKS = 2**24
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
 
+# What UDP carries over IPv4. A plant's state and a command are each one datagram, which allows about 1,600 joints.
+MAX_DATAGRAM_BYTES = 65_507
+
 # Of one object in a mesh's file, as it is drawn. Each colour is a mesh of its own, so those of a texture are merged.
 MAX_MESH_COLORS = 32
 

@@ -11,6 +11,7 @@ from torsor.cli.demo import demo
 from torsor.cli.display import printable
 from torsor.cli.inertia import inertia
 from torsor.cli.info import info
+from torsor.cli.serve import serve
 from torsor.cli.simulate import simulate
 from torsor.cli.torques import torques
 from torsor.cli.view import view
@@ -29,7 +30,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[check, convert, demo, inertia, info, simulate, torques, view],
+    commands=[check, convert, demo, inertia, info, serve, simulate, torques, view],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(torsor.__version__, prog_name="torsor")

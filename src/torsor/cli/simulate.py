@@ -10,7 +10,7 @@ import click
 import numpy as np
 from click.core import ParameterSource
 
-from torsor.cli import options
+from torsor.cli import options, worlds
 from torsor.cli.display import progress, say
 from torsor.cli.drawing import Drawings, with_drawings
 from torsor.cli.outcome import tell
@@ -19,10 +19,9 @@ from torsor.errors import ArgumentError, SimulationError
 from torsor.formats.tables.columns import TORQUE
 from torsor.formats.tables.motion import read_motion
 from torsor.model.scene import PlacedRobot, mesh_files
-from torsor.robot import Robot, load
+from torsor.robot import Robot
 from torsor.simulation import observing, recordings, standing
 from torsor.simulation.simulation import Simulation
-from torsor.simulation.world import World, world_of
 from torsor.tracing import Array
 from torsor.viewing.plots.sensing import sense_contacts
 
@@ -32,30 +31,14 @@ if TYPE_CHECKING:
 _STEPS_AT_A_TIME = 500  # Between two moves of the progress bar.
 
 
-def _parse_start(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, list[float]]:
-    positions = {}
-    for value in values:
-        joint, _, numbers = value.rpartition("=")
-        if not joint:
-            raise click.BadParameter(f'"{value}" must be a joint and its position, as elbow=0.5.')
-        positions[joint] = [click.FLOAT(number, param, ctx) for number in numbers.split(",")]
-    return positions
-
-
 @click.command()
 @options.with_loading
 @click.option("--seconds", type=options.Number(zero=True), help="How long to simulate.  [default: 1, or the table's]")
 @click.option("--dt", type=options.Number(zero=False), help="The step, in seconds.  [default: the file's, or 0.001]")
 @click.option("--integrator", type=click.Choice(["auto", "rk4"]), default="auto", help="rk4 has no contact or stops.")
 @click.option("--solver", type=click.Choice(["auto", "newton", "pgs"]), default="auto", help="For the contacts.")
-@click.option("--ground/--no-ground", default=None, help="By default, only a floating robot on its own has one.")
-@click.option(
-    "--start",
-    multiple=True,
-    metavar="JOINT=POSITION",
-    callback=_parse_start,
-    help="A joint's position at the start, with commas between several numbers. May be repeated.",
-)
+@worlds.ground
+@worlds.start
 @click.option("--hold", is_flag=True, help="Servo the actuated joints to the start pose.")
 @click.option("--targets", metavar="FILE", help="Servo them to the positions in this table.")
 @click.option("--torques", metavar="FILE", help="Apply the torques in this table.")
@@ -82,7 +65,7 @@ def simulate(
     source, html = click.get_current_context().get_parameter_source, given["html"]
     if not given["view"] and any(source(name) is not ParameterSource.DEFAULT for name in ("speed", "host", "port")):
         raise click.UsageError("--speed, --host and --port are for --view.")
-    world = _world(robot_file, loading, given["start"], given["ground"], integrator)
+    world = worlds.world_in(robot_file, loading, given["start"], given["ground"], integrator)
     robots = [thing for thing in world.scene.things if isinstance(thing, PlacedRobot)]
     inputs = [robot_file, *mesh_files(world.scene), *filter(None, (given["targets"], given["torques"]))]
     outputs = [file for file in (out, html, *drawings.files) if file is not None]
@@ -129,22 +112,6 @@ def simulate(
         click.echo("The view stays open, paused. Ctrl-C ends it.", err=True)
         viewer.paused = True
         viewer.run()
-
-
-def _world(file: str, loading: dict[str, Any], start: dict[str, Any], ground: bool | None, integrator: str) -> World:
-    """The file's own, if that has several things and no option picks one robot out of it."""
-    if not start and (scene := options.whole_scene(file, loading)) is not None:
-        world = world_of(scene)
-        if ground:
-            world.add_ground(name="added ground")
-        return world
-    robot = load(file, **loading)
-    has_surroundings = robot.link_names[0] == "world" and bool(robot.model.links[0].collisions)
-    if ground or (ground is None and robot.floating and integrator != "rk4" and not has_surroundings):
-        return standing.on_the_ground(robot, robot.name, start)
-    world = World(gravity=robot.gravity)
-    world.add_robot(robot.name, robot, q=start)
-    return world
 
 
 def _tables(robots: list[PlacedRobot], targets: str | None, torques: str | None) -> dict[str, tuple[Array, Array]]:

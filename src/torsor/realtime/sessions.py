@@ -1,0 +1,165 @@
+"""What a controller was told and what it answered, and the file that keeps that."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from torsor.errors import ArgumentError, ModelError
+from torsor.files import file_name
+from torsor.realtime.interface import Columns, Interface
+from torsor.realtime.protocol import FIELDS, STATE_BODY, TORQUE, Command
+from torsor.records import read_only
+from torsor.simulation.archives import read_archive, write_archive
+from torsor.simulation.controllers import torque_and_state
+from torsor.tracing import Array, fixed, positive
+
+VERSION = 1
+_SCALARS = {"sequence": "<u8", "t": "<f8", "acknowledged": "<u8", "flags": "<u4", "connection": "<u4", "fields": "<u4"}
+
+Answer = tuple[
+    int, int, bytes, int, bytes
+]  # The connection, a state's number and body, a command's fields and numbers.
+
+
+@dataclass(frozen=True)
+class Departure:
+    """The first answer that is not the recorded one. If none came at all, `name` is None and the numbers are NaN."""
+
+    sequence: int
+    t: float
+    name: str | None
+    recorded: float
+    replayed: float
+
+    def __str__(self) -> str:
+        where = f"At {self.t:.9g} s (state {self.sequence})"
+        if self.name is None:
+            return f"{where}, the controller gave no answer."
+        return f"{where}, {self.name} was {self.recorded!r} and is now {self.replayed!r}."
+
+
+class Session:
+    """A row for each state that was answered, as the controller saw it, with its first answer."""
+
+    def __init__(self, interface: Interface, period: float, rows: dict[str, Array]) -> None:
+        self.interface, self.period, self._columns, self._rows = interface, period, Columns(interface), rows
+        for array in rows.values():
+            array.flags.writeable = False
+
+    def __repr__(self) -> str:
+        return f"<Session of {self.interface.robot!r}: {len(self):,} answers>"
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    @property
+    def t(self) -> Array:
+        return self._rows["t"]
+
+    @property
+    def readings(self) -> dict[str, Array]:
+        """A column for each, by such names as "q_elbow" and "imu.wx"."""
+        return dict(zip(self._columns.readings, self._rows["readings"].T, strict=True))
+
+    @property
+    def commands(self) -> dict[str, Array]:
+        """Likewise, by such names as "torque_elbow" and "kp_elbow". A field that was left out is zero."""
+        return dict(zip(self._columns.commands, self._rows["commands"].T, strict=True))
+
+    def replay(self, f: Callable[..., Any], *, state: Any = None, tolerance: float = 0.0) -> Departure | None:
+        """Gives `f(t, q, v, state) -> (torque, state)` the recorded states, until an answer departs."""
+        columns, tolerance = self._columns, checked_tolerance(tolerance)
+        if not callable(f):
+            raise ArgumentError("A controller is a function f(t, q, v, state) -> (torque, state).")
+        for row in self._replayed():
+            readings, command = self._rows["readings"][row], np.zeros(len(columns.commands))
+            q, v = read_only(readings[columns.q]), read_only(readings[columns.v])
+            torque, state = torque_and_state(f(self.t.item(row), q, v, state))
+            command[columns.present(TORQUE)] = columns.field("torque", torque)
+            if (departure := self._compare(row, command, tolerance)) is not None:
+                return departure
+        return None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        description = np.frombuffer(self.interface._encoded(), np.uint8)
+        header = {"period": self.period, "sizes": self.interface._sizes}
+        write_archive(path, "session", VERSION, header, {"description": description, **self._rows})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        header, arrays = read_archive(path, "session", VERSION)
+        try:
+            interface = Interface._decoded(arrays["description"].tobytes(), *header["sizes"])
+            columns, count = Columns(interface), len(arrays["t"])
+            shapes = {"readings": (count, len(columns.readings)), "commands": (count, len(columns.commands))}
+            kinds = _SCALARS | dict.fromkeys(shapes, "<f8")
+            rows = {name: arrays[name] for name in kinds}
+            if (
+                all(a.dtype == kinds[name] and a.shape == shapes.get(name, (count,)) for name, a in rows.items())
+                and (rows["fields"] < 1 << len(FIELDS)).all()
+                and ((rows["sequence"][1:] > rows["sequence"][:-1]) | (np.diff(rows["connection"]) != 0)).all()
+            ):
+                return cls(interface, positive(header["period"], "period"), rows)
+        except (LookupError, TypeError, ValueError):
+            pass
+        raise ModelError("the session is damaged: its parts are missing, or do not fit together.", file_name(path))
+
+    def _replayed(self) -> range:
+        """The rows of the first controller. One that took over began afresh, as the one under test would not."""
+        if not len(self):
+            raise ArgumentError("The session has no answer from a controller, and so nothing to compare with.")
+        return range(np.count_nonzero(self._rows["connection"] == self._rows["connection"][0]))
+
+    def _state(self, row: int) -> tuple[int, bytes]:
+        """Its sequence number and body, as they were sent."""
+        sequence, *head = (self._rows[name].item(row) for name in ("sequence", "t", "acknowledged", "flags"))
+        return sequence, STATE_BODY.pack(*head) + self._rows["readings"][row].tobytes()
+
+    def _compare(self, row: int, command: Array | None, tolerance: float) -> Departure | None:
+        where, recorded = (self._rows["sequence"].item(row), self.t.item(row)), self._rows["commands"][row]
+        if command is None:
+            return Departure(*where, None, np.nan, np.nan)
+        if (command == recorded).all():
+            return None
+        with np.errstate(all="ignore"):
+            is_same = np.isclose(command, recorded, rtol=0, atol=tolerance, equal_nan=True)
+            k = int(np.argmax(np.where(is_same, -1, np.abs(command - recorded))))
+        return None if is_same[k] else Departure(*where, self._columns.commands[k], recorded.item(k), command.item(k))
+
+
+def checked_tolerance(value: Any) -> float:
+    if (tolerance := float(fixed(value, "tolerance", ()))) < 0:
+        raise ArgumentError(f"tolerance cannot be negative, but is {tolerance:g}.")
+    return tolerance
+
+
+class Recorder:
+    """It keeps the packets' own bytes, which costs a running plant next to nothing."""
+
+    def __init__(self, interface: Interface, period: float) -> None:
+        self._interface, self._period, self._columns = interface, period, Columns(interface)
+        self._answers = list[Answer]()
+        self.width = len(_SCALARS) + len(self._columns.readings) + len(self._columns.commands)
+
+    def __len__(self) -> int:
+        return len(self._answers)
+
+    def add(self, connection: int, state: bytes, command: Command) -> None:
+        if not self._answers or self._answers[-1][:2] < (connection, command.answers):
+            self._answers.append((connection, command.answers, state, command.fields, command.numbers))
+
+    def session(self) -> Session:
+        columns, answers = self._columns, list(self._answers)
+        scalars = np.zeros(len(answers), list(_SCALARS.items()))
+        readings, commands = (np.zeros((len(answers), len(names))) for names in (columns.readings, columns.commands))
+        for k, (connection, sequence, state, fields, numbers) in enumerate(answers):
+            scalars[k] = sequence, *STATE_BODY.unpack_from(state), connection, fields
+            readings[k], commands[k] = (
+                np.frombuffer(state, "<f8", offset=STATE_BODY.size),
+                columns.whole(fields, numbers),
+            )
+        rows = {name: scalars[name].copy() for name in _SCALARS} | {"readings": readings, "commands": commands}
+        return Session(self._interface, self._period, rows)
