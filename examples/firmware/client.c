@@ -51,7 +51,7 @@ static size_t receive(packet *in, double deadline) {
     for (;;) {
         struct pollfd wait = {udp, POLLIN, 0};
         double left = deadline - now();
-        if (poll(&wait, 1, left > 0 ? (int)(1000 * left) + 1 : 0) == 0) return 0;
+        if (poll(&wait, 1, left > 0 ? (int)(1000 * left) + 1 : 0) <= 0) return 0;
         ssize_t size = recv(udp, in, sizeof *in, 0);
         if (size > 0) return (size_t)size;
     }

@@ -110,7 +110,7 @@ class Client:
         """Answers with `f(t, q, v, state) -> (torque, state)` until the run ends, and gives its last state."""
         for reading in self:
             torque, state = torque_and_state(f(reading.t, reading.q, reading.v, state))
-            self.send(torque)
+            self.send(self._columns.field("torque", torque))
         return state
 
     def close(self, *, stop: bool = True) -> None:

@@ -90,6 +90,7 @@ class Plant(Server):
         with self._serving():
             self._drive.make_safe(self._safe)
             link.await_controller()
+            self._welcome()
             self._pacer.restart()
             while self._cycle < min(cycles, room) and not link.is_over:
                 self._publish()
@@ -125,16 +126,17 @@ class Plant(Server):
         return self._recorder.session()
 
     def _publish(self) -> None:
-        t, readings, (is_lost, loses_answer) = self._time(), self._drive.read(), self._faults.losses()
-        self._faults.distort(t, readings)
-        self._welcome()
-        state = protocol.STATE_BODY.pack(t, self._acknowledged, protocol.SAFE * self._is_safe)
-        state = b"" if is_lost else state + readings.astype("<f8", copy=False).tobytes()
+        readings, (is_lost, loses_answer) = self._drive.read(), self._faults.losses()
+        self._faults.distort(self._time(), readings)
         self._lost_states += is_lost
         if self._cycle:
             self._silence += self._pacer.tick() if self._is_paced else self.period
-        self._sent.append(_Sent(time.perf_counter(), state, loses_answer))
-        self._link.publish(self._cycle, state)
+        self._offer(b"" if is_lost else readings.astype("<f8", copy=False).tobytes(), loses_answer)
+
+    def _offer(self, readings: bytes, loses_answer: bool) -> None:
+        head = protocol.STATE_BODY.pack(self._time(), self._acknowledged, protocol.SAFE * self._is_safe)
+        self._sent.append(_Sent(time.perf_counter(), readings and head + readings, loses_answer))
+        self._link.publish(self._cycle, self._sent[-1].state)
 
     def _listen(self) -> None:
         """Until the deadline, or in lockstep until the answer."""
@@ -144,7 +146,8 @@ class Plant(Server):
             if command is not None:
                 self._take(command)
             elif self._welcome():
-                link.repeat()
+                _, state, loses_answer = self._sent.pop()
+                self._offer(state[protocol.STATE_BODY.size :], loses_answer)
             elif self._is_paced or link.is_over:
                 return
             else:  # With nobody to wait for, a plant in lockstep keeps to the wall clock.
