@@ -20,7 +20,8 @@ enum { NQ = 6, NV = 6, NSTATE = 6 };
 static const char *const POSITIONS[NQ] = {"pan", "shoulder", "elbow", "wrist_roll", "wrist_pitch", "tool_roll"};
 void controller(const double *t, const double *q, const double *v, const double *state, double *torque, double *next);
 
-static const double RETRY = 0.05, PATIENCE = 10.0; /* Seconds until it asks again, and until it gives up. */
+/* Seconds until it asks again, gives a run up, and gives up on a plant that may still be compiling. */
+static const double RETRY = 0.05, PATIENCE = 10.0, FIRST_PATIENCE = 120.0;
 
 typedef union { /* Readings past these are the sensors', which this controller does without. */
     torsor_header header;
@@ -101,7 +102,7 @@ static int check_names(void) {
 /* HELLO, the names, and START, over again until the first state comes. So it outwaits a plant that is not up yet, or
  * that still counts on this program's last run. */
 static void join(packet *in) {
-    for (double start = now(); now() - start < PATIENCE;) {
+    for (double start = now(); now() - start < FIRST_PATIENCE;) {
         memset(&plant, 0, sizeof plant);
         plant.header = header(TORSOR_HELLO, 0);
         transmit(&plant, sizeof plant);

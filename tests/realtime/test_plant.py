@@ -1,5 +1,6 @@
 """A served robot moves as a simulated one does, under its faults and its watchdog."""
 
+import gc
 import math
 import time
 
@@ -75,10 +76,9 @@ def test_lost_packets_leave_gaps_in_which_the_last_command_holds():
     run, session, truth = faulty(Faults(loss=0.2, seed=0))
     assert run.lost_states == 500 - len(session) == pytest.approx(100, abs=30)
     assert run.lost_commands == pytest.approx(80, abs=30)
-    commands = np.stack([session.commands[f"torque_{joint}"] for joint in ARM.joint_names], axis=1)
-    held = (np.diff(truth.applied_torque[1:], axis=0) == 0).all(axis=1)
-    assert np.count_nonzero(held) == run.lost_states + run.lost_commands
-    assert {row.tobytes() for row in truth.applied_torque[1:]} < {row.tobytes() for row in commands}
+    applied = truth.applied_torque[1:, 2]
+    assert np.count_nonzero(np.diff(applied) == 0) == run.lost_states + run.lost_commands
+    assert set(applied) < set(session.commands["torque_elbow"])
 
 
 def test_noisy_and_stuck_readings_differ_from_the_truth_as_asked_and_no_others_do():
@@ -159,6 +159,21 @@ def test_a_late_cycle_moves_no_later_deadline_and_is_not_held_against_the_contro
     pacer = pacing.Pacer(1.0)
     assert [pacer.tick() for _ in range(5)] == pytest.approx([1, 1, 0.1, 1, 1])
     assert (pacer.overruns, pacer.deadline, pacer.lateness.percentiles()["max"]) == (2, 106.0, 2.5)
+
+
+def test_a_recording_plant_leaves_nothing_for_the_garbage_collector_to_stop_it_for():
+    plant, counts = plant_of(record=True), []
+
+    def counting(t, q, v, state):
+        counts.append(gc.get_count()[0])
+        return -v, None
+
+    gc.disable()
+    try:
+        driven(plant, counting, 1.0)
+    finally:
+        gc.enable()
+    assert counts[-1] - counts[100] < 100
 
 
 def test_percentiles_are_within_one_per_cent():

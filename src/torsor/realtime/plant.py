@@ -73,7 +73,9 @@ class Plant(Server):
         self._recorder = Recorder(self.interface, period) if record else None
 
         self._pacer, self._latency, self._trips = Pacer(period), Histogram(), list[float]()
-        self._sent, self._waiting = deque[_Sent](maxlen=_REMEMBERED), deque[tuple[int, int, Array]]()
+        # Full from the start: a loop that frees as much as it makes never sets off Python's garbage collector.
+        self._sent = deque((_Sent(0.0, b"", False) for _ in range(_REMEMBERED)), _REMEMBERED)
+        self._waiting = deque[tuple[int, int, Array]]()  # Commands, each with the step at which it acts and its fields.
         self._cycle = self._connections = self._acknowledged = self._missed = self._lost_states = self._lost_answers = 0
         self._answered, self._silence = -1, 0.0
         self._is_safe, self._is_tripped, self._is_paced = True, False, not lockstep

@@ -1,6 +1,7 @@
 """What a controller was told and what it answered, and the file that keeps that."""
 
 import os
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -18,10 +19,7 @@ from torsor.tracing import Array, fixed, positive
 
 VERSION = 1
 _SCALARS = {"sequence": "<u8", "t": "<f8", "acknowledged": "<u8", "flags": "<u4", "connection": "<u4", "fields": "<u4"}
-
-Answer = tuple[
-    int, int, bytes, int, bytes
-]  # The connection, a state's number and body, a command's fields and numbers.
+_ANSWER = struct.Struct("<QII")  # A state's number, the connection and a command's fields. The two bodies follow.
 
 
 @dataclass(frozen=True)
@@ -137,29 +135,26 @@ def checked_tolerance(value: Any) -> float:
 
 
 class Recorder:
-    """It keeps the packets' own bytes, which costs a running plant next to nothing."""
+    """It keeps plain bytes. Records would set off Python's garbage collector, which takes many periods."""
 
     def __init__(self, interface: Interface, period: float) -> None:
         self._interface, self._period, self._columns = interface, period, Columns(interface)
-        self._answers = list[Answer]()
+        self._answers = list[bytes]()
         self.width = len(_SCALARS) + len(self._columns.readings) + len(self._columns.commands)
 
-    def __len__(self) -> int:
-        return len(self._answers)
-
     def add(self, connection: int, state: bytes, command: Command) -> None:
-        if not self._answers or self._answers[-1][:2] < (connection, command.answers):
-            self._answers.append((connection, command.answers, state, command.fields, command.numbers))
+        self._answers.append(_ANSWER.pack(command.answers, connection, command.fields) + state + command.numbers)
 
     def session(self) -> Session:
-        columns, answers = self._columns, list(self._answers)
-        scalars = np.zeros(len(answers), list(_SCALARS.items()))
+        columns, answers, start = self._columns, list(self._answers), _ANSWER.size + STATE_BODY.size
+        scalars, middle = np.zeros(len(answers), list(_SCALARS.items())), start + 8 * len(columns.readings)
         readings, commands = (np.zeros((len(answers), len(names))) for names in (columns.readings, columns.commands))
-        for k, (connection, sequence, state, fields, numbers) in enumerate(answers):
-            scalars[k] = sequence, *STATE_BODY.unpack_from(state), connection, fields
+        for k, answer in enumerate(answers):
+            sequence, connection, fields = _ANSWER.unpack_from(answer)
+            scalars[k] = sequence, *STATE_BODY.unpack_from(answer, _ANSWER.size), connection, fields
             readings[k], commands[k] = (
-                np.frombuffer(state, "<f8", offset=STATE_BODY.size),
-                columns.whole(fields, numbers),
+                np.frombuffer(answer[start:middle], "<f8"),
+                columns.whole(fields, answer[middle:]),
             )
         rows = {name: scalars[name].copy() for name in _SCALARS} | {"readings": readings, "commands": commands}
         return Session(self._interface, self._period, rows)
