@@ -59,7 +59,8 @@ def faulty(faults, seconds=0.5):
     sim = arm()
     plant = plant_of(sim, faults=faults, record=True)
     sim.start_recording()
-    run = driven(plant, reach, seconds)
+    # Gently, since at a joint's speed limit its torque is not the one that was asked for.
+    run = driven(plant, lambda t, q, v, state: (ARM.inverse_dynamics(q, v, 1 - 5 * v), None), seconds)
     return run, plant.session, sim.recording["arm"]
 
 
