@@ -5,8 +5,19 @@ import sys
 import tempfile
 from importlib import import_module
 
-NAMES = ("dynamics", "threads", "scaling", "startup", "meshes", "rotations", "collision", "accuracy", "stepping")
-NAMES += ("realtime",)
+NAMES = (
+    "dynamics",
+    "kernels",
+    "threads",
+    "scaling",
+    "startup",
+    "meshes",
+    "rotations",
+    "collision",
+    "accuracy",
+    "stepping",
+    "realtime",
+)
 
 
 def main() -> None:
