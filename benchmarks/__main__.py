@@ -16,6 +16,7 @@ NAMES = (
     "collision",
     "accuracy",
     "stepping",
+    "realtime",
 )
 
 
