@@ -5,6 +5,7 @@ import torsor as ts
 from benchmarks.robots import G1, GO2, UR5
 from tests.robots import chain, random_state
 from torsor.dynamics.composite import mass_matrix
+from torsor.dynamics.derivatives import inverse_dynamics_derivatives
 from torsor.dynamics.forward import forward_dynamics
 from torsor.dynamics.newton_euler import inverse_dynamics
 from torsor.dynamics.tree import build_tree
@@ -135,7 +136,7 @@ def test_what_grows_with_the_square_is_refused_before_it_is_traced(monkeypatch):
 
 @pytest.mark.parametrize(
     ("vendor", "budgets"),
-    [(UR5, (310, 690, 160)), (GO2, (1250, 2500, 600)), (G1, (3050, 6750, 2950))],
+    [(UR5, (310, 690, 160, 1320)), (GO2, (1250, 2500, 600, 5150)), (G1, (3050, 6750, 2950, 17300))],
     ids=["UR5", "Go2", "G1"],
 )
 def test_operation_counts_do_not_creep_up(vendor, budgets):
@@ -145,6 +146,7 @@ def test_operation_counts_do_not_creep_up(vendor, budgets):
         trace(lambda *x: inverse_dynamics(tree, *x), shapes),
         trace(lambda *x: forward_dynamics(tree, *x), shapes),
         trace(lambda q: mass_matrix(tree, q), shapes[:1]),
+        trace(lambda *x: inverse_dynamics_derivatives(tree, *x), shapes),
     ]
     np.testing.assert_array_less([len(program.instructions) for program in programs], budgets)
 

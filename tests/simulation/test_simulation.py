@@ -2,7 +2,6 @@
 
 import _thread
 import threading
-from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -10,15 +9,6 @@ import pytest
 import torsor as ts
 from tests.worlds import CUBE, G, alone, floor, in_the_yard, quadruped, slider, yard
 from torsor.spatial import rotation
-
-
-class Compiled(NamedTuple):
-    """As `ts.compile` will mark a function."""
-
-    traceable: object
-
-    def __call__(self, *arguments):
-        raise AssertionError("The compiled loop never calls back.")
 
 
 def test_a_bodys_state_is_that_of_a_floating_joint_at_its_origin():
@@ -150,7 +140,7 @@ def hold(t, q, v, state):
 
 def test_a_compiled_controller_does_what_the_python_one_does():
     ends = []
-    for f in (hold, Compiled(hold)):
+    for f in (hold, ts.compile(hold)):
         sim, r = alone(quadruped(), v=0.1)
         r.controller(f, period=0.004, state=np.zeros(12))
         sim.step(101)
@@ -158,9 +148,9 @@ def test_a_compiled_controller_does_what_the_python_one_does():
         sim.step(50)
         sim.restore(saved)
         sim.step(199)
-        ends.append(np.append(r.q, r.torque))
+        ends.append(np.hstack([r.q, r.torque, r.controller_state]))
     assert np.allclose(*ends, rtol=0, atol=1e-9)
-    r.controller(Compiled(lambda t, q, v, state: (v / (t - t * np.sign(t)) + np.log(-t), None)))
+    r.controller(ts.compile(lambda t, q, v, state: (v / (t - t * np.sign(t)) + np.log(-t), None)))
     with pytest.raises(ts.SimulationError, match="not finite"):
         sim.step()
 

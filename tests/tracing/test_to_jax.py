@@ -34,12 +34,25 @@ def every_operation_and_its_slopes_agree(jax):
     close(pull(weights)[0], weights @ everything.jacobian()(x, y))
 
 
+def a_legged_robots_dynamics_differentiate_both_ways_inside_a_loop(jax):
+    robot = ts.load(ts.demos.QUADRUPED, floating=True)
+    q, v, tau = random_state(robot)
+    function = ts.compile(robot.forward_dynamics).to_jax(q, v, tau)
+
+    def scanned(v):
+        return jax.lax.scan(lambda v, _: (function(q, v, tau), None), v, length=1)[0]
+
+    for differentiate in (jax.jacfwd, jax.jacrev):
+        close(jax.jit(differentiate(scanned))(v), robot.forward_dynamics_derivatives(q, v, tau)[1])
+
+
 def the_branch_not_taken_is_masked(jax):
     kernel = ts.compile(lambda x: np.where(x[0] > 0, np.sqrt(x[0]) * x[1], x[0] * x[1] ** 2) + np.maximum(x[1], 2))
     function = kernel.to_jax(np.zeros(2))
     for x in np.array([[-1.0, 2], [0, 3], [4, 1]]):
         close(jax.grad(function)(x), kernel.jacobian()(x))
-        close(jax.hessian(function)(x), kernel.jacobian().jacobian()(x))
+        for hessian in (jax.hessian(function), jax.jacrev(jax.grad(function))):
+            close(hessian(x), kernel.jacobian().jacobian()(x))
 
 
 def precision_results_and_errors_follow_the_kernel(jax):
@@ -57,6 +70,7 @@ def precision_results_and_errors_follow_the_kernel(jax):
     [
         a_robots_kernel_agrees_under_jit_vmap_and_grad,
         every_operation_and_its_slopes_agree,
+        a_legged_robots_dynamics_differentiate_both_ways_inside_a_loop,
         the_branch_not_taken_is_masked,
         precision_results_and_errors_follow_the_kernel,
     ],

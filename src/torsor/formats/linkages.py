@@ -11,12 +11,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import numpy as np
 
 from torsor.findings import Finding
-from torsor.formats.names import Names
 from torsor.model.description import WORLD
 from torsor.model.edits import FLOATING_JOINT
 from torsor.model.joints import SETTINGS, Joint
 from torsor.model.loops import Loop
 from torsor.model.parts import Link
+from torsor.names import Names
 from torsor.spatial import inverse, rotation
 from torsor.tracing import Array
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from torsor.findings import Finding
-from torsor.formats.names import Names, carrier_name
 from torsor.model import Joint, Link, Loop, Mimic, Model
 from torsor.model.description import WORLD
 from torsor.model.joints import SETTINGS
 from torsor.model.motions import Slide, Turn
+from torsor.names import Names, carrier_name
 
 
 def has_own_place(model: Model) -> bool:

@@ -1,7 +1,7 @@
 """Changes to a model's structure. Each returns a new model."""
 
 import dataclasses
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from torsor.model.description import WORLD, Model
 from torsor.model.joints import Joint
 from torsor.model.loops import Coupling, Loop
 from torsor.model.parts import Link
+from torsor.names import unused
 from torsor.spatial.transforms import checked_pose, inverse, variable_pose
 from torsor.tracing import Array
 
@@ -34,7 +35,7 @@ def with_base(model: Model, floating: bool | None) -> Model:
     root, findings = model.links[0], model.findings
     if root.name == WORLD:
         findings += (root.finding("info", "floating-world", "it is the root, so it is the base that floats."),)
-    name = _unused(FLOATING_JOINT, {joint.name for joint in model.joints})
+    name = unused(FLOATING_JOINT, {joint.name for joint in model.joints})
     base = Joint(name, "floating", None, root.name, file=root.file, line=root.line)
     return dataclasses.replace(model, joints=(base, *model.joints), findings=findings)
 
@@ -93,14 +94,14 @@ def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayL
         raise ArgumentError(f"prefix must be text, not {prefix!r}.")
     link, X_LF = _find_frame(model, frame)
     if isinstance(other, MassProperties):
-        name = _unused(f"{prefix}payload", model.frame_names)
+        name = unused(f"{prefix}payload", model.frame_names)
         body = Link(name, mass=other.mass, center_of_mass=other.center_of_mass, inertia=inertia_of(other.covariance))
         other = Model(name, (body,), (), exclude_overlaps=False)
     else:
         other = _prefixed(with_base(other, floating=False), prefix, model.frame_names)
     _refuse_clashes(model, other)
     root = other.links[0].name
-    name = _unused(f"{root}_mount", {joint.name for joint in model.joints + other.joints})
+    name = unused(f"{root}_mount", {joint.name for joint in model.joints + other.joints})
     mount = Joint(name, "fixed", link, root, pose=X_LF @ variable_pose(pose, "pose"))
     configurations = {name: dict(positions) for name, positions in model.configurations}
     for name, positions in other.configurations:
@@ -142,21 +143,13 @@ def _find_frame(model: Model, name: str) -> tuple[str, Array]:
     return next(((frame.link, frame.pose) for frame in model.frames if frame.name == name), (name, np.eye(4)))
 
 
-def _unused(name: str, taken: Container[str]) -> str:
-    candidate, number = name, 1
-    while candidate in taken:
-        number += 1
-        candidate = f"{name}_{number}"
-    return candidate
-
-
 def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
     """The model with a prefix on every name. A root called `world` is no longer the world, and is renamed."""
 
     def link(name: str | None) -> str:
         name = name or model.links[0].name  # What was fixed in the world is now fixed in the root.
         if name == WORLD == model.links[0].name:
-            return _unused(f"{prefix}{model.name or 'attached'}_base", {*model.frame_names, *taken})
+            return unused(f"{prefix}{model.name or 'attached'}_base", {*model.frame_names, *taken})
         return prefix + name
 
     def joint(old: Joint) -> Joint:

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torsor.errors import ArgumentError, unknown_name
+from torsor.errors import ArgumentError, ModelError, RobotPhysicsError, unknown_name
 from torsor.formats.output import check_output, whole_file
+from torsor.names import unused
 from torsor.robot.robot import Robot
 from torsor.tracing import Array, c
-from torsor.tracing.c.names import identifier, literal
+from torsor.tracing.c.names import identifier, is_reserved, literal
 
 
 class Algorithm(NamedTuple):
@@ -70,6 +71,7 @@ def export(
     if not robot.nv:
         raise ArgumentError("The robot has no joint that moves, and so nothing to export. Try it with a floating base.")
     name = identifier(prefix or robot.name, "robot")
+    name = f"robot_{name}" if is_reserved(f"{name.upper()}_NQ") else name
     if prefix not in (None, name):
         raise ArgumentError(f'The prefix must be a name that C leaves free, such as "{name}".')
     header, source = Path(folder, f"{name}.h"), Path(folder, f"{name}.c")
@@ -77,7 +79,10 @@ def export(
     functions: dict[c.Function, str] = {}
     for query, frame in chosen:
         wanted = f"{name}_{query}" + ("" if frame is None else f"_{identifier(frame, 'frame')}")
-        function, about = _function(robot, query, frame, identifier(wanted, "", {f.name for f in functions}), dtype)
+        try:
+            function, about = _function(robot, query, frame, unused(wanted, {f.name for f in functions}), dtype)
+        except (ModelError, RobotPhysicsError) as error:
+            raise type(error)(f"{query} cannot be exported, but --only chooses others. {error}") from None
         functions[function] = about
         progress(len(functions) / len(chosen))
 

@@ -10,7 +10,7 @@ from torsor.model.configurations import finite
 from torsor.simulation.blueprints import padded
 from torsor.simulation.runner import Callback, Runner
 from torsor.simulation.units import Unit
-from torsor.tracing import Array, real
+from torsor.tracing import Array, Shape, real
 from torsor.tracing.llvm.routine import Routine
 
 
@@ -28,11 +28,20 @@ class Controllers:
         self._runner, self._states = runner, runner.states
         self.memories: dict[str, Any] = {}
         self._kernels: dict[str, Routine] = {}
+        self._shapes: dict[str, Shape] = {}  # Of the states of compiled ones.
+
+    def numbers(self, unit: Unit) -> Array | None:
+        """A compiled one's state, with a row for each world."""
+        if unit.name not in self._shapes:
+            return None
+        first, stop = self._states.layout.mechanism(unit)["memory"].tolist()
+        return self._states["memory"][:, first:stop].reshape(self._states.count, *self._shapes[unit.name])
 
     def remove(self, unit: Unit) -> None:
         self._runner.callbacks.pop(unit.name, None)
         self._runner.called = -1
         self.memories.pop(unit.name, None)
+        self._shapes.pop(unit.name, None)
         if self._kernels.pop(unit.name, None):
             row = self._states.layout.mechanism(unit)
             row["controller"] = 0
@@ -63,6 +72,8 @@ class Controllers:
         kernel = Routine(control, shapes, None, np.float64, wide=False)
         self.remove(unit)
         self._kernels[unit.name], row = kernel, self._states.layout.mechanism(unit)
+        if memory is not None:
+            self._shapes[unit.name] = numbers.shape
         row["controller"], row["period"] = kernel.address, period
         self._resize(row, np.tile(numbers.ravel(), (self._states.count, 1)))
 

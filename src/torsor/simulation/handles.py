@@ -151,7 +151,8 @@ class Simulated:
     def controller(self, f: Callable[..., Any] | None, *, period: float | None = None, state: Any = None) -> None:
         """Has `f(t, q, v, state) -> (torque, state)` set the torque at each multiple of `period`, or else at each step.
 
-        A Python function gets a batch's worlds all at once. `None` takes it away, and leaves its last torque.
+        A Python function gets a batch's worlds all at once, and a kernel runs inside the compiled loop. `None` takes it
+        away, and leaves its last torque.
         """
         unit, steps = self._unit, whole_steps(period, self._states.layout.dt, "period")
         if not unit.blueprint.is_driven or not (f is None or callable(f)):
@@ -171,6 +172,12 @@ class Simulated:
         else:
             self._controllers.add_callback(unit, call, steps, state)
         self._states.wake(unit)
+
+    @property
+    def controller_state(self) -> Any:
+        """What the controller last gave as its state."""
+        numbers = self._controllers.numbers(self._unit)
+        return self._controllers.memories.get(self.name) if numbers is None else self._shown(numbers)
 
     def follow(self, path: Callable[[Any], ArrayLike] | None, *, period: float | None = None) -> None:
         """Takes a scripted body through the poses `path(t)`, at an even pace between multiples of `period`."""

@@ -72,19 +72,25 @@ class Kernel:
     def to_c(self, *args: Any, name: str | None = None, dtype: Any = np.float64) -> str:
         """C99 that computes one state of these shapes in `dtype`, with no allocation and nothing but libm."""
         from torsor.tracing.c import Function, source_file
+        from torsor.tracing.c.names import identifier
 
         form, _ = self._prepared(args, {})
-        return source_file([Function.of(self._flat(form), name or self.__name__, form.shapes, dtype)])
+        return source_file(
+            [Function.of(self._flat(form), identifier(name or self.__name__, "kernel"), form.shapes, dtype)]
+        )
 
     def to_jax(self, *args: Any) -> Callable[..., Any]:
         """A JAX function of arguments of these shapes, for `jit`, `vmap` and `grad`."""
-        from torsor.tracing.to_jax import evaluator
+        from torsor.tracing import xla
 
         form, _ = self._prepared(args, {})
-        evaluate, outcome = evaluator(self._flat(form), form.shapes), self._traces[form, DOUBLE][1]
+        recorded, outcome = self._traces[form, DOUBLE]
+        results = [result.shape for result in recorded.results]
+        flat = xla.on_vectors(self._flat(form), list(form.shapes.values()), results)
 
         def function(*arrays: Any) -> Any:
-            return outcome.packed(evaluate([a for a in arrays if not isinstance(a, str | None)]))
+            numbers = [array for array in arrays if not isinstance(array, str | None)]
+            return outcome.packed(xla.evaluate(flat, form.shapes, results, numbers))
 
         function.__name__ = function.__qualname__ = self.__name__
         return function

@@ -7,10 +7,10 @@ from torsor.findings import Finding
 from torsor.formats.mjcf.joints import linear
 from torsor.formats.mjcf.tendons import Tendons, Terms
 from torsor.formats.mjcf.values import by_name, limits, named, some, unsupported
-from torsor.formats.names import Names
 from torsor.formats.xml import Element
 from torsor.model import Actuator, Joint
 from torsor.model.actuators import UNLIMITED
+from torsor.names import Names
 
 _LEFT_OUT = "it is left out, and the controls after it move up"
 

@@ -11,9 +11,9 @@ from torsor.formats.mjcf.defaults import apply_defaults
 from torsor.formats.mjcf.keyframes import split_keys
 from torsor.formats.mjcf.schema import unread
 from torsor.formats.mjcf.values import named
-from torsor.formats.names import Names
 from torsor.formats.xml import Element, read_xml
 from torsor.limits import MAX_NESTING, MAX_XML_ELEMENTS
+from torsor.names import Names
 
 
 class Documents:

@@ -10,10 +10,10 @@ from torsor.formats.mjcf.bodies import Body
 from torsor.formats.mjcf.compiler import rigid, unit
 from torsor.formats.mjcf.tendons import Tendons, Terms, scalar_joint
 from torsor.formats.mjcf.values import by_name, keyword, named, some, unsupported
-from torsor.formats.names import Names
 from torsor.formats.xml import Element
 from torsor.model import Coupling, Frame, Joint, Loop
 from torsor.model.description import WORLD
+from torsor.names import Names
 from torsor.spatial import inverse, quaternions
 
 MIMIC_CLASS = "torsor_mimic"  # How a saved model marks the equalities that were mimic joints.

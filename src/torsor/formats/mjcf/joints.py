@@ -10,11 +10,11 @@ from torsor.findings import Finding
 from torsor.formats.mjcf.bodies import Body
 from torsor.formats.mjcf.compiler import Compiler, rigid, unit
 from torsor.formats.mjcf.values import keyword, limits, some, unsupported
-from torsor.formats.names import Names, carrier_name
 from torsor.formats.xml import Element
 from torsor.model import Joint
 from torsor.model.actuators import UNLIMITED
 from torsor.model.motions import Slide, Turn
+from torsor.names import Names, carrier_name
 from torsor.spatial import quaternions
 from torsor.tracing import Array
 

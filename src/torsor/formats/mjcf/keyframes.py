@@ -6,9 +6,9 @@ from typing import Any
 from torsor.formats.mjcf.compiler import unit
 from torsor.formats.mjcf.copying import Document
 from torsor.formats.mjcf.values import listed, named
-from torsor.formats.names import Names
 from torsor.formats.xml import Element
 from torsor.model import Joint
+from torsor.names import Names
 
 _SIZES = {"free": 7, "ball": 4}
 

@@ -10,9 +10,9 @@ from torsor.formats.mjcf.frictions import own_friction
 from torsor.formats.mjcf.geoms import Geom, placement
 from torsor.formats.mjcf.masses import read_inertial
 from torsor.formats.mjcf.values import blamed
-from torsor.formats.names import Names
 from torsor.model import Frame, Geometry, Link
 from torsor.model.surfaces import Surface
+from torsor.names import Names
 
 _SHOWN = 3  # MuJoCo's viewer shows the groups below this, and files keep their collision shapes out of them.
 

@@ -15,13 +15,13 @@ from torsor.formats.mjcf.frictions import pair_frictions
 from torsor.formats.mjcf.geoms import Geom
 from torsor.formats.mjcf.pieces import pieces
 from torsor.formats.mjcf.values import unsupported
-from torsor.formats.names import Names
 from torsor.formats.xml import Element, times
 from torsor.inertia import MassProperties
 from torsor.model import Geometry, Link, Model, Sensor, checks
 from torsor.model.description import WORLD
 from torsor.model.parts import moved
 from torsor.model.scene import SEPARATOR, Body, PairRule, Scene, Thing, at_rest, findings_in
+from torsor.names import Names
 from torsor.records import read_only
 from torsor.spatial import inverse
 from torsor.tracing import Array

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from torsor.errors import quoted
 from torsor.findings import Finding
 from torsor.formats.mjcf.values import by_name, named, some
-from torsor.formats.names import Names
 from torsor.formats.xml import Element
 from torsor.model import Frame, Joint, Sensor
+from torsor.names import Names
 
 TYPES = {
     "encoder": ("jointpos", "jointvel"),

@@ -16,10 +16,10 @@ from torsor.formats.mjcf.writing_bodies import Tree, span
 from torsor.formats.mjcf.writing_contacts import excluded_pairs
 from torsor.formats.mjcf.writing_geoms import GeomWriter, placed
 from torsor.formats.mjcf.writing_masses import with_sound_wholes
-from torsor.formats.names import Names
 from torsor.formats.simplifying import in_steps, on_world
 from torsor.model import Actuator, Coupling, Joint, Loop, Model
 from torsor.model.description import GRAVITY, WORLD
+from torsor.names import Names
 from torsor.spatial import pose, quaternions
 from torsor.tracing import Array
 

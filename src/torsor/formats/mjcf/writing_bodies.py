@@ -9,10 +9,10 @@ from torsor.findings import Finding
 from torsor.formats.losses import Losses
 from torsor.formats.markup import Node
 from torsor.formats.mjcf.writing_geoms import GeomWriter, placed
-from torsor.formats.names import carrier_name
 from torsor.inertia.tensor import is_semidefinite, second_moment_of
 from torsor.model import Joint, Link, Loop, Model
 from torsor.model.description import WORLD
+from torsor.names import carrier_name
 from torsor.spatial import inverse
 from torsor.tracing import Array
 

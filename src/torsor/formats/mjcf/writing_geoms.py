@@ -12,10 +12,10 @@ from torsor.formats.destination import Destination, is_missing
 from torsor.formats.losses import Losses
 from torsor.formats.markup import Node, Value
 from torsor.formats.mjcf.compiler import rigid
-from torsor.formats.names import Names
 from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, HeightField, Mesh, Plane, Shape, Sphere
 from torsor.model import Geometry, Link, Model
 from torsor.model.surfaces import PLAIN, Surface
+from torsor.names import Names
 from torsor.spatial import quaternions
 from torsor.tracing import Array
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from torsor.formats.names import Names
 from torsor.formats.sdf.models import TRUE_NAME
 from torsor.model import Joint, Link, Model
 from torsor.model.description import WORLD
+from torsor.names import Names
 from torsor.spatial import inverse
 from torsor.tracing import Array
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from torsor.findings import Finding
 from torsor.formats.linkages import Groups, Linkage, ends
-from torsor.formats.names import Names
 from torsor.formats.sdf import sensors
 from torsor.formats.sdf.frames import Frames, Item
 from torsor.formats.sdf.gearing import Gearboxes, read_mimic
@@ -19,6 +18,7 @@ from torsor.model import Coupling, Frame, Joint, Model, Sensor
 from torsor.model.description import WORLD
 from torsor.model.scene import SEPARATOR
 from torsor.model.topology import by_name
+from torsor.names import Names
 from torsor.spatial import inverse
 from torsor.tracing import Array
 

@@ -8,7 +8,6 @@ from torsor.findings import Finding
 from torsor.formats.destination import Destination
 from torsor.formats.losses import Losses
 from torsor.formats.markup import Node
-from torsor.formats.names import Names
 from torsor.formats.sdf.layout import Layout
 from torsor.formats.sdf.sensors import HOSTS
 from torsor.formats.sdf.writing_joints import JointWriter, in_sdf_terms
@@ -16,6 +15,7 @@ from torsor.formats.sdf.writing_links import add_pose, fill_link, fill_sensor
 from torsor.geometry import Cone
 from torsor.model import Loop, Model
 from torsor.model.description import GRAVITY, WORLD
+from torsor.names import Names
 
 _NAMESPACE = "urn:torsor"
 

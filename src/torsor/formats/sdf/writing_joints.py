@@ -9,13 +9,13 @@ from torsor.findings import Finding
 from torsor.formats.linkages import Groups, settings_of
 from torsor.formats.losses import Losses
 from torsor.formats.markup import Node
-from torsor.formats.names import Names
 from torsor.formats.sdf.layout import Layout
 from torsor.formats.sdf.models import CUT_HERE
 from torsor.formats.sdf.writing_links import add_pose
 from torsor.formats.simplifying import in_steps
 from torsor.model import Coupling, Joint, Loop, Mimic, Model
 from torsor.model.joints import LIMITS, SETTINGS
+from torsor.names import Names
 from torsor.spatial import inverse
 from torsor.tracing import Array
 

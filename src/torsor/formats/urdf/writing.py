@@ -11,12 +11,12 @@ from torsor.formats.destination import Destination
 from torsor.formats.inertials import ENTRIES
 from torsor.formats.losses import Losses
 from torsor.formats.markup import Node, roll_pitch_yaw
-from torsor.formats.names import Names
 from torsor.formats.simplifying import has_own_place, in_steps, on_world
 from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, HeightField, Plane, Sphere
 from torsor.model import Coupling, Geometry, Joint, Link, Mimic, Model
 from torsor.model.description import GRAVITY
 from torsor.model.surfaces import PLAIN
+from torsor.names import Names
 from torsor.spatial import pose
 from torsor.tracing import Array
 

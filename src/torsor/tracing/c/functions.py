@@ -44,7 +44,7 @@ class Function:
     def __init__(
         self, program: Program, name: str, arguments: Sequence[str], results: Sequence[str], dtype: np.dtype[Any]
     ) -> None:
-        self.name, self.errors, self._program, self._dtype = identifier(name, "kernel"), program.errors, program, dtype
+        self.name, self.errors, self._program, self._dtype = name, program.errors, program, dtype
         self.type, self._suffix = ("double", "") if dtype == np.float64 else ("float", "f")
         self._count = len(arguments)
         self._arrays: list[str] = []

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Container
+from collections.abc import Iterable
+
+from torsor.names import unused
 
 _KEYWORDS = """
     alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const const_cast
@@ -31,20 +33,18 @@ _RESERVED = re.compile(
     "|".join([*_KEYWORDS.split(), *(f"{name}[fl]?" for name in _MATHEMATICS.split()), *_LIBRARY.split()])
 )
 _PLAIN = re.compile(rb"[^\w !#$%&'()+,./:;<=>@\[\]^`{|}~-]")
-_LONGEST = 60  # C99 tells identifiers apart by 63 characters.
+_LONGEST = 60  # It may be a file's name too.
 
 
-def identifier(text: str, otherwise: str, taken: Container[str] = ()) -> str:
+def identifier(text: str, otherwise: str, taken: Iterable[str] = ()) -> str:
     """The text if it will do, and else something near it. `otherwise` serves where nothing of it is left."""
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     name = re.sub(r"\W+", "_", letters).strip("_")[:_LONGEST] or otherwise
-    name = f"{otherwise}_{name}" if name[0].isdigit() else name
-    name = f"{otherwise}_{name}" if _RESERVED.fullmatch(name) else name
-    candidate, number = name, 1
-    while candidate in taken:
-        number += 1
-        candidate = f"{name}_{number}"
-    return candidate
+    return unused(f"{otherwise}_{name}" if name[0].isdigit() or is_reserved(name) else name, taken)
+
+
+def is_reserved(name: str) -> bool:
+    return _RESERVED.fullmatch(name) is not None
 
 
 def literal(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Names for the parts that a file leaves unnamed, or that a format needs and a model does not have."""
+"""Names that must differ from all others: of parts that a file leaves unnamed, or that a format or an edit adds."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -21,6 +21,10 @@ class Names:
             name = f"{wanted}_{self._uses[wanted] + 1}"
         self._taken.add(name)
         return name
+
+
+def unused(wanted: str, taken: Iterable[str]) -> str:
+    return Names(taken).new(wanted)
 
 
 def carrier_name(link: str, joint: str) -> str:
