@@ -10,6 +10,21 @@ def filled(x, y):
     return out
 
 
+def updated(x, y):
+    A, z = np.outer(x, x), x.copy()
+    A[y > 0] = 2
+    A[x < 0] = x
+    A[np.diag_indices_from(A)] += z
+    first, second = z[..., 0], z[1]
+    first += 1  # A view, unlike the second.
+    second += 1
+    np.clip(z, -0.5, 0.5, out=z)
+    B, flags = A.T * 1, np.zeros_like(x > 0)
+    np.fill_diagonal(B, x)
+    flags[0] = x[0]
+    return A + B * z + flags + np.divide(x, y, out=np.zeros_like(y, float), where=y > 0)
+
+
 EXPRESSIONS = {
     "arithmetic": lambda x, y: (x + 1) * (2 - y) / (x * x + 3) - -x,
     "powers": lambda x, y: x**3 + abs(x) ** 0.5 + (y + 9) ** -2 + abs(y) ** x + 2.0**x,
@@ -27,6 +42,12 @@ EXPRESSIONS = {
     "joining": lambda x, y: np.concatenate([x, [1.0, 0.0], y.ravel(), np.block([[y, np.eye(3)]]).reshape(-1)]),
     "rearranging": lambda x, y: np.diag(x) + np.triu(y) + np.roll(y, 1, 0)[::-1] + y[[2, 0, 1]][:, None].sum(1),
     "filling": filled,
+    "updating": updated,
+    "spreads": lambda x, y: np.var(y, axis=0) + x.std(ddof=1) + np.ptp(y, axis=1) + np.count_nonzero(y > 0, axis=0),
+    "sequences": lambda x, y: np.linspace(x, y[0], 3) + np.cumprod(y, axis=1) + np.linspace(0, x[0], 3, endpoint=False),
+    "chains": lambda x, y: np.linalg.multi_dot([x, y, y]) + np.linalg.matrix_power(y + 9 * np.eye(3), -2),
+    "orders": lambda x, y: y.flatten("F") + np.dstack(np.atleast_2d(x, x, x)).reshape(-1, order="F") * x[0].item(),
+    "counts": lambda x, y: (x > 0).astype(int) * np.stack(y.tolist()[1]) + np.add(*divmod(x, 2 + y[0] ** 2)),
     "near one": lambda x, y: (
         np.expm1(x) + np.log1p(y * y) + np.logaddexp(x, y) + np.log2(3 + x * x) + np.log10(y**2) + np.exp2(x)
     ),

@@ -1,3 +1,4 @@
+import copy
 import math
 import pickle
 import re
@@ -112,6 +113,65 @@ def test_kernels_pickle():
     assert pickle.loads(pickle.dumps(ts.compile(pendulum().mass_matrix)))([0.0]) == pytest.approx(1.62)
 
 
+class Servo:
+    def __init__(self, gain):
+        self.gain, self.total, self.start = gain, np.zeros(2), None
+
+    @ts.compile(shapes=[(), (2,)])
+    def torque(self, scale, q):
+        self.error = -q  # It is written before it is read, and so is no memory.
+        return scale * self.gain * self.error
+
+    def integrating(self, q):
+        self.total = self.total + q
+        return self.total
+
+    def latching(self, q):
+        self.start = q if self.start is None else self.start
+        return q - self.start
+
+
+def test_a_method_is_compiled_for_each_object():
+    soft, stiff = Servo(1.0), Servo(5.0)
+    assert (soft.torque(1, [1, 2]).tolist(), stiff.torque(1, [1, 2]).tolist()) == ([-1, -2], [-5, -10])
+    assert soft.torque is soft.torque
+    assert stiff.torque.jacobian("q")(1, [1, 2]).tolist() == [[-5, 0], [0, -5]]
+    del soft.error
+    for twin in (copy.copy(soft), copy.deepcopy(soft), pickle.loads(pickle.dumps(soft))):
+        twin.gain = 2.0
+        assert twin.torque(1, [1, 2]).tolist() == [-2, -4]
+
+
+@pytest.mark.parametrize("method", ["integrating", "latching"])
+def test_a_function_that_remembers_is_refused(method):
+    for use in (lambda kernel: kernel, lambda kernel: ts.compile(lambda q: kernel(2 * q))):
+        with pytest.raises(ts.ArgumentError, match=f"{method} keeps a value from one call to the next"):
+            use(ts.compile(getattr(Servo(1.0), method)))([1.0, 2.0])
+
+
+def test_an_argument_that_is_changed_in_place_must_be_returned():
+    def pid(error, integral):
+        integral += error
+        return error + integral, integral
+
+    integral = np.ones(2)
+    assert (ts.compile(pid)([1, 2], integral)[1].tolist(), integral.tolist()) == ([2, 3], [1, 1])
+    with pytest.raises(ts.ArgumentError, match="changes its argument integral in place"):
+        ts.compile(lambda error, integral: pid(error, integral)[0])([1, 2], integral)
+
+
+def test_a_call_gives_the_same_the_second_time_however_it_is_spelt():
+    kernel = ts.compile(lambda a, b, sign="+": (a + 2 * b if sign == "+" else a - 2 * b, None))
+    x, y = np.array([1.0, 2.0]), np.array([10.0, 20.0])
+    for _ in range(2):
+        assert kernel(x, y)[0].tolist() == kernel(b=y, a=x)[0].tolist() == kernel(a=x, b=y)[0].tolist() == [21, 42]
+        assert kernel([1, 2], y.astype(np.float32), "-")[0].tolist() == [-19, -38]
+        assert kernel(x[::-1], sign="-", b=1)[0].tolist() == [0, -1]
+        assert kernel(np.stack([x, y]), y)[0].tolist() == [[21, 42], [30, 60]]
+        with pytest.raises(ts.ArgumentError, match="real numbers"):
+            kernel(x + 0j, y)
+
+
 def branching(x):
     if x[0] > 0:
         return x
@@ -138,6 +198,8 @@ def filling(x):
         (lambda x: np.asarray(x, dtype=float), "np.asarray", "np.stack"),
         (lambda x: np.linalg.inv(np.array([[x[0]]])), "np.array", "np.stack"),
         (lambda x: scipy.linalg.solve(np.diag(x), x), "scipy", "NumPy's own"),
+        (lambda x: np.sin(np.array([x[0], 0.0])), "np.sin", "np.stack"),
+        (lambda x: pendulum().place(gravity=np.append(x, 1)), "place", "part of the model"),
         (lambda x: x.argmax(), "argmax", "no such method"),
         (lambda x: ts.compile(branching)(x), "if x[0] > 0:", "np.where"),
         (lambda x: pendulum().pose(x, "tip"), "pendulum", "must have shape"),

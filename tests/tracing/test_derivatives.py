@@ -61,6 +61,18 @@ def test_rotations_and_a_squared_norm_are_smooth_at_zero(mode):
     assert hessian(np.zeros(2)).tolist() == [[2, 0], [0, 2]]
 
 
+@pytest.mark.parametrize(("inner", "outer"), list(itertools.product(MODES, MODES)))
+def test_what_is_clamped_has_no_slope_however_steep_what_follows(inner, outer):
+    gradient = ts.compile(lambda x: np.linalg.norm(np.maximum(x - 1, 0))).jacobian(mode=inner)
+    assert gradient([[0, 0], [4, 0]]).tolist() == [[0, 0], [1, 0]]
+    assert not gradient.jacobian(mode=outer)([0, 0]).any()
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_dry_friction_has_no_slope_at_rest(mode):
+    assert ts.compile(lambda v: np.sign(v) + 2 * v).jacobian(mode=mode)(0.0) == 2
+
+
 def test_a_derivative_inside_a_kernel_is_by_its_own_argument_alone():
     by_first = ts.compile(lambda a, b: a * b * b).jacobian("a")
     kernel = ts.compile(lambda x: by_first(x, x) + by_first(0 * x + 5, x))

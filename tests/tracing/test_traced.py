@@ -55,6 +55,12 @@ def test_minimum_and_sign_pass_a_nan_on_as_numpy_does():
     ).all()
 
 
+def test_remainders_are_numpys_at_whole_multiples_too():
+    a, b = np.meshgrid(np.arange(-30, 30) / 10, [0.1, -0.1, 0.3, 1.0])
+    left, times = kernel(lambda a, b: (a % b, a // b), {"a": (), "b": ()})(a, b)
+    assert (left.tolist(), times.tolist()) == ((a % b).tolist(), (a // b).tolist())
+
+
 def test_a_zero_is_never_on_the_far_side_of_the_cut_of_arctan2():
     assert kernel(lambda a, b: np.arctan2(b - a, -1.0), {"a": (), "b": ()})(2.0, 2.0) == math.pi
 
@@ -68,6 +74,12 @@ def test_a_zero_is_never_on_the_far_side_of_the_cut_of_arctan2():
         (lambda x: np.sort(x), "np.sort cannot be traced"),
         (lambda x: np.zeros(2).__iadd__(x), "x = x"),
         (lambda x: x @ np.ones(3), "cannot be multiplied"),
+        (lambda x: x + None, "not with None"),
+        (lambda x: x * np.array([1j, 1]), "real numbers"),
+        (lambda x: x * np.eye(2).view(np.matrix), "np.asarray"),
+        (lambda x: np.zeros_like(x, dtype=int), "float or bool"),
+        (lambda x: x.__setitem__(x > 0, x), "np.where"),
+        (lambda x: np.sum(x, 0, float), "by name"),
     ],
 )
 def test_what_cannot_be_traced_says_what_to_write(function, advice):

@@ -11,6 +11,7 @@ from torsor.errors import ArgumentError
 from torsor.realtime.protocol import BUFFER_BYTES
 
 _LONGEST_SLEEP = 0.05  # In seconds, so that a caller soon sees a request to stop.
+_NAP = 5e-5  # In seconds, between looks at a socket that cannot be waited on for so short a time.
 
 
 def opened(host: str, port: int, *, listens: bool) -> socket.socket:
@@ -46,9 +47,23 @@ def send(udp: socket.socket, data: bytes, address: Any = None) -> None:
 
 def receive(udp: socket.socket, deadline: float) -> tuple[bytes, Any] | None:
     """A datagram and its sender. It may give up before the deadline, and looks once even if that has passed."""
-    if not select.select([udp], [], [], min(max(deadline - time.perf_counter(), 0.0), _LONGEST_SLEEP))[0]:
+    if not _is_readable(udp, min(max(deadline - time.perf_counter(), 0.0), _LONGEST_SLEEP)):
         return None
     try:
         return udp.recvfrom(BUFFER_BYTES)
     except OSError:  # The news that an earlier packet found nobody listening.
         return None
+
+
+def _is_readable(udp: socket.socket, seconds: float) -> bool:
+    """`select` waits to the microsecond, but only on descriptors under 1,024. `poll` takes any, in milliseconds."""
+    try:
+        return bool(select.select([udp], [], [], seconds)[0])
+    except ValueError:
+        watched = select.poll()
+        watched.register(udp, select.POLLIN)
+    if watched.poll(int(1000 * seconds)):
+        return True
+    if 0 < seconds < 1e-3:
+        time.sleep(min(seconds, _NAP))
+    return False

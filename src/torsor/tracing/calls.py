@@ -15,6 +15,7 @@ Pattern: TypeAlias = Sequence[int | None]  # A shape in which None is any length
 Shapes: TypeAlias = Mapping[str, Pattern | int | None] | Sequence[Pattern | int | None] | None
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+_NUMBERS = frozenset((float, int, bool, np.float64, np.float32, np.int64))
 
 
 class Form(NamedTuple):
@@ -100,6 +101,18 @@ class Parameters:
         if len(row) != len(pattern) or any(n not in (None, length) for n, length in zip(pattern, row, strict=True)):
             raise ArgumentError(f"{name} must have shape {pattern}, after any axes of a batch, not {shape}.")
         return row
+
+
+def likeness(value: Any) -> Any:
+    """Arguments that are alike in this give calls the same form. It is `NotImplemented` where that is slow to tell."""
+    kind = type(value)
+    if kind is np.ndarray:
+        return value.shape if value.dtype.kind in "fiub" else NotImplemented
+    if kind in _NUMBERS:
+        return ()
+    if kind is list or kind is tuple:
+        return (len(value),) if _NUMBERS.issuperset(map(type, value)) else NotImplemented
+    return value if value is None or kind is str else NotImplemented
 
 
 class Outcome(NamedTuple):

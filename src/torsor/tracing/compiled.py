@@ -3,6 +3,7 @@
 import functools
 import math
 import sys
+import types
 from collections.abc import Callable, Sequence
 from typing import Any, overload
 
@@ -10,11 +11,12 @@ import numpy as np
 
 from torsor.errors import ArgumentError, quoted
 from torsor.limits import MAX_KERNEL_OPERATIONS
-from torsor.tracing.calls import Form, Outcome, Parameters, Shapes, unpacked
+from torsor.tracing.calls import Form, Outcome, Parameters, Shapes, likeness, unpacked
 from torsor.tracing.derivatives import MODES, Mode, jacobians
 from torsor.tracing.explaining import explained
 from torsor.tracing.graph import DOUBLE, Graph
 from torsor.tracing.kernel import Routines, inlined
+from torsor.tracing.purity import record_pure
 from torsor.tracing.recording import Recorded, record
 from torsor.tracing.rules import References
 from torsor.tracing.traced import Traced, find_graph, lift
@@ -36,13 +38,29 @@ class Kernel:
         functools.update_wrapper(self, function, updated=())
         self._function, self._shapes, self._parameters = function, shapes, Parameters(function, shapes)
         self._traces: dict[tuple[Form, float], tuple[Recorded, Outcome]] = {}
-        self._routines: dict[Form, Routines] = {}
+        self._runners: dict[Form, Callable[..., Any]] = {}
+        self._shortcuts: dict[tuple[Any, ...], tuple[Callable[..., Any], list[int], Outcome]] = {}
         self._derivatives: dict[tuple[str, Mode], Kernel] = {}
         self._entry = Entry(self._call)
         self.__call__ = self._entry.call
 
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__}>"
+
+    def __get__(self, instance: Any, owner: type | None = None) -> "Kernel":
+        """As a method, it makes a kernel for each object, since each has its own values to capture."""
+        if instance is None or not isinstance(self._function, types.FunctionType):
+            return self
+        try:
+            methods = instance.__dict__.get("_torsor_kernels")
+        except AttributeError:
+            raise ArgumentError(f"{self.__name__} is of an object with __slots__. Compile the bound method.") from None
+        if getattr(methods, "owner", None) is not instance:  # A shallow copy comes with the original's.
+            methods = instance.__dict__["_torsor_kernels"] = _Methods(instance)
+        if self not in methods:
+            methods.setdefault(self, Kernel(types.MethodType(self._function, instance), shapes=self._shapes))
+        kernel: Kernel = methods[self]
+        return kernel
 
     def __reduce__(self) -> Any:
         """As its function does: by name, or else by value. It is traced again where it is unpickled."""
@@ -86,10 +104,13 @@ class Kernel:
         form, _ = self._prepared(args, {})
         recorded, outcome = self._traces[form, DOUBLE]
         results = [result.shape for result in recorded.results]
+        built_in = [kind for kind in form.kinds if not isinstance(kind, tuple)]
         flat = xla.on_vectors(self._flat(form), list(form.shapes.values()), results)
 
         def function(*arrays: Any) -> Any:
             numbers = [array for array in arrays if not isinstance(array, str | None)]
+            if (given := [x for x in arrays if isinstance(x, str | None)]) not in ([], built_in):
+                raise ArgumentError(f"{self.__name__} was made for JAX with {built_in} built in, not {given}.")
             return outcome.packed(xla.evaluate(flat, form.shapes, results, numbers))
 
         function.__name__ = function.__qualname__ = self.__name__
@@ -102,18 +123,34 @@ class Kernel:
         return outcome.packed(results)
 
     def _call(self, *args: Any, **kwargs: Any) -> Any:
+        values = (*args, *kwargs.values())
+        key = (tuple(kwargs), *map(likeness, values))
+        if (shortcut := self._shortcuts.get(key)) is not None:  # One state, much as in an earlier call.
+            run, places, outcome = shortcut
+            results = run(*[np.asarray(values[k], float, "C") for k in places])
+            return results if outcome.is_plain else outcome.packed([results] if outcome.container is None else results)
+
         form, arrays = self._parameters.form(args, kwargs)
         if (graph := find_graph(arrays)) is not None:
             recorded, outcome = self._trace(form, graph, self._parameters.doubt(form, arrays))
             return outcome.packed(inlined(functools.partial(_repeated, recorded), form.shapes, graph, arrays))
-        if form not in self._routines:
+        if form not in self._runners:
             self._prepared(args, kwargs)
-            outcome = self._traces[form, DOUBLE][1]
-            is_direct = outcome.is_plain and len(arrays) == form.positional == len(form.names) and not self._routines
-            made = Routines(self._flat(form, outcome), form.shapes, None, self._entry if is_direct else None)
-            self._routines.setdefault(form, made)
-        results, outcome = self._routines[form](*arrays), self._traces[form, DOUBLE][1]
+            self._runners.setdefault(form, self._runner(form))
+        run, outcome = self._runners[form], self._traces[form, DOUBLE][1]
+        if NotImplemented not in key and [array.shape for array in arrays] == list(form.shapes.values()):
+            names = [*form.names[: len(args)], *kwargs]
+            self._shortcuts[key] = run, list(map(names.index, form.shapes)), outcome
+        results = run(*arrays)
         return outcome.packed([results] if outcome.container is None else results)
+
+    def _runner(self, form: Form) -> Callable[..., Any]:
+        """Of the arrays alone. The first form that can is also reached with no Python at all."""
+        outcome = self._traces[form, DOUBLE][1]
+        routines = Routines(self._flat(form, outcome), form.shapes, None)
+        if outcome.is_plain and len(form.shapes) == form.positional == len(form.names) and not self._runners:
+            routines.entries.append(self._entry)
+        return routines.entered()
 
     def _prepared(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Form, list[Any]]:
         """The form of a call, which is then traced."""
@@ -153,7 +190,7 @@ class Kernel:
             outcomes.append(outcome)
             return [lift(graph, result) for result in results]
 
-        recorded = record(graph, run, form.shapes.values())
+        recorded = record_pure(graph, run, form.shapes, self.__name__)
         if not recorded.is_closed():  # It holds values of the caller's trace, and so cannot outlive that.
             return recorded, outcomes[0]
         own = Graph(graph.epsilon)
@@ -164,6 +201,16 @@ class Kernel:
 def _repeated(recorded: Recorded, *arrays: Traced) -> tuple[Traced, ...]:
     graph = arrays[0].graph
     return tuple(Traced(graph, result) for result in recorded.repeated(graph, [array.references for array in arrays]))
+
+
+class _Methods(dict[Kernel, Kernel]):
+    """An object's own kernels. They are left out of its pickles and copies."""
+
+    def __init__(self, owner: object) -> None:
+        self.owner = owner
+
+    def __reduce__(self) -> Any:
+        return dict, ()
 
 
 class _Derivative:

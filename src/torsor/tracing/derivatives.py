@@ -44,8 +44,15 @@ def _between(graph: Graph, inputs: list[int], outputs: list[int], start: int) ->
 
 
 def _forward(graph: Graph, inputs: list[int], between: list[int], outputs: list[int]) -> list[list[int]]:
-    """Each node carries its derivative by the inputs that it depends on."""
-    tangents = {n: {n: ONE} for n in inputs}
+    """Each node carries its derivative by the inputs that it depends on.
+
+    It is active where an input reaches it through the branches that are taken. Elsewhere an infinite slope by it, as
+    that of √max(x, 0) below zero, is dropped.
+    """
+    tangents, activities = {n: {n: ONE} for n in inputs}, dict.fromkeys(inputs, ONE)
+
+    def activity(a: int) -> int:
+        return activities.get(abs(a), ZERO)
 
     def tangent(a: int) -> dict[int, int]:
         found = tangents.get(abs(a), {})
@@ -57,11 +64,14 @@ def _forward(graph: Graph, inputs: list[int], between: list[int], outputs: list[
             tangents[n] = {
                 k: graph.select(choice.condition, taken.get(k, ZERO), otherwise.get(k, ZERO)) for k in taken | otherwise
             }
+            activities[n] = graph.select(choice.condition, activity(choice.taken), activity(choice.otherwise))
             continue
         total = tangents[n] = {}
         for a, slope in slopes_of(graph, n):
+            activities[n] = either(graph, activity(n), activity(a))
+            masked = slope if graph.nodes[n][0] in ("add", "multiply") else graph.select(activity(a), slope, ZERO)
             for k, t in tangent(a).items():
-                total[k] = graph.add(total.get(k, ZERO), graph.multiply(slope, t))
+                total[k] = graph.add(total.get(k, ZERO), graph.multiply(masked, t))
     return [[row.get(k, ZERO) for k in inputs] for row in map(tangent, outputs)]
 
 

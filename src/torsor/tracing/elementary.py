@@ -21,6 +21,13 @@ def _round(a: Any, decimals: int = 0) -> Any:
     return _rint(a * 10.0**decimals) / 10.0**decimals
 
 
+@implements(np.remainder)
+def _remainder(a: Any, b: Any) -> Any:
+    """From the exact one. At a multiple of b, a − ⌊a/b⌋·b would be a whole b from NumPy's, and may be negative."""
+    left = np.fmod(a, b)
+    return np.where(np.where(b < 0, left > 0, left < 0), left + b, left)
+
+
 @implements(np.arcsinh)
 def _arcsinh(x: Any) -> Any:
     size = np.where(x < 0, -x, x)  # Unlike abs, this has a slope at zero.
@@ -82,9 +89,8 @@ def _nan_to_num(x: Any, *, nan: float = 0.0, posinf: float | None = None, neginf
 IMPLEMENTATIONS.update(
     {
         np.trunc: lambda x: np.where(x < 0, np.ceil(x), np.floor(x)),
-        np.floor_divide: lambda a, b: np.floor(a / b),
-        np.remainder: lambda a, b: a - np.floor(a / b) * b,
-        np.fmod: lambda a, b: a - np.trunc(a / b) * b,
+        np.floor_divide: lambda a, b: np.floor((a - a % b) / b + 0.5),
+        np.divmod: lambda a, b: (a // b, a % b),
         np.copysign: lambda a, b: np.where(b < 0, -abs(a), abs(a)),
         np.heaviside: lambda x, at_zero: np.where(x == 0, at_zero, np.maximum(np.sign(x), 0)),
         np.fmin: lambda a, b: np.where(np.isnan(a) | (b < a), b, a),

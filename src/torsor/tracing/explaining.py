@@ -3,26 +3,23 @@
 import contextlib
 import linecache
 import re
+import sys
 import traceback
 from collections.abc import Iterator
 
 from torsor.errors import ArgumentError, place
 
-_LIBRARIES = ("torsor", "numpy", "scipy", "contextlib")
+_LIBRARIES = {"torsor", "numpy", "scipy", *sys.stdlib_module_names}
 
 # What NumPy, SciPy and Python say of a traced value that they did not hand back to us.
 _SYMPTOMS = {
     r"as indices|are valid indices": "A traced value cannot be an index or a mask. Choose with np.where.",
     r"'Traced' object has no attribute": "A traced array has no such method. Use NumPy's function of that name.",
-    r"dtype\('O'\)|[Oo]bject arrays|not supported for the input types|Traced": (
+    r"dtype\('O'\)|[Oo]bject arrays|not supported for the input types|has no callable|Traced": (
         "This call cannot take traced values. Use NumPy's own functions rather than SciPy's or Python's, and join "
         "traced values with np.stack rather than np.array."
     ),
 }
-
-
-class _LocatedError(ArgumentError):
-    """It has the user's line already."""
 
 
 @contextlib.contextmanager
@@ -30,9 +27,9 @@ def explained(note: str) -> Iterator[None]:
     """`note` is added to errors that may come from an argument's shape."""
     try:
         yield
-    except _LocatedError:
-        raise
     except (ValueError, TypeError, IndexError, AttributeError) as error:
+        if hasattr(error, "_is_located"):  # By a kernel inside this one.
+            raise
         advice, line = _advice(error), _users_line(error)
         if advice is None or line is None:
             if note:
@@ -41,7 +38,9 @@ def explained(note: str) -> Iterator[None]:
         file, number = line
         source = linecache.getline(file, number).strip()
         lines = [place(file, number) + advice, source and f"    {source}", note]
-        raise _LocatedError("\n".join(filter(None, lines))).with_traceback(error.__traceback__) from None
+        located = ArgumentError("\n".join(filter(None, lines)))
+        vars(located)["_is_located"] = True
+        raise located.with_traceback(error.__traceback__) from None
 
 
 def _advice(error: Exception) -> str | None:

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -56,18 +55,35 @@ def _reducing(ufunc: str, start: float) -> Callable[..., Any]:
             a = a != 0
         axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
         totals = rules.reduction(a.graph, rules.UFUNCS[ufunc], start, a.references, axes)
-        return Traced(a.graph, np.expand_dims(totals, axes) if keepdims else totals, ufunc in rules.TESTS)
+        is_truth = ufunc in rules.TESTS or (a.boolean and ufunc in ("minimum", "maximum"))
+        return Traced(a.graph, np.expand_dims(totals, axes) if keepdims else totals, is_truth)
 
     return reduce
 
 
+def _each(function: Callable[..., Any]) -> Callable[..., Any]:
+    def each(*arrays: Any) -> Any:
+        results = tuple(a.rearranged(function(a.references)) for a in lifted(*arrays))
+        return results if len(results) > 1 else results[0]
+
+    return each
+
+
+def _accumulating(ufunc: np.ufunc) -> Callable[..., Any]:
+    def accumulate(a: Any, axis: int | None = None) -> Any:
+        rows = (a.ravel() if axis is None else np.moveaxis(a, axis, 0)).astype(float)
+        return np.stack(list(itertools.accumulate(rows, ufunc)), axis=axis or 0) if len(rows) else rows
+
+    return accumulate
+
+
 for _name in (
-    *("reshape", "ravel", "squeeze", "expand_dims", "broadcast_to", "atleast_1d", "atleast_2d", "copy"),
+    *("reshape", "ravel", "squeeze", "expand_dims", "broadcast_to", "copy", "real"),
     *("transpose", "matrix_transpose", "swapaxes", "moveaxis", "flip", "roll", "take", "tile", "repeat", "split"),
     *("diag", "diagonal", "tril", "triu", "delete", "array_split", "hsplit", "vsplit", "flipud", "fliplr"),
 ):
     IMPLEMENTATIONS[getattr(np, _name)] = _rearranging(getattr(np, _name))
-for _name in ("concatenate", "stack", "hstack", "vstack", "column_stack"):
+for _name in ("concatenate", "stack", "hstack", "vstack", "dstack", "column_stack"):
     IMPLEMENTATIONS[getattr(np, _name)] = _joining(getattr(np, _name))
 IMPLEMENTATIONS.update(
     {
@@ -81,6 +97,13 @@ IMPLEMENTATIONS.update(
         np.amax: _reducing("maximum", -math.inf),
         np.shape: lambda a: a.shape,
         np.ndim: lambda a: a.ndim,
+        np.atleast_1d: _each(np.atleast_1d),
+        np.atleast_2d: _each(np.atleast_2d),
+        np.diag_indices_from: lambda arr: np.diag_indices_from(arr.references),
+        np.count_nonzero: lambda a, axis=None, *, keepdims=False: (a != 0).sum(axis, keepdims=keepdims),
+        np.ptp: lambda a, axis=None, *, keepdims=False: a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims),
+        np.cumsum: _accumulating(np.add),
+        np.cumprod: _accumulating(np.multiply),
     }
 )
 
@@ -91,12 +114,27 @@ def _size(a: Traced, axis: int | None = None) -> int:
 
 
 @implements(np.full_like)
-def _full_like(a: Traced, fill_value: Any, *, dtype: Any = None, shape: Any = None) -> Traced:
-    return Traced(a.graph, np.full_like(a.references, lift(a.graph, fill_value), shape=shape), dtype is bool)
+def _full_like(a: Traced, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Traced:
+    if (kind := np.dtype(a.dtype if dtype is None else dtype).kind) not in "fb":
+        raise ArgumentError("A traced array holds real numbers or truth values. Give the dtype float or bool.")
+    filled = Traced(a.graph, np.zeros_like(a.references, shape=shape), kind == "b")
+    filled.fill(fill_value)
+    return filled
 
 
-IMPLEMENTATIONS[np.zeros_like] = IMPLEMENTATIONS[np.empty_like] = partial(_full_like, fill_value=0.0)
-IMPLEMENTATIONS[np.ones_like] = partial(_full_like, fill_value=1.0)
+@implements(np.zeros_like, np.empty_like)
+def _zeros_like(a: Traced, dtype: Any = None, *, shape: Any = None) -> Traced:
+    return _full_like(a, 0.0, dtype, shape=shape)
+
+
+@implements(np.ones_like)
+def _ones_like(a: Traced, dtype: Any = None, *, shape: Any = None) -> Traced:
+    return _full_like(a, 1.0, dtype, shape=shape)
+
+
+@implements(np.fill_diagonal)
+def _fill_diagonal(a: Traced, val: Any) -> None:
+    np.fill_diagonal(a.references, lift(a.graph, val))
 
 
 @implements(np.block)
@@ -138,10 +176,22 @@ def _append(arr: Any, values: Any, axis: int | None = None) -> Any:
     return np.concatenate(lifted(arr, values), axis=axis)
 
 
-@implements(np.cumsum)
-def _cumsum(a: Any, axis: int | None = None) -> Any:
-    rows = a.ravel() if axis is None else np.moveaxis(a, axis, 0)
-    return np.stack(list(itertools.accumulate(rows)), axis=axis or 0) if len(rows) else rows
+@implements(np.var)
+def _var(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
+    total = ((a - a.mean(axis, keepdims=True)) ** 2).sum(axis, keepdims=keepdims)
+    return total / (a.size // max(total.size, 1) - ddof)
+
+
+@implements(np.std)
+def _std(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
+    return np.sqrt(_var(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+@implements(np.linspace)
+def _linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
+    start, stop = lifted(start, stop)
+    shares = np.linspace(0, 1, num, endpoint).reshape(-1, *[1] * max(start.ndim, stop.ndim))
+    return (1 - shares) * start + shares * stop
 
 
 @implements(np.diff)

@@ -28,7 +28,7 @@ COMPARISONS = ("less", "less_equal", "equal", "not_equal")
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     name: getattr(np, name)
     for name in (
-        *("divide", "sqrt", "absolute", "floor", "minimum", "maximum"),
+        *("divide", "sqrt", "absolute", "floor", "fmod", "minimum", "maximum"),
         *("sin", "cos", "arctan2", "exp", "expm1", "log", "log1p", "tanh", "power"),
         *COMPARISONS,
     )

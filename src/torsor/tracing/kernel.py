@@ -22,27 +22,29 @@ def kernel(
 
     `identity`, if given, must change whenever what `function` computes does: it finds cached code without tracing.
     """
-    from torsor.tracing.llvm.entries import Entry  # LLVM is loaded only by those who run a kernel.
-
-    routines = Routines(function, arguments, identity, None)
-    routines.entry = Entry(routines)
-    return routines.entry.call
+    return Routines(function, arguments, identity).entered()
 
 
 class Routines:
     """All that the compiled entry leaves to Python: checking, converting, compiling, batching and explaining.
 
-    The entry, if there is one, is given the code for one state as soon as there is some.
+    Each of `entries` is given the code for one state as soon as there is some.
     """
 
-    def __init__(
-        self, function: Callable[..., Any], arguments: Mapping[str, Shape], identity: str | None, entry: "Entry | None"
-    ) -> None:
-        from torsor.tracing.llvm import batches
+    def __init__(self, function: Callable[..., Any], arguments: Mapping[str, Shape], identity: str | None) -> None:
+        from torsor.tracing.llvm import batches  # LLVM is loaded only by those who run a kernel.
 
-        self._function, self._identity, self._run, self.entry = function, identity, batches.run, entry
+        self._function, self._identity, self._run = function, identity, batches.run
+        self.entries: list[Entry] = []
         self._arguments, self._shapes = arguments, list(arguments.values())
         self._routines: dict[tuple[type, bool], Routine] = {}
+
+    def entered(self) -> Callable[..., Any]:
+        """A builtin that comes here only when it must. Ask for it before the first call."""
+        from torsor.tracing.llvm.entries import Entry
+
+        self.entries.append(Entry(self))
+        return self.entries[-1].call
 
     def __call__(self, *given: Any) -> Any:
         if len(given) != len(self._shapes):
@@ -64,8 +66,8 @@ class Routines:
             # Threads that race here each compile, and all use the first to finish. A lock could be held at a fork.
             made = Routine(self._function, self._shapes, self._identity, dtype, wide=wide)
             routine = self._routines.setdefault((dtype, wide), made)
-            if routine is made and not wide and self.entry:
-                self.entry.bind(routine.address, self._shapes, routine.result_shapes, routine.returns_tuple)
+            for entry in self.entries if routine is made and not wide else ():
+                entry.bind(routine.address, self._shapes, routine.result_shapes, routine.returns_tuple)
         return routine
 
 

@@ -1,5 +1,6 @@
 """NumPy's products and dense linear algebra for traced arrays. Importing this module registers them."""
 
+import functools
 import string
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +20,17 @@ def _dot(a: Any, b: Any) -> Any:
     if b.ndim > 2:
         raise ArgumentError("np.dot of a stack of matrices cannot be traced. Use `@`.")
     return a * b if a.ndim == 0 or b.ndim == 0 else a @ b
+
+
+@implements(np.linalg.multi_dot)
+def _multi_dot(arrays: Any) -> Any:
+    return functools.reduce(np.matmul, arrays)
+
+
+@implements(np.linalg.matrix_power)
+def _matrix_power(a: Traced, n: int) -> Any:
+    identity = np.zeros_like(a) + np.eye(a.shape[-1])
+    return functools.reduce(np.matmul, [a if n >= 0 else _inverse(a)] * abs(n), identity)
 
 
 @implements(np.inner)

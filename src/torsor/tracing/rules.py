@@ -45,8 +45,9 @@ def _other_leg(graph: Graph, a: int) -> int:
 
 
 def _sign(graph: Graph, a: int) -> int:
-    """±1, or else the value itself: zero or NaN."""
-    return graph.select(graph.apply("less", ZERO, a), ONE, graph.select(graph.apply("less", a, ZERO), -ONE, a))
+    """±1, or else zero or NaN: the value's floor, which unlike the value has no slope."""
+    otherwise = graph.select(graph.apply("less", a, ZERO), -ONE, graph.apply("floor", a))
+    return graph.select(graph.apply("less", ZERO, a), ONE, otherwise)
 
 
 TESTS: dict[str, Rule] = {  # The ufuncs whose results are truth values.

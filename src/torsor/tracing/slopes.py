@@ -36,6 +36,7 @@ _SLOPES: dict[str, Callable[..., tuple[int, ...]]] = {
     "add": lambda g, n, a, b: (ONE, ONE),
     "multiply": lambda g, n, a, b: (b, a),
     "divide": lambda g, n, a, b: (_over(g, b), -g.multiply(n, _over(g, b))),
+    "fmod": lambda g, n, a, b: (ONE, g.apply("divide", g.add(n, -a), b)),
     "sqrt": lambda g, n, a: (g.apply("divide", g.constant(0.5), n),),
     "absolute": lambda g, n, a: (UFUNCS["sign"](g, a),),
     "sin": lambda g, n, a: (g.apply("cos", a),),

@@ -1,7 +1,9 @@
 """The array that records arithmetic into a graph instead of doing it."""
 
 import math
+import reprlib
 from collections.abc import Callable, Iterator
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,8 @@ _INSTEAD = {
     **dict.fromkeys(("nonzero", "argwhere", "unique"), "A shape cannot depend on the values: mask with np.where."),
     **dict.fromkeys(("allclose", "array_equal"), "Write np.all(np.isclose(a, b)), and choose with np.where."),
     **dict.fromkeys(("tensordot", "kron"), "Write it with np.einsum."),
+    **dict.fromkeys(("insert", "pad"), "Join the parts with np.concatenate."),
+    "slogdet": "Write np.log(abs(np.linalg.det(A))).",
 }
 
 
@@ -38,7 +42,8 @@ class Traced(NDArrayOperatorsMixin):
     `np.where` for `if`.
     """
 
-    __slots__ = ("boolean", "graph", "references")
+    __slots__ = ("boolean", "graph", "is_cell", "references")
+    is_cell: bool  # Set on a view of one number, as `x[..., 0]` is. Any other with no axes is like NumPy's scalars.
 
     def __init__(self, graph: Graph, references: References, boolean: bool = False) -> None:
         self.graph, self.references, self.boolean = graph, np.asarray(references), boolean
@@ -77,30 +82,40 @@ class Traced(NDArrayOperatorsMixin):
         """The same kind of array, over these references."""
         return Traced(self.graph, references, self.boolean)
 
-    def reshape(self, *shape: Any) -> "Traced":
-        return self.rearranged(self.references.reshape(*shape))
+    def reshape(self, *shape: Any, order: Any = "C") -> "Traced":
+        return self.rearranged(self.references.reshape(*shape, order=order))
 
-    def ravel(self) -> "Traced":
-        return self.rearranged(self.references.ravel())
+    def ravel(self, order: Any = "C") -> "Traced":
+        return self.rearranged(self.references.ravel(order))
 
     def copy(self) -> "Traced":
         return self.rearranged(self.references.copy())
 
-    def flatten(self) -> "Traced":
-        return self.rearranged(self.references.flatten())
+    def flatten(self, order: Any = "C") -> "Traced":
+        return self.rearranged(self.references.flatten(order))
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def item(self, *index: Any) -> "Traced":
+        return self.rearranged(np.array(self.references.item(*index)))
+
+    def tolist(self) -> Any:
+        return [row.tolist() for row in self] if self.ndim else self.copy()
 
     def transpose(self, *axes: Any) -> "Traced":
         return self.rearranged(self.references.transpose(*axes))
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Any:
-        if np.dtype(dtype).kind not in "fb":
+        if np.dtype(dtype).kind not in ("fbi" if self.boolean else "fb"):
             raise ArgumentError("A traced value cannot become an integer. Round it with np.floor or np.round.")
         return self != 0 if np.dtype(dtype).kind == "b" else Traced(self.graph, self.references.copy())
 
     sum, prod, mean, dot, clip = map(_method, (np.sum, np.prod, np.mean, np.dot, np.clip))
     min, max, any, all = map(_method, (np.min, np.max, np.any, np.all))
     squeeze, swapaxes, diagonal, trace = map(_method, (np.squeeze, np.swapaxes, np.diagonal, np.trace))
-    cumsum, repeat, round = map(_method, (np.cumsum, np.repeat, np.round))
+    cumsum, cumprod, repeat, round = map(_method, (np.cumsum, np.cumprod, np.repeat, np.round))
+    std, var, take = map(_method, (np.std, np.var, np.take))
 
     def __len__(self) -> int:
         return len(self.references)
@@ -109,10 +124,22 @@ class Traced(NDArrayOperatorsMixin):
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: Any) -> "Traced":
-        return self.rearranged(self.references[index])
+        item = self.rearranged(found := self.references[index])
+        if found is item.references and not found.ndim:
+            item.is_cell = True
+        return item
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        self.references[index] = lift(self.graph, value)
+        given = Traced(self.graph, lift(self.graph, value))
+        if self.boolean and not is_boolean(value):
+            given = given != 0
+        if isinstance(index, Traced) and index.boolean:
+            if index.shape != self.shape[: index.ndim] or given.ndim > self.ndim - index.ndim:
+                raise ArgumentError("A traced mask can only set all that it picks alike. Choose with np.where.")
+            mask = index.references.reshape(index.shape + (1,) * (self.ndim - index.ndim))
+            self.references[...] = rules.elementwise(self.graph, Graph.select, mask, given.references, self.references)
+        else:
+            self.references[index] = given.references
 
     def __repr__(self) -> str:
         return f"Traced(shape={self.shape})"
@@ -141,8 +168,8 @@ class Traced(NDArrayOperatorsMixin):
         return objects.reshape(self.shape)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
-        (out,) = options.pop("out", (None,))
-        name = ufunc.__name__
+        out = options.pop("out", (None,))[0]
+        name, where = ufunc.__name__, True if out is None else options.pop("where", True)
         if name in rules.ON_TRUTH_VALUES and all(map(is_boolean, operands)):
             name = rules.ON_TRUTH_VALUES[name]
         if (
@@ -159,23 +186,19 @@ class Traced(NDArrayOperatorsMixin):
         else:
             values = rules.elementwise(self.graph, rules.UFUNCS[name], *references)
             result = Traced(self.graph, values, name in rules.TESTS)
-        if out is None:
-            return result
-        if not isinstance(out, Traced):
-            raise ArgumentError("A NumPy array cannot be updated with a traced value: write `x = x + y`, not `x += y`.")
-        if out.ndim == 0:
-            return result  # As with NumPy's scalars, `x += y` leaves other names for x alone.
-        out[...] = result
-        return out
+        return stored(result if where is True else np.where(where, result, out), out)
 
     def __array_function__(self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
         if function not in IMPLEMENTATIONS:
-            raise _unsupported(function.__name__, {})
+            raise _unsupported(_name_of(function), {})
+        out = kwargs.pop("out", None)
         try:
-            return IMPLEMENTATIONS[function](*args, **kwargs)
+            return stored(IMPLEMENTATIONS[function](*args, **kwargs), out)
         except TypeError as error:
             if unknown := {name: None for name in kwargs if f"unexpected keyword argument '{name}'" in str(error)}:
-                raise _unsupported(function.__name__, unknown) from None
+                raise _unsupported(_name_of(function), unknown) from None
+            if "positional argument" in str(error):
+                raise ArgumentError(f"To trace np.{_name_of(function)}, give its options by name.") from None
             raise
 
     def _known(self, advice: str) -> float:
@@ -185,10 +208,26 @@ class Traced(NDArrayOperatorsMixin):
         return value
 
 
+def stored(result: Any, out: Any) -> Any:
+    """What a call that was given `out` returns."""
+    if out is None:
+        return result
+    if not isinstance(out, Traced):
+        raise ArgumentError("A NumPy array cannot be updated with a traced value: write `x = x + y`, not `x += y`.")
+    if out.ndim == 0 and not hasattr(out, "is_cell"):
+        return result  # As with NumPy's scalars, `x += y` leaves other names for x alone.
+    out[...] = result
+    return out
+
+
 def _unsupported(name: str, options: dict[str, Any]) -> ArgumentError:
     call = f"np.{name}" + (f" with {', '.join(options)}=" if options else "")
-    advice = _INSTEAD.get(name, "Write it with arithmetic, `@`, indexing and np.where.")
-    return ArgumentError(f"{call} cannot be traced. {'Leave that out.' if options else advice}")
+    advice = _INSTEAD.get(name.removeprefix("linalg."), "Write it with arithmetic, `@`, indexing and np.where.")
+    return ArgumentError(f"{call} cannot be traced. {'Write it without that option.' if options else advice}")
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
 
 
 def _as_method(ufunc: np.ufunc) -> Callable[..., Any]:
@@ -238,5 +277,15 @@ def lift(graph: Graph, value: Any) -> References:
         return np.array(rows)
     if _holds_objects(value) and find_graph(value) is not None:
         return lift(graph, list(value.flat)).reshape(value.shape)
-    numbers = np.asarray(value, dtype=float)
+    numbers = _real_numbers(value)
     return np.array([graph.constant(x) for x in numbers.ravel().tolist()], np.int64).reshape(numbers.shape)
+
+
+def _real_numbers(value: Any) -> Any:
+    """NumPy's own conversion would make NaN of None, and drop an imaginary part."""
+    if isinstance(value, np.matrix):
+        raise ArgumentError("An np.matrix, whose `*` is another product, cannot be traced. Use np.asarray and `@`.")
+    array = np.asarray(value)
+    if array.dtype.kind not in "fiub" and not all(isinstance(x, Real) for x in array.flat):
+        raise ArgumentError(f"A traced value goes only with real numbers, not with {reprlib.repr(value)}.")
+    return array.astype(float, copy=False)

@@ -26,6 +26,7 @@ _FORMS = {
     "minimum": "{0} < {1} || {0} != {0} ? {0} : {1}",  # Unlike fmin, it passes a NaN on.
     "maximum": "{0} > {1} || {0} != {0} ? {0} : {1}",
     "absolute": "fabs{f}({0})",
+    "fmod": "fmod{f}({0}, {1})",
     "power": "pow{f}({0}, {1})",
     "arctan2": "atan2{f}({0} + 0, {1} + 0)",  # Zero has no sign in a graph, and −0 + 0 is +0.
 }

@@ -9,7 +9,7 @@ from torsor.tracing.llvm.trigonometry import sine_and_cosine
 from torsor.tracing.program import Program
 from torsor.tracing.schedule import STORE, assign_slots, in_stages, with_stores
 
-_INSTRUCTIONS = {"add": "fadd", "multiply": "fmul", "divide": "fdiv"}
+_INSTRUCTIONS = {"add": "fadd", "multiply": "fmul", "divide": "fdiv", "fmod": "frem"}
 _PREDICATES = {"less": "olt", "less_equal": "ole", "equal": "oeq", "not_equal": "une"}
 _INTRINSICS = {"absolute": "fabs", "power": "pow"}  # The rest have the same name in LLVM.
 
