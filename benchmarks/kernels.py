@@ -21,6 +21,12 @@ DERIVATIVES = {
         1.5,
     ),
 }
+CALLS = {
+    "directly": "ours(q, v, goal)",
+    "with a keyword": "ours(q, v, goal=goal)",
+    "with a list": "ours(listed, v, goal)",
+    "on a batch of two": "ours(Q, v, goal)",
+}
 PANDA, TOOL = FOLDER / "panda_description/urdf/panda.urdf", "panda_hand_tcp"
 FINGERS = ["panda_finger_joint1", "panda_finger_joint2"]
 DAMPING, IDENTITY = 1e-4 * np.eye(6), np.eye(7)
@@ -39,6 +45,11 @@ def main() -> None:
     np.testing.assert_allclose(*(names[name](q, v, names["goal"]) for name in ("ours", "theirs")), atol=1e-9)
     print(f"\n{'Operational-space control':28}{'Torsor':>10}{'with NumPy':>12}{'ratio':>8}{'target':>8}")
     print(row("Panda", *by_turns(["ours(q, v, goal)", "theirs(q, v, goal)"], names), 10.0))
+
+    names |= {"listed": q.tolist(), "Q": np.stack([q, other])}
+    print(f"\n{'The same kernel, called':28}{'µs':>10}")
+    for label, seconds in zip(CALLS, by_turns(list(CALLS.values()), names), strict=True):
+        print(f"{label:28}{1e6 * seconds:10.2f}")
 
 
 def law(q, v, error, J, drift, M, bias, rest, effort):

@@ -71,6 +71,7 @@ def test_any_names_give_valid_c_and_stay_text(tmp_path, name):
     [
         (["--only", "inverse_dynamic"], 'Did you mean "inverse_dynamics"'),
         (["--frame", "tol"], 'Did you mean "tool"'),
+        (["--frame", "tol", "--only", "mass_matrix"], 'Did you mean "tool"'),
         (["--prefix", "my arm"], '"my_arm"'),
     ],
 )

@@ -1,7 +1,10 @@
 """The bytes are those of the manual, for ever, and no others move the plant."""
 
+import fcntl
+import resource
 import socket
 import struct
+import time
 import zlib
 
 import numpy as np
@@ -205,3 +208,15 @@ def test_the_client_says_why_it_cannot_connect():
             peer.send(packet(START, peer.token))
             with pytest.raises(ts.SimulationError, match="has another controller"):
                 next(iter(late))
+
+
+def test_a_socket_is_waited_on_whatever_its_descriptor():
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(limits[0], 2048), limits[1]))
+    with sockets.opened("127.0.0.1", 0, listens=True) as low:
+        high = socket.socket(fileno=fcntl.fcntl(low, fcntl.F_DUPFD, 1024))
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    with high, Peer(high.getsockname()) as peer:
+        assert [sockets.receive(high, time.perf_counter() + wait) for wait in (-1, 5e-4, 2e-3)] == [None] * 3
+        peer.send(b"hello")
+        assert sockets.receive(high, time.perf_counter() + PATIENT) == (b"hello", peer.getsockname())

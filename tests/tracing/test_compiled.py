@@ -11,6 +11,8 @@ import scipy.linalg
 import torsor as ts
 from tests.robots import pendulum, random_state, random_tree
 
+BALL = ts.Sphere(1.0)
+
 
 @ts.compile
 def scaled(x, gain=2.0, offset=0.0):
@@ -45,6 +47,11 @@ def test_what_is_captured_is_frozen_for_every_later_use():
     assert ts.compile(lambda x: kernel(-x))([1, 1]).tolist() == [-1, -2]
     assert "7" not in kernel.to_c([1, 1]).partition("{")[2]
     assert len(calls) == 1
+
+
+def test_a_function_may_print_what_is_traced(capsys):
+    ts.compile(lambda x: print(f"{x[0]:.2f}") or x)([1.0])
+    assert capsys.readouterr().out == "Traced(shape=())\n"
 
 
 def test_each_shape_is_traced_anew():
@@ -200,6 +207,8 @@ def filling(x):
         (lambda x: scipy.linalg.solve(np.diag(x), x), "scipy", "NumPy's own"),
         (lambda x: np.sin(np.array([x[0], 0.0])), "np.sin", "np.stack"),
         (lambda x: pendulum().place(gravity=np.append(x, 1)), "place", "part of the model"),
+        (lambda x: np.where(~x, 1, 0), "~x", "x != 0"),
+        (lambda x: ts.collision.distance(BALL, ts.pose([*x, 0]), BALL, np.eye(4)), "distance", "outside the kernel"),
         (lambda x: x.argmax(), "argmax", "no such method"),
         (lambda x: ts.compile(branching)(x), "if x[0] > 0:", "np.where"),
         (lambda x: pendulum().pose(x, "tip"), "pendulum", "must have shape"),
@@ -232,6 +241,7 @@ def test_a_matrix_that_was_taken_for_a_batch_is_explained():
         (lambda: ts.compile(lambda: 1.0)(), "no array"),
         (lambda: scaled(), "missing"),
         (lambda: scaled(pendulum()), "real numbers"),
+        (lambda: scaled([1.0], {"kp": 2}), "gain is a dict.*functools.partial"),
         (lambda: scaled(np.ones((2, 3)), np.ones((3, 3))), "broadcast"),
         (lambda: scaled.jacobian(mode="backward"), "reverse"),
         (lambda: scaled.jacobian("gain")([1.0]), "must be given"),

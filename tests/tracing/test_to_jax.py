@@ -63,6 +63,10 @@ def precision_results_and_errors_follow_the_kernel(jax):
     np.testing.assert_allclose(a[0], kernel([0.5], 2.0)[0], rtol=1e-5)
     with pytest.raises(ts.ArgumentError, match="q must have shape"):
         function(np.zeros(2), 1.0)
+    pose = ts.compile(pendulum().pose).to_jax([0.0], "tip")
+    close(pose(np.ones(1), "tip"), pose(np.ones(1)))
+    with pytest.raises(ts.ArgumentError, match="built in"):
+        pose(np.ones(1), "bob")
 
 
 @pytest.mark.parametrize(

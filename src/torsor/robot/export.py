@@ -104,6 +104,8 @@ def export(
 
 
 def _chosen(robot: Robot, algorithms: Iterable[str], frames: Sequence[str]) -> Iterator[tuple[str, str | None]]:
+    if unknown := [frame for frame in frames if frame not in robot.frame_names]:
+        raise unknown_name("frame", unknown[0], robot.frame_names)
     for query in dict.fromkeys(algorithms) or [query for query, each in ALGORITHMS.items() if each.is_standard]:
         if query not in ALGORITHMS:
             raise unknown_name("algorithm", query, ALGORITHMS)

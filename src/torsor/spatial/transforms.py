@@ -62,7 +62,9 @@ def variable_pose(value: ArrayLike | None, name: str) -> Array:
 def checked_poses(value: ArrayLike | None, name: str) -> Array:
     """As `checked_pose`, with any leading axes."""
     X = np.eye(4) if value is None else real(value, f"{name} (see torsor.pose)", (4, 4))
-    if type(X) is not np.ndarray or not np.isfinite(X).all():
+    if is_traced(X):
+        raise ArgumentError(f"{name} cannot be a traced value here. Make this call outside the kernel.")
+    if not np.isfinite(X).all():
         raise ArgumentError(f"{name} must be finite numbers.")
     X, R = X.copy(), X[..., :3, :3]
     skewness = np.abs(R.mT @ R - np.eye(3)).max(axis=(-2, -1))

@@ -78,6 +78,11 @@ class Parameters:
         for name, value in zip(names, (*args, *kwargs.values()), strict=True):
             if value is None or isinstance(value, str):
                 kinds.append(value)
+            elif isinstance(value, Mapping) or callable(value):
+                raise ArgumentError(
+                    f"{name} is a {type(value).__name__}, and a kernel takes numbers, None and text. Give its arrays "
+                    "one by one, or if it never changes, bind it with functools.partial."
+                )
             else:
                 arrays.append(numeric(value, name))
                 kinds.append(arrays[-1].shape if whole else self._row(name, arrays[-1].shape))

@@ -100,8 +100,6 @@ IMPLEMENTATIONS.update(
         np.atleast_1d: _each(np.atleast_1d),
         np.atleast_2d: _each(np.atleast_2d),
         np.diag_indices_from: lambda arr: np.diag_indices_from(arr.references),
-        np.count_nonzero: lambda a, axis=None, *, keepdims=False: (a != 0).sum(axis, keepdims=keepdims),
-        np.ptp: lambda a, axis=None, *, keepdims=False: a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims),
         np.cumsum: _accumulating(np.add),
         np.cumprod: _accumulating(np.multiply),
     }
@@ -174,6 +172,16 @@ def _mean(a: Traced, axis: Any = None, *, keepdims: bool = False) -> Any:
 @implements(np.append)
 def _append(arr: Any, values: Any, axis: int | None = None) -> Any:
     return np.concatenate(lifted(arr, values), axis=axis)
+
+
+@implements(np.count_nonzero)
+def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return (a != 0).sum(axis, keepdims=keepdims)
+
+
+@implements(np.ptp)
+def _ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims)
 
 
 @implements(np.var)

@@ -27,6 +27,9 @@ _INSTEAD = {
     **dict.fromkeys(("allclose", "array_equal"), "Write np.all(np.isclose(a, b)), and choose with np.where."),
     **dict.fromkeys(("tensordot", "kron"), "Write it with np.einsum."),
     **dict.fromkeys(("insert", "pad"), "Join the parts with np.concatenate."),
+    **dict.fromkeys(
+        ("invert", "bitwise_and", "bitwise_or"), "It needs truth values, and an argument is numbers: `x != 0`."
+    ),
     "slogdet": "Write np.log(abs(np.linalg.det(A))).",
 }
 
@@ -144,6 +147,9 @@ class Traced(NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         return f"Traced(shape={self.shape})"
 
+    def __format__(self, specification: str) -> str:
+        return repr(self)
+
     def __bool__(self) -> bool:
         return bool(
             self._known(
@@ -153,7 +159,10 @@ class Traced(NDArrayOperatorsMixin):
         )
 
     def __index__(self) -> int:
-        raise ArgumentError("A traced value cannot be an integer, an index or a count. Choose with np.where.")
+        raise ArgumentError(
+            "A traced value cannot be an integer, an index or a count. Choose with np.where, or if it never changes, "
+            "bind it with functools.partial."
+        )
 
     def __float__(self) -> float:
         return self._known(f"It cannot become a float. Use NumPy's functions rather than those of `math`. {_TO_FILL}")

@@ -117,10 +117,9 @@ class Function:
                 continue
             shares = any(map(self._is_shared, self._stages[k]))
             parameters = [f"{self.type} *w"] * shares + [self._parameter(a) for a in sorted(arrays)]
-            parts.append(_function(f"{STAGE} void {self.name}_part{k}({', '.join(parameters)})", lines))
-            body.append(
-                f"{self.name}_part{k}({', '.join(['w'] * shares + [self._arrays[a] for a in sorted(arrays)])});"
-            )
+            stage = f"stage{k}_{self.name}"  # At the end, it could make another frame's name.
+            parts.append(_function(f"{STAGE} void {stage}({', '.join(parameters)})", lines))
+            body.append(f"{stage}({', '.join(['w'] * shares + [self._arrays[a] for a in sorted(arrays)])});")
         body += [f"(void){name};" for k, name in enumerate(self.shapes) if k not in used]
         if self._program.fault != ZERO:
             results, nan = list(self.shapes.items())[self._count :], constant(math.nan, self._dtype)
