@@ -69,6 +69,12 @@ MAX_DELAY_STEPS = 100_000
 # Of the factors of one island under solver="newton", at 150 bytes each. A heap of 1,000 boxes has about 400,000.
 MAX_FACTOR_BLOCKS = 2**24
 
+# Of inverse kinematics for one target. Their starts are drawn at once, and a few hundred are nearly always enough.
+MAX_RESTARTS = 100_000
+
+# The random points of one search for a path. Each is compared with all before it, so this many take about an hour.
+MAX_PATH_BUDGET = 1_000_000
+
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
 

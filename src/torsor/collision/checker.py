@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from torsor import tracing
 from torsor.collision.arranging import Arrangement, Mount
 from torsor.collision.colliders import NONE
+from torsor.collision.holding import Hold, take_hold
 from torsor.collision.nearest import Nearest, nearest_pairs
 from torsor.collision.parts import MISSING, Shaped
 from torsor.collision.placing import TOUCHING, link_poses, ready
@@ -18,14 +19,14 @@ from torsor.collision.queries import checked_margin, checked_reach, hit_of
 from torsor.collision.results import Clearance
 from torsor.collision.space import Space
 from torsor.dynamics.kinematics import joint_poses, stacked, world_poses
-from torsor.dynamics.tree import WORLD, Tree, build_tree
+from torsor.dynamics.tree import WORLD, Anchor, Tree, build_tree
 from torsor.errors import ArgumentError, ModelError
 from torsor.model.configurations import start_pose
 from torsor.model.scene import PlacedRobot, Thing
 from torsor.robot import Robot
 from torsor.spatial import inverse_transform_force, pose
 from torsor.spatial.vectors import join
-from torsor.tracing import Array, Traced, cache, real
+from torsor.tracing import Array, Traced, cache, fixed, real
 from torsor.tracing.loops import zeros
 from torsor.tracing.loops.values import packed, unpacked
 from torsor.tracing.threads import in_blocks
@@ -40,20 +41,28 @@ class Checker:
     """
 
     def __init__(
-        self, robot: PlacedRobot, things: Sequence[Thing], shapes: Sequence[Shaped], excluded: Sequence[tuple[str, str]]
+        self,
+        robot: PlacedRobot,
+        things: Sequence[Thing],
+        shapes: Sequence[Shaped],
+        excluded: Sequence[tuple[str, str]],
+        holds: Sequence[Hold] = (),
     ) -> None:
         for finding in (finding for thing in shapes for finding in thing.findings if finding.code == MISSING):
             raise ModelError(f"A check would miss collisions, since {finding.message}")
-        self._made_from, self.robot, tree = (robot, list(things), excluded), Robot(robot.model), build_tree(robot.model)
-        own = [Mount(NONE if body == WORLD else body, X_BL) for body, X_BL in map(tree.anchor, tree.links)]
-        mounts = [m for t in things for m in (own if t is robot else (Mount(NONE, X) for X in link_poses(t)))]
-        self._arrangement, self._bodies = Arrangement(shapes, mounts, excluded), len(tree.bodies)
+        self._made_from, self._shapes, self._holds = (robot, list(things), excluded), list(shapes), tuple(holds)
+        self.robot, tree = Robot(robot.model), build_tree(robot.model)
+        carried = {hold.body: [hold.anchor] for hold in holds} | {robot.name: list(map(tree.anchor, tree.links))}
+        anchors = (a for t in things for a in carried.get(t.name) or (Anchor(WORLD, X) for X in link_poses(t)))
+        mounts = [Mount(NONE if body == WORLD else body, X_BL) for body, X_BL in anchors]
+        gripped = [(hold.body, link) for hold in holds for link in hold.links]
+        self._arrangement, self._bodies = Arrangement(shapes, mounts, [*excluded, *gripped]), len(tree.bodies)
         self._names = np.append(self._arrangement.names[self._arrangement.links], [None])
         self._frames = np.append(self._arrangement.colliders["all"]["frame"], NONE)
 
         identity = functools.partial(cache.digest, tree.digest, __name__)
         self._poses = tracing.kernel(
-            functools.partial(_body_poses, tree), {"q": (tree.nq,)}, identity=identity("poses")
+            functools.partial(body_poses, tree), {"q": (tree.nq,)}, identity=identity("poses")
         )
         arguments = {"q": (tree.nq,), "a": (), "b": (), "point": (3,), "normal": (3,)}
         self._gradient = tracing.kernel(functools.partial(_gradient, tree), arguments, identity=identity("gradient"))
@@ -61,10 +70,20 @@ class Checker:
         self._spaces: list[Space] = []  # That no thread is using.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _remade, self._made_from
+        return _remade, (*self._made_from, self._holds)
 
     def __repr__(self) -> str:
         return f"<Checker of {self.robot.name!r}: {len(self._arrangement.links)} shapes>"
+
+    def holding(self, body: str, frame: str, q: ArrayLike) -> "Checker":
+        """A checker in which a body goes with a frame of the robot, which took hold of it where it stands, at `q`.
+
+        The links that are within 5 mm of it then are its grip, and do not collide with it.
+        """
+        robot, things, excluded = self._made_from
+        q = fixed(q, "q", (self.robot.nq,))
+        hold = take_hold(robot._replace(q=q), things, self._shapes, self._holds, body, frame)
+        return Checker(robot, things, self._shapes, excluded, (*self._holds, hold))
 
     def collides(self, q: ArrayLike, *, margin: float = 0.0) -> Array:
         """Whether any two shapes overlap, or are nearer than `margin`. It stops at the first pair that is."""
@@ -87,6 +106,12 @@ class Checker:
         hit, a, b = hit_of(found["gap"]), found["a"], found["b"]
         gradient = self._gradient(rows, self._frames[a], self._frames[b], hit.point_a, hit.normal)
         return Clearance(hit.distance, gradient, *hit[1:], self._names[np.stack([a, b], axis=-1)])
+
+    def _near(self, q: Array, reach: float) -> tuple[Array, Array]:
+        """The distances and gradients of all the points of contact within `reach`, for one q."""
+        found = self._arrangement.contacts_at(unpacked(self._poses(q)), reach)
+        a, b = self._frames[found["a"]], self._frames[found["b"]]
+        return found["distance"], self._gradient(q, a, b, found["point"], found["normal"])
 
     def _nearest(self, q: ArrayLike, cutoff: float, enough: float) -> tuple[Array, Array]:
         given = real(q, "q", (self.robot.nq,))
@@ -112,11 +137,13 @@ class Checker:
         return given, found.reshape(batch)
 
 
-def _remade(robot: PlacedRobot, things: Sequence[Thing], excluded: Sequence[tuple[str, str]]) -> Checker:
-    return Checker(robot, things, list(map(ready, things)), excluded)
+def _remade(
+    robot: PlacedRobot, things: Sequence[Thing], excluded: Sequence[tuple[str, str]], holds: Sequence[Hold]
+) -> Checker:
+    return Checker(robot, things, list(map(ready, things)), excluded, holds)
 
 
-def _body_poses(tree: Tree, q: Array) -> Array:
+def body_poses(tree: Tree, q: Array) -> Array:
     X_WB = world_poses(tree, joint_poses(tree, q))
     return stacked([packed(X_WB[i]) for i in range(len(tree.bodies))], 4, 3)
 

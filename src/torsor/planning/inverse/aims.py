@@ -1,0 +1,119 @@
+"""What is asked of a robot's frames, how far each is from it, and how the joints change that."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.dynamics.jacobians import frame_jacobians
+from torsor.dynamics.kinematics import frame_poses
+from torsor.dynamics.tree import Tree
+from torsor.errors import ArgumentError, counted, quoted
+from torsor.model.configurations import finite, fitted
+from torsor.model.coordinates import name_list
+from torsor.spatial import pose, quaternions
+from torsor.spatial.transforms import checked_poses
+from torsor.spatial.vectors import across, cross, join
+from torsor.tracing import Array, real
+
+Match: TypeAlias = Literal["pose", "position", "rotation", "axis", "direction"]
+Matches: TypeAlias = Match | Sequence[Match] | None
+
+
+class Aim(NamedTuple):
+    frame: str
+    match: Match
+    axis: tuple[float, ...]  # A unit vector in the frame.
+
+    @property
+    def has_position(self) -> bool:
+        return self.match in ("pose", "position", "axis")
+
+    @property
+    def turns(self) -> Array:
+        """The directions, in the frame, about which it may not turn freely."""
+        if self.match in ("axis", "direction"):
+            return np.stack(across(np.array(self.axis)))
+        return np.eye(3)[: 0 if self.match == "position" else 3]
+
+
+class Miss(NamedTuple):
+    """One frame's errors, in its own axes, and the rows of its Jacobian that lessen them. Either may be empty."""
+
+    turn: Array
+    shift: Array
+    J_turn: Array
+    J_shift: Array
+
+
+def checked_aims(
+    tree: Tree, frame: str | Iterable[str], target: ArrayLike, match: Matches, axis: ArrayLike
+) -> tuple[tuple[Aim, ...], Array]:
+    """With the targets as (..., frames, 4, 4)."""
+    frames, given = name_list(frame, "frame"), real(target, "target")
+    if not frames:
+        raise ArgumentError("Name at least one frame to move.")
+    for name in frames:
+        tree.anchor(name)
+    are_points = given.shape[-1:] == (3,)
+    match = ("position" if are_points else "pose") if match is None else match
+    matches = list(match) if isinstance(match, list | tuple) else [match] * len(frames)
+    if len(matches) != len(frames) or not all(isinstance(m, str) and m in get_args(Match) for m in matches):
+        raise ArgumentError(f"match must be one of {quoted(get_args(Match))}, or one for each frame, not {match!r}.")
+    if are_points and set(matches) != {"position"}:
+        raise ArgumentError(f"With match={match!r}, target must be a (4, 4) pose. See torsor.pose.")
+    X_WT = checked_poses(pose(given) if are_points else given, "target")
+    if isinstance(frame, str):
+        X_WT = X_WT[..., None, :, :]
+    elif X_WT.shape[-3:-2] != (len(frames),):
+        raise ArgumentError(
+            f"For a list of {counted(len(frames), 'frame')}, target must have shape (..., {len(frames)}, 4, 4), or "
+            f"(..., {len(frames)}, 3) for positions, not {given.shape}."
+        )
+    axes = finite(fitted(axis, "axis", (len(frames), 3)), "axis")
+    lengths = np.linalg.norm(axes, axis=1, keepdims=True)
+    if np.ndim(axis) == 0 or not lengths.all():
+        raise ArgumentError(f"axis must be a direction in the frame, such as (0, 0, 1), not {axis!r}.")
+    return tuple(map(Aim, frames, matches, map(tuple, (axes / lengths).tolist()))), X_WT
+
+
+def misses(tree: Tree, aims: Sequence[Aim], q: Array, X_WT: Array) -> list[Miss]:
+    """A turn by θ has the length 2·sin(θ/2), which needs no arctangent and grows all the way to a half turn."""
+    jacobians = frame_jacobians(tree, q, frames=[aim.frame for aim in aims], axes="local")
+    found = []
+    for aim, J, (R_FT, p_FT) in zip(aims, jacobians, _seen(tree, aims, q, X_WT), strict=True):
+        turn = 2 * least_turn(aim, R_FT)[1:]
+        turns, shifts = aim.turns, slice(3 * aim.has_position)
+        rows = (turns @ turn, turns @ J[:3]) if len(turns) else (turn[:0], J[:0])
+        found.append(Miss(rows[0], p_FT[shifts], rows[1], J[3:][shifts]))
+    return found
+
+
+def errors(tree: Tree, aims: Sequence[Aim], q: Array, X_WT: Array) -> Array:
+    """(frames, 2): the distance and the angle to each target, or zero for what is not asked."""
+    found = np.zeros_like(q, shape=(len(aims), 2))
+    for k, (aim, (R_FT, p_FT)) in enumerate(zip(aims, _seen(tree, aims, q, X_WT), strict=True)):
+        if aim.has_position:
+            found[k, 0] = np.linalg.norm(p_FT)
+        if len(aim.turns):
+            turn = least_turn(aim, R_FT)
+            found[k, 1] = 2 * np.arctan2(np.linalg.norm(turn[1:]), turn[0])
+    return found
+
+
+def _seen(tree: Tree, aims: Sequence[Aim], q: Array, X_WT: Array) -> list[tuple[Array, Array]]:
+    """Each target's rotation and position, from its frame."""
+    X_WF = frame_poses(tree, q, frames=[aim.frame for aim in aims])
+    return [(F[:3, :3].T @ T[:3, :3], (T[:3, 3] - F[:3, 3]) @ F[:3, :3]) for F, T in zip(X_WF, X_WT, strict=True)]
+
+
+def least_turn(aim: Aim, R_FT: Array) -> Array:
+    """The quaternion, with w ≥ 0, of the least turn that meets the aim."""
+    if len(aim.turns) != 2:
+        return quaternions.from_matrix(R_FT)
+    axis = np.array(aim.axis)
+    halfway = axis + R_FT @ axis
+    halfway = np.where(halfway @ halfway < 1e-16, aim.turns[0], halfway)  # Opposed axes can turn any way.
+    turn: Array = join(abs(axis @ halfway)[None], cross(axis, halfway)) / np.linalg.norm(halfway)
+    return turn

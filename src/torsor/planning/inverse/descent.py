@@ -1,0 +1,133 @@
+"""Levenberg-Marquardt descents within joint limits, many side by side. The step is traced, and `lanes` repeats it."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from torsor import tracing
+from torsor.dynamics.configurations import difference, integrate
+from torsor.dynamics.loops import loop_errors, loop_jacobian, row_weights
+from torsor.dynamics.tree import Tree
+from torsor.planning.inverse import aims as aiming
+from torsor.planning.inverse.aims import Aim
+from torsor.planning.freedom import freedom
+from torsor.planning.inverse.lanes import Dials, Effort, Lane, Score, Work, descend
+from torsor.robot import Robot
+from torsor.spatial.vectors import join, symmetric
+from torsor.tracing import Array, cache
+from torsor.tracing.llvm.routine import Routine
+from torsor.tracing.loops import zeros
+from torsor.tracing.loops.memory import table
+from torsor.tracing.loops.values import packed, unpacked
+
+_LANES = 32  # Rows in one call of the kernel.
+_LEAST_DAMPING = 1e-13  # Keeps a singular matrix's pivots above their rounding.
+TURN = 2 * np.pi
+
+
+class Descended(NamedTuple):
+    q: Array
+    cost: Array  # The squared errors, or zero for a row that is within the tolerances.
+
+
+class Descent:
+    """The machine code for one robot, one set of aims and one set of entries of `v`."""
+
+    def __init__(self, robot: Robot, aims: tuple[Aim, ...], velocities: tuple[int, ...]) -> None:
+        self._tree = tree = robot._kernels.tree
+        self._aims, self.free = aims, freedom(tree, velocities)
+        rows = sum(len(aim.turns) + 3 * aim.has_position for aim in aims) + tree.loop_rows
+        tree.check_size("Inverse kinematics", 2 * min(rows, len(velocities)) ** 2 * max(rows, len(velocities)))
+        self.is_redundant = len(velocities) > rows - tree.loop_rows
+
+        # A joint that can make a whole turn is free while it descends, and is then turned back within its limits.
+        lower, upper = robot.limits[:2]
+        is_endless = self.free.is_periodic & (upper - lower >= TURN)
+        is_bounded = self.free.q & ~is_endless
+        self._lower, self._upper = np.where(is_bounded, lower, -np.inf), np.where(is_bounded, upper, np.inf)
+
+        # Lengths are in units of the robot's size, so that no constant here depends on that.
+        bodies = [tree.bodies[i] for i in tree.support(aim.frame for aim in aims)]
+        offsets = [body.X_PJ for body in bodies[1:]] + [tree.anchor(aim.frame).X_BF for aim in aims]
+        self.length = float(sum(np.linalg.norm(X[:3, 3]) for X in offsets)) / len(aims) or 1.0
+        self._slides = np.zeros(tree.nv, bool)
+        for body in (body for body in tree.bodies if not body.is_follower):
+            self._slides[body.v] = ~body.S[:, :3].any(axis=1)
+
+        identity = functools.partial(cache.digest, tree.digest, __name__, aims)
+        shapes = [(tree.nq,), (len(aims), 4, 3), (tree.nq,), (len(Dials._fields),)]
+        key = identity(velocities, self._lower.tobytes(), self._upper.tobytes())
+        self._routine = Routine(self._step, shapes, key, np.float64, wide=True)
+        arguments = {"q": (tree.nq,), "target": (len(aims), 4, 4)}
+        self.errors = tracing.kernel(functools.partial(aiming.errors, tree, aims), arguments, identity=identity())
+
+    def __call__(self, starts: Array, X_WT: Array, homes: Array, tolerances: Array, effort: Effort) -> Descended:
+        """`starts` is (targets, attempts, nq). Each target has a home, which a pull draws its attempts towards."""
+        q, nq, width = np.array(starts, order="C"), self._tree.nq, 12 * len(self._aims)
+        cost, lanes = np.empty(q.shape[:2]), min(_LANES, q.shape[0] * q.shape[1])
+        shift, turn = 0.99 * tolerances[0], 1.98 * np.sin(min(tolerances[1], np.pi) / 2)
+        work = Work(kernel=self._routine.address, nq=nq, width=width, attempts=q.shape[1], shift=shift**2, turn=turn**2)
+        work["lanes"], work["dials"], work["scores"] = (zeros(kind, lanes) for kind in (Lane, Dials, Score))
+        work["numbers"] = np.empty(lanes * (3 * nq + width))
+        if descend(work, table(Effort, [effort]), packed(X_WT), np.ascontiguousarray(homes), q, cost):
+            raise MemoryError("There is no memory for the kernel's working space.")
+        return Descended(q, cost)
+
+    def _step(self, q: Array, targets: Array, home: Array, dials: Array) -> tuple[Array, Array]:
+        """The next q, and this one's `Score`."""
+        tree, free, (caution, pull) = self._tree, self.free, dials
+        found = aiming.misses(tree, self._aims, q, unpacked(targets))
+        e = join(*(join(miss.turn, miss.shift / self.length) for miss in found))
+        J = np.concatenate([part for miss in found for part in (miss.J_turn, miss.J_shift / self.length)])
+        shift, turn = (functools.reduce(np.maximum, (np.sum(miss[k] ** 2) for miss in found)) for k in (1, 0))
+        if tree.loops:
+            gaps, weights = loop_errors(tree, q), row_weights(tree)
+            e, J = join(e, -weights * gaps), np.concatenate([J, weights[:, None] * loop_jacobian(tree, q)])
+            shift, turn = np.maximum(shift, 4 * gaps @ gaps), np.maximum(turn, 4 * gaps @ gaps)
+
+        # The damping is the squared error (Sugihara 2011): short steps far off or at a singularity, and then Newton's.
+        # Sliding has no curvature to fear, so its unit grows with the error, and a far target is no harder for it.
+        cost = e @ e
+        damping = caution * cost + _LEAST_DAMPING
+        units = np.where(self._slides, self.length * np.sqrt(1 + cost), 1.0)[free.v]
+        J, wanted = J[:, free.v] * units, pull * difference(tree, q, home)[free.v] / units
+        at = free.position[free.v]
+        low, high = ((bound[at] - q[at]) / units for bound in (self._lower, self._upper))
+        dq = wanted + _damped(J, e - J @ wanted, damping)
+        if (limited := np.isfinite(self._lower[at]) | np.isfinite(self._upper[at])).any():
+            # A joint that would pass its limit stops there, and the others make up for it.
+            stopped = np.where(limited, (dq < low) | (dq > high), False)
+            wanted = np.where(stopped, np.clip(dq, low, high), wanted)
+            dq = wanted + _damped(np.where(stopped, 0.0, J), e - J @ wanted, damping)
+        step = np.zeros_like(q, shape=tree.nv)
+        step[free.v] = dq * units
+        moved = np.where(free.q, np.clip(integrate(tree, q, step), self._lower, self._upper), q)
+        return moved, np.stack([cost, shift, turn])
+
+
+@functools.lru_cache(maxsize=64)
+def descent(robot: Robot, aims: tuple[Aim, ...], velocities: tuple[int, ...]) -> Descent:
+    return Descent(robot, aims, velocities)
+
+
+def _damped(J: Array, e: Array, damping: Array) -> Array:
+    """(JᵀJ + λ·I)⁻¹·Jᵀ·e, through the smaller of the two squares of J."""
+    rows, columns = J.shape
+    if rows <= columns:
+        return _solved(symmetric(J @ J.T) + damping * np.eye(rows), e) @ J
+    return _solved(symmetric(J.T @ J) + damping * np.eye(columns), e @ J)
+
+
+def _solved(A: Array, b: Array) -> Array:
+    """A⁻¹·b for a positive definite A, in half the work of `np.linalg.solve`, since it needs no pivoting."""
+    A, x = A.copy(), b.copy()
+    for k in range(len(b)):
+        inverse = 1 / A[k, k]
+        row = A[k, k + 1 :] * inverse
+        A[k + 1 :, k + 1 :] -= symmetric(row[:, None] * A[k, k + 1 :])
+        x[k + 1 :] -= row * x[k]
+        A[k, k + 1 :], x[k] = row, x[k] * inverse
+    for k in reversed(range(len(b) - 1)):
+        x[k] -= A[k, k + 1 :] @ x[k + 1 :]
+    return x

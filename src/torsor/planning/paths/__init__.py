@@ -1,0 +1,1 @@
+"""Paths among obstacles, which are proved clear along their whole length."""

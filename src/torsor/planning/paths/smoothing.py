@@ -1,0 +1,74 @@
+"""Shortens a clear path of straight lines, and finds waypoints whose spline is clear too."""
+
+import numpy as np
+
+from torsor.planning.paths.guard import Guard
+from torsor.planning.timing.splines import spline_through
+from torsor.robot import Robot
+from torsor.tracing import Array
+
+_SHORTCUTS = 200
+_LEAST_GAIN = 1e-3  # Of the length, for a shortcut to be worth a check.
+_MOST_ROUNDS, _MOST_WAYPOINTS = 40, 2000
+
+
+def shortened(guard: Guard, corners: list[Array], rng: "np.random.Generator") -> Array:
+    """Straightens random stretches, in all joints or in some (Geraerts and Overmars 2007), and then whole joints."""
+    q = _pruned(guard, np.array(corners))
+    for attempt in range(_SHORTCUTS):
+        if len(q) == 2:
+            break
+        s = _distances(q)
+        first, last = np.sort(np.clip(rng.uniform(-0.1, 1.1, 2), 0, 1)) * s[-1]
+        i, j = int(np.searchsorted(s, first, "right")), int(np.searchsorted(s, last))
+        if i >= j:
+            continue
+        stretch = np.vstack([_at(q, s, i, first), q[i:j], _at(q, s, j, last)])
+        new = stretch[[0, -1]] if attempt % 2 else _straightened(stretch, rng.random(q.shape[1]) < 0.3)
+        if last - first - _distances(new)[-1] > _LEAST_GAIN * s[-1] and guard.passes(*new):
+            q = np.vstack([q[: i - (first == 0)], new, q[j + (last == s[-1]) :]])
+        if attempt % 20 == 19:
+            q = _pruned(guard, q)
+    for joint in np.eye(q.shape[1], dtype=bool)[::-1]:  # A finger that has no need to move should not.
+        if not np.array_equal(new := _straightened(q, joint), q) and guard.passes(*new):
+            q = new
+    return _pruned(guard, q)
+
+
+def smoothed(guard: Guard, robot: Robot, q: Array) -> Array | None:
+    """Wherever the spline is not clear, a waypoint on the chord draws it nearer to that."""
+    for _ in range(_MOST_ROUNDS):
+        spline = spline_through(q, np.zeros(0, int), *robot.limits[:2])
+        (blocked,) = np.nonzero(guard.proved(spline) < 1)
+        if not len(blocked):
+            return q
+        if len(q) > _MOST_WAYPOINTS:
+            break
+        after = np.searchsorted(spline.knots, blocked + 1)
+        q = np.insert(q, after, (q[after - 1] + q[after]) / 2, axis=0)
+    return None
+
+
+def _distances(q: Array) -> Array:
+    return np.concatenate([[0.0], np.sqrt(((q[1:] - q[:-1]) ** 2).sum(axis=1)).cumsum()])
+
+
+def _at(q: Array, s: Array, after: int, distance: float) -> Array:
+    if distance >= s[after]:
+        return q[after]
+    return q[after - 1] + (distance - s[after - 1]) / (s[after] - s[after - 1]) * (q[after] - q[after - 1])
+
+
+def _straightened(q: Array, joints: Array) -> Array:
+    s, new = _distances(q), q.copy()
+    new[1:-1, joints] = (q[0] + (s[1:-1] / s[-1])[:, None] * (q[-1] - q[0]))[:, joints]
+    return new
+
+
+def _pruned(guard: Guard, q: Array) -> Array:
+    """Without the corners that their neighbours can see past."""
+    kept = [0]
+    for k in range(1, len(q) - 1):
+        if not guard.passes(q[kept[-1]], q[k + 1]):
+            kept.append(k)
+    return q[[*kept, len(q) - 1]]
