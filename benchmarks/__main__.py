@@ -6,6 +6,7 @@ import tempfile
 from importlib import import_module
 
 NAMES = ("dynamics", "threads", "scaling", "startup", "meshes", "rotations", "collision", "accuracy", "stepping")
+NAMES += ("retiming", "optimal")
 
 
 def main() -> None:

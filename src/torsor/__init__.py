@@ -25,7 +25,7 @@ from torsor.spatial import pose
 from torsor.tracing import get_threads, set_threads
 
 if TYPE_CHECKING:
-    from torsor import collision, demos, interop
+    from torsor import collision, demos, interop, planning
     from torsor.robot.logs import read_log
     from torsor.simulation.recordings import Recording
     from torsor.simulation.rigid_body import RigidBody
@@ -72,6 +72,7 @@ __all__ = [
     "inertia",
     "interop",
     "load",
+    "planning",
     "plot",
     "pose",
     "read_log",

@@ -10,9 +10,10 @@ from torsor.cli.display import progress, say, say_json
 from torsor.cli.torques import say_demands
 from torsor.demos import ARM
 from torsor.demos.catalog import SHOWS
-from torsor.demos.shows import FEET, MINIMUM_JERK, REACH
+from torsor.demos.shows import FEET, REACH
 from torsor.errors import TorsorError
 from torsor.inertia import MassProperties
+from torsor.planning import minimum_jerk
 from torsor.robot import Robot, load
 from torsor.robot.sizing import Demand, demands, motor_torques
 from torsor.simulation.recordings import Recording
@@ -82,7 +83,7 @@ def _drop_quadruped() -> tuple[Recording, float, float, float]:
 def _size_motors(robot: Robot) -> dict[str, Demand]:
     """Along a minimum-jerk reach from neutral."""
     t = np.linspace(0, 1, 501)
-    q, v, a = (np.outer(MINIMUM_JERK.deriv(order)(t), REACH) for order in range(3))
+    q, v, a = minimum_jerk([0 * REACH, REACH], 1.0).sample(t)
     return demands(robot, t, v, motor_torques(robot, q, v, a))
 
 

@@ -8,6 +8,7 @@ from torsor.demos import ARM, BIPED, GRIPPER, QUADRUPED, STANDING, scenes
 from torsor.demos.linkages import four_bar
 from torsor.demos.staging import Check, Staged, show
 from torsor.geometry import Box, Sphere
+from torsor.planning import quintic
 from torsor.robot import load
 from torsor.simulation import observing, standing
 from torsor.simulation.recordings import Recording
@@ -20,7 +21,6 @@ from torsor.tracing import Array
 FEET = [f"{leg}_foot" for leg in ("FL", "FR", "RL", "RR")]  # The quadruped's.
 REACH = np.array([1.2, -1.0, 1.4, 0.8, -0.9, 1.5])  # A pose of the arm.
 _LIFT = (-1.1, 1.1, 1.57), (-1.45, 1.0, 0.75)  # Its shoulder, elbow and wrist, before and after it lifts.
-MINIMUM_JERK = np.polynomial.Polynomial([0, 0, 0, 10, -15, 6])  # From 0 to 1 in a unit of time.
 
 
 @show("tumbling-body", "A weightless box spins about its middle axis, and keeps turning over", seconds=6.0)
@@ -99,12 +99,10 @@ def _arm() -> Staged:
     sim = Simulation(world)
     arm = sim["arm"]
     arm.servo(kp=2000.0, kd=50.0)
-    path = [MINIMUM_JERK.deriv(order) for order in range(3)]
+    path = quintic(np.outer([0, 1, 1, 0], REACH), [0, 1, 1.5, 2.5])
 
-    def planned(t: Array) -> list[Array]:
-        """q, v and a. Each way takes a second, and is followed by half a second's rest."""
-        out, back = np.clip(t % 3, 0, 1), np.clip(t % 3 - 1.5, 0, 1)
-        return [np.multiply.outer(each(out) - each(back), REACH) for each in path]
+    def planned(t: Array) -> tuple[Array, Array, Array]:
+        return path.sample(t % 3)
 
     def drive(t: Array, *_: object) -> tuple[Array, None]:
         arm.target, arm.target_velocity = planned(t + sim.dt)[:2]
@@ -169,10 +167,10 @@ def _robots() -> Staged:
 
     def move(name: str, goal: Array) -> None:
         handle, (kp, kd) = sim[name], standing.holding_gains(sim[name].robot)
-        start = handle.q
+        path = quintic([handle.q, goal, handle.q], 2.6)
 
         def aim(t: Array, *_: object) -> tuple[None, None]:
-            handle.target = start + MINIMUM_JERK(min(float(t) % 3, max(2.6 - float(t) % 3, 0)) / 1.3) * (goal - start)
+            handle.target = path.sample(t % 3)[0]
             return None, None
 
         handle.servo(kp=kp, kd=kd)
