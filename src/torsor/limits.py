@@ -73,7 +73,7 @@ MAX_FACTOR_BLOCKS = 2**24
 MAX_RECORDED_NUMBERS = 500_000_000
 
 # Of a path that is timed. A toolpath of a few minutes has thousands, and this many take about a gigabyte for an arm.
-MAX_WAYPOINTS = 200_000
+MAX_WAYPOINTS = 100_000
 
 # Of one object in a mesh's file, as it is drawn. Each colour is a mesh of its own, so those of a texture are merged.
 MAX_MESH_COLORS = 32

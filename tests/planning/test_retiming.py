@@ -65,14 +65,15 @@ def test_the_rates_are_the_derivatives_of_the_positions():
     assert np.abs(timed.sample(timed.grid[1:] - 1e-9)[1] - timed.sample(timed.grid[1:])[1]).max() < 1e-7
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(48))
 def test_repeats_tiny_gaps_and_waypoints_on_the_limits_are_timed(seed):
     rng = np.random.default_rng(seed)
     robot = ARM.replace({"elbow.damping": 8.0, "shoulder.friction": 5.0, "pan.stiffness": 9.0}) if seed % 2 else ARM
     q = np.repeat(1.2 * robot.random_configuration(rng, size=5), rng.integers(1, 4, 5), axis=0)
     q += rng.normal(size=q.shape) * rng.choice([0, 1e-14, 1e-9, 1e-6, 1e-4, 1e-2], (len(q), 1))
     q *= rng.random(6) < (0.9, 0.3, 1.1)[seed % 3]
-    assert_follows(robot, np.clip(q, *robot.limits[:2]), acceleration=(None, 20.0)[seed % 4 // 2])
+    limits = ({}, {"acceleration": 20.0}, {"effort": np.inf}, {"velocity": np.inf})[seed // 2 % 4]
+    assert_follows(robot, np.clip(q, *robot.limits[:2]), **limits)
 
 
 def test_noise_on_a_waypoint_does_not_swing_the_path_wide():

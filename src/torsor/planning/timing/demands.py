@@ -68,16 +68,15 @@ class Demands:
         return x
 
     def usage(self, chord: Array, start: Array, length: Array, x: Array) -> Array:
-        """The largest share of any limit that is used inside each interval."""
+        """The largest share of an effort limit that is used inside each interval. The other limits hold exactly."""
+        if not self._inverse.effort.any():
+            return np.zeros_like(length)
         q, slope, bend = self._spline.at(chord, start + _CHECKED_AT * length)
         squared = _along(x, _CHECKED_AT)[..., None]
         v, a = slope * np.sqrt(squared), slope * (np.diff(x) / (2 * length))[:, None] + bend * squared
-        shares = np.abs(v) * self._inverse.velocity  # The parabolas are exact for accelerations.
-        if self._inverse.effort.any():
-            tau = self._robot.inverse_dynamics(q, v, a) + self._springs(q)
-            driving = np.abs(tau + self._damping * v + self._friction * np.sign(v))
-            shares = np.maximum(shares, np.maximum(np.abs(tau), driving) * self._inverse.effort)
-        return _largest(shares.max(axis=0))
+        tau = self._robot.inverse_dynamics(q, v, a) + self._springs(q)
+        driving = np.abs(tau + self._damping * v + self._friction * np.sign(v))
+        return _largest(np.maximum(np.abs(tau), driving).max(axis=0) * self._inverse.effort)
 
     def check_at_rest(self, q: Array) -> None:
         holding = (self._robot.gravity_torque(q) + self._springs(q))[None, None]
@@ -87,11 +86,16 @@ class Demands:
         return -self._robot.passive_torque(q, self._rest) if self._has_springs else self._rest
 
     def _speed_limits(self, slope: Array) -> Array:
-        """The most that x may be at each point, such that the line between two stays under the limit in the middle."""
-        start, middle, end = 1 / np.maximum(_largest(np.abs(slope) * self._inverse.velocity) ** 2, 1 / UNLIMITED)
-        start, end = np.minimum(start, 2 * middle), np.minimum(end, 2 * middle)
-        share = np.minimum(2 * middle / (start + end), 1)
-        most: Array = np.minimum(np.append(start * share, 0), np.append(0, end * share))
+        """The most that x may be at each point, such that the line between two stays under the limit.
+
+        Along an interval the share of the limit that ṡ = 1 uses is under a line ℓ, and 1/ℓ² is over its tangents.
+        """
+        first, middle, last = slope * self._inverse.velocity
+        ends = _largest(np.abs([first, last]) + np.abs(middle - (first + last) / 2)) + UNLIMITED**-0.5
+        mean = ends.mean(axis=0)
+        tangent = (3 - 2 * ends / mean) / mean**2
+        start, end = np.where(ends.max(axis=0) < 1.25 * mean, tangent, ends.max(axis=0) ** -2)
+        most: Array = np.minimum(np.append(start, 0), np.append(0, end))
         return most
 
     def _check_movable(self) -> None:
@@ -111,7 +115,7 @@ class Demands:
         point, i, j = map(int, np.unravel_index(shares.argmax(), shares.shape))
         if not shares[point, i, j] < 1:
             raise RobotPhysicsError(
-                f'Joint "{self._names[j]}" needs an effort of {needed[point, i, j]:.4g} {place(point, i)} even at rest, '
+                f'Joint "{self._names[j]}" needs an effort of {needed[point, i, j]:.4g} {place(point, i)} even '
                 f"at rest, and its limit is {self._bounds.effort[j]:g}. Lighten the payload, or move the path."
             )
 
