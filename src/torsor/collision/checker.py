@@ -61,9 +61,7 @@ class Checker:
         self._frames = np.append(self._arrangement.colliders["all"]["frame"], NONE)
 
         identity = functools.partial(cache.digest, tree.digest, __name__)
-        self._poses = tracing.kernel(
-            functools.partial(body_poses, tree), {"q": (tree.nq,)}, identity=identity("poses")
-        )
+        self._poses = tracing.kernel(functools.partial(body_poses, tree), {"q": (tree.nq,)}, identity=identity("poses"))
         arguments = {"q": (tree.nq,), "a": (), "b": (), "point": (3,), "normal": (3,)}
         self._gradient = tracing.kernel(functools.partial(_gradient, tree), arguments, identity=identity("gradient"))
         self._start = unpacked(self._poses(start_pose(robot.model)))

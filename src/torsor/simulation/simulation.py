@@ -26,8 +26,7 @@ from torsor.simulation.states import States
 from torsor.simulation.tapes import Feeds, Tape, load_tapes
 from torsor.simulation.world import World
 from torsor.tracing import Array, operands, positive
-from torsor.tracing.arrays import whole
-from torsor.tracing.arrays import numeric
+from torsor.tracing.arrays import numeric, whole
 
 
 class Simulation:

@@ -8,10 +8,9 @@ import numpy as np
 from torsor import tracing
 from torsor.dynamics.configurations import difference, integrate
 from torsor.dynamics.loops import loop_errors, loop_jacobian, row_weights
-from torsor.dynamics.tree import Tree
+from torsor.planning.freedom import freedom
 from torsor.planning.inverse import aims as aiming
 from torsor.planning.inverse.aims import Aim
-from torsor.planning.freedom import freedom
 from torsor.planning.inverse.lanes import Dials, Effort, Lane, Score, Work, descend
 from torsor.robot import Robot
 from torsor.spatial.vectors import join, symmetric

@@ -14,9 +14,9 @@ from torsor.errors import ArgumentError
 from torsor.limits import MAX_RESTARTS
 from torsor.model.configurations import finite, fitted
 from torsor.planning import freedom
+from torsor.planning.freedom import Names, PerJoint
 from torsor.planning.inverse.aims import Aim, Matches, checked_aims
 from torsor.planning.inverse.descent import TURN, descent
-from torsor.planning.freedom import Names, PerJoint
 from torsor.planning.inverse.lanes import Effort
 from torsor.robot import Robot
 from torsor.tracing import Array, batch_shape
@@ -188,5 +188,7 @@ class Search:
 
     def _unwound(self, q: Array, home: Array) -> Array:
         """With whole turns taken off, to bring each angle within its limits and as near to home as those allow."""
-        turns = np.clip(np.rint((home - q) / TURN), np.ceil((self._lower - q) / TURN), np.floor((self._upper - q) / TURN))
+        turns = np.clip(
+            np.rint((home - q) / TURN), np.ceil((self._lower - q) / TURN), np.floor((self._upper - q) / TURN)
+        )
         return np.where(self._turning, np.clip(q + TURN * turns, self._lower, self._upper), q)
