@@ -5,7 +5,19 @@ import sys
 import tempfile
 from importlib import import_module
 
-NAMES = ("dynamics", "threads", "scaling", "startup", "meshes", "rotations", "collision", "accuracy", "stepping")
+NAMES = (
+    "dynamics",
+    "threads",
+    "scaling",
+    "startup",
+    "meshes",
+    "rotations",
+    "collision",
+    "ik",
+    "paths",
+    "accuracy",
+    "stepping",
+)
 NAMES += ("retiming", "optimal")
 
 

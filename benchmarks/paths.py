@@ -1,5 +1,6 @@
 """The Panda among cluttered shelves: how many problems are solved, how fast, and what Pinocchio with coal finds."""
 
+import itertools
 import time
 from typing import NamedTuple
 
@@ -67,7 +68,7 @@ def collisions(obstacles: list, robot: ts.Robot, waypoints: np.ndarray, peer: tu
     motion = ts.planning.retime(robot, waypoints)
     count = int(motion.duration * robot.limits.velocity.max() / FINE) + 2
     Q = [motion.sample(np.linspace(0, motion.duration, count))[0]]
-    Q += [np.linspace(a, b, int(abs(b - a).max() / FINE) + 2) for a, b in zip(waypoints, waypoints[1:], strict=False)]
+    Q += [np.linspace(a, b, int(abs(b - a).max() / FINE) + 2) for a, b in itertools.pairwise(waypoints)]
     data, state = model.createData(), shapes.createData()
     tree = pinocchio.BroadPhaseManager_DynamicAABBTreeCollisionManager(model, shapes, state)
     return sum(pinocchio.computeCollisions(model, data, tree, q, True) for q in np.vstack(Q)), sum(map(len, Q))

@@ -1,7 +1,7 @@
 """What is asked of a robot's frames, how far each is from it, and how the joints change that."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,7 +58,7 @@ def checked_aims(
         tree.anchor(name)
     are_points = given.shape[-1:] == (3,)
     match = ("position" if are_points else "pose") if match is None else match
-    matches = list(match) if isinstance(match, list | tuple) else [match] * len(frames)
+    matches: list[Any] = list(match) if isinstance(match, list | tuple) else [match] * len(frames)
     if len(matches) != len(frames) or not all(isinstance(m, str) and m in get_args(Match) for m in matches):
         raise ArgumentError(f"match must be one of {quoted(get_args(Match))}, or one for each frame, not {match!r}.")
     if are_points and set(matches) != {"position"}:

@@ -84,7 +84,7 @@ def differential_inverse_kinematics(
         upper = np.append(upper, np.full(moves.sum(), np.inf))
     low, high = _bounds(robot, free, q, dt, velocity)
 
-    # What is already past a limit is brought back. If that cannot be done at once, it goes no further, which always can.
+    # What is already past a limit is brought back, or at the least goes no further, which standing still achieves.
     dq, lower, upper = np.zeros(tree.nv), np.append(low, lower), np.append(high, upper)
     for haste in (1.0, 0.1, 0.01, 0.0):
         least, most = np.minimum(lower, haste * lower), np.maximum(upper, haste * upper)
@@ -104,7 +104,7 @@ def _bounds(robot: Robot, free: freedom.Freedom, q: Array, dt: float, velocity: 
 
 
 def _short_of_collision(checker: Checker, q: Array, dq: Array, clearance: float) -> Array:
-    """The limits on distance are only of the first order, and only for pairs that are near, so a long step is checked."""
+    """The limits on distance are of the first order, and only for pairs that are near, so the step is checked."""
     least = clearance / 2 if clearance > 0 else clearance - 1e-6
     for _ in range(_HALVINGS):
         if checker.distance(checker.robot.integrate(q, dq), max_distance=_INFLUENCE + abs(least)) >= least:

@@ -188,7 +188,6 @@ class Search:
 
     def _unwound(self, q: Array, home: Array) -> Array:
         """With whole turns taken off, to bring each angle within its limits and as near to home as those allow."""
-        turns = np.clip(
-            np.rint((home - q) / TURN), np.ceil((self._lower - q) / TURN), np.floor((self._upper - q) / TURN)
-        )
+        least, most = np.ceil((self._lower - q) / TURN), np.floor((self._upper - q) / TURN)
+        turns = np.clip(np.rint((home - q) / TURN), least, most)
         return np.where(self._turning, np.clip(q + TURN * turns, self._lower, self._upper), q)

@@ -18,11 +18,9 @@ def levers(tree: Tree, arrangement: Arrangement, a: Array, b: Array, low: Array,
 
     # Each collider is in a ball, which grows at each joint above it to hold all the places that the joint can take it.
     # A sphere's or a capsule's distances change only as its core moves.
-    X_FC = unpacked(colliders["X_FC"])
-    centers = np.reshape(
-        [X[:3] @ (*form["center"], 1) for X, form in zip(X_FC, arrangement.forms, strict=True)], (-1, 3)
-    )
-    radii = np.array([np.linalg.norm(form["half"] - form["radius"]) for form in arrangement.forms])
+    X_FC, forms = unpacked(colliders["X_FC"]), arrangement.forms
+    centers = np.reshape([X[:3] @ (*form["center"], 1) for X, form in zip(X_FC, forms, strict=True)], (-1, 3))
+    radii = np.array([np.linalg.norm(form["half"] - form["radius"]) for form in forms])
     frames = colliders["frame"].copy()
     for i, body in reversed(list(enumerate(tree.bodies))):
         (own,), motion, X = np.nonzero(frames == i), body.motion, X_PB[i]

@@ -13,7 +13,7 @@ from torsor.planning import freedom
 from torsor.planning.freedom import Names, PerJoint
 from torsor.planning.paths.connecting import connect
 from torsor.planning.paths.guard import Guard
-from torsor.planning.paths.smoothing import shortened, smoothed
+from torsor.planning.paths.smoothing import rounded, shortened, smoothed
 from torsor.robot import Robot
 from torsor.tracing import Array
 from torsor.tracing.arrays import whole
@@ -63,7 +63,7 @@ def find_path(
     if corners is None:
         advice = "There may be none. Try a larger budget, a smaller margin, or another goal."
         return Path(first[None], False, f"No path was found with a budget of {budget:,}. {advice}")
-    waypoints = smoothed(guard, robot, shortened(guard, corners, rng))
+    waypoints = smoothed(guard, robot, rounded(guard, shortened(guard, corners, rng), low, high))
     if waypoints is None:
         return Path(first[None], False, f"No spline was found that parts {guard.obstacle}. Try another seed.")
     return Path(waypoints, True)

@@ -1,4 +1,6 @@
-"""Shortens a clear path of straight lines, and finds waypoints whose spline is clear too."""
+"""Shortens a clear path of straight lines, rounds it, and finds waypoints whose spline is clear too."""
+
+import math
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from torsor.tracing import Array
 
 _SHORTCUTS = 200
 _LEAST_GAIN = 1e-3  # Of the length, for a shortcut to be worth a check.
+_POINTS, _PASSES = 14, 6
 _MOST_ROUNDS, _MOST_WAYPOINTS = 40, 2000
 
 
@@ -23,8 +26,8 @@ def shortened(guard: Guard, corners: list[Array], rng: "np.random.Generator") ->
         i, j = int(np.searchsorted(s, first, "right")), int(np.searchsorted(s, last))
         if i >= j:
             continue
-        stretch = np.vstack([_at(q, s, i, first), q[i:j], _at(q, s, j, last)])
-        new = stretch[[0, -1]] if attempt % 2 else _straightened(stretch, rng.random(q.shape[1]) < 0.3)
+        stretch = np.vstack([_at(q, s, i, first) if first else q[0], q[i:j], _at(q, s, j, last)])
+        new = stretch[[0, -1]] if attempt % 2 else _straightened(stretch, np.less(rng.random(q.shape[1]), 0.3))
         if last - first - _distances(new)[-1] > _LEAST_GAIN * s[-1] and guard.passes(*new):
             q = np.vstack([q[: i - (first == 0)], new, q[j + (last == s[-1]) :]])
         if attempt % 20 == 19:
@@ -33,6 +36,29 @@ def shortened(guard: Guard, corners: list[Array], rng: "np.random.Generator") ->
         if not np.array_equal(new := _straightened(q, joint), q) and guard.passes(*new):
             q = new
     return _pruned(guard, q)
+
+
+def rounded(guard: Guard, corners: Array, low: Array, high: Array) -> Array:
+    """Spreads points along the path, and moves each towards the cubic through its neighbours, within the box.
+
+    That lessens the bending, and so rounds a corner outwards, away from the obstacle that made it.
+    """
+    if len(corners) == 2:
+        return corners
+    lengths = np.diff(_distances(corners))
+    counts = np.maximum(np.rint(_POINTS * lengths / lengths.sum()), lengths > 0).astype(int)
+    lines = zip(corners, corners[1:], counts, strict=False)
+    q = np.vstack([*(np.linspace(a, b, count, endpoint=False) for a, b, count in lines), corners[-1]])
+    for k in _PASSES * list(range(1, len(q) - 1)):
+        s, others = _distances(q).tolist(), [i for i in (k - 2, k - 1, k + 1, k + 2) if 0 <= i < len(q)]
+        knots, middle = [s[i] for i in others], (s[k - 1] + s[k + 1]) / 2
+        weights = [math.prod((middle - u) / (t - u) for u in knots if u != t) for t in knots]  # Lagrange's.
+        shift = weights @ (q[others] - q[k])
+        for share in (1.0, 0.4):
+            if guard.passes(q[k - 1], new := np.clip(q[k] + share * shift, low, high), q[k + 1]):
+                q[k] = new
+                break
+    return q
 
 
 def smoothed(guard: Guard, robot: Robot, q: Array) -> Array | None:
@@ -54,9 +80,9 @@ def _distances(q: Array) -> Array:
 
 
 def _at(q: Array, s: Array, after: int, distance: float) -> Array:
-    if distance >= s[after]:
-        return q[after]
-    return q[after - 1] + (distance - s[after - 1]) / (s[after] - s[after - 1]) * (q[after] - q[after - 1])
+    short = (s[after] - distance) / (s[after] - s[after - 1]) if distance < s[after] else 0.0
+    point: Array = q[after] - short * (q[after] - q[after - 1])
+    return point
 
 
 def _straightened(q: Array, joints: Array) -> Array:

@@ -47,11 +47,8 @@ def straight_path(
     aims, X_WT = checked_aims(freedom.tree_of(robot), frame, target, match, axis)
     if X_WT.ndim > 3:
         raise ArgumentError(f"A straight path has one target, not a batch of {X_WT.shape[:-3]}.")
-    first, tolerances, margin = (
-        checked_end(robot, start, "start"),
-        checked_tolerances(tolerance),
-        checked_margin(margin),
-    )
+    first = checked_end(robot, start, "start")
+    tolerances, margin = checked_tolerances(tolerance), checked_margin(margin)
     if tolerances.min() < _FINEST:
         raise ArgumentError(f"The tolerance of a straight path must be at least {_FINEST:g}, not {tolerance!r}.")
     search = Search(robot, aims, freedom.on_a_path(robot, joints), np.minimum(tolerances / 100, 1e-8), checker)
