@@ -75,6 +75,9 @@ MAX_RESTARTS = 100_000
 # The random points of one search for a path. Each is compared with all before it, so this many take about an hour.
 MAX_PATH_BUDGET = 1_000_000
 
+# In radians or metres, from a path's start to its goal. The proof that it is clear takes time in proportion.
+MAX_PATH_TRAVEL = 10_000
+
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
 

@@ -62,16 +62,16 @@ class Arrangement:
         self.colliders["bounds"], self.colliders["tree"] = zeros(trees.Bounds, static), trees.empty_tree(static, planes)
         fit_static(self.colliders)
 
-    def space_at(self, frames: Array, margin: float = 0.0) -> Space:
-        """A new space, with its frames at these poses, and a margin for each mover."""
-        space, sweeps = new_space(self.colliders), zeros(Sweep, len(frames))
+    def space_at(self, frames: Array, margin: float = 0.0, space: Space | None = None) -> Space:
+        """A space, by default a new one, with its frames at these poses, and a margin for each mover."""
+        space, sweeps = space or new_space(self.colliders), zeros(Sweep, len(frames))
         sweeps["shift"], sweeps["is_awake"] = margin, True
         move(space, packed(frames), sweeps, 0.0)
         return space
 
-    def contacts_at(self, frames: Array, margin: float) -> Array:
-        """Rows of `Contact`."""
-        space = self.space_at(frames, margin)
+    def contacts_at(self, frames: Array, margin: float, space: Space | None = None) -> Array:
+        """Rows of `Contact`. A space that has served before saves time."""
+        space = self.space_at(frames, margin, space)
         while (status := find_contacts(space)) != FOUND:
             grow(space, status)
         found: Array = space["contacts"][: space["contact_count"]]

@@ -66,6 +66,7 @@ class Checker:
         self._gradient = tracing.kernel(functools.partial(_gradient, tree), arguments, identity=identity("gradient"))
         self._start = unpacked(self._poses(start_pose(robot.model)))
         self._spaces: list[Space] = []  # That no thread is using.
+        self._contact_spaces: list[Space] = []  # Likewise. Their trees are rebuilt, which would change a search's ties.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _remade, (*self._made_from, self._holds)
@@ -107,9 +108,17 @@ class Checker:
 
     def _near(self, q: Array, reach: float) -> tuple[Array, Array]:
         """The distances and gradients of all the points of contact within `reach`, for one q."""
-        found = self._arrangement.contacts_at(unpacked(self._poses(q)), reach)
+        space = self._spare(self._contact_spaces)
+        found = self._arrangement.contacts_at(unpacked(self._poses(q)), reach, space)
+        self._contact_spaces.append(space)
         a, b = self._frames[found["a"]], self._frames[found["b"]]
         return found["distance"], self._gradient(q, a, b, found["point"], found["normal"])
+
+    def _spare(self, spaces: list[Space]) -> Space:
+        try:
+            return spaces.pop()
+        except IndexError:
+            return self._arrangement.space_at(self._start)
 
     def _nearest(self, q: ArrayLike, cutoff: float, enough: float) -> tuple[Array, Array]:
         given = real(q, "q", (self.robot.nq,))
@@ -124,10 +133,7 @@ class Checker:
                 row = block.start + int(np.argmin(np.isfinite(poses).all(axis=(1, 2, 3))))
                 where = f" in row {list(map(int, np.unravel_index(row, batch)))}" if batch else ""
                 raise ArgumentError(f"q must be finite, but{where} it is {rows[row].tolist()}.")
-            try:
-                space = self._spaces.pop()
-            except IndexError:
-                space = self._arrangement.space_at(self._start)
+            space = self._spare(self._spaces)
             nearest_pairs(space, poses, cutoff, enough, found[block])
             self._spaces.append(space)
 

@@ -5,7 +5,7 @@ import numpy as np
 from torsor import planning
 from torsor.demos import ARM, GRIPPER
 from torsor.demos.staging import Check, Staged, show
-from torsor.geometry import Box
+from torsor.geometry import Box, Cylinder
 from torsor.robot import load
 from torsor.simulation.recordings import Recording
 from torsor.simulation.simulation import Simulation
@@ -13,8 +13,8 @@ from torsor.simulation.world import World
 from torsor.spatial import pose, rotation
 from torsor.tracing import Array
 
-_SIDE, _FROM, _TO = 0.05, np.array([0.45, -0.35, 0.025]), np.array([0.45, 0.35, 0.025])
-_HOME = {"pan": -1.2, "shoulder": -1.3, "elbow": 1.4, "wrist_pitch": 1.2}
+_SIDE, _FROM, _TO = 0.05, np.array([-0.1, -0.55, 0.025]), np.array([0.55, 0.1, 0.025])
+_HOME = {"pan": -2.4, "shoulder": -1.3, "elbow": 1.4, "wrist_pitch": 1.2}
 _FINGERS, _GRIP = ("left_finger", "right_finger"), 15.0  # In newtons.
 _MARGIN, _PAUSE = 0.02, 0.3
 
@@ -48,25 +48,26 @@ def _pick_and_place() -> Staged:
     world.add_ground(friction=0.8)
     world.add_robot("arm", load(ARM).attach(load(GRIPPER), "tool"), q=_HOME, friction=0.8)
     world.add_body("cube", Box((_SIDE, _SIDE, _SIDE)), mass=0.2, position=_FROM, friction=0.8)
-    world.add_body("post", Box((0.25, 0.08, 0.4)), position=(0.55, 0, 0.2), static=True)
+    world.add_body("post", Cylinder(0.08, 0.4), position=(0.39, -0.39, 0.2), static=True)
     world.add_sensor("post", "contact", "post")
     world.add_sensor("cube", "contact", "cube")
     sim = Simulation(world)
     arm = sim["arm"]
     robot, stages = arm.robot, _plan(world, arm.q)
 
-    motions, began = [], 0.0  # Each with the time at which it starts, and the fingers' force until the next does.
-    for paths, force in zip(stages, (0.0, _GRIP, 0.0), strict=True):
+    motions: list[tuple[float, float, planning.Trajectory, float]] = []  # With the fingers' force, and two times:
+    began = 0.0  # When that force is applied, and when the motion starts.
+    for stage, paths in enumerate(stages):
         for k, path in enumerate(paths):
             motion = planning.retime(robot, path.waypoints, velocity=1.5, acceleration=6.0)
-            wait = _PAUSE * (k == 0)  # For the fingers.
-            motions.append((began, began + wait, motion, force))
+            wait = _PAUSE if k == 0 else 0.0  # For the fingers.
+            motions.append((began, began + wait, motion, _GRIP if stage == 1 else 0.0))
             began += wait + motion.duration
     is_finger = np.isin(robot.joint_names, _FINGERS)
     arm.servo(kp=np.where(is_finger, 100.0, 2000.0), kd=np.where(is_finger, 10.0, 50.0))
 
     def drive(t: Array, *_: object) -> tuple[Array, None]:
-        _, start, motion, force = next(each for each in reversed(motions) if each[0] <= t)
+        start, motion, force = next(each[1:] for each in reversed(motions) if each[0] <= t)
         q, v, a = motion.sample(np.clip(t + sim.dt - start, 0, motion.duration))
         arm.target, arm.target_velocity = q, v
         return robot.inverse_dynamics(q, v, a * (0 < t + sim.dt - start < motion.duration)) + force * is_finger, None

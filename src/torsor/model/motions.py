@@ -15,7 +15,7 @@ from torsor.spatial.vectors import join, times
 from torsor.tracing import Array, Shape
 
 _ZERO = np.zeros(3)
-NO_LIMIT = 1e6  # Files write limits such as 1e16 for none, and an angle drawn from that range has no direction.
+_NO_LIMIT = 1e6  # Files write limits such as 1e16 for none, and an angle drawn from that range has no direction.
 
 
 class Motion(ABC):
@@ -47,8 +47,8 @@ class Motion(ABC):
 
     def random(self, rng: "np.random.Generator", lower: Array, upper: Array, batch: Shape) -> Array:
         """Uniform positions within the limits."""
-        low = np.where(lower > -NO_LIMIT, lower, np.minimum(upper - self.span, -self.span / 2))
-        high = np.where(upper < NO_LIMIT, upper, np.maximum(lower + self.span, self.span / 2))
+        low = np.where(lower > -_NO_LIMIT, lower, np.minimum(upper - self.span, -self.span / 2))
+        high = np.where(upper < _NO_LIMIT, upper, np.maximum(lower + self.span, self.span / 2))
         return rng.uniform(low, high, (*batch, len(lower)))
 
 

@@ -1,5 +1,6 @@
 """What is asked of a robot's frames, how far each is from it, and how the joints change that."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -76,6 +77,13 @@ def checked_aims(
     if np.ndim(axis) == 0 or not lengths.all():
         raise ArgumentError(f"axis must be a direction in the frame, such as (0, 0, 1), not {axis!r}.")
     return tuple(map(Aim, frames, matches, map(tuple, (axes / lengths).tolist()))), X_WT
+
+
+def arm_length(tree: Tree, frame: str) -> float:
+    """The way from the first joint to the frame, through the others."""
+    body, X_BF = tree.anchor(frame)
+    offsets = [X_BF, *(tree.bodies[i].X_PJ for i in tree.ancestry(body))][:-1]
+    return math.fsum(np.linalg.norm(X[:3, 3]) for X in offsets)
 
 
 def misses(tree: Tree, aims: Sequence[Aim], q: Array, X_WT: Array) -> list[Miss]:

@@ -47,9 +47,7 @@ class Descent:
         self._lower, self._upper = np.where(is_bounded, lower, -np.inf), np.where(is_bounded, upper, np.inf)
 
         # Lengths are in units of the robot's size, so that no constant here depends on that.
-        bodies = [tree.bodies[i] for i in tree.support(aim.frame for aim in aims)]
-        offsets = [body.X_PJ for body in bodies[1:]] + [tree.anchor(aim.frame).X_BF for aim in aims]
-        self.length = float(sum(np.linalg.norm(X[:3, 3]) for X in offsets)) / len(aims) or 1.0
+        self._length = max(aiming.arm_length(tree, aim.frame) for aim in aims) or 1.0
         self._slides = np.zeros(tree.nv, bool)
         for body in (body for body in tree.bodies if not body.is_follower):
             self._slides[body.v] = ~body.S[:, :3].any(axis=1)
@@ -77,8 +75,8 @@ class Descent:
         """The next q, and this one's `Score`."""
         tree, free, (caution, pull) = self._tree, self.free, dials
         found = aiming.misses(tree, self._aims, q, unpacked(targets))
-        e = join(*(join(miss.turn, miss.shift / self.length) for miss in found))
-        J = np.concatenate([part for miss in found for part in (miss.J_turn, miss.J_shift / self.length)])
+        e = join(*(join(miss.turn, miss.shift / self._length) for miss in found))
+        J = np.concatenate([part for miss in found for part in (miss.J_turn, miss.J_shift / self._length)])
         shift, turn = (functools.reduce(np.maximum, (np.sum(miss[k] ** 2) for miss in found)) for k in (1, 0))
         if tree.loops:
             gaps, weights = loop_errors(tree, q), row_weights(tree)
@@ -89,7 +87,7 @@ class Descent:
         # Sliding has no curvature to fear, so its unit grows with the error, and a far target is no harder for it.
         cost = e @ e
         damping = caution * cost + _LEAST_DAMPING
-        units = np.where(self._slides, self.length * np.sqrt(1 + cost), 1.0)[free.v]
+        units = np.where(self._slides, self._length * np.sqrt(1 + cost), 1.0)[free.v]
         J, wanted = J[:, free.v] * units, pull * difference(tree, q, home)[free.v] / units
         at = free.position[free.v]
         low, high = ((bound[at] - q[at]) / units for bound in (self._lower, self._upper))

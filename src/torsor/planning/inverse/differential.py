@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,13 +17,12 @@ from torsor.errors import ArgumentError
 from torsor.model.configurations import finite, fitted, per_joint
 from torsor.planning import freedom
 from torsor.planning.freedom import Names, PerJoint
-from torsor.planning.inverse.aims import Aim, Matches, checked_aims, misses
+from torsor.planning.inverse.aims import Aim, Matches, arm_length, checked_aims, misses
 from torsor.robot import Robot
 from torsor.tracing import Array, cache, positive
 
 _INFLUENCE = 0.05  # In metres beyond the margin: pairs that are further apart put no limit on a step.
 _APPROACH = 0.5  # The share of its way to the margin that a pair may go in one step.
-_CAUTION = 0.5  # The damping, as a multiple of the squared error that a step is asked to remove.
 _LEAST_DAMPING = 1e-9  # As a share of the largest squared weight.
 _HALVINGS = 12
 
@@ -61,9 +61,9 @@ def differential_inverse_kinematics(
     weights = np.stack([_checked_weights(fitted(value, name, (len(aims),)), name) for name, value in given.items()])
     (kernel, free), margin = _prepared(robot, aims, frozenset(freedom.allowed(robot, joints))), checked_margin(margin)
 
-    # ½·|J·dq − gain·e|², weighted, and damped by the error as the descents of `inverse_kinematics` are.
-    H, downhill, cost = kernel(q, X_WT, weights)
-    diagonal = np.full(tree.nv, _CAUTION * gain * cost + _LEAST_DAMPING * (weights.max() ** 2 or 1))
+    # ½·|J·dq − gain·e|², weighted. With less damping than the curvature, an arm at full stretch would shake.
+    H, downhill, curvature = kernel(q, X_WT, weights)
+    diagonal = np.full(tree.nv, gain * curvature + _LEAST_DAMPING * (weights.max() ** 2 or 1))
     if posture is not None:
         each = per_joint(robot.model, posture_weight, "posture_weight", np.zeros(tree.nv))
         squares = _checked_weights(each, "posture_weight") ** 2
@@ -130,9 +130,14 @@ def _prepared(
     return kernel, freedom.freedom(tree, velocities)
 
 
-def _least_squares(tree: Tree, aims: tuple[Aim, ...], q: Array, X_WT: Array, weights: Array) -> tuple[Array, ...]:
-    """JᵀJ, Jᵀe and eᵀe, for weighted rows."""
+def _least_squares(tree: Tree, aims: tuple[Aim, ...], q: Array, X_WT: Array, weights: Array) -> tuple[Any, ...]:
+    """JᵀJ and Jᵀe for weighted rows, and about how large the part of the Hessian is that JᵀJ leaves out."""
     found = list(zip(misses(tree, aims, q, X_WT), *weights, strict=True))
     e = np.concatenate([part for miss, turn, shift in found for part in (turn * miss.turn, shift * miss.shift)])
     J = np.concatenate([part for miss, turn, shift in found for part in (turn * miss.J_turn, shift * miss.J_shift)])
-    return J.T @ J, e @ J, e @ e
+    curvature = sum(
+        turn**2 * np.sqrt(np.sum(miss.turn**2)) / 2
+        + shift**2 * np.sqrt(np.sum(miss.shift**2)) * arm_length(tree, aim.frame)
+        for aim, (miss, turn, shift) in zip(aims, found, strict=True)
+    )
+    return J.T @ J, e @ J, curvature
