@@ -75,6 +75,10 @@ MAX_RECORDED_NUMBERS = 500_000_000
 # Of a path that is timed. A toolpath of a few minutes has thousands, and this many take about a gigabyte for an arm.
 MAX_WAYPOINTS = 100_000
 
+# An optimiser holds each step's derivatives, or each sample's commands, at 8 bytes a number. For an arm that is over
+# 200,000 steps, and for a humanoid 10,000.
+MAX_HORIZON_NUMBERS = 250_000_000
+
 # Of one object in a mesh's file, as it is drawn. Each colour is a mesh of its own, so those of a texture are merged.
 MAX_MESH_COLORS = 32
 

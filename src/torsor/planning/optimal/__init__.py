@@ -1,0 +1,1 @@
+"""Optimal control: iLQR and MPC on a robot's derivatives, and MPPI on batches of worlds."""

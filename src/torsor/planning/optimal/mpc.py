@@ -1,0 +1,91 @@
+"""Model predictive control: a few iterations of iLQR at each step, from where the last left off."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.errors import ArgumentError
+from torsor.planning.optimal.ilqr import ILQR
+from torsor.planning.optimal.optimum import Optimum
+from torsor.simulation.simulation import _count
+from torsor.tracing import Array, fixed, positive
+
+_FIRST_ITERATIONS, _TOLERANCE, _SLACK = 200, 1e-6, 1e-3
+_STIFFENING, _MOST_STIFFENING = 2.0, 1e4  # Of the constraints' penalty at each plan while they are unmet, and in all.
+
+
+class _Memory(NamedTuple):
+    plan: Optimum
+    disturbance: Array
+    t: float  # The rest is of the last call.
+    q: Array
+    v: Array
+    torque: Array
+
+
+class MPC:
+    """A controller, `mpc(t, q, v, state) -> (torque, state)`, whose first state is `None`.
+
+    It plans anew once in each of the optimiser's steps, and called between those it gives the plan's feedback. The
+    first plan is solved in full, from `guess`. With `adaptation`, a time constant in seconds, it estimates the torques
+    that the model lacks, as of a wrong payload, and plans with them. `parameters` may be changed at any time.
+    """
+
+    __slots__ = ("_adaptation", "_guess", "_iterations", "_optimizer", "parameters")
+
+    def __init__(
+        self,
+        optimizer: ILQR,
+        *,
+        iterations: int = 2,
+        adaptation: float | None = None,
+        guess: object = None,
+        parameters: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        if not isinstance(optimizer, ILQR):
+            raise ArgumentError(f"MPC takes an ILQR, not a {type(optimizer).__name__}.")
+        self._optimizer, self._iterations, self._guess = optimizer, _count(iterations, "iterations", 1), guess
+        self._adaptation = None if adaptation is None else positive(adaptation, "adaptation")
+        optimizer._rows(parameters)
+        self.parameters = dict(parameters or {})
+
+    def __call__(self, t: ArrayLike, q: ArrayLike, v: ArrayLike, state: _Memory | None = None) -> tuple[Array, _Memory]:
+        """The state has the present `.plan`, and the estimated `.disturbance`."""
+        stages = self._optimizer._stages
+        if np.ndim(q) > 1:
+            raise ArgumentError("MPC drives one robot, not a batch. Call it for each world, with a state for each.")
+        if not isinstance(state, _Memory | None):
+            raise ArgumentError("MPC's state is None at first, and then what its last call gave.")
+        now, q, v = float(fixed(t, "t", ())), fixed(q, "q", (stages.robot.nq,)), fixed(v, "v", (stages.robot.nv,))
+        if state is None or now < state.t:
+            disturbance = np.zeros_like(v)
+            plan = self._planned(now, q, v, disturbance, self._guess, _FIRST_ITERATIONS)
+        else:
+            disturbance, plan = self._estimate(state, now, q, v), state.plan
+            if now - plan.t[0] > stages.dt * (1 - 1e-6):
+                plan = self._planned(now, q, v, disturbance, plan, self._iterations)
+        torque = plan.torque(now, q, v)
+        return torque, _Memory(plan, disturbance, now, q.copy(), v.copy(), torque.copy())
+
+    def _planned(self, t: float, q: Array, v: Array, disturbance: Array, guess: object, iterations: int) -> Optimum:
+        descent = self._optimizer._begin(q, v, t, guess, self.parameters, disturbance)
+        plan = self._optimizer._result(descent, t, descent.run(iterations, _TOLERANCE, _SLACK))
+        # So few iterations seldom reach an update of the multipliers, and so each plan hands one on.
+        ahead = descent.updated(_STIFFENING if plan.violation > _SLACK else _STIFFENING**-0.2)
+        penalty = min(max(ahead.penalty, ahead.first_penalty), _MOST_STIFFENING * ahead.first_penalty)
+        return dataclasses.replace(plan, _multipliers=ahead._replace(penalty=penalty))
+
+    def _estimate(self, last: _Memory, t: float, q: Array, v: Array) -> Array:
+        """What the motion since the last call needed beyond the torque that was given, through a low-pass filter."""
+        if self._adaptation is None or t == last.t:
+            return last.disturbance
+        robot, h = self._optimizer._stages.robot, t - last.t
+        middle = robot.integrate(last.q, robot.difference(last.q, q) / 2), (last.v + v) / 2
+        needed = robot.inverse_dynamics(*middle, (v - last.v) / h) - self._optimizer._stages.stepper.passive_torque(
+            *middle
+        )
+        estimate: Array = last.disturbance - np.expm1(-h / self._adaptation) * (needed - last.torque - last.disturbance)
+        return estimate

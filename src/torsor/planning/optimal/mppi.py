@@ -1,0 +1,142 @@
+"""Model predictive path integral control (Williams and others 2017): it needs no derivatives, so contact is welcome."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.errors import ArgumentError, SimulationError, unknown_name
+from torsor.limits import MAX_HORIZON_NUMBERS
+from torsor.model.configurations import finite, fitted, per_joint
+from torsor.records import read_only
+from torsor.simulation.commands import COMMANDS, whole_steps
+from torsor.simulation.recordings import Recording
+from torsor.simulation.simulation import Simulation, _count
+from torsor.simulation.world import PerJoint
+from torsor.tracing import Array, positive, real
+
+
+class MPPI:
+    """Tries a noisy copy of its plan in each world of `model`, and moves the plan to the mean of those that did well.
+
+    The plan is `steps` rows of one `command`, such as "arm.target", each held for `period` seconds. `cost` takes the
+    batch's `Recording` and gives a number for each world. `noise` is the standard deviation at each of `knots` times,
+    between which it is linear. A world weighs 1/e of the best when its cost is `temperature` of the way to the median.
+    """
+
+    __slots__ = (
+        *("_bounds", "_command", "_cost", "_hold", "_model", "_noise", "_plan", "_predicted", "_rng", "_spread"),
+        "_temperature",
+    )
+
+    def __init__(
+        self,
+        model: Simulation,
+        command: str,
+        cost: Callable[[Recording], ArrayLike],
+        *,
+        steps: int,
+        period: float,
+        noise: PerJoint,
+        lower: PerJoint = -np.inf,
+        upper: PerJoint = np.inf,
+        knots: int = 4,
+        temperature: float = 0.1,
+        seed: int = 0,
+    ) -> None:
+        if not isinstance(model, Simulation) or np.size(model.time) < 2:
+            raise ArgumentError("The model is a Simulation with a world for each sample: Simulation(world, worlds=64).")
+        known = [
+            f"{unit.name}.{kind}" for unit in model._layout.movers if unit.blueprint.is_driven for kind in COMMANDS
+        ]
+        if command not in known:
+            raise unknown_name("command", command, known)
+        if not callable(cost):
+            raise ArgumentError("cost is a function that takes a Recording, and gives a number for each of its worlds.")
+        self._model, self._command, self._cost = model, command, cost
+        self._hold, self._temperature = whole_steps(period, model.dt, "period"), positive(temperature, "temperature")
+        self._rng, self._predicted = np.random.default_rng(_count(seed, "seed", 0)), np.nan
+
+        name, _, kind = command.rpartition(".")
+        robot, present = model[name].robot, getattr(model[name], kind)
+        steps = _count(steps, "steps", 1, MAX_HORIZON_NUMBERS // max(present.size, 1))
+        knots = min(_count(knots, "knots", 1), steps)
+
+        def setting(value: Any, label: str, otherwise: float) -> Array:
+            if kind == "control":
+                return fitted(value, label, present.shape[1:])
+            return per_joint(robot.model, value, label, np.full_like(present[0], otherwise), positions=kind == "target")
+
+        is_free = np.full(present.shape[1], kind == "control")
+        for joint in robot.actuated if kind != "control" else ():
+            q, v = robot.q_slice(joint), robot.v_slice(joint)
+            is_free[q if kind == "target" else v] = kind != "target" or q.stop - q.start == v.stop - v.start
+        self._noise = finite(setting(noise, "noise", 0.0), "noise") * is_free
+        if (self._noise < 0).any() or not self._noise.any():
+            raise ArgumentError(f"noise must be above zero for something that {command} drives, and nowhere below.")
+        lowest, highest = setting(lower, "lower", -np.inf), setting(upper, "upper", np.inf)
+        if (lowest > highest).any():
+            raise ArgumentError(f"lower is above upper, in entry {np.argmax(lowest > highest)} of {command}.")
+        self._bounds = np.where(is_free, lowest, -np.inf), np.where(is_free, highest, np.inf)
+        self._plan = np.clip(np.tile(present[0], (steps, 1)), *self._bounds)
+        places = np.linspace(0, knots - 1, steps)
+        self._spread = knots, np.floor(places).astype(int), np.ceil(places).astype(int), places[:, None] % 1
+
+    @property
+    def plan(self) -> Array:
+        """(steps, width): the rows that it means to give next. Assign it to start from a guess."""
+        return read_only(self._plan)
+
+    @plan.setter
+    def plan(self, rows: ArrayLike) -> None:
+        self._plan = np.clip(finite(fitted(rows, "plan", self._plan.shape), "plan"), *self._bounds)
+
+    @property
+    def cost(self) -> float:
+        """The least among the last samples."""
+        return float(self._predicted)
+
+    def step(self, state: Simulation | Mapping[str, tuple[ArrayLike, ArrayLike]], *, iterations: int = 1) -> Array:
+        """The command for the next period, from a lone simulation's state or from `{name: (q, v)}`.
+
+        The plan then moves on by a row. What `state` leaves out is as the model has it.
+        """
+        model, count = self._model, _count(iterations, "iterations", 1)
+        if isinstance(state, Simulation):
+            moving = [unit.name for unit in model._layout.movers if unit.name in state]
+            state = {name: (state[name].q, state[name].v) for name in moving}
+        if not isinstance(state, Mapping) or not all(
+            isinstance(x, tuple | list) and len(x) == 2 for x in state.values()
+        ):
+            raise ArgumentError("The state is a Simulation, or maps the names of robots and bodies to their (q, v).")
+        untouched = model.snapshot()
+        for _ in range(count):
+            try:
+                for name, (q, v) in state.items():
+                    model[name].q, model[name].v = q, v
+                self._improve()
+            finally:
+                model.restore(untouched)
+        first: Array = self._plan[0]
+        self._plan = np.concatenate([self._plan[1:], self._plan[-1:]])
+        return first
+
+    def _improve(self) -> None:
+        model, (knots, before, after, share) = self._model, self._spread
+        drawn = self._rng.normal(size=(len(model.time), knots, len(self._noise))) * self._noise
+        drawn[0] = 0  # The plan itself is a sample.
+        samples = np.clip(self._plan + (1 - share) * drawn[:, before] + share * drawn[:, after], *self._bounds)
+        costs = real(self._cost(model.rollout({self._command: samples}, hold=self._hold)), "The cost")
+        if costs.shape != (len(samples),):
+            raise ArgumentError(f"The cost must have shape ({len(samples)},), one for each world, not {costs.shape}.")
+        is_sound = np.isfinite(costs) & ~model.failed
+        if not is_sound.any():
+            reason = next(iter(model.failures.values()), "Its cost was NaN or infinite.")
+            raise SimulationError(f"No sample came to a finite cost, and the plan is unchanged. Of the first: {reason}")
+        samples, costs = samples[is_sound], costs[is_sound]
+        extra = costs - costs.min()
+        scale = self._temperature * (np.median(extra) or extra.max() or 1.0)
+        weights = np.exp(-np.minimum(extra / scale, 700))
+        self._plan = np.clip(self._plan + np.tensordot(weights / weights.sum(), samples - self._plan, 1), *self._bounds)
+        self._predicted = costs.min()

@@ -1,0 +1,64 @@
+"""What iLQR finds: a motion, its torques, and the feedback that keeps a robot on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.model.configurations import finite
+from torsor.planning.optimal.descent import Multipliers
+from torsor.records import Record, read_only
+from torsor.robot import Robot
+from torsor.tracing import Array, operands
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Optimum(Record):
+    """`t`, `q` and `v` have a row for the start and one after each step. `tau` and `gains` have one for each step.
+
+    Near the motion, the best torque is tau[i] + gains[i] @ [difference(q[i], q), v − v[i]]. `violation` is the most by
+    which a constraint is unmet, and `message` says why `success` is what it is.
+    """
+
+    t: Array
+    q: Array
+    v: Array
+    tau: Array
+    gains: Array
+    cost: float
+    success: bool
+    violation: float
+    iterations: int
+    message: str
+    _robot: Robot
+    _effort: Array
+    _multipliers: Multipliers
+
+    def __post_init__(self) -> None:
+        for array in (self.t, self.q, self.v, self.tau, self.gains):
+            array.flags.writeable = False
+
+    def __repr__(self) -> str:
+        return f"<Optimum: {len(self.tau):,} steps that cost {self.cost:.6g}. {self.message}>"
+
+    def __deepcopy__(self, memo: object) -> "Optimum":
+        return self  # It never changes, and a copy of its robot would have to find its kernels again.
+
+    @cached_property
+    def a(self) -> Array:
+        """At each of `t`, under the torque that is held from then on."""
+        tau = np.concatenate([self.tau, self.tau[-1:]]) + self._robot.passive_torque(self.q, self.v)
+        return read_only(self._robot.forward_dynamics(self.q, self.v, tau))
+
+    def torque(self, t: ArrayLike, q: ArrayLike, v: ArrayLike) -> Array:
+        """(nv,), within the effort limits: the planned torque, with the feedback for being at `q` and `v` at time `t`."""
+        robot = self._robot
+        t, q, v = operands(t=(t, ()), q=(q, (robot.nq,)), v=(v, (robot.nv,)))
+        place = np.interp(finite(t, "t"), self.t, np.arange(len(self.t)))
+        i = np.minimum((place + 1e-6).astype(int), len(self.tau) - 1)
+        share = (place - i)[..., None]
+        aim = robot.integrate(self.q[i], share * robot.difference(self.q[i], self.q[i + 1]))
+        error = np.concatenate([robot.difference(aim, q), v - (1 - share) * self.v[i] - share * self.v[i + 1]], axis=-1)
+        tau: Array = np.clip(self.tau[i] + (self.gains[i] @ error[..., None])[..., 0], -self._effort, self._effort)
+        return tau
