@@ -8,7 +8,7 @@ from torsor.errors import RobotPhysicsError
 from torsor.planning.optimal.riccati import Pass, backward
 from torsor.planning.optimal.stages import Stages
 from torsor.tracing import Array
-from torsor.tracing.llvm.entries import launcher
+from torsor.tracing.llvm.batches import run_in_order
 
 _LEAST_DAMPING, _MOST_DAMPING = 1e-6, 1e8
 _STEP_LENGTHS = 0.5 ** np.arange(9)
@@ -54,18 +54,19 @@ class Descent:
         running, final = map(len, stages.labels)
         self._use(multipliers or Multipliers(np.zeros((steps, running)), np.zeros(final), 1.0, 1.0))
         self.now = self._roll(start, 0.0)
-        if not np.isfinite(self.now.merit):
-            raise RobotPhysicsError(self._why_not_finite())
-        if multipliers is None and running + final:
+        if multipliers is None and running + final and self.now.merit < np.inf:
             penalty = 10 * max(abs(self.now.cost) / steps, 1e-3)
             self._restart(self.multipliers._replace(penalty=penalty, first_penalty=penalty))
 
     def run(self, iterations: int, tolerance: float, slack: float) -> bool:
         """Whether it came to a minimum with every constraint met to within `slack`."""
+        if self.now.merit == np.inf:
+            raise RobotPhysicsError(self._why_not_finite())
         last_gap, since = np.inf, 0
         while self.iterations < iterations:
             gap = self._gap()
-            is_settled, has_moved = self._iterate(tolerance if gap <= slack else max(tolerance, _ROUGH))
+            size, unmet = abs(self.now.merit), self.multipliers.penalty * gap**2  # About what closing the gap costs.
+            is_settled, has_moved = self._iterate(tolerance * size if gap <= slack else min(_ROUGH * size, unmet / 20))
             since, gap = since + 1, self._gap() if has_moved else gap
             if gap <= slack and not has_moved:
                 return is_settled
@@ -109,18 +110,18 @@ class Descent:
         self._use(multipliers)
         self.now, self._damping = self._roll(Policy(self.now.x, self.now.u, self.K), 0.0), 0.0
 
-    def _iterate(self, tolerance: float) -> tuple[bool, bool]:
+    def _iterate(self, negligible: float) -> tuple[bool, bool]:
         """Whether it is at a minimum, and whether it has taken a step."""
         now, p = self.now, self._pass
         self.iterations += 1
         p["F"], p["g"], p["H"] = self._stages.expand(now.x[:-1], self._given[:-1], self._penalties[0], now.u)
         p["u"], is_least = now.u, not self._damping  # Whether the damping is no more than convexity needs.
-        has_tried = False
+        has_tried, scale = False, abs(now.merit) / len(now.u) or 1.0
         while self._damping <= _MOST_DAMPING:
-            p["V"], p["K"], p["damping"] = now.V.copy(), np.empty_like(self.K), self._damping
+            p["V"], p["K"], p["damping"] = now.V.copy(), np.empty(self.K.shape), self._damping * scale
             if backward(p):
                 slope, curvature = p["slope"], p["curvature"]
-                if -(slope + curvature / 2) <= tolerance * abs(now.merit) + 1e-20:
+                if -(slope + curvature / 2) <= negligible + 1e-20:
                     if is_least or has_tried:
                         self.K = p["K"] if is_least else self.K
                         return is_least, False
@@ -128,7 +129,7 @@ class Descent:
                     continue
                 for alpha in _STEP_LENGTHS:
                     trial = self._roll(Policy(now.x, now.u, p["K"]), alpha)
-                    if -np.inf < trial.merit - now.merit < 0.05 * alpha * (slope + alpha * curvature / 2):
+                    if trial.merit - now.merit < 0.05 * alpha * (slope + alpha * curvature / 2):
                         self.now, self.K = trial, p["K"]
                         self._damp(0.1 if alpha == 1 else 10.0 if alpha < 0.1 else 1.0)
                         return False, True
@@ -142,19 +143,19 @@ class Descent:
         self._damping = min(damping, 10 * _MOST_DAMPING) if damping > _LEAST_DAMPING / 2 else 0.0
 
     def _roll(self, policy: Policy, alpha: float) -> Rollout:
-        """A routine of one lane takes its rows in order, so each step reads the state that the last one wrote."""
+        """Each step reads the state that the last one wrote."""
         stages, steps = self._stages, len(policy.u)
-        x, u, costs = np.empty((steps + 1, len(self._x0))), np.empty_like(policy.u), np.empty((steps, 2))
-        x[0], running = self._x0, np.empty_like(self.multipliers.running)
+        x, u, costs = np.empty((steps + 1, len(self._x0))), np.empty(policy.u.shape), np.empty((steps, 2))
+        x[0], running = self._x0, np.empty(self.multipliers.running.shape)
         known = self._given, self._penalties[0], policy.x, policy.u, self._pass["k"], policy.K, np.full(steps, alpha)
-        if status := launcher()(stages.advance.address, 0, steps, x, *known, x[1:], u, costs, running):
+        if status := run_in_order(stages.advance, steps, [x, *known], [x[1:], u, costs, running]):
             if not alpha:
                 raise stages.advance.error(status, 0, ())
             return self.now._replace(merit=np.inf)
         last, final, V = stages.end(x[-1], self._given[-1], self._penalties[1])
         with np.errstate(all="ignore"):
             cost, merit = (costs.sum(axis=0) + last).tolist()
-        return Rollout(x, u, cost, merit if np.isfinite(x[-1]).all() else np.nan, running, final, V)
+        return Rollout(x, u, cost, merit if np.isfinite([merit, *x[-1]]).all() else np.inf, running, final, V)
 
     def _why_not_finite(self) -> str:
         if len(wild := np.flatnonzero(~(np.abs(self.now.x) < 1e10).all(axis=1))):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor.errors import ArgumentError
+from torsor.planning.optimal.descent import Descent
 from torsor.planning.optimal.ilqr import ILQR
 from torsor.planning.optimal.optimum import Optimum
 from torsor.simulation.simulation import _count
@@ -15,6 +16,7 @@ from torsor.tracing import Array, fixed, positive
 
 _FIRST_ITERATIONS, _TOLERANCE, _SLACK = 200, 1e-6, 1e-3
 _STIFFENING, _MOST_STIFFENING = 2.0, 1e4  # Of the constraints' penalty at each plan while they are unmet, and in all.
+_WORSE = 3.0
 
 
 class _Memory(NamedTuple):
@@ -71,7 +73,13 @@ class MPC:
         return torque, _Memory(plan, disturbance, now, q.copy(), v.copy(), torque.copy())
 
     def _planned(self, t: float, q: Array, v: Array, disturbance: Array, guess: object, iterations: int) -> Optimum:
-        descent = self._optimizer._begin(q, v, t, guess, self.parameters, disturbance)
+        def begin(guess: object) -> Descent:
+            return self._optimizer._begin(q, v, t, guess, self.parameters, disturbance)
+
+        descent = begin(guess)
+        if isinstance(guess, Optimum) and not descent.now.merit < guess.cost + _WORSE * abs(guess.cost):
+            afresh = begin(None)  # After a hard push, the old plan's feedback can be worse than holding still.
+            descent = descent if descent.now.merit <= afresh.now.merit else afresh
         plan = self._optimizer._result(descent, t, descent.run(iterations, _TOLERANCE, _SLACK))
         # So few iterations seldom reach an update of the multipliers, and so each plan hands one on.
         ahead = descent.updated(_STIFFENING if plan.violation > _SLACK else _STIFFENING**-0.2)

@@ -11,7 +11,7 @@ _MOST_ACTIVE_SETS = 4  # For each control.
 class Pass(Struct):
     n: int
     m: int
-    damping: float  # This share of its own size is added to each control's curvature.
+    damping: float  # Added to each state's curvature. On the controls, it would weaken the feedback.
     F: Buffer[float]  # (steps, n, n + m): the next state by z.
     g: Buffer[float]  # (steps, n + m): the cost's gradient,
     H: Buffer[float]  # and (steps, n + m, n + m), its Hessian.
@@ -59,16 +59,13 @@ def backward(p: Pass) -> bool:
 def _expand(p: Pass, F: Buffer[float], g: Buffer[float], H: Buffer[float]) -> None:
     """Q = H + Fᵀ·V·F, and its gradient."""
     n, w = p.n, p.n + p.m
+    for i in range(n):
+        p.V[i * n + i] += p.damping
     for i in range(n * w):
         p.W[i] = 0.0
     _product(p.W, p.W, w, p.V, n, F, w, n, w, n)
     _product(p.Q, H, w, F, w, p.W, w, w, w, n)
     _product(p.Q[w * w :], g, w, p.V[n * n :], 1, F, w, 1, w, n)
-    largest = 1e-100
-    for i in range(n, w):
-        largest = max(largest, abs(p.Q[i * w + i]), 1e-3 * abs(p.Q[w * w + i]))
-    for i in range(n, w):
-        p.Q[i * w + i] += p.damping * (abs(p.Q[i * w + i]) + 1e-6 * largest)
 
 
 @compiled
@@ -130,15 +127,23 @@ def _minimize_in_box(p: Pass, u: Buffer[float], k: Buffer[float]) -> bool:
                 share, changed = room / abs(p.newton[i]), i
         for i in range(m):
             k[i] += share * p.newton[i]
-        if changed < 0:  # At the minimum for this set: let go of the control that pulls inwards the hardest.
-            hardest = 0.0
-            for i in range(m):
-                if not p.is_free[i] and (pull := _gradient(p, k, i) * (u[i] + k[i])) > hardest:
-                    hardest, changed = pull, i
+        if changed < 0:
+            changed = _to_release(p, u, k)
         if changed < 0:
             return True
         p.is_free[changed] = not p.is_free[changed]
     return _factor(p)
+
+
+@compiled
+def _to_release(p: Pass, u: Buffer[float], k: Buffer[float]) -> int:
+    """The control at a bound that pulls inwards the hardest, or −1."""
+    hardest, chosen = 0.0, -1
+    for i in range(p.m):
+        pull = 0.0 if p.is_free[i] else _gradient(p, k, i) * (u[i] + k[i])
+        if pull > hardest:
+            hardest, chosen = pull, i
+    return chosen
 
 
 @compiled

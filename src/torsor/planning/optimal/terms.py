@@ -37,7 +37,7 @@ class Term:
         if not wanted:
             raise ArgumentError(f"{self.name} takes no argument. Name what it depends on, such as q, v or tau.")
         result = self._kernel.traceable(**wanted)
-        parts = result if isinstance(result, tuple | list) else [result]
+        parts = result if isinstance(result, tuple) else [result]
         return [real(part, f"The result of {self.name}") for part in parts]
 
 

@@ -27,6 +27,15 @@ def run(routine: Routine, arguments: Sequence[Array], shapes: Sequence[Shape], b
     return [result.reshape(batch + result.shape[1:]) for result in results]
 
 
+def run_in_order(routine: Routine, count: int, arguments: Sequence[Array], results: Sequence[Array]) -> int:
+    """Runs a routine of one lane on row after row, so a result may be a view of an argument's next rows.
+
+    Each array has at least `count` rows of the routine's shapes, and the results are contiguous. It gives the status.
+    """
+    rows = [np.ascontiguousarray(argument, routine.dtype) for argument in arguments]
+    return launcher()(routine.address, 0, count, *rows, *results)
+
+
 def _run_blocks(
     routine: Routine, arguments: Sequence[Array], shapes: Sequence[Shape], batch: Shape, results: list[Array]
 ) -> None:
