@@ -35,6 +35,7 @@ def main() -> None:
     for line in sys.stdin:
         task = json.loads(line)
         problem = shooting_problem(task)
+        problem.nthreads = 1
         solver, us = getattr(cr, task["solver"])(problem), [np.array(task["guess"])] * task["steps"]
         xs = problem.rollout(us)
         solver.solve(xs, us, 1, True)

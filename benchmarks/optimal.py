@@ -18,6 +18,7 @@ from benchmarks.panda import PANDA
 from benchmarks.timing import ROUNDS, verdict
 
 ENVIRONMENT = Path(__file__).parents[1] / "build" / "crocoddyl"
+PACKAGES = "crocoddyl==3.2.1", "pin==4.0.0"  # It installs beside Pinocchio 4.1, and then crashes.
 TASK = {
     "urdf": str(PANDA),
     "locked": ["panda_finger_joint1", "panda_finger_joint2"],
@@ -57,7 +58,7 @@ def start_crocoddyl() -> subprocess.Popen | str:
     if not (ENVIRONMENT / "ready").exists():
         for command in (
             [sys.executable, "-I", "-m", "venv", "--clear", ENVIRONMENT],
-            [python, "-I", "-m", "pip", "install", "--quiet", "--only-binary", ":all:", "crocoddyl==3.2.1"],
+            [python, "-I", "-m", "pip", "install", "--quiet", "--only-binary", ":all:", *PACKAGES],
             [python, "-I", "-c", "import crocoddyl"],
         ):
             if (done := subprocess.run(command, capture_output=True, text=True, check=False)).returncode:

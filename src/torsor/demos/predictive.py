@@ -38,16 +38,17 @@ def cart_pole(payload: float) -> Robot:
     )
 
 
-@show("swing-up", "MPC swings a pole up and balances it, with a weak motor on a short rail", seconds=5.0)
+@show("swing-up", "MPC swings a pole up and balances it, with a weak motor on a short rail", seconds=4.0)
 def _swing_up(error: float = HEAVIER) -> Staged:
     def upright(q: Array, v: Array) -> Array:
-        return np.stack([q[0], 2 * np.sin(q[1]), 2 * (1 - np.cos(q[1])), 0.2 * v[0], 0.1 * v[1]])
+        return np.stack([2 * q[0], 2 * np.sin(q[1]), 2 * (1 - np.cos(q[1])), 0.2 * v[0], 0.1 * v[1]])
 
     optimizer = ILQR(
         cart_pole(0.3),
         steps=100,
         dt=0.02,
-        running=[upright, costs.effort(0.01)],
+        integrator="rk4",
+        running=[upright, costs.effort(0.02)],
         final=lambda q, v: 3 * upright(q, v),
         constraints=lambda q: _RAIL - 0.1 - np.stack([q[0], -q[0]]),
     )
@@ -55,9 +56,8 @@ def _swing_up(error: float = HEAVIER) -> Staged:
     world.add_ground()
     world.add_robot("cart", cart_pole(0.3 * error), q={"hinge": np.pi}, self_collision=False)
     sim = Simulation(world)
-    sim["cart"].controller(
-        MPC(optimizer, guess=[1.0, 0.0]), period=0.01
-    )  # Hanging still, no way is better than another.
+    nudge = [3.0, 0.0]  # Hanging still, neither way is better than the other.
+    sim["cart"].controller(MPC(optimizer, guess=nudge), period=0.01)
 
     def judge(run: Recording) -> list[Check]:
         x, angle = run["cart"].q.T
@@ -78,13 +78,13 @@ def _arm_under_mpc(error: float = HEAVIER) -> Staged:
         payload = RobotBuilder("payload").link("payload", mass_properties=mass_properties(ball, mass=mass), shapes=ball)
         return load(ARM).attach(payload.build(), "tool", pose=pose((0.05, 0, 0)))
 
-    robot, start, goal = carrying(3.0), np.array([-0.8, -1.4, 1.6, 0, 0.6, 0]), np.array([0.55, 0.35, 0.45])
+    robot, start, goal = carrying(3.0), np.array([-0.8, -1.4, 1.6, 0, 1.0, 0]), np.array([0.5, 0.35, 0.25])
 
     def at_the_goal(q: Array, v: Array) -> tuple[Array, ...]:
         X = robot.pose(q, "payload")
-        return 30 * (X[:3, 3] - goal), 5 * (X[:3, 0] - [1, 0, 0]), 0.5 * v
+        return 30 * (X[:3, 3] - goal), 5 * (X[:3, 0] - [0, 0, -1]), 0.5 * v
 
-    optimizer = ILQR(robot, steps=30, dt=0.02, running=[at_the_goal, costs.smoothness(1e-3)], final=at_the_goal)
+    optimizer = ILQR(robot, steps=30, dt=0.02, running=[at_the_goal, costs.smoothness(5e-3)], final=at_the_goal)
     world = World()
     world.add_ground()
     world.add_robot("arm", carrying(3.0 * error), q=start)

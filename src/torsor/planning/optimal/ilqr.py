@@ -99,17 +99,17 @@ class ILQR:
         converged when a further step would gain under the share `tolerance` of the cost.
         """
         limits = _count(iterations, "iterations", 1), positive(tolerance, "tolerance")
-        descent = self._begin(q, v, t, guess, parameters, 0.0)
+        descent = self._begin(q, v, t, guess, parameters, np.zeros_like(self._effort))
         return self._result(descent, t, descent.run(*limits, positive(constraint_tolerance, "constraint_tolerance")))
 
-    def _begin(self, q: Any, v: Any, t: Any, guess: Any, parameters: Any, disturbance: Array | float) -> Descent:
+    def _begin(self, q: Any, v: Any, t: Any, guess: Any, parameters: Any, disturbance: Array) -> Descent:
         model, times = self._stages.robot.model, self._times(t)
         q0 = checked_positions(model, q, "q", start_pose(model))
         v0 = finite(per_joint(model, v, "v", np.zeros(model.coordinates.nv)), "v")
         columns = [times[:, None], np.broadcast_to(disturbance, (len(times), len(v0))), *self._rows(parameters)]
-        return Descent(
-            self._stages, np.append(q0, v0), np.hstack(columns), *first_policy(self._stages, guess, times, q0)
-        )
+        policy, multipliers = first_policy(self._stages, guess, times, q0)
+        policy = policy._replace(u=policy.u - disturbance[self._stages.driven])
+        return Descent(self._stages, np.append(q0, v0), np.hstack(columns), policy, multipliers)
 
     def _times(self, start: Any) -> Array:
         return np.asarray(fixed(start, "t", ()) + self._stages.dt * np.arange(self._steps + 1))
@@ -143,7 +143,7 @@ class ILQR:
             message += f" At {times[step]:.4g} s, {stages.labels[is_end][row]} is unmet by {violation:.3g}."
         q, v = now.x[:, : robot.nq].copy(), now.x[:, robot.nq :].copy()
         facts = now.cost, success, violation, descent.iterations, message
-        return Optimum(times, q, v, tau, gains, *facts, robot, self._effort, descent.multipliers)
+        return Optimum(times, q, v, tau, gains, *facts, robot, self._effort, descent.disturbance, descent.multipliers)
 
 
 def _checked(parameters: Any) -> dict[str, Array]:

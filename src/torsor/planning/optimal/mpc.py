@@ -15,8 +15,9 @@ from torsor.simulation.simulation import _count
 from torsor.tracing import Array, fixed, positive
 
 _FIRST_ITERATIONS, _TOLERANCE, _SLACK = 200, 1e-6, 1e-3
-_STIFFENING, _MOST_STIFFENING = 2.0, 1e4  # Of the constraints' penalty at each plan while they are unmet, and in all.
-_WORSE = 3.0
+_STIFFENING, _MOST_STIFFENING = 2.0, 100.0  # Of the constraints' penalty at each plan while they are unmet, and in all.
+_WORSE = 3.0  # A warm start is doubted when its cost has risen by this many times the old one.
+_SHARE = 1e-2  # The barrier, which stays, over a step's mean cost.
 
 
 class _Memory(NamedTuple):
@@ -42,7 +43,7 @@ class MPC:
         self,
         optimizer: ILQR,
         *,
-        iterations: int = 2,
+        iterations: int = 3,
         adaptation: float | None = None,
         guess: object = None,
         parameters: Mapping[str, ArrayLike] | None = None,
@@ -77,14 +78,19 @@ class MPC:
             return self._optimizer._begin(q, v, t, guess, self.parameters, disturbance)
 
         descent = begin(guess)
-        if isinstance(guess, Optimum) and not descent.now.merit < guess.cost + _WORSE * abs(guess.cost):
-            afresh = begin(None)  # After a hard push, the old plan's feedback can be worse than holding still.
-            descent = descent if descent.now.merit <= afresh.now.merit else afresh
+        if isinstance(guess, Optimum) and not descent.now.cost < guess.cost + _WORSE * abs(guess.cost):
+            # After a hard push, the old plan's feedback can be worse than holding still.
+            descent = min(descent, begin(None), key=lambda start: start.now.cost)
+            if descent.now.cost == np.inf and guess.t[0] < t < guess.t[-1]:
+                return guess
         plan = self._optimizer._result(descent, t, descent.run(iterations, _TOLERANCE, _SLACK))
+
         # So few iterations seldom reach an update of the multipliers, and so each plan hands one on.
-        ahead = descent.updated(_STIFFENING if plan.violation > _SLACK else _STIFFENING**-0.2)
-        penalty = min(max(ahead.penalty, ahead.first_penalty), _MOST_STIFFENING * ahead.first_penalty)
-        return dataclasses.replace(plan, _multipliers=ahead._replace(penalty=penalty))
+        penalty = soft = descent.soft_penalty
+        if isinstance(guess, Optimum):
+            change = _STIFFENING if plan.violation > _SLACK else _STIFFENING**-0.2
+            penalty = min(max(descent.multipliers.penalty * change, soft), _MOST_STIFFENING * soft)
+        return dataclasses.replace(plan, _multipliers=descent.updated(penalty, _SHARE))
 
     def _estimate(self, last: _Memory, t: float, q: Array, v: Array) -> Array:
         """What the motion since the last call needed beyond the torque that was given, through a low-pass filter."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor.model.configurations import finite
-from torsor.planning.optimal.descent import Multipliers
+from torsor.planning.optimal.penalties import Multipliers
 from torsor.records import Record, read_only
 from torsor.robot import Robot
 from torsor.tracing import Array, operands
@@ -33,6 +33,7 @@ class Optimum(Record):
     message: str
     _robot: Robot
     _effort: Array
+    _disturbance: Array
     _multipliers: Multipliers
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
 """The three kernels of a problem: a step under feedback, its linear and quadratic model, and the end.
 
 A state x is q and then v, and u has the actuated joints' torques. `given` is the time, a disturbing torque, and the
-user's parameters. A constraint c ≥ 0 costs (weight·max(shift − c, 0))², which is its augmented Lagrangian.
+user's parameters. `penalties` are the settings of each constraint's `Penalty`.
 """
 
 import math
@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from torsor.planning.optimal.penalties import Penalty
 from torsor.planning.optimal.stepping import Stepper
 from torsor.planning.optimal.terms import Term, flattened
 from torsor.planning.timing.bounds import Bounds
 from torsor.robot import Robot
+from torsor.spatial.vectors import symmetric
 from torsor.tracing import Array, Shape, Traced, kernel
 from torsor.tracing.derivatives import jacobians
 from torsor.tracing.graph import Graph
@@ -28,17 +30,16 @@ class Objective(NamedTuple):
 
 
 class _Values(NamedTuple):
-    """The cost is `plain` and the sum of the squares of `residuals`, and the penalty that of `shortfalls`."""
+    """The cost is `plain` and the sum of the squares of `residuals`."""
 
     plain: Array
     residuals: Array
-    shortfalls: Array
     constraints: Array
 
-    @property
-    def results(self) -> tuple[Array, Array]:
+    def results(self, penalty: Penalty) -> tuple[Array, Array]:
+        """The cost without and with the penalty; the constraints and their forces."""
         cost = self.plain + np.sum(self.residuals**2)
-        return np.stack([cost, cost + np.sum(self.shortfalls**2)]), self.constraints
+        return np.stack([cost, cost + np.sum(penalty.cost)]), np.stack([self.constraints, penalty.force])
 
 
 class Stages:
@@ -66,7 +67,7 @@ class Stages:
         self.labels = [[label for label, _ in self._rows(named, is_end=is_end)] for is_end in (False, True)]
         self.of_the_state = len(self._state_rows(named))
 
-        rows, last = ((2, len(labels)) for labels in self.labels)
+        rows, last = ((3, len(labels)) for labels in self.labels)
         policy = [x, (m,), (m,), (m, n), ()]
         self.advance = Routine(self._advance, [x, given, rows, *policy], None, np.float64, wide=False)
         self.expand = kernel(self._expand, {"x": x, "given": given, "penalties": rows, "u": (m,)})
@@ -79,35 +80,36 @@ class Stages:
         error = np.concatenate([self.robot.difference(aim[:nq], x[:nq]), x[nq:] - aim[nq:]])
         u = np.clip(u + alpha * k + K @ error, -self.most, self.most)
         tau = self._torque(u)
-        q, v, a = self.stepper.step(named["q"], named["v"], tau + self._disturbance(given))
-        return np.concatenate([q, v]), u, *self._values(named | {"a": a, "tau": tau}, penalties, is_end=False).results
+        q, v, a = self.stepper.step(named["q"], named["v"], tau + self.disturbance(given))
+        values = self._values(named | {"a": a, "tau": tau}, is_end=False)
+        return np.concatenate([q, v]), u, *values.results(Penalty.of(values.constraints, penalties, np.False_))
 
     def _expand(self, x: Array, given: Array, penalties: Array, u: Array) -> tuple[Array, Array, Array]:
         named, n = self._named(x, given), 2 * self.robot.nv
-        step = self.stepper.near(named["q"], named["v"], self._torque(u) + self._disturbance(given))
+        step = self.stepper.near(named["q"], named["v"], self._torque(u) + self.disturbance(given))
 
         def at(z: Array) -> tuple[Array, _Values]:
             moved = self._moved(named, z) | {"tau": self._torque(u + z[n:])}
-            change, a = step(moved["q"], moved["v"], moved["tau"] + self._disturbance(given))
-            return change, self._values(moved | {"a": a}, penalties, is_end=False)
+            change, a = step(moved["q"], moved["v"], moved["tau"] + self.disturbance(given))
+            return change, self._values(moved | {"a": a}, is_end=False)
 
         zero = np.zeros_like(x, shape=n + len(u))
-        return jacobians(lambda z: at(z)[:1], zero, "forward")[0], *_quadratic(lambda z: at(z)[1], zero)
+        penalty = Penalty.of(at(zero)[1].constraints, penalties, np.False_)
+        return jacobians(lambda z: at(z)[:1], zero, "forward")[0], *_quadratic(lambda z: at(z)[1], zero, penalty)
 
     def _end(self, x: Array, given: Array, penalties: Array) -> tuple[Array, ...]:
         named, zero = self._named(x, given), np.zeros_like(x, shape=2 * self.robot.nv)
-        g, H = _quadratic(lambda z: self._values(self._moved(named, z), penalties, is_end=True), zero)
-        return *self._values(named, penalties, is_end=True).results, np.vstack([H, g])
+        values = self._values(named, is_end=True)
+        penalty = Penalty.of(values.constraints, penalties, np.arange(penalties.shape[1]) >= self.of_the_state)
+        g, H = _quadratic(lambda z: self._values(self._moved(named, z), is_end=True), zero, penalty)
+        return *values.results(penalty), np.vstack([H, g])
 
-    def _values(self, named: dict[str, Array], penalties: Array, *, is_end: bool) -> _Values:
+    def _values(self, named: dict[str, Array], *, is_end: bool) -> _Values:
         terms, scale = (self._objective.final, 1.0) if is_end else (self._objective.running, self.dt)
         parts, q = [part for term in terms for part in term(named)], named["q"]
         plain = np.sum(flattened(q, (part for part in parts if not part.ndim)))
         c = flattened(q, (value for _, value in self._rows(named, is_end=is_end)))
-        shift, weight = penalties
-        is_equality = is_end & (np.arange(len(c)) >= self.of_the_state)
-        shortfalls = weight * np.where(is_equality, shift - c, np.maximum(0.0, shift - c))
-        return _Values(scale * plain, scale**0.5 * flattened(q, (part for part in parts if part.ndim)), shortfalls, c)
+        return _Values(scale * plain, scale**0.5 * flattened(q, (part for part in parts if part.ndim)), c)
 
     def _rows(self, named: dict[str, Array], *, is_end: bool) -> list[tuple[str, Array]]:
         """Each constraint's name and value."""
@@ -142,7 +144,7 @@ class Stages:
         nv = self.robot.nv
         return named | {"q": self.robot.integrate(named["q"], z[:nv]), "v": named["v"] + z[nv : 2 * nv]}
 
-    def _disturbance(self, given: Array) -> Array:
+    def disturbance(self, given: Array) -> Array:
         return given[1 : 1 + self.robot.nv]
 
     def _torque(self, u: Array) -> Array:
@@ -156,14 +158,12 @@ def _of_terms(terms: Sequence[Term], named: dict[str, Array]) -> list[tuple[str,
     return [(f"entry {k} of {name}", value) for name, row in values for k, value in enumerate(row)]
 
 
-def _quadratic(at: Callable[[Array], _Values], zero: Array) -> tuple[Array, Array]:
-    """The gradient and the Hessian: exact for the plain part, and Gauss and Newton's for the squares."""
+def _quadratic(at: Callable[[Array], _Values], zero: Array, penalty: Penalty) -> tuple[Array, Array]:
+    """The gradient and the Hessian: exact for the plain part, and Gauss and Newton's for the rest."""
 
     def gradient(z: Array) -> list[Any]:
         return jacobians(lambda y: [at(y).plain], z)
 
-    def squared(z: Array) -> list[Array]:
-        return [np.concatenate(at(z)[1:3])]
-
-    (r,), (J,) = squared(zero), jacobians(squared, zero, "forward")
-    return gradient(zero)[0] + 2 * (r @ J), jacobians(gradient, zero, "forward")[0] + 2 * (J.T @ J)
+    J, C = jacobians(lambda z: at(z)[1:], zero, "forward")
+    g = gradient(zero)[0] + 2 * (at(zero).residuals @ J) - penalty.force @ C
+    return g, jacobians(gradient, zero, "forward")[0] + 2 * (J.T @ J) + symmetric(C.T * penalty.curvature @ C)
