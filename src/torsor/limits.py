@@ -57,6 +57,10 @@ MAX_ESTIMATED_OPERATIONS = 2_000_000
 # The backstop for any trace. A node takes about 250 bytes; forward dynamics of the largest robot fits.
 MAX_GRAPH_NODES = 16_000_000
 
+# Of a function that `torsor.compile` traces, counting what it then has no use for. It is reached in a few seconds, and
+# would compile in about two minutes. A humanoid's whole-body controller has under 100,000.
+MAX_KERNEL_OPERATIONS = 2_000_000
+
 # In seconds. A step's square and its inverse both stay far from rounding; a longer one was given in milliseconds.
 STEP_SECONDS = 1e-9, 10.0
 
@@ -83,6 +87,10 @@ MAX_RECORDED_NUMBERS = 500_000_000
 
 # Of a path that is timed. A toolpath of a few minutes has thousands, and this many take about a gigabyte for an arm.
 MAX_WAYPOINTS = 100_000
+
+# An optimiser holds each step's derivatives, or each sample's commands, at 8 bytes a number. For an arm that is over
+# 200,000 steps, and for a humanoid 10,000.
+MAX_HORIZON_NUMBERS = 250_000_000
 
 # Of one object in a mesh's file, as it is drawn. Each colour is a mesh of its own, so those of a texture are merged.
 MAX_MESH_COLORS = 32
