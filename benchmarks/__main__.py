@@ -7,6 +7,7 @@ from importlib import import_module
 
 NAMES = (
     "dynamics",
+    "kernels",
     "threads",
     "scaling",
     "startup",
@@ -17,6 +18,7 @@ NAMES = (
     "paths",
     "accuracy",
     "stepping",
+    "realtime",
 )
 NAMES += ("retiming", "optimal")
 

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Container
+from collections.abc import Iterable
+
+from torsor.names import unused
 
 _KEYWORDS = """
     alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const const_cast
@@ -23,28 +25,26 @@ _LIBRARY = r"""
     fpclassify isfinite isnormal is(greater|less)(equal)? islessgreater isunordered math_errhandling signgam
     (float|double)_t NAN INFINITY NULL HUGE_VAL[FL]? MAXFLOAT (FP|M|MATH)_[A-Z0-9_]+ l?l?abs imaxabs abort exit free
     (m|c|re|aligned_)alloc alloca v?(f|s|sn)?(print|scan)f f?put(c|s|char) fwrite ffs r?index b(cmp|copy|zero) fork
-    isw?(alnum|alpha|blank|cntrl|x?digit|graph|lower|print|punct|space|upper) tow?(lower|upper) mem(chr|cmp|cpy|move|set)
-    str(n?(cat|cmp|cpy|dup|len)|r?chr|c?spn|pbrk|str|ftime) fe(clear|raise|test|hold)except fe[gs]et(env|round|exceptflag)
-    feupdateenv
+    isw?(alnum|alpha|blank|cntrl|x?digit|graph|lower|print|punct|space|upper) tow?(lower|upper)
+    str(n?(cat|cmp|cpy|dup|len)|r?chr|c?spn|pbrk|str|ftime) fe(clear|raise|test|hold)except
+    fe[gs]et(env|round|exceptflag) feupdateenv mem(chr|cmp|cpy|move|set) TORSOR_STAGE
 """
 _RESERVED = re.compile(
     "|".join([*_KEYWORDS.split(), *(f"{name}[fl]?" for name in _MATHEMATICS.split()), *_LIBRARY.split()])
 )
 _PLAIN = re.compile(rb"[^\w !#$%&'()+,./:;<=>@\[\]^`{|}~-]")
-_LONGEST = 60  # C99 tells identifiers apart by 63 characters.
+_LONGEST = 60  # It may be a file's name too.
 
 
-def identifier(text: str, otherwise: str, taken: Container[str] = ()) -> str:
+def identifier(text: str, otherwise: str, taken: Iterable[str] = ()) -> str:
     """The text if it will do, and else something near it. `otherwise` serves where nothing of it is left."""
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     name = re.sub(r"\W+", "_", letters).strip("_")[:_LONGEST] or otherwise
-    name = f"{otherwise}_{name}" if name[0].isdigit() else name
-    name = f"{otherwise}_{name}" if _RESERVED.fullmatch(name) else name
-    candidate, number = name, 1
-    while candidate in taken:
-        number += 1
-        candidate = f"{name}_{number}"
-    return candidate
+    return unused(f"{otherwise}_{name}" if name[0].isdigit() or is_reserved(name) else name, taken)
+
+
+def is_reserved(name: str) -> bool:
+    return _RESERVED.fullmatch(name) is not None
 
 
 def literal(text: str) -> str:
