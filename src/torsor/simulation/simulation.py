@@ -1,6 +1,7 @@
 """A world, or a batch of them, moving through time."""
 
 import math
+import operator
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -27,7 +28,7 @@ from torsor.simulation.states import States
 from torsor.simulation.tapes import Feeds, Tape, load_tapes
 from torsor.simulation.world import World
 from torsor.tracing import Array, operands, positive
-from torsor.tracing.arrays import numeric, whole
+from torsor.tracing.arrays import numeric
 
 
 class Simulation:
@@ -57,11 +58,11 @@ class Simulation:
         for name, value, choices in (("solver", solver, SOLVERS), ("integrator", integrator, ("auto", "rk4"))):
             if not isinstance(value, str) or value not in choices:
                 raise ArgumentError(f"{name} must be one of {quoted(choices)}, not {value!r}.")
-        scene, shapes, seed = world.scene, world._shapes, whole(seed, "seed", 0)
+        scene, shapes, seed = world.scene, world._shapes, _count(seed, "seed", 0)
         dt = positive((scene.dt or 1e-3) if dt is None else dt, "dt")
         if not STEP_SECONDS[0] <= dt <= STEP_SECONDS[1]:
             raise ArgumentError("dt is in seconds, from {:g} to {:g}, not {:g}.".format(*STEP_SECONDS, dt))
-        self._batch = () if worlds is None else (whole(worlds, "worlds", 1, MAX_WORLDS),)
+        self._batch = () if worlds is None else (_count(worlds, "worlds", 1, MAX_WORLDS),)
 
         announce_compiling()
         if integrator == "rk4":
@@ -109,7 +110,7 @@ class Simulation:
 
     def step(self, count: int = 1) -> None:
         """Takes that many steps in compiled code. A lone world that diverges raises, and keeps its last good state."""
-        steps = count if type(count) is int and count >= 0 else whole(count, "The number of steps", 0)
+        steps = count if type(count) is int and count >= 0 else _count(count, "The number of steps", 0)
         if self._tapes:
             load_tapes(self._runner, self._tapes, steps)
         self._runner.step(steps)
@@ -128,12 +129,12 @@ class Simulation:
         steps. With no controls, give `steps`. In a batch, the worlds share the rows unless those have a leading axis.
         """
         self._runner.refresh()
-        runner, hold = self._runner, whole(hold, "hold", 1)
+        runner, hold = self._runner, _count(hold, "hold", 1)
         feeds = Feeds(runner, {} if controls is None else controls, self._batch)
         if (feeds.length is None) == (steps is None):
             raise ArgumentError("Give either controls, whose rows say how long the rollout is, or a number of steps.")
-        count = whole(steps, "steps", 0) if feeds.length is None else feeds.length * hold
-        tape = Tape(runner, hold if every is None else whole(every, "every", 1))
+        count = _count(steps, "steps", 0) if feeds.length is None else feeds.length * hold
+        tape = Tape(runner, hold if every is None else _count(every, "every", 1))
         try:
             load_tapes(runner, [tape, *self._tapes], count)
             runner.run["feeds"], runner.run["start"], runner.run["hold"] = feeds.entries, runner.tick, hold
@@ -151,8 +152,8 @@ class Simulation:
         It grows as it goes. If it is known how many `steps` are coming, room is made, or refused, at once.
         """
         self._runner.refresh()
-        tape = Tape(self._runner, whole(every, "every", 1))
-        tape.reserve(whole(steps, "steps", 0))
+        tape = Tape(self._runner, _count(every, "every", 1))
+        tape.reserve(_count(steps, "steps", 0))
         self._tapes = [tape]
 
     @property
@@ -264,3 +265,10 @@ class Simulation:
     def _shown(self, rows: Array) -> Array:
         shown: Array = read_only(rows) if self._batch or rows.ndim > 1 else rows
         return shown if self._batch else shown[0]
+
+
+def _count(value: Any, name: str, least: int, most: int = 2**62) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value) or not least <= value <= most:
+        span = f"of at least {least}" if most == 2**62 else f"from {least} to {most:,}"
+        raise ArgumentError(f"{name} must be a whole number {span}, not {value!r}.")
+    return operator.index(value)
