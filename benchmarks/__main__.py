@@ -5,8 +5,21 @@ import sys
 import tempfile
 from importlib import import_module
 
-NAMES = ("dynamics", "threads", "scaling", "startup", "meshes", "rotations", "collision", "accuracy", "stepping")
-NAMES += ("retiming", "optimal")
+NAMES = (
+    "dynamics",
+    "kernels",
+    "threads",
+    "scaling",
+    "startup",
+    "meshes",
+    "rotations",
+    "collision",
+    "accuracy",
+    "stepping",
+    "retiming",
+    "optimal",
+    "realtime",
+)
 
 
 def main() -> None:

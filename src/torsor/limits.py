@@ -83,6 +83,9 @@ MAX_WAYPOINTS = 100_000
 # 200,000 steps, and for a humanoid 10,000.
 MAX_HORIZON_NUMBERS = 250_000_000
 
+# What UDP carries over IPv4. A plant's state and a command are each one datagram, which allows about 1,600 joints.
+MAX_DATAGRAM_BYTES = 65_507
+
 # Of one object in a mesh's file, as it is drawn. Each colour is a mesh of its own, so those of a texture are merged.
 MAX_MESH_COLORS = 32
 

@@ -98,17 +98,17 @@ def test_bounds_and_constraints_give_the_optimum_of_the_whole_quadratic_program(
 
     def room(u):
         q, v = motion(u)
-        return np.concatenate([0.3 - q[:, 1], 0.8 - v[:, 0], 0.8 + v[:, 0], 4.5 - u[::2] - u[1::2]])
+        return np.concatenate([0.3 - q[:, 1], 0.8 - v[:, 0], 0.8 + v[:, 0], 3.0 - u[::2] - u[1::2]])
 
     options = {"bounds": [(-4, 4), (-1, 1)] * steps, "constraints": {"type": "ineq", "fun": room}, "tol": 1e-12}
     best = minimize(total, np.zeros(2 * steps), method="SLSQP", options={"maxiter": 500}, **options)
     terms = {"running": [lambda q: q - 1, costs.effort(0.01)], "final": lambda q: q - 1}
-    optimizer = ILQR(robot, steps=steps, dt=dt, constraints=lambda tau: 4.5 - tau.sum(), **terms)
+    optimizer = ILQR(robot, steps=steps, dt=dt, constraints=lambda tau: 3.0 - tau.sum(), **terms)
     found = optimizer.solve(0.0, tolerance=1e-10, constraint_tolerance=1e-8)
     assert found.success
     assert found.cost == pytest.approx(best.fun, rel=1e-7)
     assert np.allclose(found.tau.ravel(), best.x, atol=2e-3)
-    assert np.allclose([found.q[:, 1].max(), found.v[:, 0].max(), found.tau.sum(axis=1).max()], [0.3, 0.8, 4.5])
+    assert np.allclose([found.q[:, 1].max(), found.v[:, 0].max(), found.tau.sum(axis=1).max()], [0.3, 0.8, 3.0])
 
 
 @pytest.mark.parametrize(("floating", "integrator"), [(True, "euler"), (False, "rk4")])
@@ -158,7 +158,7 @@ def test_the_ready_made_costs_have_their_closed_forms():
     assert least(costs.effort([0.5])).cost == pytest.approx(0.5 * 2**2 * 12 / 2**3, rel=1e-3)
     thrifty = least(costs.energy(softness=0.01), costs.effort(1e-3))  # It coasts, and pays twice its kinetic energy.
     assert thrifty.v.max() < 0.58 < 0.74 < smooth.v.max()
-    assert thrifty.cost == pytest.approx(2 * thrifty.v.max() ** 2, rel=0.15)
+    assert thrifty.cost == pytest.approx(2 * thrifty.v.max() ** 2, rel=0.1)
 
 
 def test_an_arm_goes_round_an_obstacle_within_its_limits(reaching):
@@ -171,9 +171,7 @@ def test_an_arm_goes_round_an_obstacle_within_its_limits(reaching):
     assert report.feasible
     assert report.usage["velocity"][0] == pytest.approx(1, abs=1e-3)
     assert reaching.solve(START, guess=found).iterations <= 3
-    assert reaching.solve(START, guess=minimum_jerk(found.q[[0, 25, -1]], 1.0)).cost == pytest.approx(
-        found.cost, rel=1e-3
-    )
+    assert reaching.solve(START, guess=minimum_jerk(found.q[::5], 1.0)).cost == pytest.approx(found.cost, rel=1e-3)
     with ThreadPoolExecutor(2) as pool:
         assert all(np.array_equal(again.tau, found.tau) for again in pool.map(reaching.solve, [START] * 2))
 
@@ -194,7 +192,7 @@ def test_the_simulator_follows_a_swing_up_with_its_feedback():
     world = ts.World()
     world.add_robot("cart", robot, q=found.q[0], self_collision=False)
     blind = ts.Simulation(world).rollout({"cart.torque": found.tau[:50]}, hold=20)
-    assert np.allclose(blind["cart"].q, found.q[:51], atol=2e-3)
+    assert np.abs(blind["cart"].q - found.q[:51]).max() < 2e-3
     sim = ts.Simulation(world)
     sim["cart"].controller(lambda t, q, v, _: (found.torque(t, q, v), None), period=0.02)
     sim["cart"].v = 0.05
@@ -235,7 +233,7 @@ def test_a_closed_loop_is_driven_by_its_crank():
     ("options", "message"),
     [
         ({"running": ()}, "nothing to make least"),
-        ({"running": lambda x, u: x}, 'takes "x", but may take only "t", "q"'),
+        ({"running": lambda x, u: x}, 'takes "x", but may take only "t", "dt", "q"'),
         ({"final": costs.effort()}, 'in final, takes "tau"'),
         ({"running": 3.0}, "a function or a list"),
         ({"running": lambda q: q if q[0] > 0 else -q}, r"test_ilqr.py:\d+: .*np.where"),

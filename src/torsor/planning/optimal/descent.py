@@ -51,9 +51,10 @@ class Descent:
         running, final = map(len, stages.labels)
         self._use(multipliers or Multipliers(np.zeros((steps, running)), np.zeros(final), 1.0, 0.0, 0.0))
         self.now = self._roll(start, 0.0)
-        if multipliers is None and running + final and self.now.merit < np.inf:
+        is_new = multipliers is None or multipliers.penalty < self.soft_penalty / 10  # Or of a far cheaper task.
+        if is_new and running + final and self.now.merit < np.inf:
             barrier = _FIRST_SHARE * abs(self.now.cost) / steps
-            self._restart(Multipliers(*self.multipliers[:2], self.soft_penalty, barrier, _FIRST_SHARE))
+            self._restart(self.multipliers._replace(penalty=self.soft_penalty, barrier=barrier, share=_FIRST_SHARE))
 
     @property
     def soft_penalty(self) -> float:

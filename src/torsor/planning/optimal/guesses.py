@@ -7,8 +7,8 @@ import numpy as np
 from torsor.errors import ArgumentError
 from torsor.model.configurations import finite, fitted
 from torsor.planning.optimal.descent import Policy
-from torsor.planning.optimal.penalties import Multipliers
 from torsor.planning.optimal.optimum import Optimum
+from torsor.planning.optimal.penalties import Multipliers
 from torsor.planning.optimal.stages import Stages
 from torsor.tracing import Array
 

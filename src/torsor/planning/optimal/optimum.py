@@ -53,7 +53,7 @@ class Optimum(Record):
         return read_only(self._robot.forward_dynamics(self.q, self.v, tau))
 
     def torque(self, t: ArrayLike, q: ArrayLike, v: ArrayLike) -> Array:
-        """(nv,), within the effort limits: the planned torque, with the feedback for being at `q` and `v` at time `t`."""
+        """(nv,), within the effort limits: the planned torque, and the feedback for `q` and `v` at time `t`."""
         robot = self._robot
         t, q, v = operands(t=(t, ()), q=(q, (robot.nq,)), v=(v, (robot.nv,)))
         place = np.interp(finite(t, "t"), self.t, np.arange(len(self.t)))
