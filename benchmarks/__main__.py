@@ -18,9 +18,10 @@ NAMES = (
     "paths",
     "accuracy",
     "stepping",
+    "retiming",
+    "optimal",
     "realtime",
 )
-NAMES += ("retiming", "optimal")
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Crocoddyl's side of `optimal`, for the Python of its own environment. Each line in is a problem, and each out a result."""
+"""Crocoddyl's side of `optimal`, run in its own environment. It reads a problem a line, and writes its result."""
 
 import json
 import sys

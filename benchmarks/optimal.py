@@ -1,6 +1,6 @@
 """An iteration of iLQR for the Panda over 50 steps, against Crocoddyl's on the same problem.
 
-Crocoddyl brings a Pinocchio of its own choosing, so it is installed apart, in build/crocoddyl, and runs in its own process.
+Crocoddyl needs an older Pinocchio, so it is installed in build/crocoddyl and has a process of its own.
 """
 
 import json

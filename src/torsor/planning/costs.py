@@ -26,8 +26,8 @@ def energy(weight: ArrayLike = 1.0, *, softness: float = 1.0) -> Callable[..., A
     """Σ weight·|τ·v|: the work of motors that gain nothing by braking. It is rounded off under `softness` watts."""
     weighted, soft = _weighing(weight), positive(softness, "softness")
 
-    def energy(v: Array, tau: Array) -> Array:
-        power = tau * v
+    def energy(dt: Array, v: Array, a: Array, tau: Array) -> Array:
+        power = tau * (v + a * dt / 2)  # At the start's speed, a kick from rest would be free.
         return weighted(power / np.sqrt(np.sqrt(power**2 + soft**2) + soft))  # Its square is √(power² + soft²) − soft.
 
     return energy

@@ -26,8 +26,8 @@ from torsor.tracing import Array, fixed, positive, real
 class ILQR:
     """The torques over `steps` steps of `dt` seconds that make the integral of `running`, plus `final`, least.
 
-    Each cost or constraint is a function, or a list of them, whose arguments are any of `t`, `q`, `v`, `a`, `tau` and
-    the names in `parameters`. A cost gives a number, or an array whose squares are summed. `constraints` stay at or
+    Each cost or constraint is a function, or a list of them, whose arguments are any of `t`, `dt`, `q`, `v`, `a`,
+    `tau` and the `parameters`. A cost gives a number, or an array whose squares are summed. `constraints` stay at or
     above zero, and `final_equalities` end at zero. The robot's limits hold too, and are changed as for `retime`.
 
     It is compiled once, never changes, and may be used from many threads.

@@ -12,7 +12,7 @@ import numpy as np
 
 from torsor.planning.optimal.penalties import Penalty
 from torsor.planning.optimal.stepping import Stepper
-from torsor.planning.optimal.terms import Term, flattened
+from torsor.planning.optimal.terms import OF_THE_STEP, Term, flattened
 from torsor.planning.timing.bounds import Bounds
 from torsor.robot import Robot
 from torsor.spatial.vectors import symmetric
@@ -43,7 +43,7 @@ class _Values(NamedTuple):
 
 
 class Stages:
-    """Each step has a row of constraints: those of its state, then those of its torques. The end has equalities there."""
+    """Each step has a row of constraints: its state's, then its torques'. The end has its state's, then equalities."""
 
     def __init__(
         self,
@@ -62,8 +62,8 @@ class Stages:
         x, given = (robot.nq + robot.nv,), (1 + robot.nv + sum(map(math.prod, shapes.values())),)
 
         graph = Graph()
-        state, numbers, a = (Traced.argument(graph, k, shape) for k, shape in enumerate((x, given, (robot.nv,))))
-        named = self._named(state, numbers) | {"a": a, "tau": a}
+        unknowns: list[Any] = [Traced.argument(graph, k, shape) for k, shape in enumerate((x, given, (robot.nv,)))]
+        named = self._named(*unknowns[:2]) | dict.fromkeys(OF_THE_STEP, unknowns[2])
         self.labels = [[label for label, _ in self._rows(named, is_end=is_end)] for is_end in (False, True)]
         self.of_the_state = len(self._state_rows(named))
 
@@ -136,6 +136,7 @@ class Stages:
 
     def _named(self, x: Array, given: Array) -> dict[str, Array]:
         named, start = {"t": given[0], "q": x[: self.robot.nq], "v": x[self.robot.nq :]}, 1 + self.robot.nv
+        named["dt"] = np.full_like(given[0], self.dt)
         for name, shape in self._shapes.items():
             named[name], start = given[start : start + math.prod(shape)].reshape(shape), start + math.prod(shape)
         return named

@@ -12,7 +12,7 @@ from torsor.tracing.compiled import Kernel
 
 Terms: TypeAlias = Callable[..., Any] | Iterable[Callable[..., Any]]
 
-OF_THE_STATE, OF_THE_STEP = ("t", "q", "v"), ("a", "tau")
+OF_THE_STATE, OF_THE_STEP = ("t", "dt", "q", "v"), ("a", "tau")
 
 
 class Term:
