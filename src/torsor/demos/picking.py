@@ -11,6 +11,7 @@ from torsor.simulation.recordings import Recording
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World
 from torsor.spatial import pose, rotation
+from torsor.spatial.vectors import times
 from torsor.tracing import Array
 
 _SIDE, _FROM, _TO = 0.05, np.array([-0.1, -0.55, 0.025]), np.array([0.55, 0.1, 0.025])
@@ -42,7 +43,7 @@ def _plan(world: World, home: Array) -> list[list[planning.Path]]:
     return [[over, down], [up, across, lower], [away]]
 
 
-@show("pick-and-place", "An arm plans around a post, and carries a cube past it by friction alone", seconds=5.5)
+@show("pick-and-place", "An arm plans around a post, and carries a cube past it by friction alone", seconds=6.0)
 def _pick_and_place() -> Staged:
     world = World()
     world.add_ground(friction=0.8)
@@ -74,11 +75,12 @@ def _pick_and_place() -> Staged:
 
     def judge(run: Recording) -> list[Check]:
         cube, is_carried = run["cube"].q[:, :3], (motions[2][1] < run.t) & (run.t < motions[5][0])
-        slip = np.linalg.norm(cube - robot.pose(run["arm"].q, "grasp")[:, :3, 3], axis=1)[is_carried]
+        X_WF = robot.pose(run["arm"].q[is_carried], _FINGERS[0])
+        p_FC = times(X_WF[:, :3, :3].mT, cube[is_carried] - X_WF[:, :3, 3])
         return [
             Check("Paths that were not found", sum(not path.success for paths in stages for path in paths), 0),
             Check("How far the cube ends from its goal", float(np.linalg.norm(cube[-1] - _TO)), 1e-3, "m"),
-            Check("How far it slips in the fingers", float(np.ptp(slip)), 1e-3, "m"),
+            Check("How far it slips in the fingers", np.linalg.norm(p_FC - p_FC[0], axis=1).max(), 1e-3, "m"),
             Check("The largest force on the post", np.abs(run.sensors["post"]).max(), 0, "N"),
         ]
 
