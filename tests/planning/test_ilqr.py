@@ -182,11 +182,15 @@ def test_what_cannot_be_done_or_is_cut_short_is_no_success(reaching):
     assert not far.success
     assert far.violation > 0.5
     assert "At 1 s, entry 0 of arrives is unmet by 0.7" in far.message
+    sharp = ILQR(slider(), steps=5, dt=0.1, running=lambda v: np.linalg.norm(v)).solve(0.0)
+    assert not sharp.success
+    assert "At 0 s a cost or a constraint has no derivative" in sharp.message
 
 
 def test_the_simulator_follows_a_swing_up_with_its_feedback():
     robot = cart_pole(0.3)
     terms = {"running": costs.effort(), "final_equalities": lambda q, v: (q, v)}
+    terms["constraints"] = lambda q: 0.5 - q[0] ** 2  # Clear of the stops, which would push.
     found = ILQR(robot, steps=100, dt=0.02, integrator="rk4", **terms).solve({"hinge": np.pi})
     assert found.success
     world = ts.World()
@@ -239,6 +243,7 @@ def test_a_closed_loop_is_driven_by_its_crank():
         ({"running": lambda q: q if q[0] > 0 else -q}, r"test_ilqr.py:\d+: .*np.where"),
         ({"running": lambda q: None}, "None|nothing"),
         ({"running": costs.effort([1, 2])}, "weight must be"),
+        ({"constraints": lambda q: q > 0}, "true or false"),
         ({"steps": 10**9}, "steps must be a whole number from 1"),
         ({"dt": 0}, "positive"),
         ({"effort": 0}, "no actuated joint"),

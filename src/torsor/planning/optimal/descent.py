@@ -13,7 +13,7 @@ from torsor.tracing.llvm.batches import run_in_order
 
 _LEAST_DAMPING, _MOST_DAMPING = 1e-6, 1e8
 _STEP_LENGTHS = 0.5 ** np.arange(9)
-_MOST_STIFFENING = 1e10
+_MOST_STIFFENING, _NEARLY_MET = 1e10, 0.1
 _FIRST_SHARE, _FIRST_PENALTY = 0.1, 10.0  # The barrier and the penalty, over a step's mean cost.
 _ROUGH, _PATIENCE = 1e-3, 20  # Multipliers move when a step gains under this share of the cost, or after so many.
 
@@ -61,6 +61,15 @@ class Descent:
         """A ρ that is in proportion to the cost."""
         return _FIRST_PENALTY * max(abs(self.now.cost) / len(self.K), 1e-3)
 
+    def hold_to_constraints(self) -> None:
+        """Stiffens the penalty as far as the motion meets them, so that it stays on its side of an obstacle."""
+        if self.now.merit == np.inf:
+            return
+        unmet = sum(np.sum(np.maximum(rows, 0) ** 2) for rows in self.violations())
+        penalty = abs(self.now.cost) / (unmet + _NEARLY_MET**2)
+        if self.multipliers.penalty < penalty:
+            self._restart(self.multipliers._replace(penalty=penalty))
+
     def run(self, iterations: int, tolerance: float, slack: float) -> bool:
         """Whether it came to a minimum with every constraint met to within `slack`."""
         if self.now.merit == np.inf:
@@ -93,6 +102,11 @@ class Descent:
         running, final, split = -self.now.running[:, 0], -self.now.final[0], self._stages.of_the_state
         running[0, :split], final[split:] = 0, abs(final[split:])
         return running, final
+
+    def singular_step(self) -> int | None:
+        """The first at which the last expansion, or the end's, was not finite."""
+        is_smooth = np.append(np.isfinite(self._pass["H"]).all(axis=(1, 2)), np.isfinite(self.now.V).all())
+        return None if is_smooth.all() else int(is_smooth.argmin())
 
     def _gap(self) -> float:
         """The largest change that is due in a λ/ρ. It is no less than any constraint is broken by."""

@@ -109,7 +109,10 @@ class ILQR:
         columns = [times[:, None], np.broadcast_to(disturbance, (len(times), len(v0))), *self._rows(parameters)]
         policy, multipliers = first_policy(self._stages, guess, times, q0)
         policy = policy._replace(u=policy.u - disturbance[self._stages.driven])
-        return Descent(self._stages, np.append(q0, v0), np.hstack(columns), policy, multipliers)
+        descent = Descent(self._stages, np.append(q0, v0), np.hstack(columns), policy, multipliers)
+        if hasattr(guess, "sample"):
+            descent.hold_to_constraints()
+        return descent
 
     def _times(self, start: Any) -> Array:
         return np.asarray(fixed(start, "t", ()) + self._stages.dt * np.arange(self._steps + 1))
@@ -134,10 +137,11 @@ class ILQR:
         tau[:, stages.driven], gains[:, stages.driven] = now.u, descent.K
         running, final = descent.violations()
         violation = float(max(running.max(initial=0), final.max(initial=0)))
-        message = (
-            f"It {'converged in' if success else 'had not converged after'} {counted(descent.iterations, 'iteration')}."
-        )
-        if violation and not success:
+        outcome = "converged in" if success else "had not converged after"
+        message = f"It {outcome} {counted(descent.iterations, 'iteration')}."
+        if not success and (sharp := descent.singular_step()) is not None:
+            message += f" At {times[sharp]:.4g} s a cost or a constraint has no derivative, as a norm has none at zero."
+        elif not success and violation:
             is_end = bool(final.max(initial=0) == violation)
             step, row = (-1, final.argmax()) if is_end else divmod(running.argmax(), running.shape[1])
             message += f" At {times[step]:.4g} s, {stages.labels[is_end][row]} is unmet by {violation:.3g}."

@@ -9,6 +9,7 @@ import numpy as np
 from torsor.errors import ArgumentError, quoted
 from torsor.tracing import Array, real
 from torsor.tracing.compiled import Kernel
+from torsor.tracing.traced import is_boolean
 
 Terms: TypeAlias = Callable[..., Any] | Iterable[Callable[..., Any]]
 
@@ -38,6 +39,8 @@ class Term:
             raise ArgumentError(f"{self.name} takes no argument. Name what it depends on, such as q, v or tau.")
         result = self._kernel.traceable(**wanted)
         parts = result if isinstance(result, tuple) else [result]
+        if any(map(is_boolean, parts)):
+            raise ArgumentError(f"{self.name} gives true or false, which has no slope. For `x >= y`, give `x - y`.")
         return [real(part, f"The result of {self.name}") for part in parts]
 
 
