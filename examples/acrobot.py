@@ -12,7 +12,7 @@ def acrobot(tip_mass: float) -> ts.Robot:
     link = {"mass_properties": ts.inertia.mass_properties(rod, mass=1.0).transformed(middle), "shapes": [(rod, middle)]}
     builder = ts.RobotBuilder("acrobot").link("upper", **link).link("lower", **link).frame("tip", "lower", pose=end)
     builder.joint("shoulder", "continuous", "world", "upper", pose=ts.pose((0, 0, 1.2)), axis=(0, 1, 0))
-    builder.joint("elbow", "continuous", "upper", "lower", pose=end, axis=(0, 1, 0), effort=12.0)
+    builder.joint("elbow", "continuous", "upper", "lower", pose=end, axis=(0, 1, 0), effort=5.0)
     return builder.actuator("motor", "elbow").build().attach(ts.MassProperties(tip_mass), "tip")
 
 
@@ -27,15 +27,15 @@ def near_the_plan(q, v, aim):
 
 
 terms = {"running": [near_the_plan, costs.effort(0.05)], "final": near_the_plan, "parameters": {"aim": np.zeros(4)}}
-mpc = MPC(ILQR(acrobot(0.2), steps=50, **terms, **settings), guess=optimum)
-aims = np.pad(np.hstack([optimum.q, optimum.v]), ((0, 200), (0, 0)))  # Upright, once the swing is over.
+mpc = MPC(ILQR(acrobot(0.2), steps=100, **terms, **settings), guess=optimum)
+aims = np.pad(np.hstack([optimum.q, optimum.v]), ((0, 250), (0, 0)))  # Upright, once the swing is over.
 
 world = ts.World()
 world.add_ground()
 world.add_robot("acrobot", acrobot(0.24), q=hanging)
 sim, state = ts.Simulation(world), None
 for step in range(250):
-    mpc.parameters["aim"] = aims[step : step + 51]
+    mpc.parameters["aim"] = aims[step : step + 101]
     sim["acrobot"].torque, state = mpc(sim.time, sim["acrobot"].q, sim["acrobot"].v, state)
     sim.step(20)
 

@@ -25,11 +25,10 @@ def cost(run: ts.Recording) -> np.ndarray:
     return np.sum(distance + 3 * np.minimum(distance, 0.1) * astray + np.abs(tool[..., 2] - 0.04), axis=1)
 
 
-sim, noise = simulation(1.2), {"pan": 0.2, "shoulder": 0.1, "elbow": 0.2}
-mppi = ts.planning.MPPI(
-    simulation(1.0, dt=0.02, worlds=48), "arm.target_velocity", cost, steps=8, period=0.1, noise=noise
-)
-for _ in range(50):
+sim, model = simulation(1.2), simulation(1.0, dt=0.02, worlds=48)
+sampling = {"noise": {"pan": 0.15, "shoulder": 0.1, "elbow": 0.2}, "lower": -0.3, "upper": 0.3, "seed": 0}
+mppi = ts.planning.MPPI(model, "arm.target_velocity", cost, steps=8, period=0.1, **sampling)
+while np.linalg.norm(sim["box"].q[:2] - goal) > 0.015 and sim.time < 30:
     sim["arm"].target_velocity = mppi.step(sim)
     sim.step(100)
 

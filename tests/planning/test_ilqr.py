@@ -124,24 +124,16 @@ def test_a_steps_model_has_the_slopes_of_the_step(floating, integrator):
     q, v, u = robot.random_configuration(rng), rng.normal(size=robot.nv), rng.normal(size=len(stages.driven))
     given, n = np.zeros(1 + robot.nv), 2 * robot.nv
 
+    advance = ts.compile(stages._advance, shapes={"penalties": (3, 0), "K": (len(u), n)})
+
     def step(z):
         x = np.append(robot.integrate(q, z[: robot.nv]), v + z[robot.nv : n])
-        return stages._advance(x, given, np.zeros((3, 0)), x, u + z[n:], 0 * u, np.zeros((len(u), n)), 0.0)
+        return advance(x, given, np.zeros((3, 0)), x, u + z[n:], 0 * u, np.zeros((len(u), n)), 0.0)
 
     def change(h):
         (x0, _, cost0, _), (x1, _, cost1, _) = step(-h), step(h)
         return [*robot.difference(x0[: robot.nq], x1[: robot.nq]), *(x1 - x0)[robot.nq :], cost1[0] - cost0[0]]
 
-    stages._advance = ts.tracing.kernel(
-        stages._advance,
-        dict(
-            zip(
-                "abcdefgh",
-                [(len(q) + len(v),), given.shape, (3, 0), (len(q) + len(v),), u.shape, u.shape, (len(u), n), ()],
-                strict=True,
-            )
-        ),
-    )
     F, g, _ = stages.expand(np.append(q, v), given, np.zeros((3, 0)), u)
     assert np.allclose(np.vstack([F, g]).T, np.array([change(h) for h in 1e-6 * np.eye(len(g))]) / 2e-6, atol=1e-5)
 

@@ -17,7 +17,7 @@ from torsor.tracing import Array, fixed, real
 
 Limit = Literal["position", "velocity", "acceleration", "effort"]
 _IN_A_PIECE, _FEWEST, _MOST = 10, 10_000, 2_000_000  # Samples.
-_ROUNDING = 1e-6  # What may pass a position limit, or a limit of zero.
+_ROUNDING = 1e-6  # What may always pass a limit of zero.
 _LISTED = 20
 
 
@@ -79,13 +79,14 @@ def feasibility(
 
     `trajectory` has `.duration` and `.sample(t)`, or has rows as `.t`, `.q` and perhaps `.v` and `.a`, or is a tuple of
     those. Missing rates are derived. The limits are as for `retime`. Efforts include springs, damping and friction.
+    A position may be out by a tenth of `tolerance`, in radians or metres.
     """
     bounds, share = bounds_of(robot, velocity, acceleration, effort), float(fixed(tolerance, "tolerance", ()))
     if share < 0:
         raise ArgumentError(f"tolerance is a share of each limit, and cannot be {share:g}.")
     t, q, v, a = _rows(robot, trajectory)
     labels = robot.model.coordinates.labels
-    found = list(_violations("position", labels(velocities=False), t, q, *robot.limits[:2], _ROUNDING))
+    found = list(_violations("position", labels(velocities=False), t, q, *robot.limits[:2], share / 10 + 1e-12))
     tau = motor_torques(robot, q, v, a) if np.isfinite(bounds.effort).any() else 0 * v
     measured: dict[Limit, Array] = {"velocity": v, "acceleration": a, "effort": tau}
     usage: dict[str, Array] = {}
