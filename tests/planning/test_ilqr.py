@@ -124,24 +124,16 @@ def test_a_steps_model_has_the_slopes_of_the_step(floating, integrator):
     q, v, u = robot.random_configuration(rng), rng.normal(size=robot.nv), rng.normal(size=len(stages.driven))
     given, n = np.zeros(1 + robot.nv), 2 * robot.nv
 
+    advance = ts.compile(stages._advance, shapes={"penalties": (3, 0), "K": (len(u), n)})
+
     def step(z):
         x = np.append(robot.integrate(q, z[: robot.nv]), v + z[robot.nv : n])
-        return stages._advance(x, given, np.zeros((3, 0)), x, u + z[n:], 0 * u, np.zeros((len(u), n)), 0.0)
+        return advance(x, given, np.zeros((3, 0)), x, u + z[n:], 0 * u, np.zeros((len(u), n)), 0.0)
 
     def change(h):
         (x0, _, cost0, _), (x1, _, cost1, _) = step(-h), step(h)
         return [*robot.difference(x0[: robot.nq], x1[: robot.nq]), *(x1 - x0)[robot.nq :], cost1[0] - cost0[0]]
 
-    stages._advance = ts.tracing.kernel(
-        stages._advance,
-        dict(
-            zip(
-                "abcdefgh",
-                [(len(q) + len(v),), given.shape, (3, 0), (len(q) + len(v),), u.shape, u.shape, (len(u), n), ()],
-                strict=True,
-            )
-        ),
-    )
     F, g, _ = stages.expand(np.append(q, v), given, np.zeros((3, 0)), u)
     assert np.allclose(np.vstack([F, g]).T, np.array([change(h) for h in 1e-6 * np.eye(len(g))]) / 2e-6, atol=1e-5)
 
@@ -182,11 +174,15 @@ def test_what_cannot_be_done_or_is_cut_short_is_no_success(reaching):
     assert not far.success
     assert far.violation > 0.5
     assert "At 1 s, entry 0 of arrives is unmet by 0.7" in far.message
+    sharp = ILQR(slider(), steps=5, dt=0.1, running=lambda v: np.linalg.norm(v)).solve(0.0)
+    assert not sharp.success
+    assert "At 0 s a cost or a constraint has no derivative" in sharp.message
 
 
 def test_the_simulator_follows_a_swing_up_with_its_feedback():
     robot = cart_pole(0.3)
     terms = {"running": costs.effort(), "final_equalities": lambda q, v: (q, v)}
+    terms["constraints"] = lambda q: 0.5 - q[0] ** 2  # Clear of the stops, which would push.
     found = ILQR(robot, steps=100, dt=0.02, integrator="rk4", **terms).solve({"hinge": np.pi})
     assert found.success
     world = ts.World()
@@ -239,6 +235,7 @@ def test_a_closed_loop_is_driven_by_its_crank():
         ({"running": lambda q: q if q[0] > 0 else -q}, r"test_ilqr.py:\d+: .*np.where"),
         ({"running": lambda q: None}, "None|nothing"),
         ({"running": costs.effort([1, 2])}, "weight must be"),
+        ({"constraints": lambda q: q > 0}, "true or false"),
         ({"steps": 10**9}, "steps must be a whole number from 1"),
         ({"dt": 0}, "positive"),
         ({"effort": 0}, "no actuated joint"),
