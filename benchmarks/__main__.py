@@ -14,8 +14,12 @@ NAMES = (
     "meshes",
     "rotations",
     "collision",
+    "ik",
+    "paths",
     "accuracy",
     "stepping",
+    "retiming",
+    "optimal",
     "realtime",
 )
 
