@@ -1,4 +1,4 @@
-"""Swings an acrobot up by its elbow alone, and holds it there by MPC, though its tip is a fifth heavier than planned."""
+"""Swings an acrobot up by its elbow alone and holds it there, by MPC, with a tip a fifth heavier than planned."""
 
 import numpy as np
 
