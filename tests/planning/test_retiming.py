@@ -7,6 +7,7 @@ import pytest
 import torsor as ts
 from benchmarks import retiming
 from benchmarks.robots import UR5
+from torsor.demos.predictive import cart_pole
 from torsor.planning import feasibility, retime
 
 ARM = ts.load(ts.demos.ARM)
@@ -136,6 +137,11 @@ def test_a_payload_slows_the_motion_until_it_cannot_be_held_even_at_rest():
 def test_bad_input_is_explained(waypoints, options, message):
     with pytest.raises(ts.TorsorError, match=message):
         retime(ARM, waypoints, **options)
+
+
+def test_a_joint_with_no_motor_is_named():
+    with pytest.raises(ts.RobotPhysicsError, match='"hinge" may have no effort'):
+        retime(cart_pole(0.3), [[0, 0], [0.5, 0]])
 
 
 def test_a_robot_that_no_spline_suits_is_refused():
