@@ -14,6 +14,8 @@ NAMES = (
     "meshes",
     "rotations",
     "collision",
+    "ik",
+    "paths",
     "accuracy",
     "stepping",
     "retiming",

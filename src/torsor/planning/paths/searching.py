@@ -1,0 +1,81 @@
+"""A clear path between two configurations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from torsor.collision.checker import Checker
+from torsor.collision.queries import checked_margin
+from torsor.errors import RobotPhysicsError
+from torsor.limits import MAX_PATH_BUDGET
+from torsor.planning import freedom
+from torsor.planning.freedom import Names, PerJoint
+from torsor.planning.paths.connecting import connect
+from torsor.planning.paths.guard import Guard
+from torsor.planning.paths.regions import region_for, without_idle_joints
+from torsor.planning.paths.smoothing import rounded, shortened, smoothed
+from torsor.robot import Robot
+from torsor.simulation.simulation import _count
+from torsor.tracing import Array
+
+MARGIN = 0.005
+_BRIEF = 10_000
+_PAST_LIMIT = 1e-3  # An end may be this far outside the limits, as a simulated joint is at its stop.
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """The lines between the waypoints are clear, and so is the spline that `retime` puts through them."""
+
+    waypoints: Array  # (count, nq). Without `success`, they stop short of the goal.
+    success: bool
+    message: str = ""  # Why it failed.
+
+    @property
+    def length(self) -> float:
+        """Of the lines, in joint space."""
+        return float(np.linalg.norm(np.diff(self.waypoints, axis=0), axis=1).sum())
+
+
+def find_path(
+    checker: Checker,
+    start: PerJoint,
+    goal: PerJoint,
+    *,
+    joints: Names | None = None,
+    margin: float = MARGIN,
+    seed: int = 0,
+    budget: int = 20_000,
+) -> Path:
+    """A short, smooth path for a checker's robot that stays `margin` clear of everything, and within the limits.
+
+    Only `joints` move. `budget` is how many random points may be tried. Raises `RobotPhysicsError`, naming the pair, if
+    an end is in collision.
+    """
+    freedom.check_checker(checker)
+    robot, rng = checker.robot, np.random.default_rng(_count(seed, "seed", 0))
+    first = checked_end(robot, start, "start")
+    last, budget = checked_end(robot, goal, "goal", first), _count(budget, "budget", 0, MAX_PATH_BUDGET)
+    region = region_for(checker, first, last, joints)
+    guard = Guard(checker, region.low, region.high, checked_margin(margin))
+    guard.admit(first, "The start")
+    guard.admit(last, "The goal")
+    narrow = without_idle_joints(robot, region)  # They move only if a brief search without them fails.
+    brief = 0 if narrow is region else min(budget // 4, _BRIEF)
+    if (corners := connect(guard, narrow, rng, brief) or connect(guard, region, rng, budget - brief)) is None:
+        advice = "There may be none. Try a larger budget, a smaller margin, or another goal."
+        return Path(first[None], False, f"No path was found with a budget of {budget:,}. {advice}")
+    waypoints = smoothed(guard, robot, rounded(guard, shortened(guard, corners, rng), region.low, region.high))
+    if waypoints is None:
+        return Path(first[None], False, f"No spline was found that parts {guard.obstacle}. Try another seed.")
+    return Path(waypoints, True)
+
+
+def checked_end(robot: Robot, value: PerJoint, name: str, rest: Array | None = None) -> Array:
+    q, (lower, upper) = freedom.one_position(robot, value, name, rest), robot.limits[:2]
+    for j in np.flatnonzero((q < lower - _PAST_LIMIT) | (q > upper + _PAST_LIMIT)):
+        raise RobotPhysicsError(
+            f'{name} has "{robot.model.coordinates.labels(velocities=False)[j]}" at {q[j]:.6g}, outside its limits '
+            f"of {lower[j]:g} to {upper[j]:g}."
+        )
+    return np.clip(q, lower, upper)
