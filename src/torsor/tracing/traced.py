@@ -1,9 +1,7 @@
 """The array that records arithmetic into a graph instead of doing it."""
 
 import math
-import reprlib
 from collections.abc import Callable, Iterator
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,25 +11,12 @@ from torsor.errors import ArgumentError
 from torsor.tracing import rules
 from torsor.tracing.graph import Graph
 from torsor.tracing.rules import References
+from torsor.tracing.untraceable import name_of, real_numbers, unsupported
 
 # What stands in for each NumPy function that traced arrays support. `functions` fills it.
 IMPLEMENTATIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 _TO_FILL = "For an array to fill, write np.zeros_like(q, shape=...), where q is any traced array."
-_DAMPED = "For a wide J, write J.T @ np.linalg.solve(J @ J.T + damping * np.eye(len(J)), b)."
-_INSTEAD = {
-    **dict.fromkeys(("pinv", "lstsq"), _DAMPED),
-    **dict.fromkeys(("svd", "svdvals", "cond", "matrix_rank"), "robot.manipulability gives a Jacobian's. " + _DAMPED),
-    **dict.fromkeys(("argmin", "argmax", "argsort", "sort"), "Compare the values, and choose with np.where."),
-    **dict.fromkeys(("nonzero", "argwhere", "unique"), "A shape cannot depend on the values: mask with np.where."),
-    **dict.fromkeys(("allclose", "array_equal"), "Write np.all(np.isclose(a, b)), and choose with np.where."),
-    **dict.fromkeys(("tensordot", "kron"), "Write it with np.einsum."),
-    **dict.fromkeys(("insert", "pad"), "Join the parts with np.concatenate."),
-    **dict.fromkeys(
-        ("invert", "bitwise_and", "bitwise_or"), "It needs truth values, and an argument is numbers: `x != 0`."
-    ),
-    "slogdet": "Write np.log(abs(np.linalg.det(A))).",
-}
 
 
 def _method(function: Any) -> Callable[..., Any]:
@@ -186,7 +171,7 @@ class Traced(NDArrayOperatorsMixin):
             or options
             or not (name in rules.UFUNCS or name == "matmul" or ufunc in IMPLEMENTATIONS)
         ):
-            raise _unsupported(name if method == "__call__" else f"{name}.{method}", options)
+            raise unsupported(name if method == "__call__" else f"{name}.{method}", options)
         references = [lift(self.graph, operand) for operand in operands]
         if ufunc in IMPLEMENTATIONS:
             result = IMPLEMENTATIONS[ufunc](*(Traced(self.graph, operand) for operand in references))
@@ -199,15 +184,15 @@ class Traced(NDArrayOperatorsMixin):
 
     def __array_function__(self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
         if function not in IMPLEMENTATIONS:
-            raise _unsupported(_name_of(function), {})
+            raise unsupported(name_of(function), {})
         out = kwargs.pop("out", None)
         try:
             return stored(IMPLEMENTATIONS[function](*args, **kwargs), out)
         except TypeError as error:
             if unknown := {name: None for name in kwargs if f"unexpected keyword argument '{name}'" in str(error)}:
-                raise _unsupported(_name_of(function), unknown) from None
+                raise unsupported(name_of(function), unknown) from None
             if "positional argument" in str(error):
-                raise ArgumentError(f"To trace np.{_name_of(function)}, give its options by name.") from None
+                raise ArgumentError(f"To trace np.{name_of(function)}, give its options by name.") from None
             raise
 
     def _known(self, advice: str) -> float:
@@ -227,16 +212,6 @@ def stored(result: Any, out: Any) -> Any:
         return result  # As with NumPy's scalars, `x += y` leaves other names for x alone.
     out[...] = result
     return out
-
-
-def _unsupported(name: str, options: dict[str, Any]) -> ArgumentError:
-    call = f"np.{name}" + (f" with {', '.join(options)}=" if options else "")
-    advice = _INSTEAD.get(name.removeprefix("linalg."), "Write it with arithmetic, `@`, indexing and np.where.")
-    return ArgumentError(f"{call} cannot be traced. {'Write it without that option.' if options else advice}")
-
-
-def _name_of(function: Callable[..., Any]) -> str:
-    return f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
 
 
 def _as_method(ufunc: np.ufunc) -> Callable[..., Any]:
@@ -286,15 +261,5 @@ def lift(graph: Graph, value: Any) -> References:
         return np.array(rows)
     if _holds_objects(value) and find_graph(value) is not None:
         return lift(graph, list(value.flat)).reshape(value.shape)
-    numbers = _real_numbers(value)
+    numbers = real_numbers(value)
     return np.array([graph.constant(x) for x in numbers.ravel().tolist()], np.int64).reshape(numbers.shape)
-
-
-def _real_numbers(value: Any) -> Any:
-    """NumPy's own conversion would make NaN of None, and drop an imaginary part."""
-    if isinstance(value, np.matrix):
-        raise ArgumentError("An np.matrix, whose `*` is another product, cannot be traced. Use np.asarray and `@`.")
-    array = np.asarray(value)
-    if array.dtype.kind not in "fiub" and not all(isinstance(x, Real) for x in array.flat):
-        raise ArgumentError(f"A traced value goes only with real numbers, not with {reprlib.repr(value)}.")
-    return array.astype(float, copy=False)
