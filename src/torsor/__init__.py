@@ -25,7 +25,7 @@ from torsor.spatial import pose
 from torsor.tracing import get_threads, set_threads
 
 if TYPE_CHECKING:
-    from torsor import collision, demos, interop
+    from torsor import collision, control, demos, interop
     from torsor.robot.logs import read_log
     from torsor.simulation.recordings import Recording
     from torsor.simulation.rigid_body import RigidBody
@@ -67,6 +67,7 @@ __all__ = [
     "Vector3",
     "World",
     "collision",
+    "control",
     "demos",
     "get_threads",
     "inertia",

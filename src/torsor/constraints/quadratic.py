@@ -66,3 +66,9 @@ def _conflict(A: Array, lower: Array, upper: Array, suspects: Array, tolerance: 
         if clash(rest := [other for other in kept if other != row]):
             kept = rest
     return tuple(kept)
+
+
+def solve_in_place(H: Array, f: Array, A: Array, lower: Array, upper: Array, *, tolerance: float) -> Array | None:
+    """The `x` of `solve_quadratic`, for a kernel's fresh and finite results: with no copy, no check and no conflict."""
+    x, status, _ = _solve(H, f, A, lower, upper, tolerance)
+    return x if status > 0 else None

@@ -1,0 +1,34 @@
+"""Controllers that work through joint torques alone, and the measures that they go by."""
+
+from torsor.control.balance import (
+    Pressure,
+    capture_point,
+    center_of_pressure,
+    plate_center_of_pressure,
+    zero_moment_point,
+)
+from torsor.control.feet import Foot
+from torsor.control.gaits.gait import GaitPlan, Trot, Walk
+from torsor.control.polygons import support_margin, support_polygon
+from torsor.control.tasks import CenterOfMassTask, FrameTask, MomentumTask, PostureTask
+from torsor.control.whole_body import WholeBody, WholeBodyCommand
+
+__all__ = [
+    "CenterOfMassTask",
+    "Foot",
+    "FrameTask",
+    "GaitPlan",
+    "MomentumTask",
+    "PostureTask",
+    "Pressure",
+    "Trot",
+    "Walk",
+    "WholeBody",
+    "WholeBodyCommand",
+    "capture_point",
+    "center_of_pressure",
+    "plate_center_of_pressure",
+    "support_margin",
+    "support_polygon",
+    "zero_moment_point",
+]

@@ -1,0 +1,194 @@
+"""Gaits as controllers: f(t, q, v, state) -> (torque, state)."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor import tracing
+from torsor.control.balance import checked_robot
+from torsor.control.feet import Feet, Foot, listed, sole_frame
+from torsor.control.gaits.pattern import Pattern
+from torsor.control.gaits.schedule import Memory
+from torsor.control.gaits.stature import Stature, stature
+from torsor.control.gaits.tick import UP, tick, yaw_of
+from torsor.control.program import Program
+from torsor.control.whole_body import WholeBodyCommand
+from torsor.dynamics.kinematics import frame_poses
+from torsor.errors import ArgumentError
+from torsor.model.configurations import fitted
+from torsor.records import read_only
+from torsor.robot import Robot
+from torsor.spatial import rotation
+from torsor.tracing import Array, fixed, operands, positive, real
+from torsor.tracing.cache import digest
+
+_STEP_HEIGHT = 0.2  # Of a leg's reach.
+
+
+class GaitPlan(NamedTuple):
+    """What a gait meant to do at one tick. Points are in the plane of the ground."""
+
+    steps: Array  # How many it has finished.
+    stance: Array  # (feet,): whether each foot is down.
+    footholds: Array  # (feet, 2): where each is, or is going to land.
+    capture_point: Array  # (2,): where it should be.
+    zero_moment_point: Array  # (2,): where the feet are asked to press.
+
+
+class Gait(ABC):
+    """`feet` are frames or `Foot`s, in any order. The base must float, and have z up and x forward.
+
+    `velocity` is forward, to the left, and the rate of turning, or a function of the time that gives them. With none,
+    the robot stands, and steps only to catch itself. `posture` is how it stands: a whole `q`, or `{joint: position}`.
+    If that names no joint of a leg, the legs are bent for it. `step_time` and `step_height` follow from its size.
+    """
+
+    _FEET: ClassVar[int]
+    _BEND: ClassVar[float]  # A hip's height over its leg's length.
+    _STEP: ClassVar[float]  # The time of a step, in units of the pendulum's 1/ω.
+    _SHIFT: ClassVar[float]  # The share of it for which all the feet are down.
+
+    def __init__(
+        self,
+        robot: Robot,
+        feet: Feet,
+        *,
+        velocity: ArrayLike | Callable[[float], ArrayLike] = (0.0, 0.0, 0.0),
+        posture: Any = None,
+        friction: ArrayLike = 0.5,
+        step_time: float | None = None,
+        step_height: float | None = None,
+    ) -> None:
+        name, given, g = type(self).__name__, listed(feet), checked_robot(robot).gravity
+        if not robot.floating:
+            raise ArgumentError(f'A {name} needs a base that floats. Load "{robot.name}" with floating=True.')
+        if len(given) != self._FEET:
+            raise ArgumentError(f"A {name} is for {self._FEET} feet, not {len(given)}.")
+        if g[2] >= 0 or g[:2].any():
+            raise ArgumentError(f"A {name} is for level ground, with gravity along -z, not {g.tolist()}.")
+        self.velocity, built = velocity, stature(robot, given, posture, self._BEND)
+        T = self._STEP * np.sqrt(built.height / -g[2]) if step_time is None else positive(step_time, "step_time")
+        lift = _STEP_HEIGHT * built.reach if step_height is None else positive(step_height, "step_height")
+        sets, partners, soles, slants, gap = self._layout(built)
+        times = float((1 - self._SHIFT) * T), float(self._SHIFT * T)
+        self._pattern = Pattern(built, sets, partners, *times, lift, float(-g[2]), soles, slants, gap)
+        self._program, self._normals = Program(robot, built.feet, friction), np.tile(UP, (self._FEET, 1))
+        self._size = sum(int(np.prod(shape)) for shape in Memory.shapes(self._FEET))
+        shapes = {"t": (), "q": (robot.nq,), "v": (robot.nv,), "velocity": (3,), "state": (self._size,)}
+        identity = digest(self._program.identity, name, built.posture.tolist(), times, lift)
+        self._kernel = tracing.kernel(self._tick, shapes, identity=identity)
+        self.command: WholeBodyCommand | None = None
+
+    @property
+    def velocity(self) -> Array | Callable[[float], ArrayLike]:
+        return self._velocity
+
+    @velocity.setter
+    def velocity(self, value: ArrayLike | Callable[[float], ArrayLike]) -> None:
+        self._velocity = value if callable(value) else read_only(_checked_velocity(value))
+
+    @property
+    def posture(self) -> Array:
+        """The `q` in which it stands on the plane z = 0, with the middle of its feet at the origin."""
+        return read_only(self._pattern.stature.posture)
+
+    @property
+    def feet(self) -> tuple[Foot, ...]:
+        return self._program.feet
+
+    @property
+    def step_time(self) -> float:
+        return self._pattern.step_time
+
+    @property
+    def step_height(self) -> float:
+        return self._pattern.step_height
+
+    @property
+    def top_speed(self) -> Array:
+        """(3,): the most of each part of `velocity` that it follows."""
+        built, gap = self._pattern.stature, self._pattern.gap
+        sideways = min(0.8 * (2 * np.abs(built.places[:, 1]).min() - gap), built.reach / 2)
+        turn = min(0.3, built.reach / 2 / np.linalg.norm(built.places, axis=1).max())
+        return read_only(np.array([built.reach, sideways, turn]) / self.step_time)
+
+    def __call__(self, t: Any, q: ArrayLike, v: ArrayLike, state: Any = None) -> tuple[Array, Array]:
+        """The torque, and the state for the next tick. With no state, the robot is taken to stand on the ground."""
+        if state is None or np.ndim(q) > 1:
+            return self._begin_or_batch(t, q, v, state)
+        velocity = _checked_velocity(self._velocity(t)) if callable(self._velocity) else self._velocity
+        state, *matrices = self._kernel(np.asarray(t), q, v, velocity, state)
+        self.command = WholeBodyCommand(self._program, q, v, self._normals, matrices)
+        return self.command.torque, state
+
+    def plan(self, state: ArrayLike) -> GaitPlan:
+        """What a state says, or many of them."""
+        now = Memory.unpacked(np.array(real(state, "state", (self._size,))), self._FEET)
+        return GaitPlan(now.steps.astype(int)[()], now.stance > 0, now.footholds, now.xi, now.r)
+
+    def _begin_or_batch(self, t: Any, q: ArrayLike, v: ArrayLike, state: Any) -> tuple[Array, Array]:
+        robot = self._program.robot
+        t, q, v = operands(t=(t, ()), q=(q, (robot.nq,)), v=(v, (robot.nv,)))
+        torques, states = np.zeros(v.shape), np.zeros((*t.shape, self._size))
+        if state is not None:
+            states[...] = fitted(state, "state", states.shape)
+        for row in np.ndindex(t.shape):
+            old = self._first(t[row], q[row]) if state is None else states[row]
+            torques[row], states[row] = self(t[row], q[row], v[row], old)
+        return torques, states
+
+    def _first(self, t: Array, q: Array) -> Array:
+        X = frame_poses(self._program.tree, q, frames=[sole_frame(foot) for foot in self.feet])
+        ground, heading = (X[:, 2, 3] - [foot.radius for foot in self.feet]).min(), yaw_of(rotation.from_quaternion(q[3:7]))
+        blank = Memory.unpacked(np.zeros(self._size), self._FEET)
+        return blank._replace(time=t, ground=ground, heading=heading, pace=np.ones(())).packed()
+
+    def _tick(self, t: Array, q: Array, v: Array, velocity: Array, state: Array) -> tuple[Array, ...]:
+        old, command = Memory.unpacked(state, self._FEET), np.clip(velocity, -self.top_speed, self.top_speed)
+        new, matrices = tick(self._program, self._pattern, t, q, v, command, old)
+        return new.packed(), *matrices
+
+    @abstractmethod
+    def _layout(self, built: Stature) -> tuple[Array, list[int], Array, Array, float]:
+        """The pattern's sets, partners, soles, slants and gap."""
+
+
+class Trot(Gait):
+    """A quadruped's diagonal pairs of feet step by turns."""
+
+    _FEET, _BEND, _STEP, _SHIFT = 4, 0.7, 1.3, 0.1
+
+    def _layout(self, built: Stature) -> tuple[Array, list[int], Array, Array, float]:
+        corners = [tuple(signs) for signs in np.sign(built.places).tolist()]
+        if set(corners) != {(1, 1), (1, -1), (-1, 1), (-1, -1)}:
+            raise ArgumentError("A Trot needs a foot at each corner: front and rear, left and right of their middle.")
+        sets = np.array([[float(x * y == diagonal) for x, y in corners] for diagonal in (1, -1)])
+        x, y = np.transpose(sets @ (built.places * np.sign(built.places[:, :1])) / 2)
+        soles, width = np.column_stack([np.hypot(x, y), np.zeros(2)]), 2 * np.abs(built.places[:, 1]).min()
+        return sets, [corners.index((x, -y)) for x, y in corners], soles, np.arctan2(y, x), width / 4
+
+
+class Walk(Gait):
+    """A biped's flat feet step by turns."""
+
+    _FEET, _BEND, _STEP, _SHIFT = 2, 0.92, 1.4, 0.15
+
+    def _layout(self, built: Stature) -> tuple[Array, list[int], Array, Array, float]:
+        for foot in built.feet:
+            if foot.size is None:
+                raise ArgumentError(
+                    f'A Walk needs flat soles, but "{foot.frame}" is a ball, or is not level in the posture. '
+                    f'If it is flat, give Foot("{foot.frame}", size=(length, width)).'
+                )
+        soles, width = np.array([foot.size / 2 for foot in built.feet]), 2 * np.abs(built.places[:, 1]).min()
+        if width <= 2 * soles[:, 1].max():
+            raise ArgumentError("A Walk needs a left foot and a right one, side by side and apart in the posture.")
+        slants = np.array([yaw_of(R) for R in built.turns])
+        return np.eye(2), [1, 0], soles, slants, 2 * soles[:, 1].max() + (width - 2 * soles[:, 1].max()) / 3
+
+
+def _checked_velocity(value: ArrayLike) -> Array:
+    return fixed(value, "velocity (forward, to the left, and the rate of turning)", (3,))

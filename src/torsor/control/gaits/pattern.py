@@ -1,0 +1,62 @@
+"""What is fixed about a gait. Two sets of feet step by turns, and each set bears the robot as one foot would."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from torsor.control.gaits.stature import Stature
+from torsor.tracing import Array
+
+
+class Pattern(NamedTuple):
+    """A step begins as a set lifts. It is in the air for `swing_time`, and then both are down for `shift_time`."""
+
+    stature: Stature
+    sets: Array  # (2, feet): 1 where a foot is in a set.
+    partners: list[int]  # The foot across from each.
+    swing_time: float
+    shift_time: float
+    step_height: float
+    gravity: float
+    soles: Array  # (2, 2): half the length and width of the rectangle in which each set can press.
+    slants: Array  # (2,): how each of those is turned from the heading.
+    gap: float  # The least distance across between two feet.
+
+    @property
+    def step_time(self) -> float:
+        return self.swing_time + self.shift_time
+
+    @property
+    def omega(self) -> float:
+        """That of the pendulum, c̈ = ω²·(c − r), for the zero-moment point r."""
+        return float(np.sqrt(self.gravity / self.stature.height))
+
+    @property
+    def base(self) -> Array:
+        """Half the sides of the rectangle in which all the feet together can press."""
+        corners = [np.abs(p) + (0 if foot.size is None else foot.size / 2) for p, foot in zip(self.stature.places, self.stature.feet, strict=True)]
+        half: Array = np.min(corners, axis=0)
+        return half
+
+
+def turned(vectors: Array, angle: Array) -> Array:
+    """Vectors (..., 2) in the plane, turned anticlockwise."""
+    x, y, cos, sin = vectors[..., 0], vectors[..., 1], np.cos(angle), np.sin(angle)
+    return np.stack([cos * x - sin * y, sin * x + cos * y], axis=-1)
+
+
+def shortened(vectors: Array, most: Array | float) -> Array:
+    """Vectors cut to a length."""
+    cut: Array = vectors * np.minimum(1.0, most / np.sqrt(np.sum(vectors * vectors, axis=-1, keepdims=True) + 1e-18))
+    return cut
+
+
+def boxed(vectors: Array, half: Array, angle: Array) -> Array:
+    """The nearest points of a rectangle about the origin that is turned by `angle`."""
+    return turned(np.clip(turned(vectors, -angle), -half, half), angle)
+
+
+def mean_of(points: Array, marks: Array) -> Array:
+    """That of the half of the points, (..., feet, 2), that are marked with 1."""
+    mean: Array = marks @ points * (2 / len(marks))
+    return mean

@@ -1,0 +1,110 @@
+"""How a robot stands, and the lengths that its gait is scaled by."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from torsor.control.feet import Feet, Foot, frame_of, listed, measured, sole_frame, with_soles
+from torsor.dynamics.composite import center_of_mass, center_of_mass_jacobian
+from torsor.dynamics.jacobians import frame_jacobians
+from torsor.dynamics.kinematics import frame_poses, joint_poses, world_poses
+from torsor.dynamics.tree import Tree, build_tree
+from torsor.errors import ArgumentError, quoted
+from torsor.model.configurations import checked_positions
+from torsor.robot import Robot
+from torsor.spatial import groups
+from torsor.tracing import Array
+
+_UNEVEN = 0.02  # Of a leg's length: how far the feet may be from one level, or from where they were asked to be.
+_SEED = 0.3  # In radians or metres: how far each joint of a leg starts towards the middle of its range.
+_BENDING_STEPS, _LONGEST_BEND = 40, 0.3
+
+
+class Stature(NamedTuple):
+    """Of the robot as it stands with its base level and facing along x, with the middle of its feet at the origin."""
+
+    posture: Array
+    feet: tuple[Foot, ...]
+    places: Array  # (feet, 2): where each foot is.
+    turns: Array  # (feet, 3, 3): how each is turned.
+    height: float  # Of the centre of mass.
+    reach: float  # How far from its place a foot can touch the ground.
+    legs: Array  # (nv,): whether a velocity is one of a leg.
+
+
+def stature(robot: Robot, feet: Feet, posture: Any, bend: float) -> Stature:
+    """A whole `q` stands as it is. Otherwise the legs' joints that are not named bend, to `bend` of their length."""
+    tree, given = build_tree(robot.model), listed(feet)
+    chains = _chains(tree, [frame_of(foot) for foot in given])
+    legs = np.isin(np.arange(tree.nv), [j for chain in chains for i in chain for j in range(tree.nv)[tree.bodies[i].v]])
+    named = {} if posture is None else posture
+    q = checked_positions(robot.model, named, "posture", robot.neutral())
+    q[:7] = 0, 0, 0, 1, 0, 0, 0
+    if isinstance(named, Mapping):
+        free = legs & ~np.isin(np.arange(tree.nv), robot.v_index(list(named)))
+        if not (legs & ~free).any():
+            q = _bent(robot, tree, measured(robot.model, tree, given, q), chains, q, bend)
+        q = np.clip(q, *robot.limits[:2])
+    found = measured(robot.model, tree, given, q)
+    X = frame_poses(with_soles(tree, found), q, frames=[sole_frame(foot) for foot in found])
+    floors, (lengths, drops) = X[:, 2, 3] - [foot.radius for foot in found], _lengths(tree, chains, q, X)
+    if np.ptp(floors) > _UNEVEN * lengths.min():
+        low, high = (found[k].frame for k in (floors.argmin(), floors.argmax()))
+        raise ArgumentError(f'In the posture, "{high}" is {np.ptp(floors):.3g} m above "{low}". They must be level.')
+    if (drops > (1 - _UNEVEN) * lengths).any():
+        raise ArgumentError("In the posture, a leg is straight, and could not step. Bend the knees, or give no posture.")
+    middle = X[:, :2, 3].mean(axis=0)
+    q[:3] -= *middle, floors.min()
+    height, reach = float(center_of_mass(tree, q)[2]), float(np.sqrt(lengths**2 - drops**2).min())
+    if height <= 0:
+        raise ArgumentError("In the posture, the feet are not under the robot. Its base must have z up and x forward.")
+    return Stature(q, found, X[:, :2, 3] - middle, X[:, :3, :3], height, reach, legs)
+
+
+def _chains(tree: Tree, frames: list[str]) -> list[list[int]]:
+    """The bodies that carry each foot and no other, from the hip down."""
+    above = [tree.support([frame]) for frame in frames]
+    chains = [[i for i in own if sum(i in other for other in above) == 1] for own in above]
+    if short := [frame for frame, chain in zip(frames, chains, strict=True) if len(chain) < 3]:
+        raise ArgumentError(f"Each foot needs a leg of its own with three joints or more, and {quoted(short)} has none.")
+    return chains
+
+
+def _lengths(tree: Tree, chains: list[list[int]], q: Array, X_WF: Array) -> tuple[Array, Array]:
+    """From the side: each leg's length through the joint that is furthest out of line, and its hip's height."""
+    X_WB, lengths, drops = world_poses(tree, joint_poses(tree, q)), [], []
+    for chain, foot in zip(chains, X_WF[:, :3:2, 3], strict=True):
+        joints = np.array([X_WB[i][:3:2, 3] for i in chain])
+        lengths.append((np.linalg.norm(joints - joints[0], axis=1) + np.linalg.norm(joints - foot, axis=1)).max())
+        drops.append(joints[0, 1] - foot[1])
+    return np.array(lengths), np.array(drops)
+
+
+def _bent(robot: Robot, tree: Tree, feet: tuple[Foot, ...], chains: list[list[int]], q: Array, bend: float) -> Array:
+    """By Gauss-Newton steps, the feet rise towards the base and shift until they are about the centre of mass.
+
+    Each joint starts towards the middle of its range, which tells a knee which way to bend.
+    """
+    tree, frames = with_soles(tree, feet), [sole_frame(foot) for foot in feet]
+    goals = frame_poses(tree, q, frames=frames)
+    lengths, drops = _lengths(tree, chains, q, goals)
+    goals[:, 2, 3] += np.maximum(drops - bend * lengths, 0)
+    bodies = [tree.bodies[i] for chain in chains for i in chain if not tree.bodies[i].is_follower]
+    places, columns = ([getattr(body, kind).start for body in bodies if len(body.S) == 1] for kind in ("q", "v"))
+    lower, upper = (np.clip(ends[places], -np.pi, np.pi) for ends in robot.limits[:2])
+    rows = np.array([[foot.size is not None] * 3 + [True] * 3 for foot in feet])
+    q = q.copy()
+    q[places] = np.clip(q[places] + np.clip((lower + upper) / 2 + _SEED / 10 - q[places], -_SEED, _SEED), lower, upper)
+    for _ in range(_BENDING_STEPS):
+        X, J = frame_poses(tree, q, frames=frames), frame_jacobians(tree, q, frames=frames, axes="world")
+        goals[:, :2, 3] += center_of_mass(tree, q)[:2] - goals[:, :2, 3].mean(axis=0)
+        J[:, 3:5] -= center_of_mass_jacobian(tree, q)[:2]
+        error = np.hstack([groups.log(goals[:, :3, :3] @ X[:, :3, :3].mT), (goals - X)[:, :3, 3]])[rows]
+        if np.abs(error).max() < 1e-6:
+            break
+        step = np.linalg.lstsq(J[rows][:, columns], error, rcond=1e-4)[0]
+        q[places] = np.clip(q[places] + step * min(1, _LONGEST_BEND / np.abs(step).max(initial=1e-9)), lower, upper)
+    if np.abs(error).max() > _UNEVEN * lengths.min():
+        raise ArgumentError(f'No way was found to bend the legs of "{robot.name}". Give the posture in which it stands.')
+    return q

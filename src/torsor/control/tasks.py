@@ -1,0 +1,147 @@
+"""What a whole-body controller is asked to do. Each task is rows of J·a that should follow a spring and a damper."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from torsor.control.program import Cost
+from torsor.control.stance import frame_motion
+from torsor.dynamics.composite import center_of_mass, centroidal_matrix
+from torsor.dynamics.configurations import difference
+from torsor.dynamics.manipulability import ROWS, Part
+from torsor.dynamics.support import momentum_bias
+from torsor.dynamics.tree import Tree
+from torsor.errors import ArgumentError, quoted, unknown_name
+from torsor.model.configurations import finite, fitted, per_joint
+from torsor.robot import Robot
+from torsor.spatial import rotation
+from torsor.spatial.vectors import join
+from torsor.tracing import Array, Shape
+
+
+class Error(NamedTuple):
+    """How far a task is from its target, and how fast it moves. Its acceleration is J·a + bias."""
+
+    offset: Array
+    velocity: Array
+    J: Array
+    bias: Array
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Task(ABC):
+    """It asks for the target's acceleration + kp·(target − position) + kd·(its velocity − velocity).
+
+    `weight`, `kp` and `kd` are each one number, or one for each row. `kd` is 2·√kp unless it is given.
+    """
+
+    weight: Any = 1.0
+    kp: Any = 100.0
+    kd: Any = None
+
+    @abstractmethod
+    def _shapes(self, robot: Robot) -> tuple[Shape, Shape]:
+        """Those of a target, and of its velocity."""
+
+    @abstractmethod
+    def _error(self, robot: Robot, tree: Tree, q: Array, v: Array, target: Array) -> Error: ...
+
+    def _per_row(self, robot: Robot, value: Any, name: str) -> Array:
+        return fitted(value, name, self._shapes(robot)[1])
+
+    def _setting(self, robot: Robot, value: Any, name: str) -> Array:
+        numbers = np.array(finite(self._per_row(robot, value, name), name))
+        if (numbers < 0).any():
+            raise ArgumentError(f"{name} cannot be negative, but is {numbers.min():g}.")
+        return numbers
+
+    def _gains(self, robot: Robot, name: str) -> Array:
+        kp = self._setting(robot, self.kp, f"{name}: kp")
+        return np.stack([kp, 2 * np.sqrt(kp) if self.kd is None else self._setting(robot, self.kd, f"{name}: kd")])
+
+    def _cost(self, robot: Robot, error: Error, gains: Array, rates: Sequence[Array], weight: Array) -> Cost:
+        """`rates` are the target's velocity and acceleration."""
+        wanted = rates[1] + gains[0] * error.offset + gains[1] * (rates[0] - error.velocity)
+        return Cost(error.J, wanted - error.bias, weight)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CenterOfMassTask(Task):
+    """Its target is a point in the world."""
+
+    def _shapes(self, robot: Robot) -> tuple[Shape, Shape]:
+        return (3,), (3,)
+
+    def _error(self, robot: Robot, tree: Tree, q: Array, v: Array, target: Array) -> Error:
+        J = centroidal_matrix(tree, q)[3:] / robot.mass
+        return Error(target - center_of_mass(tree, q), J @ v, J, momentum_bias(tree, q, v)[3:] / robot.mass)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MomentumTask(Task):
+    """Its target is the momentum about the centre of mass, in world axes, and its velocity is the rate of that.
+
+    It asks for that rate + kp·(target − momentum), and has no `kd`. Its rows are divided by the robot's mass.
+    """
+
+    part: Part = "angular"
+    kp: Any = 10.0
+
+    def _shapes(self, robot: Robot) -> tuple[Shape, Shape]:
+        if self.kd is not None:
+            raise ArgumentError("A MomentumTask has no kd, since momentum is already a velocity. Its one gain is kp.")
+        return (_count(self.part),), (_count(self.part),)
+
+    def _error(self, robot: Robot, tree: Tree, q: Array, v: Array, target: Array) -> Error:
+        rows = ROWS[self.part]
+        A = centroidal_matrix(tree, q)[rows]
+        return Error(target - A @ v, np.zeros(len(A)), A, momentum_bias(tree, q, v)[rows])
+
+    def _cost(self, robot: Robot, error: Error, gains: Array, rates: Sequence[Array], weight: Array) -> Cost:
+        return Cost(error.J, rates[0] + gains[0] * error.offset - error.bias, weight / robot.mass**2)
+
+
+@dataclass(frozen=True, eq=False)
+class FrameTask(Task):
+    """Its target is a pose in the world, or a point if `part` is "linear", or a rotation matrix if it is "angular"."""
+
+    frame: str
+    _: KW_ONLY
+    part: Part = "full"
+
+    def _shapes(self, robot: Robot) -> tuple[Shape, Shape]:
+        if self.frame not in robot.frame_names:
+            raise unknown_name("frame", self.frame, robot.frame_names)
+        count = _count(self.part)
+        return {"full": (4, 4), "linear": (3,), "angular": (3, 3)}[self.part], (count,)
+
+    def _error(self, robot: Robot, tree: Tree, q: Array, v: Array, target: Array) -> Error:
+        (X, V, J, bias), rows = frame_motion(tree, q, v, self.frame), ROWS[self.part]
+        turn = [] if self.part == "linear" else [rotation.log(target[:3, :3] @ X[:3, :3].T)]
+        shift = [] if self.part == "angular" else [(target[:3, 3] if turn else target) - X[:3, 3]]
+        return Error(join(*turn, *shift), V[rows], J[rows], bias[rows])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PostureTask(Task):
+    """Its target is a whole `q`, of which only the actuated joints count. Its settings may be `{joint: value}`."""
+
+    weight: Any = 1e-3
+
+    def _shapes(self, robot: Robot) -> tuple[Shape, Shape]:
+        return (robot.nq,), (robot.nv,)
+
+    def _per_row(self, robot: Robot, value: Any, name: str) -> Array:
+        return per_joint(robot.model, value, name, np.zeros(robot.nv))
+
+    def _error(self, robot: Robot, tree: Tree, q: Array, v: Array, target: Array) -> Error:
+        return Error(difference(tree, q, target), v, np.diag(tree.actuated.astype(float)), np.zeros(tree.nv))
+
+
+def _count(part: str) -> int:
+    if not isinstance(part, str) or part not in ROWS:
+        raise ArgumentError(f"part must be one of {quoted(ROWS)}, not {part!r}.")
+    return 6 if part == "full" else 3
