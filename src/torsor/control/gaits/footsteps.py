@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torsor.control.gaits.pattern import Pattern, boxed, mean_of, shortened, turned
+from torsor.control.gaits.pattern import Pattern, mean_of, shortened, turned
 from torsor.control.gaits.swing import reachable
 from torsor.tracing import Array
 
 _PACES = 1.15 ** np.arange(-3, 6)  # Those that are tried: how fast the swing goes on, against its usual pace.
-_ANKLE = 0.6  # The share of a sole that is used up before a step is moved. The rest brings the error back.
-_SAFE_REACH = 0.85
-_HASTE, _MISS, _SOFTNESS = 0.1, 10.0, 0.003  # Weights of a change of pace and of a step that falls short; see `pace`.
+_SAFE_REACH, _SMALL_MOVE = 0.85, 0.15  # Of a leg's reach: the furthest step, and a move that is not worth a new pace.
+_HASTE, _MISS = 0.1, 10.0  # What a change of pace and a miss cost, beside a move.
+_SOFTNESS = 0.003  # Paces whose costs are this close are blended, so that the choice does not jump.
 
 
 class Moment(NamedTuple):
@@ -55,14 +55,14 @@ def plan(pattern: Pattern, now: Moment, pace: Array | float) -> Step:
     first = turned(turned(travel, -turn / 2) + own - turned(other, -turn), heading)
     second = turned(turned(travel, turn / 2) + turned(other, turn) - own, heading)
     decay, lead = np.exp(-w * T), np.exp(-w * pattern.swing_time) * (1 - np.exp(-w * T_shift)) / (w * T_shift)
-    ahead = lead * (second + decay * first) / (1 - decay**2)
+    pair = lead * (second + decay * turned(first, 2 * turn))  # Each later pair counts decay² less, and is turned more.
+    ahead = (pair - decay**2 * turned(pair, -2 * turn)) / (1 - 2 * decay**2 * np.cos(2 * turn) + decay**4)
 
     # ξ = p0 + share·(p1 − p0) + fading·ahead
     landing, ending = np.exp(-w * left), np.exp(-w * T_shift * (1 - shifted))
     share, fading = landing * (shifted + (1 - ending) / (w * T_shift)), landing * ending
     error = now.c + now.c_dot / w - (p0 + share * first + fading * ahead)
-    sole, slant = (1 - now.lifted) @ pattern.soles, (1 - now.lifted) @ pattern.slants + now.heading
-    held = boxed(error, _ANKLE * sole, slant)
+    held = pattern.under_set(error, 1 - now.lifted, now.heading, pattern.layout.ankle)
     wanted = p0 + first + (error - held) / share
 
     spread = turned(places - own, heading)
@@ -79,16 +79,16 @@ def plan(pattern: Pattern, now: Moment, pace: Array | float) -> Step:
 
 def best_pace(pattern: Pattern, now: Moment) -> Array:
     """The soft minimum, over a few paces, of what the step costs: its move, its miss, and the change of pace."""
-    steps = [plan(pattern, now, pace) for pace in _PACES]
-    lengths = np.stack([step.moved @ step.moved + _MISS * step.miss @ step.miss for step in steps])
-    costs = lengths / pattern.stature.reach**2 + _HASTE * np.log(_PACES) ** 2
+    steps, reach = [plan(pattern, now, pace) for pace in _PACES], pattern.stature.reach
+    moves, misses = np.linalg.norm(np.stack([np.stack([s.moved, s.miss]) for s in steps]), axis=2).T / reach
+    costs = np.maximum(moves - _SMALL_MOVE, 0.0) ** 2 + _MISS * misses**2 + _HASTE * np.log(_PACES) ** 2
     weights = np.exp((costs.min() - costs) / _SOFTNESS)
-    pace: Array = weights @ _PACES / weights.sum()
+    pace: Array = np.exp(weights @ np.log(_PACES) / weights.sum())
     return pace
 
 
 def _uncrossed(pattern: Pattern, goals: Array, feet: Array, heading: Array) -> Array:
     outward = turned(np.sign(pattern.stature.places) * [0, 1], heading)
-    gaps = np.sum((goals - feet[pattern.partners]) * outward, axis=1, keepdims=True)
-    apart: Array = goals + outward * np.maximum(pattern.gap - gaps, 0.0)
+    gaps = np.sum((goals - feet[pattern.layout.partners]) * outward, axis=1, keepdims=True)
+    apart: Array = goals + outward * np.maximum(pattern.layout.gap - gaps, 0.0)
     return apart

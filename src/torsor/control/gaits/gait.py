@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torsor import tracing
 from torsor.control.balance import checked_robot
 from torsor.control.feet import Feet, Foot, listed, sole_frame
-from torsor.control.gaits.pattern import Pattern
+from torsor.control.gaits.pattern import Layout, Pattern, shortened
 from torsor.control.gaits.schedule import Memory
 from torsor.control.gaits.stature import Stature, stature
 from torsor.control.gaits.tick import UP, tick, yaw_of
@@ -22,7 +22,7 @@ from torsor.model.configurations import fitted
 from torsor.records import read_only
 from torsor.robot import Robot
 from torsor.spatial import rotation
-from torsor.tracing import Array, fixed, operands, positive, real
+from torsor.tracing import Array, fixed, operands, positive, real, refuse
 from torsor.tracing.cache import digest
 
 _STEP_HEIGHT = 0.2  # Of a leg's reach.
@@ -36,6 +36,7 @@ class GaitPlan(NamedTuple):
     footholds: Array  # (feet, 2): where each is, or is going to land.
     capture_point: Array  # (2,): where it should be.
     zero_moment_point: Array  # (2,): where the feet are asked to press.
+    has_fallen: Array  # Once it has, the torque is zero.
 
 
 class Gait(ABC):
@@ -72,9 +73,8 @@ class Gait(ABC):
         self.velocity, built = velocity, stature(robot, given, posture, self._BEND)
         T = self._STEP * np.sqrt(built.height / -g[2]) if step_time is None else positive(step_time, "step_time")
         lift = _STEP_HEIGHT * built.reach if step_height is None else positive(step_height, "step_height")
-        sets, partners, soles, slants, gap = self._layout(built)
         times = float((1 - self._SHIFT) * T), float(self._SHIFT * T)
-        self._pattern = Pattern(built, sets, partners, *times, lift, float(-g[2]), soles, slants, gap)
+        self._pattern = Pattern(built, self._layout(built), *times, lift, float(-g[2]))
         self._program, self._normals = Program(robot, built.feet, friction), np.tile(UP, (self._FEET, 1))
         self._size = sum(int(np.prod(shape)) for shape in Memory.shapes(self._FEET))
         shapes = {"t": (), "q": (robot.nq,), "v": (robot.nv,), "velocity": (3,), "state": (self._size,)}
@@ -109,8 +109,8 @@ class Gait(ABC):
 
     @property
     def top_speed(self) -> Array:
-        """(3,): the most of each part of `velocity` that it follows."""
-        built, gap = self._pattern.stature, self._pattern.gap
+        """(3,): the most of each part of `velocity` alone. One outside the ellipsoid of these is scaled on to it."""
+        built, gap = self._pattern.stature, self._pattern.layout.gap
         sideways = min(0.8 * (2 * np.abs(built.places[:, 1]).min() - gap), built.reach / 2)
         turn = min(0.3, built.reach / 2 / np.linalg.norm(built.places, axis=1).max())
         return read_only(np.array([built.reach, sideways, turn]) / self.step_time)
@@ -121,13 +121,16 @@ class Gait(ABC):
             return self._begin_or_batch(t, q, v, state)
         velocity = _checked_velocity(self._velocity(t)) if callable(self._velocity) else self._velocity
         state, *matrices = self._kernel(np.asarray(t), q, v, velocity, state)
+        if state[0]:  # It has fallen. To go on stepping would only thrash.
+            self.command = None
+            return np.zeros(self._program.tree.nv), state
         self.command = WholeBodyCommand(self._program, q, v, self._normals, matrices)
         return self.command.torque, state
 
     def plan(self, state: ArrayLike) -> GaitPlan:
         """What a state says, or many of them."""
         now = Memory.unpacked(np.array(real(state, "state", (self._size,))), self._FEET)
-        return GaitPlan(now.steps.astype(int)[()], now.stance > 0, now.footholds, now.xi, now.r)
+        return GaitPlan(now.steps.astype(int)[()], now.stance > 0, now.footholds, now.xi, now.r, now.has_fallen > 0)
 
     def _begin_or_batch(self, t: Any, q: ArrayLike, v: ArrayLike, state: Any) -> tuple[Array, Array]:
         robot = self._program.robot
@@ -147,13 +150,13 @@ class Gait(ABC):
         return blank._replace(time=t, ground=ground, heading=heading, pace=np.ones(())).packed()
 
     def _tick(self, t: Array, q: Array, v: Array, velocity: Array, state: Array) -> tuple[Array, ...]:
-        old, command = Memory.unpacked(state, self._FEET), np.clip(velocity, -self.top_speed, self.top_speed)
-        new, matrices = tick(self._program, self._pattern, t, q, v, command, old)
+        refuse(~np.isfinite(t + state.sum()), ArgumentError("t and state must be finite."))
+        command = shortened(velocity / self.top_speed, 1.0) * self.top_speed
+        new, matrices = tick(self._program, self._pattern, t, q, v, command, Memory.unpacked(state, self._FEET))
         return new.packed(), *matrices
 
     @abstractmethod
-    def _layout(self, built: Stature) -> tuple[Array, list[int], Array, Array, float]:
-        """The pattern's sets, partners, soles, slants and gap."""
+    def _layout(self, built: Stature) -> Layout: ...
 
 
 class Trot(Gait):
@@ -161,14 +164,16 @@ class Trot(Gait):
 
     _FEET, _BEND, _STEP, _SHIFT = 4, 0.7, 1.3, 0.1
 
-    def _layout(self, built: Stature) -> tuple[Array, list[int], Array, Array, float]:
+    def _layout(self, built: Stature) -> Layout:
         corners = [tuple(signs) for signs in np.sign(built.places).tolist()]
         if set(corners) != {(1, 1), (1, -1), (-1, 1), (-1, -1)}:
             raise ArgumentError("A Trot needs a foot at each corner: front and rear, left and right of their middle.")
         sets = np.array([[float(x * y == diagonal) for x, y in corners] for diagonal in (1, -1)])
         x, y = np.transpose(sets @ (built.places * np.sign(built.places[:, :1])) / 2)
         soles, width = np.column_stack([np.hypot(x, y), np.zeros(2)]), 2 * np.abs(built.places[:, 1]).min()
-        return sets, [corners.index((x, -y)) for x, y in corners], soles, np.arctan2(y, x), width / 4
+        # No error is left to the pair in stance. It could hold only what lies along its diagonal, and the step for
+        # the rest would go askew, and bring the feet in under the body.
+        return Layout(sets, [corners.index((x, -y)) for x, y in corners], soles, np.arctan2(y, x), 0.0, width / 4)
 
 
 class Walk(Gait):
@@ -176,7 +181,7 @@ class Walk(Gait):
 
     _FEET, _BEND, _STEP, _SHIFT = 2, 0.92, 1.4, 0.15
 
-    def _layout(self, built: Stature) -> tuple[Array, list[int], Array, Array, float]:
+    def _layout(self, built: Stature) -> Layout:
         for foot in built.feet:
             if foot.size is None:
                 raise ArgumentError(
@@ -187,7 +192,7 @@ class Walk(Gait):
         if width <= 2 * soles[:, 1].max():
             raise ArgumentError("A Walk needs a left foot and a right one, side by side and apart in the posture.")
         slants = np.array([yaw_of(R) for R in built.turns])
-        return np.eye(2), [1, 0], soles, slants, 2 * soles[:, 1].max() + (width - 2 * soles[:, 1].max()) / 3
+        return Layout(np.eye(2), [1, 0], soles, slants, 0.6, (4 * soles[:, 1].max() + width) / 3)
 
 
 def _checked_velocity(value: ArrayLike) -> Array:

@@ -8,19 +8,28 @@ from torsor.control.gaits.stature import Stature
 from torsor.tracing import Array
 
 
+class Layout(NamedTuple):
+    sets: Array  # (2, feet): 1 where a foot is in a set.
+    partners: list[int]  # The foot across from each.
+    soles: Array  # (2, 2): half the length and width of the rectangle in which each set can press.
+    slants: Array  # (2,): how each of those is turned from the heading.
+    ankle: float  # The share of that rectangle that is used up before a step is moved. The rest brings ξ back.
+    gap: float  # The least distance across between two feet.
+
+
 class Pattern(NamedTuple):
     """A step begins as a set lifts. It is in the air for `swing_time`, and then both are down for `shift_time`."""
 
     stature: Stature
-    sets: Array  # (2, feet): 1 where a foot is in a set.
-    partners: list[int]  # The foot across from each.
+    layout: Layout
     swing_time: float
     shift_time: float
     step_height: float
     gravity: float
-    soles: Array  # (2, 2): half the length and width of the rectangle in which each set can press.
-    slants: Array  # (2,): how each of those is turned from the heading.
-    gap: float  # The least distance across between two feet.
+
+    @property
+    def sets(self) -> Array:
+        return self.layout.sets
 
     @property
     def step_time(self) -> float:
@@ -34,9 +43,13 @@ class Pattern(NamedTuple):
     @property
     def base(self) -> Array:
         """Half the sides of the rectangle in which all the feet together can press."""
-        corners = [np.abs(p) + (0 if foot.size is None else foot.size / 2) for p, foot in zip(self.stature.places, self.stature.feet, strict=True)]
-        half: Array = np.min(corners, axis=0)
+        sizes = [np.zeros(2) if foot.size is None else foot.size for foot in self.stature.feet]
+        half: Array = np.min(np.abs(self.stature.places) + np.array(sizes) / 2, axis=0)
         return half
+
+    def under_set(self, offset: Array, marks: Array, heading: Array, share: float = 1.0) -> Array:
+        """The nearest offset from its middle at which the marked set can press, with a share of its sole."""
+        return boxed(offset, share * marks @ self.layout.soles, marks @ self.layout.slants + heading)
 
 
 def turned(vectors: Array, angle: Array) -> Array:

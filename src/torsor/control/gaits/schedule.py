@@ -9,8 +9,8 @@ from torsor.control.gaits.pattern import Pattern, boxed, mean_of, shortened, tur
 from torsor.spatial.vectors import join
 from torsor.tracing import Array, Shape
 
-_LEASH = 0.25  # Of a leg's reach, and in radians: how much of a lost distance or heading is made up for.
-_CATCHING_UP = 5.0  # The steps over which that distance is.
+_LEASH = 0.5  # Of a leg's reach, and in radians: how much of a lost distance or heading is made up for.
+_CATCHING_UP = 4.0  # The steps over which that distance is.
 _SPEEDING_UP = 0.25  # Of a leg's reach: how much longer a step may be than the last.
 _TIPPING, _CALM = 0.9, 0.5  # Of the base of support: a ξ outside the first calls for a step, and one inside may stop.
 _TIDY = 0.15  # Of a leg's reach: how near their places the feet must be to stop, and ξ to its own to start.
@@ -19,6 +19,7 @@ _TIDY = 0.15  # Of a leg's reach: how near their places the feet must be to stop
 class Memory(NamedTuple):
     """It is one array of numbers between ticks, so that a snapshot can store it."""
 
+    has_fallen: Array
     time: Array
     ground: Array  # Its height.
     heading: Array
@@ -36,7 +37,7 @@ class Memory(NamedTuple):
 
     @staticmethod
     def shapes(feet: int) -> list[Shape]:
-        return [(), (), (), (3,), (2,), (), (), (), (), (), (feet,), (feet, 2), (2,), (2,)]
+        return [(), (), (), (), (3,), (2,), (), (), (), (), (), (feet,), (feet, 2), (2,), (2,)]
 
     @classmethod
     def unpacked(cls, numbers: Array, feet: int) -> Self:

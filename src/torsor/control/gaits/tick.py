@@ -16,6 +16,7 @@ from torsor.spatial.vectors import join, skew
 from torsor.tracing import Array
 
 UP = np.array([0.0, 0.0, 1.0])
+_FALLEN = 0.5  # The share of its height, or the cosine of its tilt, under which a robot has fallen.
 
 # Rates, in units of the pendulum's ω.
 _RETURN = 1.5  # Of ξ to its plan.
@@ -39,6 +40,8 @@ def tick(
     places, xi = np.stack([foot.X[:2, 3] for foot in feet]), c[:2] + c_dot[:2] / w
 
     now = schedule.commanded(pattern, old, t, command, (A @ v)[3:5] / mass, yaw_of(R_WB))
+    has_fallen = (now.has_fallen > 0) | (c[2] - now.ground < _FALLEN * stature.height) | (R_WB[2, 2] < _FALLEN)
+    now = now._replace(has_fallen=np.where(has_fallen, 1.0, 0.0))
     now, resting = schedule.scheduled(pattern, now, command, xi, places)
     velocities, velocity = np.stack([foot.V[3:5] for foot in feet]), schedule.catching_up(pattern, now)
     moment = footsteps.Moment(c[:2], c_dot[:2], places, velocities, now.lifted, now.clock, now.heading, velocity)
@@ -73,7 +76,7 @@ def _pressable(pattern: Pattern, now: Memory, r: Array) -> Array:
     """The nearest point at which the feet in stance can press. To ask for another would only throw the body about."""
     other = 1 - now.lifted
     middle, bearing = now.footholds.mean(axis=0), mean_of(now.footholds, other @ pattern.sets)
-    on_one = bearing + boxed(r - bearing, other @ pattern.soles, other @ pattern.slants + now.heading)
+    on_one = bearing + pattern.under_set(r - bearing, other, now.heading)
     on_both = middle + boxed(r - middle, pattern.base + np.sqrt((bearing - middle) @ (bearing - middle)), now.heading)
     standing = middle + boxed(r - middle, pattern.base, now.heading)
     return np.where(now.is_stepping == 0, standing, np.where(now.stance.min() > 0, on_both, on_one))
