@@ -1,6 +1,7 @@
 """The named parts of a model, other than joints."""
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from torsor.inertia.tensor import checked_inertia
 from torsor.model.surfaces import PLAIN, Surface
 from torsor.records import Record
 from torsor.spatial.transforms import checked_pose
-from torsor.tracing import fixed
+from torsor.tracing import Array, fixed, is_traced, variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,11 @@ class Geometry(Record):
         self._store(pose=checked_pose(self.pose, "a shape's pose"))
 
 
+def moved(shapes: Iterable[Geometry], X_AB: Array) -> tuple[Geometry, ...]:
+    """From B's frame to A's."""
+    return tuple(replace(geometry, pose=X_AB @ geometry.pose) for geometry in shapes)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Link(Part):
     """A rigid body. `inertia` is about its centre of mass, in its own axes, and is kept even if no body has it.
@@ -76,13 +82,14 @@ class Link(Part):
     collisions: tuple[Geometry, ...] = ()
 
     def _check(self) -> None:
+        mass = variable(self.mass, "mass", ())
         self._store(
-            mass=float(fixed(self.mass, "mass", ())),
-            center_of_mass=fixed(self.center_of_mass, "center_of_mass", (3,)),
+            mass=mass if is_traced(mass) else float(mass),
+            center_of_mass=variable(self.center_of_mass, "center_of_mass", (3,)),
             inertia=np.zeros((3, 3)) if self.inertia is None else checked_inertia(self.inertia, "inertia"),
             gravity_scale=float(fixed(self.gravity_scale, "gravity_scale", ())),
         )
-        if self.mass < 0:
+        if not is_traced(mass) and mass < 0:
             raise ArgumentError(f"mass cannot be negative, but is {self.mass:g}.")
 
 

@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import Any
 
 from torsor import tracing
-from torsor.dynamics import forward, mechanisms, newton_euler
+from torsor.dynamics import derivatives, forward, mechanisms, newton_euler, regressor
 from torsor.dynamics.manipulability import ROWS
 from torsor.dynamics.tree import Tree, build_tree
 from torsor.errors import ArgumentError, quoted
 from torsor.model import Model
 from torsor.model.coordinates import name_list
 from torsor.tracing import Array, Shape, cache
+from torsor.tracing.kernel import inlined
 
 _CHOICES = {"axes": ("world", "local"), "part": tuple(ROWS)}
 _WITH_LOOPS = {
@@ -20,6 +21,9 @@ _WITH_LOOPS = {
     newton_euler.inverse_dynamics: mechanisms.inverse_dynamics,
     newton_euler.gravity_torque: mechanisms.gravity_torque,
     newton_euler.reaction_wrenches: mechanisms.reaction_wrenches,
+    derivatives.inverse_dynamics_derivatives: mechanisms.inverse_dynamics_derivatives,
+    derivatives.forward_dynamics_derivatives: mechanisms.forward_dynamics_derivatives,
+    regressor.regressor: mechanisms.regressor,
 }
 
 
@@ -56,6 +60,10 @@ class Kernels(dict[Any, Callable[..., Array]]):
         self.by_frame.setdefault(algorithm, {}).setdefault(axes[0] if axes else "world", {})[key] = found
         return found
 
+    def several(self, algorithm: Any, *options: Any) -> Callable[..., tuple[Array, ...]]:
+        """The same, for an algorithm that has several results."""
+        return self[(algorithm, *options) if options else algorithm]  # type: ignore[return-value]
+
     def __missing__(self, key: Any) -> Callable[..., Array]:
         algorithm, *values = key if isinstance(key, tuple) else (key,)
         if self._closed and self._model.loops:
@@ -76,8 +84,12 @@ class Kernels(dict[Any, Callable[..., Array]]):
 
         def function(*arrays: Array) -> Any:
             result = algorithm(tree, *arrays, **options)
-            return result[0] if single else result
+            if not single:
+                return result
+            return tuple(part[0] for part in result) if isinstance(result, tuple) else result[0]
 
+        if (graph := self._model.graph) is not None:
+            return self.setdefault(key, lambda *arrays: inlined(function, arguments, graph, arrays))
         identity = cache.digest(tree.digest, algorithm.__module__, algorithm.__qualname__, values)
         return self.setdefault(key, tracing.kernel(function, arguments, identity=identity))
 
