@@ -34,7 +34,7 @@ class Stature(NamedTuple):
 
 
 def stature(robot: Robot, feet: Feet, posture: Any, bend: float) -> Stature:
-    """A whole `q` stands as it is. Otherwise the legs' joints that are not named bend, to `bend` of their length."""
+    """A whole `q` stands as it is. So do `{joint: position}`, but that legs which it leaves out are bent."""
     tree, given = build_tree(robot.model), listed(feet)
     chains = _chains(tree, [frame_of(foot) for foot in given])
     legs = np.isin(np.arange(tree.nv), [j for chain in chains for i in chain for j in range(tree.nv)[tree.bodies[i].v]])
@@ -42,8 +42,7 @@ def stature(robot: Robot, feet: Feet, posture: Any, bend: float) -> Stature:
     q = checked_positions(robot.model, named, "posture", robot.neutral())
     q[:7] = 0, 0, 0, 1, 0, 0, 0
     if isinstance(named, Mapping):
-        free = legs & ~np.isin(np.arange(tree.nv), robot.v_index(list(named)))
-        if not (legs & ~free).any():
+        if not legs[robot.v_index(list(named))].any():
             q = _bent(robot, tree, measured(robot.model, tree, given, q), chains, q, bend)
         q = np.clip(q, *robot.limits[:2])
     found = measured(robot.model, tree, given, q)

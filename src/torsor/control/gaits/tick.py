@@ -22,9 +22,11 @@ _FALLEN = 0.5  # The share of its height, or the cosine of its tilt, under which
 _RETURN = 1.5  # Of ξ to its plan.
 _BODY = 4.0  # Of the height, the base's attitude and the posture.
 _REPLANNING = 15.0  # Of the pace.
+_FEELING = 2.0  # Of the ground's height, to that of the feet that bear the robot.
 
 # Weights, for accelerations of points. An angle counts as the arc that it makes at the centre of mass's height.
-_BALANCE, _HEIGHT, _ATTITUDE, _SWING, _POSTURE, _LEG_POSTURE = 1.0, 1.0, 0.3, 3.0, 0.01, 1e-5
+_BALANCE, _SWING, _POSTURE, _LEG_POSTURE = 1.0, 3.0, 3e-3, 1e-5
+_ATTITUDE = np.array([0.3, 0.3, 2e-3])  # To hold the heading against a swinging leg would use up a sole's friction.
 
 
 def tick(
@@ -45,9 +47,13 @@ def tick(
     now, resting = schedule.scheduled(pattern, now, command, xi, places)
     velocities, velocity = np.stack([foot.V[3:5] for foot in feet]), schedule.catching_up(pattern, now)
     moment = footsteps.Moment(c[:2], c_dot[:2], places, velocities, now.lifted, now.clock, now.heading, velocity)
-    change = 1 - np.exp(-_REPLANNING * w * np.maximum(t - old.time, 0.0))
-    now = now._replace(pace=now.pace + change * (footsteps.best_pace(pattern, moment) - now.pace))
-    step, shares, steps = footsteps.plan(pattern, moment, now.pace), schedule.shares(pattern, now), now.is_stepping > 0
+    heights = np.stack([motion.X[2, 3] - foot.radius for motion, foot in zip(feet, stature.feet, strict=True)])
+    shares, elapsed = schedule.shares(pattern, now), w * np.maximum(t - old.time, 0.0)
+    now = now._replace(
+        pace=_following(now.pace, footsteps.best_pace(pattern, moment), _REPLANNING * elapsed),
+        ground=_following(now.ground, shares @ heights / shares.sum(), _FEELING * elapsed),
+    )
+    step, steps = footsteps.plan(pattern, moment, now.pace), now.is_stepping > 0
     now = now._replace(
         stance=shares, footholds=np.where(steps, step.footholds, places), xi=np.where(steps, step.xi, resting)
     )
@@ -59,7 +65,7 @@ def tick(
     turning = _spring(rate, rotation.log(R_WB.T @ _about_up(now.heading)), v[:3] - now.velocity[2] * R_WB[2])
     posture = _spring(rate, difference(tree, q, stature.posture), v)
     costs = [
-        Cost(J_c, wanted, np.array([_BALANCE, _BALANCE, _HEIGHT])),
+        Cost(J_c, wanted, _BALANCE),
         Cost(np.eye(3, tree.nv), turning, _ATTITUDE * arc),
         Cost(np.eye(tree.nv)[6:], posture[6:], arc * np.where(stature.legs, _LEG_POSTURE, _POSTURE)[6:]),
     ]
@@ -101,6 +107,11 @@ def _foot(pattern: Pattern, now: Memory, heading: Array, k: int, motion: FrameMo
 def _pull(offset: Array) -> Array:
     """With the damping of a stance, this is critically damped."""
     return (RATE / 2) ** 2 * offset
+
+
+def _following(value: Array, goal: Array, lapse: Array) -> Array:
+    followed: Array = goal + (value - goal) * np.exp(-lapse)
+    return followed
 
 
 def _spring(rate: float, offset: Array, velocity: Array) -> Array:
