@@ -16,6 +16,8 @@ NAMES = (
     "collision",
     "accuracy",
     "stepping",
+    "whole_body",
+    "pushes",
 )
 
 

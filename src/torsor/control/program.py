@@ -118,10 +118,16 @@ class Program:
         owners, actuated = self.robot.model.coordinates.owners(), self.tree.actuated
         loads = [foot.frame for foot in self.feet for _ in range(load_count(foot))]
         names = [f"{joint}: range or speed limit" for joint in owners]
-        names += [f"{name}: {'no pulling' if matrices.upper[len(owners) + k] else 'no load'}" for k, name in enumerate(loads)]
-        names += [f"{joint}: {'effort limit' if on else 'no motor'}" for joint, on in zip(owners, actuated, strict=True)]
+        names += [
+            f"{name}: {'no pulling' if matrices.upper[len(owners) + k] else 'no load'}" for k, name in enumerate(loads)
+        ]
+        names += [
+            f"{joint}: {'effort limit' if on else 'no motor'}" for joint, on in zip(owners, actuated, strict=True)
+        ]
         names += [f"{name}: stance" for name in loads]
-        names += [f"{foot.frame}: {kind}" for foot, (_, kinds) in zip(self.feet, self._cones, strict=True) for kind in kinds]
+        names += [
+            f"{foot.frame}: {kind}" for foot, (_, kinds) in zip(self.feet, self._cones, strict=True) for kind in kinds
+        ]
         rows = solve_quadratic(*matrices, tolerance=TOLERANCE).conflict
         return tuple(dict.fromkeys(names[row] for row in rows)) or ("the solver stalled",)
 

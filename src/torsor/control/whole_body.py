@@ -133,7 +133,9 @@ class WholeBody:
                     given[places[name] + 2] = value
             if weights:
                 for name, value in weights.items():
-                    given[places[name] + 3] = self._tasks[name]._setting(self._program.robot, value, f'weights["{name}"]')
+                    given[places[name] + 3] = self._tasks[name]._setting(
+                        self._program.robot, value, f'weights["{name}"]'
+                    )
         except (KeyError, TypeError, IndexError, AttributeError):
             raise self._misnamed(targets, velocities, accelerations, weights) from None
         if stance is not None:

@@ -145,7 +145,10 @@ class Gait(ABC):
 
     def _first(self, t: Array, q: Array) -> Array:
         X = frame_poses(self._program.tree, q, frames=[sole_frame(foot) for foot in self.feet])
-        ground, heading = (X[:, 2, 3] - [foot.radius for foot in self.feet]).min(), yaw_of(rotation.from_quaternion(q[3:7]))
+        ground, heading = (
+            (X[:, 2, 3] - [foot.radius for foot in self.feet]).min(),
+            yaw_of(rotation.from_quaternion(q[3:7])),
+        )
         blank = Memory.unpacked(np.zeros(self._size), self._FEET)
         return blank._replace(time=t, ground=ground, heading=heading, pace=np.ones(())).packed()
 

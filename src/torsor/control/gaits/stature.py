@@ -52,7 +52,9 @@ def stature(robot: Robot, feet: Feet, posture: Any, bend: float) -> Stature:
         low, high = (found[k].frame for k in (floors.argmin(), floors.argmax()))
         raise ArgumentError(f'In the posture, "{high}" is {np.ptp(floors):.3g} m above "{low}". They must be level.')
     if (drops > (1 - _UNEVEN) * lengths).any():
-        raise ArgumentError("In the posture, a leg is straight, and could not step. Bend the knees, or give no posture.")
+        raise ArgumentError(
+            "In the posture, a leg is straight, and could not step. Bend the knees, or give no posture."
+        )
     middle = X[:, :2, 3].mean(axis=0)
     q[:3] -= *middle, floors.min()
     height, reach = float(center_of_mass(tree, q)[2]), float(np.sqrt(lengths**2 - drops**2).min())
@@ -66,7 +68,9 @@ def _chains(tree: Tree, frames: list[str]) -> list[list[int]]:
     above = [tree.support([frame]) for frame in frames]
     chains = [[i for i in own if sum(i in other for other in above) == 1] for own in above]
     if short := [frame for frame, chain in zip(frames, chains, strict=True) if len(chain) < 3]:
-        raise ArgumentError(f"Each foot needs a leg of its own with three joints or more, and {quoted(short)} has none.")
+        raise ArgumentError(
+            f"Each foot needs a leg of its own with three joints or more, and {quoted(short)} has none."
+        )
     return chains
 
 
@@ -105,5 +109,7 @@ def _bent(robot: Robot, tree: Tree, feet: tuple[Foot, ...], chains: list[list[in
         step = np.linalg.lstsq(J[rows][:, columns], error, rcond=1e-4)[0]
         q[places] = np.clip(q[places] + step * min(1, _LONGEST_BEND / np.abs(step).max(initial=1e-9)), lower, upper)
     if np.abs(error).max() > _UNEVEN * lengths.min():
-        raise ArgumentError(f'No way was found to bend the legs of "{robot.name}". Give the posture in which it stands.')
+        raise ArgumentError(
+            f'No way was found to bend the legs of "{robot.name}". Give the posture in which it stands.'
+        )
     return q
