@@ -32,6 +32,7 @@ def test_every_public_name_is_in_the_manual():
     words = set(re.findall(r"\w+", " ".join(page.read_text(encoding="utf-8") for page in PAGES)))
     packages = (ts, ts.spatial, ts.spatial.rotation, ts.inertia, ts.interop, ts.demos, ts.collision)
     names = {name for package in packages for name in package.__all__}
+    names |= set(ts.control.__all__) | {n for n in dir(ts.control.Walk) + dir(ts.control.WholeBody) if n[0] != "_"}
     names |= {
         name
         for kind in (

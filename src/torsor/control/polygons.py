@@ -32,9 +32,9 @@ def support_polygon(points: ArrayLike) -> Array:
 
 
 def support_margin(points: ArrayLike, point: ArrayLike) -> Array:
-    """How far `point`, (2,) or (3,), is inside the `support_polygon` of `points`: negative outside, -inf if it is empty.
+    """How far `point`, (2,) or (3,), is inside the `support_polygon` of `points`. It may have leading axes.
 
-    `point` may have leading axes. One that is not defined gives NaN.
+    The margin is negative outside, -inf if there are no points, and otherwise NaN for a point that is not defined.
     """
     corners, p = support_polygon(points), real(point, "point")
     if p.shape[-1:] not in ((2,), (3,)):

@@ -118,16 +118,13 @@ class Program:
         owners, actuated = self.robot.model.coordinates.owners(), self.tree.actuated
         loads = [foot.frame for foot in self.feet for _ in range(load_count(foot))]
         names = [f"{joint}: range or speed limit" for joint in owners]
-        names += [
-            f"{name}: {'no pulling' if matrices.upper[len(owners) + k] else 'no load'}" for k, name in enumerate(loads)
-        ]
-        names += [
-            f"{joint}: {'effort limit' if on else 'no motor'}" for joint, on in zip(owners, actuated, strict=True)
-        ]
+        for name, most in zip(loads, matrices.upper[len(owners) : self.size], strict=True):
+            names.append(f"{name}: {'no pulling' if most else 'no load in the air'}")
+        for joint, has_motor in zip(owners, actuated, strict=True):
+            names.append(f"{joint}: {'effort limit' if has_motor else 'no motor'}")
         names += [f"{name}: stance" for name in loads]
-        names += [
-            f"{foot.frame}: {kind}" for foot, (_, kinds) in zip(self.feet, self._cones, strict=True) for kind in kinds
-        ]
+        for foot, (_, kinds) in zip(self.feet, self._cones, strict=True):
+            names += [f"{foot.frame}: {kind}" for kind in kinds]
         rows = solve_quadratic(*matrices, tolerance=TOLERANCE).conflict
         return tuple(dict.fromkeys(names[row] for row in rows)) or ("the solver stalled",)
 
@@ -174,7 +171,8 @@ class Program:
 
     def _joint_bounds(self, q: Array, v: Array) -> tuple[Array, Array]:
         """A joint may close on a limit as a critically damped spring would, and one past it is brought back."""
-        limits, bounds = self.robot.limits, np.zeros_like(q, shape=(2, self.tree.nv)) + [[-_FREE], [_FREE]]
+        limits, bounds = self.robot.limits, np.full_like(q, _FREE, shape=(2, self.tree.nv))
+        bounds[0] = -_FREE
         for joint in self.robot.actuated:
             places, rows = self.robot.q_index(joint), self.robot.v_index(joint)
             for k, ends in enumerate((limits.lower, limits.upper)):

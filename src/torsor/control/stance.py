@@ -30,7 +30,7 @@ def frame_motion(tree: Tree, q: Array, v: Array, frame: str) -> FrameMotion:
 
 
 class Footing(NamedTuple):
-    """A foot's load is `[τ, f]` at the middle of a sole, or `f` under a ball, in axes whose z is the ground's normal."""
+    """A load is `[τ, f]` at the middle of a sole, or `f` under a ball, in axes whose z is the ground's normal."""
 
     axes: Array  # (loads, 6): each unit of the load, as a wrench in world axes.
     point: Array

@@ -120,6 +120,8 @@ class FrameTask(Task):
 
     def _error(self, robot: Robot, tree: Tree, q: Array, v: Array, target: Array) -> Error:
         (X, V, J, bias), rows = frame_motion(tree, q, v, self.frame), ROWS[self.part]
+        if self.part != "linear":
+            rotation.check_rotation(target[:3, :3], f'The attitude that is asked of "{self.frame}"')
         turn = [] if self.part == "linear" else [rotation.log(target[:3, :3] @ X[:3, :3].T)]
         shift = [] if self.part == "angular" else [(target[:3, 3] if turn else target) - X[:3, 3]]
         return Error(join(*turn, *shift), V[rows], J[rows], bias[rows])
@@ -127,7 +129,10 @@ class FrameTask(Task):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PostureTask(Task):
-    """Its target is a whole `q`, of which only the actuated joints count. Its settings may be `{joint: value}`."""
+    """Its target is a whole `q`, of which only the actuated joints count.
+
+    Its settings may be `{joint: value}`, with zero for the joints that are left out.
+    """
 
     weight: Any = 1e-3
 

@@ -125,13 +125,13 @@ class WholeBody:
                 given[place] = targets[name]
             if len(targets) > len(places):
                 raise KeyError
-            if velocities:
+            if velocities is not None:
                 for name, value in velocities.items():
                     given[places[name] + 1] = value
-            if accelerations:
+            if accelerations is not None:
                 for name, value in accelerations.items():
                     given[places[name] + 2] = value
-            if weights:
+            if weights is not None:
                 for name, value in weights.items():
                     given[places[name] + 3] = self._tasks[name]._setting(
                         self._program.robot, value, f'weights["{name}"]'

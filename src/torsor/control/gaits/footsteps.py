@@ -1,8 +1,8 @@
 """Where and when to step, by the divergent component of motion ξ = c + ċ/ω (Englsberger, Ott and Albu-Schäffer 2015).
 
 The zero-moment point r stays on the bearing set during a swing, and then goes evenly to the set that landed. Since
-ξ̇ = ω·(ξ − r), a gait that repeats itself has just one ξ at each moment. What the sole cannot hold of an error in that is
-taken up by moving the next step, and by taking it sooner or later (Khadiv et al. 2020).
+ξ̇ = ω·(ξ − r), a gait that repeats itself has just one ξ at each moment. What the sole cannot hold of an error in that
+is taken up by moving the next step, and by taking it sooner or later (Khadiv et al. 2020).
 """
 
 from typing import NamedTuple

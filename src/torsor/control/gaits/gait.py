@@ -47,6 +47,9 @@ class Gait(ABC):
     If that names no joint of a leg, the legs are bent for it. `step_time` and `step_height` follow from its size.
     """
 
+    command: WholeBodyCommand | None = None
+    """That of the last tick, unless the robot had fallen."""
+
     _FEET: ClassVar[int]
     _BEND: ClassVar[float]  # A hip's height over its leg's length.
     _STEP: ClassVar[float]  # The time of a step, in units of the pendulum's 1/ω.
@@ -80,7 +83,6 @@ class Gait(ABC):
         shapes = {"t": (), "q": (robot.nq,), "v": (robot.nv,), "velocity": (3,), "state": (self._size,)}
         identity = digest(self._program.identity, name, built.posture.tolist(), times, lift)
         self._kernel = tracing.kernel(self._tick, shapes, identity=identity)
-        self.command: WholeBodyCommand | None = None
 
     @property
     def velocity(self) -> Array | Callable[[float], ArrayLike]:
@@ -121,6 +123,8 @@ class Gait(ABC):
             return self._begin_or_batch(t, q, v, state)
         velocity = _checked_velocity(self._velocity(t)) if callable(self._velocity) else self._velocity
         state, *matrices = self._kernel(np.asarray(t), q, v, velocity, state)
+        if state.ndim > 1:
+            raise ArgumentError("In a batch, q must have a row for each world, as t, v and state do.")
         if state[0]:  # It has fallen. To go on stepping would only thrash.
             self.command = None
             return np.zeros(self._program.tree.nv), state
@@ -139,7 +143,9 @@ class Gait(ABC):
         if state is not None:
             states[...] = fitted(state, "state", states.shape)
         for row in np.ndindex(t.shape):
-            old = self._first(t[row], q[row]) if state is None else states[row]
+            # A world whose time has gone back was restored to before the gait began.
+            is_new = state is None or t[row] < Memory.unpacked(states[row], self._FEET).time
+            old = self._first(t[row], q[row]) if is_new else states[row]
             torques[row], states[row] = self(t[row], q[row], v[row], old)
         return torques, states
 
