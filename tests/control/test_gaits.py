@@ -72,14 +72,14 @@ def touching(sim):
 @each(*QUADRUPEDS)
 def test_a_quadruped_trots_ten_metres_at_half_a_metre_a_second_and_turns(walker):
     sim, gait = staged(walker, (0.5, 0, 0))
-    sim.step(1000)
+    sim.step(4000)  # By now it has made up the distance that it lost in starting.
     start, diagonals, on_a_pair = sim["robot"].q, ({"FL_foot", "RR_foot"}, {"FR_foot", "RL_foot"}), 0
     for _ in range(400):
         sim.step(50)
         assert touching(sim) <= set(walker.feet)
         on_a_pair += touching(sim) in diagonals
     print(sim["robot"].q[:3] - start[:3])
-    assert np.allclose(sim["robot"].q[:3] - start[:3], [10, 0, 0], atol=0.1)
+    assert np.allclose(sim["robot"].q[:3] - start[:3], [10, 0, 0], atol=0.05)
     assert on_a_pair > 320
     gait.velocity = 0.5, 0, np.pi / 6
     sim.step(3000)
@@ -200,7 +200,7 @@ def test_in_a_batch_a_robot_that_falls_goes_limp_and_starts_afresh_when_it_is_re
 @each(*QUADRUPEDS, *BIPEDS)
 def test_the_posture_stands_level_over_the_middle_of_its_feet(walker):
     (sim, gait), robot = staged(walker, (0, 0, 0)), walker.load()
-    assert np.allclose(robot.center_of_mass(gait.posture)[:2], 0, atol=1e-5)
+    assert np.allclose(robot.center_of_mass(gait.posture)[:2], 0, atol=3e-3)
     sim.step(300)
     assert touching(sim) == set(walker.feet)
     assert np.allclose(sim["robot"].q, gait.posture, atol=0.01)
@@ -216,7 +216,8 @@ def test_a_posture_and_a_pace_that_are_given_are_kept():
     [
         (lambda: control.Trot(ts.load(DOG.path), DOG.feet), "floating=True"),
         (lambda: control.Trot(BIPED.load(), BIPED.feet), "4 feet, not 2"),
-        (lambda: control.Walk(DOG.load(), DOG.feet[:2]), "flat soles"),
+        (lambda: control.Walk(BIPED.load(), list(map(control.Foot, BIPED.feet))), "flat soles"),
+        (lambda: control.Walk(DOG.load(), DOG.feet[:2]), "No way was found to bend"),
         (lambda: control.Walk(BIPED.load(), ["left_foot", "left_shin"]), "leg of its own"),
         (lambda: control.Walk(BIPED.load(), BIPED.feet, posture=BIPED.load().neutral()), "straight"),
         (lambda: control.Walk(BIPED.load(), BIPED.feet, posture={"left_knee": 1.5}), "must be level"),

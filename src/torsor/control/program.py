@@ -54,7 +54,8 @@ class Matrices(NamedTuple):
 
 
 class Program:
-    def __init__(self, robot: Robot, feet: Sequence[Foot], friction: Any) -> None:
+    def __init__(self, robot: Robot, feet: Sequence[Foot], friction: Any, ranges: Array | None = None) -> None:
+        """`ranges`, (2, nq), stand in for the joints' own."""
         if robot.loops:
             raise ArgumentError(
                 f'Whole-body control needs a tree, but "{robot.name}" has the loop "{robot.loops[0].name}". '
@@ -70,7 +71,8 @@ class Program:
         self._loads, self.size = list(map(slice, ends, ends[1:])), ends[-1]
         self._stances = slice(tree.nv, self.size)  # Rows of A: the dynamics, these, and then the cones.
         tree.check_size("Whole-body control", 20 * self.size**2)
-        limits = [array.tolist() for array in robot.limits]
+        self._ranges = np.stack(robot.limits[:2]) if ranges is None else ranges
+        limits = [array.tolist() for array in (self._ranges, *robot.limits[2:])]
         self.identity = digest(tree.digest, limits, frictions.tolist(), [_numbers(foot) for foot in feet])
         shapes = {"q": (tree.nq,), "v": (tree.nv,), "normals": (len(feet), 3), "x": (self.size,)}
         self.command = tracing.kernel(self._command, shapes, identity=digest(self.identity, "command"))
@@ -175,7 +177,7 @@ class Program:
         bounds[0] = -_FREE
         for joint in self.robot.actuated:
             places, rows = self.robot.q_index(joint), self.robot.v_index(joint)
-            for k, ends in enumerate((limits.lower, limits.upper)):
+            for k, ends in enumerate(self._ranges):
                 for i, j in zip(places, rows, strict=False):
                     if len(places) == len(rows) and np.isfinite(ends[i]):
                         bounds[k, j] = RATE**2 * (ends[i] - q[i]) - 2 * RATE * v[j]

@@ -78,7 +78,8 @@ class Gait(ABC):
         lift = _STEP_HEIGHT * built.reach if step_height is None else positive(step_height, "step_height")
         times = float((1 - self._SHIFT) * T), float(self._SHIFT * T)
         self._pattern = Pattern(built, self._layout(built), *times, lift, float(-g[2]))
-        self._program, self._normals = Program(robot, built.feet, friction), np.tile(UP, (self._FEET, 1))
+        self._program = Program(robot, built.feet, friction, built.ranges)
+        self._normals = np.tile(UP, (self._FEET, 1))
         self._size = sum(int(np.prod(shape)) for shape in Memory.shapes(self._FEET))
         shapes = {"t": (), "q": (robot.nq,), "v": (robot.nv,), "velocity": (3,), "state": (self._size,)}
         identity = digest(self._program.identity, name, built.posture.tolist(), times, lift)
@@ -188,7 +189,7 @@ class Trot(Gait):
 class Walk(Gait):
     """A biped's flat feet step by turns."""
 
-    _FEET, _BEND, _STEP, _SHIFT = 2, 0.92, 1.4, 0.15
+    _FEET, _BEND, _STEP, _SHIFT = 2, 0.91, 1.4, 0.15
 
     def _layout(self, built: Stature) -> Layout:
         for foot in built.feet:

@@ -9,7 +9,7 @@ from torsor.control.feet import Feet, Foot, frame_of, listed, measured, sole_fra
 from torsor.dynamics.composite import center_of_mass, center_of_mass_jacobian
 from torsor.dynamics.jacobians import frame_jacobians
 from torsor.dynamics.kinematics import frame_poses, joint_poses, world_poses
-from torsor.dynamics.tree import Tree, build_tree
+from torsor.dynamics.tree import Body, Tree, build_tree
 from torsor.errors import ArgumentError, quoted
 from torsor.model.configurations import checked_positions
 from torsor.robot import Robot
@@ -17,6 +17,7 @@ from torsor.spatial import groups
 from torsor.tracing import Array
 
 _UNEVEN = 0.02  # Of a leg's length: how far the feet may be from one level, or from where they were asked to be.
+_LEAST_BEND = 0.2  # In radians. A knee that went through straight would not come back.
 _SEED = 0.3  # In radians or metres: how far each joint of a leg starts towards the middle of its range.
 _BENDING_STEPS, _LONGEST_BEND = 40, 0.3
 
@@ -31,6 +32,7 @@ class Stature(NamedTuple):
     height: float  # Of the centre of mass.
     reach: float  # How far from its place a foot can touch the ground.
     legs: Array  # (nv,): whether a velocity is one of a leg.
+    ranges: Array  # (2, nq): the joints' limits, but that the knees stay bent.
 
 
 def stature(robot: Robot, feet: Feet, posture: Any, bend: float) -> Stature:
@@ -46,8 +48,10 @@ def stature(robot: Robot, feet: Feet, posture: Any, bend: float) -> Stature:
             q = _bent(robot, tree, measured(robot.model, tree, given, q), chains, q, bend)
         q = np.clip(q, *robot.limits[:2])
     found = measured(robot.model, tree, given, q)
-    X = frame_poses(with_soles(tree, found), q, frames=[sole_frame(foot) for foot in found])
-    floors, (lengths, drops) = X[:, 2, 3] - [foot.radius for foot in found], _lengths(tree, chains, q, X)
+    tree = with_soles(tree, found)
+    X, sides = frame_poses(tree, q, frames=list(map(sole_frame, found))), _legs(tree, chains, q, found)
+    lengths, drops = np.array([(leg.length, leg.drop) for leg in sides]).T
+    floors = X[:, 2, 3] - [foot.radius for foot in found]
     if np.ptp(floors) > _UNEVEN * lengths.min():
         low, high = (found[k].frame for k in (floors.argmin(), floors.argmax()))
         raise ArgumentError(f'In the posture, "{high}" is {np.ptp(floors):.3g} m above "{low}". They must be level.')
@@ -60,7 +64,7 @@ def stature(robot: Robot, feet: Feet, posture: Any, bend: float) -> Stature:
     height, reach = float(center_of_mass(tree, q)[2]), float(np.sqrt(lengths**2 - drops**2).min())
     if height <= 0:
         raise ArgumentError("In the posture, the feet are not under the robot. Its base must have z up and x forward.")
-    return Stature(q, found, X[:, :2, 3] - middle, X[:, :3, :3], height, reach, legs)
+    return Stature(q, found, X[:, :2, 3] - middle, X[:, :3, :3], height, reach, legs, _ranges(robot, sides, q))
 
 
 def _chains(tree: Tree, frames: list[str]) -> list[list[int]]:
@@ -74,14 +78,36 @@ def _chains(tree: Tree, frames: list[str]) -> list[list[int]]:
     return chains
 
 
-def _lengths(tree: Tree, chains: list[list[int]], q: Array, X_WF: Array) -> tuple[Array, Array]:
-    """From the side: each leg's length through the joint that is furthest out of line, and its hip's height."""
-    X_WB, lengths, drops = world_poses(tree, joint_poses(tree, q)), [], []
-    for chain, foot in zip(chains, X_WF[:, :3:2, 3], strict=True):
+class _Leg(NamedTuple):
+    """As it is seen from the side."""
+
+    knee: Body
+    bend: float  # In the sense of the knee's position, and zero if the leg is straight.
+    length: float
+    drop: float  # From the hip to the ankle, or to a ball.
+
+
+def _legs(tree: Tree, chains: list[list[int]], q: Array, feet: tuple[Foot, ...]) -> list[_Leg]:
+    """The knee is the pitching joint that best halves the leg. `tree` has the soles."""
+    X_WB, legs = world_poses(tree, joint_poses(tree, q)), []
+    for chain, foot, X_WF in zip(chains, feet, frame_poses(tree, q, frames=list(map(sole_frame, feet))), strict=True):
         joints = np.array([X_WB[i][:3:2, 3] for i in chain])
-        lengths.append((np.linalg.norm(joints - joints[0], axis=1) + np.linalg.norm(joints - foot, axis=1)).max())
-        drops.append(joints[0, 1] - foot[1])
-    return np.array(lengths), np.array(drops)
+        thighs, shins = joints - joints[0], (X_WF[:3:2, 3] if foot.size is None else joints[-1]) - joints
+        pitching = np.array([X_WB[i][1, :3] @ tree.bodies[i].S[0, :3] for i in chain])
+        lengths = np.linalg.norm([thighs, shins], axis=2)
+        k = (lengths.min(axis=0) * np.abs(pitching)).argmax()
+        turn = np.arctan2(thighs[k, 1] * shins[k, 0] - thighs[k, 0] * shins[k, 1], thighs[k] @ shins[k])
+        legs.append(_Leg(tree.bodies[chain[k]], np.sign(pitching[k]) * turn, lengths[:, k].sum(), -shins[0, 1]))
+    return legs
+
+
+def _ranges(robot: Robot, legs: list[_Leg], q: Array) -> Array:
+    ranges = np.stack(robot.limits[:2])
+    for knee, bend, _, _ in legs:
+        if len(knee.S) == 1 and not knee.is_follower and bend:
+            end = q[knee.q] - np.sign(bend) * max(abs(bend) - _LEAST_BEND, 0.0)
+            ranges[int(bend < 0), knee.q] = np.clip(end, *ranges[:, knee.q])
+    return ranges
 
 
 def _bent(robot: Robot, tree: Tree, feet: tuple[Foot, ...], chains: list[list[int]], q: Array, bend: float) -> Array:
@@ -91,7 +117,7 @@ def _bent(robot: Robot, tree: Tree, feet: tuple[Foot, ...], chains: list[list[in
     """
     tree, frames = with_soles(tree, feet), [sole_frame(foot) for foot in feet]
     goals = frame_poses(tree, q, frames=frames)
-    lengths, drops = _lengths(tree, chains, q, goals)
+    lengths, drops = np.array([(leg.length, leg.drop) for leg in _legs(tree, chains, q, feet)]).T
     goals[:, 2, 3] += np.maximum(drops - bend * lengths, 0)
     bodies = [tree.bodies[i] for chain in chains for i in chain if not tree.bodies[i].is_follower]
     places, columns = ([getattr(body, kind).start for body in bodies if len(body.S) == 1] for kind in ("q", "v"))
