@@ -83,7 +83,6 @@ def test_the_zero_moment_point_is_the_centre_of_pressure_of_the_simulated_contac
         pressures.append(control.center_of_pressure(contacts.point[under], contacts.force[under]).point)
         middle = robot.integrate(q, v * sim.dt / 2), (v + handle.v) / 2, (handle.v - v) / sim.dt
         gaps.append(np.linalg.norm(control.zero_moment_point(robot, *middle).point - pressures[-1]))
-    print(max(gaps))
     assert max(gaps) < 1e-3
     assert np.ptp(pressures, axis=0)[0] > 0.1
 

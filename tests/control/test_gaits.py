@@ -78,7 +78,6 @@ def test_a_quadruped_trots_ten_metres_at_half_a_metre_a_second_and_turns(walker)
         sim.step(50)
         assert touching(sim) <= set(walker.feet)
         on_a_pair += touching(sim) in diagonals
-    print(sim["robot"].q[:3] - start[:3])
     assert np.allclose(sim["robot"].q[:3] - start[:3], [10, 0, 0], atol=0.05)
     assert on_a_pair > 320
     gait.velocity = 0.5, 0, np.pi / 6
@@ -103,7 +102,6 @@ def test_a_biped_walks_twenty_steps_on_its_soles_and_stops(walker):
         tops.append((sim["robot"].pose(walker.feet[0]) @ gait.feet[0].pose)[2, 3])
     assert gait.plan(states[-1]).steps == 20
     assert max(tops) == pytest.approx(gait.step_height, abs=2e-3)
-    print(sim["robot"].q[:3] - gait.posture[:3])
     assert np.allclose(mean_velocity(sim, gait), [0.3, 0, 0], atol=0.01)
     gait.velocity = 0, 0, 0
     sim.step(3500)

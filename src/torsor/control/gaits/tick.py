@@ -26,7 +26,7 @@ _FEELING = 2.0  # Of the ground's height, to that of the feet that bear the robo
 
 # Weights, for accelerations of points. An angle counts as the arc that it makes at the centre of mass's height.
 _BALANCE, _SWING, _POSTURE, _LEG_POSTURE = 1.0, 3.0, 3e-3, 1e-5
-_ATTITUDE = np.array([0.3, 0.3, 0.02])  # To hold the heading against a swinging leg would use up a sole's friction.
+_ATTITUDE = np.array([0.3, 0.3, 0.08])  # To hold the heading against a swinging leg would use up a sole's friction.
 
 
 def tick(
