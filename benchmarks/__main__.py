@@ -18,6 +18,7 @@ NAMES = (
     "stepping",
     "whole_body",
     "pushes",
+    "realtime",
 )
 
 

@@ -44,7 +44,7 @@ class Function:
     def __init__(
         self, program: Program, name: str, arguments: Sequence[str], results: Sequence[str], dtype: np.dtype[Any]
     ) -> None:
-        self.name, self.errors, self._program, self._dtype = identifier(name, "kernel"), program.errors, program, dtype
+        self.name, self.errors, self._program, self._dtype = name, program.errors, program, dtype
         self.type, self._suffix = ("double", "") if dtype == np.float64 else ("float", "f")
         self._count = len(arguments)
         self._arrays: list[str] = []
@@ -91,6 +91,12 @@ class Function:
         touched = ({abs(a) for _, _, operands in stage for a in operands} for stage in self._stages)
         values = self._scratch + max(map(len, touched), default=0)
         return -(-values * self._dtype.itemsize // 64) * 64 + 2 * _FRAME_BYTES
+
+    @property
+    def usual_stack_bytes(self) -> int:
+        """With the operations in the order written."""
+        values = self._scratch + max((count for _, count in self._locals), default=0)
+        return -(-values * self._dtype.itemsize // 64) * 64 + _FRAME_BYTES
 
     @property
     def has_stages(self) -> bool:
