@@ -53,8 +53,6 @@ class WithPinocchio:
             self.A[n + 16 * k : n + 16 * k + 16, loads] = np.roll(cone(foot, FRICTION)[0], 3, axis=1)
             self.lower[loads.start + 2] = 0.0
         self.upper[2 * n :] = 0.0
-        self.sense = np.zeros(2 * n + 32, np.intc)
-        self.sense[n : n + 6] = self.sense[n + nv : 2 * n] = 5
 
     def solve(self, q: np.ndarray, v: np.ndarray, targets: dict[str, np.ndarray]) -> np.ndarray:
         model, data, mass, rate = self.model, self.data, self.mass, program.RATE
@@ -91,7 +89,7 @@ class WithPinocchio:
             A[:nv, first : first + 6], A[first : first + 6, :nv] = -mass * J_sole.T, J_sole
             held = -rate * (J_sole @ v) - pin.getFrameClassicalAcceleration(model, data, sole, pin.LOCAL).vector
             lower[n + first : n + first + 6] = upper[n + first : n + first + 6] = held
-        x = daqp.solve(H, f, A, upper, lower, self.sense, primal_tol=program.TOLERANCE)[0]
+        x = daqp.solve(H, f, A, upper, lower, primal_tol=program.TOLERANCE)[0]
         return (A[:nv] @ x + bias).clip(-self.effort, self.effort)
 
 
@@ -114,7 +112,7 @@ def prepare() -> dict[str, object]:
     given = ours._defaults.copy()
     given[:2], given[4::4] = (q, v), targets.values()
     H, f, A, lower, upper = ours._kernel(*given)
-    problem, state = (H, f, A, upper, lower, (lower == upper) * np.intc(5)), gait(0.0, q, v)[1]
+    problem, state = (H, f, A, upper, lower), gait(0.0, q, v)[1]
     return locals() | {"daqp": daqp, "tolerance": program.TOLERANCE}
 
 

@@ -8,7 +8,6 @@ import torsor as ts
 from benchmarks import whole_body
 from benchmarks.walkers import BIPEDS, QUADRUPEDS
 from torsor import control
-from torsor.constraints import quadratic
 from torsor.control.stance import cone
 from torsor.simulation.standing import on_the_ground
 from torsor.spatial import rotation
@@ -129,7 +128,7 @@ def test_a_soles_cone_is_what_pyramids_at_its_corners_can_give():
 
 @BOTH
 def test_in_simulation_it_follows_a_sway_with_the_forces_that_it_planned(walker):
-    robot, body, q, targets = standing(walker)
+    robot, body, _, targets = standing(walker)
     sim, last = ts.Simulation(on_the_ground(robot, "r", ts.demos.STANDING[walker.name], friction=MU)), {}
     sway = np.array([0.02, 0.015, -0.03])
 
@@ -196,7 +195,7 @@ def test_a_foot_that_could_only_be_held_down_by_pulling_is_let_go():
 
 def test_if_the_solver_never_answers_the_robot_goes_limp(monkeypatch):
     robot, body, q, targets = standing(DOG)
-    monkeypatch.setattr(quadratic, "_solve", lambda H, f, A, lower, *_: (f * np.nan, -4, np.zeros(len(lower))))
+    monkeypatch.setattr("daqp.solve", lambda H, f, A, upper, *_, **__: (f * np.nan, 0, -4, {"lam": 0 * upper}))
     command = body.solve(q, np.ones(robot.nv), targets)
     assert command.conflict == ("the solver stalled",)
     assert np.allclose(command.torque, 0, atol=1e-9)

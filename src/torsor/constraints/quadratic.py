@@ -68,7 +68,7 @@ def _conflict(A: Array, lower: Array, upper: Array, suspects: Array, tolerance: 
     return tuple(kept)
 
 
-def solve_in_place(H: Array, f: Array, A: Array, lower: Array, upper: Array, *, tolerance: float) -> Array | None:
+def solve_unchecked(H: Array, f: Array, A: Array, lower: Array, upper: Array, tolerance: float) -> Array | None:
     """The `x` of `solve_quadratic`, for a kernel's fresh and finite results: with no copy, no check and no conflict."""
-    x, status, _ = _solve(H, f, A, lower, upper, tolerance)
+    x, _, status, _ = daqp.solve(H, f, A, upper, lower, primal_tol=tolerance)  # Equal bounds need no marking.
     return x if status > 0 else None

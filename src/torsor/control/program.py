@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torsor import tracing
-from torsor.constraints.quadratic import solve_in_place, solve_quadratic
+from torsor.constraints.quadratic import solve_unchecked, solve_quadratic
 from torsor.control.feet import Foot, with_soles
 from torsor.control.stance import Footing, cone, footing, load_count
 from torsor.dynamics.composite import mass_matrix
@@ -138,12 +138,12 @@ class Program:
         (H, f, A, lower, upper), nv, stances = matrices, self.tree.nv, self._stances
         lower, upper = lower.copy(), upper.copy()
         lower[:nv], upper[:nv] = -_FREE, _FREE
-        if (x := solve_in_place(H, f, A, lower, upper, tolerance=TOLERANCE)) is not None:
+        if (x := solve_unchecked(H, f, A, lower, upper, TOLERANCE)) is not None:
             return x
         low, high = lower[self.size :][stances], upper[self.size :][stances]
         J, held, weight = A[stances][low == high], low[low == high], _SLIPPING * H.diagonal().max()
         low[:], high[:] = -_FREE, _FREE
-        x = solve_in_place(H + weight * J.T @ J, f - weight * held @ J, A, lower, upper, tolerance=TOLERANCE)
+        x = solve_unchecked(H + weight * J.T @ J, f - weight * held @ J, A, lower, upper, TOLERANCE)
         if x is not None:
             return x
         passive = -self._needed(q, v, np.zeros(nv))

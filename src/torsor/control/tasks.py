@@ -134,7 +134,7 @@ class PostureTask(Task):
     Its settings may be `{joint: value}`, with zero for the joints that are left out.
     """
 
-    weight: Any = 1e-3
+    weight: Any = 1e-4
 
     def _shapes(self, robot: Robot) -> tuple[Shape, Shape]:
         return (robot.nq,), (robot.nv,)

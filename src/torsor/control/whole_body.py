@@ -1,13 +1,14 @@
 """Torques for all of a robot's joints at once, from weighted tasks and what its feet and motors can do."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor import tracing
-from torsor.constraints.quadratic import solve_in_place
+from torsor.constraints.quadratic import solve_unchecked
 from torsor.control.balance import checked_robot
 from torsor.control.feet import Feet, Foot, measured
 from torsor.control.program import TOLERANCE, Matrices, Program
@@ -41,12 +42,13 @@ class WholeBodyCommand:
     """If it is not, this is the fallback."""
 
     def __init__(self, program: Program, q: Any, v: Any, normals: Any, matrices: tuple[Array, ...]) -> None:
-        x = solve_in_place(*matrices, tolerance=TOLERANCE)
+        H, f, A, lower, upper = matrices
+        x = solve_unchecked(H, f, A, lower, upper, TOLERANCE)
         self.is_feasible = x is not None
         self._conflict: tuple[str, ...] | Callable[[], tuple[str, ...]] = ()
         if x is None:
-            x = program.fallback(real(q, "q"), real(v, "v"), Matrices(*matrices))
-            self._conflict = lambda: program.conflict(Matrices(*matrices))
+            unmet = Matrices(H, f, A, lower, upper)
+            x, self._conflict = program.fallback(real(q, "q"), real(v, "v"), unmet), partial(program.conflict, unmet)
         self.torque, self.acceleration, self.wrenches, self.points = program.command(q, v, normals, x)
 
     @property
@@ -119,7 +121,7 @@ class WholeBody:
         balls, if it is not level. A sole's is its own z.
         """
         given, places = self._defaults.copy(), self._places
-        given[:2] = q, v
+        given[0], given[1] = q, v
         try:
             for name, place in places.items():
                 given[place] = targets[name]
