@@ -14,10 +14,14 @@ NAMES = (
     "meshes",
     "rotations",
     "collision",
+    "ik",
+    "paths",
     "accuracy",
     "stepping",
     "whole_body",
     "pushes",
+    "retiming",
+    "optimal",
     "realtime",
 )
 
