@@ -13,13 +13,16 @@ ROUNDS = 15
 ROUND_SECONDS = 0.02
 
 
-def by_turns(statements: Sequence[str], names: dict[str, object]) -> list[float]:
-    """The median seconds for each statement over the rounds, after a first run that compiles."""
+def by_turns(statements: Sequence[str], names: dict[str, object], *, split: int = 1) -> list[float]:
+    """The median seconds for each statement over the rounds, after a first run that compiles.
+
+    `split` makes that many short rounds of each, for a ratio that must be known closely on a busy machine.
+    """
     timers = [timeit.Timer(statement, globals=names) for statement in statements]
     for timer in timers:
         timer.timeit(2)
-    counts = [max(1, round(3 * ROUND_SECONDS / timer.timeit(3))) for timer in timers]
-    rounds = [[timer.timeit(n) / n for timer, n in zip(timers, counts, strict=True)] for _ in range(ROUNDS)]
+    counts = [max(1, round(3 * ROUND_SECONDS / split / timer.timeit(3))) for timer in timers]
+    rounds = [[timer.timeit(n) / n for timer, n in zip(timers, counts, strict=True)] for _ in range(ROUNDS * split)]
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 

@@ -124,7 +124,7 @@ def main() -> None:
         "Pinocchio, NumPy and DAQP": "theirs.solve(pq, pv, targets)",
         "A tick of Walk": "gait(0.0, q, v, state)",
     }
-    ours, solver, _, theirs, _ = times = by_turns(list(statements.values()), prepare())
+    ours, solver, _, theirs, _ = times = by_turns(list(statements.values()), prepare(), split=40)
     print("\nA whole-body step for G1")
     for label, seconds in zip(statements, times, strict=True):
         print(f"{label:34}{seconds * 1e6:7.1f} µs")

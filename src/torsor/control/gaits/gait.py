@@ -40,12 +40,7 @@ class GaitPlan(NamedTuple):
 
 
 class Gait(ABC):
-    """`feet` are frames or `Foot`s, in any order. The base must float, and have z up and x forward.
-
-    `velocity` is forward, to the left, and the rate of turning, or a function of the time that gives them. With none,
-    the robot stands, and steps only to catch itself. `posture` is how it stands: a whole `q`, or `{joint: position}`.
-    If that names no joint of a leg, the legs are bent for it. `step_time` and `step_height` follow from its size.
-    """
+    """What a trot and a walk share: all but which feet step together, and their proportions."""
 
     command: WholeBodyCommand | None = None
     """That of the last tick, unless the robot had fallen."""
@@ -66,6 +61,12 @@ class Gait(ABC):
         step_time: float | None = None,
         step_height: float | None = None,
     ) -> None:
+        """`feet` are frames or `Foot`s, in any order. The base must float, and have z up and x forward.
+
+        `velocity` is forward, to the left, and the rate of turning, or a function of the time that gives them. At zero
+        the robot stands, and steps only to catch itself. `posture` is a whole `q`, or `{joint: position}`: if that
+        names no joint of a leg, the legs are bent for it. `step_time` and `step_height` follow from the robot's size.
+        """
         name, given, g = type(self).__name__, listed(feet), checked_robot(robot).gravity
         if not robot.floating:
             raise ArgumentError(f'A {name} needs a base that floats. Load "{robot.name}" with floating=True.')

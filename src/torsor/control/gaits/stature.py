@@ -1,25 +1,26 @@
 """How a robot stands, and the lengths that its gait is scaled by."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from torsor.control.feet import Feet, Foot, frame_of, listed, measured, sole_frame, with_soles
-from torsor.dynamics.composite import center_of_mass, center_of_mass_jacobian
-from torsor.dynamics.jacobians import frame_jacobians
+from torsor.dynamics.composite import center_of_mass
 from torsor.dynamics.kinematics import frame_poses, joint_poses, world_poses
 from torsor.dynamics.tree import Body, Tree, build_tree
 from torsor.errors import ArgumentError, quoted
 from torsor.model.configurations import checked_positions
+from torsor.model.parts import Frame
+from torsor.planning import inverse_kinematics
 from torsor.robot import Robot
-from torsor.spatial import groups
 from torsor.tracing import Array
 
 _UNEVEN = 0.02  # Of a leg's length: how far the feet may be from one level, or from where they were asked to be.
 _LEAST_BEND = 0.2  # In radians. A knee that went through straight would not come back.
 _SEED = 0.3  # In radians or metres: how far each joint of a leg starts towards the middle of its range.
-_BENDING_STEPS, _LONGEST_BEND = 40, 0.3
+_SHIFTS = 6
 
 
 class Stature(NamedTuple):
@@ -111,7 +112,7 @@ def _ranges(robot: Robot, legs: list[_Leg], q: Array) -> Array:
 
 
 def _bent(robot: Robot, tree: Tree, feet: tuple[Foot, ...], chains: list[list[int]], q: Array, bend: float) -> Array:
-    """By Gauss-Newton steps, the feet rise towards the base and shift until they are about the centre of mass.
+    """The feet rise towards the base, and shift until they are about the centre of mass, which moves less than they do.
 
     Each joint starts towards the middle of its range, which tells a knee which way to bend.
     """
@@ -120,22 +121,28 @@ def _bent(robot: Robot, tree: Tree, feet: tuple[Foot, ...], chains: list[list[in
     lengths, drops = np.array([(leg.length, leg.drop) for leg in _legs(tree, chains, q, feet)]).T
     goals[:, 2, 3] += np.maximum(drops - bend * lengths, 0)
     bodies = [tree.bodies[i] for chain in chains for i in chain if not tree.bodies[i].is_follower]
-    places, columns = ([getattr(body, kind).start for body in bodies if len(body.S) == 1] for kind in ("q", "v"))
-    lower, upper = (np.clip(ends[places], -np.pi, np.pi) for ends in robot.limits[:2])
-    rows = np.array([[foot.size is not None] * 3 + [True] * 3 for foot in feet])
-    q = q.copy()
-    q[places] = np.clip(q[places] + np.clip((lower + upper) / 2 + _SEED / 10 - q[places], -_SEED, _SEED), lower, upper)
-    for _ in range(_BENDING_STEPS):
-        X, J = frame_poses(tree, q, frames=frames), frame_jacobians(tree, q, frames=frames, axes="world")
+    q, places = q.copy(), [body.q.start for body in bodies if len(body.S) == 1]
+    middles = np.clip(robot.limits[:2], -np.pi, np.pi).mean(axis=0) + _SEED / 10  # A range about zero has a side too.
+    q[places] += np.clip(middles - q, -_SEED, _SEED)[places]
+    solved, joints = _with_sole_frames(robot, feet), list(dict.fromkeys(body.joint for body in bodies))
+    matches: Any = ["position" if foot.size is None else "pose" for foot in feet]
+    for _ in range(_SHIFTS):
         goals[:, :2, 3] += center_of_mass(tree, q)[:2] - goals[:, :2, 3].mean(axis=0)
-        J[:, 3:5] -= center_of_mass_jacobian(tree, q)[:2]
-        error = np.hstack([groups.log(goals[:, :3, :3] @ X[:, :3, :3].mT), (goals - X)[:, :3, 3]])[rows]
-        if np.abs(error).max() < 1e-6:
-            break
-        step = np.linalg.lstsq(J[rows][:, columns], error, rcond=1e-4)[0]
-        q[places] = np.clip(q[places] + step * min(1, _LONGEST_BEND / np.abs(step).max(initial=1e-9)), lower, upper)
-    if np.abs(error).max() > _UNEVEN * lengths.min():
+        q = np.clip(q, *robot.limits[:2])
+        reach = inverse_kinematics(solved, frames, goals, q0=q, match=matches, joints=joints, restarts=0)
+        q = np.array(reach.q)
+    if max(reach.position_error.max() / lengths.min(), reach.rotation_error.max()) > _UNEVEN:
         raise ArgumentError(
             f'No way was found to bend the legs of "{robot.name}". Give the posture in which it stands.'
         )
     return q
+
+
+def _with_sole_frames(robot: Robot, feet: tuple[Foot, ...]) -> Robot:
+    model = robot.model
+    mounts = {frame.name: (frame.link, frame.pose) for frame in model.frames}
+    soles = []
+    for foot in feet:
+        link, X_LF = mounts.get(foot.frame, (foot.frame, np.eye(4)))
+        soles.append(Frame(sole_frame(foot), link, X_LF @ foot.pose))
+    return Robot(dataclasses.replace(model, frames=(*model.frames, *soles)))
