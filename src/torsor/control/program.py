@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torsor import tracing
-from torsor.constraints.quadratic import solve_unchecked, solve_quadratic
+from torsor.constraints.quadratic import solve_quadratic, solve_unchecked
 from torsor.control.feet import Foot, with_soles
 from torsor.control.stance import Footing, cone, footing, load_count
 from torsor.dynamics.composite import mass_matrix
