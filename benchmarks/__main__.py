@@ -18,6 +18,8 @@ NAMES = (
     "paths",
     "accuracy",
     "stepping",
+    "whole_body",
+    "pushes",
     "retiming",
     "optimal",
     "realtime",

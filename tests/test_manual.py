@@ -34,6 +34,7 @@ def test_every_public_name_is_in_the_manual():
     packages += (ts.realtime,)
     packages += (ts.planning, ts.planning.costs)
     names = {name for package in packages for name in package.__all__}
+    names |= set(ts.control.__all__) | {n for n in dir(ts.control.Walk) + dir(ts.control.WholeBody) if n[0] != "_"}
     names |= {
         name
         for kind in (

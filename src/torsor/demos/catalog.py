@@ -1,5 +1,6 @@
 """All the shows. Importing a module enters its own."""
 
+from torsor.demos import legs as legs
 from torsor.demos import picking as picking
 from torsor.demos import predictive as predictive
 from torsor.demos import shows as shows
