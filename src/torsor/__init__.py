@@ -25,7 +25,7 @@ from torsor.spatial import pose
 from torsor.tracing import get_threads, set_threads
 
 if TYPE_CHECKING:
-    from torsor import collision, demos, interop, realtime
+    from torsor import collision, control, demos, interop, realtime
     from torsor.robot.logs import read_log
     from torsor.simulation.recordings import Recording
     from torsor.simulation.rigid_body import RigidBody
@@ -70,6 +70,7 @@ __all__ = [
     "World",
     "collision",
     "compile",
+    "control",
     "demos",
     "get_threads",
     "inertia",

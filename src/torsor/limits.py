@@ -73,6 +73,9 @@ MAX_DELAY_STEPS = 100_000
 # Of the factors of one island under solver="newton", at 150 bytes each. A heap of 1,000 boxes has about 400,000.
 MAX_FACTOR_BLOCKS = 2**24
 
+# A hand's patches have a few dozen points. At this many, one of a grasp's programs takes about a second.
+MAX_GRASP_CONTACTS = 10_000
+
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
 

@@ -1,4 +1,5 @@
 """All the shows. Importing a module enters its own."""
 
+from torsor.demos import handling as handling
 from torsor.demos import shows as shows
 from torsor.demos.staging import SHOWS as SHOWS

@@ -1,0 +1,1 @@
+"""Torque laws for a robot on a fixed base."""

@@ -1,0 +1,94 @@
+"""Laws that speak of joints alone."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.control.arms.following import Controller, Sampled, as_controller, motion_of, timed
+from torsor.control.arms.law import Law
+from torsor.robot import Robot
+from torsor.tracing import Array, Shape, positive
+
+KP = 400.0  # In 1/s²: an error dies away in about a quarter of a second.
+
+
+class GravityCompensation(Law):
+    """Bears the arm's weight and its joints' springs, so that it stays where it is put: τ = g(q) − damping·v.
+
+    `damping` is in N·m·s/rad or N·s/m.
+    """
+
+    def __init__(self, robot: Robot, *, damping: Any = 0.0) -> None:
+        super().__init__(robot)
+        self._damping = self._joint_gains(damping, "damping", 0.0)
+
+    def torque(self, q: ArrayLike, v: ArrayLike) -> Array:
+        """(nv,), within the effort limits."""
+        torque: Array = self._kernel(q, v)
+        return torque
+
+    def as_controller(self) -> Controller:
+        """A compiled f(t, q, v, state), for a simulated robot's `controller`."""
+        return as_controller(lambda _, q, v: self.torque(q, v))
+
+    def _shapes(self) -> dict[str, Shape]:
+        return {"q": (self._robot.nq,), "v": (self._robot.nv,)}
+
+    def _torque(self, q: Array, v: Array) -> Array:
+        return self._command(q, self._robot.gravity_torque(q), -self._passive(q, 0 * v) - self._damping * v)
+
+
+class ComputedTorque(Law):
+    """Gives the joints the acceleration `acceleration + kp·(target − q) + kd·(velocity − v)`, by inverse dynamics.
+
+    The gains are in 1/s² and 1/s, so they suit any arm. `kd` is 2·√kp unless it is given. With the `period` for
+    which each torque is held, the dynamics are taken half way through that, and the hold then causes no lag.
+    """
+
+    def __init__(self, robot: Robot, *, kp: Any = KP, kd: Any = None, period: float | None = None) -> None:
+        super().__init__(robot)
+        self._lead = 0.0 if period is None else positive(period, "period") / 2
+        self._kp = self._joint_gains(kp, "kp", KP)
+        self._kd = self._joint_gains(kd, "kd", 2 * np.sqrt(self._kp))
+
+    def torque(
+        self,
+        q: ArrayLike,
+        v: ArrayLike,
+        target: Any,
+        velocity: ArrayLike | None = None,
+        acceleration: ArrayLike | None = None,
+    ) -> Array:
+        """(nv,), within the effort limits. `target` is a `q`, which is at rest unless its rates are given."""
+        velocity = self._still if velocity is None else velocity
+        acceleration = self._still if acceleration is None else acceleration
+        torque: Array = self._kernel(q, v, self._positions(target, "target"), velocity, acceleration)
+        return torque
+
+    def as_controller(self, target: Any) -> Controller:
+        """f(t, q, v, state), for a simulated robot's `controller`.
+
+        For a `q`, or a function of the time that gives one, it is compiled. A `Trajectory` is sampled in Python.
+        """
+        shape, is_sampled = (self._robot.nq,), isinstance(target, Sampled)
+        if is_sampled:
+            motion = target.sample
+        else:
+            motion = motion_of(timed(self._positions(target, "target"), "target", shape), shape, self._robot.difference)
+
+        def torque(t: Any, q: Any, v: Any) -> Array:
+            now = motion(t)
+            return self.torque(q, v, *now[:2], (motion(t + self._lead) if self._lead else now)[2])
+
+        return as_controller(torque, compiled=not is_sampled)
+
+    def _shapes(self) -> dict[str, Shape]:
+        position, rate = (self._robot.nq,), (self._robot.nv,)
+        return {"q": position, "v": rate, "target": position, "velocity": rate, "acceleration": rate}
+
+    def _torque(self, q: Array, v: Array, target: Array, velocity: Array, acceleration: Array) -> Array:
+        a = acceleration + self._kp * self._robot.difference(q, target) + self._kd * (velocity - v)
+        if self._lead:
+            q, v = self._robot.integrate(q, self._lead * v), v + self._lead * a
+        return self._command(q, self._robot.inverse_dynamics(q, v, a), -self._passive(q, v))

@@ -1,0 +1,94 @@
+"""What the laws of an arm share: one kernel, the effort limits, and the joints' own springs and friction."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from torsor.dynamics.energy import reflected, spring_torque
+from torsor.dynamics.tree import build_tree
+from torsor.errors import ArgumentError, quoted
+from torsor.model.configurations import checked_positions, finite, per_joint, start_pose
+from torsor.robot import Robot
+from torsor.tracing import Array, Shape
+from torsor.tracing.compiled import Kernel
+
+_CREEP = 0.01  # In rad/s or m/s. Dry friction is made up for in proportion below it, so a joint at rest does not buzz.
+
+
+class Law(ABC):
+    """It never changes, keeps nothing from one call to the next, and pickles."""
+
+    def __init__(self, robot: Robot) -> None:
+        kind = type(self).__name__
+        if not isinstance(robot, Robot):
+            raise ArgumentError(f"{kind} takes a Robot, as sim[name].robot is, not {type(robot).__name__}.")
+        if robot.floating:
+            raise ArgumentError(f'{kind} is for a fixed base, but "{robot.name}" floats. Use a WholeBody for it.')
+        self._robot, self._tree = robot, build_tree(robot.model)
+        if not robot.nv:
+            raise ArgumentError(f'"{robot.name}" has no joint to control.')
+        if self._tree.actuated.sum() < robot.degrees_of_freedom:
+            passive = [joint for joint in robot.joint_names if joint not in robot.actuated]
+            raise ArgumentError(f"{kind} needs a motor for each freedom. Lock or actuate {quoted(passive)}.")
+        self._weightless, self._still = robot.place(gravity=(0, 0, 0)), np.zeros(robot.nv)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not isinstance(value, Kernel)}
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self._robot.name!r}>"
+
+    def to_c(self, *, name: str = "torque", dtype: Any = np.float64) -> str:
+        """C99 for `torque`: a pointer for each of its arguments in order, none being optional, and one for the result."""
+        return self._kernel.to_c(*map(np.zeros, self._shapes().values()), name=name, dtype=dtype)
+
+    @abstractmethod
+    def _shapes(self) -> dict[str, Shape]:
+        """Of the arguments of `_torque`."""
+
+    @abstractmethod
+    def _torque(self, *arguments: Any, **named: Any) -> Array:
+        """The law, for one traced state."""
+
+    @functools.cached_property
+    def _kernel(self) -> Kernel:
+        return Kernel(self._torque, shapes=self._shapes())
+
+    def _passive(self, q: Array, v: Array) -> Array:
+        """What springs, damping and dry friction put on the joints."""
+        sliding = np.clip(v / _CREEP, -1, 1)
+        drag = reflected(self._tree, "damping") * v + reflected(self._tree, "friction") * sliding
+        torque: Array = spring_torque(self._tree, q) - drag
+        return torque
+
+    def _response(self, q: Array, force: Array) -> Array:
+        """M⁻¹·force for each row of `force`, with any loops kept closed."""
+        return self._weightless.forward_dynamics(q, self._still, force)
+
+    def _command(self, q: Array, motion: Array, force: Array) -> Array:
+        """The motors' torques, within their limits. `motion` is of inverse dynamics, and `force` is on any joint."""
+        if self._robot.loops:
+            force = self._weightless.inverse_dynamics(q, self._still, self._response(q, force))
+        tau, effort = motion + force, self._robot.limits.effort
+        # Unlike np.clip in a kernel or fmin in C, these comparisons never turn a NaN into a full torque.
+        limited: Array = np.where(tau > effort, effort, np.where(tau < -effort, -effort, tau)) * self._tree.actuated
+        return limited
+
+    def _joint_gains(self, value: Any, name: str, default: Any) -> Array:
+        """`default` is for `None`, and for the joints that `{joint: gain}` leaves out."""
+        given = {} if value is None else value
+        return nonnegative(per_joint(self._robot.model, given, name, default + self._still), name)
+
+    def _positions(self, value: Any, name: str) -> Any:
+        """A `q`. Joints that `{joint: position}` leaves out are where a simulation starts."""
+        model = self._robot.model
+        return checked_positions(model, value, name, start_pose(model)) if isinstance(value, Mapping) else value
+
+
+def nonnegative(numbers: Array, name: str) -> Array:
+    if (finite(numbers, name) < 0).any():
+        raise ArgumentError(f"{name} cannot be negative, but is {numbers.min():g}.")
+    return np.array(numbers)

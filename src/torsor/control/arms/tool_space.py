@@ -1,0 +1,151 @@
+"""What the laws for a tool share. They differ in the wrench with which they answer its error."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.control.arms.apparent import bounded_mobility, least_mobility, whitening
+from torsor.control.arms.following import Controller, Motion, Sampled, as_controller, motion_of, of_time, timed
+from torsor.control.arms.law import Law, nonnegative
+from torsor.dynamics.kinematics import Axes
+from torsor.dynamics.manipulability import ROWS, Part
+from torsor.errors import ArgumentError, quoted
+from torsor.model.configurations import checked_positions, fitted, start_pose
+from torsor.robot import Robot
+from torsor.spatial import rotation
+from torsor.spatial.transforms import checked_pose
+from torsor.spatial.vectors import join
+from torsor.tracing import Array, Shape
+
+POSTURE_KP = 25.0
+_TARGETS = {"full": (4, 4), "linear": (3,), "angular": (3, 3)}
+
+
+class Tool(NamedTuple):
+    """In the law's axes, and only the rows of its part."""
+
+    turn: Array  # Takes rows in the world's axes to these.
+    J: Array
+    mobility: Array  # J·M⁻¹·Jᵀ, kept from being singular.
+    inertia: Array  # Λ, its inverse.
+
+
+class ToolLaw(Law):
+    """τ = M·a₀ + bias + Jᵀ·(Λ·(acceleration − J·a₀ − J̇·v) + feedback − wrench), after Khatib (1987).
+
+    The posture asks for a₀. What of that would move the tool is taken away again, so it acts in the null space alone.
+    """
+
+    def __init__(
+        self, robot: Robot, frame: str, part: Part, axes: Axes, posture: Any, posture_kp: Any, posture_kd: Any
+    ) -> None:
+        super().__init__(robot)
+        for name, value, valid in (("part", part, ROWS), ("axes", axes, ("world", "local"))):
+            if not isinstance(value, str) or value not in valid:
+                raise ArgumentError(f"{name} must be one of {quoted(valid)}, not {value!r}.")
+        if not isinstance(frame, str):
+            raise ArgumentError(f"A tool is given by the name of one frame, not by {frame!r}.")
+        self._frame, self._part, self._rows, self._is_local = frame, part, ROWS[part], axes == "local"
+        start = start_pose(robot.model)
+        self._least, self._nothing = least_mobility(self._tree, start, frame)[self._rows], np.zeros(6)[self._rows]
+        self._posture = None if posture is None else checked_positions(robot.model, posture, "posture", start)
+        self._posture_kp = self._joint_gains(posture_kp, "posture_kp", POSTURE_KP)
+        self._posture_kd = self._joint_gains(posture_kd, "posture_kd", 2 * np.sqrt(self._posture_kp))
+
+    def torque(
+        self,
+        q: ArrayLike,
+        v: ArrayLike,
+        target: ArrayLike,
+        velocity: ArrayLike | None = None,
+        acceleration: ArrayLike | None = None,
+        *,
+        wrench: ArrayLike | None = None,
+    ) -> Array:
+        """(nv,), within the effort limits. The target, which is at rest unless its rates are given, is in the world.
+
+        `wrench` is what the surroundings are to put on the tool, in the law's axes: the tool pushes with its opposite.
+        """
+        nothing = self._nothing
+        velocity = nothing if velocity is None else velocity
+        acceleration = nothing if acceleration is None else acceleration
+        torque: Array = self._kernel(q, v, target, velocity, acceleration, nothing if wrench is None else wrench)
+        return torque
+
+    def as_controller(self, target: Any, *, wrench: Any = None) -> Controller:
+        """f(t, q, v, state), for a simulated robot's `controller`.
+
+        For constants and functions of the time it is compiled. A `Trajectory` is sampled in Python.
+        """
+        is_compiled = not isinstance(target, Sampled)
+        motion, load = self._plan(target, wrench, is_compiled=is_compiled)
+        return as_controller(lambda t, q, v: self.torque(q, v, *motion(t), wrench=load(t)), compiled=is_compiled)
+
+    @abstractmethod
+    def _feedback(self, tool: Tool, offset: Array, lag: Array) -> Array:
+        """The wrench for a tool that is so far behind its target, and so much slower."""
+
+    def _shapes(self) -> dict[str, Shape]:
+        state = {"q": (self._robot.nq,), "v": (self._robot.nv,), "target": _TARGETS[self._part]}
+        return {**state, **dict.fromkeys(("velocity", "acceleration", "wrench"), self._nothing.shape)}
+
+    def _torque(self, q: Array, v: Array, target: Array, velocity: Array, acceleration: Array, wrench: Array) -> Array:
+        robot, tool = self._robot, self._tool(q)
+        away = 0.0 if self._posture is None else robot.difference(q, self._posture)
+        a = self._posture_kp * away - self._posture_kd * v
+        motion = robot.inverse_dynamics(q, v, a)
+        if robot.loops:  # They allow only a part of the posture's acceleration.
+            a = robot.forward_dynamics(q, v, motion)
+        lacking = tool.turn @ (acceleration - robot.acceleration(q, v, a, self._frame)[self._rows])
+        offset = tool.turn @ self._difference(self._part_of(robot.pose(q, self._frame)), target)
+        F = tool.inertia @ lacking + self._feedback(tool, offset, tool.turn @ velocity - tool.J @ v) - wrench
+        return self._command(q, motion, F @ tool.J - self._passive(q, v))
+
+    def _tool(self, q: Array) -> Tool:
+        R_FW = self._robot.pose(q, self._frame)[:3, :3].T if self._is_local else np.eye(3)
+        turn = np.block([[R_FW, 0 * R_FW], [0 * R_FW, R_FW]])[self._rows, self._rows]
+        J = turn @ self._robot.jacobian(q, self._frame)[self._rows]
+        mobility = bounded_mobility(J @ self._response(q, J).T, self._least)
+        W = whitening(mobility)
+        return Tool(turn, J, mobility, W.T @ W)
+
+    def _part_of(self, X: Array) -> Array:
+        return {"full": X, "linear": X[:3, 3], "angular": X[:3, :3]}[self._part]
+
+    def _difference(self, start: Array, end: Array) -> Array:
+        """From one target to another, in the world's axes."""
+        if self._part == "linear":
+            return end - start
+        turn = rotation.log(end[:3, :3] @ start[:3, :3].T)
+        return turn if self._part == "angular" else join(turn, end[:3, 3] - start[:3, 3])
+
+    def _row_gains(self, value: Any, name: str) -> Array:
+        return nonnegative(fitted(value, name, self._nothing.shape), name)
+
+    def _plan(self, target: Any, wrench: Any, *, is_compiled: bool) -> tuple[Motion, Callable[[Any], Any]]:
+        """The target's motion and the wrench, as functions of a time that is traced, or else of numbers."""
+        shape = _TARGETS[self._part]
+        load = timed(self._nothing if wrench is None else wrench, "wrench", self._nothing.shape)
+        if isinstance(target, Sampled):
+            return self._sampled(target), of_time(load)
+        if self._part == "full" and not callable(target):
+            target = checked_pose(np.nan if target is None else target, "target")
+        motion = motion_of(timed(target, "target", shape), shape, self._difference)
+        return (motion, load) if is_compiled else (of_time(motion), of_time(load))
+
+    def _sampled(self, trajectory: Sampled) -> Motion:
+        """It is of points for the linear part, and otherwise of the robot's `q`."""
+        robot, frame, found = self._robot, self._frame, trajectory.sample(0.0)[0].shape
+        kind, shape = ("points", (3,)) if self._part == "linear" else ("the robot's q", (robot.nq,))
+        if found != shape:
+            raise ArgumentError(f'With part="{self._part}", a trajectory is of {kind}, of shape {shape}, not {found}.')
+
+        def motion(t: Any) -> tuple[Array, Array, Array]:
+            q, v, a = trajectory.sample(t)
+            X, V, A = robot.pose(q, frame), robot.velocity(q, v, frame), robot.acceleration(q, v, a, frame)
+            return (X if self._part == "full" else X[..., :3, :3]), V[..., self._rows], A[..., self._rows]
+
+        return trajectory.sample if self._part == "linear" else motion

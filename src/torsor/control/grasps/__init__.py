@@ -1,0 +1,1 @@
+"""What a set of contacts can hold."""
