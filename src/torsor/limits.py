@@ -76,6 +76,9 @@ MAX_FACTOR_BLOCKS = 2**24
 # A hand's patches have a few dozen points. At this many, one of a grasp's programs takes about a second.
 MAX_GRASP_CONTACTS = 10_000
 
+# Of all the hulls that are built for a grasp's quality: about ten seconds. Five fingers need under a tenth of that.
+MAX_GRASP_FACETS = 500_000
+
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
 

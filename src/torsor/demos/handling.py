@@ -68,7 +68,7 @@ def _wipe() -> Staged:
         ]
 
     sim = _standing(robot, DOWNWARD, furnish)
-    law = HybridForce(robot, "tip", normal, kp=2500.0)
+    law = HybridForce(robot, "tip", normal, stiffness=[30, 30, 30, 5000, 5000, 5000])
     sim["arm"].controller(law.as_controller(path, wrench=[0, 0, 0, *(10 * normal)]))
     return sim, judge
 
@@ -111,7 +111,9 @@ def _grasp() -> Staged:
         p_HB = np.einsum("tij,ti->tj", X_WH[:, :3, :3], run["box"].q[held, :3] - X_WH[:, :3, 3])
         rise = run["box"].q[-1, 2] - p_WG[2]
         return [
-            Check(f"How far the box slips at a squeeze of {squeeze:.1f} N", np.ptp(p_HB[:, ::2], axis=0).max(), 1e-5, "m"),
+            Check(
+                f"How far the box slips at a squeeze of {squeeze:.1f} N", np.ptp(p_HB[:, ::2], axis=0).max(), 1e-5, "m"
+            ),
             Check("How far it ends from 0.15 m up", rise - 0.15, 2e-3, "m"),
             _effort(run, robot),
         ]

@@ -8,9 +8,9 @@ from torsor.errors import ArgumentError
 from torsor.spatial.inertias import rigid_parts
 from torsor.spatial.singular import left_singular
 from torsor.spatial.vectors import symmetric
-from torsor.tracing import Array, epsilon
+from torsor.tracing import Array, epsilon, may_be_nonzero
 
-_HEAVIEST = 10.0  # The most that a tool may seem to weigh, over the mass of all that moves.
+_HEAVIEST = 20.0  # The most that a tool may seem to weigh, over the mass of all that moves.
 
 
 def least_mobility(tree: Tree, q: Array, frame: str) -> Array:
@@ -29,22 +29,22 @@ def least_mobility(tree: Tree, q: Array, frame: str) -> Array:
     return np.repeat([1 / (turning or moving), 1 / moving], 3) / _HEAVIEST
 
 
-def bounded_mobility(A: Array, least: Array) -> Array:
-    """The inverse inertia A = J·M⁻¹·Jᵀ, raised so that no direction has less than `least` gives it.
+def apparent_inertia(A: Array, least: Array) -> tuple[Array, Array, Array]:
+    """For the mobility A = J·M⁻¹·Jᵀ: A raised so that no direction has less than `least`, the inertia Λ, and δ.
 
     In units of `least`, 1/trace(A⁻¹) is at most A's smallest eigenvalue, and close to it near a singularity. What that
-    lacks of 1 is added, as in damped least squares. So away from a singularity A is left exactly as it is.
+    lacks of 1 is δ, so away from one δ is 0 and Λ is exactly A⁻¹. With B = (A + δ)⁻¹, Λ = B·(1 + δB − 2·(δB)²). That
+    is right to second order in the directions that are left, and fades to nothing in those that are being lost.
     """
-    A = symmetric(A)
+    is_held = ~may_be_nonzero(np.diagonal(A))  # As across a planar arm's plane. That is no singularity.
+    A = symmetric(A) + np.diag(1e3 * least * is_held)
     rounding = 100 * epsilon(A) * np.diagonal(A) + 1e-6 * least
-    smallest = 1 / (np.sum(whitening(A + np.diag(rounding)) ** 2, axis=0) @ least)
-    raised: Array = A + np.diag(np.maximum(1 - smallest, 0) * (least + rounding))
-    return raised
-
-
-def whitening(A: Array) -> Array:
-    """The triangle W such that Wᵀ·W = A⁻¹."""
-    return np.linalg.inv(np.linalg.cholesky(A))
+    smallest = 1 / (np.diagonal(_inverse(A + np.diag(rounding))) @ least)
+    lack = np.maximum(1 - smallest, 0)
+    delta = lack * (least + rounding)
+    B = _inverse(A + np.diag(delta))
+    BB = symmetric((B * delta) @ B)
+    return A + np.diag(delta), B + BB - 2 * symmetric((B * delta) @ BB), lack
 
 
 def critical_damping(A: Array, root: Array) -> Array:
@@ -54,3 +54,9 @@ def critical_damping(A: Array, root: Array) -> Array:
     shapes = modes @ np.linalg.inv(C)
     damping: Array = shapes.T @ (2 * frequencies[:, None] * shapes)
     return damping
+
+
+def _inverse(A: Array) -> Array:
+    """Of a positive definite matrix, with no pivoting."""
+    W = np.linalg.inv(np.linalg.cholesky(A))
+    return symmetric(W.T @ W)

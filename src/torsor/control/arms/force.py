@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor.control.arms.following import Controller
-from torsor.control.arms.joint_space import KP
-from torsor.control.arms.motion import OperationalSpace
+from torsor.control.arms.motion import Impedance
 from torsor.control.arms.tool_space import POSTURE_KP, Tool
 from torsor.dynamics.kinematics import Axes
 from torsor.dynamics.manipulability import Part
@@ -19,11 +18,11 @@ from torsor.tracing import Array, fixed, positive, real
 from torsor.tracing.compiled import Kernel
 
 
-class HybridForce(OperationalSpace):
-    """Along `directions` it pushes with the opposite of `wrench`, by τ = JᵀF. Across them it follows the target.
+class HybridForce(Impedance):
+    """Along `directions` it pushes with the opposite of `wrench`, by τ = JᵀF. Across them it is an `Impedance`.
 
     A direction is three numbers for a force, or six for any wrench, and there may be a row for each of several. Along
-    them the target's position counts for nothing, and `kd` keeps a tool that touches nothing at a steady speed.
+    them the target's position counts for nothing, and the damping keeps a tool that touches nothing at a steady speed.
     """
 
     def __init__(
@@ -32,8 +31,8 @@ class HybridForce(OperationalSpace):
         frame: str,
         directions: ArrayLike,
         *,
-        kp: Any = KP,
-        kd: Any = None,
+        stiffness: Any,
+        damping: Any = None,
         ki: float = 20.0,
         part: Part = "full",
         axes: Axes = "world",
@@ -42,7 +41,7 @@ class HybridForce(OperationalSpace):
         posture_kd: Any = None,
     ) -> None:
         resting = {"posture": posture, "posture_kp": posture_kp, "posture_kd": posture_kd}
-        super().__init__(robot, frame, kp=kp, kd=kd, part=part, axes=axes, **resting)
+        super().__init__(robot, frame, stiffness=stiffness, damping=damping, part=part, axes=axes, **resting)
         self._ki, self._forced = positive(ki, "ki"), _projector(directions, len(self._nothing))
         self._free = np.eye(len(self._nothing)) - self._forced
 
@@ -79,21 +78,16 @@ class HybridForce(OperationalSpace):
 
         return controller
 
-    def _feedback(self, tool: Tool, offset: Array, lag: Array) -> Array:
-        """The motion's part is projected again after Λ. Otherwise the effort against friction would press or lift."""
-        wanted = self._kp * (self._free @ offset) + self._kd * (self._free @ lag)
-        wrench: Array = self._free @ (tool.inertia @ (self._free @ wanted)) + self._braking(tool, lag)
-        return wrench
-
-    def _braking(self, tool: Tool, lag: Array) -> Array:
-        wrench: Array = self._forced @ (tool.inertia @ (self._forced @ (self._kd * (self._forced @ lag))))
-        return wrench
+    def _gains(self, tool: Tool) -> tuple[Array, Array]:
+        """Nothing crosses between the two sets of directions, or the effort against friction would press or lift."""
+        (K, D), free, forced = super()._gains(tool), self._free, self._forced
+        return free @ K @ free, free @ D @ free + forced @ D @ forced
 
     @functools.cached_property
     def _correcting(self) -> Kernel:
         def correction_rate(q: Array, v: Array, wrench: Array, measured: Array, velocity: Array) -> Array:
             tool = self._tool(q)
-            expected = wrench - self._braking(tool, tool.turn @ velocity - tool.J @ v)
+            expected = wrench - self._gains(tool)[1] @ (tool.turn @ velocity - tool.J @ v)
             rate: Array = self._ki * (self._forced @ (expected - measured))
             return rate
 

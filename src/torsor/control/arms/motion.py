@@ -38,9 +38,8 @@ class OperationalSpace(ToolLaw):
         self._kp = self._row_gains(kp, "kp")
         self._kd = 2 * np.sqrt(self._kp) if kd is None else self._row_gains(kd, "kd")
 
-    def _feedback(self, tool: Tool, offset: Array, lag: Array) -> Array:
-        wrench: Array = tool.inertia @ (self._kp * offset + self._kd * lag)
-        return wrench
+    def _gains(self, tool: Tool) -> tuple[Array, Array]:
+        return tool.inertia * self._kp, tool.inertia * self._kd
 
 
 class Impedance(ToolLaw):
@@ -79,10 +78,8 @@ class Impedance(ToolLaw):
             raise ArgumentError(f"{name} must be symmetric with no negative eigenvalue, or it would give out energy.")
         return K.copy()
 
-    def _feedback(self, tool: Tool, offset: Array, lag: Array) -> Array:
-        damping = self._damping
-        if damping is None:
-            values, vectors = np.linalg.eigh(self._stiffness)
-            damping = critical_damping(tool.mobility, vectors * np.sqrt(np.maximum(values, 0)))
-        wrench: Array = self._stiffness @ offset + damping @ lag
-        return wrench
+    def _gains(self, tool: Tool) -> tuple[Array, Array]:
+        if self._damping is not None:
+            return self._stiffness, self._damping
+        values, vectors = np.linalg.eigh(self._stiffness)
+        return self._stiffness, critical_damping(tool.mobility, vectors * np.sqrt(np.maximum(values, 0)))

@@ -1,4 +1,4 @@
-"""What the laws for a tool share. They differ in the wrench with which they answer its error."""
+"""What the laws for a tool share. They differ in the stiffness and damping with which they answer its error."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torsor.control.arms.apparent import bounded_mobility, least_mobility, whitening
+from torsor.control.arms.apparent import apparent_inertia, least_mobility
 from torsor.control.arms.following import Controller, Motion, Sampled, as_controller, motion_of, of_time, timed
 from torsor.control.arms.law import Law, nonnegative
 from torsor.dynamics.kinematics import Axes
@@ -21,6 +21,7 @@ from torsor.spatial.vectors import join
 from torsor.tracing import Array, Shape
 
 POSTURE_KP = 25.0
+_SINGULAR_KD = 100.0  # In 1/s, on motion that the tool no longer feels. It calms an arm that is pulled straight.
 _TARGETS = {"full": (4, 4), "linear": (3,), "angular": (3, 3)}
 
 
@@ -30,11 +31,12 @@ class Tool(NamedTuple):
     turn: Array  # Takes rows in the world's axes to these.
     J: Array
     mobility: Array  # J·M⁻¹·Jᵀ, kept from being singular.
-    inertia: Array  # Λ, its inverse.
+    inertia: Array  # Λ: its inverse, but for directions that are being lost.
+    nearness: Array  # To a singularity: 0 away from one, and 1 at it.
 
 
 class ToolLaw(Law):
-    """τ = M·a₀ + bias + Jᵀ·(Λ·(acceleration − J·a₀ − J̇·v) + feedback − wrench), after Khatib (1987).
+    """τ = M·a₀ + bias + Jᵀ·(Λ·(acceleration − J·a₀ − J̇·v) + K·offset + D·lag − wrench), after Khatib (1987).
 
     The posture asks for a₀. What of that would move the tool is taken away again, so it acts in the null space alone.
     """
@@ -85,8 +87,8 @@ class ToolLaw(Law):
         return as_controller(lambda t, q, v: self.torque(q, v, *motion(t), wrench=load(t)), compiled=is_compiled)
 
     @abstractmethod
-    def _feedback(self, tool: Tool, offset: Array, lag: Array) -> Array:
-        """The wrench for a tool that is so far behind its target, and so much slower."""
+    def _gains(self, tool: Tool) -> tuple[Array, Array]:
+        """The matrices that take the tool's offset from its target, and its lack of speed, to a wrench."""
 
     def _shapes(self) -> dict[str, Shape]:
         state = {"q": (self._robot.nq,), "v": (self._robot.nv,), "target": _TARGETS[self._part]}
@@ -95,22 +97,24 @@ class ToolLaw(Law):
     def _torque(self, q: Array, v: Array, target: Array, velocity: Array, acceleration: Array, wrench: Array) -> Array:
         robot, tool = self._robot, self._tool(q)
         away = 0.0 if self._posture is None else robot.difference(q, self._posture)
-        a = self._posture_kp * away - self._posture_kd * v
+        a = self._posture_kp * away - (self._posture_kd + _SINGULAR_KD * tool.nearness) * v
         motion = robot.inverse_dynamics(q, v, a)
         if robot.loops:  # They allow only a part of the posture's acceleration.
             a = robot.forward_dynamics(q, v, motion)
         lacking = tool.turn @ (acceleration - robot.acceleration(q, v, a, self._frame)[self._rows])
         offset = tool.turn @ self._difference(self._part_of(robot.pose(q, self._frame)), target)
-        F = tool.inertia @ lacking + self._feedback(tool, offset, tool.turn @ velocity - tool.J @ v) - wrench
-        return self._command(q, motion, F @ tool.J - self._passive(q, v))
+        K, D = self._gains(tool)
+        F = tool.inertia @ lacking + D @ (tool.turn @ velocity - tool.J @ v) - wrench
+        # A far target's pull is scaled to what the motors can give. It keeps its direction, and cannot drown the damping.
+        pull = (K @ offset) @ tool.J
+        pull = pull / np.maximum(np.max(abs(pull) * (self._tree.actuated / robot.limits.effort)), 1)
+        return self._command(q, motion, pull + F @ tool.J - self._passive(q, v))
 
     def _tool(self, q: Array) -> Tool:
         R_FW = self._robot.pose(q, self._frame)[:3, :3].T if self._is_local else np.eye(3)
         turn = np.block([[R_FW, 0 * R_FW], [0 * R_FW, R_FW]])[self._rows, self._rows]
         J = turn @ self._robot.jacobian(q, self._frame)[self._rows]
-        mobility = bounded_mobility(J @ self._response(q, J).T, self._least)
-        W = whitening(mobility)
-        return Tool(turn, J, mobility, W.T @ W)
+        return Tool(turn, J, *apparent_inertia(J @ self._response(q, J).T, self._least))
 
     def _part_of(self, X: Array) -> Array:
         return {"full": X, "linear": X[:3, 3], "angular": X[:3, :3]}[self._part]

@@ -13,6 +13,7 @@ from torsor.tracing import Array
 
 _TWISTS = np.array([[1.0, 0, 0, 1], [1.0, 0, 0, -1]])
 _CLEAR = 1e-6  # An effort of about 1 is inside its cone if it is this far from the edge.
+_FLAT = 1e-3  # In radians: normals of a pad that differ by less are parallel.
 
 
 class Cones(NamedTuple):
@@ -26,7 +27,8 @@ class Cones(NamedTuple):
         values = np.linalg.svd(np.hstack(list(self.wrenches)), compute_uv=False)
         if len(values) < 6 or values[5] < _CLEAR * values[0]:
             return False
-        return -self._solve(-1, np.zeros(6), squeeze=(1, 0), margin=np.ones(len(self.fingers))).value > _CLEAR
+        apart = self._replace(fingers=np.arange(len(self.fingers)))
+        return -apart._solve(-1, np.zeros(6), squeeze=(1, 0), margin=1.0).value > _CLEAR
 
     def least_squeeze(self, load: Array) -> Least:
         return self._solve(1, load, squeeze=(0, 1))
@@ -48,20 +50,36 @@ class Cones(NamedTuple):
         """Minimises sign·s, over the efforts and s.
 
         They balance load + s·direction, no finger presses by more than squeeze[0] + s·squeeze[1], and each is
-        s·margin inside its cone.
+        s·margin inside its cone. The other unknowns are the amounts of each of `_pressures`.
         """
         from scipy import sparse
 
         count, fingers = len(self.fingers), int(self.fingers.max()) + 1
         each, inside = sparse.identity(count), -np.broadcast_to(margin, count)[:, None]
-        pressing = sparse.coo_matrix((np.ones(count), (self.fingers, 4 * np.arange(count))), (fingers, 4 * count))
+        owners = sparse.coo_matrix((np.ones(count), (np.arange(count), self.fingers)))
+        normal, pressures = sparse.kron(each, np.eye(1, 4)), self._pressures(owners)
         blocks = [
-            [np.hstack(list(self.wrenches)), np.broadcast_to(direction, 6)[:, None]],
-            [-pressing, np.full((fingers, 1), squeeze[1])],
-            [sparse.kron(each, _TWISTS), np.repeat(inside, 2, axis=0)],
-            [sparse.kron(each, np.eye(3, 4)), np.kron(inside, np.eye(3, 1))],
+            [np.hstack(list(self.wrenches)), None, np.broadcast_to(direction, 6)[:, None]],
+            [normal, -pressures, None],
+            [-owners.T @ normal, None, np.full((fingers, 1), squeeze[1])],
+            [sparse.kron(each, _TWISTS), None, np.repeat(inside, 2, axis=0)],
+            [sparse.kron(each, np.eye(3, 4)), None, np.kron(inside, np.eye(3, 1))],
         ]
-        A = sparse.bmat([[sparse.coo_matrix(block, dtype=float) for block in row] for row in blocks])
-        b = np.concatenate([load, np.full(fingers, squeeze[0]), np.zeros(5 * count)])
-        value, x = solve_conic(np.append(np.zeros(4 * count), sign), A, b, 6, fingers + 2 * count, [3] * count)
-        return Least(value, None if x is None else x[:-1].reshape(count, 4))
+        A = sparse.bmat([[M if M is None else sparse.coo_matrix(M, dtype=float) for M in row] for row in blocks])
+        b = np.concatenate([load, np.zeros(count), np.full(fingers, squeeze[0]), np.zeros(5 * count)])
+        cost = np.append(np.zeros(A.shape[1] - 1), sign)
+        value, x = solve_conic(cost, A, b, 6 + count, fingers + 2 * count, [3] * count)
+        return Least(value, None if x is None else x[: 4 * count].reshape(count, 4))
+
+    def _pressures(self, owners: Any) -> Any:
+        """Columns that span the normal forces which can arise: a finger presses evenly, and the object may tilt on it.
+
+        A finger cannot choose which of its points bear the load. If it could, a pad that is pulled and twisted at once
+        would seem to hold a quarter more than it does.
+        """
+        from scipy import sparse
+
+        sinking = self.wrenches[..., 0]  # Of each point along its normal, for each motion of the object.
+        uneven = sinking - owners @ (owners.T @ sinking / np.bincount(self.fingers)[:, None])
+        patterns, sizes, _ = np.linalg.svd(uneven, full_matrices=False)
+        return sparse.hstack([owners, sparse.coo_matrix(patterns[:, sizes > _FLAT * np.sqrt(len(sinking))])])

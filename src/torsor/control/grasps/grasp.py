@@ -14,6 +14,7 @@ from torsor.errors import ArgumentError, RobotPhysicsError, suggestion
 from torsor.limits import MAX_GRASP_CONTACTS
 from torsor.model.configurations import finite, fitted
 from torsor.records import read_only
+from torsor.simulation.observing import ContactForces
 from torsor.spatial.vectors import across, dot, join, skew
 from torsor.tracing import Array, fixed, operands, positive, real
 
@@ -32,7 +33,7 @@ class Grasp:
     """Contacts at `points`, with `normals` into the object. Wrenches act on that, and are `[τ, f]` about `center`.
 
     `friction` and `torsional_friction` are one number or one for each contact. `fingers` has a label for each, and
-    those that share one share a finger. A squeeze is the most normal force that any one finger puts on the object.
+    those that share one are a rigid pad. A squeeze is the most normal force that any one finger puts on the object.
     """
 
     def __init__(
@@ -64,6 +65,7 @@ class Grasp:
         self._middle = self._points.mean(axis=0)
         self._size = float(max(np.abs(self._points - self._middle).max(), self._torsional.max()) or 1.0)
         self._cones = Cones(self._wrenches(self._middle, self._size), self._fingers)
+        self._measured: Array | None = None
 
     @staticmethod
     def from_contacts(
@@ -78,7 +80,7 @@ class Grasp:
         """Of a world's or a simulation's contacts with one body or link, within `margin`. Each other link is a finger."""
         if not isinstance(contacts, Contacts):
             raise ArgumentError(f"contacts must be those of sim.contacts(), not {type(contacts).__name__}.")
-        if len(np.unique(getattr(contacts, "world", 0))) > 1:
+        if isinstance(contacts, ContactForces) and len(np.unique(contacts.world)) > 1:
             raise ArgumentError("These contacts are of several worlds. Give Grasp the points and normals of one.")
         is_near = contacts.distance <= fixed(margin, "margin", ())
         rows, sides = np.nonzero((contacts.bodies == str(body)) & is_near[:, None])
@@ -88,9 +90,12 @@ class Grasp:
             raise ArgumentError(f'Nothing touches "{body}".{advice}')
         points, normals = contacts.point[rows], contacts.normal[rows] * (2 * sides - 1)[:, None]
         fingers = contacts.bodies[rows, 1 - sides]
-        return Grasp(
+        grasp = Grasp(
             points, normals, friction=friction, torsional_friction=torsional_friction, center=center, fingers=fingers
         )
+        if isinstance(contacts, ContactForces):
+            grasp._measured = contacts.force[rows] * (2 * sides - 1)[:, None]
+        return grasp
 
     def __repr__(self) -> str:
         return f"<Grasp: {len(self._points)} contacts of {self._fingers.max() + 1} fingers>"
@@ -104,6 +109,11 @@ class Grasp:
         return read_only(self._normals)
 
     @property
+    def forces(self) -> Array | None:
+        """(contacts, 3): those on the object, if the contacts were a simulation's."""
+        return None if self._measured is None else read_only(self._measured)
+
+    @property
     def matrix(self) -> Array:
         """(6, 3·contacts): G, which takes the contacts' forces to their wrench. Gᵀ takes a motion to their velocities."""
         return read_only(np.hstack([np.vstack([skew(p - self._center), np.eye(3)]) for p in self._points]))
@@ -113,14 +123,16 @@ class Grasp:
         """Whether it can bear any load, if it squeezes hard enough."""
         return self._cones.is_closed()
 
-    def quality(self, *, length: float | None = None) -> float:
+    def quality(self, *, length: float | None = None, tolerance: float = 0.01) -> float:
         """Ferrari and Canny's: the least wrench that breaks it if the normal forces sum to 1. It is 0 without closure.
 
         Torques are divided by `length`, which is the farthest contact's distance from `center` unless it is given.
+        The result is too large by at most the share `tolerance`.
         """
+        share = positive(tolerance, "tolerance")
         farthest = float(np.linalg.norm(self._points - self._center, axis=1).max()) or 1.0
         wrenches = self._wrenches(self._center, farthest if length is None else positive(length, "length"))
-        return largest_ball(wrenches) if self.has_force_closure else 0.0
+        return largest_ball(wrenches, share) if self.has_force_closure else 0.0
 
     def least_squeeze(self, load: ArrayLike) -> Array:
         """In newtons: the least that holds a wrench, or inf if none does."""

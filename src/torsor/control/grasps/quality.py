@@ -2,34 +2,38 @@
 
 import numpy as np
 
+from torsor.errors import ArgumentError
+from torsor.limits import MAX_GRASP_FACETS
 from torsor.tracing import Array
 
-TOLERANCE = 1e-3
-_ROUNDS = 100
 _FACETS = 32  # The nearest, which are pushed out in each round.
 
 
-def largest_ball(wrenches: Array) -> float:
+def largest_ball(wrenches: Array, tolerance: float) -> float:
     """Its radius, for the (contacts, 6, 4) of `Cones` that are closed, and normal forces that sum to 1.
 
     A polytope grows inside the true hull, towards its nearest facets. Their distance is a bound from below, and the
-    hull's own reach along their normals is one from above. That is the result, once they are within `TOLERANCE`.
+    hull's own reach along their normals is one from above. That is the result, once they are within `tolerance`.
     """
     from scipy.spatial import ConvexHull
 
-    points, upper = _spanning(wrenches), np.inf
-    for _ in range(_ROUNDS):
+    points, upper, facets = _spanning(wrenches), np.inf, 0
+    while facets < MAX_GRASP_FACETS:
         # Many points of one cone lie in a plane. Qhull's joggle, which is seeded, spares it from merging facets.
         planes = ConvexHull(points, qhull_options="QJ").equations
-        planes = planes[np.argsort(-planes[:, 6], kind="stable")[: 50 * _FACETS]]
+        facets += len(planes)
+        planes = planes[np.argsort(-planes[:, 6], kind="stable")[: 10 * _FACETS]]
         reach, farthest = _support(wrenches, planes[:, :6])
         upper = min(upper, float(reach.min()))
-        (short,) = np.nonzero(-planes[:, 6] < (1 - TOLERANCE) * upper)
+        (short,) = np.nonzero(-planes[:, 6] < (1 - tolerance) * upper)
         if not len(short):
-            break
-        _, distinct = np.unique(np.round(farthest[short] / (30 * TOLERANCE * upper)), axis=0, return_index=True)
+            return upper
+        _, distinct = np.unique(np.round(farthest[short] / (0.03 * upper)), axis=0, return_index=True)
         points = np.vstack([points, farthest[short[np.sort(distinct)[:_FACETS]]]])
-    return upper
+    raise ArgumentError(
+        f"This grasp's quality is between {max(-planes[0, 6], 0):.4g} and {upper:.4g}, and its hull is too round to "
+        f"narrow that to a share of {tolerance:g}. Give a larger tolerance."
+    )
 
 
 def _support(wrenches: Array, directions: Array) -> tuple[Array, Array]:
