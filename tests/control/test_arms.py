@@ -10,7 +10,7 @@ from benchmarks.robots import FOLDER, UR5
 from tests import c
 from tests.robots import pendulum, random_body, random_pose, random_state
 from torsor.control import ComputedTorque, GravityCompensation, HybridForce, Impedance, OperationalSpace
-from torsor.demos.handling import DEPTH, DOWNWARD, insertion, ramp
+from torsor.demos.handling import DEPTH, DOWNWARD, insertion, over_a_hole, ramp
 from torsor.spatial import rotation
 
 X, Y, Z = np.eye(3)
@@ -285,6 +285,46 @@ def test_a_peg_enters_its_hole_from_2_mm_off(heading):
 def test_a_peg_that_misses_the_chamfer_stays_out():
     sim, judge = insertion(0.006 * X)
     assert judge(sim.rollout(steps=3000))[0].value > 0.9 * DEPTH
+
+
+@pytest.mark.parametrize("heading", [0.5, 3.7])
+def test_a_spiral_search_finds_a_hole_with_no_chamfer(heading):
+    sim, mouth = over_a_hole(0.002 * np.array([np.cos(heading), np.sin(heading), 0]), chamfer=0.0)
+    robot, start = sim["arm"].robot, sim["arm"].pose("tip")
+    law = HybridForce(robot, "tip", Z, stiffness=[30, 30, 30, 8000, 8000, 1000])
+
+    @ts.compile(shapes={"t": ()})
+    def search(t, q, v, state):
+        """The state is the time along a spiral of 0.25 mm a turn. It runs while the peg rests on the top."""
+        angle = 30 * np.sqrt(state[0])
+        aside = 0.00025 * angle / (2 * np.pi) * (np.cos(angle) * X + np.sin(angle) * Y)
+        is_on_top = abs(robot.pose(q, "tip")[2, 3] - mouth[2]) < 2e-4
+        return law.torque(q, v, ts.pose(aside) @ start, wrench=5 * np.eye(6)[5]), state + sim.dt * is_on_top
+
+    sim["arm"].controller(search, state=[0.0])
+    run = sim.rollout(steps=7000)
+    tip = robot.pose(run["arm"].q, "tip")[:, :3, 3] - mouth
+    print("search", tip[::500].round(5), np.abs(run.sensors["peg"]).max())
+    assert (np.abs(tip[:, 2]) < 1e-5).sum() > 1000  # It did land beside the hole.
+    assert tip[-1, 2] == pytest.approx(-DEPTH, abs=1e-5)
+    assert np.linalg.norm(tip[-1, :2]) < 0.000255
+
+
+def test_a_planned_trajectory_is_followed_in_joints_by_the_tool_and_by_its_point():
+    ends = np.array([DOWNWARD, DOWNWARD + 0.3])
+    plan, X_WT = ts.planning.minimum_jerk(ends, 0.6), ARM.pose(ends, "tool")
+    for law, trajectory in (
+        (ComputedTorque(ARM, period=1e-3), plan),
+        (OperationalSpace(ARM, "tool"), plan),
+        (OperationalSpace(ARM, "tool", part="linear"), ts.planning.minimum_jerk(X_WT[:, :3, 3], 0.6)),
+    ):
+        sim, arm = simulated(ARM, DOWNWARD)
+        arm.controller(law.as_controller(trajectory))
+        sim.step(300)
+        halfway = ARM.pose(DOWNWARD + 0.15, "tool") if trajectory is plan else X_WT.mean(axis=0)
+        assert np.allclose(arm.pose("tool")[:3, 3], halfway[:3, 3], atol=3e-4)
+    with pytest.raises(ts.ArgumentError, match="a trajectory is of points"):
+        law.as_controller(plan)
 
 
 # Singularities and bad input

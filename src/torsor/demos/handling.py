@@ -21,7 +21,7 @@ from torsor.tracing.compiled import Kernel
 
 DOWNWARD = np.array([0.0, -1.1, 1.5, 0.0, np.pi / 2 - 0.4, 0.0])  # A pose of the arm in which its tool points down.
 X, Y, Z = np.eye(3)
-PEG_RADIUS, CLEARANCE, CHAMFER, DEPTH = 0.01, 0.0005, 0.003, 0.03  # The clearance is that of the diameters.
+PEG_RADIUS, CLEARANCE, DEPTH, GAP = 0.01, 0.0005, 0.03, 0.08  # The clearance is that of the diameters.
 
 
 @show("track", "An arm swings all its joints near their top speeds, by computed torque", seconds=3.0)
@@ -128,21 +128,28 @@ def _insert() -> Staged:
     return insertion(0.002 * (np.cos(1) * X + np.sin(1) * Y))
 
 
-def insertion(offset: Array, *, stiffness: float = 800.0) -> Staged:
-    """The hole is `offset` from where the arm takes it to be, and the arm gives way sideways with that stiffness."""
+def over_a_hole(offset: Array, chamfer: float) -> tuple[Simulation, Array]:
+    """The arm with a peg, `GAP` above a hole that is `offset` to one side, and the middle of that hole's mouth."""
     robot = _tooled(Cylinder(PEG_RADIUS, 0.08), 0.04, tip=0.08)
-    X_WP, gap = robot.pose(DOWNWARD, "tip"), 0.08
-    mouth = X_WP[:3, 3] - gap * Z + offset
+    mouth = robot.pose(DOWNWARD, "tip")[:3, 3] - GAP * Z + offset
 
     def furnish(world: World) -> None:
         height = mouth[2] - DEPTH
-        world.add_body("socket", _socket(), position=mouth, static=True, friction=0.2)
+        world.add_body("socket", _socket(chamfer), position=mouth, static=True, friction=0.2)
         world.add_body("stand", Box((0.1, 0.1, height)), position=mouth * [1, 1, 0] + height / 2 * Z, static=True)
         world.add_sensor("peg", "contact", "arm::tool_body")
 
+    return _standing(robot, DOWNWARD, furnish), mouth
+
+
+def insertion(offset: Array) -> Staged:
+    """The arm goes straight down. It is soft sideways, so the chamfer leads it in."""
+    sim, mouth = over_a_hole(offset, 0.003)
+    robot, X_WP = sim["arm"].robot, sim["arm"].pose("tip")
+
     def path(t: Any) -> Any:
         """Quickly to just above the hole, and slowly to 2 mm below its floor."""
-        fall = (gap - 0.001) * ramp(t, 0, 0.8) + 0.005 * ramp(t, 0.7, 1.7) + (DEPTH - 0.002) * ramp(t, 1.5, 2.8)
+        fall = (GAP - 0.001) * ramp(t, 0, 0.8) + 0.005 * ramp(t, 0.7, 1.7) + (DEPTH - 0.002) * ramp(t, 1.5, 2.8)
         return pose(X_WP[:3, 3] - fall * Z, X_WP[:3, :3])
 
     def judge(run: Recording) -> list[Check]:
@@ -154,8 +161,7 @@ def insertion(offset: Array, *, stiffness: float = 800.0) -> Staged:
             _effort(run, robot),
         ]
 
-    sim = _standing(robot, DOWNWARD, furnish)
-    law = Impedance(robot, "tip", stiffness=[20, 20, 20, stiffness, stiffness, 3000])
+    law = Impedance(robot, "tip", stiffness=[20, 20, 20, 800, 800, 3000])
     sim["arm"].controller(law.as_controller(path))
     return sim, judge
 
@@ -182,10 +188,11 @@ def _tooled(shape: Sphere | Cylinder, middle: float, *, tip: float | None = None
     return load(ARM).attach(builder.frame("tip", "tool_body", pose=pose((tip or middle) * X)).build(), "tool")
 
 
-def _socket(sides: int = 48) -> TriangleMesh:
-    """A ring whose origin is the middle of its top, and whose bore has a chamfer there."""
+def _socket(chamfer: float, sides: int = 48) -> TriangleMesh:
+    """A ring whose origin is the middle of its top, and whose bore may have a chamfer there."""
     bore = (PEG_RADIUS + CLEARANCE / 2) / np.cos(np.pi / sides)
-    profile = np.array([(0.03, 0), (bore + CHAMFER, 0), (bore, -CHAMFER), (bore, -DEPTH), (0.03, -DEPTH)])
+    edge = [(bore + chamfer, 0.0), (bore, -chamfer)] if chamfer else [(bore, 0.0)]
+    profile = np.array([(0.03, 0), *edge, (bore, -DEPTH), (0.03, -DEPTH)])
     angles = np.arange(sides)[:, None, None] * (2 * np.pi / sides)
     vertices = profile[:, :1] * (np.cos(angles) * X + np.sin(angles) * Y) + profile[:, 1:] * Z
     a = np.arange(sides * len(profile)).reshape(sides, -1)

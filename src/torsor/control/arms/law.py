@@ -42,7 +42,7 @@ class Law(ABC):
         return f"<{type(self).__name__} of {self._robot.name!r}>"
 
     def to_c(self, *, name: str = "torque", dtype: Any = np.float64) -> str:
-        """C99 for `torque`: a pointer for each of its arguments in order, none being optional, and one for the result."""
+        """C99 for `torque`: a pointer for every one of its arguments in order, and one for the result."""
         return self._kernel.to_c(*map(np.zeros, self._shapes().values()), name=name, dtype=dtype)
 
     @abstractmethod

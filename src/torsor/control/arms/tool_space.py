@@ -105,7 +105,7 @@ class ToolLaw(Law):
         offset = tool.turn @ self._difference(self._part_of(robot.pose(q, self._frame)), target)
         K, D = self._gains(tool)
         F = tool.inertia @ lacking + D @ (tool.turn @ velocity - tool.J @ v) - wrench
-        # A far target's pull is scaled to what the motors can give. It keeps its direction, and cannot drown the damping.
+        # A far target's pull is scaled to the motors' limits. It keeps its direction, and cannot drown the damping.
         pull = (K @ offset) @ tool.J
         pull = pull / np.maximum(np.max(abs(pull) * (self._tree.actuated / robot.limits.effort)), 1)
         return self._command(q, motion, pull + F @ tool.J - self._passive(q, v))

@@ -77,7 +77,7 @@ class Grasp:
         center: ArrayLike = (0.0, 0.0, 0.0),
         margin: float = 1e-4,
     ) -> "Grasp":
-        """Of a world's or a simulation's contacts with one body or link, within `margin`. Each other link is a finger."""
+        """Of a world's or a simulation's contacts with a body or link, within `margin`. Each other one is a pad."""
         if not isinstance(contacts, Contacts):
             raise ArgumentError(f"contacts must be those of sim.contacts(), not {type(contacts).__name__}.")
         if isinstance(contacts, ContactForces) and len(np.unique(contacts.world)) > 1:
@@ -115,7 +115,7 @@ class Grasp:
 
     @property
     def matrix(self) -> Array:
-        """(6, 3·contacts): G, which takes the contacts' forces to their wrench. Gᵀ takes a motion to their velocities."""
+        """(6, 3·contacts): G, which takes the contacts' forces to their wrench. Gᵀ gives their velocities."""
         return read_only(np.hstack([np.vstack([skew(p - self._center), np.eye(3)]) for p in self._points]))
 
     @property
