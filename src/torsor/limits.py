@@ -76,7 +76,7 @@ MAX_FACTOR_BLOCKS = 2**24
 # A hand's patches have a few dozen points. At this many, one of a grasp's programs takes about a second.
 MAX_GRASP_CONTACTS = 10_000
 
-# Of all the hulls that are built for a grasp's quality: about ten seconds. Five fingers need under a tenth of that.
+# Of all the hulls that are built for a grasp's quality: a few seconds. Twenty scattered contacts need fewer.
 MAX_GRASP_FACETS = 500_000
 
 # Of inverse kinematics for one target. Their starts are drawn at once, and a few hundred are nearly always enough.

@@ -173,7 +173,6 @@ def test_the_predicted_slip_load_is_the_simulated_one(build, direction):
         sim.step(10)
         if np.abs(held.v).max() > 1e-3:
             break
-    print("slip", predicted, share, grasp)
     assert share == pytest.approx(1, abs=0.02)
 
 

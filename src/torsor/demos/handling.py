@@ -7,10 +7,10 @@ import numpy as np
 
 from torsor.control import ComputedTorque, Grasp, HybridForce, Impedance, OperationalSpace
 from torsor.demos import ARM, GRIPPER
-from torsor.demos.shows import MINIMUM_JERK
 from torsor.demos.staging import Check, Staged, show
 from torsor.geometry import Box, Cylinder, Sphere, TriangleMesh
 from torsor.inertia import mass_properties
+from torsor.planning import minimum_jerk
 from torsor.robot import Robot, RobotBuilder, load
 from torsor.simulation.recordings import Recording
 from torsor.simulation.simulation import Simulation
@@ -31,7 +31,7 @@ def _track() -> Staged:
     swings, rates = np.array([0.8, 0.45, 0.6, 1.0, 0.9, 1.2]), np.array([3.0, 4.0, 5.0, 5.0, 6.0, 6.0])
 
     def path(t: Any) -> Any:
-        return middle + ramp(t, 0, 1) * ramp(3 - t, 0, 1) * swings * np.sin(rates * t)
+        return middle + (ramp(t, 0, 1) - ramp(t, 2, 3)) * swings * np.sin(rates * t)
 
     def judge(run: Recording) -> list[Check]:
         error = np.abs(run["arm"].q - path(run.t[:, None])).max()
@@ -87,7 +87,7 @@ def _grasp() -> Staged:
             world.add_sensor(finger, "contact", f"arm::{finger}")
 
     def place(t: Any) -> Any:
-        shake = ramp(t, 1.5, 2.0) * ramp(4 - t, 0.1, 0.6) * (0.02 * np.sin(18 * t) * Z + 0.03 * np.sin(9 * t) * X)
+        shake = (ramp(t, 1.5, 2.0) - ramp(t, 3.4, 3.9)) * (0.02 * np.sin(18 * t) * Z + 0.03 * np.sin(9 * t) * X)
         return p_WG + 0.15 * ramp(t, 0.5, 1.5) * Z + shake
 
     # The load is the box's weight and its inertia. Each pad touches it over 0.04 by 0.06 m.
@@ -156,7 +156,7 @@ def insertion(offset: Array) -> Staged:
         tip = robot.pose(run["arm"].q[-1], "tip")[:3, 3] - mouth
         return [
             Check("How far the peg ends from the hole's floor", tip[2] + DEPTH, 1e-5, "m"),
-            Check("How far it ends from the hole's axis", np.linalg.norm(tip[:2]), 1.02 * CLEARANCE / 2, "m"),
+            Check("How far it ends from the hole's axis", np.hypot(*tip[:2]), 1.02 * CLEARANCE / 2, "m"),
             Check("The force on it, at most", np.linalg.norm(run.sensors["peg"], axis=1).max(), 100, "N"),
             _effort(run, robot),
         ]
@@ -168,7 +168,7 @@ def insertion(offset: Array) -> Staged:
 
 def ramp(t: Any, start: float, end: float) -> Any:
     """From 0 to 1 between those times, with the least jerk."""
-    return np.polyval(MINIMUM_JERK.coef[::-1], np.clip((t - start) / (end - start), 0, 1))
+    return minimum_jerk([0, 1], [start, end]).sample(t)[0]
 
 
 def _standing(robot: Robot, q: Array, furnish: Callable[[World], None] = lambda _: None) -> Simulation:

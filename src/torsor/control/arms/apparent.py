@@ -26,7 +26,7 @@ def least_mobility(tree: Tree, q: Array, frame: str) -> Array:
     moving = mass + tree.armature.sum() / (reach**2 if reach > 1e-3 else 1.0)
     if not moving > 0:
         raise ArgumentError(f'Nothing that moves "{frame}" has mass. Give the links their inertia.')
-    return np.repeat([1 / (turning or moving), 1 / moving], 3) / _HEAVIEST
+    return np.repeat(1 / (_HEAVIEST * np.array([turning or moving, moving])), 3)
 
 
 def apparent_inertia(A: Array, least: Array) -> tuple[Array, Array, Array]:

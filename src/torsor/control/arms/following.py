@@ -1,9 +1,10 @@
 """A target that moves, as its place, velocity and acceleration at each time, and a controller that follows it."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, TypeAlias
 
 from torsor.errors import ArgumentError
+from torsor.planning.timing.trajectories import Trajectory
 from torsor.tracing import Array, Shape, Traced, fixed, real
 from torsor.tracing.compiled import Kernel
 from torsor.tracing.derivatives import jacobians
@@ -12,12 +13,12 @@ from torsor.tracing.traced import lift
 Controller: TypeAlias = Callable[[Any, Any, Any, Any], tuple[Array, Any]]
 Motion: TypeAlias = Callable[[Any], tuple[Any, Any, Any]]
 
+_MOST_PIECES = 32
 
-@runtime_checkable
-class Sampled(Protocol):
-    """A planned trajectory."""
 
-    def sample(self, t: Any) -> tuple[Array, Array, Array]: ...
+def is_compilable(target: Any) -> bool:
+    """A kernel evaluates every piece of a trajectory, so one of many pieces is quicker in Python."""
+    return not isinstance(target, Trajectory) or len(target.grid) <= _MOST_PIECES + 1
 
 
 def motion_of(path: Callable[[Any], Any], shape: Shape, difference: Callable[[Array, Array], Array]) -> Motion:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torsor.control.arms.following import Controller, Sampled, as_controller, motion_of, timed
+from torsor.control.arms.following import Controller, Motion, as_controller, is_compilable, motion_of, timed
 from torsor.control.arms.law import Law
+from torsor.planning.timing.trajectories import Trajectory
 from torsor.robot import Robot
 from torsor.tracing import Array, Shape, positive
 
@@ -69,19 +70,19 @@ class ComputedTorque(Law):
     def as_controller(self, target: Any) -> Controller:
         """f(t, q, v, state), for a simulated robot's `controller`.
 
-        For a `q`, or a function of the time that gives one, it is compiled. A `Trajectory` is sampled in Python.
+        `target` is a `q`, a function of the time that gives one, or a `Trajectory`. It is compiled but for a long one.
         """
-        shape, is_sampled = (self._robot.nq,), isinstance(target, Sampled)
-        if is_sampled:
-            motion = target.sample
+        shape = (self._robot.nq,)
+        if isinstance(target, Trajectory):
+            motion: Motion = target.sample
         else:
             motion = motion_of(timed(self._positions(target, "target"), "target", shape), shape, self._robot.difference)
 
         def torque(t: Any, q: Any, v: Any) -> Array:
             now = motion(t)
-            return self.torque(q, v, *now[:2], (motion(t + self._lead) if self._lead else now)[2])
+            return self.torque(q, v, now[0], now[1], (motion(t + self._lead) if self._lead else now)[2])
 
-        return as_controller(torque, compiled=not is_sampled)
+        return as_controller(torque, compiled=is_compilable(target))
 
     def _shapes(self) -> dict[str, Shape]:
         position, rate = (self._robot.nq,), (self._robot.nv,)

@@ -72,9 +72,8 @@ class Law(ABC):
         """The motors' torques, within their limits. `motion` is of inverse dynamics, and `force` is on any joint."""
         if self._robot.loops:
             force = self._weightless.inverse_dynamics(q, self._still, self._response(q, force))
-        tau, effort = motion + force, self._robot.limits.effort
-        # Unlike np.clip in a kernel or fmin in C, these comparisons never turn a NaN into a full torque.
-        limited: Array = np.where(tau > effort, effort, np.where(tau < -effort, -effort, tau)) * self._tree.actuated
+        effort = self._robot.limits.effort
+        limited: Array = np.clip(motion + force, -effort, effort) * self._tree.actuated
         return limited
 
     def _joint_gains(self, value: Any, name: str, default: Any) -> Array:

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor.control.arms.apparent import apparent_inertia, least_mobility
-from torsor.control.arms.following import Controller, Motion, Sampled, as_controller, motion_of, of_time, timed
+from torsor.control.arms.following import Controller, Motion, as_controller, is_compilable, motion_of, of_time, timed
 from torsor.control.arms.law import Law, nonnegative
 from torsor.dynamics.kinematics import Axes
 from torsor.dynamics.manipulability import ROWS, Part
 from torsor.errors import ArgumentError, quoted
 from torsor.model.configurations import checked_positions, fitted, start_pose
+from torsor.planning.timing.trajectories import Trajectory
 from torsor.robot import Robot
 from torsor.spatial import rotation
 from torsor.spatial.transforms import checked_pose
@@ -80,9 +81,9 @@ class ToolLaw(Law):
     def as_controller(self, target: Any, *, wrench: Any = None) -> Controller:
         """f(t, q, v, state), for a simulated robot's `controller`.
 
-        For constants and functions of the time it is compiled. A `Trajectory` is sampled in Python.
+        Each is a constant or a function of the time, or `target` a `Trajectory`. It is compiled but for a long one.
         """
-        is_compiled = not isinstance(target, Sampled)
+        is_compiled = is_compilable(target)
         motion, load = self._plan(target, wrench, is_compiled=is_compiled)
         return as_controller(lambda t, q, v: self.torque(q, v, *motion(t), wrench=load(t)), compiled=is_compiled)
 
@@ -133,14 +134,14 @@ class ToolLaw(Law):
         """The target's motion and the wrench, as functions of a time that is traced, or else of numbers."""
         shape = _TARGETS[self._part]
         load = timed(self._nothing if wrench is None else wrench, "wrench", self._nothing.shape)
-        if isinstance(target, Sampled):
-            return self._sampled(target), of_time(load)
+        if isinstance(target, Trajectory):
+            return self._sampled(target), load if is_compiled else of_time(load)
         if self._part == "full" and not callable(target):
             target = checked_pose(np.nan if target is None else target, "target")
         motion = motion_of(timed(target, "target", shape), shape, self._difference)
         return (motion, load) if is_compiled else (of_time(motion), of_time(load))
 
-    def _sampled(self, trajectory: Sampled) -> Motion:
+    def _sampled(self, trajectory: Trajectory) -> Motion:
         """It is of points for the linear part, and otherwise of the robot's `q`."""
         robot, frame, found = self._robot, self._frame, trajectory.sample(0.0)[0].shape
         kind, shape = ("points", (3,)) if self._part == "linear" else ("the robot's q", (robot.nq,))

@@ -10,7 +10,7 @@ from torsor.errors import ArgumentError
 from torsor.limits import MAX_WAYPOINTS
 from torsor.model.configurations import finite, fitted
 from torsor.records import read_only
-from torsor.tracing import Array, positive, real
+from torsor.tracing import Array, is_traced, positive, real
 
 # From the position, velocity and acceleration at 0 and then at 1, to a quintic's coefficients from the lowest power.
 _HERMITE = np.array(
@@ -50,12 +50,24 @@ class Trajectory(ABC):
 
     def sample(self, t: ArrayLike) -> tuple[Array, Array, Array]:
         """`q`, `v` and `a`, with the axes of `t` in front. Before its start and after its end it stands still."""
+        if is_traced(t):
+            return self._traced(real(t, "t"))
         asked = fitted(t, "t", real(t, "t").shape)
         within = np.clip(asked, self._grid[0], self._grid[-1])
         piece = np.minimum(np.searchsorted(self._grid, within, side="right"), len(self._grid) - 1) - 1
         q, v, a = self._evaluate(piece, within - self._grid[piece])
         moving = _widened(asked == within, q.ndim)
         return q, v * moving, a * moving
+
+    def _traced(self, t: Array) -> tuple[Array, Array, Array]:
+        """A kernel cannot look a piece up, so it evaluates them all, and keeps the last that has begun."""
+        within, kept = np.clip(t, self._grid[0], self._grid[-1]), None
+        for k, start in enumerate(self._grid[:-1]):
+            found = np.stack(self._evaluate(np.full(t.shape, k), within - start))
+            kept = found if kept is None else np.where(_widened(within >= start, found.ndim - 1), found, kept)
+        assert kept is not None
+        moving = _widened(t == within, kept.ndim - 1)
+        return kept[0], kept[1] * moving, kept[2] * moving
 
     @abstractmethod
     def _evaluate(self, piece: Array, elapsed: Array) -> tuple[Array, Array, Array]:
