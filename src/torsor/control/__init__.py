@@ -1,5 +1,8 @@
 """Controllers that work through joint torques alone, and the measures that they go by."""
 
+from torsor.control.arms.force import HybridForce
+from torsor.control.arms.joint_space import ComputedTorque, GravityCompensation
+from torsor.control.arms.motion import Impedance, OperationalSpace
 from torsor.control.balance import (
     Pressure,
     capture_point,
@@ -9,16 +12,24 @@ from torsor.control.balance import (
 )
 from torsor.control.feet import Foot
 from torsor.control.gaits.gait import GaitPlan, Trot, Walk
+from torsor.control.grasps.grasp import Grasp, Hold
 from torsor.control.polygons import support_margin, support_polygon
 from torsor.control.tasks import CenterOfMassTask, FrameTask, MomentumTask, PostureTask
 from torsor.control.whole_body import WholeBody, WholeBodyCommand
 
 __all__ = [
     "CenterOfMassTask",
+    "ComputedTorque",
     "Foot",
     "FrameTask",
     "GaitPlan",
+    "Grasp",
+    "GravityCompensation",
+    "Hold",
+    "HybridForce",
+    "Impedance",
     "MomentumTask",
+    "OperationalSpace",
     "PostureTask",
     "Pressure",
     "Trot",
