@@ -86,6 +86,9 @@ MAX_MESH_COLORS = 32
 # The first is a minute at 50 frames a second, and the second about 10 MB of a page.
 MAX_REPLAY_FRAMES, MAX_REPLAY_POSES = 3_000, 300_000
 
+# Of one identification, whose time grows with their cube. A humanoid with hands has about 900.
+MAX_FITTED_PARAMETERS = 2_000
+
 # In the viewer's panel, the worst first. `torsor check` lists them all.
 MAX_LISTED_FINDINGS = 200
 

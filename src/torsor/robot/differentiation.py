@@ -14,6 +14,7 @@ _DEGREE = 4
 _NUMBERS_AT_A_TIME = 2**20
 _MOST_IN_A_WINDOW = 10_001
 _ENOUGH_TO_JUDGE = 20  # Rows.
+_GAP = 5  # Times a long step.
 
 
 class Rates(NamedTuple):
@@ -41,9 +42,8 @@ def completed(robot: Robot, t: Array, q: Array, v: Array, a: Array, *, smooth: f
         if lacks_v.any() or lacks_a.any():
             raise ArgumentError(f"Deriving velocities and accelerations takes 3 rows, and the motion has {len(t)}.")
         return Rates(v, a, [])
-    window, q = _window(t, smooth), _unwrapped(robot, q)
-    of_q = _fit(t, window, robot.nq, lambda own, near: robot.difference(q[own], q[near]))
-    of_v = _fit(t, window, robot.nv, lambda own, near: v[near] - v[own]) if not lacks_v.all() else of_q
+    window, q = window_of(t, smooth), unwrapped(robot, q)
+    of_q, of_v = _fits(robot, t, q, v, window, np.arange(len(t)))
     derived_a = np.where(lacks_v, of_q.second, of_v.first)
     rates = np.where(lacks_v, of_q.first, v), np.where(lacks_a, derived_a, a)
 
@@ -59,6 +59,35 @@ def completed(robot: Robot, t: Array, q: Array, v: Array, a: Array, *, smooth: f
             ("inconsistent", differ, "do not match the motion: check their units, and that they were recorded"),
         ]
     return Rates(*rates, list(_findings(robot, lacks_v, lacks_a, doubts)))
+
+
+def filtered(robot: Robot, t: Array, q: Array, v: Array, window: int, rows: Array) -> tuple[Array, Array, Array]:
+    """`q`, `v` and `a` at these rows, all from the quartics, which have no lag at the `centred` rows.
+
+    `q` is `unwrapped`. The columns of `v` that are NaN come from it.
+    """
+    lacks_v, (of_q, of_v) = np.isnan(v[0]), _fits(robot, t, q, v, window, rows)
+    rates = np.where(lacks_v, of_q.first, v[rows] + of_v.misfit), np.where(lacks_v, of_q.second, of_v.first)
+    return robot.integrate(q[rows], of_q.misfit), *rates
+
+
+def gaps(t: Array) -> Array:
+    """Whether each step from a row to the next is far longer than most."""
+    steps = np.diff(t)
+    return np.asarray(steps > _GAP * np.quantile(steps, 0.9))
+
+
+def centred(t: Array, window: int) -> Array:
+    """The rows that have half a window on each side, with no gap in it."""
+    stretch = np.concatenate([[0], np.cumsum(gaps(t))])
+    return np.flatnonzero(stretch[window - 1 :] == stretch[: max(len(t) - window + 1, 0)]) + window // 2
+
+
+def _fits(robot: Robot, t: Array, q: Array, v: Array, window: int, rows: Array) -> tuple[_Fit, _Fit]:
+    of_q = _fit(t, window, rows, robot.nq, lambda own, near: robot.difference(q[own], q[near]))
+    if np.isnan(v[0]).all():
+        return of_q, of_q
+    return of_q, _fit(t, window, rows, robot.nv, lambda own, near: v[near] - v[own])
 
 
 def _findings(robot: Robot, lacks_v: Array, lacks_a: Array, doubts: list[tuple[str, Array, str]]) -> Iterator[Finding]:
@@ -85,7 +114,8 @@ def _disagree(given: Array, derived: Array) -> Array:
     return np.asarray((gap > 0.5 * size + 1e-3) & ~_is_noisy(derived))
 
 
-def _window(t: Array, smooth: float) -> int:
+def window_of(t: Array, smooth: float) -> int:
+    """How many rows make about `smooth` seconds."""
     rows = min(smooth, t[-1] - t[0]) / np.median(np.diff(t))
     window = int(min(max(rows // 2 * 2 + 1, _DEGREE + 1), len(t)))
     if window > _MOST_IN_A_WINDOW:
@@ -93,15 +123,16 @@ def _window(t: Array, smooth: float) -> int:
     return window
 
 
-def _fit(t: Array, window: int, width: int, change: Callable[[Array, Array], Array]) -> _Fit:
+def _fit(t: Array, window: int, rows: Array, width: int, change: Callable[[Array, Array], Array]) -> _Fit:
     """Fits `change(row, rows near it)` by least squares."""
     fits, rows_at_a_time = [], max(_NUMBERS_AT_A_TIME // (window * (width + _DEGREE)), 1)
-    for start in range(0, len(t), rows_at_a_time):
-        own = np.arange(start, min(start + rows_at_a_time, len(t)))[:, None]
+    for start in range(0, len(rows), rows_at_a_time):
+        own = rows[start : start + rows_at_a_time, None]
         near = np.clip(own - window // 2, 0, len(t) - window) + np.arange(window)
         span = t[near[:, -1:]] - t[near[:, :1]]
-        powers = ((t[near] - t[own]) / span)[..., None] ** np.arange(min(_DEGREE + 1, window))
-        Q, R = np.linalg.qr(powers)
+        x = (t[near] - t[own]) / span
+        x = x[:1] if np.abs(x - x[0]).max() < 1e-10 else x  # Even times share their weights.
+        Q, R = np.linalg.qr(np.polynomial.polynomial.polyvander(x, min(_DEGREE, window - 1)))
         try:
             weights = np.linalg.solve(R, Q.mT)[:, :3] * np.stack([span**0, 1 / span, 2 / span**2], axis=1)
         except np.linalg.LinAlgError:
@@ -110,7 +141,7 @@ def _fit(t: Array, window: int, width: int, change: Callable[[Array, Array], Arr
     return _Fit(*np.concatenate(fits).swapaxes(0, 1))
 
 
-def _unwrapped(robot: Robot, q: Array) -> Array:
+def unwrapped(robot: Robot, q: Array) -> Array:
     """Encoders give an unbounded joint's angle within one turn."""
     joints = robot.model.coordinates.joints
     turning = robot.q_index([name for name, joint in joints.items() if joint.type == "continuous"])

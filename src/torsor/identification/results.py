@@ -1,0 +1,126 @@
+"""What an identification gives."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.errors import ArgumentError
+from torsor.findings import Finding, Report
+from torsor.identification.posterior import Posterior
+from torsor.identification.samples import Samples, rms
+from torsor.inertia import MassProperties
+from torsor.records import read_only
+from torsor.robot import Robot
+from torsor.tracing import Array
+
+_UNREVEALED = 0.7  # Of the doubt that there was before the log. Above it, over half of the variance is left.
+
+
+class HeldOut(NamedTuple):
+    """Rows that were kept from a fit, and its torques there beside those of the model as it was."""
+
+    log: Samples
+    before: Array
+    after: Array
+
+
+class TorqueErrors(NamedTuple):
+    """Each (nv,) and an RMS over the held-out rows. It is NaN for a joint that does not move in them."""
+
+    torque: Array
+    before: Array
+    after: Array
+
+
+class Identification:
+    """A fitted robot, with how well it fits and how sure it is. It pickles."""
+
+    def __init__(self, posterior: Posterior, held_out: HeldOut, findings: Iterable[Finding]) -> None:
+        self._posterior, self._held_out, regression = posterior, held_out, posterior.unknowns.regression
+        values, doubts = posterior.unknowns.named(posterior.x), posterior.deviations(posterior.root)
+        for name in _of_joints(values, ("armature", "damping", "friction")):  # The barrier stops just short of 0.
+            values[name] = np.where(values[name] < 0.01 * doubts[name], 0.0, values[name])
+        self._values, self._doubts, self._report = values, doubts, Report(findings)
+        self._robot = regression.carrying.replace(_without_offsets(values))
+
+    def __repr__(self) -> str:
+        before, after = (
+            np.sqrt(np.nansum(error**2)) / np.sqrt(np.nansum(self.errors.torque**2)) for error in self.errors[1:]
+        )
+        return f'<Identification of "{self._robot.name}": held-out error {before:.2%} before, {after:.2%} after>'
+
+    @property
+    def robot(self) -> Robot:
+        """A fitted copy, with any payload attached. A `Robot` has no place for the `offsets`."""
+        return self._robot
+
+    @property
+    def payload(self) -> MassProperties | None:
+        """In the frame that was named."""
+        name = self._posterior.unknowns.regression.payload
+        fields = ("mass", "center_of_mass", "inertia")
+        return None if name is None else MassProperties(*(self._robot.parameters[f"{name}.{key}"] for key in fields))
+
+    @property
+    def offsets(self) -> Array:
+        """(nv,): what each joint's sensor reads beyond its torque."""
+        found = [np.ravel(self._values[name]) for name in _of_joints(self._values, ("offset",))]
+        return read_only(np.concatenate(found) if found else np.zeros(self._robot.nv))
+
+    @property
+    def report(self) -> Report:
+        """What was derived or left out, what the log could not reveal, and any reason to doubt the fit."""
+        return self._report
+
+    @property
+    def errors(self) -> TorqueErrors:
+        """Of the model as it was, and of a fit that did not see those rows."""
+        tau, before, after = self._held_out.log.tau, self._held_out.before, self._held_out.after
+        is_still = np.isnan(tau).all(axis=0)
+        return TorqueErrors(*(np.where(is_still, np.nan, rms(x)) for x in (tau, tau - before, tau - after)))
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        """All that was fitted, named as in `robot.parameters`, and each "JOINT.offset"."""
+        return _shown(self._values)
+
+    @property
+    def uncertainty(self) -> Mapping[str, Any]:
+        """The standard deviation of each of `parameters`."""
+        return _shown(self._doubts)
+
+    @property
+    def unrevealed(self) -> tuple[str, ...]:
+        """The `parameters` of which the log says less than was known before."""
+        prior = self._posterior.deviations(self._posterior.prior_root)
+        return tuple(name for name, doubt in self._doubts.items() if np.all(doubt > _UNREVEALED * prior[name]))
+
+    def predict(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
+        """The torques that the log would have: with friction, springs and the offsets."""
+        return np.asarray(self._robot.inverse_dynamics(q, v, a) - self._robot.passive_torque(q, v) + self.offsets)
+
+    def sample(self, rng: np.random.Generator | int | None, size: int) -> dict[str, Array]:
+        """Other robots that fit the log about as well, all physically possible.
+
+        It is `{name in robot.parameters: array}`, each with a leading axis of `size`. Take the same row of each.
+        """
+        if isinstance(size, bool) or not isinstance(size, int | np.integer) or size < 0:
+            raise ArgumentError(f"size must be a whole number of draws, not {size!r}.")
+        posterior = self._posterior
+        values = _without_offsets(posterior.unknowns.named(posterior.draws(np.random.default_rng(rng), int(size))))
+        bounded = _of_joints(values, ("armature", "damping", "friction"))
+        return values | {name: np.maximum(values[name], 0.0) for name in bounded}
+
+
+def _of_joints(values: Mapping[str, Array], terms: tuple[str, ...]) -> list[str]:
+    return [name for name in values if name.rpartition(".")[2] in terms]
+
+
+def _without_offsets(values: Mapping[str, Array]) -> dict[str, Array]:
+    return {name: value for name, value in values.items() if not name.endswith(".offset")}
+
+
+def _shown(values: Mapping[str, Array]) -> dict[str, Any]:
+    return {name: read_only(value) if np.ndim(value) else float(value) for name, value in values.items()}
