@@ -73,8 +73,24 @@ MAX_DELAY_STEPS = 100_000
 # Of the factors of one island under solver="newton", at 150 bytes each. A heap of 1,000 boxes has about 400,000.
 MAX_FACTOR_BLOCKS = 2**24
 
+# Of inverse kinematics for one target. Their starts are drawn at once, and a few hundred are nearly always enough.
+MAX_RESTARTS = 100_000
+
+# The random points of one search for a path. Each is compared with all before it, so this many take about an hour.
+MAX_PATH_BUDGET = 1_000_000
+
+# In radians or metres, from a path's start to its goal. The proof that it is clear takes time in proportion.
+MAX_PATH_TRAVEL = 10_000
+
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
+
+# Of a path that is timed. A toolpath of a few minutes has thousands, and this many take about a gigabyte for an arm.
+MAX_WAYPOINTS = 100_000
+
+# An optimiser holds each step's derivatives, or each sample's commands, at 8 bytes a number. For an arm that is over
+# 200,000 steps, and for a humanoid 10,000.
+MAX_HORIZON_NUMBERS = 250_000_000
 
 # What UDP carries over IPv4. A plant's state and a command are each one datagram, which allows about 1,600 joints.
 MAX_DATAGRAM_BYTES = 65_507
