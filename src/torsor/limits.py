@@ -43,6 +43,9 @@ MAX_SHELL_DEPTH = 16
 # An hour of a humanoid's positions, velocities and accelerations at 250 Hz is about 1 GB of text.
 MAX_TABLE_FILE_BYTES = 2 * 2**30
 
+# Of a ROS bag's JointState messages: its joints, times its messages. An hour of a humanoid at 1 kHz has 100 million.
+MAX_BAG_READINGS = 200_000_000
+
 # In metres: the smallest shape, and the farthest from its origin or the world's. Products of six lengths stay normal
 # numbers, and a point at the far end is still known to a tenth of a micrometre.
 COLLISION_LENGTHS = 1e-9, 1e9
@@ -104,6 +107,9 @@ MAX_REPLAY_FRAMES, MAX_REPLAY_POSES = 3_000, 300_000
 
 # Of one identification, whose time grows with their cube. A humanoid with hands has about 900.
 MAX_FITTED_PARAMETERS = 2_000
+
+# Of an excitation's Fourier series. Five are usual, and the search has two numbers for each at each joint.
+MAX_HARMONICS = 50
 
 # In the viewer's panel, the worst first. `torsor check` lists them all.
 MAX_LISTED_FINDINGS = 200

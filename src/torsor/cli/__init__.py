@@ -10,6 +10,7 @@ from torsor.cli.convert import convert
 from torsor.cli.demo import demo
 from torsor.cli.display import printable
 from torsor.cli.export import export
+from torsor.cli.identify import identify
 from torsor.cli.inertia import inertia
 from torsor.cli.info import info
 from torsor.cli.serve import serve
@@ -31,7 +32,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[check, convert, demo, export, inertia, info, serve, simulate, torques, view],
+    commands=[check, convert, demo, export, identify, inertia, info, serve, simulate, torques, view],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(torsor.__version__, prog_name="torsor")

@@ -32,7 +32,7 @@ def write_model(
 ) -> Report:
     """What could not be written as it is. With `strict`, a warning is an error, and nothing is written."""
     file = file_name(path)
-    writer = import_module(f"torsor.formats.{_format_of(file, format)}.writing")
+    writer = import_module(f"torsor.formats.{format_of(file, format)}.writing")
     sources = {part.file for part in (*model.links, *model.joints) if part.file}
     check_output(file, [*inputs, *sources, *model.mesh_files])
     folder, renamed = Destination(file), list[Finding]()
@@ -52,7 +52,7 @@ def write_model(
     return report
 
 
-def _format_of(file: str, format: str | None) -> str:
+def format_of(file: str, format: str | None) -> str:
     if format is not None:
         if not isinstance(format, str) or format.lower() not in FORMATS:
             raise unknown_name("format", format, FORMATS)

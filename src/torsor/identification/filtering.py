@@ -11,6 +11,7 @@ from torsor.robot.differentiation import centred, gaps, window_of
 from torsor.tracing import Array
 
 _WINDOWS = (5, 9, 17, 33, 65, 129, 257, 513, 1025)  # In rows.
+_UNSEEN = 1e30  # The residual of a joint that moves, and whose speed never says so.
 _WORTH = 0.01  # Of the residual. A longer window must gain this much.
 
 
@@ -46,7 +47,8 @@ def _best_window(regression: Regression, log: Samples, moves: Array, windows: li
     rows, best = rows[some_rows(regression, len(rows), 1000)], (np.inf, 0)
     for window in windows:
         probe = sliding(with_rates(regression.robot, log, window, rows), moves)
-        misfit = float(np.log(pilot_fit(regression, probe, rounds=4).noise[moves]).mean())
+        noise = pilot_fit(regression, probe, rounds=4).noise
+        misfit = float(np.log(np.where(np.isnan(probe.tau).all(axis=0), _UNSEEN, noise))[moves].mean())
         if misfit < best[0] - _WORTH:
             best = misfit, window
         elif window > 4 * best[1]:

@@ -79,7 +79,7 @@ def identify(
         advice = "Identify the robot alone first, from a log with no payload." if payload else "Fit them too."
         message = f"what was left as it is does not match the log either, and the fit makes up for that. {advice}"
         doubts.append(Finding("warning", "model-off", message))
-    return Identification(fit, held_out, [*faults, *notes, *doubts])
+    return Identification(fit, held_out, [*faults, *notes, *doubts], is_timed=t is not None)
 
 
 def _groups(parameters: str | Iterable[str] | None, payload: str | None) -> set[str]:
@@ -116,8 +116,8 @@ def _blind_spots(fit: Posterior, moves: Array) -> Iterator[Finding]:
         f"torques can show {base} combinations of the {regression.size} parameters, and this log reveals "
         f"{fit.revealed} of them. The rest stay near the file's values."
     )
-    if fit.revealed < 0.6 * base:
-        yield Finding("warning", "little-excitation", f"{message} Record a wider and faster motion.")
+    if fit.revealed < 0.5 * base:
+        yield Finding("warning", "little-excitation", f"{message} Record a wider, faster or longer motion.")
     else:
         yield Finding("info", "base-parameters", message)
 

@@ -37,7 +37,8 @@ class TorqueErrors(NamedTuple):
 class Identification:
     """A fitted robot, with how well it fits and how sure it is. It pickles."""
 
-    def __init__(self, posterior: Posterior, held_out: HeldOut, findings: Iterable[Finding]) -> None:
+    def __init__(self, posterior: Posterior, held_out: HeldOut, findings: Iterable[Finding], is_timed: bool) -> None:
+        self._is_timed = is_timed
         self._posterior, self._held_out, regression = posterior, held_out, posterior.unknowns.regression
         values, doubts = posterior.unknowns.named(posterior.x), posterior.deviations(posterior.root)
         for name in _of_joints(values, ("armature", "damping", "friction")):  # The barrier stops just short of 0.

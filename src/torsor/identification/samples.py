@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torsor.errors import ArgumentError, quoted
-from torsor.model import Model
 from torsor.robot import Robot
 from torsor.robot.differentiation import centred, filtered, unwrapped
 from torsor.tracing import Array, real
@@ -80,7 +79,7 @@ def moving_joints(robot: Robot, log: Samples) -> Array:
     """Whether each entry of `v` travels far enough to learn from. One of them must."""
     some = log.at(slice(None, None, len(log.t) // 20_000 + 1))
     travel = np.ptp(np.quantile(robot.difference(some.q[0], some.q), [0.005, 0.995], axis=0), axis=0)
-    moves: Array = travel > np.where(turning(robot.model), _LEAST_TURN, _LEAST_SHIFT)
+    moves: Array = travel > np.where(robot.model.coordinates.turning(), _LEAST_TURN, _LEAST_SHIFT)
     if not moves.any():
         raise ArgumentError(
             f"The robot hardly moves in this log: no joint travels more than {travel.max():.2g} rad or m, so its "
@@ -91,12 +90,6 @@ def moving_joints(robot: Robot, log: Samples) -> Array:
     if empty := _named(labels, moves & is_flat & np.isin(driven, robot.actuated)):
         raise ArgumentError(f"The effort of {empty} is empty: it is the same in every row. {_NO_EFFORT}")
     return moves
-
-
-def turning(model: Model) -> Array:
-    """Whether each entry of `v` is an angle's rate, rather than a length's."""
-    motions = (motion for joint in model.coordinates.joints.values() for motion in joint.motions)
-    return np.array([s[:3].any() for motion in motions for s in motion.S], bool)
 
 
 def with_rates(robot: Robot, log: Samples, window: int, rows: Array | None = None) -> Samples:

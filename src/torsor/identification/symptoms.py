@@ -8,7 +8,7 @@ import numpy as np
 from torsor.errors import quoted
 from torsor.findings import Finding
 from torsor.identification.regression import Regression
-from torsor.identification.samples import Samples, rms, turning
+from torsor.identification.samples import Samples, rms
 from torsor.identification.squares import Pilot, pilot_fit
 from torsor.robot import Robot
 from torsor.tracing import Array
@@ -16,6 +16,8 @@ from torsor.tracing import Array
 # Of the model's torques. A file's masses are seldom twice too large, while a payload may triple a light arm's load.
 _LEAST_GAIN, _MOST_GAIN = 0.5, 6.0
 _SURE = 4.0  # Standard errors.
+_BRISK = 0.05  # Of gravity's torque. With less for accelerating, a factor on one cannot be told from one on both.
+_WITH_GRAVITY = "Add back any gravity torque that the controller took out."
 _AS_TORQUE = (
     "Efforts must be the joints' torques in N m: multiply a motor's current by its torque constant and its gear ratio."
 )
@@ -44,8 +46,8 @@ def past_limits(robot: Robot, log: Samples) -> Iterator[Finding]:
 def symptoms(whole: Regression, log: Samples, pilot: Pilot) -> Iterator[Finding]:
     """`whole` has every parameter, and `pilot` is its fit to these rows."""
     robot, is_used = whole.robot, ~np.isnan(log.tau).all(axis=0)
-    if robot.nq == robot.nv and turning(robot.model).any():
-        unit = np.where(turning(robot.model), np.pi / 180, 1.0)
+    if robot.nq == robot.nv and robot.model.coordinates.turning().any():
+        unit = np.where(robot.model.coordinates.turning(), np.pi / 180, 1.0)
         other = pilot_fit(whole, log._replace(q=unit * log.q, v=unit * log.v, a=unit * log.a), rounds=4)
         if (
             np.min(other.noise[is_used] / pilot.noise[is_used]) < 0.3
@@ -82,19 +84,23 @@ def _wrong_efforts(robot: Robot, log: Samples, weights: Array) -> Iterator[Findi
             found[k] = of_gravity if len(loaded) else of_motion, of_motion
     if not found:
         return
-    names, (gain, of_motion) = quoted(labels[k] for k in found), found[max(found, key=lambda k: weight[k] + motion[k])]
-    shares = ", ".join(f"{each.value:.2g}" for each, _ in found.values())
+    first = max(found, key=lambda k: weight[k] + motion[k])
+    (gain, of_motion), names = found[first], quoted(labels[k] for k in found)
+    shares = f"those of {names} are {', '.join(f'{each.value:.2g}' for each, _ in found.values())} times the model's"
+    is_brisk = motion[first] > _BRISK * weight[first]
     if gain.value < -_LEAST_GAIN:
         advice = "Check their sign, the joints' directions, and which way up the robot is mounted (robot.place)."
         yield Finding("error", "effort-reversed", f"the efforts of {names} oppose the model's torques. {advice}")
-    elif len(loaded) and gain.value < 1 and not of_motion.is_wrong(np.inf):
-        message = f"the efforts look as if gravity was removed: those of {names} have {shares} times the model's."
-        advice = " Add back the gravity torque that the controller took out, or log the whole torque."
-        advice += "" if of_motion.value - of_motion.doubt > _LEAST_GAIN else f" Or they are currents. {_AS_TORQUE}"
-        yield Finding("error", "gravity-removed", message + advice)
+    elif not len(loaded) or gain.value > 1 or (is_brisk and of_motion.is_wrong(np.inf)):
+        message = f"the efforts look like motor currents, or are in another unit: {shares} torques. {_AS_TORQUE}"
+        yield Finding("error", "motor-current", message)
+    elif is_brisk and of_motion.is_right():
+        message = f"the efforts look as if gravity was removed: {shares} gravity torques. {_WITH_GRAVITY}"
+        yield Finding("error", "gravity-removed", message)
     else:
-        message = f"the efforts look like motor currents, or are in another unit: those of {names} are {shares} times"
-        yield Finding("error", "motor-current", f"{message} the model's torques. {_AS_TORQUE}")
+        message = f"the efforts look like motor currents, or as if gravity was removed: {shares} gravity torques."
+        code = "gravity-removed" if gain.value < 0.02 else "motor-current"
+        yield Finding("error", code, f"{message} {_AS_TORQUE} {_WITH_GRAVITY}")
 
 
 def _gains(columns: list[Array], tau: Array, weights: Array) -> tuple[_Gain, _Gain]:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from torsor.identification.regression import Regression
-from torsor.identification.samples import Samples, rms, turning
+from torsor.identification.samples import Samples, rms
 from torsor.inertia import MassProperties
 from torsor.inertia.tensor import inertia_of, with_least_spread
 from torsor.robot import Robot
@@ -45,7 +45,7 @@ class Unknowns:
 
         torque = rms(log.tau)
         torque = 0.5 * np.where(torque > 0, torque, 0.1 * torque[torque > 0].min(initial=1.0))
-        usual = np.where(turning(robot.model), 0.5, 0.1)
+        usual = np.where(robot.model.coordinates.turning(), 0.5, 0.1)
         rates = {"armature": np.maximum(rms(log.a), 2 * usual), "damping": np.maximum(rms(log.v), usual)}
         self.units = np.ravel([torque / rates.get(term, 1.0) for term in regression.terms])
         self.old = np.ravel([_joint_values(robot, term) for term in regression.terms])

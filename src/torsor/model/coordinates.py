@@ -84,6 +84,10 @@ class Coordinates:
         """The joint of each entry of `v`."""
         return [name for name, joint in self.joints.items() for _ in range(joint.nv)]
 
+    def turning(self) -> Array:
+        """Whether each entry of `v` is an angle's rate, rather than a length's."""
+        return np.array([s[:3].any() for j in self.joints.values() for motion in j.motions for s in motion.S], bool)
+
     def _place_follower(self, joint: Joint) -> None:
         chain: dict[str, Mimic] = {}
         while joint.name not in self.places and joint.mimic is not None:

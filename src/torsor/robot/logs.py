@@ -1,4 +1,4 @@
-"""A robot's motion, as a table of numbers records it."""
+"""A robot's motion, as a table of numbers or a ROS bag records it."""
 
 import os
 from typing import NamedTuple
@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from torsor.errors import ArgumentError
+from torsor.files import file_name
 from torsor.findings import Report
+from torsor.formats.bags import is_bag, read_bag
 from torsor.formats.tables.motion import read_motion
 from torsor.robot.robot import Robot
 from torsor.tracing import Array
@@ -26,14 +28,20 @@ class Log(NamedTuple):
     report: Report
 
 
-def read_log(path: str | os.PathLike[str], robot: Robot, *, degrees: bool = False) -> Log:
-    """The table in a CSV or other text file, whose header names the time and each joint.
+def read_log(path: str | os.PathLike[str], robot: Robot, topic: str | None = None, *, degrees: bool = False) -> Log:
+    """The table in a CSV or other text file, whose header names the time and each joint, or a ROS bag's JointStates.
 
+    topic: which of a bag's, if more than one has the robot's joints.
     degrees: whether angles are in degrees where their column gives no unit.
     """
     if not isinstance(robot, Robot):
         raise ArgumentError(f"robot must be a Robot, as torsor.load gives, not {type(robot).__name__}.")
-    with np.errstate(over="ignore"):
-        t, q, *rates, findings = read_motion(path, robot.model, degrees=degrees)
-    v, a, tau = (None if np.isnan(columns[0]).all() else columns for columns in rates)
+    if is_bag(file := file_name(path)):
+        t, q, *rates, findings = read_bag(file, robot.model, topic, degrees=degrees)
+    elif topic is not None:
+        raise ArgumentError(f"{file} is not a ROS bag, and has no topics. A bag is a .bag, .mcap or .db3, or a folder.")
+    else:
+        with np.errstate(over="ignore"):
+            t, q, *rates, findings = read_motion(path, robot.model, degrees=degrees)
+    v, a, tau = (None if np.isnan(columns).all() else columns for columns in rates)
     return Log(t, q, v, a, tau, Report(findings))

@@ -21,9 +21,9 @@ def torque_rows(robot: Robot, tau: Array) -> list[Row]:
     """A panel for each entry of `tau`, with its effort limit."""
     if not robot.nv:
         raise ArgumentError(f'"{robot.name}" has no joint that moves, and so no torque to plot.')
-    names, turns = robot.model.coordinates.labels(velocities=True), _turns(robot.model)
+    names, turns = robot.model.coordinates.labels(velocities=True), robot.model.coordinates.turning().tolist()
     panels = [
-        Panel(*_effort(turns[k]), tau[:, k : k + 1], limit, name)
+        Panel(*effort_of(turns[k]), tau[:, k : k + 1], limit, name)
         for k, (name, limit) in enumerate(zip(names, robot.limits.effort, strict=True))
     ]
     columns = 3 if len(panels) in (5, 6, 9) else _COLUMNS
@@ -44,7 +44,7 @@ def free_row(name: str, q: Array, v: Array) -> Row:
 
 def robot_rows(name: str, robot: Robot, track: Track, effort: Array) -> Iterator[Row]:
     """One for a floating base, and one for each limb."""
-    coordinates, turns = robot.model.coordinates, _turns(robot.model)
+    coordinates, turns = robot.model.coordinates, robot.model.coordinates.turning().tolist()
     labels, positions = coordinates.labels(velocities=True), np.zeros(track.v.shape)
     for joint in coordinates.joints.values():
         place = coordinates.places[joint.name]
@@ -62,7 +62,7 @@ def robot_rows(name: str, robot: Robot, track: Track, effort: Array) -> Iterator
                 tau, is_limited = track.applied_torque[:, own], np.isfinite(effort[own]) & (effort[own] > 0)
                 panels = [Panel("position", unit, positions[:, own]), Panel("velocity", f"{unit}/s", track.v[:, own])]
                 if track.applied_torque.any():
-                    panels.append(Panel(*_effort(is_turning), tau))
+                    panels.append(Panel(*effort_of(is_turning), tau))
                     if is_limited.any():
                         share = 100 * tau / np.where(is_limited, effort[own], np.nan)
                         panels.append(Panel("share of the effort limit", "%", share, 100.0))
@@ -70,13 +70,8 @@ def robot_rows(name: str, robot: Robot, track: Track, effort: Array) -> Iterator
                 yield Row(panels, [labels[k] for k in own], f"{name}: {' to '.join(ends)}")
 
 
-def _effort(is_turning: bool) -> tuple[str, str]:
+def effort_of(is_turning: bool) -> tuple[str, str]:
     return ("torque", "N m") if is_turning else ("force", "N")
-
-
-def _turns(model: Model) -> list[bool]:
-    """Whether each entry of `v` is an angle's rate, rather than a length's."""
-    return [bool(s[:3].any()) for j in model.coordinates.joints.values() for motion in j.motions for s in motion.S]
 
 
 def _limbs(model: Model) -> list[list[Joint]]:

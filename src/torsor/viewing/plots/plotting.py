@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from torsor.errors import ArgumentError, counted, unknown_name
+from torsor.errors import counted, unknown_name
 from torsor.files import file_name
 from torsor.limits import MAX_PLOT_ROWS
 from torsor.model.coordinates import name_list
@@ -23,12 +23,14 @@ from torsor.viewing.timelines import elapsed
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from torsor.identification import Fidelity, Identification
+
 _BODIES_APART = 3  # More than these share a row.
 _CONTACT = ["fx", "fy", "fz"]  # A contact sensor's channels.
 
 
 def plot(
-    recording: Recording,
+    recording: "Recording | Identification | Fidelity",
     path: str | os.PathLike[str] | None = None,
     *,
     names: str | Iterable[str] | None = None,
@@ -37,12 +39,23 @@ def plot(
     """Joint motion, torques against their limits, energy, and what "contact" sensors read. `path` is a .png or an .svg.
 
     `names` picks among the robots and bodies, and `world` one of a batch. The figure is matplotlib's, outside pyplot.
+    It also shows an identification's held-out torques, or a fidelity's errors.
     """
-    if not isinstance(recording, Recording):
-        raise ArgumentError(f"A plot is of a Recording, as `rollout` gives, not of a {type(recording).__name__}.")
     file = None if path is None else file_name(path)
     if file is not None:
         check_plot_file(file)
+    if isinstance(recording, Recording):
+        figure = _recording_figure(recording, names, world)
+    else:
+        from torsor.viewing.plots.fits import fit_figure  # It brings SciPy.
+
+        figure = fit_figure(recording)
+    if file is not None:
+        save_figure(figure, file)
+    return figure
+
+
+def _recording_figure(recording: Recording, names: str | Iterable[str] | None, world: int) -> "Figure":
     pick, scene = world_index(recording, world), recorded_scene(recording)
     t = recording.t[pick][0] + elapsed(recording, world)
     tracks = {name: Track(*(array[pick] for array in recording[name])) for name in recording.names}
@@ -59,10 +72,7 @@ def plot(
     channels = recording._labels["sensors"]
     forces = {name: array[pick] for name, array in recording.sensors.items() if list(channels[name]) == _CONTACT}
     energy = _energy_row(*recorded_energies(recording, world))
-    figure = figure_of(title, t, [*rows[:MAX_PLOT_ROWS], energy, *_contact_rows(forces)])
-    if file is not None:
-        save_figure(figure, file)
-    return figure
+    return figure_of(title, t, [*rows[:MAX_PLOT_ROWS], energy, *_contact_rows(forces)])
 
 
 def _motion_rows(scene: Scene, tracks: Mapping[str, Track], efforts: Array) -> Iterator[Row]:

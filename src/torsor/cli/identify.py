@@ -1,0 +1,151 @@
+"""`torsor identify`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import numpy as np
+
+from torsor.cli import options
+from torsor.cli.display import figure, progress, say, say_findings, say_json, say_table
+from torsor.errors import ArgumentError, quoted
+from torsor.findings import Finding
+from torsor.formats.writing import format_of
+from torsor.robot import Robot
+from torsor.robot.logs import read_log
+from torsor.viewing.plots.figures import check_plot_file, save_figure
+
+if TYPE_CHECKING:
+    from torsor.identification import Identification
+
+_TERMS = ("armature", "damping", "friction", "offset")
+
+
+@click.command()
+@options.with_robot
+@click.argument("log_file", metavar="LOG")
+@click.option("--out", metavar="FILE", help="Write the fitted robot, as .urdf, .sdf or MJCF .xml.")
+@click.option("--payload", metavar="FRAME", help="Fit a body that is carried there, and leave the links as they are.")
+@click.option("--only", metavar="LIST", help="Fit only some of links,armature,damping,friction,offset.")
+@click.option("--topic", metavar="NAME", help="Which JointState topic, in a bag that has several.")
+@click.option("--degrees", is_flag=True, help="Angles whose column gives no unit are in degrees.")
+@click.option(
+    "--smooth",
+    type=options.Number(zero=True),
+    metavar="SECONDS",
+    help="Derive rates from this much time around each row. By default, what fits best.",
+)
+@click.option(
+    "--spread",
+    type=options.Number(zero=False),
+    default=0.3,
+    show_default=True,
+    help="About how far off the file's masses and inertias may be, as a share.",
+)
+@click.option("--force", is_flag=True, help="Fit even a log that looks like degrees, currents, or lacks gravity.")
+@click.option("--plot", metavar="FILE", help="Plot the held-out torques and errors, to this .png or .svg file.")
+@options.as_json
+def identify(
+    robot: Robot,
+    robot_file: str,
+    log_file: str,
+    *,
+    out: str | None,
+    only: str | None,
+    topic: str | None,
+    degrees: bool,
+    plot: str | None,
+    as_json: bool,
+    **fitting: Any,
+) -> None:
+    """Fit masses, inertias and friction, or a payload, to a log.
+
+    LOG is a CSV file with a column `time`, one for each joint, and tau_JOINT for its torque; or a ROS bag or MCAP file
+    with JointState messages. Velocities and accelerations that are missing are derived.
+
+    \b
+    Example:
+      torsor identify ur5.urdf log.csv --out fitted.urdf --plot fit.png
+      torsor identify fitted.urdf carrying.mcap --payload tool0
+    """
+    from torsor import identification  # Other commands have no use for SciPy.
+    from torsor.identification.saving import write_fit
+    from torsor.viewing.plots.fits import fit_figure
+
+    options.check_outputs([out, plot], [robot_file, log_file, *robot.model.mesh_files])
+    if out is not None:
+        format_of(out, None)
+    if plot is not None:
+        check_plot_file(plot)
+    with progress("Reading the log"):
+        log = read_log(log_file, robot, topic, degrees=degrees)
+    parameters = None if only is None else only.replace(",", " ").split()
+    with progress("Fitting"):
+        try:
+            fit = identification.identify(robot, log.q, log.v, log.a, log.tau, log.t, parameters=parameters, **fitting)
+        except ArgumentError:
+            say_findings((finding for finding in log.report if finding.code != "epoch"), aside=True)
+            raise
+    written = [] if out is None else write_fit(fit, robot_file, out)
+    if plot is not None:
+        with progress("Plotting"):
+            save_figure(fit_figure(fit), plot)
+
+    findings, seconds = [*log.report, *fit.report, *written], log.t[-1] - log.t[0]
+    if as_json:
+        facts = {"robot": robot.name, "rows": len(log.t), "seconds": seconds, "out": out}
+        say_json(facts | _facts(robot, fit) | {"findings": [*robot.report, *findings]})
+        return
+    say(f"{robot.name}: {len(log.t):,} rows over {seconds:.6g} s\n")
+    _tell(robot, fit, findings)
+    options.mention_report(robot.report)
+    for file in filter(None, (out, plot)):
+        say(f"Wrote {Path(file)}")
+
+
+def _facts(robot: Robot, fit: "Identification") -> dict[str, Any]:
+    names, doubts, unrevealed = robot.model.coordinates.labels(velocities=True), fit.uncertainty, fit.unrevealed
+    errors = fit.errors._asdict()
+    return {
+        "joints": [{"name": name} | {key: x[k] for key, x in errors.items()} for k, name in enumerate(names)],
+        "parameters": {
+            name: {"was": robot.parameters.get(name), "value": value, "uncertainty": doubts[name]}
+            for name, value in fit.parameters.items()
+        },
+        "unrevealed": unrevealed,
+    }
+
+
+def _tell(robot: Robot, fit: "Identification", findings: list[Finding]) -> None:
+    values, doubts, unrevealed = fit.parameters, fit.uncertainty, fit.unrevealed
+
+    def cell(name: str, entry: int = 0) -> str:
+        value, doubt = np.ravel(values[name])[entry], np.ravel(doubts[name])[entry]
+        places = int(np.clip(1 - np.floor(np.log10(doubt + 1e-30)), 0, 6))
+        return f"{round(value, places) + 0.0:.{places}f} ± {doubt:.{places}f}" + ("?" if name in unrevealed else " ")
+
+    names, owners = robot.model.coordinates.labels(velocities=True), robot.model.coordinates.owners()
+    errors = [
+        [name, "-", "-", "-", "-"] if np.isnan(e[0]) else [name, *map(figure, e), f"{e[2] / e[0]:.1%}" if e[0] else "-"]
+        for name, *e in zip(names, *fit.errors, strict=True)
+    ]
+    say_table(["joint", "torque", "error before", "error after", "share"], errors)
+    say("RMS in N m, or N for a slider, on a fifth of the log that was held out.\n")
+    if terms := [term for term in _TERMS if f"{owners[0]}.{term}" in values]:
+        rows = [
+            [name, *(cell(f"{joint}.{term}", k - owners.index(joint)) for term in terms)]
+            for k, (name, joint) in enumerate(zip(names, owners, strict=True))
+        ]
+        say_table(["joint", *terms], rows)
+        say()
+    if links := [name for name in fit.robot.link_names if f"{name}.mass" in values]:
+        rows = [
+            [link, figure(robot.parameters.get(f"{link}.mass", np.inf)), cell(f"{link}.mass")]
+            + [cell(f"{link}.center_of_mass", axis) for axis in range(3)]
+            for link in links
+        ]
+        say_table(["link", "mass before", "mass", "centre: x", "y", "z"], rows)
+        say("In kg and m, with one standard deviation. --json also has the inertias.\n")
+    if unrevealed:
+        say(f"The log says little of these, which are marked ?: {quoted(unrevealed, 12)}")
+    say_findings(findings)

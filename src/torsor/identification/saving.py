@@ -1,0 +1,55 @@
+"""Writes a fitted robot: into a copy of its URDF file where it has one, so that all else there stays."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from torsor.errors import ModelError, quoted
+from torsor.findings import Finding
+from torsor.formats.urdf.patching import write_repaired
+from torsor.formats.writing import format_of, write_model
+from torsor.identification.results import Identification
+from torsor.identification.samples import rms
+from torsor.model.audit import Repair
+
+_MATTERS = 0.005  # Of a joint's torque.
+
+
+def write_fit(fit: Identification, source: str, out: str) -> list[Finding]:
+    """`source` is the robot's file. Gives what `out` could not hold."""
+    model, values = fit.robot.model, fit.parameters
+    if format_of(out, None) == "urdf":
+        links = [link for link in model.links if f"{link.name}.mass" in values]
+        repairs = {link.name: Repair(link.mass, link.center_of_mass, link.inertia, "fitted") for link in links}
+        dynamics = {
+            name: {
+                key: getattr(joint, key)[:1].tolist() for key in ("damping", "friction") if f"{name}.{key}" in values
+            }
+            for name, joint in model.coordinates.joints.items()
+        }
+        welds = [joint for joint in model.joints if joint.child == fit._posterior.unknowns.regression.payload]
+        with contextlib.suppress(ModelError):  # It is not a plain URDF.
+            write_repaired(source, out, repairs, dynamics=dynamics, welds=welds)
+            return [*_lost(fit, out, ("armature", "offset")), *_moved(fit, source, out)]
+    return [*write_model(model, out, inputs=[source]), *_lost(fit, out, ("offset",))]
+
+
+def _lost(fit: Identification, out: str, terms: tuple[str, ...]) -> Iterator[Finding]:
+    log, coordinates = fit._held_out.log, fit.robot.model.coordinates
+    armature = np.concatenate([joint.armature for joint in coordinates.joints.values()])
+    sizes, torque = {"armature": armature * rms(log.a), "offset": np.abs(fit.offsets)}, rms(log.tau)
+    advice = {"armature": "Write MJCF (.xml) to keep it.", "offset": "Subtract it from what the sensors read."}
+    for term in terms:
+        shares = sizes[term] / np.where(torque > 0, torque, np.inf)
+        if (shares > _MATTERS).any():
+            names = quoted(np.array(coordinates.labels(velocities=True), object)[shares > _MATTERS])
+            message = f"it has no place for the {term} of {names}, which is up to {shares.max():.1%} of the torque."
+            yield Finding("warning", "not-written", f"{message} {advice[term]}", None, out)
+
+
+def _moved(fit: Identification, source: str, out: str) -> Iterator[Finding]:
+    if fit.robot.model.mesh_files and Path(out).absolute().parent != Path(source).absolute().parent:
+        message = "its mesh paths are as they were, so it may need to stand beside the original."
+        yield Finding("info", "mesh-paths", message, None, out)

@@ -1,0 +1,64 @@
+"""How far ahead a simulation predicts a log."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.errors import ArgumentError
+from torsor.identification.replays import LEVER, Prepare, Replay
+from torsor.identification.trials import Controls, Logged, checked_trials
+from torsor.simulation.simulation import Simulation
+from torsor.simulation.world import World
+from torsor.tracing import Array, real
+
+_HORIZONS = np.array([0.02, 0.05, 0.1, 0.2, 0.5, 1.0])
+_STARTS = 64
+
+
+class Fidelity(NamedTuple):
+    """A number for each of `horizons`, in seconds. The errors are lengths over all coordinates, RMS over the starts."""
+
+    horizons: Array
+    position: Array  # In metres. It is NaN if nothing slides or floats.
+    angle: Array  # In radians. It is NaN if nothing turns.
+    score: Array  # 1 for no error, down to 0 for no better than predicting that nothing moves.
+
+    def __str__(self) -> str:
+        rows = (f"{h:11.4g}  {p:12.3g}  {a:11.3g}  {score:6.1%}" for h, p, a, score in zip(*self, strict=True))
+        return "\n".join(["horizon [s]  position [m]  angle [rad]   score", *rows]).replace("nan", "  -")
+
+
+def fidelity(
+    world: World,
+    logs: Logged | Sequence[Logged],
+    parameters: Mapping[str, ArrayLike] | None = None,
+    *,
+    horizons: ArrayLike | None = None,
+    controls: Controls | Sequence[Controls] | None = None,
+    prepare: Prepare | None = None,
+    dt: float | None = None,
+    smooth: float = 0.0,
+) -> Fidelity:
+    """Starts the world from many of a log's states, and measures how far it is from the log after each horizon.
+
+    `parameters` are set first, as by `sim.set`. The other options are those of `calibrate`.
+    """
+    sim = Simulation(world, dt=dt)
+    trials = checked_trials(sim, logs, controls)
+    if not isinstance(parameters, Mapping | None):
+        raise ArgumentError('Give the parameters by name, as {"ground.friction": 0.4} or a Calibration\'s values.')
+    if horizons is None:
+        longest = min(np.ptp(trial.t) for trial in trials) / 2
+        horizons = _HORIZONS[longest >= _HORIZONS] if longest >= _HORIZONS[0] else longest
+    seconds = np.ravel(real(horizons, "horizons"))
+    if not (len(seconds) and ((seconds > 0) & (seconds < 1e9)).all()):
+        raise ArgumentError(f"horizons must be times in seconds, each above 0, not {horizons!r}.")
+    steps = np.unique(np.maximum(np.round(seconds / sim.dt), 1).astype(int))
+    replay = Replay(world, trials, steps, dt=sim.dt, count=_STARTS, candidates=1, prepare=prepare, smooth=smooth)
+    errors, travel = replay.errors(parameters or {})[:, 0].mean(axis=1), replay.travel().mean(axis=1)
+    missed, moved = (np.sqrt(x[0] + LEVER**2 * x[1]) for x in (errors, travel))
+    turns = np.concatenate([path.robot.model.coordinates.turning() for path in trials[0].paths.values()])
+    position, angle = np.where([[(~turns).any()], [turns.any()]], np.sqrt(errors), np.nan)
+    return Fidelity(steps * sim.dt, position, angle, np.clip(1 - missed / np.maximum(moved, 1e-6), 0, 1))

@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import torsor as ts
+from benchmarks.robots import FOLDER
+from tests.bags import write_bag
+from tests.commands import facts, run
+from tests.logs import PAYLOAD, UR5, arms, driven_ur5, noisy, share, torques, wave
+
+T = np.arange(1000) / 100
+PACKAGES = "--package", FOLDER.parents[1]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write_log(robot, t, q, tau, effort="tau"):
+    header = ",".join(["time", *robot.joint_names, *(f"{effort}_{name}" for name in robot.joint_names)])
+    np.savetxt("log.csv", np.column_stack([t, q, tau]), "%.8g", ",", header=header, comments="")
+
+
+def test_the_written_ur5_passes_the_check_and_predicts_mujoco():
+    robot = ts.load(UR5)
+    for source, load, seed, out, *more in (
+        (UR5, 0, 1, "bare.urdf"),
+        ("bare.urdf", PAYLOAD, 3, "carrying.urdf", "--payload", "tool0"),
+        (UR5, PAYLOAD, 3, "whole.urdf"),
+    ):
+        t, q, _, _, tau = driven_ur5(load, seed)
+        write_log(robot, t, q, noisy(tau))
+        run("identify", source, "log.csv", "--out", out, *more, *PACKAGES)
+        assert facts("check", out, *PACKAGES)["passed"]
+        assert Path(out).read_text().count("<transmission") == 6
+    _, *state, tau = driven_ur5(PAYLOAD, 5, 10)
+    assert all(share(torques(ts.load(out), *state) - tau, tau) < 0.01 for out in ("carrying.urdf", "whole.urdf"))
+    assert ts.load("carrying.urdf").parameters["payload.mass"] == pytest.approx(PAYLOAD, rel=0.01)
+
+
+def test_a_bag_gives_a_report_a_plot_and_a_file_that_holds_the_armature(tmp_path):
+    (robot, real), (q, v, a) = arms(), wave(T, 1)
+    rows = zip(T, q, v, noisy(torques(real, q, v, a)), strict=True)
+    bag = write_bag(tmp_path, "mcap", [("/joint_states", t, robot.joint_names, *fields) for t, *fields in rows])
+    text = run("identify", ts.demos.ARM, bag, "--out", "fitted.urdf", "--plot", "fit.svg")
+    assert "error before" in text
+    assert "no place for the armature" in text
+    assert Path("fit.svg").stat().st_size > 10_000
+    found = facts("identify", ts.demos.ARM, bag, "--out", "fitted.xml")
+    assert all(joint["after"] < 0.02 * joint["torque"] < joint["before"] for joint in found["joints"])
+    armature = found["parameters"]["tool_roll.armature"]["value"]
+    assert ts.load("fitted.xml").parameters["tool_roll.armature"] == pytest.approx(armature)
+    assert armature == pytest.approx(real.parameters["tool_roll.armature"], rel=0.05)
+    only = facts("identify", ts.demos.ARM, bag, "--only", "friction,damping")["parameters"]
+    assert {name.split(".")[1] for name in only} == {"friction", "damping"}
+
+
+def test_a_bad_log_writes_nothing():
+    (robot, real), (q, v, a) = arms(), wave(T, 1)
+    write_log(robot, T, q, torques(real, q, v, a), effort="current")
+    text = run("identify", ts.demos.ARM, "log.csv", "--out", "fitted.urdf", status=1)
+    assert "no efforts" in text
+    assert "current_elbow" in text
+    write_log(robot, T, q, torques(real, q, v, a) / 10)
+    assert "motor currents" in run("identify", ts.demos.ARM, "log.csv", "--out", "fitted.urdf", status=1)
+    assert "is an input" in run("identify", ts.demos.ARM, "log.csv", "--out", "log.csv", status=1)
+    assert not Path("fitted.urdf").exists()
