@@ -115,7 +115,7 @@ def test_a_file_that_is_not_a_recording_is_explained(tmp_path):
         (lambda: path.write_bytes(whole[:-50]), "damaged"),
         (lambda: sim.snapshot().save(path), "is a snapshot"),
         (lambda: np.savez(path, a=np.zeros(3)), "not from Torsor"),
-        (lambda: np.savez(path, **arrays | {"version": 2}), "Upgrade"),
+        (lambda: np.savez(path, **arrays | {"version": 3}), "Upgrade"),
         (lambda: np.savez(path, **arrays | {"q0": np.zeros(3)}), "do not fit"),
         (lambda: np.savez(path, **arrays | {"t": np.array([print], object)}), "damaged"),
         (lambda: path.write_bytes(b""), "not a Torsor recording"),

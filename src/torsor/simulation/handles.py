@@ -227,14 +227,21 @@ class Simulated:
         self._wrenches("wrenches")[:] = new
         self._note_loads(changed)
 
-    def push(self, wrench: ArrayLike, seconds: float, *, frame: str | None = None) -> None:
-        """Adds `[τ, f]` at a frame's origin, or the root's, for a time from now. It replaces an earlier push there."""
+    def push(
+        self, wrench: ArrayLike, seconds: float, *, frame: str | None = None, worlds: ArrayLike | None = None
+    ) -> None:
+        """Adds `[τ, f]` at a frame's origin, or the root's, for a time from now. It replaces an earlier push there.
+
+        With `worlds`, only those take their rows of it.
+        """
         site, numbers = self._site(self._frame(frame)), self._wrench(wrench, "wrench")
         steps = min(positive(seconds, "seconds") / self._states.layout.dt, 2.0**60)
-        whole = max(round(steps), 1)
-        self._wrenches("pushes")[:, site] = numbers * (steps / whole)  # The impulse is exact, however the time rounds.
-        self._states["push_ends"][:, self._unit.spans["sites"].start + site] = self._states.clocks["steps"] + whole
-        self._note_loads(differ(np.atleast_2d(numbers), np.zeros(6)))
+        whole, states, chosen = max(round(steps), 1), self._states, self._states.chosen(worlds)
+        chosen = np.arange(states.count) if chosen is None else chosen
+        numbers = np.atleast_2d(numbers)[chosen] * (steps / whole)  # The impulse is exact, however the time rounds.
+        self._wrenches("pushes")[chosen, site] = numbers
+        states["push_ends"][chosen, self._unit.spans["sites"].start + site] = states.clocks["steps"][chosen] + whole
+        self._note_loads(chosen[differ(numbers, np.zeros(6))])
 
     def _shown(self, rows: Any) -> Array:
         shown = np.array(rows if self._batch else rows[0])

@@ -1,7 +1,8 @@
 """The numbers of a simulation that may differ from world to world, by name."""
 
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from torsor.simulation.states import States, check_delay, differ
 from torsor.simulation.units import Unit
 from torsor.tracing import Array, Shape, real
 
-_OF_MASS = {"mass": (), "center_of_mass": (3,), "inertia": (3, 3)}
+OF_MASS = {"mass": (), "center_of_mass": (3,), "inertia": (3, 3)}
 _OF_SURFACES = ("friction", "restitution", "torsional_friction", "rolling_friction")
 _ALIASES = {"dry_friction": "friction", "contact_friction": "friction"}  # For a joint and a link of one name.
 _NOT_SCALAR = ("gravity", "center_of_mass", "inertia")
@@ -33,37 +34,54 @@ class Parameter(NamedTuple):
 
 def get(states: States, name: str) -> Array:
     """With an axis for the worlds."""
-    _, view, index, shape, _ = _find(states, name)
+    _, view, index, shape, _ = find(states, name)
     return view[:, *index].reshape(states.count, -1)[:, : math.prod(shape)].reshape(states.count, *shape)
 
 
 def assign(states: States, name: str, values: Any, worlds: Array, batch: Shape) -> None:
-    """`values` are for the worlds with these indices, or else for the whole batch, of which those take theirs."""
-    field, view, index, shape, unit = _find(states, name)
+    assign_all(states, {name: values}, worlds, batch)
+
+
+def assign_all(states: States, values: Mapping[str, Any], worlds: Array, batch: Shape) -> None:
+    """All or none. Values are for the worlds with these indices, or else for the whole batch, of which those take theirs.
+
+    The time that it takes grows with those worlds alone, and each robot's inertias are merged once.
+    """
+    changes = [(find(states, name), _numbers(states, name, given, worlds, batch)) for name, given in values.items()]
+    weighed = dict.fromkeys(p.unit for p, _ in changes if p.field in OF_MASS and p.unit is not None)
+    for robot in (unit for unit in weighed if not unit.is_varied):
+        robot.is_varied = True
+        states.layout.bind(robot)  # It may compile, so it comes before any change.
+    for (field, view, index, shape, unit), numbers in changes:
+        is_listed = bool(np.ndim(index[0]))
+        place = (worlds[:, None] if is_listed else worlds, *index)
+        new = numbers if shape or not is_listed else numbers[:, None]
+        if states.layout.plan["patience"]:
+            states.wake(unit if field not in _OF_SURFACES else None, worlds[differ(new, view[place])])
+        view[place] = new
+        if field == "kp" and unit is not None:
+            states.aim(unit, differ(view[:, *index], np.zeros(1)))
+        if field in ("delay", "latency"):
+            states.fit_rings()
+    for robot in weighed:
+        rows = states["link_inertias"][worlds, robot.spans["links"]]
+        states["inertias"].reshape(states.count, -1, 10)[worlds, robot.spans["frames"]] = robot.frame_inertias(rows)
+
+
+def _numbers(states: States, name: str, values: Any, worlds: Array, batch: Shape) -> Array:
+    """Checked, with a row for each of the worlds."""
+    field, _, _, shape, _ = find(states, name)
     given = real(values, name).shape
     if field in _NOT_SCALAR and given[-len(shape) :] != shape:
         raise ArgumentError(f"{name} must have shape {shape}, or that for each world, but has {given}.")
     is_for_chosen = bool(batch) and len(worlds) != states.count and given == (len(worlds), *shape)
     numbers = fitted(values, name, (len(worlds), *shape) if is_for_chosen else batch + shape)
     numbers = numbers if is_for_chosen else numbers.reshape(states.count, *shape)[worlds]
-    _check(field, name, numbers, states.layout.dt)
-    whole = view[:, *index].copy()
-    whole[worlds] = numbers.reshape(len(worlds), *(whole.shape[1:] if shape else (1,) * (whole.ndim - 1)))
-    if field in _OF_MASS and unit is not None:
-        unit.is_varied = True
-        states.layout.bind(unit)  # It may compile, so it comes before any change.
-    changed = differ(whole, view[:, *index])
-    view[:, *index] = whole
-    if field in _OF_MASS and unit is not None:
-        rows = states["link_inertias"][worlds, unit.spans["links"]]
-        states["inertias"].reshape(states.count, -1, 10)[worlds, unit.spans["frames"]] = unit.frame_inertias(rows)
-    if field == "kp" and unit is not None:
-        states.aim(unit, differ(whole, np.zeros(1)))
-    states.fit_rings()
-    states.wake(unit if field not in _OF_SURFACES else None, changed)
+    check(field, name, numbers, states.layout.dt)
+    return numbers
 
 
-def _check(field: str, name: str, numbers: Array, dt: float) -> None:
+def check(field: str, name: str, numbers: Array, dt: float) -> None:
     if field not in _UNBOUNDED and not np.isfinite(numbers).all():
         raise ArgumentError(f"{name} must be finite.")
     if field not in _SIGNED and (numbers < 0).any():
@@ -78,6 +96,13 @@ def _check(field: str, name: str, numbers: Array, dt: float) -> None:
             np.linalg.eigvalsh(numbers)[:, 0] < -rounding
         ).any():
             raise ArgumentError(f"{name} must be a symmetric matrix with no negative moment.")
+
+
+def find(states: States, name: str) -> Parameter:
+    if not isinstance(name, str) or name not in states.parameters:
+        states.parameters[name] = _find(states, name)
+    found: Parameter = states.parameters[name]
+    return found
 
 
 def _find(states: States, name: str) -> Parameter:
@@ -96,6 +121,27 @@ def _find(states: States, name: str) -> Parameter:
     return found[0]
 
 
+def matching(states: States, pattern: str) -> list[str]:
+    """The names that `*` may stand in for. It is for things and sensors or, after a `::`, for a robot's parts."""
+    where, _, field = pattern.rpartition(".")
+    fits, found = re.compile(".*".join(map(re.escape, where.split("*"))), re.DOTALL).fullmatch, {}
+    for unit in states.layout.units.values():
+        for part in filter(fits, _parts(unit)[1:] if SEPARATOR in where else [unit.name]):
+            found |= {f"{part}.{field}": each for each in _of_part(states, unit, part, field)}
+    for sensor in filter(fits, states.layout.sensors):
+        found |= {f"{sensor}.{field}": each for each in _of_sensor(states, sensor, field)}
+    if field == "friction" and len({len(each.where) for each in found.values()}) > 1:
+        raise ArgumentError(f'"{pattern}" fits joints and links. Say "{where}.dry_friction" or ".contact_friction".')
+    if not found:
+        raise unknown_name("parameter that fits", pattern, _names(states, list(states.layout.units.values())[:100]))
+    return list(found)
+
+
+def _parts(unit: Unit) -> list[str]:
+    joints = () if unit.is_body else unit.robot.joint_names
+    return list(dict.fromkeys([unit.name, *map(unit.scoped, (*unit.links, *joints))]))
+
+
 def _of_part(states: States, unit: Unit, part: str, field: str) -> Iterator[Parameter]:
     """Of a whole thing, `friction` is its shapes', and the fields of joints have a number for each velocity."""
     is_whole, own, plain = part == unit.name, part.removeprefix(unit.name + SEPARATOR), _ALIASES.get(field, field)
@@ -105,15 +151,15 @@ def _of_part(states: States, unit: Unit, part: str, field: str) -> Iterator[Para
         else [k for k, link in enumerate(unit.links) if link == own and not unit.is_body]
     )
     links = [unit.spans["links"].start + k for k in links]
-    if field in _OF_MASS and len(links) == 1 and unit.nv and not unit.is_scripted:
-        yield Parameter(field, states["link_inertias"][field], (links[0],), _OF_MASS[field], unit)
+    if field in OF_MASS and len(links) == 1 and unit.nv and not unit.is_scripted:
+        yield Parameter(field, states["link_inertias"][field], (links[0],), OF_MASS[field], unit)
     is_of_shapes = plain in _OF_SURFACES and field != "dry_friction"
     if is_of_shapes and len(colliders := np.flatnonzero(np.isin(states.layout.arrangement.links, links))):
         yield Parameter(plain, states["materials"][plain], (colliders,), (), unit)
     if not unit.blueprint.is_driven:
         return
     if field == "delay" and is_whole:
-        yield Parameter(field, states["delays"], (unit.spans["mechanism"],), (), unit)
+        yield Parameter(field, states["delays"], (unit.spans["mechanism"].start,), (), unit)
     is_of_joints = plain in Settings._fields and field != "contact_friction" and not (is_whole and field == "friction")
     if is_of_joints and (is_whole or own in unit.robot.joint_names):
         velocities = np.arange(unit.v.start, unit.v.stop)[slice(None) if is_whole else unit.robot.v_slice(own)]
@@ -133,8 +179,7 @@ def _names(states: States, units: list[Unit]) -> Iterator[str]:
     yield "gravity"
     yield from (f"{name}.{field}" for name in states.layout.sensors for field in (*Channel._fields, "latency"))
     for unit in units:
-        joints = () if unit.is_body else unit.robot.joint_names
-        for part in dict.fromkeys([unit.name, *map(unit.scoped, (*unit.links, *joints))]):
-            for field in (*_OF_MASS, *_OF_SURFACES, *Settings._fields, "delay"):
+        for part in _parts(unit):
+            for field in (*OF_MASS, *_OF_SURFACES, *Settings._fields, "delay"):
                 if any(_of_part(states, unit, part, field)):
                     yield f"{part}.{field}"

@@ -47,9 +47,13 @@ class Runner:
                 raise failure_of(states, world)
 
     def refresh(self) -> None:
-        """Brings contacts and readings up to date in the worlds whose state was assigned."""
+        """Brings contacts and readings up to date in the worlds whose state was assigned.
+
+        Before a world's first step it has no past, so a sensor with a latency reads the new state too.
+        """
         while self.states.assigned:
-            self._begin(self.states.assigned.pop(), is_first=False)
+            world = self.states.assigned.pop()
+            self._begin(world, is_first=not self.states.clocks["steps"][world])
 
     def _begin(self, world: int, *, is_first: bool) -> int:
         work = self.workspaces.pop() if self.workspaces else new_workspace(self.states)

@@ -28,7 +28,6 @@ from torsor.simulation.states import States
 from torsor.simulation.tapes import Feeds, Tape, load_tapes
 from torsor.simulation.world import World
 from torsor.tracing import Array, operands, positive
-from torsor.tracing.arrays import numeric
 
 
 class Simulation:
@@ -58,11 +57,11 @@ class Simulation:
         for name, value, choices in (("solver", solver, SOLVERS), ("integrator", integrator, ("auto", "rk4"))):
             if not isinstance(value, str) or value not in choices:
                 raise ArgumentError(f"{name} must be one of {quoted(choices)}, not {value!r}.")
-        scene, shapes, seed = world.scene, world._shapes, _count(seed, "seed", 0)
+        scene, shapes, seed = world.scene, world._shapes, whole_number(seed, "seed", 0)
         dt = positive((scene.dt or 1e-3) if dt is None else dt, "dt")
         if not STEP_SECONDS[0] <= dt <= STEP_SECONDS[1]:
             raise ArgumentError("dt is in seconds, from {:g} to {:g}, not {:g}.".format(*STEP_SECONDS, dt))
-        self._batch = () if worlds is None else (_count(worlds, "worlds", 1, MAX_WORLDS),)
+        self._batch = () if worlds is None else (whole_number(worlds, "worlds", 1, MAX_WORLDS),)
 
         announce_compiling()
         if integrator == "rk4":
@@ -110,7 +109,7 @@ class Simulation:
 
     def step(self, count: int = 1) -> None:
         """Takes that many steps in compiled code. A lone world that diverges raises, and keeps its last good state."""
-        steps = count if type(count) is int and count >= 0 else _count(count, "The number of steps", 0)
+        steps = count if type(count) is int and count >= 0 else whole_number(count, "The number of steps", 0)
         if self._tapes:
             load_tapes(self._runner, self._tapes, steps)
         self._runner.step(steps)
@@ -129,12 +128,12 @@ class Simulation:
         steps. With no controls, give `steps`. In a batch, the worlds share the rows unless those have a leading axis.
         """
         self._runner.refresh()
-        runner, hold = self._runner, _count(hold, "hold", 1)
+        runner, hold = self._runner, whole_number(hold, "hold", 1)
         feeds = Feeds(runner, {} if controls is None else controls, self._batch)
         if (feeds.length is None) == (steps is None):
             raise ArgumentError("Give either controls, whose rows say how long the rollout is, or a number of steps.")
-        count = _count(steps, "steps", 0) if feeds.length is None else feeds.length * hold
-        tape = Tape(runner, hold if every is None else _count(every, "every", 1))
+        count = whole_number(steps, "steps", 0) if feeds.length is None else feeds.length * hold
+        tape = Tape(runner, hold if every is None else whole_number(every, "every", 1))
         try:
             load_tapes(runner, [tape, *self._tapes], count)
             runner.run["feeds"], runner.run["start"], runner.run["hold"] = feeds.entries, runner.tick, hold
@@ -152,8 +151,8 @@ class Simulation:
         It grows as it goes. If it is known how many `steps` are coming, room is made, or refused, at once.
         """
         self._runner.refresh()
-        tape = Tape(self._runner, _count(every, "every", 1))
-        tape.reserve(_count(steps, "steps", 0))
+        tape = Tape(self._runner, whole_number(every, "every", 1))
+        tape.reserve(whole_number(steps, "steps", 0))
         self._tapes = [tape]
 
     @property
@@ -233,11 +232,18 @@ class Simulation:
         """A parameter, such as "gravity", "dog::base.mass", "dog::knee.damping", "dog.kp" or "ground.friction"."""
         return self._shown(parameters.get(self._states, name))
 
-    def set(self, name: str, values: ArrayLike, *, worlds: ArrayLike | None = None) -> None:
-        """Changes one, in all worlds or in those of a mask or a list. Only a robot's first new inertia compiles."""
-        chosen = self._chosen(worlds)
-        parameters.assign(
-            self._states, name, values, np.arange(self._states.count) if chosen is None else chosen, self._batch
+    def set(
+        self, name: str | Mapping[str, ArrayLike], values: ArrayLike | None = None, *, worlds: ArrayLike | None = None
+    ) -> None:
+        """Changes one, or all of `{name: values}`, in all worlds or in those of a mask or a list.
+
+        Only a robot's first new inertia compiles.
+        """
+        if isinstance(name, Mapping) != (values is None) or not isinstance(name, str | Mapping):
+            raise ArgumentError("Give a parameter's name and its values, or else only a mapping of names to values.")
+        chosen, named = self._states.chosen(worlds), name if isinstance(name, Mapping) else {name: values}
+        parameters.assign_all(
+            self._states, named, np.arange(self._states.count) if chosen is None else chosen, self._batch
         )
 
     def snapshot(self) -> Snapshot:
@@ -248,26 +254,14 @@ class Simulation:
         """The steps that follow have the same bits as those that followed it. With `worlds`, random streams run on."""
         if not isinstance(snapshot, Snapshot):
             raise ArgumentError(f"Give what snapshot() or torsor.Snapshot.load gave, not a {type(snapshot).__name__}.")
-        snapshots.restore(self._runner, self._controllers, snapshot, self._chosen(worlds))
-
-    def _chosen(self, worlds: Any) -> Array | None:
-        if worlds is None:
-            return None
-        given, count = np.atleast_1d(numeric(worlds, "worlds")), self._states.count
-        if given.dtype == bool and given.shape == (count,):
-            return np.flatnonzero(given)
-        if given.ndim == 1 and (
-            not given.size or (given.dtype.kind in "iu" and given.min() >= 0 and given.max() < count)
-        ):
-            return given.astype(int)
-        raise ArgumentError(f"worlds must be a mask of {count:,} booleans, or numbers from 0 to {count - 1:,}.")
+        snapshots.restore(self._runner, self._controllers, snapshot, self._states.chosen(worlds))
 
     def _shown(self, rows: Array) -> Array:
         shown: Array = read_only(rows) if self._batch or rows.ndim > 1 else rows
         return shown if self._batch else shown[0]
 
 
-def _count(value: Any, name: str, least: int, most: int = 2**62) -> int:
+def whole_number(value: Any, name: str, least: int, most: int = 2**62) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value) or not least <= value <= most:
         span = f"of at least {least}" if most == 2**62 else f"from {least} to {most:,}"
         raise ArgumentError(f"{name} must be a whole number {span}, not {value!r}.")

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import weakref
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -19,7 +20,7 @@ from torsor.simulation.states import RINGS, States, lengthened
 from torsor.tracing import Array
 from torsor.tracing.loops import zeros
 
-VERSION = 1
+VERSION = 2
 
 
 class Snapshot:
@@ -28,8 +29,13 @@ class Snapshot:
     It has no scene and no functions: restore it into a simulation of the same world, with the same controllers.
     """
 
+    _fits: tuple[weakref.ref[States], Array] | None = None  # What it was last checked against, and its contacts.
+
     def __init__(self, header: dict[str, Any], arrays: dict[str, Array], memories: dict[str, Any]) -> None:
         self._header, self._arrays, self._memories = header, arrays, memories
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._header, self._arrays, self._memories)
 
     def __repr__(self) -> str:
         return f"<Snapshot at {self._header['steps'] * self._header['scene']['dt']:g} s>"
@@ -54,6 +60,7 @@ class Snapshot:
     def load(cls, path: str | os.PathLike[str]) -> Self:
         header, arrays = read_archive(path, "snapshot", VERSION)
         try:
+            arrays.setdefault("settings.strength", np.ones_like(arrays["settings.kp"]))  # Version 1 has none.
             stored = {name: arrays.pop(f"controller{k}")[()] for k, name in enumerate(header.pop("with_state"))}
             memories = dict.fromkeys(header.pop("controllers")) | stored
             return cls({key: header[key] for key in ("scene", "steps", "varied", "failures")}, arrays, memories)
@@ -81,7 +88,9 @@ def restore(runner: Runner, controllers: Controllers, snapshot: Snapshot, chosen
     """Into the worlds with these indices, whose random streams then run on, or else into all."""
     states, layout, header = runner.states, runner.states.layout, snapshot._header
     worlds, arrays = np.arange(states.count) if chosen is None else chosen, dict(snapshot._arrays)
-    contacts = _checked(states, snapshot)
+    if snapshot._fits is None or snapshot._fits[0]() is not states or arrays["memory"].shape != states["memory"].shape:
+        snapshot._fits = weakref.ref(states), _checked(states, snapshot)  # An episode's start is restored very often.
+    contacts = snapshot._fits[1]
     for unit in layout.movers:  # Kernels with and without the inertias built in round differently.
         if not unit.is_body and unit.is_varied != (
             varied := unit.name in header["varied"] or (unit.is_varied and chosen is not None)

@@ -13,6 +13,7 @@ from torsor.simulation.engine.state import AWAKE, Clock, State
 from torsor.simulation.layout import Layout
 from torsor.simulation.units import Unit
 from torsor.tracing import Array
+from torsor.tracing.arrays import numeric
 from torsor.tracing.loops import Buffer, zeros
 from torsor.tracing.loops.memory import fields, table
 
@@ -37,9 +38,10 @@ class States:
         self.arrays: dict[str, Array] = {}
         for name, row in first.items():
             self.replace(name, np.repeat(row[None], count, axis=0))
-        self["stream"]["key"][:, 0] = np.random.SeedSequence(seed).generate_state(count, np.uint64).view(np.int64)
+        self.seed(seed)
         self.is_aimed = np.zeros((count, len(layout.movers)), bool)  # Until it is, a mechanism's target is its q.
         self.assigned: set[int] = set()  # The worlds whose contacts and readings are of a state that was replaced.
+        self.parameters: dict[str, Any] = {}  # Where those that have been looked up are, by name.
         self.fit_rings()
 
     def __getitem__(self, name: str) -> Array:
@@ -53,6 +55,24 @@ class States:
         self.arrays[name] = array = np.ascontiguousarray(array)
         self.rows[name][:, 0] = array.ctypes.data + array[0].nbytes * np.arange(self.count)
         self.rows[name][:, 1] = array.shape[1]
+
+    def chosen(self, worlds: Any) -> Array | None:
+        """The numbers of those in a user's mask or list. `None` is all."""
+        if worlds is None:
+            return None
+        given, count = np.atleast_1d(numeric(worlds, "worlds")), self.count
+        if given.dtype == bool and given.shape == (count,):
+            return np.flatnonzero(given)
+        if given.ndim == 1 and (
+            not given.size or (given.dtype.kind in "iu" and given.min() >= 0 and given.max() < count)
+        ):
+            return given.astype(int)
+        raise ArgumentError(f"worlds must be a mask of {count:,} booleans, or numbers from 0 to {count - 1:,}.")
+
+    def seed(self, seed: Any, worlds: Any = slice(None)) -> None:
+        """Starts these worlds' random streams anew."""
+        keys = np.random.SeedSequence(seed).generate_state(self.count, np.uint64).view(np.int64)
+        self["stream"]["key"][worlds, 0], self["stream"]["draws"][worlds] = keys[worlds], 0
 
     def wake(self, unit: Unit | None = None, worlds: Any = slice(None)) -> None:
         """Whatever is moved may have been holding others up, so with no unit, all wake."""
@@ -104,7 +124,7 @@ def _first_state(layout: Layout) -> dict[str, Array]:
     lengths |= dict.fromkeys(("wrenches", "pushes", "push_ends"), sizes["sites"]) | {"inertias": 10 * sizes["frames"]}
     lengths |= dict.fromkeys(("samples", "readings"), sizes["channels"]) | {"link_inertias": sizes["links"]}
     state = {name: zeros(kind, lengths.get(name, sizes[name])) for name, kind in KINDS.items()}
-    state["gravity"][0] = layout.scene.gravity
+    state["gravity"][0], state["settings"]["strength"] = layout.scene.gravity, 1.0
     surfaces = layout.arrangement.surfaces
     state["materials"] = table(Material, [tuple(getattr(s, name) for name in Material._fields) for s in surfaces])
     state["latencies"] = np.array([each.sensor.latency for each in layout.sensors.values()], float)

@@ -164,9 +164,11 @@ class Unit:
         """(..., frames, 10), from its links'."""
         own = spatial_inertia(*(links[field] for field in LinkInertia._fields))
         bodies, X_BL = zip(*(self.anchors[link] for link in self.links), strict=True)
-        carried = np.arange(len(self.blueprint.tree.bodies))[:, None] == np.array(bodies)
         parameters = to_parameters(transform_inertia(np.array(X_BL), own))
-        merged: Array = np.stack([parameters[..., links, :].sum(axis=-2) for links in carried], axis=-2)
+        merged = np.zeros((*links.shape[:-1], len(self.blueprint.tree.bodies), 10))
+        for link, body in enumerate(bodies):
+            if body != WORLD:
+                merged[..., body, :] += parameters[..., link, :]
         return merged
 
 

@@ -5,7 +5,7 @@ from torsor.simulation.engine.plan import Mechanism, Plan
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Drive, Workspace
 from torsor.spatial.compiled import where
-from torsor.tracing.loops import Buffer, Vec, compiled
+from torsor.tracing.loops import Buffer, Mat, Vec, compiled
 
 _FEEBLE = 1e-9  # A gain that takes less than this part of a velocity in a step needs no row.
 
@@ -40,21 +40,42 @@ def drive(
     """
     first, stop = mechanism.triples
     for k in range(first, stop):
-        settings, actuated = state.settings[k], plan.joints[k].actuated
+        settings, actuated = state.settings[k], plan.joints[k].actuated * state.settings[k].strength
         kp, kd = actuated * settings.kp, actuated * settings.kd
         push = actuated * commands[k - first] + kp * work.errors[k] + kd * commands[k + stop - 2 * first]
-        servo = Drive(push, _implicit(kp, kd, h), -settings.effort, settings.effort)
+        most = _scaled(settings.effort, settings.strength)
+        servo = Drive(push, _implicit(kp, kd, h), -most, most)
         work.applied[k], work.servos[k] = _divided(servo, v[k], h * work.system.lightness[k])
     for g in range(mechanism.motors.first, mechanism.motors.stop):
         motors, control = plan.motors[g], commands[2 * (stop - first) + g - mechanism.motors.first]
         push = motors.gain * control.max(motors.least_control).min(motors.most_control) + motors.bias
         push -= motors.stiffness * product(plan.gears, motors.terms, work.positions)
-        motor = Drive(push, _implicit(motors.stiffness, motors.damping, h), motors.low, motors.high)
+        share, damping = _strength(plan, state, g), _implicit(motors.stiffness, motors.damping, h)
+        motor = Drive(share * push, share * damping, _scaled(motors.low, share), _scaled(motors.high, share))
         known, work.motors[g] = _divided(motor, product(plan.gears, motors.terms, v), Vec(h, h, h))
         for t in range(motors.terms.first, motors.terms.stop):
             work.applied[plan.gears[t].triple] += known @ plan.gears[t].block
     for k in range(first, stop if mechanism.motors.stop > mechanism.motors.first else first):
-        work.applied[k] = work.applied[k].max(-state.settings[k].effort).min(state.settings[k].effort)
+        most = _scaled(state.settings[k].effort, state.settings[k].strength)
+        work.applied[k] = work.applied[k].max(-most).min(most)
+
+
+@compiled
+def _scaled(limit: Vec, strength: Vec) -> Vec:
+    """With no strength it is zero, even if there was no limit."""
+    return where(strength, strength * limit, Vec(0, 0, 0))
+
+
+@compiled
+def _strength(plan: Plan, state: State, g: int) -> Vec:
+    """That of a triple of actuators: the mean of their joints', weighted by the gears."""
+    gears, excess = Vec(0, 0, 0), Vec(0, 0, 0)
+    for t in range(plan.motors[g].terms.first, plan.motors[g].terms.stop):
+        block = plan.gears[t].block
+        sizes = Mat(abs(block.x), abs(block.y), abs(block.z))
+        gears += sizes @ Vec(1, 1, 1)
+        excess += sizes @ (state.settings[plan.gears[t].triple].strength - 1.0)
+    return excess / where(gears, gears, Vec(1, 1, 1)) + 1.0
 
 
 @compiled

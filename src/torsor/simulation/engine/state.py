@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     velocity: Vec
     kp: Vec
     kd: Vec
+    strength: Vec  # A factor on all that a joint's motors give, and on its effort.
 
 
 class LinkInertia(NamedTuple):
