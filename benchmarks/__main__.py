@@ -17,6 +17,7 @@ NAMES = (
     "accuracy",
     "stepping",
     "realtime",
+    "environments",
 )
 
 

@@ -25,7 +25,7 @@ from torsor.spatial import pose
 from torsor.tracing import get_threads, set_threads
 
 if TYPE_CHECKING:
-    from torsor import collision, demos, interop, realtime
+    from torsor import collision, demos, interop, learning, realtime
     from torsor.robot.logs import read_log
     from torsor.simulation.recordings import Recording
     from torsor.simulation.rigid_body import RigidBody
@@ -74,6 +74,7 @@ __all__ = [
     "get_threads",
     "inertia",
     "interop",
+    "learning",
     "load",
     "plot",
     "pose",

@@ -76,6 +76,9 @@ MAX_FACTOR_BLOCKS = 2**24
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
 
+# Each case is a few hundred bytes in memory and, in a sweep's folder, a file. Finer work belongs in a batch of worlds.
+MAX_SWEEP_CASES = 1_000_000
+
 # What UDP carries over IPv4. A plant's state and a command are each one datagram, which allows about 1,600 joints.
 MAX_DATAGRAM_BYTES = 65_507
 

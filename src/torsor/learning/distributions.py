@@ -1,0 +1,99 @@
+"""What a parameter may be drawn from. Each is bounded, so a range that is not possible is refused before any draw."""
+
+import math
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.errors import ArgumentError, quoted
+from torsor.model.configurations import finite
+from torsor.records import Record
+from torsor.tracing import Array, real
+
+_OPERATIONS = ("set", "scale", "add")
+_TAIL = math.erfc(3 / math.sqrt(2)) / 2  # What is beyond three standard deviations, on one side.
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution(Record):
+    """A draw is the new value, or with `operation` a factor on the nominal one or an amount added to it.
+
+    Each number has a draw of its own, unless they are `shared`: then a world has one for all that the name stands for.
+    """
+
+    _: KW_ONLY
+    operation: Literal["set", "scale", "add"] = "set"
+    shared: bool = False
+
+    def __post_init__(self) -> None:
+        kind = type(self).__name__
+        if not isinstance(self.operation, str) or self.operation not in _OPERATIONS:
+            raise ArgumentError(f"{kind}'s operation must be one of {quoted(_OPERATIONS)}, not {self.operation!r}.")
+        labels = {field.name: f"{kind}'s {field.name}" for field in fields(self) if not field.kw_only}
+        given = {name: finite(real(getattr(self, name), label), label) for name, label in labels.items()}
+        if len({array.shape for array in given.values()} - {()}) > 1:
+            raise ArgumentError(f"{kind}'s {' and '.join(given)} must have one shape, unless one is a plain number.")
+        self._store(**given)
+        self._check(*given.values())
+
+    def _check(self, first: Array, second: Array) -> None:
+        if (first > second).any():
+            raise ArgumentError(f"{type(self).__name__}'s low, {first}, is above its high, {second}. Swap them.")
+
+    def _quantile(self, share: Array) -> Any:
+        """What that share of the draws is under."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Uniform(Distribution):
+    """Evenly from `low` to `high`."""
+
+    low: ArrayLike
+    high: ArrayLike
+
+    def _quantile(self, share: Array) -> Any:
+        return self.low * (1 - share) + self.high * share
+
+
+@dataclass(frozen=True, eq=False)
+class LogUniform(Distribution):
+    """Evenly in the logarithm, so that halving is as likely as doubling."""
+
+    low: ArrayLike
+    high: ArrayLike
+
+    def _check(self, first: Array, second: Array) -> None:
+        if (first <= 0).any():
+            raise ArgumentError(f"LogUniform's low must be above zero, not {first}.")
+        super()._check(first, second)
+
+    def _quantile(self, share: Array) -> Any:
+        return self.low ** (1 - share) * self.high**share
+
+
+@dataclass(frozen=True, eq=False)
+class Normal(Distribution):
+    """Gaussian, without the tails beyond three standard deviations."""
+
+    mean: ArrayLike
+    deviation: ArrayLike
+
+    def _check(self, first: Array, second: Array) -> None:
+        if (second < 0).any():
+            raise ArgumentError(f"Normal's deviation cannot be negative, but is {second}.")
+
+    def _quantile(self, share: Array) -> Any:
+        from scipy.special import ndtri
+
+        return self.mean + self.deviation * np.clip(ndtri(_TAIL + (1 - 2 * _TAIL) * share), -3, 3)
+
+
+def applied(distribution: Distribution, share: Array, nominal: Array) -> Array:
+    """The new values, for numbers from 0 to 1 in the shape of the nominal ones."""
+    draw: Array = distribution._quantile(share)
+    if distribution.operation == "set":
+        return draw
+    return nominal * draw if distribution.operation == "scale" else nominal + draw

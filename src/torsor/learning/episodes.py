@@ -1,0 +1,77 @@
+"""A task running in a batch of worlds, each at its own point in an episode. It knows nothing of Gymnasium."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from torsor.errors import ArgumentError
+from torsor.learning.randomizing import Randomizer, Ranges
+from torsor.learning.task import Task
+from torsor.simulation.simulation import Simulation, whole_number
+from torsor.tracing import Array, real
+
+LARGEST = float(np.finfo(np.float32).max)
+
+
+class Episodes:
+    def __init__(self, task: Task, count: int, randomize: bool | Ranges, max_episode_steps: int | None) -> None:
+        if not isinstance(task, Task):
+            raise ArgumentError(f"An environment is made from an instance of a Task, such as CartPole(), not {task!r}.")
+        self.task = task = copy.deepcopy(task)
+        self.sim = sim = Simulation(task.build(), dt=task.dt, worlds=count)
+        task.prepare(sim)
+        self.count, self._kind = count, type(task).__name__
+        self.action_size = whole_number(getattr(task, "action_size", None), f"{self._kind}.action_size", 1)
+        self._skip = whole_number(task.frame_skip, f"{self._kind}.frame_skip", 1)
+        limit = task.max_episode_steps if max_episode_steps is None else max_episode_steps
+        self.limit = np.inf if limit is None else whole_number(limit, "max_episode_steps", 1)
+        self.seconds = self._skip * sim.dt
+        ranges = (task.ranges() if randomize else {}) if isinstance(randomize, bool) else randomize
+        self._randomizer, self._start = Randomizer(sim, ranges), sim.snapshot()
+        self._steps = np.zeros(count, int)
+
+        self.reset(None, np.random.default_rng(0))  # So that it compiles now, and there is something to observe.
+        self.observation_size = (np.shape(task.observe(sim)) or (1,))[-1]
+        self.observe()
+
+    def reset(self, worlds: Array | None, rng: np.random.Generator) -> None:
+        """With all of them, whatever follows depends on `rng` alone, the sensors' noise included."""
+        states, chosen = self.sim._states, np.arange(self.count) if worlds is None else worlds
+        self.sim.restore(self._start, worlds=worlds)
+        if worlds is None:
+            states.seed(rng.integers(2**63))
+        self._randomizer.draw(worlds=chosen, seed=rng)
+        self.task.reset(self.sim, chosen, rng)
+        states.assigned.update(chosen.tolist())  # Their first readings are taken again, with their own noise.
+        self._steps[chosen] = 0
+
+    def step(self, actions: Any) -> tuple[Array, Array, Array, Array]:
+        """The rewards, and which worlds terminated, were truncated and diverged. One that diverged has terminated."""
+        task, sim, actions = self.task, self.sim, real(actions, "actions")
+        if actions.shape != (self.count, self.action_size):
+            raise ArgumentError(f"actions must have shape {(self.count, self.action_size)}, not {actions.shape}.")
+        if np.isnan(actions).any():
+            raise ArgumentError(f"The action of environment {np.isnan(actions).any(axis=1).argmax()} has a NaN.")
+        actions = np.clip(actions.astype(float), -1.0, 1.0)
+        task.act(sim, actions)
+        sim.step(self._skip)
+        self._steps += 1
+        rewards, failed = self._rows("reward", task.reward(sim, actions)).astype(float), np.array(sim.failed)
+        return rewards, self._rows("terminated", task.terminated(sim)).astype(bool) | failed, self._is_late(), failed
+
+    def observe(self) -> Array:
+        """As float32. A range sensor that sees nothing reads the largest of those."""
+        rows = self._rows("observe", self.task.observe(self.sim), self.observation_size)
+        return np.clip(rows, -LARGEST, LARGEST).astype(np.float32)
+
+    def _is_late(self) -> Array:
+        return self._steps >= self.limit
+
+    def _rows(self, method: str, result: Any, *shape: int) -> Array:
+        if np.shape(result) != (self.count, *shape):
+            raise ArgumentError(
+                f"{self._kind}.{method} must give a row for each world, shape {(self.count, *shape)}, "
+                f"not {np.shape(result)}."
+            )
+        return np.asarray(result)

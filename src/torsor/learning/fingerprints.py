@@ -1,0 +1,70 @@
+"""A hash of what an object holds, the same in every process. A pickle's bytes are not: sets and sharing change them."""
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import inspect
+import os
+import types
+from collections.abc import Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from torsor.tracing.cache import digest
+
+
+class Fingerprints:
+    """An object that many cases share, such as a world, is gone through once."""
+
+    def __init__(self) -> None:
+        self._seen: dict[int, tuple[Any, str]] = {}  # The object is held so that its id is not used again.
+
+    def __call__(self, value: Any) -> str:
+        if value is None or isinstance(value, np.number | np.bool_ | int | float | complex | str | bytes):
+            return digest(value.item() if isinstance(value, np.generic) else value)
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, "itself"
+            self._seen[id(value)] = value, digest(self._contents(value))
+        return self._seen[id(value)][1]
+
+    def _contents(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            data = self(value.tolist()) if value.dtype.hasobject else hashlib.sha256(value.tobytes()).hexdigest()
+            return value.dtype.str, value.shape, data
+        if isinstance(value, list | tuple):
+            return list(map(self, value))
+        if isinstance(value, Mapping):
+            return "mapping", [(self(key), self(item)) for key, item in value.items()]
+        if isinstance(value, Set):
+            return "set", sorted(map(self, value))
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        if isinstance(value, types.FunctionType):
+            return self._function(value)
+        if isinstance(value, types.MethodType):
+            return self(value.__func__), self(value.__self__)
+        if isinstance(value, functools.partial):
+            return self(value.func), self(value.args), self(value.keywords)
+        if isinstance(value, type | types.ModuleType | types.BuiltinFunctionType | np.ufunc):
+            return value.__name__
+        if dataclasses.is_dataclass(value):  # Its fields alone, without what it has cached.
+            return type(value).__name__, [self(getattr(value, field.name)) for field in dataclasses.fields(value)]
+        try:
+            _, *state = value.__reduce_ex__(4)
+        except Exception:  # Such as a lock or an open file, which threads may share.
+            state = []
+        return type(value).__name__, self(state[:2]), [self(list(items or ())) for items in state[2:4]]
+
+    def _function(self, function: types.FunctionType) -> Any:
+        """Its source where there is one, since bytecode changes with Python's version. Globals are not followed."""
+        code, captured = function.__code__, []
+        try:
+            text = inspect.getsource(function)
+        except OSError:
+            text = repr((code.co_code, code.co_names, [c for c in code.co_consts if isinstance(c, int | float | str)]))
+        for cell in function.__closure__ or ():
+            with contextlib.suppress(ValueError):  # It has no value yet.
+                captured.append(cell.cell_contents)
+        return function.__name__, text, self([function.__defaults__, function.__kwdefaults__, captured])

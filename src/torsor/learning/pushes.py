@@ -1,0 +1,60 @@
+"""Random shoves, which come by themselves while a simulation steps."""
+
+import functools
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.errors import ArgumentError
+from torsor.model.configurations import finite, fitted
+from torsor.model.scene import SEPARATOR, owners
+from torsor.records import Record
+from torsor.simulation.runner import Callback
+from torsor.simulation.simulation import Simulation
+from torsor.tracing import positive
+
+
+@dataclass(frozen=True, eq=False)
+class Pushes(Record):
+    """Each lasts `seconds`, and a world has one every `interval` on average, at times of its own.
+
+    `force` and `torque` are one number or three. Along each of the world's axes, a push is uniform within ± that.
+    """
+
+    force: ArrayLike
+    _: KW_ONLY
+    torque: ArrayLike = 0.0
+    seconds: float = 0.1
+    interval: float = 2.0
+
+    def __post_init__(self) -> None:
+        for name in ("force", "torque"):
+            self._store(**{name: finite(fitted(getattr(self, name), f"A push's {name}", (3,)), f"A push's {name}")})
+        self._store(seconds=positive(self.seconds, "seconds"), interval=positive(self.interval, "interval"))
+        if self.interval < self.seconds:
+            raise ArgumentError(f"Pushes that last {self.seconds:g} s cannot come every {self.interval:g} s.")
+
+
+class Pusher:
+    """Time is cut into slots as long as a push. In each, every world has the same chance of one, whatever came before."""
+
+    def __init__(self, sim: Simulation, name: str, pushes: Pushes) -> None:
+        site, _, field = name.rpartition(".")
+        if field != "push":
+            raise ArgumentError(f'Pushes go by a name such as "dog.push" or "dog::base.push", not "{name}".')
+        thing = next((owner for owner in (site, *owners(site)) if owner in sim), site)
+        self._sim, self._handle, self._name, self._pushes = sim, sim[thing], name, pushes
+        self._frame = None if site == thing else site.removeprefix(thing + SEPARATOR)
+        self._handle.push(np.zeros(6), pushes.seconds, frame=self._frame, worlds=[])  # Raises if none can be given.
+
+    def start(self, rng: np.random.Generator) -> None:
+        period = max(round(self._pushes.seconds / self._sim.dt), 1)
+        call = functools.partial(self._push, rng, period * self._sim.dt)
+        self._sim._runner.callbacks[Pusher, self._name] = Callback(call, period)
+
+    def _push(self, rng: np.random.Generator, slot: float) -> None:
+        pushes, count = self._pushes, self._sim._states.count
+        if (struck := rng.random(count) < slot / pushes.interval).any():
+            wrenches = rng.uniform(-1, 1, (*self._sim._batch, 6)) * np.append(pushes.torque, pushes.force)
+            self._handle.push(wrenches, pushes.seconds, frame=self._frame, worlds=struck)

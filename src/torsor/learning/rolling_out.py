@@ -1,0 +1,114 @@
+"""One rollout of many worlds, cut into blocks that are the cases of a sweep."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torsor.errors import ArgumentError
+from torsor.learning.randomizing import Randomizer, Ranges
+from torsor.learning.sweeping import sweep
+from torsor.limits import MAX_RECORDED_NUMBERS, MAX_WORLDS
+from torsor.simulation.properties import Properties
+from torsor.simulation.recordings import Recording, Track
+from torsor.simulation.simulation import Simulation, whole_number
+from torsor.simulation.world import World
+from torsor.tracing import Array, real
+
+
+class Rollouts(NamedTuple):
+    """All the worlds' rows, each one's drawn parameters by name, and why those that diverged did."""
+
+    recording: Recording
+    parameters: dict[str, Array]
+    failures: dict[int, str]
+
+
+def rollouts(
+    world: World,
+    controls: Mapping[str, ArrayLike] | None = None,
+    *,
+    worlds: int,
+    steps: int | None = None,
+    hold: int = 1,
+    every: int | None = None,
+    dt: float | None = None,
+    prepare: Callable[[Simulation], object] | None = None,
+    randomize: Ranges | None = None,
+    seed: int = 0,
+    block: int = 64,
+    executor: Any = None,
+    folder: str | os.PathLike[str] | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Rollouts:
+    """As `Simulation.rollout` of that many worlds, `block` of them at a time, wherever `sweep` would run them.
+
+    Each block's simulation is given to `prepare`, for its servos and controllers, and is then randomised. The result
+    depends on `seed` and `block`, and not on the executor.
+    """
+    if not isinstance(world, World):
+        raise ArgumentError(f"Rollouts are of a World, not a {type(world).__name__}.")
+    if not isinstance(controls, Mapping | None):
+        raise ArgumentError('Say what the controls are, as {"robot.torque": rows}.')
+    count, size = whole_number(worlds, "worlds", 1, MAX_WORLDS), whole_number(block, "block", 1)
+    rows = {name: real(given, name) for name, given in (controls or {}).items()}
+    for name, array in rows.items():
+        if array.ndim > 2 and len(array) != count:
+            raise ArgumentError(f"{name} has rows for {len(array):,} worlds, and there are {count:,}.")
+    common = {"world": world, "dt": dt, "prepare": prepare, "ranges": {} if randomize is None else randomize}
+    common |= {"timing": {"steps": steps, "hold": hold, "every": every}, "total": count}
+    cases = [
+        {
+            **common,
+            "controls": {name: a[first : first + size] if a.ndim > 2 else a for name, a in rows.items()},
+            "count": min(size, count - first),
+            "seed": (whole_number(seed, "seed", 0), first),
+        }
+        for first in range(0, count, size)
+    ]
+    blocks = sweep(_block, cases, executor=executor, folder=folder, name="torsor rollouts", progress=progress)
+
+    t, tracks, sensors, properties, parameters = _joined([each["arrays"] for each in blocks])
+    tracks = {name: Track(*track) for name, track in tracks.items()}
+    recording = Recording(t, tracks, sensors, blocks[0]["labels"], world.scene, Properties(*properties))
+    failures = {k * size + own: why for k, each in enumerate(blocks) for own, why in each["failures"].items()}
+    return Rollouts(recording, parameters, failures)
+
+
+def _block(
+    world: World,
+    dt: float | None,
+    prepare: Callable[[Simulation], object] | None,
+    ranges: Ranges,
+    timing: dict[str, Any],
+    total: int,
+    controls: dict[str, Array],
+    count: int,
+    seed: tuple[int, int],
+) -> dict[str, Any]:
+    """A worker gets the world's description and no machine code, so it compiles for its own processor."""
+    rng = np.random.default_rng(seed)
+    sim = Simulation(world, dt=dt, worlds=count, seed=int(rng.integers(2**62)))
+    if prepare is not None:
+        prepare(sim)
+    parameters = Randomizer(sim, ranges, seed=rng).draw()
+    run = sim.rollout(controls, **timing)
+    if (numbers := total * sum(array[0].size for _, array in run._columns())) > MAX_RECORDED_NUMBERS:
+        raise ArgumentError(
+            f"The rollouts would record {numbers:,} numbers, and the limit is {MAX_RECORDED_NUMBERS:,}. Record fewer "
+            "rows with every=, or sweep a function that returns only what is wanted."
+        )
+    tracks = {name: list(run[name]) for name in run.names}
+    arrays = [run.t, tracks, dict(run.sensors), list(run._properties), parameters]
+    return {"arrays": arrays, "labels": run._labels, "failures": sim.failures}
+
+
+def _joined(parts: list[Any]) -> Any:
+    """Like lists and dictionaries of arrays, as one with those arrays end to end."""
+    if isinstance(parts[0], dict):
+        return {key: _joined([part[key] for part in parts]) for key in parts[0]}
+    if isinstance(parts[0], list):
+        return [_joined(list(alike)) for alike in zip(*parts, strict=True)]
+    return np.concatenate(parts)
