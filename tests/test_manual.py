@@ -32,6 +32,7 @@ def test_every_public_name_is_in_the_manual():
     words = set(re.findall(r"\w+", " ".join(page.read_text(encoding="utf-8") for page in PAGES)))
     packages = (ts, ts.spatial, ts.spatial.rotation, ts.inertia, ts.interop, ts.demos, ts.collision)
     packages += (ts.realtime,)
+    packages += (ts.learning,)
     names = {name for package in packages for name in package.__all__}
     names |= {
         name

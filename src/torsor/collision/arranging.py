@@ -60,6 +60,8 @@ class Arrangement:
         planes, static = sum(form["kind"] == forms.PLANE for form in self.forms), int(np.sum(rows["frame"] == NONE))
         self.colliders = Colliders(all=rows, planes=planes, first_mover=static, excluded=np.unique(pair_keys(pairs)))
         self.colliders["bounds"], self.colliders["tree"] = zeros(trees.Bounds, static), trees.empty_tree(static, planes)
+        families = set(rows["filter"]["family"][static:].tolist())
+        self.colliders["are_apart"] = len(families) == 1 and NONE not in families
         fit_static(self.colliders)
 
     def space_at(self, frames: Array, margin: float = 0.0) -> Space:

@@ -43,7 +43,8 @@ def move(space: Space, frames: Buffer[Pose], sweeps: Buffer[Sweep], slop: float)
                 space.loose[k], mover.has_escaped, escaped = Bounds(low - room, high + room), True, True
     if escaped:
         space.is_stale = True
-        if space.cost == 0 or refit(space.tree, space.loose) > _WORN * space.cost:
+        is_worn = space.cost != 0 and refit(space.tree, space.loose) > _WORN * space.cost
+        if space.cost == 0 or (is_worn and not space.colliders.are_apart):  # Then only rays use it.
             space.cost = build(space.tree, space.loose)
 
 
@@ -59,7 +60,8 @@ def find_pairs(space: Space) -> int:
                 if _reaches_plane(colliders.all[a].X_FC, space.loose[k]):
                     count = _meet(space, count, a, colliders.first_mover + k)
             count = _search(space, count, colliders.tree, colliders.bounds, 0, k)
-            count = _search(space, count, space.tree, space.loose, colliders.first_mover, k)
+            if not colliders.are_apart:
+                count = _search(space, count, space.tree, space.loose, colliders.first_mover, k)
     if count > len(space.met):
         return NO_ROOM_FOR_PAIRS
     _sort(space.met[:count])

@@ -36,6 +36,7 @@ class Colliders(Struct):
     bounds: Buffer[Bounds]  # Of those before the movers.
     tree: Tree  # Of those, less the planes.
     excluded: Buffer[int]  # The `pair_key` of links that never touch, in rising order.
+    are_apart: bool  # Whether the movers are all of one family, so that no two of them can touch.
 
 
 @compiled

@@ -38,10 +38,12 @@ def from_distribution(states: States, pattern: str, distribution: Distribution) 
             extreme, label = applied(distribution, np.full(values.shape, end), values), f"A draw of {name}"
             parameters.check(parameters.find(states, name).field, label, extreme, states.layout.dt)
             _check_mass(name, extreme, values)
+    kept = {name: mask for name in nominal if (mask := _floating(states, name)).any() and not mask.all()}
 
     def draw(rng: np.random.Generator, worlds: Array) -> dict[str, Array]:
         shares = _shares(rng, distribution, len(worlds))
-        return {name: applied(distribution, shares(v.shape[1:]), v[worlds]) for name, v in nominal.items()}
+        drawn = {name: applied(distribution, shares(v.shape[1:]), v[worlds]) for name, v in nominal.items()}
+        return drawn | {name: np.where(mask, nominal[name][worlds], drawn[name]) for name, mask in kept.items()}
 
     return draw
 
@@ -86,13 +88,21 @@ def from_uncertainty(states: States, robot: str, source: Uncertain) -> Draw:
 
 
 def _nominal(states: States, pattern: str) -> dict[str, Array]:
-    """A pattern leaves out the mass properties of links that have no mass, which are only frames."""
+    """A pattern leaves out floating joints, and the mass properties of links that are only frames."""
     if "*" not in pattern:
         return {pattern: parameters.get(states, pattern).copy()}
-    names = parameters.matching(states, pattern)
+    names = [name for name in parameters.matching(states, pattern) if not _floating(states, name).all()]
     if pattern.rpartition(".")[2] in parameters.OF_MASS:
         names = [name for name in names if parameters.get(states, name.rpartition(".")[0] + ".mass").any()]
     return {name: parameters.get(states, name).copy() for name in names}
+
+
+def _floating(states: States, name: str) -> Array:
+    """Which of its numbers are a floating joint's. Damping or friction there would tie the robot to the world."""
+    _, _, where, _, unit = parameters.find(states, name)
+    if unit is None or len(where) != 2:
+        return np.zeros(1, bool)
+    return np.isin(3 * where[0] + where[1] - unit.v.start, [first + k for _, first in unit.floating for k in range(6)])
 
 
 def _check_mass(name: str, new: Array, nominal: Array) -> None:

@@ -1,4 +1,4 @@
-"""The folder in which a sweep keeps what it has finished: an archive that says which sweep it is, and one for each case."""
+"""The folder in which a sweep keeps its results: an archive that says which sweep it is, and one for each case."""
 
 import os
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class Journal:
         for key, difference in _DIFFERENCES.items():
             if not isinstance(stored, dict) or stored.get(key) != header[key]:
                 raise ArgumentError(
-                    f"{self._folder} holds another sweep: {difference}. Use another folder, or delete it to start again."
+                    f"{self._folder} holds another sweep: {difference}. Use another folder, or delete this one."
                 )
 
     def finished(self) -> Iterator[tuple[int, Any]]:

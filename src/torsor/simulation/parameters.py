@@ -43,9 +43,9 @@ def assign(states: States, name: str, values: Any, worlds: Array, batch: Shape) 
 
 
 def assign_all(states: States, values: Mapping[str, Any], worlds: Array, batch: Shape) -> None:
-    """All or none. Values are for the worlds with these indices, or else for the whole batch, of which those take theirs.
+    """Values are for the worlds with these indices, or else for the whole batch, of which those take theirs.
 
-    The time that it takes grows with those worlds alone, and each robot's inertias are merged once.
+    All are set or none. The time grows with those worlds alone, and each robot's inertias are merged once.
     """
     changes = [(find(states, name), _numbers(states, name, given, worlds, batch)) for name, given in values.items()]
     weighed = dict.fromkeys(p.unit for p, _ in changes if p.field in OF_MASS and p.unit is not None)

@@ -16,6 +16,7 @@ from torsor.simulation.workspaces import make_room, new_workspace
 from torsor.tracing.threads import get_threads, share
 
 _STRETCH_SECONDS, _LONGEST_STRETCH = 0.03, 1000  # How steps are split into stretches changes no result.
+_BATCH_STRETCH_SECONDS = 0.25  # Each stretch brings every world's memory into the processor's cache anew.
 _WORTH_SHARING = 2e-4  # In seconds of work.
 _BLOCKS_A_THREAD = 8
 
@@ -84,7 +85,8 @@ class Runner:
                 self._reach(stop)  # So that all the worlds are at one tick.
                 raise
             self._step_seconds = (time.perf_counter() - start) / stretch + 1e-9
-            self._stretch = max(min(2 * self._stretch, _LONGEST_STRETCH, int(_STRETCH_SECONDS / self._step_seconds)), 1)
+            seconds = _BATCH_STRETCH_SECONDS if self.states.count > 1 else _STRETCH_SECONDS
+            self._stretch = max(min(2 * self._stretch, _LONGEST_STRETCH, int(seconds / self._step_seconds)), 1)
 
     @property
     def tick(self) -> int:

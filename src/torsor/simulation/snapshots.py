@@ -87,7 +87,7 @@ def take(runner: Runner, controllers: Controllers) -> Snapshot:
 def restore(runner: Runner, controllers: Controllers, snapshot: Snapshot, chosen: Array | None) -> None:
     """Into the worlds with these indices, whose random streams then run on, or else into all."""
     states, layout, header = runner.states, runner.states.layout, snapshot._header
-    worlds, arrays = np.arange(states.count) if chosen is None else chosen, dict(snapshot._arrays)
+    worlds, arrays = np.arange(states.count) if chosen is None else chosen, snapshot._arrays
     if snapshot._fits is None or snapshot._fits[0]() is not states or arrays["memory"].shape != states["memory"].shape:
         snapshot._fits = weakref.ref(states), _checked(states, snapshot)  # An episode's start is restored very often.
     contacts = snapshot._fits[1]
@@ -97,14 +97,16 @@ def restore(runner: Runner, controllers: Controllers, snapshot: Snapshot, chosen
         ):
             unit.is_varied = varied
             layout.bind(unit)
+    rings = {}  # Those of the chosen worlds, at the length that the simulation's have.
     for ring, (present, _, newest) in RINGS.items():
-        if (width := states[present].shape[1]) and arrays[ring].shape != states[ring].shape:
+        if len(worlds) and (width := states[present].shape[1]) and arrays[ring].shape != states[ring].shape:
             length = max(arrays[ring].shape[1], states[ring].shape[1] * (chosen is not None)) // width
-            states.replace(ring, lengthened(states[ring], width, length, states.clocks["steps"] + newest))
-            arrays[ring] = lengthened(arrays[ring], width, length, arrays["clock.steps"] + newest)
+            if length * width != states[ring].shape[1]:
+                states.replace(ring, lengthened(states[ring], width, length, states.clocks["steps"] + newest))
+            rings[ring] = lengthened(arrays[ring][worlds], width, length, arrays["clock.steps"][worlds] + newest)
     for name, array in _entries(states):
-        if chosen is None or not name.startswith("stream."):
-            array[worlds] = arrays[name][worlds]
+        if chosen is None or (len(chosen) and not name.startswith("stream.")):
+            array[worlds] = rings[name] if name in rings else arrays[name][worlds]
 
     ends, counts = np.cumsum(arrays["contact_counts"]), arrays["contact_counts"]
     for world in worlds.tolist():

@@ -19,7 +19,7 @@ LOWEST, LEAST_UPRIGHT = 0.15, 0.5  # It has fallen below this height, or this co
 
 
 class QuadrupedVelocity(Task):
-    """Tracks a velocity that is drawn for each episode. An action puts the servos' targets up to 0.3 rad from standing."""
+    """Tracks a velocity that each episode draws. An action puts the servos' targets up to 0.3 rad from standing."""
 
     action_size = 12
 

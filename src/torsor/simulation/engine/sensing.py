@@ -18,10 +18,13 @@ _new_pose = on_stack(Pose, 1)
 @compiled_loop
 def sense(plan: Plan, state: State, work: Workspace, is_first: bool) -> None:
     """The first reading is taken whatever the period, and stands for all before it."""
-    _sum_loads(plan, state, work)
-    for m in range(len(plan.sensing)):
-        _run_senses(plan, state, work, plan.sensing[m])
-    width, steps = len(state.readings), state.clock.steps
+    width, steps, is_any_due = len(state.readings), state.clock.steps, is_first
+    for s in range(len(plan.sensors)):
+        is_any_due |= steps % plan.sensors[s].period == 0
+    if is_any_due:
+        _sum_loads(plan, state, work)
+        for m in range(len(plan.sensing)):
+            _run_senses(plan, state, work, plan.sensing[m])
     length = len(state.samples) // width
     now, last = state.samples[steps % length * width :], state.samples[(steps - 1) % length * width :]
     for s in range(len(plan.sensors)):
@@ -31,11 +34,12 @@ def sense(plan: Plan, state: State, work: Workspace, is_first: bool) -> None:
             hit = cast(state.space, work.rays[2 * s], work.rays[2 * s + 1], reach, cluster)
             work.truths[first] = math.inf if hit.collider == NONE else hit.distance
         lag = int(state.latencies[s] / plan.h + 0.5)
+        late = state.samples[(steps - lag) % length * width :]
         for c in range(first, stop):
             now[c] = _measured(state, c, work.truths[c]) if is_due else last[c]
             for k in range(length if is_first else 0):
                 state.samples[k * width + c] = now[c]
-            state.readings[c] = state.samples[(steps - lag) % length * width + c]
+            state.readings[c] = late[c]
 
 
 @compiled
