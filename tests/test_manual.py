@@ -33,6 +33,7 @@ def test_every_public_name_is_in_the_manual():
     packages = (ts, ts.spatial, ts.spatial.rotation, ts.inertia, ts.interop, ts.demos, ts.collision)
     packages += (ts.realtime,)
     packages += (ts.learning,)
+    packages += (ts.planning, ts.planning.costs)
     names = {name for package in packages for name in package.__all__}
     names |= {
         name
