@@ -23,6 +23,7 @@ NAMES = (
     "retiming",
     "optimal",
     "realtime",
+    "environments",
 )
 
 

@@ -94,6 +94,9 @@ MAX_PATH_TRAVEL = 10_000
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
 
+# Each case is a few hundred bytes in memory and, in a sweep's folder, a file. Finer work belongs in a batch of worlds.
+MAX_SWEEP_CASES = 1_000_000
+
 # Of a path that is timed. A toolpath of a few minutes has thousands, and this many take about a gigabyte for an arm.
 MAX_WAYPOINTS = 100_000
 

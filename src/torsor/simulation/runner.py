@@ -16,6 +16,7 @@ from torsor.simulation.workspaces import make_room, new_workspace
 from torsor.tracing.threads import get_threads, share
 
 _STRETCH_SECONDS, _LONGEST_STRETCH = 0.03, 1000  # How steps are split into stretches changes no result.
+_BATCH_STRETCH_SECONDS = 0.25  # Each stretch brings every world's memory into the processor's cache anew.
 _WORTH_SHARING = 2e-4  # In seconds of work.
 _BLOCKS_A_THREAD = 8
 
@@ -47,9 +48,13 @@ class Runner:
                 raise failure_of(states, world)
 
     def refresh(self) -> None:
-        """Brings contacts and readings up to date in the worlds whose state was assigned."""
+        """Brings contacts and readings up to date in the worlds whose state was assigned.
+
+        Before a world's first step it has no past, so a sensor with a latency reads the new state too.
+        """
         while self.states.assigned:
-            self._begin(self.states.assigned.pop(), is_first=False)
+            world = self.states.assigned.pop()
+            self._begin(world, is_first=not self.states.clocks["steps"][world])
 
     def _begin(self, world: int, *, is_first: bool) -> int:
         work = self.workspaces.pop() if self.workspaces else new_workspace(self.states)
@@ -80,7 +85,8 @@ class Runner:
                 self._reach(stop)  # So that all the worlds are at one tick.
                 raise
             self._step_seconds = (time.perf_counter() - start) / stretch + 1e-9
-            self._stretch = max(min(2 * self._stretch, _LONGEST_STRETCH, int(_STRETCH_SECONDS / self._step_seconds)), 1)
+            seconds = _BATCH_STRETCH_SECONDS if self.states.count > 1 else _STRETCH_SECONDS
+            self._stretch = max(min(2 * self._stretch, _LONGEST_STRETCH, int(seconds / self._step_seconds)), 1)
 
     @property
     def tick(self) -> int:
