@@ -181,7 +181,8 @@ def test_a_million_samples_fit_in_under_a_gigabyte():
         robot, t = ts.load(ts.demos.ARM), np.arange(10**6) / 1000
         rates = np.array([0.7, 1.1, 1.3, 1.7, 1.9, 2.3])
         q, v = np.sin(rates * t[:, None]), rates * np.cos(rates * t[:, None])
-        tau = robot.inverse_dynamics(q, v, -(rates**2) * q) + 0.5 * v + np.random.default_rng(0).normal(0, 0.05, q.shape)
+        tau = robot.inverse_dynamics(q, v, -(rates**2) * q) + 0.5 * v
+        tau += np.random.default_rng(0).normal(0, 0.05, q.shape)
         fit = ts.identification.identify(robot, q, None, None, tau, t)
         print(fit.parameters["elbow.damping"], re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
     """
