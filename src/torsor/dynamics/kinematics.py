@@ -8,7 +8,7 @@ import numpy as np
 from torsor.dynamics.tree import WORLD, Tree
 from torsor.spatial import cross_motion, inverse_transform_motion, pose
 from torsor.spatial.vectors import cross, join
-from torsor.tracing import Array
+from torsor.tracing import Array, alike
 
 Axes: TypeAlias = Literal["world", "local"]
 PerBody: TypeAlias = dict[int, Array]
@@ -17,7 +17,11 @@ PerBody: TypeAlias = dict[int, Array]
 def joint_poses(tree: Tree, q: Array, bodies: Iterable[int] | None = None) -> PerBody:
     """X_PB: each body's pose in its parent. `bodies`, parents first, limits this and all that follows from it."""
     chosen = range(len(tree.bodies)) if bodies is None else bodies
-    return {i: tree.bodies[i].X_PJ @ tree.bodies[i].motion.pose(tree.bodies[i].position(q)) for i in chosen}
+    X_PB = {}
+    for i in chosen:
+        body, position = tree.bodies[i], tree.bodies[i].position(q)
+        X_PB[i] = body.X_PJ @ body.motion.pose(alike(position, *tree.twins[i]) if i in tree.twins else position)
+    return X_PB
 
 
 def world_poses(tree: Tree, X_PB: PerBody) -> PerBody:

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -152,6 +153,26 @@ class Tree:
         for i, body in enumerate(self.bodies):
             depths[i] = depths[body.parent] + len(body.S)
         return depths
+
+    @cached_property
+    def twins(self) -> dict[int, tuple[int, int]]:
+        """For each body of limbs that are built alike and hang from one body: its like in the first, and which limb."""
+        children: dict[int, list[int]] = defaultdict(list)
+        builds: dict[int, int] = {}
+        for i, body in reversed(list(enumerate(self.bodies))):
+            builds[i] = hash((*(body.S != 0).flat, *(builds[child] for child in children[i])))
+            children[body.parent].insert(0, i)
+        twins: dict[int, tuple[int, int]] = {}
+        for parent in range(WORLD, len(self.bodies)):
+            if parent in twins:
+                role, limb = twins[parent]
+                twins |= {child: (like, limb) for child, like in zip(children[parent], children[role], strict=True)}
+                continue
+            limbs: dict[int, list[int]] = defaultdict(list)
+            for child in children[parent]:
+                limbs[builds[child]].append(child)
+            twins |= {i: (like[0], limb) for like in limbs.values() if len(like) > 1 for limb, i in enumerate(like)}
+        return twins
 
     @cached_property
     def digest(self) -> str:

@@ -5,6 +5,7 @@ from torsor.tracing import functions as functions
 from torsor.tracing import linear as linear
 from torsor.tracing.arrays import Array as Array
 from torsor.tracing.arrays import Shape as Shape
+from torsor.tracing.arrays import alike as alike
 from torsor.tracing.arrays import batch_shape as batch_shape
 from torsor.tracing.arrays import blockwise as blockwise
 from torsor.tracing.arrays import epsilon as epsilon

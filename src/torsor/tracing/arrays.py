@@ -160,6 +160,13 @@ def refuse(condition: Any, error: TorsorError) -> None:
             raise error
 
 
+def alike(values: Array, role: int, limb: int) -> Array:
+    """The values, with a hint that they lead to the same operations as those of that role in the other limbs."""
+    if isinstance(values, Traced):
+        values.graph.twins |= dict.fromkeys(map(abs, values.references.ravel().tolist()), (role, limb))
+    return values
+
+
 def _shaped(array: Array, name: str, shape: Shape) -> Array:
     if array.shape != shape:
         wanted = f"have shape {shape}" if shape else "be one number"

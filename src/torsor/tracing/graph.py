@@ -46,6 +46,7 @@ class Graph:
         self._limit = limit
         self.nodes: list[Node] = []
         self.refusals: dict[int, TorsorError] = {}  # The error to raise where a reference is true.
+        self.twins: dict[int, tuple[int, int]] = {}  # The role and limb of values that `alike` was told of.
         self._numbers: dict[Node, int] = {}
         self._constants: dict[int, float] = {}  # By reference, under both signs.
         self.constant(0.0)

@@ -29,6 +29,7 @@ class Program(NamedTuple):
     results: list[list[int]]
     fault: int  # Refers to 0, or to k + 1 when `errors[k]` is to be raised.
     errors: tuple[TorsorError, ...]
+    twins: dict[int, tuple[int, int]]  # As in the graph.
 
 
 def trace(function: Callable[..., Any], shapes: Sequence[Shape], graph: Graph | None = None) -> Program:
@@ -50,6 +51,7 @@ def trace(function: Callable[..., Any], shapes: Sequence[Shape], graph: Graph | 
         results=results,
         fault=fault,
         errors=tuple(graph.refusals.values()),
+        twins={n: twin for n, twin in graph.twins.items() if uses[n] and graph.value(n) is None},
     )
 
 

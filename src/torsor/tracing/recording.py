@@ -47,6 +47,7 @@ class Recorded(NamedTuple):
                 new[n] = graph.constant(operands[0])
             elif operation != "input":
                 new[n] = graph.record(operation, *map(image, operands))
+        graph.twins |= {abs(new[n]): twin for n, twin in self.graph.twins.items() if n in new}
         for condition, error in self.refusals.items():
             refuse(Traced(graph, np.array(image(condition))), error)
         return [np.array(list(map(image, r.ravel().tolist())), np.int64).reshape(r.shape) for r in self.results]

@@ -4,6 +4,7 @@ A compiler's time grows faster than the length of a basic block, so no back end 
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 
 from torsor.tracing.graph import ZERO
 from torsor.tracing.program import Instruction, Program
@@ -31,8 +32,10 @@ def in_stages(steps: list[Instruction]) -> list[list[Instruction]]:
     return [steps[start : start + STAGE_LENGTH] for start in range(0, len(steps), STAGE_LENGTH)]
 
 
-def assign_slots(stages: list[list[Instruction]]) -> tuple[dict[int, int], int]:
-    """A place for each value that a later stage reads, and how many there are. They are used again once free."""
+def assign_slots(
+    stages: list[list[Instruction]], wanted: Callable[[int], bool] = lambda number: True
+) -> tuple[dict[int, int], int]:
+    """A place for each wanted value that a later stage reads, and how many there are. They are used again once free."""
     last_read = {abs(a): index for index, stage in enumerate(stages) for _, _, operands in stage for a in operands}
     slots: dict[int, int] = {}
     freed_after: dict[int, list[int]] = defaultdict(list)
@@ -40,7 +43,7 @@ def assign_slots(stages: list[list[Instruction]]) -> tuple[dict[int, int], int]:
     size = 0
     for index, stage in enumerate(stages):
         for number, operation, _ in stage:
-            if not operation.startswith(STORE) and last_read.get(number, index) > index:
+            if not operation.startswith(STORE) and last_read.get(number, index) > index and wanted(number):
                 slots[number], size = (free.pop(), size) if free else (size, size + 1)
                 freed_after[last_read[number]].append(slots[number])
         free += freed_after.pop(index, ())

@@ -1,7 +1,8 @@
 """Writes straight-line LLVM IR over one floating-point type, scalar or vector."""
 
 import struct
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,6 +18,7 @@ class Numbers:
     bits: int
     lanes: int
     has_fma: bool
+    packing: int = 1  # How many lanes the like operations of one state may share.
 
     @property
     def element(self) -> str:
@@ -48,6 +50,10 @@ class Block:
         """The same run of instructions, to be added to in float64."""
         return Block(Numbers(64, self.numbers.lanes, self.numbers.has_fma), self.declarations, self.lines)
 
+    def with_lanes(self, lanes: int) -> "Block":
+        """The same run of instructions, to be added to in vectors of that many."""
+        return Block(replace(self.numbers, lanes=lanes), self.declarations, self.lines)
+
     def emit(self, instruction: str) -> str:
         name = f"%v{len(self.lines)}"
         self.lines.append(f"{name} = {instruction}")
@@ -58,6 +64,11 @@ class Block:
             with np.errstate(over="ignore"):
                 value = float(np.float32(value))
         return self._splat(self.numbers.element, "0x" + struct.pack(">d", value).hex())
+
+    def constants(self, values: Sequence[float]) -> str:
+        """One for each lane."""
+        scalar = self.with_lanes(1)
+        return f"<{', '.join(f'{scalar.type} {scalar.constant(value)}' for value in values)}>"
 
     def integer(self, value: int) -> str:
         return self._splat(f"i{self.numbers.bits}", str(value))

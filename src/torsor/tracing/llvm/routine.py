@@ -66,7 +66,8 @@ def _compile(program: Program, bits: int, lanes: int, processor: machine.Process
     from torsor.tracing.llvm.block import Numbers  # With a warm cache, the writers of IR are never imported.
     from torsor.tracing.llvm.rows import write_module
 
-    text = write_module(program, Numbers(bits, lanes, processor.has_fma))
+    packing = min(processor.vector_bytes, 32) // 8 if lanes == 1 else 1  # Few robots have more than four of a limb.
+    text = write_module(program, Numbers(bits, lanes, processor.has_fma, packing))
     facts = {
         "result_shapes": program.result_shapes,
         "returns_tuple": program.returns_tuple,

@@ -5,6 +5,7 @@ A stage takes the scratch, then a pointer for each argument, each result and the
 
 from torsor.tracing.graph import COMPARISONS
 from torsor.tracing.llvm.block import Block, Numbers
+from torsor.tracing.llvm.packing import GATHER, LANE, Packed, pack
 from torsor.tracing.llvm.trigonometry import sine_and_cosine
 from torsor.tracing.program import Program
 from torsor.tracing.schedule import STORE, assign_slots, in_stages, with_stores
@@ -16,36 +17,43 @@ _INTRINSICS = {"absolute": "fabs", "power": "pow"}  # The rest have the same nam
 
 def write_stages(program: Program, numbers: Numbers, declarations: set[str]) -> tuple[list[str], int]:
     """The functions `@stage0`, `@stage1`..., and how many values of scratch they need. Zeros are not stored."""
-    stages = in_stages(with_stores(program))
-    slots, scratch_size = assign_slots(stages)
+    packed = pack(program, numbers.packing) if numbers.packing > 1 else Packed(program, 1, frozenset())
+    stages = in_stages(with_stores(packed.program))
+    wide, wide_count = assign_slots(stages, packed.vectors.__contains__)
+    narrow, narrow_count = assign_slots(stages, lambda number: number not in packed.vectors)
+    slots = wide | {number: slot + wide_count * packed.width for number, slot in narrow.items()}
     arrays = len(program.argument_shapes) + len(program.results) + 1
     parameters = ["ptr noalias %scratch", *(f"ptr noalias %array{k}" for k in range(arrays))]
     functions = []
     for index, stage in enumerate(stages):
-        writer = _StageWriter(Block(numbers, declarations), program, slots)
+        writer = _StageWriter(Block(numbers, declarations), packed, slots)
         for step in stage:
             writer.write(*step)
         functions.append(writer.block.function(f"stage{index}", parameters))
-    return functions, scratch_size
+    return functions, wide_count * packed.width + narrow_count
 
 
 class _StageWriter:
-    def __init__(self, block: Block, program: Program, slots: dict[int, int]) -> None:
-        self.block, self._leaves, self._slots = block, program.leaves, slots
+    def __init__(self, block: Block, packed: Packed, slots: dict[int, int]) -> None:
+        self.block, self._leaves, self._slots = block, packed.program.leaves, slots
+        self._vectors, self._wide = packed.vectors, block.with_lanes(packed.width)
         self._values: dict[int, str] = {}  # By reference.
         self._truths: dict[int, str] = {}  # The i1 form of values that are conditions.
         self._circle: dict[int, tuple[str, str]] = {}  # An angle's sine and cosine, which share their work.
 
     def write(self, number: int, operation: str, operands: tuple[int, ...]) -> None:
         if operation.startswith(STORE):
-            self._store(self._value(operands[0]), operation.replace(STORE, "%array"), number)
+            _store(self.block, self._value(operands[0]), operation.replace(STORE, "%array"), number)
             return
         self._values[number] = self._compute(number, operation, operands)
         if number in self._slots:
-            self._store(self._values[number], "%scratch", self._slots[number])
+            _store(self._block_of(number), self._values[number], "%scratch", self._slots[number])
+
+    def _block_of(self, number: int) -> Block:
+        return self._wide if number in self._vectors else self.block
 
     def _compute(self, number: int, operation: str, operands: tuple[int, ...]) -> str:
-        block = self.block
+        block = self._block_of(number)
         if operation == "select":
             return block.select(self._truth(operands[0]), self._value(operands[1]), self._value(operands[2]))
         values = [self._value(operand) for operand in operands]
@@ -53,6 +61,13 @@ class _StageWriter:
             return block.multiply_add(*values)
         if operation in _INSTRUCTIONS:
             return block.binary(_INSTRUCTIONS[operation], *values)
+        if operation == GATHER:
+            vector = "poison"
+            for lane, value in enumerate(values):
+                vector = block.emit(f"insertelement {block.type} {vector}, {self.block.type} {value}, i32 {lane}")
+            return vector
+        if operation.startswith(LANE):
+            return block.emit(f"extractelement {self._wide.type} {values[0]}, i32 {operation.removeprefix(LANE)}")
         if operation in COMPARISONS:
             self._truths[number] = block.binary(f"fcmp {_PREDICATES[operation]}", *values)
             return block.select(self._truths[number], block.constant(1.0), block.constant(0.0))
@@ -73,21 +88,26 @@ class _StageWriter:
         return name
 
     def _fetch(self, reference: int) -> str:
-        block, leaf = self.block, self._leaves.get(abs(reference))
+        block, leaf = self._block_of(abs(reference)), self._leaves.get(abs(reference))
         if leaf is not None and leaf[0] == "constant":
-            return block.constant(leaf[1] if reference >= 0 else -leaf[1])
+            sign = 1.0 if reference >= 0 else -1.0
+            return (
+                block.constants([sign * x for x in leaf[1]]) if block is self._wide else block.constant(sign * leaf[1])
+            )
         if reference < 0:
             return block.emit(f"fneg {block.type} {self._value(-reference)}")
         base, index = ("%scratch", self._slots[reference]) if leaf is None else (f"%array{leaf[1]}", leaf[2])
-        return block.emit(f"load {block.type}, ptr {self._address(base, index)}")
+        return block.emit(f"load {block.type}, ptr {_address(block, base, index)}")
 
     def _truth(self, number: int) -> str:
         if number not in self._truths:
             self._truths[number] = self.block.binary("fcmp une", self._value(number), self.block.constant(0.0))
         return self._truths[number]
 
-    def _store(self, value: str, base: str, index: int) -> None:
-        self.block.lines.append(f"store {self.block.type} {value}, ptr {self._address(base, index)}")
 
-    def _address(self, base: str, index: int) -> str:
-        return self.block.emit(f"getelementptr {self.block.type}, ptr {base}, i64 {index}")
+def _store(block: Block, value: str, base: str, index: int) -> None:
+    block.lines.append(f"store {block.type} {value}, ptr {_address(block, base, index)}")
+
+
+def _address(block: Block, base: str, index: int) -> str:
+    return block.emit(f"getelementptr {block.type}, ptr {base}, i64 {index}")
