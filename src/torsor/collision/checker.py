@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -106,14 +106,6 @@ class Checker:
         gradient = self._gradient(rows, self._frames[a], self._frames[b], hit.point_a, hit.normal)
         return Clearance(hit.distance, gradient, *hit[1:], self._names[np.stack([a, b], axis=-1)])
 
-    def _near(self, q: Array, reach: float) -> tuple[Array, Array]:
-        """The distances and gradients of all the points of contact within `reach`, for one q."""
-        space = self._spare(self._contact_spaces)
-        found = self._arrangement.contacts_at(unpacked(self._poses(q)), reach, space)
-        self._contact_spaces.append(space)
-        a, b = self._frames[found["a"]], self._frames[found["b"]]
-        return found["distance"], self._gradient(q, a, b, found["point"], found["normal"])
-
     def _spare(self, spaces: list[Space]) -> Space:
         try:
             return spaces.pop()
@@ -139,6 +131,28 @@ class Checker:
 
         in_blocks(search, len(rows), _ROWS_AT_A_TIME)
         return given, found.reshape(batch)
+
+
+class Contents(NamedTuple):
+    """What a checker is made of, for searches that have checks of their own."""
+
+    arrangement: Arrangement
+    names: Array  # Of each collider's link.
+    holds: tuple[Hold, ...]
+    start: Array  # Poses of the robot's bodies, at which to make a `Space`.
+
+
+def contents_of(checker: Checker) -> Contents:
+    return Contents(checker._arrangement, checker._names, checker._holds, checker._start)
+
+
+def near_points(checker: Checker, q: Array, reach: float) -> tuple[Array, Array]:
+    """The distances and gradients of all the points of contact within `reach`, for one q."""
+    space = checker._spare(checker._contact_spaces)
+    found = checker._arrangement.contacts_at(unpacked(checker._poses(q)), reach, space)
+    checker._contact_spaces.append(space)
+    a, b = checker._frames[found["a"]], checker._frames[found["b"]]
+    return found["distance"], checker._gradient(q, a, b, found["point"], found["normal"])
 
 
 def _remade(

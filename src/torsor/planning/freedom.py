@@ -13,7 +13,7 @@ from torsor.dynamics.tree import Gearing, Tree
 from torsor.errors import ArgumentError
 from torsor.model.configurations import checked_positions, start_pose
 from torsor.model.motions import Turn
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.tracing import Array, real
 
 Names: TypeAlias = str | Iterable[str]
@@ -49,7 +49,7 @@ def allowed(robot: Robot, joints: Names | None) -> set[int]:
 
 def on_a_path(robot: Robot, joints: Names | None) -> set[int]:
     """As `allowed`, but only of joints that can follow a spline."""
-    tree, velocities = robot._kernels.tree, allowed(robot, joints)
+    tree, velocities = kernels_of(robot).tree, allowed(robot, joints)
     unfit = useful(tree, ()) | set(np.flatnonzero(~freedom(tree, ()).adds).tolist())
     if joints is not None and velocities & unfit:
         raise ArgumentError(
@@ -63,12 +63,6 @@ def useful(tree: Tree, frames: Iterable[str]) -> set[int]:
     """The entries of `v` that move a frame or keep a loop closed."""
     moving = {k for i in tree.support(frames) for k in range(tree.nv)[tree.bodies[i].v]}
     return moving.union(*(velocities_of(tree, loop) for loop in tree.loops))
-
-
-def tree_of(robot: Robot) -> Tree:
-    if not isinstance(robot, Robot):
-        raise ArgumentError(f"robot must be a Robot, as torsor.load gives, not {type(robot).__name__}.")
-    return robot._kernels.tree
 
 
 def positions(robot: Robot, value: Any, name: str, rest: Array | None = None) -> Array:

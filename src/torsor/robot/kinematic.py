@@ -106,3 +106,10 @@ class Kinematic(Described):
         measure, values, directions = self._kernels[manipulability, frame, str(part), str(axes)](q)
         rank = np.sum(~(values <= fixed(tolerance, "tolerance", ()) * values[..., :1]), axis=-1)  # A NaN is no loss.
         return Manipulability(measure, values, directions, rank)
+
+
+def kernels_of(robot: object) -> Kernels:
+    """For the packages that build on a robot: its tree, and any algorithm compiled for it."""
+    if not isinstance(robot, Kinematic):
+        raise ArgumentError(f"robot must be a Robot, as torsor.load gives, not {type(robot).__name__}.")
+    return robot._kernels

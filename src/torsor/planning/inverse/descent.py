@@ -12,7 +12,7 @@ from torsor.planning.freedom import freedom
 from torsor.planning.inverse import aims as aiming
 from torsor.planning.inverse.aims import Aim
 from torsor.planning.inverse.lanes import Dials, Effort, Lane, Score, Work, descend
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.spatial.vectors import join, symmetric
 from torsor.tracing import Array, cache
 from torsor.tracing.llvm.routine import Routine
@@ -34,7 +34,7 @@ class Descent:
     """The machine code for one robot, one set of aims and one set of entries of `v`."""
 
     def __init__(self, robot: Robot, aims: tuple[Aim, ...], velocities: tuple[int, ...]) -> None:
-        self._tree = tree = robot._kernels.tree
+        self._tree = tree = kernels_of(robot).tree
         self._aims, self.free = aims, freedom(tree, velocities)
         rows = sum(len(aim.turns) + 3 * aim.has_position for aim in aims) + tree.loop_rows
         tree.check_size("Inverse kinematics", 2 * min(rows, len(velocities)) ** 2 * max(rows, len(velocities)))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor import tracing
-from torsor.collision.checker import Checker
+from torsor.collision.checker import Checker, near_points
 from torsor.collision.queries import checked_margin
 from torsor.constraints.quadratic import solve_quadratic
 from torsor.dynamics.loops import loop_errors, loop_jacobian
@@ -18,7 +18,7 @@ from torsor.model.configurations import finite, fitted, per_joint
 from torsor.planning import freedom
 from torsor.planning.freedom import Names, PerJoint
 from torsor.planning.inverse.aims import Aim, Matches, arm_length, checked_aims, misses
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.tracing import Array, cache, positive
 
 _INFLUENCE = 0.05  # In metres beyond the margin: pairs that are further apart put no limit on a step.
@@ -52,7 +52,7 @@ def differential_inverse_kinematics(
     number or one for each frame. `posture` is one more target, for the joints. The step keeps the joints within their
     limits, and within `velocity` (by default the robot's), and given a `checker`, keeps `margin` clear of collision.
     """
-    tree = freedom.tree_of(robot)
+    tree = kernels_of(robot).tree
     aims, X_WT = checked_aims(tree, frame, target, match, axis)
     q, dt, gain = freedom.one_position(robot, q, "q"), positive(dt, "dt"), positive(gain, "gain")
     if X_WT.ndim > 3 or gain > 1:
@@ -74,11 +74,11 @@ def differential_inverse_kinematics(
 
     A, lower, upper, nearest = np.zeros((0, tree.nv)), np.zeros(0), np.zeros(0), np.inf
     if tree.loops:
-        A, lower = robot._kernels[loop_jacobian](q), -robot._kernels[loop_errors](q)
+        A, lower = kernels_of(robot)[loop_jacobian](q), -kernels_of(robot)[loop_errors](q)
         upper = lower
     if checker is not None:
         freedom.check_checker(checker, robot)
-        distances, gradients = checker._near(q, margin + _INFLUENCE)
+        distances, gradients = near_points(checker, q, margin + _INFLUENCE)
         moves, nearest = np.abs(gradients[:, free.v]).sum(axis=1) > 1e-6, distances.min(initial=np.inf)
         A, lower = np.vstack([A, gradients[moves]]), np.append(lower, _APPROACH * (margin - distances[moves]))
         upper = np.append(upper, np.full(moves.sum(), np.inf))
@@ -123,7 +123,7 @@ def _checked_weights(weights: Array, name: str) -> Array:
 def _prepared(
     robot: Robot, aims: tuple[Aim, ...], velocities: frozenset[int]
 ) -> tuple[Callable[..., tuple[Array, ...]], freedom.Freedom]:
-    tree = robot._kernels.tree
+    tree = kernels_of(robot).tree
     arguments = {"q": (tree.nq,), "target": (len(aims), 4, 4), "weights": (2, len(aims))}
     identity = cache.digest(tree.digest, __name__, aims)
     kernel = tracing.kernel(functools.partial(_least_squares, tree, aims), arguments, identity=identity)

@@ -18,8 +18,8 @@ from torsor.planning.freedom import Names, PerJoint
 from torsor.planning.inverse.aims import Aim, Matches, checked_aims
 from torsor.planning.inverse.descent import TURN, descent
 from torsor.planning.inverse.lanes import Effort
-from torsor.robot import Robot
-from torsor.simulation.simulation import _count
+from torsor.robot import Robot, kernels_of
+from torsor.simulation.simulation import whole_number
 from torsor.tracing import Array, batch_shape
 from torsor.tracing.threads import in_blocks
 
@@ -66,14 +66,14 @@ def inverse_kinematics(
     of those for each frame. Only `joints` move. `tolerance` is one number, or metres and radians. Given `q0`, the
     answer nearest to it is preferred. Given a `checker`, an answer must be `margin` clear of collision.
     """
-    tree = freedom.tree_of(robot)
+    tree = kernels_of(robot).tree
     aims, X_WT = checked_aims(tree, frame, target, match, axis)
     home = freedom.positions(robot, {} if q0 is None else q0, "q0")
     batch = batch_shape(target=(X_WT, 3), q0=(home, 1))
     search = Search(robot, aims, freedom.allowed(robot, joints), tolerance, checker, margin)
     homes = np.broadcast_to(search.clipped(home), (*batch, robot.nq)).reshape(math.prod(batch), robot.nq)
     targets = np.broadcast_to(X_WT, (*batch, len(aims), 4, 4)).reshape(-1, len(aims), 4, 4)
-    starts = _starts(robot, _count(seed, "seed", 0), _count(restarts, "restarts", 0, MAX_RESTARTS))
+    starts = _starts(robot, whole_number(seed, "seed", 0), whole_number(restarts, "restarts", 0, MAX_RESTARTS))
     q = np.empty_like(homes)
 
     def solve(rows: slice) -> None:
@@ -107,7 +107,7 @@ class Search:
         checker: Checker | None = None,
         margin: float = 0.0,
     ) -> None:
-        tree = robot._kernels.tree
+        tree = kernels_of(robot).tree
         self._robot, self._checker, self._margin = robot, checker, margin
         self.tolerances = checked_tolerances(tolerance)
         checked_margin(margin)
@@ -158,7 +158,7 @@ class Search:
         collides = np.zeros(q.shape[:-1], bool)[()] if self._checker is None else self._collides(q)
         success = (errors <= self.tolerances).all(axis=(-2, -1)) & ~collides
         if self._robot.loops:
-            success &= (self._robot._kernels[loop_gaps](q) <= self.tolerances[::-1]).all(axis=(-2, -1))
+            success &= (kernels_of(self._robot)[loop_gaps](q) <= self.tolerances[::-1]).all(axis=(-2, -1))
         distances, angles = (errors[..., 0, k][()] if one_frame else errors[..., k] for k in range(2))
         return Reach(q, success, distances.copy(), angles.copy(), collides)
 

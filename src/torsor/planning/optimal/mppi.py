@@ -12,7 +12,7 @@ from torsor.model.configurations import finite, fitted, per_joint
 from torsor.records import read_only
 from torsor.simulation.commands import COMMANDS, whole_steps
 from torsor.simulation.recordings import Recording
-from torsor.simulation.simulation import Simulation, _count
+from torsor.simulation.simulation import Simulation, whole_number
 from torsor.simulation.world import PerJoint
 from torsor.tracing import Array, positive, real
 
@@ -26,8 +26,8 @@ class MPPI:
     """
 
     __slots__ = (
-        *("_bounds", "_command", "_cost", "_hold", "_model", "_noise", "_plan", "_predicted", "_rng", "_spread"),
-        "_temperature",
+        *("_bounds", "_command", "_cost", "_hold", "_model", "_moving", "_noise", "_plan", "_predicted", "_rng"),
+        *("_spread", "_temperature"),
     )
 
     def __init__(
@@ -47,21 +47,20 @@ class MPPI:
     ) -> None:
         if not isinstance(model, Simulation) or np.size(model.time) < 2:
             raise ArgumentError("The model is a Simulation with a world for each sample: Simulation(world, worlds=64).")
-        known = [
-            f"{unit.name}.{kind}" for unit in model._layout.movers if unit.blueprint.is_driven for kind in COMMANDS
-        ]
+        self._moving = [name for name in model.names if model[name].v.size]
+        known = [f"{name}.{kind}" for name in self._moving if model[name].robot.actuated for kind in COMMANDS]
         if command not in known:
             raise unknown_name("command", command, known)
         if not callable(cost):
             raise ArgumentError("cost is a function that takes a Recording, and gives a number for each of its worlds.")
         self._model, self._command, self._cost = model, command, cost
         self._hold, self._temperature = whole_steps(period, model.dt, "period"), positive(temperature, "temperature")
-        self._rng, self._predicted = np.random.default_rng(_count(seed, "seed", 0)), np.nan
+        self._rng, self._predicted = np.random.default_rng(whole_number(seed, "seed", 0)), np.nan
 
         name, _, kind = command.rpartition(".")
         robot, present = model[name].robot, getattr(model[name], kind)
-        steps = _count(steps, "steps", 1, MAX_HORIZON_NUMBERS // max(present.size, 1))
-        knots = min(_count(knots, "knots", 1), steps)
+        steps = whole_number(steps, "steps", 1, MAX_HORIZON_NUMBERS // max(present.size, 1))
+        knots = min(whole_number(knots, "knots", 1), steps)
 
         def setting(value: Any, label: str, otherwise: float) -> Array:
             if kind == "control":
@@ -102,10 +101,9 @@ class MPPI:
 
         The plan then moves on by a row. What `state` leaves out is as the model has it.
         """
-        model, count = self._model, _count(iterations, "iterations", 1)
+        model, count = self._model, whole_number(iterations, "iterations", 1)
         if isinstance(state, Simulation):
-            moving = [unit.name for unit in model._layout.movers if unit.name in state]
-            state = {name: (state[name].q, state[name].v) for name in moving}
+            state = self._read(state)
         if not isinstance(state, Mapping) or not all(
             isinstance(x, tuple | list) and len(x) == 2 for x in state.values()
         ):
@@ -121,6 +119,13 @@ class MPPI:
         first: Array = self._plan[0]
         self._plan = np.concatenate([self._plan[1:], self._plan[-1:]])
         return first
+
+    def _read(self, sim: Simulation) -> dict[str, tuple[Array, Array]]:
+        if np.ndim(sim.time):
+            raise ArgumentError("The state is of one world, but this Simulation is a batch. Is it the model?")
+        if (driven := self._command.rpartition(".")[0]) not in sim:
+            raise ArgumentError(f'The state has no "{driven}". Give things the same names in it as in the model.')
+        return {name: (sim[name].q, sim[name].v) for name in self._moving if name in sim}
 
     def _improve(self) -> None:
         model, (knots, before, after, share) = self._model, self._spread

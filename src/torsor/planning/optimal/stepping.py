@@ -7,7 +7,7 @@ import numpy as np
 
 from torsor.dynamics.energy import reflected
 from torsor.model.configurations import start_pose
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.tracing import Array
 
 Integrator: TypeAlias = Literal["euler", "rk4"]
@@ -21,7 +21,7 @@ class Stepper:
 
     def __init__(self, robot: Robot, dt: float, integrator: Integrator) -> None:
         self._robot, self._dt, self._integrator = robot, dt, integrator
-        self._friction = reflected(robot._kernels.tree, "friction")
+        self._friction = reflected(kernels_of(robot).tree, "friction")
         if integrator == "euler":  # Damping at the step's end is as much armature, and is stable however strong.
             damped = [joint.name for joint in robot.model.joints if joint.nv and np.any(joint.damping)]
             of = robot.parameters

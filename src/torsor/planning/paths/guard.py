@@ -6,12 +6,12 @@ import itertools
 import numpy as np
 
 from torsor.collision.arranging import pair_keys
-from torsor.collision.checker import Checker, body_poses
+from torsor.collision.checker import Checker, body_poses, contents_of
 from torsor.collision.sweeping import Allowance, Sweeper, Watch, is_clear, list_watches, sweep
 from torsor.errors import RobotPhysicsError
 from torsor.planning.paths.levers import levers
 from torsor.planning.timing.splines import Spline
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.tracing import Array, cache
 from torsor.tracing.llvm.routine import Routine
 from torsor.tracing.loops import Pose, zeros
@@ -28,10 +28,10 @@ class Guard:
     """For one thread. A joint whose `low` is its `high` must stay there."""
 
     def __init__(self, checker: Checker, low: Array, high: Array, margin: float) -> None:
-        tree, arrangement = checker.robot._kernels.tree, checker._arrangement
+        tree, (arrangement, self._names, _, start) = kernels_of(checker.robot).tree, contents_of(checker)
         swing = (high - low + 0.01) * (high > low)  # Room for a spline, and for the hull of its Bézier points.
-        self._names, self._margin, self._low, self._high = checker._names, margin, low - swing, high + swing
-        self._space, self._poses = arrangement.space_at(checker._start), _poses(checker.robot)
+        self._margin, self._low, self._high = margin, low - swing, high + swing
+        self._space, self._poses = arrangement.space_at(start), _poses(checker.robot)
         watches = zeros(Watch, list_watches(self._space, zeros(Watch, 0)))
         list_watches(self._space, watches)
         self._own: dict[int, Allowance] = {}
@@ -101,6 +101,6 @@ class Guard:
 
 @functools.lru_cache(maxsize=16)
 def _poses(robot: Robot) -> Routine:
-    tree = robot._kernels.tree
+    tree = kernels_of(robot).tree
     identity = cache.digest(tree.digest, __name__)
     return Routine(functools.partial(body_poses, tree), [(tree.nq,)], identity, np.float64, wide=False)

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torsor.collision.checker import Checker
+from torsor.collision.checker import Checker, contents_of
 from torsor.dynamics.tree import WORLD
 from torsor.errors import ArgumentError
 from torsor.limits import MAX_PATH_TRAVEL
 from torsor.model.motions import Slide
 from torsor.planning import freedom
 from torsor.planning.freedom import Names
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.tracing import Array
 
 _MANY_TURNS = 5 * np.pi  # Limits further apart than this are as good as none.
@@ -39,9 +39,9 @@ def region_for(checker: Checker, start: Array, goal: Array, joints: Names | None
     goal, slides, (lower, upper) = np.where(moving, goal, start), np.zeros(robot.nq, bool), robot.limits[:2]
     if (travel := np.abs(goal - start).max(initial=0)) > MAX_PATH_TRAVEL:
         raise ArgumentError(f"goal is {travel:.3g} from start in one joint, and the limit is {MAX_PATH_TRAVEL:,}.")
-    for body in (body for body in robot._kernels.tree.bodies if not body.is_follower):
+    for body in (body for body in kernels_of(robot).tree.bodies if not body.is_follower):
         slides[body.q] = isinstance(body.motion, Slide)
-    colliders = checker._arrangement.colliders
+    colliders = contents_of(checker).arrangement.colliders
     bounds = colliders["bounds"][colliders["planes"] :]
     scene = np.linalg.norm(bounds["high"].max(axis=0) - bounds["low"].min(axis=0)) if len(bounds) else 0.0
     nearby = _NEARBY + np.linalg.norm((goal - start)[slides])
@@ -53,7 +53,7 @@ def region_for(checker: Checker, start: Array, goal: Array, joints: Names | None
 
 def without_idle_joints(robot: Robot, region: Region) -> Region:
     """Those such as a gripper's, which carry no other joint and end where they start. With none, the same region."""
-    idle, bodies = (region.start == region.goal) & (region.low < region.high), robot._kernels.tree.bodies
+    idle, bodies = (region.start == region.goal) & (region.low < region.high), kernels_of(robot).tree.bodies
     for parent in {body.parent for body in bodies} - {WORLD}:
         idle[bodies[parent].q] = False
     low, high = np.where(idle, region.start, (region.low, region.high))
@@ -62,10 +62,10 @@ def without_idle_joints(robot: Robot, region: Region) -> Region:
 
 def _moving(checker: Checker, start: Array, goal: Array, joints: Names | None) -> Array:
     """(nq,). By default all, but for what cannot follow a spline, and fingers that hold something and need not move."""
-    robot, tree = checker.robot, checker.robot._kernels.tree
+    robot, tree = checker.robot, kernels_of(checker.robot).tree
     moving, differs = freedom.freedom(tree, freedom.on_a_path(robot, joints)).q, np.abs(goal - start) > 1e-9
     if joints is None:
-        for body in (tree.bodies[i] for hold in checker._holds for i in hold.fingers):
+        for body in (tree.bodies[i] for hold in contents_of(checker).holds for i in hold.fingers):
             moving[body.q] &= differs[body.q]
     for name in robot.joint_names:
         if (differs & ~moving)[robot.q_slice(name)].any():

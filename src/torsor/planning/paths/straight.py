@@ -17,7 +17,7 @@ from torsor.planning.inverse.reaching import SEARCH, Search, checked_tolerances
 from torsor.planning.paths.guard import Guard
 from torsor.planning.paths.searching import MARGIN, Path, checked_end
 from torsor.planning.timing.splines import spline_through
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.spatial import pose, quaternions, rotation
 from torsor.tracing import Array
 
@@ -44,7 +44,7 @@ def straight_path(
     The options are those of `inverse_kinematics`. If a limit, a singularity or an obstacle is in the way, the path
     goes as far as it can, and its `message` says why it stops.
     """
-    aims, X_WT = checked_aims(freedom.tree_of(robot), frame, target, match, axis)
+    aims, X_WT = checked_aims(kernels_of(robot).tree, frame, target, match, axis)
     if X_WT.ndim > 3:
         raise ArgumentError(f"A straight path has one target, not a batch of {X_WT.shape[:-3]}.")
     first = checked_end(robot, start, "start")

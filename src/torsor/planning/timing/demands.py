@@ -13,7 +13,7 @@ from torsor.errors import RobotPhysicsError
 from torsor.planning.timing.bounds import Bounds
 from torsor.planning.timing.reachability import UNLIMITED, Sweep, sweep
 from torsor.planning.timing.splines import Spline
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.tracing import Array
 
 _HELD_AT, _CHECKED_AT = np.array([[0], [0.5], [1]]), np.array([[0.21], [0.79]])  # Where a parabola fits worst.
@@ -24,7 +24,7 @@ class Demands:
 
     def __init__(self, robot: Robot, bounds: Bounds, spline: Spline) -> None:
         self._robot, self._bounds, self._spline = robot, bounds, spline
-        tree = robot._kernels.tree
+        tree = kernels_of(robot).tree
         self._damping, self._friction, stiffness = (reflected(tree, k) for k in ("damping", "friction", "stiffness"))
         self._has_springs, self._rest = stiffness.any(), np.zeros(robot.nv)
         self._names = robot.model.coordinates.labels(velocities=True)
