@@ -9,7 +9,7 @@ from torsor.errors import ArgumentError, SimulationError
 from torsor.findings import Finding, Report
 from torsor.identification.replays import LEVER, Prepare, Replay
 from torsor.identification.trials import Controls, Logged, checked_trials
-from torsor.simulation.simulation import Simulation, _count
+from torsor.simulation.simulation import Simulation, whole_number
 from torsor.simulation.world import World
 from torsor.tracing import Array, positive, real
 
@@ -56,7 +56,7 @@ def calibrate(
     if prepare is not None:
         prepare(sim)
     trials, (low, high) = checked_trials(sim, logs, controls), _ranges(sim, parameters)
-    names, rng = list(parameters), np.random.default_rng(_count(seed, "seed", 0))
+    names, rng = list(parameters), np.random.default_rng(whole_number(seed, "seed", 0))
     shapes, old = [np.shape(sim.get(name)) for name in names], np.array([np.mean(sim.get(name)) for name in names])
     last, size = max(round(min(float(positive(horizon, "horizon")), 1e9) / sim.dt), 1), 8 * (len(names) + 1)
     steps = np.unique(np.ceil(np.linspace(0, last, _COMPARED + 1)[1:]).astype(int))

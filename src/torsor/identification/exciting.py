@@ -11,7 +11,7 @@ from torsor.planning import Trajectory
 from torsor.planning.timing.bounds import Bounds, bounds_of
 from torsor.robot import Robot
 from torsor.robot.sizing import motor_torques
-from torsor.simulation.simulation import _count
+from torsor.simulation.simulation import whole_number
 from torsor.simulation.world import PerJoint, World
 from torsor.tracing import Array, positive
 
@@ -58,12 +58,12 @@ def excitation(
     A limit that is `None` is the robot's own. With `payload`, the motion is for a body carried at that frame.
     """
     checker = robot if isinstance(robot, Checker) else _alone(robot)
-    robot, rng = checker.robot, np.random.default_rng(_count(seed, "seed", 0))
+    robot, rng = checker.robot, np.random.default_rng(whole_number(seed, "seed", 0))
     design = _Design(
         checker,
         Regression(robot, links=payload is None, terms=TERMS, payload=payload),
         float(positive(duration, "duration")),
-        _count(harmonics, "harmonics", 2, MAX_HARMONICS),
+        whole_number(harmonics, "harmonics", 2, MAX_HARMONICS),
         bounds_of(robot, velocity, acceleration, effort),
         0.0 if margin == 0 else float(positive(margin, "margin")),
     )

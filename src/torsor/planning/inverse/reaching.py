@@ -19,7 +19,7 @@ from torsor.planning.inverse.aims import Aim, Matches, checked_aims
 from torsor.planning.inverse.descent import TURN, descent
 from torsor.planning.inverse.lanes import Effort
 from torsor.robot import Robot
-from torsor.simulation.simulation import _count
+from torsor.simulation.simulation import whole_number
 from torsor.tracing import Array, batch_shape
 from torsor.tracing.threads import in_blocks
 
@@ -73,7 +73,7 @@ def inverse_kinematics(
     search = Search(robot, aims, freedom.allowed(robot, joints), tolerance, checker, margin)
     homes = np.broadcast_to(search.clipped(home), (*batch, robot.nq)).reshape(math.prod(batch), robot.nq)
     targets = np.broadcast_to(X_WT, (*batch, len(aims), 4, 4)).reshape(-1, len(aims), 4, 4)
-    starts = _starts(robot, _count(seed, "seed", 0), _count(restarts, "restarts", 0, MAX_RESTARTS))
+    starts = _starts(robot, whole_number(seed, "seed", 0), whole_number(restarts, "restarts", 0, MAX_RESTARTS))
     q = np.empty_like(homes)
 
     def solve(rows: slice) -> None:

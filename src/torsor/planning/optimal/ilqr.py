@@ -18,7 +18,7 @@ from torsor.planning.optimal.stepping import Integrator, Stepper
 from torsor.planning.optimal.terms import OF_THE_STATE, OF_THE_STEP, Terms, terms_of
 from torsor.planning.timing.bounds import bounds_of
 from torsor.robot import Robot
-from torsor.simulation.simulation import _count
+from torsor.simulation.simulation import whole_number
 from torsor.simulation.world import PerJoint
 from torsor.tracing import Array, fixed, positive, real
 
@@ -58,7 +58,7 @@ class ILQR:
             raise ArgumentError(f'"{robot.name}" has no actuated joint that may give an effort.')
         if integrator not in get_args(Integrator):
             raise ArgumentError(f"integrator must be one of {quoted(get_args(Integrator))}, not {integrator!r}.")
-        self._steps = _count(steps, "steps", 1, MAX_HORIZON_NUMBERS // (20 * robot.nv**2 + 100))
+        self._steps = whole_number(steps, "steps", 1, MAX_HORIZON_NUMBERS // (20 * robot.nv**2 + 100))
         self._parameters = {name: np.array(value) for name, value in _checked(parameters).items()}
         if taken := [name for name in self._parameters if name in OF_THE_STATE + OF_THE_STEP]:
             raise ArgumentError(f"{quoted(taken)} is of the motion, and cannot be a parameter. Rename it.")
@@ -98,7 +98,7 @@ class ILQR:
         `guess` is an earlier `Optimum`, a trajectory, or torques. Without one it starts from holding still. It has
         converged when a further step would gain under the share `tolerance` of the cost.
         """
-        limits = _count(iterations, "iterations", 1), positive(tolerance, "tolerance")
+        limits = whole_number(iterations, "iterations", 1), positive(tolerance, "tolerance")
         descent = self._begin(q, v, t, guess, parameters, np.zeros_like(self._effort))
         return self._result(descent, t, descent.run(*limits, positive(constraint_tolerance, "constraint_tolerance")))
 

@@ -11,7 +11,7 @@ from torsor.errors import ArgumentError
 from torsor.planning.optimal.descent import Descent
 from torsor.planning.optimal.ilqr import ILQR
 from torsor.planning.optimal.optimum import Optimum
-from torsor.simulation.simulation import _count
+from torsor.simulation.simulation import whole_number
 from torsor.tracing import Array, fixed, positive
 
 _FIRST_ITERATIONS, _TOLERANCE, _SLACK = 200, 1e-6, 1e-3
@@ -50,7 +50,7 @@ class MPC:
     ) -> None:
         if not isinstance(optimizer, ILQR):
             raise ArgumentError(f"MPC takes an ILQR, not a {type(optimizer).__name__}.")
-        self._optimizer, self._iterations, self._guess = optimizer, _count(iterations, "iterations", 1), guess
+        self._optimizer, self._iterations, self._guess = optimizer, whole_number(iterations, "iterations", 1), guess
         self._adaptation = None if adaptation is None else positive(adaptation, "adaptation")
         optimizer._rows(parameters)
         self.parameters = dict(parameters or {})

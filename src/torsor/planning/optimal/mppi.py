@@ -12,7 +12,7 @@ from torsor.model.configurations import finite, fitted, per_joint
 from torsor.records import read_only
 from torsor.simulation.commands import COMMANDS, whole_steps
 from torsor.simulation.recordings import Recording
-from torsor.simulation.simulation import Simulation, _count
+from torsor.simulation.simulation import Simulation, whole_number
 from torsor.simulation.world import PerJoint
 from torsor.tracing import Array, positive, real
 
@@ -56,12 +56,12 @@ class MPPI:
             raise ArgumentError("cost is a function that takes a Recording, and gives a number for each of its worlds.")
         self._model, self._command, self._cost = model, command, cost
         self._hold, self._temperature = whole_steps(period, model.dt, "period"), positive(temperature, "temperature")
-        self._rng, self._predicted = np.random.default_rng(_count(seed, "seed", 0)), np.nan
+        self._rng, self._predicted = np.random.default_rng(whole_number(seed, "seed", 0)), np.nan
 
         name, _, kind = command.rpartition(".")
         robot, present = model[name].robot, getattr(model[name], kind)
-        steps = _count(steps, "steps", 1, MAX_HORIZON_NUMBERS // max(present.size, 1))
-        knots = min(_count(knots, "knots", 1), steps)
+        steps = whole_number(steps, "steps", 1, MAX_HORIZON_NUMBERS // max(present.size, 1))
+        knots = min(whole_number(knots, "knots", 1), steps)
 
         def setting(value: Any, label: str, otherwise: float) -> Array:
             if kind == "control":
@@ -102,7 +102,7 @@ class MPPI:
 
         The plan then moves on by a row. What `state` leaves out is as the model has it.
         """
-        model, count = self._model, _count(iterations, "iterations", 1)
+        model, count = self._model, whole_number(iterations, "iterations", 1)
         if isinstance(state, Simulation):
             moving = [unit.name for unit in model._layout.movers if unit.name in state]
             state = {name: (state[name].q, state[name].v) for name in moving}

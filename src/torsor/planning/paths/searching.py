@@ -15,7 +15,7 @@ from torsor.planning.paths.guard import Guard
 from torsor.planning.paths.regions import region_for, without_idle_joints
 from torsor.planning.paths.smoothing import rounded, shortened, smoothed
 from torsor.robot import Robot
-from torsor.simulation.simulation import _count
+from torsor.simulation.simulation import whole_number
 from torsor.tracing import Array
 
 MARGIN = 0.005
@@ -53,9 +53,9 @@ def find_path(
     an end is in collision.
     """
     freedom.check_checker(checker)
-    robot, rng = checker.robot, np.random.default_rng(_count(seed, "seed", 0))
+    robot, rng = checker.robot, np.random.default_rng(whole_number(seed, "seed", 0))
     first = checked_end(robot, start, "start")
-    last, budget = checked_end(robot, goal, "goal", first), _count(budget, "budget", 0, MAX_PATH_BUDGET)
+    last, budget = checked_end(robot, goal, "goal", first), whole_number(budget, "budget", 0, MAX_PATH_BUDGET)
     region = region_for(checker, first, last, joints)
     guard = Guard(checker, region.low, region.high, checked_margin(margin))
     guard.admit(first, "The start")
