@@ -136,7 +136,7 @@ def test_what_grows_with_the_square_is_refused_before_it_is_traced(monkeypatch):
 
 @pytest.mark.parametrize(
     ("vendor", "budgets"),
-    [(UR5, (310, 690, 160, 1320)), (GO2, (1250, 2500, 600, 5150)), (G1, (3050, 6750, 2950, 17300))],
+    [(UR5, (215, 415, 120, 755)), (GO2, (1090, 2280, 500, 4720)), (G1, (2690, 6160, 2590, 16300))],
     ids=["UR5", "Go2", "G1"],
 )
 def test_operation_counts_do_not_creep_up(vendor, budgets):

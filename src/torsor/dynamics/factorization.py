@@ -3,7 +3,6 @@
 import numpy as np
 
 from torsor.dynamics.composite import check_pairs
-from torsor.dynamics.kinematics import joint_poses
 from torsor.dynamics.pivots import Pivots
 from torsor.dynamics.tree import Tree
 from torsor.spatial.vectors import symmetric
@@ -18,7 +17,7 @@ class Factorization:
     def __init__(self, tree: Tree, q: Array, right_hand_sides: int) -> None:
         what = "Solving with the mass matrix"
         check_pairs(tree, what, 20)
-        self._pivots, self._pattern = Pivots(tree, joint_poses(tree, q)), _pattern(tree)
+        self._pivots, self._pattern = Pivots(tree, q), _pattern(tree)
         tree.check_size(what, sum(len(row) * (len(row) + 2 * right_hand_sides) for row in self._pattern) // 2)
 
     def solve(self, M: Array, b: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from torsor.dynamics.composite import mass_matrix
 from torsor.dynamics.factorization import Factorization
 from torsor.dynamics.kinematics import Axes, PerBody, body_velocities, joint_poses
+from torsor.dynamics.leaning import lean
 from torsor.dynamics.newton_euler import external_wrenches, inverse_dynamics, upward
 from torsor.dynamics.pivots import Pivots
 from torsor.dynamics.tree import WORLD, Tree
@@ -33,9 +34,10 @@ def forward_dynamics(
         factorization = Factorization(tree, q, right_hand_sides=1)
         bias = inverse_dynamics(tree, q, v, np.zeros_like(v), *wrenches, frames=frames, axes=axes)
         return factorization.solve(mass_matrix(tree, q), tau - bias)
+    pivots, tree = Pivots(tree, q), lean(tree)
     X_PB = joint_poses(tree, q)
     F_external = external_wrenches(tree, X_PB, wrenches, frames, axes)
-    return articulated_body(tree, X_PB, v, tau, F_external, tree.armature)
+    return articulated_body(tree, X_PB, v, tau, F_external, pivots)
 
 
 def inverse_mass_matrix(tree: Tree, q: Array) -> Array:
@@ -45,7 +47,7 @@ def inverse_mass_matrix(tree: Tree, q: Array) -> Array:
     return symmetric(factorization.solve(mass_matrix(tree, q), identity))
 
 
-def articulated_body(tree: Tree, X_PB: PerBody, v: Array, tau: Array, F_external: PerBody, armature: Array) -> Array:
+def articulated_body(tree: Tree, X_PB: PerBody, v: Array, tau: Array, F_external: PerBody, pivots: Pivots) -> Array:
     """The articulated-body algorithm, O(n) (Featherstone 2008, ch. 7).
 
     A joint's velocities are eliminated one at a time, so that no type of joint needs a matrix inverse.
@@ -53,7 +55,7 @@ def articulated_body(tree: Tree, X_PB: PerBody, v: Array, tau: Array, F_external
     V, c = body_velocities(tree, X_PB, v)
     I = {i: body.inertia for i, body in enumerate(tree.bodies)}
     P = {i: newton_euler(I[i], V[i], np.zeros(6)) - F_external[i] for i in I}
-    pivots, gain, free = Pivots(tree, X_PB), {}, {}  # a[k] = free[k] − gain[k]·A, for the acceleration A just above k.
+    armature, gain, free = tree.armature, {}, {}  # a[k] = free[k] − gain[k]·A, for the acceleration A just above k.
 
     for i, body in reversed(list(enumerate(tree.bodies))):
         for k, s in reversed(list(enumerate(body.S, start=body.v.start))):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from torsor.dynamics.kinematics import PerBody
+from torsor.dynamics.kinematics import PerBody, joint_poses
 from torsor.dynamics.tree import WORLD, Tree
 from torsor.errors import RobotPhysicsError
 from torsor.spatial.inertias import rigid_parts
@@ -23,8 +23,8 @@ class Pivots:
     of massless links, point masses and rods do.
     """
 
-    def __init__(self, tree: Tree, X_PB: PerBody) -> None:
-        self._tree, self._X_PB = tree, X_PB
+    def __init__(self, tree: Tree, q: Array) -> None:
+        self._tree, self._q = tree, q
         self._doubtful: dict[int, str] = {}  # The joint of each velocity that needs the test.
         at_neutral = _scales(tree, {i: body.X_PJ for i, body in enumerate(tree.bodies)})
         for body in tree.bodies:
@@ -49,9 +49,8 @@ class Pivots:
     def _present_scales(self) -> list[Any]:
         """Sliders change them."""
         bodies = self._tree.bodies
-        return _scales(
-            self._tree, {i: X if bodies[i].S[:, 3:].any() else bodies[i].X_PJ for i, X in self._X_PB.items()}
-        )
+        sliding = joint_poses(self._tree, self._q, (i for i, body in enumerate(bodies) if body.S[:, 3:].any()))
+        return _scales(self._tree, {i: body.X_PJ for i, body in enumerate(bodies)} | sliding)
 
 
 def _is_nothing(own: Array, scales: list[Any]) -> bool:

@@ -34,7 +34,7 @@ class _Pack(NamedTuple):
 
 
 def pack(program: Program, width: int) -> Packed:
-    """Matches twice. What had no partner the first time is then a scalar, which lets those after it find theirs."""
+    """Matches twice. What had no partner the first time is then a scalar, and may be gathered with others."""
     matcher = _Matcher(program, width, set())
     if alone := matcher.alone():
         matcher = _Matcher(program, width, alone)
@@ -64,7 +64,6 @@ class _Matcher:
             self._seed(number)
 
     def alone(self) -> set[int]:
-        """Operations with no partner, but for those that only follow from such a one."""
         packs = [pack for pack in self.packs.values() if len(pack.members) == 1 and pack.operation != GATHER]
         return {number for pack in packs for number, _ in pack.members.values()}
 
