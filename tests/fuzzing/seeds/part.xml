@@ -1,0 +1,1 @@
+<mujoco><worldbody><body name="d"><joint name="m"/><geom size=".1"/></body></worldbody></mujoco>
