@@ -84,6 +84,12 @@ def press(page, label):
     page.get_by_label(label, exact=True).dispatch_event("click")
 
 
+def choose(page, label, name):
+    """The list may be hidden, as when the panel has scrolled it out of sight."""
+    page.get_by_label(label).first.dispatch_event("click")
+    page.get_by_role("option", name=name, include_hidden=True).dispatch_event("click")
+
+
 def seek(page, share, duration):
     """Holds the timeline at that share of its length, until it has followed."""
     track, thumb = page.locator(".mantine-Slider-track"), page.get_by_role("slider", include_hidden=True)
@@ -105,8 +111,7 @@ def test_a_slider_moves_the_picture_and_odd_names_stay_text(page, tmp_path):
         for count, label in enumerate(("Collision shapes", "Frames", "Names", "Centres of mass"), start=2):
             press(page, label)
             until(lambda count=count: len(viewer._stage._shown) == count)
-        page.get_by_label("Inertia").first.dispatch_event("click")
-        page.get_by_role("option", name="ellipsoid").dispatch_event("click")
+        choose(page, "Inertia", "ellipsoid")
         until(lambda: len(viewer._stage._shown) == 6)
         marks = [node.handle.text for node in viewer._stage._layers["ellipsoid"] if hasattr(node.handle, "text")]
         assert marks == [f"(!) {ODD_NAMES[0]}"]
