@@ -9,7 +9,7 @@ demo: $(VENV)/.torsor
 	$(BIN)/torsor demo --out torsor-demo
 
 test: $(VENV)/.development
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .

@@ -10,7 +10,9 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """The tests compile their own kernels, unless TORSOR_TEST_CACHE names a folder to keep them in."""
-    os.environ["TORSOR_CACHE_DIR"] = os.environ.get("TORSOR_TEST_CACHE") or str(tmp_path_factory.mktemp("kernels"))
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own  # By the workers of this run alone.
+    os.environ["TORSOR_CACHE_DIR"] = os.environ.get("TORSOR_TEST_CACHE") or str(shared / "kernels")
 
 
 @pytest.fixture(autouse=True)
