@@ -257,3 +257,9 @@ def test_a_graph_past_the_limit_is_refused_before_it_compiles(monkeypatch):
     monkeypatch.setattr("torsor.tracing.compiled.MAX_KERNEL_OPERATIONS", 1000)
     with pytest.raises(ts.ArgumentError, match="limit of 1,000 operations"):
         ts.compile(lambda x: np.outer(x, x))(np.ones(100))
+
+
+def test_a_vector_in_the_place_of_a_number_is_one_argument_even_after_a_batch():
+    total = ts.compile(lambda x, k: x.sum() + np.sum(k))
+    assert total(np.ones((3, 2)), 1.0).tolist() == [3, 3, 3]
+    assert total(np.ones((3, 2)), np.ones(3)).tolist() == [5, 5, 5]

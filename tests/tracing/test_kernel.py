@@ -169,6 +169,7 @@ def test_calls_leak_no_reference_and_no_memory():
     def many_calls():
         for _ in range(500):
             compiled(good)
+            compiled(good[None])
             with pytest.raises(ts.RobotPhysicsError):
                 compiled(bad)
         gc.collect()
@@ -260,3 +261,19 @@ def test_a_long_program_gives_every_row_of_every_round_its_own_result_or_refusal
     x[[77, 90], 0] = -1
     with pytest.raises(ts.ArgumentError, match=r"row \[77\]"):
         compiled(x)
+
+
+@pytest.mark.parametrize("rows", [1, 3, 40])
+def test_a_small_batch_goes_straight_to_its_code(rows, monkeypatch):
+    def scaled(X, k):
+        return X * k, X.sum() + k
+
+    compiled, X, k = kernel(scaled, {"X": (2, 3), "k": ()}), np.arange(rows * 6.0).reshape(rows, 2, 3), np.ones(rows)
+    compiled(X, k)
+    with pytest.raises(ts.ArgumentError, match="do not broadcast"):
+        compiled(np.concatenate([X, X]), np.ones(2 * rows + 1))
+    monkeypatch.setattr("torsor.tracing.llvm.batches.run", None)
+    for matrices, factors in ((X, 2 * k), (X, 2.0), (X[0], 2 * k)):
+        products, sums = compiled(matrices, factors)
+        np.testing.assert_array_equal(products, np.broadcast_to(2 * matrices, X.shape), strict=True)
+        np.testing.assert_array_equal(sums, matrices.sum(axis=(-2, -1)) + 2 * k, strict=True)

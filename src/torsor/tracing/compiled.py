@@ -41,7 +41,7 @@ class Kernel:
         self._runners: dict[Form, Callable[..., Any]] = {}
         self._shortcuts: dict[tuple[Any, ...], tuple[Callable[..., Any], list[int], Outcome]] = {}
         self._derivatives: dict[tuple[str, Mode], Kernel] = {}
-        self._entry = Entry(self._call)
+        self._entry = Entry(self._call, knows_ranks=False)
         self.__call__ = self._entry.call
 
     def __repr__(self) -> str:

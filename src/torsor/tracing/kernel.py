@@ -28,13 +28,13 @@ def kernel(
 class Routines:
     """All that the compiled entry leaves to Python: checking, converting, compiling, batching and explaining.
 
-    Each of `entries` is given the code for one state as soon as there is some.
+    Each of `entries` is given the code for float64 as soon as there is some.
     """
 
     def __init__(self, function: Callable[..., Any], arguments: Mapping[str, Shape], identity: str | None) -> None:
         from torsor.tracing.llvm import batches  # LLVM is loaded only by those who run a kernel.
 
-        self._function, self._identity, self._run = function, identity, batches.run
+        self._function, self._identity, self._batches = function, identity, batches
         self.entries: list[Entry] = []
         self._arguments, self._shapes = arguments, list(arguments.values())
         self._routines: dict[tuple[type, bool], Routine] = {}
@@ -43,7 +43,7 @@ class Routines:
         """A builtin that comes here only when it must. Ask for it before the first call."""
         from torsor.tracing.llvm.entries import Entry
 
-        self.entries.append(Entry(self))
+        self.entries.append(Entry(self, knows_ranks=True))
         return self.entries[-1].call
 
     def __call__(self, *given: Any) -> Any:
@@ -55,7 +55,7 @@ class Routines:
         batch = _batch_of(self._arguments, arrays)
         narrow = bool(batch) and all(array.dtype.char == "f" for array in arrays)
         routine = self._routine(np.float32 if narrow else np.float64, wide=bool(batch))
-        results = [result[()] for result in self._run(routine, arrays, self._shapes, batch)]
+        results = [result[()] for result in self._batches.run(routine, arrays, self._shapes, batch)]
         return tuple(results) if routine.returns_tuple else results[0]
 
     def _routine(self, dtype: type, *, wide: bool) -> "Routine":
@@ -66,8 +66,8 @@ class Routines:
             # Threads that race here each compile, and all use the first to finish. A lock could be held at a fork.
             made = Routine(self._function, self._shapes, self._identity, dtype, wide=wide)
             routine = self._routines.setdefault((dtype, wide), made)
-            for entry in self.entries if routine is made and not wide else ():
-                entry.bind(routine.address, self._shapes, routine.result_shapes, routine.returns_tuple)
+            for entry in self.entries if routine is made and dtype is np.float64 else ():
+                entry.bind(routine, self._shapes, 2 * self._batches.block_rows(routine, self._shapes) - 1)
         return routine
 
 

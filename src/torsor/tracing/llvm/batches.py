@@ -36,17 +36,25 @@ def run_in_order(routine: Routine, count: int, arguments: Sequence[Array], resul
     return launcher()(routine.address, 0, count, *rows, *results)
 
 
+def block_rows(routine: Routine, shapes: Sequence[Shape]) -> int:
+    """How many rows are worth a thread."""
+    return max(_WORK_FOR_A_THREAD // (routine.operations + 8 * _width(routine, shapes) + 100), 1) * routine.lanes
+
+
+def _width(routine: Routine, shapes: Sequence[Shape]) -> int:
+    return sum(map(math.prod, (*shapes, *routine.result_shapes)))
+
+
 def _run_blocks(
     routine: Routine, arguments: Sequence[Array], shapes: Sequence[Shape], batch: Shape, results: list[Array]
 ) -> None:
     count, launch = len(results[0]) if results else 0, launcher()
     views = [_rows(argument, shape, batch, routine) for argument, shape in zip(arguments, shapes, strict=True)]
     in_place = all(view is not None for view in views)
-    width = sum(map(math.prod, (*shapes, *routine.result_shapes)))
-    passes = _WORK_FOR_A_THREAD // (routine.operations + 8 * width + 100)
+    block = block_rows(routine, shapes)
     if not in_place:
-        passes = min(passes, _BLOCK_BYTES // (8 * routine.lanes * (width + len(batch) + 1)))
-    block = max(passes, 1) * routine.lanes
+        passes = _BLOCK_BYTES // (8 * routine.lanes * (_width(routine, shapes) + len(batch) + 1))
+        block = min(block, max(passes, 1) * routine.lanes)
     failures: list[tuple[int, int]] = []
 
     def run_block(start: int) -> None:

@@ -6,9 +6,10 @@
 %Float = type { %Object, double }  ; Python's, and NumPy's float64, which derives from it
 %Dtype = type { %Object, ptr, i8, i8, i8, i8, i32 }  ; scalar type, kind, letter, byte order, unused, number
 
-; What call_one knows of a kernel: its rows function, how many arguments and results it has, and whether the results
-; form a tuple. Then comes the shape of each argument and each result, as a rank followed by that many lengths.
-%Signature = type { ptr, i64, i64, i64, i64 }
+; What `call` knows of a kernel: how many arguments and results it has, whether the results form a tuple, its rows
+; functions for one state and for a batch, or null, and the most rows that are not worth sharing among threads. Then
+; comes the shape of each argument and each result, as a rank followed by that many lengths.
+%Signature = type { i64, i64, i64, ptr, ptr, i64, i64 }
 
 @ndarray = external global i8
 @float64 = external global i8
@@ -28,10 +29,11 @@ declare ptr @PyTuple_New(i64)
 declare i32 @PyTuple_SetItem(ptr, i64, ptr)
 declare void @Py_DecRef(ptr)
 declare void @Py_IncRef(ptr)
+declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 
-; Whether an object is exactly an ndarray of native float64, aligned and contiguous, with this shape. The dtype is
-; judged by its number and byte order, since an unpickled array's dtype is another object.
-define internal i1 @fits(ptr %object, ptr %shape) nounwind {
+; For exactly an ndarray of native float64, aligned and contiguous: 0 if it has this shape, and n if it has n rows of
+; it. Otherwise −1. The dtype is judged by its number and byte order, since an unpickled array's is another object.
+define internal i64 @rows_of(ptr %object, ptr %shape) alwaysinline nounwind {
 entry:
   %type.at = getelementptr %Object, ptr %object, i64 0, i32 1
   %type = load ptr, ptr %type.at
@@ -54,7 +56,8 @@ layout:
   %rank.short = load i32, ptr %rank.at
   %rank = sext i32 %rank.short to i64
   %wanted_rank = load i64, ptr %shape
-  %has_rank = icmp eq i64 %rank, %wanted_rank
+  %extra = sub i64 %rank, %wanted_rank
+  %has_rank = icmp ule i64 %extra, 1
   %has_dtype = and i1 %is_double, %is_native
   %has_layout = and i1 %is_plain, %has_rank
   %so_far = and i1 %has_dtype, %has_layout
@@ -63,24 +66,64 @@ layout:
   br i1 %so_far, label %axes, label %no
 axes:
   %axis = phi i64 [0, %layout], [%next, %length]
-  %finished = icmp eq i64 %axis, %rank
+  %finished = icmp eq i64 %axis, %wanted_rank
   br i1 %finished, label %yes, label %length
 length:
   %next = add i64 %axis, 1
-  %given.at = getelementptr i64, ptr %lengths, i64 %axis
+  %place = add i64 %axis, %extra
+  %given.at = getelementptr i64, ptr %lengths, i64 %place
   %given = load i64, ptr %given.at
   %needed.at = getelementptr i64, ptr %shape, i64 %next
   %needed = load i64, ptr %needed.at
   %same = icmp eq i64 %given, %needed
   br i1 %same, label %axes, label %no
 yes:
-  ret i1 true
+  %is_one = icmp eq i64 %extra, 0
+  br i1 %is_one, label %one, label %batch
+one:
+  ret i64 0
+batch:
+  %rows = load i64, ptr %lengths
+  %is_empty = icmp eq i64 %rows, 0
+  %answer = select i1 %is_empty, i64 -1, i64 %rows
+  ret i64 %answer
 no:
-  ret i1 false
+  ret i64 -1
+}
+
+; The bytes from one row of an array to the next.
+define internal i64 @stride_of(ptr %array) alwaysinline nounwind {
+  %steps.at = getelementptr %Array, ptr %array, i64 0, i32 4
+  %steps = load ptr, ptr %steps.at
+  %stride = load i64, ptr %steps
+  ret i64 %stride
+}
+
+; A new array of that many rows of a shape, or for 0, of the shape itself.
+define internal ptr @allocate(ptr %shape, i64 %rows) alwaysinline nounwind {
+entry:
+  %rank = load i64, ptr %shape
+  %lengths = getelementptr i64, ptr %shape, i64 1
+  %is_one = icmp eq i64 %rows, 0
+  br i1 %is_one, label %make, label %batch
+batch:
+  %more = add i64 %rank, 1
+  %longer = alloca i64, i64 %more
+  %bytes = mul i64 %more, 8
+  call void @llvm.memcpy.p0.p0.i64(ptr %longer, ptr %shape, i64 %bytes, i1 false)
+  store i64 %rows, ptr %longer
+  br label %make
+make:
+  %axes.long = phi i64 [%rank, %entry], [%more, %batch]
+  %sizes = phi ptr [%lengths, %entry], [%longer, %batch]
+  %axes = trunc i64 %axes.long to i32
+  call void @Py_IncRef(ptr @float64)  ; The new array takes this reference.
+  %array = call ptr @PyArray_NewFromDescr(ptr @ndarray, ptr @float64, i32 %axes, ptr %sizes, ptr null, ptr null, i32 0, ptr null)
+  ret ptr %array
 }
 
 ; Whether an object is a plain number, where the shape has no axes.
-define internal i1 @is_number(ptr %object, ptr %shape) nounwind {
+define internal i1 @is_number(ptr %object, ptr %shape) alwaysinline nounwind {
   %type.at = getelementptr %Object, ptr %object, i64 0, i32 1
   %type = load ptr, ptr %type.at
   %is_pythons = icmp eq ptr %type, @float
@@ -93,21 +136,21 @@ define internal i1 @is_number(ptr %object, ptr %shape) nounwind {
 }
 
 ; The shape that follows this one in a signature.
-define internal ptr @next_shape(ptr %shape) nounwind {
+define internal ptr @next_shape(ptr %shape) alwaysinline nounwind {
   %rank = load i64, ptr %shape
   %words = add i64 %rank, 1
   %next = getelementptr i64, ptr %shape, i64 %words
   ret ptr %next
 }
 
-define internal ptr @item(ptr %list, i64 %index) nounwind {
+define internal ptr @item(ptr %list, i64 %index) alwaysinline nounwind {
   %at = getelementptr ptr, ptr %list, i64 %index
   %item = load ptr, ptr %at
   ret ptr %item
 }
 
 ; Enters an array in the two lists that a rows function takes, starting at a row.
-define internal void @enlist(ptr %array, i64 %row, i64 %stride, ptr %arrays, ptr %strides, i64 %index) nounwind {
+define internal void @enlist(ptr %array, i64 %row, i64 %stride, ptr %arrays, ptr %strides, i64 %index) alwaysinline nounwind {
   %data.at = getelementptr %Array, ptr %array, i64 0, i32 1
   %data = load ptr, ptr %data.at
   %offset = mul i64 %row, %stride
@@ -119,7 +162,7 @@ define internal void @enlist(ptr %array, i64 %row, i64 %stride, ptr %arrays, ptr
   ret void
 }
 
-define internal void @release(ptr %objects, i64 %count) nounwind {
+define internal void @release(ptr %objects, i64 %count) alwaysinline nounwind {
 entry:
   br label %each
 each:
@@ -136,7 +179,7 @@ done:
 }
 
 ; Hands the results over to a tuple. Those with no axes become scalars, as NumPy's own do.
-define internal ptr @pack(ptr %results, i64 %count) nounwind {
+define internal ptr @pack(ptr %results, i64 %count) alwaysinline nounwind {
 entry:
   %tuple = call ptr @PyTuple_New(i64 %count)
   %no_tuple = icmp eq ptr %tuple, null
@@ -165,23 +208,23 @@ failed:
   ret ptr null
 }
 
-; kernel(*arguments) for one state. self is the list [signature as bytes, fallback]. Whatever is not plainly right
-; goes to the fallback, in Python, to be converted or explained: other types, batches, a refusal, no code yet.
-define ptr @call_one(ptr %self, ptr %args, i64 %given, ptr %keywords) nounwind {
+; kernel(*arguments) for one state or a small batch. self is the list [signature as bytes, fallback]. Whatever is not
+; plainly right goes to the fallback, in Python, to be converted or explained: other types, a refusal, no code yet.
+define ptr @call(ptr %self, ptr %args, i64 %given, ptr %keywords) nounwind {
 entry:
   %bytes = call ptr @PyList_GetItem(ptr %self, i64 0)
   %signature = call ptr @PyBytes_AsString(ptr %bytes)
-  %function = load ptr, ptr %signature
-  %arguments.at = getelementptr %Signature, ptr %signature, i64 0, i32 1
-  %arguments = load i64, ptr %arguments.at
+  %arguments = load i64, ptr %signature
   %has_count = icmp eq i64 %given, %arguments
   %no_keywords = icmp eq ptr %keywords, null
   %is_plain = and i1 %has_count, %no_keywords
   br i1 %is_plain, label %start, label %fall_back
 start:
-  %count.at = getelementptr %Signature, ptr %signature, i64 0, i32 2
+  %count.at = getelementptr %Signature, ptr %signature, i64 0, i32 1
   %count = load i64, ptr %count.at
-  %shapes = getelementptr %Signature, ptr %signature, i64 0, i32 4
+  %as_tuple.at = getelementptr %Signature, ptr %signature, i64 0, i32 2
+  %as_tuple = load i64, ptr %as_tuple.at  ; Another thread may replace the signature once the GIL is released.
+  %shapes = getelementptr %Signature, ptr %signature, i64 0, i32 6
   %total = add i64 %arguments, %count
   %arrays = alloca ptr, i64 %total
   %strides = alloca i64, i64 %total
@@ -191,12 +234,20 @@ start:
 each_argument:
   %index = phi i64 [0, %start], [%next_index, %accept]
   %shape = phi ptr [%shapes, %start], [%next_shape, %accept]
+  %rows = phi i64 [0, %start], [%rows_now, %accept]
   %checked = icmp eq i64 %index, %arguments
-  br i1 %checked, label %each_result, label %check
+  br i1 %checked, label %choose, label %check
 check:
   %argument = call ptr @item(ptr %args, i64 %index)
-  %fits = call i1 @fits(ptr %argument, ptr %shape)
-  br i1 %fits, label %array, label %other
+  %own = call i64 @rows_of(ptr %argument, ptr %shape)
+  switch i64 %own, label %batch [i64 0, label %array  i64 -1, label %other]
+batch:
+  %stride = call i64 @stride_of(ptr %argument)
+  call void @enlist(ptr %argument, i64 0, i64 %stride, ptr %arrays, ptr %strides, i64 %index)
+  %is_first = icmp eq i64 %rows, 0
+  %is_same = icmp eq i64 %rows, %own
+  %agrees = or i1 %is_first, %is_same
+  br i1 %agrees, label %accept, label %fall_back
 array:
   call void @enlist(ptr %argument, i64 0, i64 0, ptr %arrays, ptr %strides, i64 %index)
   br label %accept
@@ -211,39 +262,62 @@ number:
   store i64 0, ptr %stride.at
   br label %accept
 accept:
+  %rows_now = phi i64 [%rows, %array], [%rows, %number], [%own, %batch]
   %next_index = add i64 %index, 1
   %next_shape = call ptr @next_shape(ptr %shape)
   br label %each_argument
 
+choose:
+  %is_batch = icmp ne i64 %rows, 0
+  %functions = getelementptr %Signature, ptr %signature, i64 0, i32 3
+  %which = zext i1 %is_batch to i64
+  %function = call ptr @item(ptr %functions, i64 %which)
+  %most.at = getelementptr %Signature, ptr %signature, i64 0, i32 5
+  %most = load i64, ptr %most.at
+  %has_code = icmp ne ptr %function, null
+  %is_small = icmp ule i64 %rows, %most
+  %can_run = and i1 %has_code, %is_small
+  br i1 %can_run, label %each_result, label %fall_back
+
 each_result:
-  %made = phi i64 [0, %each_argument], [%next_made, %keep]
-  %result_shape = phi ptr [%shape, %each_argument], [%next_result_shape, %keep]
+  %made = phi i64 [0, %choose], [%next_made, %keep]
+  %result_shape = phi ptr [%shape, %choose], [%next_result_shape, %keep]
   %ready = icmp eq i64 %made, %count
   br i1 %ready, label %run, label %allocate
 allocate:
-  %rank.long = load i64, ptr %result_shape
-  %rank = trunc i64 %rank.long to i32
-  %lengths = getelementptr i64, ptr %result_shape, i64 1
-  call void @Py_IncRef(ptr @float64)  ; The new array takes this reference.
-  %result = call ptr @PyArray_NewFromDescr(ptr @ndarray, ptr @float64, i32 %rank, ptr %lengths, ptr null, ptr null, i32 0, ptr null)
+  %result = call ptr @allocate(ptr %result_shape, i64 %rows)
   %no_memory = icmp eq ptr %result, null
-  br i1 %no_memory, label %failed, label %keep
+  br i1 %no_memory, label %failed, label %allocated
+allocated:
+  br i1 %is_batch, label %measure, label %keep
+measure:
+  %measured = call i64 @stride_of(ptr %result)
+  br label %keep
 keep:
+  %result_stride = phi i64 [0, %allocated], [%measured, %measure]
   %result.at = getelementptr ptr, ptr %results, i64 %made
   store ptr %result, ptr %result.at
   %place = add i64 %arguments, %made
-  call void @enlist(ptr %result, i64 0, i64 0, ptr %arrays, ptr %strides, i64 %place)
+  call void @enlist(ptr %result, i64 0, i64 %result_stride, ptr %arrays, ptr %strides, i64 %place)
   %next_made = add i64 %made, 1
   %next_result_shape = call ptr @next_shape(ptr %result_shape)
   br label %each_result
 
 run:
-  %status = call i64 %function(i64 1, ptr %arrays, ptr %strides)
+  br i1 %is_batch, label %run_batch, label %run_one
+run_one:
+  %status_of_one = call i64 %function(i64 1, ptr %arrays, ptr %strides)
+  br label %judge
+run_batch:
+  %thread = call ptr @PyEval_SaveThread()
+  %status_of_batch = call i64 %function(i64 %rows, ptr %arrays, ptr %strides)
+  call void @PyEval_RestoreThread(ptr %thread)
+  br label %judge
+judge:
+  %status = phi i64 [%status_of_one, %run_one], [%status_of_batch, %run_batch]
   %sound = icmp eq i64 %status, 0
   br i1 %sound, label %finish, label %refused
 finish:
-  %as_tuple.at = getelementptr %Signature, ptr %signature, i64 0, i32 3
-  %as_tuple = load i64, ptr %as_tuple.at
   %is_single = icmp eq i64 %as_tuple, 0
   br i1 %is_single, label %single, label %several
 single:
@@ -287,9 +361,7 @@ each:
   br i1 %finished, label %run, label %one
 one:
   %array = call ptr @item(ptr %objects, i64 %index)
-  %steps.at = getelementptr %Array, ptr %array, i64 0, i32 4
-  %steps = load ptr, ptr %steps.at
-  %stride = load i64, ptr %steps
+  %stride = call i64 @stride_of(ptr %array)
   call void @enlist(ptr %array, i64 %start, i64 %stride, ptr %arrays, ptr %strides, i64 %index)
   %next = add i64 %index, 1
   br label %each

@@ -15,6 +15,7 @@ import numpy as np
 from torsor.tracing import cache
 from torsor.tracing.arrays import Shape
 from torsor.tracing.llvm import machine
+from torsor.tracing.llvm.routine import Routine
 
 _METH_FASTCALL, _METH_KEYWORDS = 0x80, 0x02
 _NUMPY_API = {"PyArray_Return": 76, "PyArray_NewFromDescr": 94}  # Places in NumPy's table of C functions.
@@ -32,16 +33,24 @@ _LAYOUT = {
 
 
 class Entry:
-    """`call` takes one state straight to machine code, once `bind` has given it some, and all else to `fallback`."""
+    """`call` goes straight to machine code where `bind` has given it some, and with all else to `fallback`.
 
-    def __init__(self, fallback: Callable[..., Any]) -> None:
-        self._state: list[object] = [struct.pack("4q", 0, -1, 0, 0), fallback]  # No call has −1 arguments.
-        self.call = _builtin("call_one", self._state)
+    Unless it `knows_ranks`, a vector in the place of a number may be another form of call, and not a batch.
+    """
 
-    def bind(self, address: int, arguments: Sequence[Shape], results: Sequence[Shape], as_tuple: bool) -> None:
-        """The code at `address` must live as long as the fallback does."""
-        words = [address, len(arguments), len(results), as_tuple]
-        for shape in (*arguments, *results):
+    def __init__(self, fallback: Callable[..., Any], *, knows_ranks: bool) -> None:
+        self._state: list[object] = [struct.pack("q", -1), fallback]  # No call has −1 arguments.
+        self.call, self._knows_ranks = _builtin("call", self._state), knows_ranks
+        self._code = [0, 0, 0]  # For one state, for a batch, and the most rows of one.
+
+    def bind(self, routine: Routine, arguments: Sequence[Shape], most_rows: int) -> None:
+        """The routine, which is of float64, must live as long as the fallback does."""
+        if routine.lanes == 1:
+            self._code[0] = routine.address
+        elif self._knows_ranks or () not in arguments:
+            self._code[1:] = routine.address, most_rows
+        words = [len(arguments), len(routine.result_shapes), routine.returns_tuple, *self._code]
+        for shape in (*arguments, *routine.result_shapes):
             words += [len(shape), *shape]
         self._state[0] = struct.pack(f"{len(words)}q", *words)
 
@@ -78,9 +87,10 @@ def _definitions() -> dict[str, _MethodDefinition]:
     code = cache.read(key)
     if code is None:
         text = Template(Path(__file__).with_suffix(".ll").read_text(encoding="utf-8")).substitute(_LAYOUT)
-        code = machine.compile_ir(text, machine.host())
+        with machine.llvm.create_context() as context, machine.llvm.parse_assembly(text, context) as module:
+            code = machine.optimize_and_compile(module, machine.host())
         cache.write(key, code)
-    flags = {"call_one": _METH_FASTCALL | _METH_KEYWORDS, "launch": _METH_FASTCALL}
+    flags = {"call": _METH_FASTCALL | _METH_KEYWORDS, "launch": _METH_FASTCALL}
     library = machine.link(code, list(flags), _symbols())
     definitions = {name: _MethodDefinition(name.encode(), library[name], flags[name], None) for name in flags}
     # Builtins point into these without owning them, and may outlive this module at exit: never free them.
