@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from torsor.errors import ModelError
 from torsor.findings import Finding
 from torsor.geometry import HeightField, Mesh, Shape, TriangleMesh, Vector3
 from torsor.geometry.shapes import Submesh
@@ -68,7 +67,7 @@ def is_missing(mesh: Mesh) -> bool:
 
 
 def _triangles(shape: Shape | HeightField) -> TriangleMesh:
-    from torsor.geometry.hulls import hull_of, surface_points  # Only a shape that needs a new file pays for these.
+    from torsor.geometry.hulls import faceted  # Only a shape that needs a new file pays for these.
     from torsor.geometry.reading import read_parts
     from torsor.geometry.triangles import joined
 
@@ -79,9 +78,7 @@ def _triangles(shape: Shape | HeightField) -> TriangleMesh:
             return shape.triangulated()
         case Mesh():
             return joined(read_parts(shape)[0], shape.resource)
-    if (hull := hull_of(surface_points(shape))) is None:
-        raise ModelError(f"{shape} is too thin to be written as a mesh.")
-    return hull
+    return faceted(shape)
 
 
 def _obj(mesh: TriangleMesh) -> bytes:

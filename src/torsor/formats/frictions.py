@@ -2,22 +2,17 @@
 
 import math
 
-from torsor.errors import ModelError
 from torsor.findings import Finding
-from torsor.formats.xml import Element
+from torsor.formats.xml import Element, forgiving
 
 NO_SLIP = 1000.0  # For a negative friction, which Gazebo takes as infinite.
 
 
 def read_friction(first: Element, second: Element, findings: list[Finding]) -> float:
     """The first direction's, for all. A stray value does not stop a robot from loading."""
-    try:
+    mu = mu2 = 1.0
+    with forgiving(findings, "The friction is 1."):
         (mu,), (mu2,) = first.values(1, infinite=True), second.values(1, infinite=True)
-    except ModelError as error:
-        findings.append(
-            Finding("warning", "bad-value", f"{error.message} The friction is 1.", None, error.file, error.line)
-        )
-        return 1.0
     if mu != mu2:
         message = f"friction is {mu:g} in every direction, and not {mu2:g} in the second."
         findings.append(first.finding("warning", "unsupported", message))

@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor.errors import ModelError
-from torsor.spatial import euler
-from torsor.tracing import Array
 
 Value: TypeAlias = str | bool | ArrayLike
 
@@ -24,11 +22,6 @@ _DEEPEST_INDENT = 40  # Else the text of a long chain would grow with the square
 def exact(numbers: ArrayLike) -> str:
     """With the fewest digits that read back as the same floats."""
     return " ".join(repr(number + 0.0).removesuffix(".0") for number in np.asarray(numbers, float).ravel().tolist())
-
-
-def roll_pitch_yaw(R: Array) -> Array:
-    """As URDF and SDF give a rotation. It survives a pitch of ±90°."""
-    return euler.to_euler("xyz", R)
 
 
 class Node:

@@ -4,6 +4,7 @@ The parser is the standard library's Expat, without namespaces: it gives the lin
 undeclared prefixes as they are, and adds nothing to import. It never sees a DOCTYPE, so no entity is ever expanded.
 """
 
+import contextlib
 import math
 import re
 from collections import Counter
@@ -98,6 +99,15 @@ class Element:
                 return name, f'{element.tag} "{name[:LONGEST_QUOTE]}": {message}'
             element = element.parent
         return None, message
+
+
+@contextlib.contextmanager
+def forgiving(findings: list[Finding], outcome: str) -> Iterator[None]:
+    """For what a robot can do without: a value that cannot be read ends the block with a warning."""
+    try:
+        yield
+    except ModelError as error:
+        findings.append(Finding("warning", "bad-value", f"{error.message} {outcome}", None, error.file, error.line))
 
 
 def read_xml(file: str, *, most: Mapping[str, int]) -> tuple[Element, list[Finding]]:

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from torsor.errors import ModelError
 from torsor.geometry.shapes import Box, Capsule, Cone, Cylinder, Ellipsoid, Primitive, Sphere
 from torsor.geometry.triangles import TriangleMesh, broken
 from torsor.tracing import Array
@@ -33,6 +34,16 @@ def hull_of(points: Array, file: str | None = None) -> TriangleMesh | None:
     inward = np.sum(np.cross(b - a, c - a) * hull.equations[:, :3], axis=1) < 0  # Qhull winds them either way.
     used, triangles = np.unique(np.where(inward[:, None], hull.simplices[:, ::-1], hull.simplices), return_inverse=True)
     return TriangleMesh(points[used], triangles.reshape(-1, 3), file=file)
+
+
+def faceted(shape: Primitive) -> TriangleMesh:
+    """The hull of its `surface_points`. That is taken at unit size, where a thin plate is not flat."""
+    points = surface_points(shape)
+    size = np.ptp(points, axis=0)
+    hull = hull_of(points / size) if size.all() else None
+    if hull is None:
+        raise ModelError(f"{shape} is too thin to be made of triangles.")
+    return TriangleMesh(hull.vertices * size, hull.triangles)
 
 
 def surface_points(shape: Primitive) -> Array:

@@ -13,7 +13,7 @@ from torsor.errors import ArgumentError
 from torsor.findings import Report
 from torsor.geometry import HeightField, Mesh, Plane, Shape, TriangleMesh
 from torsor.geometry.colors import Color
-from torsor.geometry.hulls import hull_of, surface_points
+from torsor.geometry.hulls import faceted
 from torsor.geometry.terrain import Terrain
 from torsor.model import Geometry, Link
 from torsor.model.baking import baked
@@ -141,11 +141,7 @@ def triangles_of(shape: Shape | Terrain) -> TriangleMesh:
         return shape.triangulated()
     if isinstance(shape, TriangleMesh):
         return shape
-    points = surface_points(shape)
-    size = np.ptp(points, axis=0)  # The hull is taken at unit size, where a thin plate is not flat.
-    hull = hull_of(points / size)
-    assert hull is not None
-    return TriangleMesh(hull.vertices * size, hull.triangles)
+    return faceted(shape)
 
 
 def scene_in(subject: Subject) -> Scene:

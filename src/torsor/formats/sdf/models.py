@@ -13,7 +13,8 @@ from torsor.formats.sdf.gearing import Gearboxes, read_mimic
 from torsor.formats.sdf.joints import Drawn, read_joint, read_type
 from torsor.formats.sdf.links import LinkReader
 from torsor.formats.sdf.schema import unread
-from torsor.formats.sdf.values import flag, forgiving, given, text
+from torsor.formats.sdf.values import flag, given, text
+from torsor.formats.xml import forgiving
 from torsor.model import Coupling, Frame, Joint, Model, Sensor
 from torsor.model.description import WORLD
 from torsor.model.scene import SEPARATOR

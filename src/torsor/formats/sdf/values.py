@@ -1,16 +1,11 @@
 """SDF's values, which are the text of elements. Each is found by a path such as "limit/lower", and may be missing."""
 
-import contextlib
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from torsor.errors import ModelError
-from torsor.findings import Finding
-from torsor.formats.urdf.origins import from_rpy
+from torsor.formats.rotations import from_rpy, from_xyzw
 from torsor.formats.xml import Element
-from torsor.spatial import quaternions
 from torsor.tracing import Array
 
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
@@ -65,19 +60,8 @@ def read_pose(parent: Element | None) -> Array:
         X[0, 3], X[1, 3], X[2, 3], *angles = pose.values(6)
         X[:3, :3] = from_rpy(tuple(map(math.radians, angles) if in_degrees else angles))
     elif form == "quat_xyzw" and not in_degrees:
-        X[0, 3], X[1, 3], X[2, 3], *xyz, w = pose.values(7)
-        if not 1e-9 < max(map(abs, (*xyz, w))) < 1e9:
-            raise pose.error("the quaternion of its <pose> is no rotation. Give one of length 1.")
-        X[:3, :3] = quaternions.to_matrix(np.array([w, *xyz]))
+        X[0, 3], X[1, 3], X[2, 3], *quaternion = pose.values(7)
+        X[:3, :3] = from_xyzw(quaternion, pose)
     else:
         raise pose.error('a <pose> has the rotation_format "euler_rpy", which may be in degrees, or "quat_xyzw".')
     return X
-
-
-@contextlib.contextmanager
-def forgiving(findings: list[Finding], outcome: str) -> Iterator[None]:
-    """For what a robot can do without: a value that cannot be read ends the block with a warning."""
-    try:
-        yield
-    except ModelError as error:
-        findings.append(Finding("warning", "bad-value", f"{error.message} {outcome}", None, error.file, error.line))

@@ -5,7 +5,8 @@ import numpy as np
 from torsor.formats.destination import Destination
 from torsor.formats.inertials import ENTRIES
 from torsor.formats.losses import Losses
-from torsor.formats.markup import Node, roll_pitch_yaw
+from torsor.formats.markup import Node
+from torsor.formats.rotations import to_rpy
 from torsor.formats.sdf.sensors import CHANNELS
 from torsor.formats.sdf.surfaces import ALL_BITS
 from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, HeightField, Mesh, Plane, Sphere
@@ -17,7 +18,7 @@ from torsor.tracing import Array
 
 def add_pose(parent: Node, X: Array) -> None:
     if not np.array_equal(X, np.eye(4)):
-        parent.add("pose", np.concatenate([X[:3, 3], roll_pitch_yaw(X[:3, :3])]))
+        parent.add("pose", np.concatenate([X[:3, 3], to_rpy(X[:3, :3])]))
 
 
 def fill_link(node: Node, link: Link, folder: Destination, losses: Losses) -> None:

@@ -1,12 +1,9 @@
 """URDF's <origin>."""
 
-import functools
-
 import numpy as np
 
+from torsor.formats.rotations import from_rpy, from_xyzw
 from torsor.formats.xml import Element
-from torsor.records import read_only
-from torsor.spatial import euler, quaternions
 from torsor.tracing import Array
 
 _ZEROS = (0.0, 0.0, 0.0)
@@ -23,13 +20,5 @@ def read_origin(parent: Element) -> Array:
     elif origin.get("rpy"):
         raise origin.error("<origin> has both rpy and quat_xyzw. Keep one.")
     else:
-        *xyz, w = quaternion = origin.numbers("quat_xyzw", 4)
-        if not 1e-9 < max(map(abs, quaternion)) < 1e9:
-            raise origin.error("quat_xyzw is no rotation. Give a quaternion of length 1.")
-        X[:3, :3] = quaternions.to_matrix(np.array([w, *xyz]))
+        X[:3, :3] = from_xyzw(origin.numbers("quat_xyzw", 4), origin)
     return X
-
-
-@functools.lru_cache(maxsize=256)  # A file uses the same few turns over and over.
-def from_rpy(angles: tuple[float, ...]) -> Array:
-    return read_only(euler.from_euler("xyz", np.array(angles)))

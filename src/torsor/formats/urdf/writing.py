@@ -10,7 +10,8 @@ from torsor.findings import Finding
 from torsor.formats.destination import Destination
 from torsor.formats.inertials import ENTRIES
 from torsor.formats.losses import Losses
-from torsor.formats.markup import Node, roll_pitch_yaw
+from torsor.formats.markup import Node
+from torsor.formats.rotations import to_rpy
 from torsor.formats.simplifying import has_own_place, in_steps, on_world
 from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, HeightField, Plane, Sphere
 from torsor.model import Coupling, Geometry, Joint, Link, Mimic, Model
@@ -85,7 +86,7 @@ def _mimics(model: Model, losses: Losses) -> dict[str, Mimic]:
 
 def _add_origin(parent: Node, X: Array) -> None:
     if not np.array_equal(X, np.eye(4)):
-        parent.add("origin", xyz=X[:3, 3], rpy=roll_pitch_yaw(X[:3, :3]))
+        parent.add("origin", xyz=X[:3, 3], rpy=to_rpy(X[:3, :3]))
 
 
 def _add_joint(robot: Node, joint: Joint, mimic: Mimic | None, losses: Losses) -> None:
