@@ -6,6 +6,10 @@ MAX_MODEL_FILE_BYTES = 128 * 2**20
 # A humanoid with hands has about 150 links. At this many, compiling forward dynamics takes minutes.
 MAX_LINKS = 10_000
 
+# Of a length, a mass, an inertia or a ratio in a model, in SI units. The Earth has 6e24 kg. A product of ten such
+# numbers is still finite, and each fits in a float32.
+MAX_MODEL_NUMBER = 1e30
+
 # A parsed element takes about 400 bytes. This allows 200 elements for each link of the largest robot.
 MAX_XML_ELEMENTS = 2_000_000
 

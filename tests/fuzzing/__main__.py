@@ -19,8 +19,10 @@ from pathlib import Path
 
 import atheris
 
+import torsor
 from tests.fuzzing.targets import TARGETS
 
+PACKAGE = str(Path(torsor.__file__).parent)
 MOST_BYTES, MOST_SECONDS = 4 * 2**30, 5  # Of address space; for one input, which is a few kilobytes.
 
 
@@ -40,8 +42,8 @@ def instrument(modules):
 
 
 def keep(folder, data, error):
-    frames = traceback.extract_tb(error.__traceback__)
-    last = next((frame for frame in reversed(frames) if f"{os.sep}torsor{os.sep}" in frame.filename), frames[-1])
+    frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
+    last = next((frame for frame in reversed(frames) if frame.filename.startswith(PACKAGE)), frames[-1])
     path = folder / f"{type(error).__name__}-{Path(last.filename).stem}-{last.lineno}"
     if not path.exists() or len(data) < path.stat().st_size:
         path.write_bytes(data)

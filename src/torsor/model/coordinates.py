@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torsor.errors import ArgumentError, quoted, suggestion, unknown_name
+from torsor.limits import MAX_MODEL_NUMBER
 from torsor.model.joints import Joint, Mimic
 from torsor.model.parts import Part
 from torsor.tracing import Array, fixed, real
@@ -102,9 +103,12 @@ class Coordinates:
             joint = leader
         for name, mimic in reversed(chain.items()):
             lead = self.places[mimic.leader]
-            self.places[name] = lead._replace(
+            self.places[name] = place = lead._replace(
                 multiplier=mimic.multiplier * lead.multiplier, offset=mimic.multiplier * lead.offset + mimic.offset
             )
+            if max(abs(place.multiplier), abs(place.offset)) > MAX_MODEL_NUMBER:
+                message = f'it follows "{place.owner}" by a multiplier or an offset past the limit'
+                raise self._all[name].error(f"{message} of {MAX_MODEL_NUMBER:g}.")
 
 
 def name_list(names: str | Iterable[str], kind: str) -> tuple[str, ...]:

@@ -84,6 +84,7 @@ class Joint(Part):
     spring_reference: Any = 0.0
     mimic: Mimic | None = None
     neutral: Any = None  # The position in which it is drawn, where that is not its zero.
+    _MAGNITUDES = ("pose", "pitch", "neutral")
 
     @property
     def kind(self) -> JointType:

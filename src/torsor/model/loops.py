@@ -33,6 +33,7 @@ class Loop(Part):
     pose: Any = None
     second_pose: Any = None
     axis: Any = (1.0, 0.0, 0.0)  # A hinge's, the same in both frames.
+    _MAGNITUDES = ("pose", "second_pose")
 
     def renamed(self, prefix: str, link: Callable[[str | None], str]) -> "Loop":
         return dataclasses.replace(self, name=prefix + self.name, first=link(self.first), second=link(self.second))
@@ -61,6 +62,7 @@ class Coupling(Part):
     multiplier: float = 1.0
     offset: float = 0.0
     type: ClassVar[str] = "coupling"
+    _MAGNITUDES = ("multiplier", "offset")
 
     @property
     def terms(self) -> dict[str, float]:

@@ -2,19 +2,29 @@
 
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from torsor.errors import ArgumentError, ModelError
 from torsor.findings import Finding, Severity
-from torsor.geometry import Shape
+from torsor.geometry import HeightField, Mesh, Shape, TriangleMesh
+from torsor.geometry.shapes import bounding_radius
 from torsor.geometry.terrain import Terrain
 from torsor.inertia.tensor import checked_inertia
+from torsor.limits import MAX_MODEL_NUMBER
 from torsor.model.surfaces import PLAIN, Surface
 from torsor.records import Record
 from torsor.spatial.transforms import checked_pose
 from torsor.tracing import Array, fixed, is_traced, variable
+
+
+def check_magnitude(value: Any, name: str) -> None:
+    """Refuses numbers whose products would overflow. `None` and traced values pass."""
+    if isinstance(value, float | np.ndarray):
+        largest = abs(value) if isinstance(value, float) else np.abs(value).max(initial=0.0)
+        if not largest <= MAX_MODEL_NUMBER:
+            raise ArgumentError(f"{name} is too large: it reaches {largest:g}, and the limit is {MAX_MODEL_NUMBER:g}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +35,15 @@ class Part(Record):
     _: KW_ONLY
     file: str | None = None
     line: int | None = None
+    _MAGNITUDES: ClassVar[tuple[str, ...]] = ()  # The fields for `check_magnitude`.
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise self.error("its name must be text, and not empty.")
         try:
             self._check()
+            for name in self._MAGNITUDES:
+                check_magnitude(getattr(self, name), name)
         except ArgumentError as error:
             raise self.error(str(error)) from None
 
@@ -60,6 +73,19 @@ class Geometry(Record):
         if not isinstance(self.shape, Shape | Terrain):
             raise ArgumentError(f"a shape must be one such as torsor.Box, not {type(self.shape).__name__}.")
         self._store(pose=checked_pose(self.pose, "a shape's pose"))
+        check_magnitude(self.pose, "A shape's pose")
+        check_magnitude(_sizes(self.shape), "A shape's size")
+
+
+def _sizes(shape: Shape | Terrain) -> Array | float | None:
+    match shape:
+        case Mesh():
+            return np.array(shape.scale)
+        case TriangleMesh():
+            return np.nan_to_num(np.abs(shape.vertices).max(initial=0.0), posinf=0.0)  # `check_numbers` explains those.
+        case HeightField():
+            return np.array([np.abs(shape.heights).max(), *shape.spacing])
+    return bounding_radius(shape)
 
 
 def moved(shapes: Iterable[Geometry], X_AB: Array) -> tuple[Geometry, ...]:
@@ -80,6 +106,7 @@ class Link(Part):
     gravity_scale: float = 1.0
     visuals: tuple[Geometry, ...] = ()
     collisions: tuple[Geometry, ...] = ()
+    _MAGNITUDES = ("mass", "center_of_mass", "inertia", "gravity_scale")
 
     def _check(self) -> None:
         mass = variable(self.mass, "mass", ())
@@ -99,6 +126,7 @@ class Frame(Part):
 
     link: str
     pose: Any = None
+    _MAGNITUDES = ("pose",)
 
     def _check(self) -> None:
         if not isinstance(self.link, str):

@@ -1,5 +1,6 @@
 """The controller's end of the protocol."""
 
+import math
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -127,8 +128,10 @@ class Client:
             return found.kind == protocol.WELCOME and len(found.body) == protocol.WELCOME_BODY.size
 
         found = self._ask(packet(protocol.HELLO, 0, 0).ljust(protocol.HELLO_BYTES, b"\0"), is_welcome)
-        self._token = found.token
-        return protocol.WELCOME_BODY.unpack(found.body)
+        self._token, terms = found.token, protocol.WELCOME_BODY.unpack(found.body)
+        if not 0 < terms[0] < math.inf:
+            raise SimulationError(f"{self._name} gives its period as {terms[0]:g} s. It must be positive and finite.")
+        return terms
 
     def _describe(self, sizes: list[int], size: int) -> Interface:
         text, request = bytearray(), protocol.PAGE_BODY
@@ -160,7 +163,7 @@ class Client:
         while True:
             for _ in range(_TRIES):
                 sockets.send(self._socket, packet(protocol.START, self._token, 0))
-                if found := self._next(self._is_news, time.perf_counter() + _RETRY + self.period):
+                if found := self._next(self._is_news, min(time.perf_counter() + self.period, deadline) + _RETRY):
                     return found
             _, _, flags, *contents = self._hello()
             if tuple(contents) != self._terms[3:]:

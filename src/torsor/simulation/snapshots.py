@@ -1,6 +1,8 @@
 """Everything that a simulation's next steps follow from, taken out and put back."""
 
+import contextlib
 import copy
+import operator
 import os
 import weakref
 from collections.abc import Iterator
@@ -11,16 +13,18 @@ import numpy as np
 from torsor.collision.space import Contact, restart
 from torsor.errors import ArgumentError, ModelError
 from torsor.files import file_name
+from torsor.limits import MAX_DELAY_STEPS
 from torsor.simulation.archives import read_archive, write_archive
 from torsor.simulation.controllers import Controllers
 from torsor.simulation.engine.state import AWAKE
 from torsor.simulation.layout import Layout
 from torsor.simulation.runner import Runner
 from torsor.simulation.states import RINGS, States, lengthened
-from torsor.tracing import Array
+from torsor.tracing import Array, fixed, positive
 from torsor.tracing.loops import zeros
 
 VERSION = 2
+_MOST_COUNTED = 2**62  # Of steps. A count goes on from there with no overflow.
 
 
 class Snapshot:
@@ -63,9 +67,19 @@ class Snapshot:
             arrays.setdefault("settings.strength", np.ones_like(arrays["settings.kp"]))  # Version 1 has none.
             stored = {name: arrays.pop(f"controller{k}")[()] for k, name in enumerate(header.pop("with_state"))}
             memories = dict.fromkeys(header.pop("controllers")) | stored
-            return cls({key: header[key] for key in ("scene", "steps", "varied", "failures")}, arrays, memories)
-        except (KeyError, TypeError, AttributeError):
-            raise ModelError("the snapshot is damaged: a part of it is missing.", file_name(path)) from None
+            return cls(_checked_header(header), arrays, memories)
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise ModelError("the snapshot is damaged: a part is missing or misshapen.", file_name(path)) from None
+
+
+def _checked_header(header: dict[str, Any]) -> dict[str, Any]:
+    """Raises a `KeyError`, `TypeError` or `ValueError` for what `take` would not give."""
+    scene, steps, varied = header["scene"], header["steps"], list(header["varied"])
+    scene |= {"dt": positive(scene["dt"], "dt"), "size": float(fixed(scene.get("size", 0.0), "size", ()))}
+    if type(steps) is not int or not 0 <= steps < _MOST_COUNTED:
+        raise ValueError
+    failures = [(operator.index(world), str(message)) for world, message in header["failures"]]
+    return {"scene": scene, "steps": steps, "varied": varied, "failures": failures}
 
 
 def take(runner: Runner, controllers: Controllers) -> Snapshot:
@@ -171,34 +185,37 @@ def _checked(states: States, snapshot: Snapshot) -> Array:
             raise ArgumentError(f"The snapshot is of another simulation: its {what} and this one's differ.")
     if abs(ours["size"] - theirs.get("size", 0.0)) > 1e-3 * ours["size"]:
         raise ArgumentError("The snapshot is of another simulation: the sizes of its shapes and this one's differ.")
-    if len(arrays.get("q", ())) != states.count:
-        raise ArgumentError(
-            f"The snapshot has {len(arrays.get('q', ())):,} worlds, and the simulation {states.count:,}."
-        )
-    if np.shape(arrays.get("memory", ())) != states["memory"].shape:
+    if np.ndim(arrays.get("q")) and len(arrays["q"]) != states.count:
+        raise ArgumentError(f"The snapshot has {len(arrays['q']):,} worlds, and the simulation {states.count:,}.")
+    if "memory" in arrays and arrays["memory"].shape != states["memory"].shape:
         raise ArgumentError(
             "The snapshot has other compiled controllers. Give the robots the same ones, and then restore."
         )
-    try:
-        contacts, counts = zeros(Contact, len(arrays["contacts.a"])), arrays["contact_counts"]
-        for name, field in _fields("contacts", contacts):
-            field[...] = arrays[name]
-        is_sound = all(
-            arrays[n].dtype == a.dtype and (n in RINGS or arrays[n].shape == a.shape) for n, a in _entries(states)
-        )
-        is_sound &= (
-            counts.shape == arrays["identities"].shape == (states.count,)
-            and counts.min() >= 0
-            and counts.sum() == len(contacts)
-        )
-        is_sound &= bool(
-            np.all((contacts["a"] >= 0) & (contacts["a"] < contacts["b"]) & (contacts["b"] < ours["shapes"]))
-        )
-        for ring, (present, times, _) in RINGS.items():
-            length, rest = divmod(arrays[ring].size, states[present].size or 1)
-            is_sound &= not rest and bool(length) == bool(states[present].size) and bool(np.all(arrays[times] >= 0))
-    except (KeyError, ValueError):
-        is_sound = False
-    if not is_sound:
-        raise ArgumentError("The snapshot is damaged, or is of robots with other joints or actuators.")
-    return contacts
+    with contextlib.suppress(KeyError):
+        if _has_their_form(arrays, states) and _is_in_range(arrays, states, ours["shapes"]):
+            contacts = zeros(Contact, len(arrays["contacts.a"]))
+            for name, field in _fields("contacts", contacts):
+                field[...] = arrays[name]
+            return contacts
+    raise ArgumentError("The snapshot is damaged, or is of robots with other joints or actuators.")
+
+
+def _has_their_form(arrays: dict[str, Array], states: States) -> bool:
+    """Whether each has the type and the shape that `take` gives it. A ring may be of any whole number of steps."""
+    forms = {name: (array.dtype, array.shape) for name, array in _entries(states)}
+    forms |= dict.fromkeys(("contact_counts", "identities"), (np.dtype(np.int64), (states.count,)))
+    for name, field in _fields("contacts", zeros(Contact, 0)):
+        forms[name] = field.dtype, (arrays["contacts.a"].size, *field.shape[1:])
+    for ring, (present, _, _) in RINGS.items():
+        worlds, width, *lanes = states[present].shape
+        length = max(arrays[ring].size // (states[present].size or 1), 1)
+        forms[ring] = states[ring].dtype, (worlds, length * width, *lanes)
+    return all((arrays[name].dtype, arrays[name].shape) == form for name, form in forms.items())
+
+
+def _is_in_range(arrays: dict[str, Array], states: States, shapes: int) -> bool:
+    """Of the numbers that the engine makes indices of."""
+    a, b, counts = arrays["contacts.a"], arrays["contacts.b"], arrays["contact_counts"]
+    ranges = [(a, b), (b, shapes), (counts, len(a) + 1), (arrays["clock.steps"], _MOST_COUNTED)]
+    ranges += [(arrays[times], (MAX_DELAY_STEPS + 1) * states.layout.dt) for _, times, _ in RINGS.values()]
+    return counts.sum() == len(a) and all(np.all((values >= 0) & (values < end)) for values, end in ranges)

@@ -23,7 +23,8 @@ class Layout:
         root, links = model.links[0], {link.name: link for link in model.links}
         self.poses: dict[str | None, Array] = dict.fromkeys((None, root.name), model.placement)
         self.hosts: dict[str | None, str | None] = {None: None, root.name: root.name}  # `None` is the world.
-        if root.name == WORLD and _is_bare(root) and not _floats(model) and not _has_extras(model, WORLD):
+        is_needed = len(links) == 1 or _floats(model) or _has_extras(model, WORLD)  # SDF has no model without a link.
+        if root.name == WORLD and _is_bare(root) and not is_needed:
             self.hosts[WORLD] = None
         below: dict[str | None, list[Joint]] = defaultdict(list)
         for joint in model.joints:

@@ -41,6 +41,7 @@ class Motion(NamedTuple):
     findings: list[Finding]
 
 
+@np.errstate(over="ignore", invalid="ignore")  # What overflows is refused.
 def read_motion(
     path: str | os.PathLike[str], model: Model, *, degrees: bool = False, commands: int | None = None
 ) -> Motion:
@@ -80,6 +81,7 @@ def read_motion(
             values = np.radians(values)
         elif kind == "angle" and meaning.order == 0:
             _check_radians(table, column, values, lines, reach[meaning.entry])
+        _check_finite(table, column, values, lines)
         arrays[meaning.order][:, meaning.entry] = values
     if epoch:
         findings.append(_note(table, "epoch", f"times are counted from the first row's, {epoch:.19g}."))
@@ -168,6 +170,13 @@ def _check_radians(table: Table, column: int, angles: Array, lines: Array, limit
             table.file,
             int(lines[row]),
         )
+
+
+def _check_finite(table: Table, column: int, values: Array, lines: Array) -> None:
+    """A finite cell can overflow in SI units, or when the epoch is taken off."""
+    for row in np.flatnonzero(np.isinf(values))[:1]:
+        message = f'column "{table.header[column]}" is too large to be a number. Mend the cell or delete the row.'
+        raise ModelError(message, table.file, int(lines[row]))
 
 
 def _check_times(table: Table, t: Array, lines: Array) -> None:

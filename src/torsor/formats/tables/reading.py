@@ -74,13 +74,13 @@ class Table:
         for number, line in lines:
             if _COMMENT.match(line) and not line.lstrip().upper().startswith(("#N/A", "#DIV", "#VAL", "#REF", "#NUM")):
                 continue
-            while (
-                '"' in line and line.count('"') % 2 and _opens_quote(line, self._delimiter)
-            ):  # A cell with line breaks.
+            is_open = line.count('"') % 2 and _opens_quote(line, self._delimiter)
+            while is_open:  # A cell with line breaks.
                 _, more = next(lines, (0, None))
                 if more is None or len(line) > csv.field_size_limit():
                     raise ModelError("a quote opens here and is never closed.", self.file, number)
                 line += " " + more
+                is_open = not more.count('"') % 2
             cells = _split(line, self._delimiter)
             if cells[0].strip().lstrip("\ufeff") != self.header[0] or [c.strip() for c in cells[1:]] != self.header[1:]:
                 yield number, cells  # Logs that were joined end to end repeat their header.
