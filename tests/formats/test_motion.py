@@ -106,6 +106,9 @@ def test_degrees_without_a_unit_are_noticed(read):
         (CLEAN.replace(",", ";").replace("3.5;", "3,5;"), ":30: .*differ in their decimal mark"),
         (CLEAN.replace(",", ";").replace(".", ",").replace("3,5;", "3.500;"), ":30: .*differ in their decimal mark"),
         ("time;Knie ä;slide\n1,000;0;0\n2,000;0;0", "may be a decimal mark or group thousands"),
+        ("time,Knie ä [rev],slide\n0,0,0\n1,1e308,0", ":3: .*too large to be a number"),
+        ("time [s],Knie ä,slide\n-1e308,0,0\n1e308,0,0", ":3: .*too large to be a number"),
+        (f"{HEADER}\n2e6,0,0\n1e-{'9' * 20},0,0", ":3: the time goes from 0 s to -2000000 s"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(read, text, message):

@@ -4,6 +4,7 @@ The seconds are the processor's. It goes on after a finding, and keeps one input
 with its traceback. The corpus is there too, so a second run starts where the first ended.
 """
 
+import faulthandler
 import gc
 import os
 import random
@@ -67,6 +68,7 @@ def main(name, folder, seconds="180"):
     def run(data):
         nonlocal runs
         runs += 1
+        faulthandler.dump_traceback_later(12 * MOST_SECONDS, exit=True)  # Python's handlers cannot stop a loop in C.
         try:
             signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
             target.attempt(data)
@@ -83,7 +85,7 @@ def main(name, folder, seconds="180"):
         rng = random.Random(seed)
         return (atheris.Mutate(data, most) if rng.random() < 0.05 else target.mutate(data, rng))[:most]
 
-    options = "-max_len=200000", "-len_control=0", "-timeout=120", f"-artifact_prefix={findings}{os.sep}"
+    options = "-max_len=200000", "-len_control=0", f"-artifact_prefix={findings}{os.sep}"
     atheris.Setup([sys.argv[0], *options, str(corpus)], run, custom_mutator=mutate)
     atheris.Fuzz()
 

@@ -13,13 +13,11 @@ _VALUES = (*_NUMBERS, 10**400, None, True, "", "world", "\ud800", "\0", [], {}, 
 _TYPES = ("f4", ">f8", "f8", "i8", "u8", "u1", "?", "c16", "U3", "S3", "M8[s]", "V8", [("a", "f8")])
 
 
-def mutated(data, rng):
-    try:
-        arrays = dict(np.load(io.BytesIO(data)))
-        header = [json.loads(str(arrays.pop("header")))]
-    except Exception:  # Its bytes were mutated, and NumPy and zipfile have many errors.
-        return data
-    for _ in range(rng.choice((1, 1, 2))):
+def mutated(seeds, _, rng):
+    """It starts from a seed each time, since a reader stops at the first damage and nearly any change is damage."""
+    arrays = dict(np.load(io.BytesIO(rng.choice(seeds))))
+    header = [json.loads(str(arrays.pop("header")))]
+    for _ in range(rng.choice((1, 1, 2, 3))):
         if not arrays or rng.random() < 0.5:
             _change_json(header, rng)
         elif rng.random() < 0.05:

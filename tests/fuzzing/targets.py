@@ -98,6 +98,11 @@ def table(folder):
     return Target(seeds, run, tables.mutated, ("torsor.formats.tables", "torsor.files"))
 
 
+def archive(paths, run, *modules):
+    seeds = [path.read_bytes() for path in paths]
+    return Target(seeds, run, functools.partial(archives.mutated, seeds), ("torsor.simulation.archives", *modules))
+
+
 def recording(folder):
     world = ts.World()
     world.add_ground()
@@ -113,8 +118,7 @@ def recording(folder):
         repr(loaded), str(scenery.findings), scenery.camera(scenery.poses())
         loaded.save(folder / ("saved.npz", "saved.csv")[zlib.crc32(data) % 2])
 
-    modules = "torsor.simulation.archives", "torsor.simulation.recordings", "torsor.model", "torsor.geometry.shapes"
-    return Target([(folder / "seed.npz").read_bytes()], run, archives.mutated, modules)
+    return archive([folder / "seed.npz"], run, "torsor.simulation.recordings", "torsor.model")
 
 
 def snapshot(folder):
@@ -128,8 +132,9 @@ def snapshot(folder):
         sim.step(2)
         sim.time, sim["dog"].q, sim.contacts(), repr(sim.snapshot())
 
-    seeds = [(folder / "seed.npz").read_bytes(), (TESTS / "simulation/stored/snapshot-1.npz").read_bytes()]
-    return Target(seeds, run, archives.mutated, ("torsor.simulation.archives", "torsor.simulation.snapshots"))
+    return archive(
+        [folder / "seed.npz", TESTS / "simulation/stored/snapshot-1.npz"], run, "torsor.simulation.snapshots"
+    )
 
 
 def session(folder):
@@ -140,8 +145,7 @@ def session(folder):
         with wires.Wire(_commands()).in_place(), ts.realtime.Replay(loaded, tolerance=1e9) as replay:
             str(replay.run())
 
-    seeds = [(TESTS / "realtime/stored/session-1.npz").read_bytes()]
-    return Target(seeds, run, archives.mutated, ("torsor.simulation.archives", "torsor.realtime"))
+    return archive([TESTS / "realtime/stored/session-1.npz"], run, "torsor.realtime")
 
 
 def _commands(fields=1, count=plants.ARM.nv):

@@ -36,6 +36,8 @@ def read_archive(path: str | os.PathLike[str], kind: str, newest: int) -> tuple[
             stream.seek(0)
             with np.load(stream, allow_pickle=False) as stored:
                 arrays = dict(stored)
+            if not all(map(_is_array, arrays.values())):
+                raise ValueError("an entry is no array, or is longer than its data")
             if (found := str(arrays.pop("format", ""))) != f"torsor {kind}":
                 what = f"a {found.removeprefix('torsor ')}" if found.startswith("torsor ") else "not from Torsor"
                 raise ModelError(f"the file is {what}, and a {kind} is needed.", file)
@@ -43,10 +45,15 @@ def read_archive(path: str | os.PathLike[str], kind: str, newest: int) -> tuple[
                 raise ModelError(
                     f"the {kind} has format version {version}, and this Torsor reads up to {newest}. Upgrade it.", file
                 )
-            if version < 1 or not all(isinstance(array, np.ndarray) for array in arrays.values()):
-                raise ValueError("it has no version, or an entry that is no array")
+            if version < 1:
+                raise ValueError("it has no version")
             return json.loads(str(arrays.pop("header", "null"))), arrays
         except ModelError:
             raise
         except Exception as error:  # zipfile, its decompressors and NumPy's parser each have several of their own.
             raise ModelError(f"the file is not a Torsor {kind} in .npz form, or is damaged ({error}).", file) from None
+
+
+def _is_array(entry: object) -> bool:
+    """With an empty axis or an empty type, one can claim any length in no bytes."""
+    return isinstance(entry, np.ndarray) and entry.itemsize > 0 and max(entry.shape, default=0) <= MAX_RECORDED_NUMBERS

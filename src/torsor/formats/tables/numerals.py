@@ -3,7 +3,7 @@
 import contextlib
 import math
 import re
-from decimal import Decimal
+from decimal import Context, Decimal
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from torsor.errors import ModelError
 from torsor.tracing import Array
 
 _FIRST_ROWS = 20
+_CLOCK = Context(prec=40, traps=[])  # Not the caller's. It takes any exponent that a float does.
 _TYPESET = str.maketrans({"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
 _PLAIN = re.compile(r"[+-]?(?=[.,]?\d)\d*(?P<mark>[.,])?\d*(?:[eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[.,' ])\d{3}(?:(?P=group)\d{3})*(?:(?P<mark>[.,])\d+)?", re.ASCII)
@@ -30,10 +31,13 @@ class Numerals:
         numbers = self._floats(rows, lines)
         if self.epoch is None:
             is_late = abs(numbers[0, self._clock]) > 1e6
-            self.epoch = Decimal(self._plain(rows[0][self._clock], 0)) if is_late else Decimal(0)
+            self.epoch = self._reading(rows[0]) if is_late else Decimal(0)
         if self.epoch:
-            numbers[:, self._clock] = [Decimal(self._plain(row[self._clock], 0)) - self.epoch for row in rows]
+            numbers[:, self._clock] = [_CLOCK.subtract(self._reading(row), self.epoch) for row in rows]
         return numbers
+
+    def _reading(self, row: list[str]) -> Decimal:
+        return _CLOCK.create_decimal(self._plain(row[self._clock], 0))
 
     def _floats(self, rows: list[list[str]], lines: Array) -> Array:
         first = self._carefully(rows[:_FIRST_ROWS], lines)  # These nearly always show the mark.
