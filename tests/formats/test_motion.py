@@ -123,6 +123,11 @@ def test_what_is_written_reads_back_exactly_and_holds_no_formula(tmp_path):
     np.testing.assert_array_equal(np.loadtxt(tmp_path / "out.csv", delimiter=",", skiprows=1), numbers)
 
 
+def test_a_name_that_is_not_unicode_is_still_written(tmp_path):
+    write_table(str(tmp_path / "out.csv"), ["arm\udce4"], [np.ones(1)])
+    assert (tmp_path / "out.csv").read_text() == "arm?\n1.0\n"
+
+
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):
     def interrupt(fraction):
         raise KeyboardInterrupt

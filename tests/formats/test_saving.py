@@ -273,3 +273,8 @@ def test_a_urdf_needs_no_other_format_and_an_mjcf_of_primitives_nothing_heavy():
         "ts.load(sys.argv[1]); assert not {'numba', 'scipy', 'trimesh', 'PIL', 'mujoco'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, GYMNASIUM[0]], check=True)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_model_of_the_world_alone_is_saved_as_a_file_that_loads(tmp_path, suffix):
+    assert again(ts.load(written(tmp_path, "<mujoco/>")), tmp_path / f"saved.{suffix}").nq == 0

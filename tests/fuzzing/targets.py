@@ -108,7 +108,7 @@ def recording(folder):
     world.add_ground()
     world.add_robot("hand", ts.load(ts.demos.GRIPPER))
     world.add_body("rock", ts.Mesh(written(folder / "rock.obj", test_against_mujoco.OBJ.encode())), mass=1)
-    world.add_body("hills", ts.HeightField(np.eye(3), spacing=1.0), kind="static", position=(9, 0, 0))
+    world.add_body("hills", ts.HeightField(np.eye(3), spacing=1.0), static=True, position=(9, 0, 0))
     world.add_sensor("imu", "imu", "rock")
     ts.Simulation(world, worlds=2).rollout(steps=2).save(folder / "seed.npz")
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import torsor as ts
+from tests.fuzzing.wires import Wire, joined
 from tests.plants import (
     ARM,
     DESCRIBE,
@@ -220,3 +221,13 @@ def test_a_socket_is_waited_on_whatever_its_descriptor():
         assert [sockets.receive(high, time.perf_counter() + wait) for wait in (-1, 5e-4, 2e-3)] == [None] * 3
         peer.send(b"hello")
         assert sockets.receive(high, time.perf_counter() + PATIENT) == (b"hello", peer.getsockname())
+
+
+@pytest.mark.parametrize(("period", "words"), [(np.nan, "period as nan"), (-1, "period as -1"), (1e300, "no state")])
+def test_no_period_keeps_a_client_past_its_timeout(period, words):
+    description = b"robot\0"
+    terms = struct.pack("<dd7I4x", period, 1, 0, 0, 0, 0, 0, len(description), zlib.crc32(description))
+    welcome, page = packet(WELCOME, 2, 0, terms), packet(DESCRIPTION, 2, 0, struct.pack("<II", 0, 6) + description)
+    wire = Wire(joined([welcome, page, *[b""] * 15, welcome]))
+    with wire.in_place(), pytest.raises(ts.SimulationError, match=words):
+        next(iter(Client(("nowhere", 0))))

@@ -95,6 +95,8 @@ def test_a_session_of_version_1_opens_and_is_served_with_its_bits():
         ({"description": np.zeros(5, np.uint8)}, "damaged"),
         ({"header": '{"period": 1, "sizes": [6, "6", 0, 6]}'}, "damaged"),
         ({"t": np.array([print], object)}, "damaged"),
+        ({"t": np.zeros((2**40, 0))}, "longer than its data"),
+        ({"description": np.zeros(9, "V0")}, "longer than its data"),
     ],
 )
 def test_a_damaged_session_is_refused(change, words, tmp_path):

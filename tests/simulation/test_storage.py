@@ -1,5 +1,6 @@
 """Snapshots and recordings."""
 
+import json
 import pickle
 import subprocess
 import sys
@@ -72,6 +73,31 @@ def test_a_snapshot_of_another_simulation_is_refused():
             sim.restore(saved)
 
 
+@pytest.mark.parametrize(
+    ("header", "arrays"),
+    [
+        ({"scene": []}, {}),
+        ({"steps": "5"}, {}),
+        ({"steps": -1}, {}),
+        ({"varied": None}, {}),
+        ({"failures": [1]}, {}),
+        ({}, {"q": lambda q: q[0, 0]}),
+        ({}, {"sent": np.ravel}),
+        ({}, {"delays": lambda delays: delays + np.inf}),
+        ({}, {"contact_counts": np.float64}),
+        ({}, {"contacts.point": np.complex128}),
+        ({}, {"clock.steps": np.negative}),
+    ],
+)
+def test_a_damaged_snapshot_is_refused_and_changes_nothing(tmp_path, header, arrays):
+    stored, sim = dict(np.load(STORED / "snapshot-1.npz")), in_the_yard()
+    stored["header"] = json.dumps(json.loads(str(stored["header"])) | header)
+    np.savez(tmp_path / "bad.npz", **stored | {name: change(stored[name]) for name, change in arrays.items()})
+    with pytest.raises(ts.TorsorError, match="damaged"):
+        sim.restore(ts.Snapshot.load(tmp_path / "bad.npz"))
+    assert np.array_equal(sim["cube"].q, in_the_yard()["cube"].q)
+
+
 def test_a_controllers_state_is_saved_if_it_is_numbers(tmp_path):
     sim, r = alone(slider())
     r.controller(lambda t, q, v, count: (count, count + 1), state=0)
@@ -125,6 +151,10 @@ def test_a_file_that_is_not_a_recording_is_explained(tmp_path):
         (lambda: np.savez(path, **arrays | {"masses": np.zeros(3)}), "do not fit"),
         (lambda: np.savez(path, **arrays | {"v0": arrays["v0"].astype(str)}), "float64"),
         (lambda: np.savez(path, **arrays | {"q1": arrays["q1"] * np.nan}), "not finite"),
+        (lambda: np.savez(path, **arrays | {"q1": arrays["q1"] * 1e300}), "too large"),
+        (lambda: np.savez(path, **arrays | {"t": arrays["t"] + 1e300}), "too large"),
+        (lambda: np.savez(path, **arrays | {"header": str(arrays["header"]).replace("0.02,", "1e300,")}), "too large"),
+        (lambda: np.savez(path, **arrays | {"header": str(arrays["header"]).replace("[[1.0,", "[[1e300,")}), "rigid"),
         (lambda: np.savez(path, **arrays | {"header": str(arrays["header"]).replace('"free"', '"?"')}), "of the kind"),
     ):
         write()

@@ -13,7 +13,7 @@ from torsor.geometry.triangles import check_numbers
 from torsor.inertia import MassProperties
 from torsor.model.description import Model
 from torsor.model.joints import Joint
-from torsor.model.parts import Frame, Geometry, Link
+from torsor.model.parts import Frame, Geometry, Link, check_magnitude
 from torsor.model.scene import Body, PlacedRobot, Scene, Thing
 from torsor.spatial.transforms import checked_pose
 from torsor.tracing import Array, fixed
@@ -104,6 +104,7 @@ def _thing_from(entry: Mapping[str, Any], shapes: list[Any], gravity: Any) -> Th
         if entry["kind"] not in ("free", "static", "scripted"):
             raise ValueError(f"no thing is of the kind {entry['kind']!r}")
         X_WB, V = checked_pose(entry["pose"], "pose"), fixed(entry["velocity"], "velocity", (6,))
+        check_magnitude(X_WB, "a pose")
         mass = None if entry["mass"] is None else MassProperties(**entry["mass"])
         visuals = None if entry["visuals"] is None else listed(entry["visuals"])
         return Body(name, entry["kind"], listed(entry["collisions"]), X_WB, V, mass, visuals=visuals)
@@ -115,4 +116,5 @@ def _thing_from(entry: Mapping[str, Any], shapes: list[Any], gravity: Any) -> Th
     actuated, frames = frozenset(entry["actuated"]), tuple(Frame(**frame) for frame in entry["frames"])
     model = Model(name, links, joints, frames=frames, placement=entry["placement"], gravity=gravity, actuated=actuated)
     q, v = fixed(entry["q"], "q", (model.coordinates.nq,)), fixed(entry["v"], "v", (model.coordinates.nv,))
+    check_magnitude(np.append(q, model.placement), "a position")
     return PlacedRobot(name, model, q, v)

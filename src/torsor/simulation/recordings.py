@@ -13,6 +13,7 @@ from torsor.errors import ArgumentError, ModelError, unknown_name
 from torsor.files import file_name
 from torsor.formats.output import check_output
 from torsor.formats.tables.writing import write_table
+from torsor.model.parts import check_magnitude
 from torsor.model.scene import SEPARATOR, Body, Scene
 from torsor.simulation.archives import read_archive, write_archive
 from torsor.simulation.properties import Properties, property_shapes
@@ -116,6 +117,8 @@ class Recording:
         states = (array for track in self._tracks.values() for array in (track.q, track.v))
         if not all(np.isfinite(array).all() for array in (t, *states)):
             raise ValueError("a time or a state is not finite")
+        for array in (t, *(track.q for track in self._tracks.values())):
+            check_magnitude(array, "a time or a position")
 
     def _columns(self, kinds: Container[str] = _PREFIXES) -> Iterator[tuple[list[str], Array]]:
         """With one thing, its columns are named as `read_log` reads them."""

@@ -66,7 +66,7 @@ def checked_poses(value: ArrayLike | None, name: str) -> Array:
         raise ArgumentError(f"{name} cannot be a traced value here. Make this call outside the kernel.")
     if not np.isfinite(X).all():
         raise ArgumentError(f"{name} must be finite numbers.")
-    X, R = X.copy(), X[..., :3, :3]
+    X, R = X.copy(), X[..., :3, :3].clip(-2, 2)  # No rotation reaches that, and its products cannot overflow.
     skewness = np.abs(R.mT @ R - np.eye(3)).max(axis=(-2, -1))
     if (skewness > 1e-3).any() or (np.linalg.det(R) < 0).any() or (np.abs(X[..., 3, :] - _LAST_ROW) > 1e-12).any():
         raise ArgumentError(

@@ -26,5 +26,6 @@ def write_table(
 
 def _cell(text: str) -> str:
     """Text that stays one cell of text: a spreadsheet would run one that starts like a formula."""
+    text = text.encode(errors="replace").decode()  # A name that came from a file's may not be Unicode.
     text = "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\s]', text) else text
