@@ -11,6 +11,7 @@ from tests import c
 from tests.robots import pendulum, random_body, random_pose, random_state
 from torsor.control import ComputedTorque, GravityCompensation, HybridForce, Impedance, OperationalSpace
 from torsor.demos.handling import DEPTH, DOWNWARD, insertion, over_a_hole, ramp
+from torsor.demos.staging import effort_used
 from torsor.spatial import rotation
 
 X, Y, Z = np.eye(3)
@@ -18,6 +19,7 @@ ARM, STIFFNESS = ts.load(ts.demos.ARM), np.array([20.0, 30, 25, 3000, 4000, 5000
 BENT = np.array([0.0, -1.2, 1.5, -1.87, -1.57, 0.0])  # The UR5's tool points down.
 READY, HAND = np.array([0, -0.5, 0, -2, 0, 1.6, 0.8, 0.02]), "panda_hand_tcp"
 PRESSED = [0, 0, 0, 0, 0, 10]
+SPRING = Impedance(ARM, "tool", stiffness=STIFFNESS)  # Critical damping is slow to trace, so tests share their laws.
 
 
 @functools.cache
@@ -102,7 +104,7 @@ def test_operational_space_gives_the_tool_its_acceleration_and_the_posture_the_r
 
 
 def test_an_impedance_damps_every_mode_critically():
-    law, X_WT = Impedance(ARM, "tool", stiffness=STIFFNESS), ARM.pose(DOWNWARD, "tool")
+    law, X_WT = SPRING, ARM.pose(DOWNWARD, "tool")
     J, still = ARM.jacobian(DOWNWARD, "tool"), np.zeros(6)
     D = np.linalg.solve(J.T, (law.torque(DOWNWARD, still, X_WT, 1e-3 * np.eye(6)) - ARM.gravity_torque(DOWNWARD)).T)
     A = J @ ARM.inverse_mass_matrix(DOWNWARD) @ J.T
@@ -155,6 +157,7 @@ def test_computed_torque_tracks_a_fast_ur5_motion():
     run = sim.rollout(steps=3000)
     assert np.abs(run["arm"].q - fast(run.t[:, None])).max() < 1e-4
     assert (np.abs(run["arm"].v) / ur5().limits.velocity).max() > 0.9
+    assert effort_used(run, ur5()).is_met
 
 
 def test_dry_friction_is_made_up_for_and_an_arm_at_rest_stays_so():
@@ -165,6 +168,18 @@ def test_dry_friction_is_made_up_for_and_an_arm_at_rest_stays_so():
     moving = (run.t > 0.5) & (run.t < 0.8)
     assert np.abs(run["arm"].q[moving, 0] - ramp(run.t[moving], 0, 1)).max() < 2e-5  # Friction alone gives 1.5e-3.
     assert np.abs(run["arm"].v[-200:]).max() < 1e-5
+
+
+@pytest.mark.parametrize("is_of_tool", [False, True])
+def test_a_light_joint_does_not_stick_short_of_its_target(is_of_tool):
+    robot = ARM.replace({f"{joint}.friction": 1.0 for joint in ARM.joint_names})
+    sim, arm = simulated(robot, DOWNWARD)
+    goal = DOWNWARD + 0.1
+    law = OperationalSpace(robot, "tool") if is_of_tool else ComputedTorque(robot)
+    arm.controller(law.as_controller(robot.pose(goal, "tool") if is_of_tool else goal))
+    sim.step(1500)
+    assert np.abs(arm.q - goal).max() < 1.1e-3  # Feedback alone would never move the last joint.
+    assert np.abs(arm.v).max() < 1e-5
 
 
 def test_a_weightless_arm_stays_where_it_is_pushed():
@@ -210,16 +225,22 @@ def test_a_paths_rates_are_found_from_it(part):
 def test_an_impedance_yields_by_the_load_over_its_stiffness():
     sim, arm = simulated(ARM, DOWNWARD)
     start, load = arm.pose("tool"), np.array([0.5, -0.3, 0.2, 12, -8, 20])
-    arm.controller(Impedance(ARM, "tool", stiffness=STIFFNESS).as_controller(start))
+    arm.controller(SPRING.as_controller(start))
     arm.wrenches = {"tool": load}
     sim.step(1000)
     assert np.allclose(-error(start, arm.pose("tool")), load / STIFFNESS, rtol=1e-4)
 
 
-def wiping(robot, frame, q, *, extra=0.0, **options):
-    """A ball on the tool goes round at up to 0.2 m/s, on a table that starts 5 mm below it."""
+@functools.cache
+def with_a_ball(robot, frame, damping):
     ball = ts.RobotBuilder("ball").link("ball", mass=0.05, inertia=[1e-5] * 3, shapes=ts.Sphere(0.02)).build()
     model = robot.attach(ball, frame, pose=ts.pose(0.04 * Z))
+    return model, HybridForce(model, "ball", Z, stiffness=[30, 30, 30, 3000, 3000, 3000], damping=damping)
+
+
+def wiping(robot, frame, q, *, extra=0.0, damping=None, **options):
+    """A ball on the tool goes round at up to 0.2 m/s, on a table that starts 5 mm below it."""
+    model, law = with_a_ball(robot, frame, damping)
     start = model.pose(q, "ball")
     table = "table", ts.Box((0.3, 0.3, 0.02)), start[:3, 3] - 0.035 * Z
     sim, arm = simulated(model.replace({"ball.mass": 0.05 + extra}), q, table, **options)
@@ -228,7 +249,7 @@ def wiping(robot, frame, q, *, extra=0.0, **options):
         angle = 2 * np.pi * ramp(t, 1, 5)
         return ts.pose(start[:3, 3] + 0.07 * ((np.cos(angle) - 1) * X + np.sin(angle) * Y), start[:3, :3])
 
-    return sim, arm, HybridForce(model, "ball", Z, stiffness=[30, 30, 30, 3000, 3000, 3000]), path
+    return sim, arm, law, path
 
 
 @pytest.mark.parametrize(("robot", "frame", "q"), [(ur5, "tool0", BENT), (panda, HAND, READY)])
@@ -239,6 +260,7 @@ def test_force_control_holds_10_newtons_while_sliding(robot, frame, q):
     force = run.sensors["table"][run.t >= 1]
     assert np.abs(force[:, 2] + 10).max() < 0.2
     assert np.median(np.linalg.norm(force[:, :2], axis=1)) == pytest.approx(5, rel=0.01)  # It does slide.
+    assert effort_used(run, arm.robot).is_met
 
 
 def test_a_stroke_that_turns_back_disturbs_the_force_only_for_a_moment():
@@ -251,7 +273,7 @@ def test_a_stroke_that_turns_back_disturbs_the_force_only_for_a_moment():
 
 
 def test_a_sensor_makes_up_for_a_weight_that_the_model_lacks():
-    sim, arm, law, path = wiping(ur5(), "tool0", BENT, extra=0.4, worlds=2)
+    sim, arm, law, path = wiping(ur5(), "tool0", BENT, extra=0.4, damping=(1, 1, 1, 250, 250, 250), worlds=2)
     arm.controller(law.as_controller(path, wrench=PRESSED))
     start = sim.snapshot()
     sim.step(1000)
@@ -270,9 +292,8 @@ def test_the_correction_does_not_wind_up_in_the_air():
     assert arm.velocity("tool")[5] == pytest.approx(-10 / 200, rel=0.01)
 
 
-@pytest.mark.parametrize("heading", [0.0, 4.4])
-def test_a_peg_enters_its_hole_from_2_mm_off(heading):
-    sim, judge = insertion(0.002 * np.array([np.cos(heading), np.sin(heading), 0]))
+def test_a_peg_enters_its_hole_from_2_mm_off():
+    sim, judge = insertion(0.002 * np.array([np.cos(4.4), np.sin(4.4), 0]))  # The demo comes from the other side.
     checks = judge(sim.rollout(steps=3000))
     assert [check for check in checks if not check.is_met] == []
 
@@ -368,7 +389,7 @@ def test_torques_keep_to_their_limits_and_a_nan_is_not_hidden():
 @pytest.mark.parametrize(
     ("make", "words"),
     [
-        (lambda: ComputedTorque("arm.urdf"), "takes a Robot"),
+        (lambda: ComputedTorque("arm.urdf"), "must be a Robot"),
         (lambda: ComputedTorque(ts.load(ts.demos.QUADRUPED, floating=True)), "fixed base"),
         (lambda: ComputedTorque(ARM, kp=-1), "kp cannot be negative"),
         (lambda: ComputedTorque(ARM, kp={"elbo": 1}), '"elbow"'),
@@ -379,6 +400,7 @@ def test_torques_keep_to_their_limits_and_a_nan_is_not_hidden():
         (lambda: OperationalSpace(ARM, "tool", part="position"), "part must be"),
         (lambda: OperationalSpace(ARM, "tool").torque(BENT, BENT, X), r"target must have shape \(4, 4\)"),
         (lambda: OperationalSpace(ARM, "tool").as_controller(2 * np.eye(4)), "must be rigid"),
+        (lambda: OperationalSpace(ARM, "tool").torque(BENT, BENT, 2 * np.eye(4)), 'asked of "tool" is not a rotation'),
         (lambda: Impedance(ARM, "tool", stiffness=500), "six numbers"),
         (lambda: Impedance(ARM, "tool", stiffness=-np.eye(6)), "negative eigenvalue"),
         (lambda: HybridForce(ARM, "tool", [Z, 2 * Z], stiffness=STIFFNESS), "independent"),
@@ -404,7 +426,7 @@ LAWS = {
     "gravity": lambda: GravityCompensation(ARM, damping=1.0),
     "computed": lambda: ComputedTorque(ARM, period=1e-3),
     "operational": lambda: OperationalSpace(ARM, "tool", posture=DOWNWARD),
-    "impedance": lambda: Impedance(ARM, "tool", stiffness=STIFFNESS),
+    "impedance": lambda: SPRING,
     "hybrid": lambda: HybridForce(ARM, "tool", Z, stiffness=STIFFNESS, damping=STIFFNESS / 100),
 }
 

@@ -1,4 +1,5 @@
 import functools
+import pickle
 
 import numpy as np
 import pytest
@@ -41,13 +42,14 @@ def staged(walker, velocity):
 
 
 def watched(sim, gait):
-    """A list that gets the state of each tick."""
-    states = []
+    """A list that gets the state of each tick, whose torque is held to the motors' limits, and to none on the base."""
+    states, effort = [], np.append(np.zeros(6), sim["robot"].robot.limits.effort[6:])
+    assert np.isfinite(effort).all()
 
     def drive(t, q, v, state):
         torque, state = gait(t, q, v, state)
         states.append(state)
-        assert (np.abs(torque) <= sim["robot"].robot.limits.effort).all()
+        assert (np.abs(torque) <= effort).all()
         return torque, state
 
     sim["robot"].controller(drive, period=PERIOD)
@@ -72,6 +74,7 @@ def touching(sim):
 @each(*QUADRUPEDS)
 def test_a_quadruped_trots_ten_metres_at_half_a_metre_a_second_and_turns(walker):
     sim, gait = staged(walker, (0.5, 0, 0))
+    watched(sim, gait)
     sim.step(4000)  # By now it has made up the distance that it lost in starting.
     start, diagonals, on_a_pair = sim["robot"].q, ({"FL_foot", "RR_foot"}, {"FR_foot", "RL_foot"}), 0
     for _ in range(400):
@@ -113,6 +116,7 @@ def test_a_biped_walks_twenty_steps_on_its_soles_and_stops(walker):
 @each(*QUADRUPEDS, *BIPEDS)
 def test_a_push_is_survived_at_any_moment_of_the_stride(walker):
     sim, gait = staged(walker, (walker.speed, 0, 0))
+    watched(sim, gait)
     sim.step(2000)
     starts = moments(sim, gait, 6)
     for start, direction in [*((start, (0, 1)) for start in starts), (starts[1], (1, 0)), (starts[1], (-1, 0))]:
@@ -150,12 +154,8 @@ def test_robots_of_other_sizes_trot_with_nothing_but_the_names_of_their_feet(wal
 
 @each(DOG, BIPED)
 def test_it_copes_with_a_load_a_delay_noise_and_a_kerb_that_it_is_not_told_of(walker):
-    robot, gait, world, rng = (
-        walker.load(),
-        staged(walker, (walker.speed, 0, 0))[1],
-        ts.World(),
-        np.random.default_rng(0),
-    )
+    _, gait = staged(walker, (walker.speed, 0, 0))
+    robot, world, rng = walker.load(), ts.World(), np.random.default_rng(0)
     world.add_ground(friction=FRICTION, height=1.0)
     world.add_body("kerb", ts.Box((2, 0.4, 0.03)), static=True, position=(5, 0.8, 1), friction=FRICTION)
     place = ts.pose((5, 0, 1), rotation.exp((0, 0, np.pi / 2)))
@@ -180,6 +180,13 @@ def test_a_stored_snapshot_goes_on_with_the_same_bits(tmp_path):
     first = sim.rollout(steps=500)["robot"].q
     sim.restore(ts.Snapshot.load(tmp_path / "walking.npz"))
     assert np.array_equal(first, sim.rollout(steps=500)["robot"].q)
+
+
+def test_a_gait_pickles_in_mid_stride():
+    sim, gait = staged(BIPED, (0.3, 0, 0))
+    sim.step(1000)
+    tick = sim.time, sim["robot"].q, sim["robot"].v, sim["robot"].controller_state
+    assert np.array_equal(pickle.loads(pickle.dumps(gait))(*tick)[0], gait(*tick)[0])
 
 
 def test_in_a_batch_a_robot_that_falls_goes_limp_and_starts_afresh_when_it_is_restored():

@@ -127,7 +127,7 @@ def test_a_hull_that_is_too_round_is_refused_with_its_bounds(monkeypatch):
 
 
 def gripped():
-    """The bundled gripper's flat pads on a box. A spring between the fingers keeps it in the middle."""
+    """The bundled gripper's flat pads on a box."""
     world = ts.World(gravity=(0, 0, 0))
     world.add_robot("hand", ts.load(ts.demos.GRIPPER), q=[0.02, 0.02], friction=0.6)
     world.add_body("held", ts.Box((0.06, 0.06, 0.06)), mass=0.02, position=(0.07, 0, 0), friction=0.6)

@@ -1,4 +1,5 @@
 import functools
+import pickle
 
 import numpy as np
 import pytest
@@ -73,6 +74,16 @@ def test_any_state_and_any_wish_get_a_command_that_physics_allows(walker):
         assert command.conflict != ("the solver stalled",)
         feasible.append(command.is_feasible)
     assert 50 < sum(feasible) < 180
+
+
+def test_a_posture_may_name_its_joints_and_a_controller_pickles():
+    robot, body, q, targets = standing(DOG)
+    bent, v = q.copy(), np.zeros(robot.nv)
+    bent[robot.q_index("FL_knee")] = -2.0
+    whole = body.solve(q, v, targets | {"posture": bent}, stance=DOG.feet[1:])
+    named = pickle.loads(pickle.dumps(body)).solve(q, v, targets | {"posture": {"FL_knee": -2.0}}, stance=DOG.feet[1:])
+    assert np.allclose(named.torque, whole.torque)
+    assert not np.allclose(named.torque, body.solve(q, v, targets, stance=DOG.feet[1:]).torque)
 
 
 def test_tasks_that_can_all_be_met_are():

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from torsor.dynamics.support import supporting_wrench
 from torsor.errors import ArgumentError, RobotPhysicsError
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.spatial.transforms import checked_pose
 from torsor.spatial.vectors import cross, dot
 from torsor.tracing import Array, batch_shape, fixed, operands, real, refuse
@@ -32,7 +32,7 @@ def center_of_pressure(
     `ground` is a pose whose xy plane is the ground: the world's, unless it is given. The result is undefined unless the
     normal force is over `threshold`.
     """
-    X_WG, p, f = checked_pose(ground, "ground"), rows_of(points, "points"), rows_of(forces, "forces")
+    X_WG, p, f = checked_pose(ground, "ground"), _rows(points, "points"), _rows(forces, "forces")
     if p.shape[-2] != f.shape[-2]:
         raise ArgumentError(f"There are {p.shape[-2]} points and {f.shape[-2]} forces. Give a force for each point.")
     batch_shape(points=(p, 2), forces=(f, 2))
@@ -58,7 +58,7 @@ def zero_moment_point(
     robot: Robot, q: ArrayLike, v: ArrayLike, a: ArrayLike, *, ground: ArrayLike | None = None
 ) -> Pressure:
     """Where the ground must press for this motion, if nothing else touches the robot. It is undefined in free fall."""
-    X_WG, w = checked_pose(ground, "ground"), checked_robot(robot)._kernels[supporting_wrench](q, v, a)
+    X_WG, w = checked_pose(ground, "ground"), kernels_of(robot)[supporting_wrench](q, v, a)
     torque = w[..., :3] + cross(robot.center_of_mass(q) - X_WG[:3, 3], w[..., 3:])
     return _pressure(torque, w[..., 3:], X_WG, _ROUNDING * robot.mass * float(np.linalg.norm(robot.gravity)))
 
@@ -68,7 +68,7 @@ def capture_point(robot: Robot, q: ArrayLike, v: ArrayLike, *, ground: ArrayLike
 
     It lies under c + ċ/ω, the divergent component of motion, with ω = √(g / height) (Pratt et al. 2006).
     """
-    X_WG, g = checked_pose(ground, "ground"), checked_robot(robot).gravity
+    X_WG, g = checked_pose(ground, "ground"), kernels_of(robot).tree.gravity
     q, v = operands(q=(q, (robot.nq,)), v=(v, (robot.nv,)))
     origin, normal, c = X_WG[:3, 3], X_WG[:3, 2], robot.center_of_mass(q)
     if g @ normal >= 0:
@@ -80,13 +80,7 @@ def capture_point(robot: Robot, q: ArrayLike, v: ArrayLike, *, ground: ArrayLike
     return point
 
 
-def checked_robot(robot: object) -> Robot:
-    if not isinstance(robot, Robot):
-        raise ArgumentError(f"robot must be a Robot, from torsor.load or sim[name].robot, not {type(robot).__name__}.")
-    return robot
-
-
-def rows_of(value: ArrayLike, name: str) -> Array:
+def _rows(value: ArrayLike, name: str) -> Array:
     """(..., n, 3), from that, one vector or an empty list."""
     array = real(value, name)
     return array.reshape(0, 3) if array.shape == (0,) else np.atleast_2d(real(array, name, (3,)))

@@ -8,7 +8,8 @@ The unknowns are x = [a, loads / mass], so that all of them are accelerations:
                 a within what keeps each joint inside its range and under its speed
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,14 +17,14 @@ import numpy as np
 from torsor import tracing
 from torsor.constraints.quadratic import solve_quadratic, solve_unchecked
 from torsor.control.feet import Foot, with_soles
+from torsor.control.pickling import Picklable
 from torsor.control.stance import Footing, cone, footing, load_count
 from torsor.dynamics.composite import mass_matrix
 from torsor.dynamics.energy import reflected, spring_torque
 from torsor.dynamics.newton_euler import inverse_dynamics
-from torsor.dynamics.tree import build_tree
 from torsor.errors import ArgumentError
 from torsor.model.configurations import finite, fitted
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.spatial.vectors import join, symmetric
 from torsor.tracing import Array, refuse
 from torsor.tracing.cache import digest
@@ -53,7 +54,7 @@ class Matrices(NamedTuple):
     upper: Array
 
 
-class Program:
+class Program(Picklable):
     def __init__(self, robot: Robot, feet: Sequence[Foot], friction: Any, ranges: Array | None = None) -> None:
         """`ranges`, (2, nq), stand in for the joints' own."""
         if robot.loops:
@@ -64,7 +65,7 @@ class Program:
         frictions = finite(fitted(friction, "friction", (len(feet),)), "friction")
         if (frictions <= 0).any():
             raise ArgumentError(f"friction must be positive, not {frictions.min():g}.")
-        tree = self.tree = with_soles(build_tree(robot.model), feet)
+        tree = self.tree = with_soles(kernels_of(robot).tree, feet)
         self.robot, self.feet, self._cones = robot, tuple(feet), list(map(cone, feet, frictions))
         self.effort = np.where(tree.actuated, np.minimum(robot.limits.effort, _FREE), 0.0)
         ends = np.cumsum([tree.nv, *map(load_count, feet)]).tolist()
@@ -74,8 +75,11 @@ class Program:
         self._ranges = np.stack(robot.limits[:2]) if ranges is None else ranges
         limits = [array.tolist() for array in (self._ranges, *robot.limits[2:])]
         self.identity = digest(tree.digest, limits, frictions.tolist(), [_numbers(foot) for foot in feet])
-        shapes = {"q": (tree.nq,), "v": (tree.nv,), "normals": (len(feet), 3), "x": (self.size,)}
-        self.command = tracing.kernel(self._command, shapes, identity=digest(self.identity, "command"))
+
+    @cached_property
+    def command(self) -> Callable[..., Any]:
+        shapes = {"q": (self.tree.nq,), "v": (self.tree.nv,), "normals": (len(self.feet), 3), "x": (self.size,)}
+        return tracing.kernel(self._command, shapes, identity=digest(self.identity, "command"))
 
     def build(
         self, q: Array, v: Array, costs: Iterable[Cost], shares: Array, normals: Array, pulls: Array | None = None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from torsor.control.parts import offset, part_of, shapes_of
 from torsor.control.program import Cost
 from torsor.control.stance import frame_motion
 from torsor.dynamics.composite import center_of_mass, centroidal_matrix
@@ -14,11 +15,9 @@ from torsor.dynamics.configurations import difference
 from torsor.dynamics.manipulability import ROWS, Part
 from torsor.dynamics.support import momentum_bias
 from torsor.dynamics.tree import Tree
-from torsor.errors import ArgumentError, quoted, unknown_name
-from torsor.model.configurations import finite, fitted, per_joint
+from torsor.errors import ArgumentError, unknown_name
+from torsor.model.configurations import fitted, nonnegative, per_joint
 from torsor.robot import Robot
-from torsor.spatial import rotation
-from torsor.spatial.vectors import join
 from torsor.tracing import Array, Shape
 
 
@@ -53,10 +52,7 @@ class Task(ABC):
         return fitted(value, name, self._shapes(robot)[1])
 
     def _setting(self, robot: Robot, value: Any, name: str) -> Array:
-        numbers = np.array(finite(self._per_row(robot, value, name), name))
-        if (numbers < 0).any():
-            raise ArgumentError(f"{name} cannot be negative, but is {numbers.min():g}.")
-        return numbers
+        return nonnegative(self._per_row(robot, value, name), name)
 
     def _gains(self, robot: Robot, name: str) -> Array:
         kp = self._setting(robot, self.kp, f"{name}: kp")
@@ -93,7 +89,8 @@ class MomentumTask(Task):
     def _shapes(self, robot: Robot) -> tuple[Shape, Shape]:
         if self.kd is not None:
             raise ArgumentError("A MomentumTask has no kd, since momentum is already a velocity. Its one gain is kp.")
-        return (_count(self.part),), (_count(self.part),)
+        _, rows = shapes_of(self.part)
+        return rows, rows
 
     def _error(self, robot: Robot, tree: Tree, q: Array, v: Array, target: Array) -> Error:
         rows = ROWS[self.part]
@@ -115,21 +112,16 @@ class FrameTask(Task):
     def _shapes(self, robot: Robot) -> tuple[Shape, Shape]:
         if self.frame not in robot.frame_names:
             raise unknown_name("frame", self.frame, robot.frame_names)
-        count = _count(self.part)
-        return {"full": (4, 4), "linear": (3,), "angular": (3, 3)}[self.part], (count,)
+        return shapes_of(self.part)
 
     def _error(self, robot: Robot, tree: Tree, q: Array, v: Array, target: Array) -> Error:
         (X, V, J, bias), rows = frame_motion(tree, q, v, self.frame), ROWS[self.part]
-        if self.part != "linear":
-            rotation.check_rotation(target[:3, :3], f'The attitude that is asked of "{self.frame}"')
-        turn = [] if self.part == "linear" else [rotation.log(target[:3, :3] @ X[:3, :3].T)]
-        shift = [] if self.part == "angular" else [(target[:3, 3] if turn else target) - X[:3, 3]]
-        return Error(join(*turn, *shift), V[rows], J[rows], bias[rows])
+        return Error(offset(part_of(X, self.part), target, self.part, self.frame), V[rows], J[rows], bias[rows])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PostureTask(Task):
-    """Its target is a whole `q`, of which only the actuated joints count.
+    """Its target is a whole `q` or `{joint: position}`, of which only the actuated joints count.
 
     Its settings may be `{joint: value}`, with zero for the joints that are left out.
     """
@@ -144,9 +136,3 @@ class PostureTask(Task):
 
     def _error(self, robot: Robot, tree: Tree, q: Array, v: Array, target: Array) -> Error:
         return Error(difference(tree, q, target), v, np.diag(tree.actuated.astype(float)), np.zeros(tree.nv))
-
-
-def _count(part: str) -> int:
-    if not isinstance(part, str) or part not in ROWS:
-        raise ArgumentError(f"part must be one of {quoted(ROWS)}, not {part!r}.")
-    return 6 if part == "full" else 3

@@ -1,7 +1,7 @@
 """Torques for all of a robot's joints at once, from weighted tasks and what its feet and motors can do."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,14 @@ from numpy.typing import ArrayLike
 
 from torsor import tracing
 from torsor.constraints.quadratic import solve_unchecked
-from torsor.control.balance import checked_robot
 from torsor.control.feet import Feet, Foot, measured
+from torsor.control.pickling import Picklable
 from torsor.control.program import TOLERANCE, Matrices, Program
-from torsor.control.tasks import Task
-from torsor.dynamics.tree import build_tree
+from torsor.control.tasks import PostureTask, Task
 from torsor.errors import ArgumentError, quoted, unknown_name
 from torsor.model.configurations import checked_positions, start_pose
 from torsor.model.coordinates import name_list
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.tracing import Array, real
 from torsor.tracing.cache import digest
 
@@ -67,7 +66,7 @@ class WholeBodyCommand:
         return f"<WholeBodyCommand: {'feasible' if self.is_feasible else 'a fallback from ' + quoted(self.conflict)}>"
 
 
-class WholeBody:
+class WholeBody(Picklable):
     """A quadratic program over accelerations and contact forces, for `tasks` given as `{name: task}`.
 
     `feet` are `Foot`s, or frames whose soles are measured from the collision shapes as the robot stands at `posture`.
@@ -77,26 +76,24 @@ class WholeBody:
     def __init__(
         self, robot: Robot, feet: Feet, tasks: Mapping[str, Task], *, friction: ArrayLike = 0.5, posture: Any = None
     ) -> None:
-        model = checked_robot(robot).model
+        tree, model = kernels_of(robot).tree, robot.model
         if not isinstance(tasks, Mapping) or not all(isinstance(task, Task) for task in tasks.values()):
             raise ArgumentError('tasks must map names to tasks, as {"balance": torsor.control.CenterOfMassTask()}.')
-        q = checked_positions(model, {} if posture is None else posture, "posture", start_pose(model))
-        program = self._program = Program(robot, measured(model, build_tree(model), feet, q), friction)
+        q = self._posture = checked_positions(model, {} if posture is None else posture, "posture", start_pose(model))
+        program = self._program = Program(robot, measured(model, tree, feet, q), friction)
         count, g = len(program.feet), float(np.linalg.norm(robot.gravity))
         self._tasks, self._stances = dict(tasks), dict[tuple[str, ...], Array]()
         self._gains = [task._gains(robot, f'task "{name}"') for name, task in tasks.items()]
         self._places = {name: _FIRST + len(_KINDS) * k for k, name in enumerate(tasks)}
+        self._postures = [name for name, task in tasks.items() if isinstance(task, PostureTask)]
         up = -robot.gravity / g if g else np.array([0.0, 0.0, 1.0])
         self._defaults: list[Any] = [None, None, np.ones(count), np.tile(up, (count, 1))]
-        shapes = {"q": (robot.nq,), "v": (robot.nv,), "stance": (count,), "normals": (count, 3)}
+        self._shapes = {"q": (robot.nq,), "v": (robot.nv,), "stance": (count,), "normals": (count, 3)}
         for name, task in tasks.items():
             target, rate = task._shapes(robot)
             weight = task._setting(robot, task.weight, f'task "{name}": weight')
             self._defaults += [None, np.zeros(rate), np.zeros(rate), weight]
-            shapes |= {f'{kind}["{name}"]': target if kind == "targets" else rate for kind in _KINDS}
-        kinds = [(type(t).__name__, getattr(t, "frame", None), getattr(t, "part", None)) for t in tasks.values()]
-        identity = digest(program.identity, kinds, [gains.tolist() for gains in self._gains])
-        self._kernel = tracing.kernel(self._build, shapes, identity=identity)
+            self._shapes |= {f'{kind}["{name}"]': target if kind == "targets" else rate for kind in _KINDS}
 
     @property
     def feet(self) -> tuple[Foot, ...]:
@@ -107,7 +104,7 @@ class WholeBody:
         self,
         q: ArrayLike,
         v: ArrayLike,
-        targets: Mapping[str, ArrayLike],
+        targets: Mapping[str, Any],
         *,
         velocities: Mapping[str, ArrayLike] | None = None,
         accelerations: Mapping[str, ArrayLike] | None = None,
@@ -140,6 +137,10 @@ class WholeBody:
                     )
         except (KeyError, TypeError, IndexError, AttributeError):
             raise self._misnamed(targets, velocities, accelerations, weights) from None
+        for name in self._postures:
+            if isinstance(target := targets[name], dict):
+                model = self._program.robot.model
+                given[places[name]] = checked_positions(model, target, f'targets["{name}"]', self._posture)
         if stance is not None:
             given[2] = self._shares(name_list(stance, "foot"))
         if normals is not None:
@@ -148,6 +149,12 @@ class WholeBody:
         if matrices[1].ndim > 1:
             raise ArgumentError("A whole-body controller takes one state, and one target for each task, at a time.")
         return WholeBodyCommand(self._program, q, v, given[3], matrices)
+
+    @cached_property
+    def _kernel(self) -> Callable[..., Any]:
+        kinds = [(type(t).__name__, getattr(t, "frame", None), getattr(t, "part", None)) for t in self._tasks.values()]
+        identity = digest(self._program.identity, kinds, [gains.tolist() for gains in self._gains])
+        return tracing.kernel(self._build, self._shapes, identity=identity)
 
     def _build(self, q: Array, v: Array, shares: Array, normals: Array, *goals: Array) -> tuple[Array, ...]:
         robot, tree, costs = self._program.robot, self._program.tree, []

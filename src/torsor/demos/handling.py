@@ -7,7 +7,7 @@ import numpy as np
 
 from torsor.control import ComputedTorque, Grasp, HybridForce, Impedance, OperationalSpace
 from torsor.demos import ARM, GRIPPER
-from torsor.demos.staging import Check, Staged, show
+from torsor.demos.staging import Check, Staged, effort_used, show
 from torsor.geometry import Box, Cylinder, Sphere, TriangleMesh
 from torsor.inertia import mass_properties
 from torsor.planning import minimum_jerk
@@ -35,7 +35,7 @@ def _track() -> Staged:
 
     def judge(run: Recording) -> list[Check]:
         error = np.abs(run["arm"].q - path(run.t[:, None])).max()
-        return [Check("A joint's furthest from its path", error, 1e-4, "rad"), _effort(run, robot)]
+        return [Check("A joint's furthest from its path", error, 1e-4, "rad"), effort_used(run, robot)]
 
     sim["arm"].controller(ComputedTorque(robot, period=sim.dt).as_controller(path))
     return sim, judge
@@ -64,7 +64,7 @@ def _wipe() -> Staged:
         return [
             Check("The force's furthest from 10 N while it slides", 10 * np.abs(pressing - 10).max(), 2, "%"),
             Check("The pad's furthest from its circle", np.linalg.norm(astray, axis=1).max(), 2e-3, "m"),
-            _effort(run, robot),
+            effort_used(run, robot),
         ]
 
     sim = _standing(robot, DOWNWARD, furnish)
@@ -115,7 +115,7 @@ def _grasp() -> Staged:
                 f"How far the box slips at a squeeze of {squeeze:.1f} N", np.ptp(p_HB[:, ::2], axis=0).max(), 1e-5, "m"
             ),
             Check("How far it ends from 0.15 m up", rise - 0.15, 2e-3, "m"),
-            _effort(run, robot),
+            effort_used(run, robot),
         ]
 
     sim = _standing(robot, start, furnish)
@@ -158,7 +158,7 @@ def insertion(offset: Array) -> Staged:
             Check("How far the peg ends from the hole's floor", tip[2] + DEPTH, 1e-5, "m"),
             Check("How far it ends from the hole's axis", np.hypot(*tip[:2]), 1.02 * CLEARANCE / 2, "m"),
             Check("The force on it, at most", np.linalg.norm(run.sensors["peg"], axis=1).max(), 100, "N"),
-            _effort(run, robot),
+            effort_used(run, robot),
         ]
 
     law = Impedance(robot, "tip", stiffness=[20, 20, 20, 800, 800, 3000])
@@ -198,8 +198,3 @@ def _socket(chamfer: float, sides: int = 48) -> TriangleMesh:
     a = np.arange(sides * len(profile)).reshape(sides, -1)
     b, c, d = np.roll(a, -1, 0), np.roll(a, (-1, -1), (0, 1)), np.roll(a, -1, 1)
     return TriangleMesh(vertices.reshape(-1, 3), np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3))
-
-
-def _effort(run: Recording, robot: Robot) -> Check:
-    used = np.abs(run["arm"].applied_torque / robot.limits.effort).max()
-    return Check("The most of its effort limit that a motor uses", 100 * used, 99, "%")

@@ -6,7 +6,7 @@ import numpy as np
 
 from torsor.demos import ARM, BIPED, GRIPPER, QUADRUPED, STANDING, scenes
 from torsor.demos.linkages import four_bar
-from torsor.demos.staging import Check, Staged, show
+from torsor.demos.staging import Check, Staged, effort_used, show
 from torsor.geometry import Box, Sphere
 from torsor.planning import quintic
 from torsor.robot import load
@@ -110,10 +110,9 @@ def _arm() -> Staged:
 
     def judge(run: Recording) -> list[Check]:
         tool, goal = (robot.pose(q, "tool")[:, :3, 3] for q in (run["arm"].q, planned(run.t)[0]))
-        used = np.abs(run["arm"].applied_torque / robot.limits.effort).max()
         return [
             Check("The tool's furthest from its path", np.linalg.norm(tool - goal, axis=1).max(), 1e-4, "m"),
-            Check("The most of its effort limit that a motor uses", 100 * used, 99, "%"),
+            effort_used(run, robot),
         ]
 
     arm.controller(drive)

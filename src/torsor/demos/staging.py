@@ -6,6 +6,7 @@ A show drives itself, by servos and controllers, so it is the same whether it is
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
+from torsor.robot import Robot
 from torsor.simulation.recordings import Recording
 from torsor.simulation.simulation import Simulation
 
@@ -21,6 +22,12 @@ class Check(NamedTuple):
     @property
     def is_met(self) -> bool:
         return bool(abs(self.value) <= self.at_most)
+
+
+def effort_used(run: Recording, robot: Robot) -> Check:
+    """No motor of the "arm" saturates."""
+    used = abs(run["arm"].applied_torque / robot.limits.effort).max()
+    return Check("The most of its effort limit that a motor uses", 100 * used, 99, "%")
 
 
 Staged: TypeAlias = tuple[Simulation, Callable[[Recording], list[Check]]]

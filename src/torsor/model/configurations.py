@@ -55,6 +55,13 @@ def finite(array: Array, name: str) -> Array:
     return array
 
 
+def nonnegative(array: Array, name: str) -> Array:
+    """A copy of finite numbers, none below zero."""
+    if (finite(array, name) < 0).any():
+        raise ArgumentError(f"{name} cannot be negative, but is {array.min():g}.")
+    return np.array(array)
+
+
 def unit_quaternion(quaternion: Array, name: str) -> Array:
     norm = np.linalg.norm(quaternion, axis=-1, keepdims=True)
     if (wrong := ~(np.abs(norm - 1) <= _UNIT)).any():

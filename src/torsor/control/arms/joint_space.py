@@ -1,5 +1,6 @@
 """Laws that speak of joints alone."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,8 @@ class ComputedTorque(Law):
         """(nv,), within the effort limits. `target` is a `q`, which is at rest unless its rates are given."""
         velocity = self._still if velocity is None else velocity
         acceleration = self._still if acceleration is None else acceleration
-        torque: Array = self._kernel(q, v, self._positions(target, "target"), velocity, acceleration)
+        target = self._positions(target, "target") if isinstance(target, Mapping) else target
+        torque: Array = self._kernel(q, v, target, velocity, acceleration)
         return torque
 
     def as_controller(self, target: Any) -> Controller:
@@ -76,7 +78,8 @@ class ComputedTorque(Law):
         if isinstance(target, Trajectory):
             motion: Motion = target.sample
         else:
-            motion = motion_of(timed(self._positions(target, "target"), "target", shape), shape, self._robot.difference)
+            path = target if callable(target) else timed(self._positions(target, "target"), "target", shape)
+            motion = motion_of(path, shape, self._robot.difference)
 
         def torque(t: Any, q: Any, v: Any) -> Array:
             now = motion(t)
@@ -89,7 +92,8 @@ class ComputedTorque(Law):
         return {"q": position, "v": rate, "target": position, "velocity": rate, "acceleration": rate}
 
     def _torque(self, q: Array, v: Array, target: Array, velocity: Array, acceleration: Array) -> Array:
-        a = acceleration + self._kp * self._robot.difference(q, target) + self._kd * (velocity - v)
+        feedback = self._kp * self._robot.difference(q, target) + self._kd * (velocity - v)
+        a, urge = acceleration + feedback, feedback / np.maximum(self._kd, 1.0)
         if self._lead:
             q, v = self._robot.integrate(q, self._lead * v), v + self._lead * a
-        return self._command(q, self._robot.inverse_dynamics(q, v, a), -self._passive(q, v))
+        return self._command(q, self._robot.inverse_dynamics(q, v, a), -self._passive(q, v, urge))

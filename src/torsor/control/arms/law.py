@@ -2,41 +2,34 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from torsor.control.pickling import Picklable
 from torsor.dynamics.energy import reflected, spring_torque
-from torsor.dynamics.tree import build_tree
 from torsor.errors import ArgumentError, quoted
-from torsor.model.configurations import checked_positions, finite, per_joint, start_pose
-from torsor.robot import Robot
+from torsor.model.configurations import checked_positions, nonnegative, per_joint, start_pose
+from torsor.robot import Robot, kernels_of
 from torsor.tracing import Array, Shape
 from torsor.tracing.compiled import Kernel
 
 _CREEP = 0.01  # In rad/s or m/s. Dry friction is made up for in proportion below it, so a joint at rest does not buzz.
 
 
-class Law(ABC):
+class Law(Picklable, ABC):
     """It never changes, keeps nothing from one call to the next, and pickles."""
 
     def __init__(self, robot: Robot) -> None:
-        kind = type(self).__name__
-        if not isinstance(robot, Robot):
-            raise ArgumentError(f"{kind} takes a Robot, as sim[name].robot is, not {type(robot).__name__}.")
+        kind, self._robot, self._tree = type(self).__name__, robot, kernels_of(robot).tree
         if robot.floating:
             raise ArgumentError(f'{kind} is for a fixed base, but "{robot.name}" floats. Use a WholeBody for it.')
-        self._robot, self._tree = robot, build_tree(robot.model)
         if not robot.nv:
             raise ArgumentError(f'"{robot.name}" has no joint to control.')
         if self._tree.actuated.sum() < robot.degrees_of_freedom:
             passive = [joint for joint in robot.joint_names if joint not in robot.actuated]
             raise ArgumentError(f"{kind} needs a motor for each freedom. Lock or actuate {quoted(passive)}.")
         self._weightless, self._still = robot.place(gravity=(0, 0, 0)), np.zeros(robot.nv)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not isinstance(value, Kernel)}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self._robot.name!r}>"
@@ -57,9 +50,13 @@ class Law(ABC):
     def _kernel(self) -> Kernel:
         return Kernel(self._torque, shapes=self._shapes())
 
-    def _passive(self, q: Array, v: Array) -> Array:
-        """What springs, damping and dry friction put on the joints."""
-        sliding = np.clip(v / _CREEP, -1, 1)
+    def _passive(self, q: Array, v: Array, urge: Array | float = 0.0) -> Array:
+        """What springs, damping and dry friction put on the joints.
+
+        Dry friction is that of the velocity v + `urge` that feedback is bringing about. By v alone, a joint would
+        stick wherever the feedback's torque is less than its friction, which on a light wrist is far from the target.
+        """
+        sliding = np.clip((v + urge) / _CREEP, -1, 1)
         drag = reflected(self._tree, "damping") * v + reflected(self._tree, "friction") * sliding
         torque: Array = spring_torque(self._tree, q) - drag
         return torque
@@ -81,13 +78,6 @@ class Law(ABC):
         given = {} if value is None else value
         return nonnegative(per_joint(self._robot.model, given, name, default + self._still), name)
 
-    def _positions(self, value: Any, name: str) -> Any:
+    def _positions(self, value: Any, name: str) -> Array:
         """A `q`. Joints that `{joint: position}` leaves out are where a simulation starts."""
-        model = self._robot.model
-        return checked_positions(model, value, name, start_pose(model)) if isinstance(value, Mapping) else value
-
-
-def nonnegative(numbers: Array, name: str) -> Array:
-    if (finite(numbers, name) < 0).any():
-        raise ArgumentError(f"{name} cannot be negative, but is {numbers.min():g}.")
-    return np.array(numbers)
+        return checked_positions(self._robot.model, value, name, start_pose(self._robot.model))

@@ -41,6 +41,9 @@ class OperationalSpace(ToolLaw):
     def _gains(self, tool: Tool) -> tuple[Array, Array]:
         return tool.inertia * self._kp, tool.inertia * self._kd
 
+    def _urge(self, q: Array, feedback: Array) -> Array:
+        return self._response(q, feedback) / max(float(self._kd.max()), 1.0)
+
 
 class Impedance(ToolLaw):
     """Ties a frame to its target by a spring and a damper. It keeps its own inertia, and so needs no force sensor.

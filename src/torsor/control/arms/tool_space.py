@@ -9,21 +9,20 @@ from numpy.typing import ArrayLike
 
 from torsor.control.arms.apparent import apparent_inertia, least_mobility
 from torsor.control.arms.following import Controller, Motion, as_controller, is_compilable, motion_of, of_time, timed
-from torsor.control.arms.law import Law, nonnegative
+from torsor.control.arms.law import Law
+from torsor.control.parts import offset, part_of, shapes_of
 from torsor.dynamics.kinematics import Axes
 from torsor.dynamics.manipulability import ROWS, Part
-from torsor.errors import ArgumentError, quoted
-from torsor.model.configurations import checked_positions, fitted, start_pose
+from torsor.errors import ArgumentError
+from torsor.model.configurations import fitted, nonnegative, start_pose
 from torsor.planning.timing.trajectories import Trajectory
 from torsor.robot import Robot
 from torsor.spatial import rotation
 from torsor.spatial.transforms import checked_pose
-from torsor.spatial.vectors import join
 from torsor.tracing import Array, Shape
 
 POSTURE_KP = 25.0
 _SINGULAR_KD = 100.0  # In 1/s, on motion that the tool no longer feels. It calms an arm that is pulled straight.
-_TARGETS = {"full": (4, 4), "linear": (3,), "angular": (3, 3)}
 
 
 class Tool(NamedTuple):
@@ -46,15 +45,13 @@ class ToolLaw(Law):
         self, robot: Robot, frame: str, part: Part, axes: Axes, posture: Any, posture_kp: Any, posture_kd: Any
     ) -> None:
         super().__init__(robot)
-        for name, value, valid in (("part", part, ROWS), ("axes", axes, ("world", "local"))):
-            if not isinstance(value, str) or value not in valid:
-                raise ArgumentError(f"{name} must be one of {quoted(valid)}, not {value!r}.")
         if not isinstance(frame, str):
             raise ArgumentError(f"A tool is given by the name of one frame, not by {frame!r}.")
-        self._frame, self._part, self._rows, self._is_local = frame, part, ROWS[part], axes == "local"
-        start = start_pose(robot.model)
-        self._least, self._nothing = least_mobility(self._tree, start, frame)[self._rows], np.zeros(6)[self._rows]
-        self._posture = None if posture is None else checked_positions(robot.model, posture, "posture", start)
+        self._target_shape, rate_shape = shapes_of(part)
+        self._frame, self._part, self._rows, self._is_local = frame, part, ROWS[part], rotation.is_local(axes)
+        self._least = least_mobility(self._tree, start_pose(robot.model), frame)[self._rows]
+        self._nothing = np.zeros(rate_shape)
+        self._posture = None if posture is None else self._positions(posture, "posture")
         self._posture_kp = self._joint_gains(posture_kp, "posture_kp", POSTURE_KP)
         self._posture_kd = self._joint_gains(posture_kd, "posture_kd", 2 * np.sqrt(self._posture_kp))
 
@@ -92,7 +89,7 @@ class ToolLaw(Law):
         """The matrices that take the tool's offset from its target, and its lack of speed, to a wrench."""
 
     def _shapes(self) -> dict[str, Shape]:
-        state = {"q": (self._robot.nq,), "v": (self._robot.nv,), "target": _TARGETS[self._part]}
+        state = {"q": (self._robot.nq,), "v": (self._robot.nv,), "target": self._target_shape}
         return {**state, **dict.fromkeys(("velocity", "acceleration", "wrench"), self._nothing.shape)}
 
     def _torque(self, q: Array, v: Array, target: Array, velocity: Array, acceleration: Array, wrench: Array) -> Array:
@@ -103,13 +100,18 @@ class ToolLaw(Law):
         if robot.loops:  # They allow only a part of the posture's acceleration.
             a = robot.forward_dynamics(q, v, motion)
         lacking = tool.turn @ (acceleration - robot.acceleration(q, v, a, self._frame)[self._rows])
-        offset = tool.turn @ self._difference(self._part_of(robot.pose(q, self._frame)), target)
+        error = tool.turn @ self._difference(part_of(robot.pose(q, self._frame), self._part), target)
         K, D = self._gains(tool)
-        F = tool.inertia @ lacking + D @ (tool.turn @ velocity - tool.J @ v) - wrench
+        drag = D @ (tool.turn @ velocity - tool.J @ v)
         # A far target's pull is scaled to the motors' limits. It keeps its direction, and cannot drown the damping.
-        pull = (K @ offset) @ tool.J
+        pull = (K @ error) @ tool.J
         pull = pull / np.maximum(np.max(abs(pull) * (self._tree.actuated / robot.limits.effort)), 1)
-        return self._command(q, motion, pull + F @ tool.J - self._passive(q, v))
+        F, urge = tool.inertia @ lacking + drag - wrench, self._urge(q, pull + drag @ tool.J)
+        return self._command(q, motion, pull + F @ tool.J - self._passive(q, v, urge))
+
+    def _urge(self, q: Array, feedback: Array) -> Array | float:
+        """The velocity that this torque is about to add. A law that yields has none, or friction would count twice."""
+        return 0.0
 
     def _tool(self, q: Array) -> Tool:
         R_FW = self._robot.pose(q, self._frame)[:3, :3].T if self._is_local else np.eye(3)
@@ -117,22 +119,15 @@ class ToolLaw(Law):
         J = turn @ self._robot.jacobian(q, self._frame)[self._rows]
         return Tool(turn, J, *apparent_inertia(J @ self._response(q, J).T, self._least))
 
-    def _part_of(self, X: Array) -> Array:
-        return {"full": X, "linear": X[:3, 3], "angular": X[:3, :3]}[self._part]
-
     def _difference(self, start: Array, end: Array) -> Array:
-        """From one target to another, in the world's axes."""
-        if self._part == "linear":
-            return end - start
-        turn = rotation.log(end[:3, :3] @ start[:3, :3].T)
-        return turn if self._part == "angular" else join(turn, end[:3, 3] - start[:3, 3])
+        return offset(start, end, self._part, self._frame)
 
     def _row_gains(self, value: Any, name: str) -> Array:
         return nonnegative(fitted(value, name, self._nothing.shape), name)
 
     def _plan(self, target: Any, wrench: Any, *, is_compiled: bool) -> tuple[Motion, Callable[[Any], Any]]:
         """The target's motion and the wrench, as functions of a time that is traced, or else of numbers."""
-        shape = _TARGETS[self._part]
+        shape = self._target_shape
         load = timed(self._nothing if wrench is None else wrench, "wrench", self._nothing.shape)
         if isinstance(target, Trajectory):
             return self._sampled(target), load if is_compiled else of_time(load)
@@ -151,6 +146,6 @@ class ToolLaw(Law):
         def motion(t: Any) -> tuple[Array, Array, Array]:
             q, v, a = trajectory.sample(t)
             X, V, A = robot.pose(q, frame), robot.velocity(q, v, frame), robot.acceleration(q, v, a, frame)
-            return (X if self._part == "full" else X[..., :3, :3]), V[..., self._rows], A[..., self._rows]
+            return part_of(X, self._part), V[..., self._rows], A[..., self._rows]
 
         return trajectory.sample if self._part == "linear" else motion

@@ -2,25 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor import tracing
-from torsor.control.balance import checked_robot
 from torsor.control.feet import Feet, Foot, listed, sole_frame
 from torsor.control.gaits.pattern import Layout, Pattern, shortened
 from torsor.control.gaits.schedule import Memory
 from torsor.control.gaits.stature import Stature, stature
 from torsor.control.gaits.tick import UP, tick, yaw_of
+from torsor.control.pickling import Picklable
 from torsor.control.program import Program
 from torsor.control.whole_body import WholeBodyCommand
 from torsor.dynamics.kinematics import frame_poses
 from torsor.errors import ArgumentError
 from torsor.model.configurations import fitted
 from torsor.records import read_only
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.spatial import rotation
 from torsor.tracing import Array, fixed, operands, positive, real, refuse
 from torsor.tracing.cache import digest
@@ -39,7 +40,7 @@ class GaitPlan(NamedTuple):
     has_fallen: Array  # Once it has, the torque is zero.
 
 
-class Gait(ABC):
+class Gait(Picklable, ABC):
     """What a trot and a walk share: all but which feet step together, and their proportions."""
 
     command: WholeBodyCommand | None = None
@@ -67,7 +68,7 @@ class Gait(ABC):
         the robot stands, and steps only to catch itself. `posture` is a whole `q`, or `{joint: position}`: if that
         names no joint of a leg, the legs are bent for it. `step_time` and `step_height` follow from the robot's size.
         """
-        name, given, g = type(self).__name__, listed(feet), checked_robot(robot).gravity
+        name, given, g = type(self).__name__, listed(feet), kernels_of(robot).tree.gravity
         if not robot.floating:
             raise ArgumentError(f'A {name} needs a base that floats. Load "{robot.name}" with floating=True.')
         if len(given) != self._FEET:
@@ -82,9 +83,7 @@ class Gait(ABC):
         self._program = Program(robot, built.feet, friction, built.ranges)
         self._normals = np.tile(UP, (self._FEET, 1))
         self._size = sum(int(np.prod(shape)) for shape in Memory.shapes(self._FEET))
-        shapes = {"t": (), "q": (robot.nq,), "v": (robot.nv,), "velocity": (3,), "state": (self._size,)}
-        identity = digest(self._program.identity, name, built.posture.tolist(), times, lift)
-        self._kernel = tracing.kernel(self._tick, shapes, identity=identity)
+        self._identity = digest(self._program.identity, name, built.posture.tolist(), times, lift)
 
     @property
     def velocity(self) -> Array | Callable[[float], ArrayLike]:
@@ -153,12 +152,16 @@ class Gait(ABC):
 
     def _first(self, t: Array, q: Array) -> Array:
         X = frame_poses(self._program.tree, q, frames=[sole_frame(foot) for foot in self.feet])
-        ground, heading = (
-            (X[:, 2, 3] - [foot.radius for foot in self.feet]).min(),
-            yaw_of(rotation.from_quaternion(q[3:7])),
-        )
+        ground = (X[:, 2, 3] - [foot.radius for foot in self.feet]).min()
+        heading = yaw_of(rotation.from_quaternion(q[3:7]))
         blank = Memory.unpacked(np.zeros(self._size), self._FEET)
         return blank._replace(time=t, ground=ground, heading=heading, pace=np.ones(())).packed()
+
+    @cached_property
+    def _kernel(self) -> Callable[..., Any]:
+        tree = self._program.tree
+        shapes = {"t": (), "q": (tree.nq,), "v": (tree.nv,), "velocity": (3,), "state": (self._size,)}
+        return tracing.kernel(self._tick, shapes, identity=self._identity)
 
     def _tick(self, t: Array, q: Array, v: Array, velocity: Array, state: Array) -> tuple[Array, ...]:
         refuse(~np.isfinite(t + state.sum()), ArgumentError("t and state must be finite."))

@@ -9,12 +9,12 @@ import numpy as np
 from torsor.control.feet import Feet, Foot, frame_of, listed, measured, sole_frame, with_soles
 from torsor.dynamics.composite import center_of_mass
 from torsor.dynamics.kinematics import frame_poses, joint_poses, world_poses
-from torsor.dynamics.tree import Body, Tree, build_tree
+from torsor.dynamics.tree import Body, Tree
 from torsor.errors import ArgumentError, quoted
 from torsor.model.configurations import checked_positions
 from torsor.model.parts import Frame
 from torsor.planning import inverse_kinematics
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.tracing import Array
 
 _UNEVEN = 0.02  # Of a leg's length: how far the feet may be from one level, or from where they were asked to be.
@@ -38,7 +38,7 @@ class Stature(NamedTuple):
 
 def stature(robot: Robot, feet: Feet, posture: Any, bend: float) -> Stature:
     """A whole `q` stands as it is. So do `{joint: position}`, but that legs which it leaves out are bent."""
-    tree, given = build_tree(robot.model), listed(feet)
+    tree, given = kernels_of(robot).tree, listed(feet)
     chains = _chains(tree, [frame_of(foot) for foot in given])
     legs = np.isin(np.arange(tree.nv), [j for chain in chains for i in chain for j in range(tree.nv)[tree.bodies[i].v]])
     named = {} if posture is None else posture

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor.collision.results import Contacts
-from torsor.control.arms.law import nonnegative
 from torsor.control.grasps.cones import Cones
 from torsor.control.grasps.quality import largest_ball
 from torsor.errors import ArgumentError, RobotPhysicsError, suggestion
 from torsor.limits import MAX_GRASP_CONTACTS
-from torsor.model.configurations import finite, fitted
+from torsor.model.configurations import finite, fitted, nonnegative
 from torsor.records import read_only
 from torsor.simulation.observing import ContactForces
 from torsor.spatial.vectors import across, dot, join, skew
