@@ -5,7 +5,7 @@ import numpy as np
 import pinocchio as pin
 
 import torsor as ts
-from benchmarks.timing import by_turns, verdict
+from benchmarks.timing import call_by_call, verdict
 from benchmarks.walkers import BIPEDS, FRICTION
 from torsor.control import program
 from torsor.control.stance import cone
@@ -124,7 +124,7 @@ def main() -> None:
         "Pinocchio, NumPy and DAQP": "theirs.solve(pq, pv, targets)",
         "A tick of Walk": "gait(0.0, q, v, state)",
     }
-    ours, solver, _, theirs, _ = times = by_turns(list(statements.values()), prepare(), split=40)
+    ours, solver, _, theirs, _ = times = call_by_call(list(statements.values()), prepare())
     print("\nA whole-body step for G1")
     for label, seconds in zip(statements, times, strict=True):
         print(f"{label:34}{seconds * 1e6:7.1f} µs")

@@ -393,7 +393,7 @@ def test_torques_keep_to_their_limits_and_a_nan_is_not_hidden():
         (lambda: ComputedTorque(ts.load(ts.demos.QUADRUPED, floating=True)), "fixed base"),
         (lambda: ComputedTorque(ARM, kp=-1), "kp cannot be negative"),
         (lambda: ComputedTorque(ARM, kp={"elbo": 1}), '"elbow"'),
-        (lambda: ComputedTorque(ARM).as_controller(np.zeros(5)), r"target must have shape \(6,\)"),
+        (lambda: ComputedTorque(ARM).as_controller(np.zeros(5)), r"target must .* shape \(6,\)"),
         (lambda: ComputedTorque(ARM).as_controller(lambda t: t)(0.0, BENT, BENT), r"path must give .* \(6,\)"),
         (lambda: OperationalSpace(ARM, "tol"), '"tool"'),
         (lambda: OperationalSpace(ARM, "base"), "No joint moves"),
