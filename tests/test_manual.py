@@ -34,12 +34,12 @@ def test_every_public_name_is_in_the_manual():
     packages += (ts.realtime, ts.learning)
     packages += (ts.planning, ts.planning.costs, ts.control)
     names = {name for package in packages for name in package.__all__}
-    names |= set(ts.control.__all__) | {n for n in dir(ts.control.Walk) + dir(ts.control.WholeBody) if n[0] != "_"}
     names |= {
         name
         for kind in (
             ts.Robot,
             ts.RobotBuilder,
+            *(getattr(ts.control, name) for name in ts.control.__all__),
             ts.World,
             ts.collision.Checker,
             ts.Simulation,

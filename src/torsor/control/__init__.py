@@ -3,39 +3,29 @@
 from torsor.control.arms.force import HybridForce
 from torsor.control.arms.joint_space import ComputedTorque, GravityCompensation
 from torsor.control.arms.motion import Impedance, OperationalSpace
-from torsor.control.balance import (
-    Pressure,
-    capture_point,
-    center_of_pressure,
-    plate_center_of_pressure,
-    zero_moment_point,
-)
+from torsor.control.balance import capture_point, center_of_pressure, plate_center_of_pressure, zero_moment_point
 from torsor.control.feet import Foot
-from torsor.control.gaits.gait import GaitPlan, Trot, Walk
-from torsor.control.grasps.grasp import Grasp, Hold
+from torsor.control.gaits.gait import Trot, Walk
+from torsor.control.grasps.grasp import Grasp
 from torsor.control.polygons import support_margin, support_polygon
 from torsor.control.tasks import CenterOfMassTask, FrameTask, MomentumTask, PostureTask
-from torsor.control.whole_body import WholeBody, WholeBodyCommand
+from torsor.control.whole_body import WholeBody
 
 __all__ = [
     "CenterOfMassTask",
     "ComputedTorque",
     "Foot",
     "FrameTask",
-    "GaitPlan",
     "Grasp",
     "GravityCompensation",
-    "Hold",
     "HybridForce",
     "Impedance",
     "MomentumTask",
     "OperationalSpace",
     "PostureTask",
-    "Pressure",
     "Trot",
     "Walk",
     "WholeBody",
-    "WholeBodyCommand",
     "capture_point",
     "center_of_pressure",
     "plate_center_of_pressure",
