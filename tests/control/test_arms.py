@@ -294,8 +294,10 @@ def test_the_correction_does_not_wind_up_in_the_air():
 
 def test_a_peg_enters_its_hole_from_2_mm_off():
     sim, judge = insertion(0.002 * np.array([np.cos(4.4), np.sin(4.4), 0]))  # The demo comes from the other side.
-    checks = judge(sim.rollout(steps=3000))
-    assert [check for check in checks if not check.is_met] == []
+    run = sim.rollout(steps=3000)
+    assert [check for check in judge(run) if not check.is_met] == []
+    jolts = np.linalg.norm(np.diff(run.sensors["peg"], 2, axis=0), axis=1) > 2
+    assert jolts.sum() < 20  # It meets the chamfer, the wall and the floor, and does not catch on the chamfer's edge.
 
 
 def test_a_peg_that_misses_the_chamfer_stays_out():

@@ -48,8 +48,8 @@ def demo(
         raise unknown_name("demo", name, SHOWS)
     if not views:
         options.refuse_given(address, "--host and --port are for --view.")
-    drawings.check(())
     folder = None if name is None and out is None else _made(_FOLDER if out is None else out)
+    drawings.check(())  # They may be in that folder.
 
     def write(recording: Recording) -> dict[str, str]:
         return _write(recording, None if folder is None else folder / (name or _WATCHED), drawings)

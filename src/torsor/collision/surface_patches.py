@@ -23,6 +23,7 @@ NO_ROOM = -1
 _ONE_PATCH = 0.9999  # Points whose normals have this cosine or more are reduced together.
 _FLUSH = 1e-6  # The slope below which the surface does not rise.
 _ON_FACE = 1e-4  # The sine below which a normal is the triangle's own.
+_PASSING = 0.95  # The cosine with the face below which a gap is that of a form passing by, as a peg does a chamfer.
 _BURIED_MARGIN = 0.05  # Of the reach of a form that was lifted out.
 _GRAZING = 10.0  # A point that is this many times deeper than the triangle reaches is under a ledge, not on it.
 
@@ -124,11 +125,9 @@ def _of_triangle(
     is_outward = surface.behind == SHEET or found.normal @ triangle.normal > -_FLUSH
     if is_tilted and is_outward and _falls_away(surface, surface.rings[3 * index :], found):
         return patch_around(triangle, b, X_AB, found, margin, out)[0]
-    return (
-        _on_face(triangle, b, X_AB, face, _GRAZING * min(found.distance, 0.0) - tolerance, margin, out)
-        if can_push
-        else 0
-    )
+    if not can_push or (found.distance > 0 and found.normal @ face < _PASSING):
+        return 0
+    return _on_face(triangle, b, X_AB, face, _GRAZING * min(found.distance, 0.0) - tolerance, margin, out)
 
 
 @compiled
