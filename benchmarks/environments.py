@@ -20,8 +20,8 @@ from benchmarks import to_mujoco
 from benchmarks.timing import verdict
 from torsor.learning.tasks import quadruped
 
-WORLDS = 1024
-ROUNDS, ROUND_SECONDS = 9, 0.25
+WORLDS = 4096
+ROUNDS, ROUND_SECONDS = 7, 0.5
 
 
 class InMujoco(MujocoEnv):
@@ -74,7 +74,7 @@ def _rates(rivals) -> list[float]:
     rng = np.random.default_rng(0)
 
     def rate(envs, seconds):
-        actions = rng.uniform(-1, 1, (min(2**16 // envs.num_envs, 1000), envs.num_envs, 12)).astype(np.float32)
+        actions = rng.uniform(-1, 1, (min(2**17 // envs.num_envs, 1000), envs.num_envs, 12)).astype(np.float32)
         steps, began = 0, time.perf_counter()
         while (spent := time.perf_counter() - began) < seconds:
             envs.step(actions[steps % len(actions)])

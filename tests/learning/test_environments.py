@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import gymnasium
+import mujoco
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
@@ -13,13 +14,14 @@ from gymnasium.wrappers.vector import RecordEpisodeStatistics
 import torsor as ts
 from benchmarks.environments import InMujoco
 from torsor.learning import ArmPush, ArmReach, CartPole, Env, QuadrupedVelocity, Task, Uniform, VectorEnv
-from torsor.learning.tasks import TASKS
+from torsor.learning.registry import TASKS
 
 
 class Puck(Task):
     """It always starts alike, so any two vector environments of it must agree."""
 
     action_size, dt, frame_skip, max_episode_steps = 1, 0.01, 10, 7
+    force = 10.0
 
     def build(self):
         world = ts.World(gravity=(0, 0, 0))
@@ -28,8 +30,6 @@ class Puck(Task):
 
     def act(self, sim, actions):
         sim["puck"].wrenches = {"puck": self.force * actions * np.eye(6)[3]}
-
-    force = 10.0
 
     def observe(self, sim):
         return np.column_stack([sim["puck"].q[:, 0], sim.time])
@@ -71,6 +71,15 @@ def test_episodes_end_and_begin_as_under_gymnasiums_own_vector_environment(mode)
             assert np.array_equal(*(envs.reset(options={"reset_mask": ended})[0] for envs in pair))
         endings += np.sum(ours[2:], axis=1)
     assert endings.min() >= 3
+
+
+def test_the_action_after_an_episodes_end_is_not_looked_at():
+    envs = VectorEnv(Puck(), 2, max_episode_steps=1)
+    first = envs.reset()[0]
+    envs.step(np.ones((2, 1)))
+    observations, *rest, _ = envs.step(np.full((2, 1), np.nan))
+    assert np.array_equal(observations, first)
+    assert not np.any(rest)
 
 
 def test_a_seed_gives_the_same_bits_after_any_past_and_on_any_threads():
@@ -166,6 +175,7 @@ def test_the_quadruped_stands_when_left_alone_and_ends_its_episode_when_it_is_ov
 
 def test_the_benchmarks_peer_has_the_same_task():
     ours, theirs = Env(QuadrupedVelocity(), randomize=False), InMujoco()
+    theirs.model.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST  # Its default is faster, but the knees ring.
     ours.reset(seed=0), theirs.reset(seed=0)
     ours.task.commands[0] = theirs.command = np.array([0.2, -0.1, 0.1])
     ours.sim["dog"].q = q = np.concatenate([[0, 0, 2, 0.96, 0, 0.28, 0], theirs.init_qpos[7:]])  # In the air.
@@ -175,9 +185,9 @@ def test_the_benchmarks_peer_has_the_same_task():
     (seen, reward, *_), (wanted, due, *_) = (env.step(np.linspace(-0.02, 0.02, 12)) for env in (ours, theirs))
     assert ours.sim.time[0] == pytest.approx(theirs.data.time)
     rates = [3, 4, 5, *range(24, 36)]  # The two integrate a servo differently.
-    assert np.linalg.norm((seen - wanted)[rates]) < 0.2 * np.linalg.norm(wanted[rates])
+    assert np.linalg.norm((seen - wanted)[rates]) < 0.1 * np.linalg.norm(wanted[rates])
     assert np.allclose(np.delete(seen - wanted, rates), 0, atol=0.005)
-    assert reward == pytest.approx(due, abs=0.01)
+    assert reward == pytest.approx(due, abs=0.002)
     assert reward > 0.5
 
 
@@ -186,10 +196,22 @@ def test_mistakes_are_explained():
         def reward(self, sim, actions):
             return 1.0
 
-    env, envs, flat = Env(Puck()), VectorEnv(Puck(), 2), VectorEnv(Flat(), 2)
+    class Spoilt(Puck):
+        def reward(self, sim, actions):
+            return [0.0, np.nan]
+
+    class Thin(Puck):
+        def observe(self, sim):
+            return sim.time
+
+    class Blind(Puck):
+        def observe(self, sim):
+            return [[0.0], [0.0], [np.nan]]
+
+    env, envs, flat, spoilt = Env(Puck()), *(VectorEnv(kind(), 2) for kind in (Puck, Flat, Spoilt))
     with pytest.raises(gymnasium.error.ResetNeeded):
         env.step([0.0])
-    env.reset(), envs.reset(), flat.reset()
+    env.reset(), envs.reset(), flat.reset(), spoilt.reset()
     for call, message in (
         (lambda: Env(Puck), "instance of a Task"),
         (lambda: VectorEnv(Puck(), 0), "num_envs"),
@@ -200,6 +222,10 @@ def test_mistakes_are_explained():
         (lambda: envs.step([[0.0], [np.nan]]), "environment 1 has a NaN"),
         (lambda: envs.reset(seed=[1, 2]), "for them all"),
         (lambda: flat.step(np.zeros((2, 1))), "Flat.reward must give a row for each world"),
+        (lambda: spoilt.step(np.zeros((2, 1))), "Spoilt.reward gave for environment 1 has a NaN"),
+        (lambda: VectorEnv(Blind(), 3), "Blind.observe gave for environment 2 has a NaN"),
+        (lambda: VectorEnv(Thin(), 3), r"Thin.observe must give an array of shape \(3, n\)"),
+        (lambda: envs.reset(options={"reset_mask": [0, 1]}), "must be 2 booleans"),
     ):
         with pytest.raises(ts.ArgumentError, match=message):
             call()

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import torsor as ts
+from tests.logs import arms, noisy, torques, wave
 from torsor.learning import LogUniform, Normal, Pushes, QuadrupedVelocity, Randomizer, Uniform
 from torsor.tracing.llvm import routine
 
@@ -188,6 +189,30 @@ def test_a_lone_world_moves_as_the_robot_that_was_drawn():
     )
 
 
+def test_draws_from_an_identification_move_as_its_log_does_and_differ_by_its_uncertainty():
+    (robot, real), motion = arms(), wave(np.arange(2000) / 100, seed=1)
+    fit = ts.identification.identify(robot, *motion, noisy(torques(real, *motion)))
+    world, q, v = ts.World(), *(rows[700] for rows in motion[:2])
+    world.add_robot("arm", robot, q=q)
+    sim = ts.Simulation(world, dt=1e-6, worlds=300)
+    drawn = Randomizer(sim, {"arm": fit}).draw()
+    for ours, its in (("hand.mass", "hand.mass"), ("elbow.dry_friction", "elbow.friction")):
+        assert np.array_equal(drawn[f"arm::{ours}"], sim.get(f"arm::{ours}"))
+        assert sim.get(f"arm::{ours}").std() == pytest.approx(fit.uncertainty[its], rel=0.25)
+    sim["arm"].v = v
+    sim.step()
+    wanted = real.forward_dynamics(q, v, real.passive_torque(q, v))
+    misses = np.linalg.norm((sim["arm"].v - v) / 1e-6 - wanted, axis=1)
+    assert misses.max() < 0.1 * np.linalg.norm(robot.forward_dynamics(q, v, robot.passive_torque(q, v)) - wanted)
+    with pytest.raises(ts.ArgumentError, match="Simulate the robot that it gives"):
+        Randomizer(dogs(2), {"dog": fit})
+
+
+def test_a_factor_leaves_a_joint_with_no_limit_as_it_is():
+    Randomizer(sim := slider(2), {"robot.effort": Uniform(0, 0, operation="scale")}).draw()
+    assert np.all(sim.get("robot.effort") == np.inf)
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -202,6 +227,9 @@ def test_a_lone_world_moves_as_the_robot_that_was_drawn():
         (lambda: {"dog::base.inertia": Uniform(0.1, 0.2)}, "only factors"),
         (lambda: {"dog::base.inertia": lambda rng, I: I * np.diag([1, 1, 5])}, "No body has"),
         (lambda: {"dog.kp": Uniform([1, 2], [3, 4])}, r"shape \(18,\)"),
+        (lambda: {"dog.kp": lambda rng, kp: kp - 50}, "cannot be negative"),
+        (lambda: {"gravity": Uniform(9, 10)}, "is a vector"),
+        (lambda: {"dog.kp": Uniform}, "such as Uniform"),
         (lambda: {"dog.kp": (1, 2)}, "such as Uniform"),
         (lambda: {"dog.kp": Uniform(2, 1)}, "Swap them"),
         (lambda: {"dog.kp": LogUniform(0, 1)}, "above zero"),

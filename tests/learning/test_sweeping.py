@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import itertools
 import multiprocessing
@@ -111,17 +112,25 @@ def test_a_folder_is_not_resumed_by_another_sweep(tmp_path):
     assert sweep(scaled(2), {"x": [1, 2]}, folder=tmp_path) == sweep(scaled(2), [{"x": 1}, {"x": 2}], folder=tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for function, values, message in (
-        (scaled(3), [1, 2], "function"),
-        (counted, [1, 2], "function"),
-        (scaled(2), [2, 1], "cases differ"),
-        (scaled(2), [1, 2, 3], "number of cases"),
+        (scaled(3), [1, 2], "another function"),
+        (counted, [1, 2], "another function"),
+        (scaled(2), [2, 1], "another sweep: its cases differ"),
+        (scaled(2), [1, 2, 3], "another sweep.*number of cases"),
     ):
-        with pytest.raises(ts.ArgumentError, match=f"another sweep.*{message}"):
+        with pytest.raises(ts.ArgumentError, match=message):
             sweep(function, {"x": values}, folder=tmp_path)
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
     (tmp_path / "sweep.npz").unlink()
     with pytest.raises(ts.ArgumentError, match="to say whose"):
         sweep(scaled(2), {"x": [1, 2]}, folder=tmp_path)
+
+
+def test_a_changed_setting_or_inner_function_of_a_script_is_not_given_the_old_results(tmp_path):
+    script = "log = []\nK = {}\ndef inner(x): return x {} K\ndef f(x): log.append(x); return [inner(k) for k in [x]]"
+    for k, sign, is_same in ((2, "*", True), (2, "*", True), (3, "*", False), (2, "+", False)):
+        exec(script.format(k, sign), names := {})
+        with contextlib.nullcontext() if is_same else pytest.raises(ts.ArgumentError, match="mended=True"):
+            assert sweep(names["f"], {"x": [5]}, folder=tmp_path) == sweep(names["f"], {"x": [5]}, folder=tmp_path)
 
 
 def test_a_fingerprint_follows_a_robots_numbers_and_not_its_use():
@@ -133,27 +142,31 @@ def test_a_fingerprint_follows_a_robots_numbers_and_not_its_use():
 
 
 def test_a_folder_of_format_version_1_still_resumes_and_a_later_one_is_refused(tmp_path):
+    """It has a hash of the source of `all_kinds`, which must stay as it is."""
     folder, shares = shutil.copytree(Path(__file__).with_name("stored") / "sweep-1", tmp_path / "sweep"), []
-    results = sweep(sweeps.all_kinds, {"n": [1, 2, 3]}, folder=folder, name="all kinds", progress=shares.append)
+    results = sweep(sweeps.all_kinds, {"n": [1, 2, 3]}, folder=folder, progress=shares.append)
     assert shares == [1.0]
     assert repr(results) == repr([sweeps.all_kinds(n) for n in (1, 2, 3)])
     with np.load(folder / "sweep.npz", allow_pickle=False) as stored:
         later = dict(stored) | {"version": 2}
     np.savez(folder / "sweep.npz", **later)
     with pytest.raises(ts.ModelError, match="Upgrade"):
-        sweep(sweeps.all_kinds, {"n": [1, 2, 3]}, folder=folder, name="all kinds")
+        sweep(sweeps.all_kinds, {"n": [1, 2, 3]}, folder=folder)
 
 
-def test_an_error_names_its_case_and_a_mended_function_goes_on_under_the_same_name(tmp_path):
+def test_an_error_names_its_case_and_a_mended_function_goes_on_from_there(tmp_path):
     with ThreadPoolExecutor(1) as one, pytest.raises(ZeroDivisionError, match="case 3 of the sweep"):
-        sweep(lambda x: 6 // (3 - x), {"x": range(100)}, folder=tmp_path, name="shares", executor=one)
-    assert sweep(lambda x: None, {"x": range(100)}, folder=tmp_path, name="shares")[:4] == [2, 3, 6, None]
+        sweep(lambda x: 6 // (3 - x), {"x": range(10)}, folder=tmp_path, executor=one)
+    for mended in (True, False):
+        assert sweep(dict, {"x": range(10)}, folder=tmp_path, mended=mended)[:4] == [2, 3, 6, {"x": 3}]
 
 
 def test_a_process_pool_that_loses_workers_loses_no_result(tmp_path):
     function = functools.partial(sweeps.square, dies=(3, 11), marks=tmp_path)
     with ProcessPoolExecutor(2, SPAWN, initializer=sweeps.greet, initargs=("hello",)) as pool:
         assert sweep(function, {"x": range(16)}, executor=pool) == [(x * x, "hello") for x in range(16)]
+        with pytest.raises(ts.ArgumentError, match="top of a module"):
+            sweep(lambda x: x, {"x": [1]}, executor=pool)
     assert len(list(tmp_path.iterdir())) == 2
 
 
@@ -201,6 +214,7 @@ def test_dask_gives_the_local_bits_though_a_worker_is_killed(tmp_path):
             assert {int(mark.name.partition("-")[2]) for mark in marks.iterdir()} == set(workers)
             assert len(list(marks.iterdir())) > 12  # The block that was lost ran again.
             assert sweep(os.getpid, [{}], executor=cluster.scheduler_address)[0] in workers
+            assert sweep(dict, [case := {"key": (abs, -1), "pure": [(len, "ab")]}], executor=client) == [case]
         finally:
             for worker in workers.values():
                 worker.kill()
@@ -216,6 +230,7 @@ def test_dask_gives_the_local_bits_though_a_worker_is_killed(tmp_path):
         ({"cases": {"x": range(10**4), "y": range(10**4)}}, "may have 1,000,000 cases"),
         ({"executor": ProcessPoolExecutor}, "must be a concurrent.futures.Executor"),
         ({"function": lambda x: object()}, "case 0 has a object, which a sweep's folder cannot keep"),
+        ({"progress": True}, "progress must be a function"),
         ({"folder": __file__}, "cannot be a sweep's folder"),
     ],
 )

@@ -7,7 +7,7 @@ from torsor.errors import TorsorError as _TorsorError
 from torsor.learning.distributions import LogUniform, Normal, Uniform
 from torsor.learning.pushes import Pushes
 from torsor.learning.randomizing import Randomizer
-from torsor.learning.rolling_out import Rollouts, rollouts
+from torsor.learning.rolling_out import rollouts
 from torsor.learning.sweeping import sweep
 from torsor.learning.task import Task
 from torsor.learning.tasks import ArmPush, ArmReach, CartPole, QuadrupedVelocity
@@ -22,7 +22,6 @@ __all__ = [
     "Pushes",
     "QuadrupedVelocity",
     "Randomizer",
-    "Rollouts",
     "Task",
     "Uniform",
     "VectorEnv",

@@ -1,5 +1,6 @@
 """Hands cases to workers until each has a result, whichever workers are lost on the way."""
 
+import functools
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import BrokenExecutor, Future
@@ -56,9 +57,10 @@ class Dispatch:
             self._workers.replace(self._broken)
             self._broken = None
         while self._waiting and self._broken is None and self._error is None and self._has_room(self._waiting[0]):
-            index = self._waiting[0]
+            # It goes as one object, since Dask has keywords of its own, and looks for calls to make inside arguments.
+            call = functools.partial(self._function, **self._cases[self._waiting[0]])
             try:
-                future = self._workers.executor.submit(_call, self._function, self._cases[index])
+                future = self._workers.executor.submit(call)
             except BrokenExecutor as error:
                 self._broken = error
             else:
@@ -92,8 +94,3 @@ class Dispatch:
     def _cancel(futures: Iterable[Future[Any]]) -> None:
         for future in list(futures):
             future.cancel()
-
-
-def _call(function: Callable[..., Any], case: Mapping[str, Any]) -> Any:
-    """Some executors take options of their own among `submit`'s keywords."""
-    return function(**case)

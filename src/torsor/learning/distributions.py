@@ -96,4 +96,6 @@ def applied(distribution: Distribution, share: Array, nominal: Array) -> Array:
     draw: Array = distribution._quantile(share)
     if distribution.operation == "set":
         return draw
-    return nominal * draw if distribution.operation == "scale" else nominal + draw
+    if distribution.operation == "add":
+        return nominal + draw
+    return nominal * np.where(np.isinf(nominal), 1.0, draw)  # What has no limit keeps none, even at a factor of 0.

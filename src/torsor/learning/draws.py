@@ -1,4 +1,7 @@
-"""Turns one entry of a randomisation into a function that draws its parameters, once it is sure that they can be."""
+"""Turns one entry of a randomisation into a function that draws its parameters, once it is sure that they can be.
+
+What a draw gives is set with no further check. A range is checked once, at its ends, and anything else at each draw.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeAlias, runtime_checkable
@@ -30,14 +33,14 @@ def from_distribution(states: States, pattern: str, distribution: Distribution) 
     nominal = _nominal(states, pattern)
     if distribution.operation == "scale" and not any(values.any() for values in nominal.values()):
         raise ArgumentError(f'"{pattern}" is zero, so no factor can change it. Set it first, or draw it outright.')
+    if pattern == "gravity" and distribution.operation == "set" and not np.ndim(distribution._quantile(np.array(0.0))):
+        raise ArgumentError('"gravity" is a vector. Give three numbers for each bound, or use operation="scale".')
     if pattern.endswith(".inertia"):
         return _inertias(pattern, nominal, distribution)
     for name, values in nominal.items():
         for end in (0.0, 1.0):
             fitted(distribution._quantile(np.array(end)), f'The range of "{name}"', values.shape[1:])
-            extreme, label = applied(distribution, np.full(values.shape, end), values), f"A draw of {name}"
-            parameters.check(parameters.find(states, name).field, label, extreme, states.layout.dt)
-            _check_mass(name, extreme, values)
+            _check(states, name, applied(distribution, np.full(values.shape, end), values), values)
     kept = {name: mask for name in nominal if (mask := _floating(states, name)).any() and not mask.all()}
 
     def draw(rng: np.random.Generator, worlds: Array) -> dict[str, Array]:
@@ -54,12 +57,8 @@ def from_function(states: States, pattern: str, function: Custom) -> Draw:
     def draw(rng: np.random.Generator, worlds: Array) -> dict[str, Array]:
         drawn = {}
         for name, values in nominal.items():
-            drawn[name] = new = fitted(function(rng, values[worlds]), f'The draw of "{name}"', values[worlds].shape)
-            _check_mass(name, new, values[worlds])
-            if name.endswith(".inertia"):
-                moments = np.linalg.eigvalsh(new)
-                if (moments[:, 2] * (1 - _ROUNDING) > moments[:, 0] + moments[:, 1]).any():
-                    raise ArgumentError(f'A draw of "{name}" has one moment above the sum of the others. No body has.')
+            drawn[name] = fitted(function(rng, values[worlds]), f'The draw of "{name}"', values[worlds].shape)
+            _check(states, name, drawn[name], values[worlds])
         return drawn
 
     return draw
@@ -72,6 +71,10 @@ def from_uncertainty(states: States, robot: str, source: Uncertain) -> Draw:
         raise ArgumentError(f'An identification goes by the name of its robot, such as {names[:1]}, not "{robot}".')
     model, places = states.layout.units[robot].robot, {}
     for own in source.sample(np.random.default_rng(0), 1):
+        if own not in model.parameters:
+            raise ArgumentError(
+                f'The identification has "{own}", and "{robot}" does not. Simulate the robot that it gives, its .robot.'
+            )
         part, _, field = own.rpartition(".")
         nominal, name = model.parameters[own], f"{robot}{SEPARATOR}{part}.{field.replace('friction', 'dry_friction')}"
         if field in parameters.OF_MASS:
@@ -82,7 +85,10 @@ def from_uncertainty(states: States, robot: str, source: Uncertain) -> Draw:
 
     def draw(rng: np.random.Generator, worlds: Array) -> dict[str, Array]:
         sample = source.sample(rng, len(worlds))
-        return {name: sample[own] + added[worlds] for own, (name, added) in places.items()}
+        drawn = {name: sample[own] + added[worlds] for own, (name, added) in places.items()}
+        for name, rows in drawn.items():
+            parameters.check(parameters.find(states, name).field, f"A draw of {name}", rows, states.layout.dt)
+        return drawn
 
     return draw
 
@@ -105,9 +111,15 @@ def _floating(states: States, name: str) -> Array:
     return np.isin(3 * where[0] + where[1] - unit.v.start, [first + k for _, first in unit.floating for k in range(6)])
 
 
-def _check_mass(name: str, new: Array, nominal: Array) -> None:
-    if name.endswith(".mass") and (new[nominal > 0] <= 0).any():
+def _check(states: States, name: str, new: Array, nominal: Array) -> None:
+    field = parameters.find(states, name).field
+    parameters.check(field, f"A draw of {name}", new, states.layout.dt)
+    if field == "mass" and (new[nominal > 0] <= 0).any():
         raise ArgumentError(f"A draw of {name} must be above zero, and may be {new.min():g}. Narrow its range.")
+    if field == "inertia":
+        moments = np.linalg.eigvalsh(new)
+        if (moments[:, 2] * (1 - _ROUNDING) > moments[:, 0] + moments[:, 1]).any():
+            raise ArgumentError(f'A draw of "{name}" has one moment above the sum of the others. No body has.')
 
 
 def _shares(rng: np.random.Generator, distribution: Distribution, count: int) -> Callable[[tuple[int, ...]], Array]:

@@ -109,9 +109,11 @@ class VectorEnv(_Running, gymnasium.vector.VectorEnv[Array, ArrayLike, Array]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         """One seed is for them all. `options={"reset_mask": mask}` leaves the others as they are."""
         super().reset(seed=None if seed is None else whole_number(seed, "seed, which is for them all,", 0, 2**128))
-        worlds = self.sim._states.chosen((options or {}).get("reset_mask"))
-        self._episodes.reset(worlds if worlds is None or len(worlds) < self.num_envs else None, self.np_random)
-        self._ended[slice(None) if worlds is None else worlds], self._is_reset = False, True
+        mask = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        if mask.dtype != bool or mask.shape != (self.num_envs,):
+            raise ArgumentError(f'"reset_mask" must be {self.num_envs:,} booleans, one for each environment.')
+        self._episodes.reset(None if mask.all() else np.flatnonzero(mask), self.np_random)
+        self._ended, self._is_reset = self._ended & ~mask, True
         return self._episodes.observe(), {}
 
     def step(self, actions: ArrayLike) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
@@ -120,10 +122,9 @@ class VectorEnv(_Running, gymnasium.vector.VectorEnv[Array, ArrayLike, Array]):
             raise gymnasium.error.ResetNeeded(_NOT_RESET)
         if len(stale) and mode == AutoresetMode.DISABLED:
             raise gymnasium.error.ResetNeeded(f'Environment {stale[0]} has ended. Reset it, with a "reset_mask".')
-        rewards, terminated, truncated, failed = episodes.step(actions)
-        if len(stale):  # These took a step too, which is dropped: that costs less than leaving them out.
+        rewards, terminated, truncated, failed = episodes.step(actions, idle=stale)
+        if len(stale):
             episodes.reset(stale, self.np_random)
-            rewards[stale], terminated[stale], truncated[stale], failed[stale] = 0.0, False, False, False
         self._ended, observations, info = terminated | truncated, episodes.observe(), dict[str, Any]()
         for world in np.flatnonzero(failed).tolist():
             info = self._add_info(info, {"failure": self.sim.failures[world]}, world)

@@ -8,7 +8,7 @@ import numpy as np
 from torsor.errors import ArgumentError
 from torsor.learning.randomizing import Randomizer, Ranges
 from torsor.learning.task import Task
-from torsor.simulation.simulation import Simulation, whole_number
+from torsor.simulation.simulation import Simulation, runner_of, whole_number
 from torsor.tracing import Array, real
 
 LARGEST = float(np.finfo(np.float32).max)
@@ -32,12 +32,14 @@ class Episodes:
         self._steps = np.zeros(count, int)
 
         self.reset(None, np.random.default_rng(0))  # So that it compiles now, and there is something to observe.
-        self.observation_size = (np.shape(task.observe(sim)) or (1,))[-1]
+        if len(shape := np.shape(task.observe(sim))) != 2:
+            raise ArgumentError(f"{self._kind}.observe must give an array of shape ({count}, n), not {shape}.")
+        self.observation_size = shape[1]
         self.observe()
 
     def reset(self, worlds: Array | None, rng: np.random.Generator) -> None:
         """With all of them, whatever follows depends on `rng` alone, the sensors' noise included."""
-        states, chosen = self.sim._states, np.arange(self.count) if worlds is None else worlds
+        states, chosen = runner_of(self.sim).states, np.arange(self.count) if worlds is None else worlds
         self.sim.restore(self._start, worlds=worlds)
         if worlds is None:
             states.seed(rng.integers(2**63))
@@ -46,27 +48,31 @@ class Episodes:
         states.assigned.update(chosen.tolist())  # Their first readings are taken again, with their own noise.
         self._steps[chosen] = 0
 
-    def step(self, actions: Any) -> tuple[Array, Array, Array, Array]:
-        """The rewards, and which worlds terminated, were truncated and diverged. One that diverged has terminated."""
+    def step(self, actions: Any, *, idle: Array | None = None) -> tuple[Array, Array, Array, Array]:
+        """The rewards, and which worlds terminated, were truncated and diverged. One that diverged has terminated.
+
+        The worlds with the numbers in `idle` have ended: their actions are not looked at, and their results are zero.
+        """
         task, sim, actions = self.task, self.sim, real(actions, "actions")
         if actions.shape != (self.count, self.action_size):
             raise ArgumentError(f"actions must have shape {(self.count, self.action_size)}, not {actions.shape}.")
-        if np.isnan(actions).any():
-            raise ArgumentError(f"The action of environment {np.isnan(actions).any(axis=1).argmax()} has a NaN.")
-        actions = np.clip(actions.astype(float), -1.0, 1.0)
+        is_live = np.ones(self.count, bool)
+        is_live[[] if idle is None else idle] = False  # They take the steps too, which costs less than to pick others.
+        actions = np.where(is_live[:, None], np.clip(actions.astype(float), -1.0, 1.0), 0.0)
+        _refuse_nan(actions, "The action")
         task.act(sim, actions)
         sim.step(self._skip)
         self._steps += 1
-        rewards, failed = self._rows("reward", task.reward(sim, actions)).astype(float), np.array(sim.failed)
-        return rewards, self._rows("terminated", task.terminated(sim)).astype(bool) | failed, self._is_late(), failed
+        rewards = np.where(is_live, self._rows("reward", task.reward(sim, actions)).astype(float), 0.0)
+        _refuse_nan(rewards, f"What {self._kind}.reward gave")
+        terminated = self._rows("terminated", task.terminated(sim)).astype(bool) | sim.failed
+        return rewards, terminated & is_live, (self._steps >= self.limit) & is_live, sim.failed & is_live
 
     def observe(self) -> Array:
         """As float32. A range sensor that sees nothing reads the largest of those."""
         rows = self._rows("observe", self.task.observe(self.sim), self.observation_size)
+        _refuse_nan(rows, f"What {self._kind}.observe gave")
         return np.clip(rows, -LARGEST, LARGEST).astype(np.float32)
-
-    def _is_late(self) -> Array:
-        return self._steps >= self.limit
 
     def _rows(self, method: str, result: Any, *shape: int) -> Array:
         if np.shape(result) != (self.count, *shape):
@@ -75,3 +81,9 @@ class Episodes:
                 f"not {np.shape(result)}."
             )
         return np.asarray(result)
+
+
+def _refuse_nan(rows: Array, what: str) -> None:
+    """One would spoil a policy's weights, and show only long after."""
+    if (is_nan := np.isnan(rows)).any():
+        raise ArgumentError(f"{what} for environment {np.argwhere(is_nan)[0, 0]} has a NaN.")

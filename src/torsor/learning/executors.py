@@ -1,7 +1,9 @@
 """Where a sweep's cases run, and what takes the place of a pool that has lost a process."""
 
 import contextlib
+import pickle
 import sys
+from collections.abc import Callable
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any, Self
 
@@ -34,6 +36,15 @@ class Workers(contextlib.ExitStack):
         is_pool = isinstance(given, ThreadPoolExecutor | ProcessPoolExecutor)
         self.room: int = _QUEUED_A_WORKER * getattr(given, "_max_workers", _QUEUED) if is_pool else _QUEUED
         return self
+
+    def check(self, function: Callable[..., Any]) -> None:
+        try:
+            if isinstance(self.executor, ProcessPoolExecutor):
+                pickle.dumps(function)
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise ArgumentError(
+                f"The function cannot be sent to another process ({error}). Define it with def at the top of a module."
+            ) from None
 
     def replace(self, error: BaseException) -> None:
         """A process pool that has lost one process is of no more use. The new one has the same settings."""

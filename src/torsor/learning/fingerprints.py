@@ -2,12 +2,13 @@
 
 import contextlib
 import dataclasses
+import dis
 import functools
 import hashlib
 import inspect
 import os
 import types
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class Fingerprints:
         return type(value).__name__, self(state[:2]), [self(list(items or ())) for items in state[2:4]]
 
     def _function(self, function: types.FunctionType) -> Any:
-        """Its source where there is one, since bytecode changes with Python's version. Globals are not followed."""
+        """Its source where there is one, since bytecode changes with Python's version."""
         code, captured = function.__code__, []
         try:
             text = inspect.getsource(function)
@@ -67,4 +68,23 @@ class Fingerprints:
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):  # It has no value yet.
                 captured.append(cell.cell_contents)
-        return function.__name__, text, self([function.__defaults__, function.__kwdefaults__, captured])
+        read = {
+            name: value for name in _globals_read(code) if _counts(value := function.__globals__.get(name), function)
+        }
+        return function.__name__, text, self([function.__defaults__, function.__kwdefaults__, captured, read])
+
+
+def _globals_read(code: types.CodeType) -> list[str]:
+    def names(code: types.CodeType) -> Iterator[str]:
+        yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+        for inner in code.co_consts:
+            yield from names(inner) if isinstance(inner, types.CodeType) else ()
+
+    return sorted(set(names(code)))
+
+
+def _counts(value: Any, reader: types.FunctionType) -> bool:
+    """A global list, dictionary or set may be a log or a cache, and another module's function is that library's."""
+    if isinstance(value, types.FunctionType):
+        return value.__globals__ is reader.__globals__
+    return value is not None and not isinstance(value, list | dict | set)

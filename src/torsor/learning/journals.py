@@ -14,19 +14,15 @@ from torsor.tracing import Array
 from torsor.tracing.cache import digest
 
 VERSION = 1
-_DIFFERENCES = {
-    "count": "it has another number of cases",
-    "cases": "its cases differ",
-    "function": "its name, or else its function's source or captured values, differ",
-}
+_DIFFERENCES = {"count": "it has another number of cases", "cases": "its cases differ"}
 
 
 class Journal:
-    def __init__(self, folder: str | os.PathLike[str], *, function: str, cases: str, count: int) -> None:
-        """The first two are fingerprints."""
+    def __init__(self, folder: str | os.PathLike[str], *, function: str, cases: str, count: int, mended: bool) -> None:
+        """`function` and `cases` are fingerprints."""
         self._folder, self._count = Path(file_name(folder)), count
         header, file = {"function": function, "cases": cases, "count": count}, self._folder / "sweep.npz"
-        self._identity = digest(function, cases, count)
+        self._identity = digest(cases, count)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
         except (OSError, ValueError) as error:
@@ -41,6 +37,13 @@ class Journal:
                 raise ArgumentError(
                     f"{self._folder} holds another sweep: {difference}. Use another folder, or delete this one."
                 )
+        if stored.get("function") != function:
+            if not mended:
+                raise ArgumentError(
+                    f"{self._folder} holds the results of another function: its source, or a value that it reads, "
+                    "differs. Use another folder, or pass mended=True to keep those results and go on."
+                )
+            write_archive(file, "sweep", VERSION, header, {})
 
     def finished(self) -> Iterator[tuple[int, Any]]:
         """A result that is damaged or another's is passed over, so its case runs again."""

@@ -11,7 +11,7 @@ from torsor.model.configurations import finite, fitted
 from torsor.model.scene import SEPARATOR, owners
 from torsor.records import Record
 from torsor.simulation.runner import Callback
-from torsor.simulation.simulation import Simulation
+from torsor.simulation.simulation import Simulation, runner_of
 from torsor.tracing import positive
 
 
@@ -44,17 +44,19 @@ class Pusher:
         if field != "push":
             raise ArgumentError(f'Pushes go by a name such as "dog.push" or "dog::base.push", not "{name}".')
         thing = next((owner for owner in (site, *owners(site)) if owner in sim), site)
-        self._sim, self._handle, self._name, self._pushes = sim, sim[thing], name, pushes
+        self._runner, self._handle, self._name, self._pushes = runner_of(sim), sim[thing], name, pushes
         self._frame = None if site == thing else site.removeprefix(thing + SEPARATOR)
         self._handle.push(np.zeros(6), pushes.seconds, frame=self._frame, worlds=[])  # Raises if none can be given.
 
     def start(self, rng: np.random.Generator) -> None:
-        period = max(round(self._pushes.seconds / self._sim.dt), 1)
-        call = functools.partial(self._push, rng, period * self._sim.dt)
-        self._sim._runner.callbacks[Pusher, self._name] = Callback(call, period)
+        dt = self._runner.states.layout.dt
+        period = max(round(self._pushes.seconds / dt), 1)
+        self._runner.callbacks[Pusher, self._name] = Callback(functools.partial(self._push, rng, period * dt), period)
 
     def _push(self, rng: np.random.Generator, slot: float) -> None:
-        pushes, count = self._pushes, self._sim._states.count
+        pushes, count = self._pushes, self._runner.states.count
         if (struck := rng.random(count) < slot / pushes.interval).any():
-            wrenches = rng.uniform(-1, 1, (*self._sim._batch, 6)) * np.append(pushes.torque, pushes.force)
+            wrenches = rng.uniform(-1, 1, (count, 6) if self._runner.is_batch else 6) * np.append(
+                pushes.torque, pushes.force
+            )
             self._handle.push(wrenches, pushes.seconds, frame=self._frame, worlds=struck)

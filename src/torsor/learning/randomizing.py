@@ -11,7 +11,7 @@ from torsor.learning import draws
 from torsor.learning.distributions import Distribution
 from torsor.learning.pushes import Pusher, Pushes
 from torsor.simulation import parameters
-from torsor.simulation.simulation import Simulation, whole_number
+from torsor.simulation.simulation import Simulation, runner_of, whole_number
 from torsor.tracing import Array
 
 Ranges: TypeAlias = Mapping[str, Distribution | Pushes | draws.Uncertain | draws.Custom]
@@ -30,7 +30,8 @@ class Randomizer:
             raise ArgumentError(f"A Randomizer is for a Simulation, not a {type(sim).__name__}.")
         if not isinstance(ranges, Mapping) or not all(isinstance(name, str) for name in ranges):
             raise ArgumentError('Give the ranges by name, as {"ground.friction": Uniform(0.4, 1.0)}.')
-        self._sim, self._rng, states = sim, _generator(seed), sim._states
+        self._runner, self._rng = runner_of(sim), _generator(seed)
+        states = self._runner.states
         self._draws: list[tuple[draws.Draw, bool]] = []  # And whether its inertias are for the nominal masses.
         self._pushers: list[Pusher] = []
         for name, source in ranges.items():
@@ -40,7 +41,7 @@ class Randomizer:
                 self._draws.append((draws.from_distribution(states, name, source), True))
             elif isinstance(source, draws.Uncertain):
                 self._draws.append((draws.from_uncertainty(states, name, source), False))
-            elif callable(source):
+            elif callable(source) and not isinstance(source, type):
                 self._draws.append((draws.from_function(states, name, source), False))
             else:
                 raise ArgumentError(
@@ -54,8 +55,8 @@ class Randomizer:
 
         It gives them by name, with a row for each of those worlds from the lowest up. `seed` starts the draws anew.
         """
-        states, chosen = self._sim._states, self._sim._states.chosen(worlds)
-        chosen = np.arange(states.count) if chosen is None else np.unique(chosen)
+        states = self._runner.states
+        chosen = np.arange(states.count) if (given := states.chosen(worlds)) is None else np.unique(given)
         self._rng = self._rng if seed is None else _generator(seed)
         values, settled = dict[str, Array](), dict[str, bool]()
         for draw, is_for_nominal in self._draws if len(chosen) else ():
@@ -67,11 +68,10 @@ class Randomizer:
                 link = self._links[chosen, parameters.find(states, name).where[0]]
                 density = np.divide(values[name], link["mass"], out=np.ones(len(chosen)), where=link["mass"] > 0)
                 values[inertia] = density[:, None, None] * values.get(inertia, link["inertia"])
-        values = values if self._sim._batch else {name: rows[0] for name, rows in values.items()}
-        self._sim.set(values, worlds=chosen)
+        parameters.put(states, values, chosen)
         for pusher in self._pushers:
             pusher.start(self._rng)
-        return values
+        return values if self._runner.is_batch else {name: rows[0] for name, rows in values.items()}
 
 
 def _generator(seed: Seed) -> np.random.Generator:

@@ -6,7 +6,10 @@ from typing import Any
 import gymnasium
 
 from torsor.learning.environments import Env, VectorEnv
-from torsor.learning.tasks import TASKS
+from torsor.learning.task import Task
+from torsor.learning.tasks import ArmPush, ArmReach, CartPole, QuadrupedVelocity
+
+TASKS: dict[str, type[Task]] = {kind.__name__: kind for kind in (CartPole, ArmReach, ArmPush, QuadrupedVelocity)}
 
 
 class NamedEnv(Env):

@@ -11,8 +11,7 @@ from torsor.errors import ArgumentError
 from torsor.learning.randomizing import Randomizer, Ranges
 from torsor.learning.sweeping import sweep
 from torsor.limits import MAX_RECORDED_NUMBERS, MAX_WORLDS
-from torsor.simulation.properties import Properties
-from torsor.simulation.recordings import Recording, Track
+from torsor.simulation.recordings import Recording, put_together, taken_apart
 from torsor.simulation.simulation import Simulation, whole_number
 from torsor.simulation.world import World
 from torsor.tracing import Array, real
@@ -52,6 +51,8 @@ def rollouts(
         raise ArgumentError(f"Rollouts are of a World, not a {type(world).__name__}.")
     if not isinstance(controls, Mapping | None):
         raise ArgumentError('Say what the controls are, as {"robot.torque": rows}.')
+    if not (prepare is None or callable(prepare)):
+        raise ArgumentError(f"prepare must be a function of a simulation, not {prepare!r}.")
     count, size = whole_number(worlds, "worlds", 1, MAX_WORLDS), whole_number(block, "block", 1)
     rows = {name: real(given, name) for name, given in (controls or {}).items()}
     for name, array in rows.items():
@@ -68,11 +69,11 @@ def rollouts(
         }
         for first in range(0, count, size)
     ]
-    blocks = sweep(_block, cases, executor=executor, folder=folder, name="torsor rollouts", progress=progress)
+    # The cases hold all that the user gave. An edit to Torsor's own function does not make it another sweep.
+    blocks = sweep(_block, cases, executor=executor, folder=folder, mended=True, progress=progress)
 
-    t, tracks, sensors, properties, parameters = _joined([each["arrays"] for each in blocks])
-    tracks = {name: Track(*track) for name, track in tracks.items()}
-    recording = Recording(t, tracks, sensors, blocks[0]["labels"], world.scene, Properties(*properties))
+    arrays, parameters = (_joined([each[part] for each in blocks]) for part in ("arrays", "parameters"))
+    recording = put_together(blocks[0]["labels"], arrays, world.scene)
     failures = {k * size + own: why for k, each in enumerate(blocks) for own, why in each["failures"].items()}
     return Rollouts(recording, parameters, failures)
 
@@ -94,21 +95,14 @@ def _block(
     if prepare is not None:
         prepare(sim)
     parameters = Randomizer(sim, ranges, seed=rng).draw()
-    run = sim.rollout(controls, **timing)
-    if (numbers := total * sum(array[0].size for _, array in run._columns())) > MAX_RECORDED_NUMBERS:
+    labels, arrays = taken_apart(sim.rollout(controls, **timing))
+    if (numbers := total * sum(array[0].size for array in arrays.values())) > MAX_RECORDED_NUMBERS:
         raise ArgumentError(
             f"The rollouts would record {numbers:,} numbers, and the limit is {MAX_RECORDED_NUMBERS:,}. Record fewer "
             "rows with every=, or sweep a function that returns only what is wanted."
         )
-    tracks = {name: list(run[name]) for name in run.names}
-    arrays = [run.t, tracks, dict(run.sensors), list(run._properties), parameters]
-    return {"arrays": arrays, "labels": run._labels, "failures": sim.failures}
+    return {"labels": labels, "arrays": arrays, "parameters": parameters, "failures": sim.failures}
 
 
-def _joined(parts: list[Any]) -> Any:
-    """Like lists and dictionaries of arrays, as one with those arrays end to end."""
-    if isinstance(parts[0], dict):
-        return {key: _joined([part[key] for part in parts]) for key in parts[0]}
-    if isinstance(parts[0], list):
-        return [_joined(list(alike)) for alike in zip(*parts, strict=True)]
-    return np.concatenate(parts)
+def _joined(parts: list[dict[str, Array]]) -> dict[str, Array]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

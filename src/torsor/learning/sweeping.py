@@ -22,23 +22,24 @@ def sweep(
     *,
     executor: Any = None,
     folder: str | os.PathLike[str] | None = None,
-    name: str | None = None,
+    mended: bool = False,
     progress: Callable[[float], None] | None = None,
 ) -> list[Result]:
     """`function(**case)` for each case, in order. `{argument: values}` is every combination, the last changing fastest.
 
     `executor` is any of `concurrent.futures`, a Dask `Client` or a scheduler's address, and by default local threads.
-    With a `folder`, each result is kept as it comes, and the same sweep run again does only the rest. A `name` stands
-    for the function in deciding what is the same sweep. `progress` is called with the share that is done.
+    With a `folder`, each result is kept as it comes, and the same sweep run again does only the rest. With `mended`,
+    it does so even if the function has changed. `progress` is called with the share that is done.
     """
     if not callable(function):
         raise ArgumentError(f"A sweep is of a function, not a {type(function).__name__}.")
+    if not (progress is None or callable(progress)):
+        raise ArgumentError(f"progress must be a function of the share that is done, such as print, not {progress!r}.")
     listed, results, journal = _listed(cases), dict[int, Result](), None
     if folder is not None:
         of = Fingerprints()
         sorted_cases = [sorted(case.items()) for case in listed]
-        identity = of(function if name is None else name)
-        journal = Journal(folder, function=identity, cases=of(sorted_cases), count=len(listed))
+        journal = Journal(folder, function=of(function), cases=of(sorted_cases), count=len(listed), mended=mended)
         results |= journal.finished()
 
     def keep(index: int, result: Result) -> None:
@@ -50,6 +51,7 @@ def sweep(
 
     if rest := {index: case for index, case in enumerate(listed) if index not in results}:
         with Workers(executor) as workers:
+            workers.check(function)
             Dispatch(workers, function, rest, keep).run()
     return [results[index] for index in range(len(listed))]
 

@@ -45,9 +45,17 @@ def assign(states: States, name: str, values: Any, worlds: Array, batch: Shape) 
 def assign_all(states: States, values: Mapping[str, Any], worlds: Array, batch: Shape) -> None:
     """Values are for the worlds with these indices, or else for the whole batch, of which those take theirs.
 
-    All are set or none. The time grows with those worlds alone, and each robot's inertias are merged once.
+    All are set or none.
     """
-    changes = [(find(states, name), _numbers(states, name, given, worlds, batch)) for name, given in values.items()]
+    put(states, {name: _numbers(states, name, given, worlds, batch) for name, given in values.items()}, worlds)
+
+
+def put(states: States, values: Mapping[str, Array], worlds: Array) -> None:
+    """Values that are known to pass `check`, with a row for each of these worlds.
+
+    The time grows with those worlds alone, and each robot's inertias are merged once.
+    """
+    changes = [(find(states, name), numbers) for name, numbers in values.items()]
     weighed = dict.fromkeys(p.unit for p, _ in changes if p.field in OF_MASS and p.unit is not None)
     for robot in (unit for unit in weighed if not unit.is_varied):
         robot.is_varied = True

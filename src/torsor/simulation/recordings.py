@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,21 +72,12 @@ class Recording:
         save(self, file_name(path))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: str | os.PathLike[str]) -> "Recording":
         from torsor.model.packing import unpacked
 
         labels, arrays = read_archive(path, "recording", VERSION)
         try:
-            tracks = {
-                name: Track(*(arrays[f"{field}{k}"] for field in Track._fields))
-                for k, name in enumerate(labels["things"])
-            }
-            sensors = {name: arrays[f"sensor{k}"] for k, name in enumerate(labels["sensors"])}
-            scene, properties = (
-                unpacked(labels.pop("scene"), arrays),
-                Properties(*(arrays[f] for f in Properties._fields)),
-            )
-            recording = cls(arrays["t"], tracks, sensors, labels, scene, properties)
+            recording = put_together(labels, arrays, unpacked(labels.pop("scene"), arrays))
             recording._check()
         except KeyError as error:
             fault = f"it has no {error}"
@@ -155,6 +146,22 @@ def with_scene(recording: Recording, scene: Scene) -> Recording:
     return other
 
 
+def taken_apart(recording: Recording) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Its labels, and all its arrays by the names that its file has for them."""
+    tracks = enumerate(recording._tracks.values())
+    arrays = {"t": recording.t} | {f"{field}{k}": a for k, track in tracks for field, a in track._asdict().items()}
+    arrays |= {f"sensor{k}": array for k, array in enumerate(recording._sensors.values())}
+    return recording._labels, arrays | recording._properties._asdict()
+
+
+def put_together(labels: dict[str, Any], arrays: Mapping[str, Array], scene: Scene) -> Recording:
+    things = enumerate(labels["things"])
+    tracks = {name: Track(*(arrays[f"{field}{k}"] for field in Track._fields)) for k, name in things}
+    sensors = {name: arrays[f"sensor{k}"] for k, name in enumerate(labels["sensors"])}
+    properties = Properties(*(arrays[field] for field in Properties._fields))
+    return Recording(arrays["t"], tracks, sensors, labels, scene, properties)
+
+
 def check_suffix(file: str) -> bool:
     """Whether it is to be an archive rather than a table. A pipe or a device gets a table."""
     suffix = Path(file).suffix.lower()
@@ -171,14 +178,8 @@ def save(recording: Recording, file: str, progress: Callable[[float], None] = la
         from torsor.model.packing import packed
 
         scene, shapes = packed(baked(recording._scene))
-        arrays = {
-            f"{field}{k}": a
-            for k, track in enumerate(recording._tracks.values())
-            for field, a in track._asdict().items()
-        }
-        arrays |= {f"sensor{k}": array for k, array in enumerate(recording._sensors.values())}
-        arrays |= recording._properties._asdict()
-        write_archive(file, "recording", VERSION, recording._labels | {"scene": scene}, {"t": t, **arrays, **shapes})
+        labels, arrays = taken_apart(recording)
+        write_archive(file, "recording", VERSION, labels | {"scene": scene}, arrays | shapes)
         return
     check_output(file, ())
     first = [(["time"], t.round(15)), *recording._columns(_PREFIXES[:2])]

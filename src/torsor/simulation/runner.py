@@ -35,7 +35,7 @@ class Runner:
     """`tick` counts the steps that it has taken. `steps` does too, but goes back with a restore of all worlds."""
 
     def __init__(self, states: States, *, is_batch: bool) -> None:
-        self.states, self._is_batch, self._ticks, self._lost = states, is_batch, states.rows["tick"], 0
+        self.states, self.is_batch, self._ticks, self._lost = states, is_batch, states.rows["tick"], 0
         self.run = Run(plan=states.layout.plan, states=states.rows, hold=1, is_lone=not is_batch)
         self.callbacks: dict[Any, Callback] = {}
         self.failures: dict[int, str] = {}
@@ -124,7 +124,7 @@ class Runner:
     def _note_failures(self) -> None:
         """A lone world raises, and may go on once its user has changed something. In a batch, one stays frozen."""
         clocks = self.states.clocks
-        if not self._is_batch:
+        if not self.is_batch:
             error = failure_of(self.states, 0)
             clocks["failure"] = 0
             raise error

@@ -261,6 +261,11 @@ class Simulation:
         return shown if self._batch else shown[0]
 
 
+def runner_of(sim: Simulation) -> Runner:
+    """For Torsor's later layers, which work on its states or step along with it."""
+    return sim._runner
+
+
 def whole_number(value: Any, name: str, least: int, most: int = 2**62) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value) or not least <= value <= most:
         span = f"of at least {least}" if most == 2**62 else f"from {least} to {most:,}"
