@@ -25,7 +25,10 @@ ROUNDS, ROUND_SECONDS = 7, 0.5
 
 
 class InMujoco(MujocoEnv):
-    """`QuadrupedVelocity` with MuJoCo's defaults, and with no randomisation, noise or pushes to pay for."""
+    """`QuadrupedVelocity` with no randomisation, noise or pushes to pay for.
+
+    It has MuJoCo's default integrator, which is faster here than `implicitfast`, although the knees' servos ring.
+    """
 
     def __init__(self, *, self_collision=False):
         self._task = task = ts.learning.QuadrupedVelocity(self_collision=self_collision)
@@ -85,7 +88,7 @@ def _rates(rivals) -> list[float]:
         envs.reset(seed=0)
         if isinstance(envs, ts.learning.VectorEnv):  # As in a long run, where episodes end at all times.
             envs._episodes._steps[:] = rng.integers(envs.task.max_episode_steps, size=envs.num_envs)
-        for _ in range(25):  # Until they have landed.
+        for _ in range(15):  # Until they have landed.
             envs.step(envs.action_space.sample())
     rounds = [[rate(envs, ROUND_SECONDS) for envs in rivals] for _ in range(ROUNDS)]
     return [statistics.median(rates) for rates in zip(*rounds, strict=True)]

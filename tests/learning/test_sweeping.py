@@ -20,8 +20,9 @@ from tests import sweeps
 from torsor.learning import QuadrupedVelocity, Uniform, rollouts, sweep
 from torsor.learning.fingerprints import Fingerprints
 
-ROOT, SPAWN = Path(__file__).parents[2], multiprocessing.get_context("spawn")
-CALLS = []
+ROOT, CALLS = Path(__file__).parents[2], []
+FORKS = multiprocessing.get_context("forkserver")  # Pools are replaced many times, and this imports only once.
+FORKS.set_forkserver_preload(["__main__", "tests.sweeps"])
 
 
 def counted(x):
@@ -163,7 +164,7 @@ def test_an_error_names_its_case_and_a_mended_function_goes_on_from_there(tmp_pa
 
 def test_a_process_pool_that_loses_workers_loses_no_result(tmp_path):
     function = functools.partial(sweeps.square, dies=(3, 11), marks=tmp_path)
-    with ProcessPoolExecutor(2, SPAWN, initializer=sweeps.greet, initargs=("hello",)) as pool:
+    with ProcessPoolExecutor(2, FORKS, initializer=sweeps.greet, initargs=("hello",)) as pool:
         assert sweep(function, {"x": range(16)}, executor=pool) == [(x * x, "hello") for x in range(16)]
         with pytest.raises(ts.ArgumentError, match="top of a module"):
             sweep(lambda x: x, {"x": [1]}, executor=pool)
@@ -171,7 +172,7 @@ def test_a_process_pool_that_loses_workers_loses_no_result(tmp_path):
 
 
 def test_a_case_that_always_kills_its_worker_is_named_and_the_others_are_kept(tmp_path):
-    with ProcessPoolExecutor(2, SPAWN) as pool, pytest.raises(ts.TorsorError, match=r"Case 2 killed .*\(1 of"):
+    with ProcessPoolExecutor(2, FORKS) as pool, pytest.raises(ts.TorsorError, match=r"Case 2 killed .*\(1 of"):
         sweep(functools.partial(sweeps.square, dies=(2,)), {"x": range(6)}, executor=pool, folder=tmp_path)
     assert sorted(path.stem for path in tmp_path.glob("case-*")) == [f"case-{k}" for k in (0, 1, 3, 4, 5)]
 
@@ -181,7 +182,7 @@ def test_a_worker_compiles_for_its_own_processor(monkeypatch):
     if width == 16:
         pytest.skip("This processor has no wider vectors to go without.")
     monkeypatch.setenv("TORSOR_SIMD", "sse")
-    with ProcessPoolExecutor(1, SPAWN) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         ((theirs, width),) = sweep(sweeps.torques, [{"seed": 0}], executor=pool)
     assert width == 16
     assert np.allclose(ours, theirs, rtol=0, atol=1e-12)

@@ -76,7 +76,10 @@ class Dispatch:
     def _collect(self, future: Future[Any]) -> None:
         index = self._out.pop(future)
         if future.cancelled():
-            self._error = self._error or TorsorError(f"Case {index} was cancelled: its executor has been shut down.")
+            self._error = self._error or TorsorError(
+                f"Case {index} was cancelled: its executor was shut down, or its scheduler lost. Sweep again: with a "
+                "folder, it goes on from what was finished."
+            )
         elif (error := future.exception()) is None:
             self._keep(index, future.result())
         elif isinstance(error, BrokenExecutor):
