@@ -96,10 +96,9 @@ class MPC:
         """What the motion since the last call needed beyond the torque that was given, through a low-pass filter."""
         if self._adaptation is None or t == last.t:
             return last.disturbance
-        robot, h = self._optimizer._stages.robot, t - last.t
+        stages, h = self._optimizer._stages, t - last.t
+        robot = stages.robot
         middle = robot.integrate(last.q, robot.difference(last.q, q) / 2), (last.v + v) / 2
-        needed = robot.inverse_dynamics(*middle, (v - last.v) / h) - self._optimizer._stages.stepper.passive_torque(
-            *middle
-        )
+        needed = robot.inverse_dynamics(*middle, (v - last.v) / h) - stages.stepper.passive_torque(*middle)
         estimate: Array = last.disturbance - np.expm1(-h / self._adaptation) * (needed - last.torque - last.disturbance)
         return estimate
