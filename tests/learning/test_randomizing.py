@@ -114,6 +114,25 @@ def test_strength_scales_what_any_drive_gives_and_its_limit(command, force):
     assert np.allclose(sim["robot"].applied_torque, strength * force, rtol=1e-9)
 
 
+def test_each_cube_leaves_the_ground_as_fast_as_its_own_restitution_says():
+    sim = cubes(8, gravity=(0, 0, 0), position=(0, 0, 0.06), velocity=(0, 0, -1))
+    drawn = Randomizer(sim, {"cube.restitution": Uniform(0.2, 0.9)}).draw()
+    sim.step(30)
+    assert np.allclose(sim["cube"].v[:, 5], drawn["cube.restitution"], rtol=1e-4)
+
+
+def test_each_slider_settles_as_its_own_gains_and_damping_say():
+    sim = slider(8)
+    ranges = {"robot.kp": Uniform(20, 80), "robot.kd": Uniform(0.5, 2), "robot.damping": Uniform(0.5, 2)}
+    kp, kd, damping = Randomizer(sim, ranges).draw().values()
+    sim["robot"].target = 1.0
+    sim.step(500)
+    decay = (kd + damping) / (2 * 2.0)
+    rate = np.sqrt(kp / 2.0 - decay**2)
+    left = np.exp(-decay * 0.5) * (np.cos(rate * 0.5) + decay / rate * np.sin(rate * 0.5))
+    assert np.allclose(sim["robot"].q, 1 - left, atol=5e-3)
+
+
 def test_a_motor_with_no_strength_and_no_limit_gives_nothing():
     sim = slider(None)
     sim.set("robot.strength", 0.0)

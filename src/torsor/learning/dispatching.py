@@ -57,7 +57,7 @@ class Dispatch:
             self._workers.replace(self._broken)
             self._broken = None
         while self._waiting and self._broken is None and self._error is None and self._has_room(self._waiting[0]):
-            # It goes as one object, since Dask has keywords of its own, and looks for calls to make inside arguments.
+            # It goes as one object, since some executors take options of their own among `submit`'s keywords.
             call = functools.partial(self._function, **self._cases[self._waiting[0]])
             try:
                 future = self._workers.executor.submit(call)

@@ -55,7 +55,7 @@ class Uniform(Distribution):
     high: ArrayLike
 
     def _quantile(self, share: Array) -> Any:
-        return self.low * (1 - share) + self.high * share
+        return np.multiply(self.low, 1 - share) + np.multiply(self.high, share)
 
 
 @dataclass(frozen=True, eq=False)

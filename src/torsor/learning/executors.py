@@ -25,7 +25,7 @@ class Workers(contextlib.ExitStack):
         given = self._connected(self._given) if isinstance(self._given, str) else self._given
         if given is None:
             given = self._own(ThreadPoolExecutor(get_threads(), thread_name_prefix="torsor-sweep"))
-        elif isinstance(given, getattr(sys.modules.get("distributed"), "Client", ())):
+        elif _is_dasks(given, "Client"):
             given = given.get_executor(pure=False)  # Else Dask takes two cases that look alike for one.
         if not isinstance(given, Executor):
             raise ArgumentError(
@@ -68,11 +68,16 @@ class Workers(contextlib.ExitStack):
         except ImportError:
             raise TorsorError("A scheduler needs Dask. Install it with: pip install 'torsor[cluster]'") from None
         try:
-            return self.enter_context(Client(address, set_as_default=False))
+            return self.enter_context(Client(address, set_as_default=False))  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise ArgumentError(f'There is no Dask scheduler at "{address}": {error}') from None
 
 
 def is_given_up(error: BaseException) -> bool:
     """Whether it is Dask's word that a task has taken too many workers with it."""
-    return isinstance(error, getattr(sys.modules.get("distributed"), "KilledWorker", ()))
+    return _is_dasks(error, "KilledWorker")
+
+
+def _is_dasks(value: object, kind: str) -> bool:
+    """It cannot be unless Dask has been imported, which is slow."""
+    return isinstance(value, getattr(sys.modules.get("distributed"), kind, ()))

@@ -58,8 +58,8 @@ def rollouts(
     for name, array in rows.items():
         if array.ndim > 2 and len(array) != count:
             raise ArgumentError(f"{name} has rows for {len(array):,} worlds, and there are {count:,}.")
-    common = {"world": world, "dt": dt, "prepare": prepare, "ranges": {} if randomize is None else randomize}
-    common |= {"timing": {"steps": steps, "hold": hold, "every": every}, "total": count}
+    ranges, timing = {} if randomize is None else randomize, {"steps": steps, "hold": hold, "every": every}
+    common = {"world": world, "dt": dt, "prepare": prepare, "ranges": ranges, "timing": timing, "total": count}
     cases = [
         {
             **common,

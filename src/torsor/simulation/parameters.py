@@ -132,7 +132,8 @@ def _find(states: States, name: str) -> Parameter:
 def matching(states: States, pattern: str) -> list[str]:
     """The names that `*` may stand in for. It is for things and sensors or, after a `::`, for a robot's parts."""
     where, _, field = pattern.rpartition(".")
-    fits, found = re.compile(".*".join(map(re.escape, where.split("*"))), re.DOTALL).fullmatch, {}
+    fits = re.compile(".*".join(map(re.escape, where.split("*"))), re.DOTALL).fullmatch
+    found: dict[str, Parameter] = {}
     for unit in states.layout.units.values():
         for part in filter(fits, _parts(unit)[1:] if SEPARATOR in where else [unit.name]):
             found |= {f"{part}.{field}": each for each in _of_part(states, unit, part, field)}

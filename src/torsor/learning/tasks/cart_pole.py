@@ -52,4 +52,5 @@ class CartPole(Task):
         return np.ones(len(actions))
 
     def terminated(self, sim: Simulation) -> Array:
-        return np.any(np.abs(sim["robot"].q) > _BOUNDS, axis=1)
+        is_out: Array = np.any(np.abs(sim["robot"].q) > _BOUNDS, axis=1)
+        return is_out

@@ -83,8 +83,10 @@ class QuadrupedVelocity(Task):
         tracking = np.exp(-4 * (errors[:, 0] + errors[:, 1])) + 0.5 * np.exp(-4 * errors[:, 2])
         rocking = 2 * v[:, 5] ** 2 + 0.05 * (v[:, 0] ** 2 + v[:, 1] ** 2)
         effort = 2e-4 * np.sum(torque**2, axis=1) + 0.01 * np.sum(self._change**2, axis=1)
-        return np.maximum(tracking - rocking - effort, 0.0)  # If staying up could cost, falling would pay.
+        reward: Array = np.maximum(tracking - rocking - effort, 0.0)  # If staying up could cost, falling would pay.
+        return reward
 
     def terminated(self, sim: Simulation) -> Array:
         q = sim["dog"].q
-        return (q[:, 2] < LOWEST) | (1 - 2 * (q[:, 4] ** 2 + q[:, 5] ** 2) < LEAST_UPRIGHT)
+        has_fallen: Array = (q[:, 2] < LOWEST) | (1 - 2 * (q[:, 4] ** 2 + q[:, 5] ** 2) < LEAST_UPRIGHT)
+        return has_fallen
