@@ -20,12 +20,15 @@ from benchmarks import to_mujoco
 from benchmarks.timing import verdict
 from torsor.learning.tasks import quadruped
 
-WORLDS = 1024
-ROUNDS, ROUND_SECONDS = 9, 0.25
+WORLDS = 4096
+ROUNDS, ROUND_SECONDS = 7, 0.5
 
 
 class InMujoco(MujocoEnv):
-    """`QuadrupedVelocity` with MuJoCo's defaults, and with no randomisation, noise or pushes to pay for."""
+    """`QuadrupedVelocity` with no randomisation, noise or pushes to pay for.
+
+    It has MuJoCo's default integrator, which is faster here than `implicitfast`, although the knees' servos ring.
+    """
 
     def __init__(self, *, self_collision=False):
         self._task = task = ts.learning.QuadrupedVelocity(self_collision=self_collision)
@@ -74,7 +77,7 @@ def _rates(rivals) -> list[float]:
     rng = np.random.default_rng(0)
 
     def rate(envs, seconds):
-        actions = rng.uniform(-1, 1, (min(2**16 // envs.num_envs, 1000), envs.num_envs, 12)).astype(np.float32)
+        actions = rng.uniform(-1, 1, (min(2**17 // envs.num_envs, 1000), envs.num_envs, 12)).astype(np.float32)
         steps, began = 0, time.perf_counter()
         while (spent := time.perf_counter() - began) < seconds:
             envs.step(actions[steps % len(actions)])
@@ -85,7 +88,7 @@ def _rates(rivals) -> list[float]:
         envs.reset(seed=0)
         if isinstance(envs, ts.learning.VectorEnv):  # As in a long run, where episodes end at all times.
             envs._episodes._steps[:] = rng.integers(envs.task.max_episode_steps, size=envs.num_envs)
-        for _ in range(25):  # Until they have landed.
+        for _ in range(15):  # Until they have landed.
             envs.step(envs.action_space.sample())
     rounds = [[rate(envs, ROUND_SECONDS) for envs in rivals] for _ in range(ROUNDS)]
     return [statistics.median(rates) for rates in zip(*rounds, strict=True)]
