@@ -31,7 +31,7 @@ def test_an_example_runs(example, monkeypatch, capsys):
 def test_every_public_name_is_in_the_manual():
     words = set(re.findall(r"\w+", " ".join(page.read_text(encoding="utf-8") for page in PAGES)))
     packages = (ts, ts.spatial, ts.spatial.rotation, ts.inertia, ts.interop, ts.demos, ts.collision)
-    packages += (ts.realtime, ts.learning)
+    packages += (ts.realtime, ts.learning, ts.identification)
     packages += (ts.planning, ts.planning.costs, ts.control)
     names = {name for package in packages for name in package.__all__}
     names |= set(ts.control.__all__) | {n for n in dir(ts.control.Walk) + dir(ts.control.WholeBody) if n[0] != "_"}
@@ -46,6 +46,7 @@ def test_every_public_name_is_in_the_manual():
             Simulated,
             ts.Recording,
             ts.Snapshot,
+            ts.identification.Identification,
         )
         for name in dir(kind)
         if not name.startswith("_")

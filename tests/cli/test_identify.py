@@ -57,12 +57,33 @@ def test_a_bag_gives_a_report_a_plot_and_a_file_that_holds_the_armature(tmp_path
     assert {name.split(".")[1] for name in only} == {"friction", "damping"}
 
 
+@pytest.mark.parametrize("out", ["fitted.urdf", "fitted.xml"])
+def test_a_joint_that_the_log_lacks_is_locked_for_the_fit_and_free_in_the_file(out):
+    (robot, real), (q, v, a) = (each.lock({"tool_roll": 0.5}) for each in arms()), wave(T, 1, joints=5)
+    tau = noisy(torques(real, q, v, a))
+    q[300, 2] = tau[400:410, 1] = np.nan
+    write_log(robot, T, q, tau)
+    assert 'no column for "tool_roll"' in run("identify", ts.demos.ARM, "log.csv", status=1)
+    found = facts("identify", ts.demos.ARM, "log.csv", "--lock", "tool_roll=0.5", "--out", out)
+    assert all(joint["after"] < 0.02 * joint["torque"] for joint in found["joints"])
+    written = ts.load(out)
+    assert written.joint_names == arms()[0].joint_names
+    assert written.parameters["flange.mass"] == pytest.approx(found["parameters"]["flange.mass"]["value"])
+    assert written.parameters["tool_roll.damping"] == arms()[0].parameters["tool_roll.damping"]
+
+
 def test_a_bad_log_writes_nothing():
     (robot, real), (q, v, a) = arms(), wave(T, 1)
     write_log(robot, T, q, torques(real, q, v, a), effort="current")
     text = run("identify", ts.demos.ARM, "log.csv", "--out", "fitted.urdf", status=1)
     assert "no efforts" in text
     assert "current_elbow" in text
+    write_log(robot, T, q, np.nan * q)
+    assert "no efforts" in run("identify", ts.demos.ARM, "log.csv", "--out", "fitted.urdf", status=1)
+    write_log(robot, T - 3 * (T > 5), q, torques(real, q, v, a))
+    assert "runs backwards" in run("identify", ts.demos.ARM, "log.csv", "--out", "fitted.urdf", status=1)
+    write_log(robot, T, np.degrees(q), torques(real, q, v, a))
+    assert "--degrees" in run("identify", ts.demos.ARM, "log.csv", "--out", "fitted.urdf", status=1)
     write_log(robot, T, q, torques(real, q, v, a) / 10)
     assert "motor currents" in run("identify", ts.demos.ARM, "log.csv", "--out", "fitted.urdf", status=1)
     assert "is an input" in run("identify", ts.demos.ARM, "log.csv", "--out", "log.csv", status=1)

@@ -129,6 +129,64 @@ def test_spikes_do_not_move_the_fit(log):
     fit = identify(arms()[0], *log[:3], log[3] + 50.0 * (rng.random(log[3].shape) < 0.05))
     assert miss(fit) < 0.002
     assert "outliers" in codes(fit)
+    assert np.all(fit.errors.after < 0.03 * fit.errors.torque)
+
+
+def test_an_error_that_lasts_is_not_taken_for_spikes(log):
+    pushed = 5.0 * (np.sin(7 * T) > 0.8)[:, None] * (np.arange(6) == 4)
+    fit = identify(arms()[0], *log[:3], log[3] + pushed)
+    assert fit.errors.after[4] == pytest.approx(np.sqrt(np.mean(pushed[:, 4] ** 2)), rel=0.2)
+    assert "poor-fit" in codes(fit)
+
+
+@pytest.mark.parametrize(("rows", "told"), [(7, "lag the positions by 0.028 s"), (-2, "lead the positions by 0.008 s")])
+def test_torques_that_lag_do_not_pass_for_damping(log, rows, told):
+    fit = identify(arms()[0], *log[:3], np.roll(log[3], rows, axis=0), T)
+    assert told in str(fit.report)
+    assert miss(fit) < 1e-3
+
+
+def test_even_samples_with_late_stamps_and_lost_rows_are_put_back_on_their_ticks(log):
+    rng = np.random.default_rng(0)
+    stamps, kept = T + np.minimum(rng.exponential(3e-4, len(T)), 3e-3), rng.random(len(T)) > 0.01
+    fit = identify(arms()[0], log[0][kept], None, None, log[3][kept], stamps[kept])
+    assert "even-times" in codes(fit)
+    assert miss(fit) < 1e-3
+
+
+def test_a_long_rest_takes_no_share_of_what_is_held_out(log):
+    robot, (q, v, a, tau) = arms()[0], (np.concatenate([x[:1000], np.repeat(x[999:1000], 15_000, 0)]) for x in log)
+    v[1000:] = a[1000:] = 0
+    assert np.isfinite(identify(robot, q, v, a, tau).errors.after).all()
+
+
+def test_it_prints_its_errors_its_doubts_and_what_is_unrevealed(fit):
+    rows = [line.split() for line in str(fit).splitlines()]
+    errors, terms = (row for row in rows if row[:1] == ["elbow"])
+    assert list(map(float, errors[1:4])) == pytest.approx([each[2] for each in fit.errors], rel=1e-3)
+    assert float(terms[7]) == pytest.approx(fit.parameters["elbow.friction"], abs=1e-3)
+    assert float(terms[9]) == pytest.approx(fit.uncertainty["elbow.friction"], rel=0.1)
+    assert next(row for row in rows if row[:1] == ["turret"])[4].endswith("?")
+
+
+def test_a_recording_of_the_simulator_gives_back_its_robot_and_a_batch_draws_from_the_doubt(tmp_path):
+    (robot, real), (q, v, _) = arms(), wave(np.arange(10_000) / 1000, seed=1)
+    world = ts.World()
+    world.add_robot("arm", real, q=q[0], self_collision=False)
+    sim = ts.Simulation(world)
+    sim["arm"].servo(kp=300.0, kd=10.0)
+    sim["arm"].v = v[0]
+    sim.rollout({"arm.target": q}, every=5).save(tmp_path / "run.csv")
+    log = ts.read_log(tmp_path / "run.csv", robot)
+    fit = identify(robot, log.q, log.v, log.a, noisy(log.tau), log.t)
+    assert miss(fit) < 0.005
+
+    batch = ts.Simulation(world, worlds=300)
+    ts.learning.Randomizer(batch, {"arm": fit}, seed=0).draw()
+    for name, own in (("elbow.dry_friction", "elbow.friction"), ("forearm.mass", "forearm.mass")):
+        drawn, doubt = batch.get(f"arm::{name}"), fit.uncertainty[own]
+        assert drawn.mean() == pytest.approx(fit.parameters[own], abs=0.3 * doubt)
+        assert drawn.std() == pytest.approx(doubt, rel=0.25)
 
 
 def test_uneven_times_gaps_and_rounded_positions_are_enough():
@@ -140,6 +198,7 @@ def test_uneven_times_gaps_and_rounded_positions_are_enough():
     fit = identify(arms()[0], q, None, None, tau, t)
     assert miss(fit) < 0.002
     assert "3 gaps" in str(fit.report)
+    assert not codes(fit) & {"even-times", "torque-lag"}
 
 
 @pytest.mark.parametrize("wrong", [np.zeros_like, np.degrees, lambda v: np.roll(v, 10, axis=0)])
@@ -153,7 +212,8 @@ def test_velocities_that_are_empty_wrong_or_late_are_passed_over(log, wrong):
 def test_a_payload_alone_changes_nothing_else(log):
     real = arms()[1]
     load = ts.MassProperties(1.5, (0.01, 0.02, 0.05), np.diag([0.003, 0.004, 0.005]))
-    fit = identify(real, *log[:3], noisy(torques(real.attach(load, "tool"), *log[:3])), payload="tool", parameters=())
+    tau = noisy(torques(real.attach(load, "tool"), *log[:3]))
+    fit = identify(real, *log[:3], tau, payload="tool", parameters="payload")
     assert fit.payload.mass == pytest.approx(1.5, abs=4 * fit.uncertainty["payload.mass"])
     assert fit.payload.inertia.matrix == pytest.approx(load.inertia.matrix, abs=3e-4)
     assert all(np.array_equal(value, fit.robot.parameters[name]) for name, value in real.parameters.items())

@@ -114,10 +114,12 @@ def test_a_small_slow_motion_is_fitted_with_a_warning(seed):
     assert "little-excitation" in {finding.code for finding in report}
 
 
-def test_a_still_joint_is_named_and_keeps_its_friction():
+@pytest.mark.parametrize("has_effort", [True, False])
+def test_a_still_joint_is_named_and_keeps_its_friction(has_effort):
     robot, real = arms()
     q, v, a = (column(x, 5, 0.0) for x in wave(T, 1))
-    fit = identify(robot, q, v, a, noisy(torques(real, q, v, a)))
+    tau = noisy(torques(real, q, v, a))
+    fit = identify(robot, q, v, a, tau if has_effort else column(tau, 5, np.nan))
     assert 'hardly any motion of "tool_roll"' in str(fit.report)
     assert "tool_roll.friction" in fit.unrevealed
     assert fit.parameters["tool_roll.friction"] == pytest.approx(robot.parameters["tool_roll.friction"], abs=1e-4)
@@ -139,3 +141,5 @@ def test_what_cannot_be_fitted_is_refused():
         identify(arms()[0], **logged(), payload=arms()[0].link_names[0])
     with pytest.raises(ts.ArgumentError, match='Did you mean "friction"'):
         identify(arms()[0], **logged(), parameters="fricton")
+    with pytest.raises(ts.ArgumentError, match="at which frame"):
+        identify(arms()[0], **logged(), parameters="payload")

@@ -4,12 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-import numpy as np
 
 from torsor.cli import options
-from torsor.cli.display import figure, progress, say, say_findings, say_json, say_table
-from torsor.errors import ArgumentError, quoted
-from torsor.findings import Finding
+from torsor.cli.display import progress, say, say_findings, say_json, say_table
+from torsor.errors import ArgumentError
 from torsor.formats.writing import format_of
 from torsor.robot import Robot
 from torsor.robot.logs import read_log
@@ -18,7 +16,10 @@ from torsor.viewing.plots.figures import check_plot_file, save_figure
 if TYPE_CHECKING:
     from torsor.identification import Identification
 
-_TERMS = ("armature", "damping", "friction", "offset")
+
+def _parse_locks(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, float | None]:
+    pairs = (value.rsplit("=", 1) if "=" in value else (value, None) for value in values)
+    return {name: None if text is None else click.FLOAT.convert(text, param, ctx) for name, text in pairs}
 
 
 @click.command()
@@ -26,7 +27,14 @@ _TERMS = ("armature", "damping", "friction", "offset")
 @click.argument("log_file", metavar="LOG")
 @click.option("--out", metavar="FILE", help="Write the fitted robot, as .urdf, .sdf or MJCF .xml.")
 @click.option("--payload", metavar="FRAME", help="Fit a body that is carried there, and leave the links as they are.")
-@click.option("--only", metavar="LIST", help="Fit only some of links,armature,damping,friction,offset.")
+@click.option("--only", metavar="LIST", help="Fit only some of links,armature,damping,friction,offset,payload.")
+@click.option(
+    "--lock",
+    multiple=True,
+    metavar="JOINT[=POSITION]",
+    callback=_parse_locks,
+    help="A joint that stood still and is not in the log, such as a finger. May be repeated.",
+)
 @click.option("--topic", metavar="NAME", help="Which JointState topic, in a bag that has several.")
 @click.option("--degrees", is_flag=True, help="Angles whose column gives no unit are in degrees.")
 @click.option(
@@ -52,6 +60,7 @@ def identify(
     *,
     out: str | None,
     only: str | None,
+    lock: dict[str, float | None],
     topic: str | None,
     degrees: bool,
     plot: str | None,
@@ -69,6 +78,7 @@ def identify(
       torsor identify fitted.urdf carrying.mcap --payload tool0
     """
     from torsor import identification  # Other commands have no use for SciPy.
+    from torsor.identification.results import tables_of
     from torsor.identification.saving import write_fit
     from torsor.viewing.plots.fits import fit_figure
 
@@ -77,8 +87,11 @@ def identify(
         format_of(out, None)
     if plot is not None:
         check_plot_file(plot)
+    whole = robot
+    if lock:
+        robot = robot.lock({name: robot.neutral()[robot.q_slice(name)] if q is None else q for name, q in lock.items()})
     with progress("Reading the log"):
-        log = read_log(log_file, robot, topic, degrees=degrees)
+        log = read_log(log_file, robot, topic, degrees=degrees, gaps=True)
     parameters = None if only is None else only.replace(",", " ").split()
     with progress("Fitting"):
         try:
@@ -86,7 +99,7 @@ def identify(
         except ArgumentError:
             say_findings((finding for finding in log.report if finding.code != "epoch"), aside=True)
             raise
-    written = [] if out is None else write_fit(fit, robot_file, out)
+    written = [] if out is None else write_fit(fit, whole, robot_file, out, fitting["payload"])
     if plot is not None:
         with progress("Plotting"):
             save_figure(fit_figure(fit), plot)
@@ -97,7 +110,10 @@ def identify(
         say_json(facts | _facts(robot, fit) | {"findings": [*robot.report, *findings]})
         return
     say(f"{robot.name}: {len(log.t):,} rows over {seconds:.6g} s\n")
-    _tell(robot, fit, findings)
+    for header, rows, note in tables_of(fit):
+        say_table(header, rows)
+        say(note and f"{note}\n")
+    say_findings(findings)
     options.mention_report(robot.report)
     for file in filter(None, (out, plot)):
         say(f"Wrote {Path(file)}")
@@ -114,38 +130,3 @@ def _facts(robot: Robot, fit: "Identification") -> dict[str, Any]:
         },
         "unrevealed": unrevealed,
     }
-
-
-def _tell(robot: Robot, fit: "Identification", findings: list[Finding]) -> None:
-    values, doubts, unrevealed = fit.parameters, fit.uncertainty, fit.unrevealed
-
-    def cell(name: str, entry: int = 0) -> str:
-        value, doubt = np.ravel(values[name])[entry], np.ravel(doubts[name])[entry]
-        places = int(np.clip(1 - np.floor(np.log10(doubt + 1e-30)), 0, 6))
-        return f"{round(value, places) + 0.0:.{places}f} ± {doubt:.{places}f}" + ("?" if name in unrevealed else " ")
-
-    names, owners = robot.model.coordinates.labels(velocities=True), robot.model.coordinates.owners()
-    errors = [
-        [name, "-", "-", "-", "-"] if np.isnan(e[0]) else [name, *map(figure, e), f"{e[2] / e[0]:.1%}" if e[0] else "-"]
-        for name, *e in zip(names, *fit.errors, strict=True)
-    ]
-    say_table(["joint", "torque", "error before", "error after", "share"], errors)
-    say("RMS in N m, or N for a slider, on a fifth of the log that was held out.\n")
-    if terms := [term for term in _TERMS if f"{owners[0]}.{term}" in values]:
-        rows = [
-            [name, *(cell(f"{joint}.{term}", k - owners.index(joint)) for term in terms)]
-            for k, (name, joint) in enumerate(zip(names, owners, strict=True))
-        ]
-        say_table(["joint", *terms], rows)
-        say()
-    if links := [name for name in fit.robot.link_names if f"{name}.mass" in values]:
-        rows = [
-            [link, figure(robot.parameters.get(f"{link}.mass", np.inf)), cell(f"{link}.mass")]
-            + [cell(f"{link}.center_of_mass", axis) for axis in range(3)]
-            for link in links
-        ]
-        say_table(["link", "mass before", "mass", "centre: x", "y", "z"], rows)
-        say("In kg and m, with one standard deviation. --json also has the inertias.\n")
-    if unrevealed:
-        say(f"The log says little of these, which are marked ?: {quoted(unrevealed, 12)}")
-    say_findings(findings)

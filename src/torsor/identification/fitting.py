@@ -7,23 +7,22 @@ from numpy.typing import ArrayLike
 
 from torsor.errors import ArgumentError, quoted, unknown_name
 from torsor.findings import Finding
+from torsor.identification.clocks import aligned
 from torsor.identification.filtering import completed_log
 from torsor.identification.posterior import Posterior, posterior
 from torsor.identification.regression import TERMS, Regression, check_robot
-from torsor.identification.results import HeldOut, Identification
-from torsor.identification.samples import Samples, checked_samples, moving_joints, rms
-from torsor.identification.squares import Normal, Pilot, normal_equations, pilot_fit, some_rows, widening
+from torsor.identification.results import Identification
+from torsor.identification.samples import Samples, checked_samples, moving_joints, sliding
+from torsor.identification.squares import Normal, normal_equations, pilot_fit, some_rows, widening
 from torsor.identification.symptoms import past_limits, symptoms
 from torsor.identification.unknowns import Unknowns
+from torsor.identification.validation import held_out_torques, misfits
 from torsor.model.coordinates import name_list
 from torsor.robot import Robot
-from torsor.robot.sizing import motor_torques
 from torsor.tracing import Array, positive
 
 GROUPS = ("links", *TERMS)
 _STRETCHES, _HELD_OUT = 25, slice(2, None, 5)  # Whole stretches of time, since a row's neighbours give it away.
-_OUTLIER = 6.0  # Standard deviations.
-_POOR = 0.15  # Of a joint's torque, left unexplained and not noise.
 
 
 def identify(
@@ -43,7 +42,7 @@ def identify(
     """Fits a robot with a fixed base to a log, which has a row for each time. Given `t`, `v` and `a` may be `None`.
 
     payload: a frame at which an unknown body is carried. The robot's own links then stay as they are.
-    parameters: which of "links", "armature", "damping", "friction" and "offset" to fit.
+    parameters: which of "links", "armature", "damping", "friction" and "offset" to fit, or just "payload".
     spread: about how far off the file's masses and inertias may be, as a share.
     smooth: the seconds around each row that rates are derived from. By default, what explains the torques best.
     force: fit even a log that looks like degrees, currents or torques without gravity, and only report that.
@@ -59,8 +58,12 @@ def identify(
         )
     faults, moves = _refused(past_limits(robot, log), force), moving_joints(robot, log)
     log, notes = completed_log(whole, log, moves, smooth)
-    if np.isnan(log.tau).all():
-        raise ArgumentError("No joint has both a speed and a torque in any row. If v is empty, give None for it.")
+    log, lag = (log, []) if t is None else aligned(whole, log, moves)
+    log = sliding(log, moves)
+    is_useful = ~np.isnan(log.tau).all(axis=1)
+    if is_useful.sum() < _STRETCHES:
+        raise ArgumentError("Hardly any row has both a joint's speed and its torque. If v is empty, give None for it.")
+    log = log if is_useful.all() else log.at(is_useful)
     some = log.at(some_rows(whole, len(log.t)))
     freest = pilot_fit(whole, some)
     faults = faults or _refused(symptoms(whole, some, freest), force)
@@ -72,22 +75,25 @@ def identify(
     equations = Normal(*map(np.add, seen, normal_equations(regression, pilot, held)))
     unknowns = Unknowns(regression, some, spread)
     wider = widening(regression, pilot, stretches, equations, unknowns.base_change(posterior(unknowns, equations).x))
-    held_out = _held_out(posterior(unknowns, seen, wider), Samples(*map(np.concatenate, zip(*held, strict=True))))
+    unseen = Samples(*map(np.concatenate, zip(*held, strict=True)))
+    held_out = held_out_torques(posterior(unknowns, seen, wider), unseen, pilot.noise, is_timed=t is not None)
     fit = posterior(unknowns, equations, wider)
-    doubts = [*_blind_spots(fit, moves), *_misfits(robot, held_out, pilot)]
+    doubts = [*_blind_spots(fit, moves), *misfits(robot, held_out)]
     if "links" not in groups and np.max(pilot.noise[moves] / freest.noise[moves]) > 1.5:
         advice = "Identify the robot alone first, from a log with no payload." if payload else "Fit them too."
         message = f"what was left as it is does not match the log either, and the fit makes up for that. {advice}"
         doubts.append(Finding("warning", "model-off", message))
-    return Identification(fit, held_out, [*faults, *notes, *doubts], is_timed=t is not None)
+    return Identification(fit, held_out, [*faults, *notes, *lag, *doubts])
 
 
 def _groups(parameters: str | Iterable[str] | None, payload: str | None) -> set[str]:
     names = (GROUPS if payload is None else TERMS) if parameters is None else name_list(parameters, "parameter")
     for name in names:
-        if name not in GROUPS:
-            raise unknown_name("kind of parameter", name, GROUPS)
-    return set(names)
+        if name not in (*GROUPS, "payload"):
+            raise unknown_name("kind of parameter", name, (*GROUPS, "payload"))
+    if "payload" in names and payload is None:
+        raise ArgumentError("Say at which frame the payload is carried, with payload= or --payload.")
+    return set(names) - {"payload"}
 
 
 def _refused(faults: Iterable[Finding], force: bool) -> list[Finding]:
@@ -96,13 +102,6 @@ def _refused(faults: Iterable[Finding], force: bool) -> list[Finding]:
         message = found[0].message
         raise ArgumentError(f"{message[0].upper()}{message[1:]} If the log is right, give force=True or --force.")
     return found
-
-
-def _held_out(fit: Posterior, log: Samples) -> HeldOut:
-    regression, change = fit.unknowns.regression, fit.unknowns.base_change(fit.x)
-    before = motor_torques(regression.robot, log.q, log.v, log.a)
-    gained = [regression.columns(block.q, block.v, block.a) @ change for block in log.blocks(regression.block)]
-    return HeldOut(log, before, before + np.concatenate(gained))
 
 
 def _blind_spots(fit: Posterior, moves: Array) -> Iterator[Finding]:
@@ -114,26 +113,10 @@ def _blind_spots(fit: Posterior, moves: Array) -> Iterator[Finding]:
     base = len(regression.base)
     message = (
         f"torques can show {base} combinations of the {regression.size} parameters, and this log reveals "
-        f"{fit.revealed} of them. The rest stay near the file's values."
+        f"{fit.revealed} of them."
     )
+    message += " The rest stay near the file's values." * (fit.revealed < regression.size)
     if fit.revealed < 0.5 * base:
         yield Finding("warning", "little-excitation", f"{message} Record a wider, faster or longer motion.")
     else:
         yield Finding("info", "base-parameters", message)
-
-
-def _misfits(robot: Robot, held_out: HeldOut, pilot: Pilot) -> Iterator[Finding]:
-    tau, labels = held_out.log.tau, np.array(robot.model.coordinates.labels(velocities=True), object)
-    residual, count = tau - held_out.after, np.maximum((~np.isnan(tau)).sum(axis=0), 1)
-    is_outlier = np.abs(residual) > _OUTLIER * np.maximum(pilot.noise, 1e-3 * rms(tau))
-    if (share := is_outlier.sum() / count.sum()) > 1e-3:
-        yield Finding("info", "outliers", f"{share:.1%} of the held-out torques are outliers, which count for little.")
-    products = residual[1:] * residual[:-1]  # Noise averages out of these, and what the model lacks does not.
-    lasting = np.nansum(products, axis=0) / count - 3 * rms(products) / np.sqrt(count)
-    is_driven = np.isin(robot.model.coordinates.owners(), robot.actuated)
-    if (poor := is_driven & (lasting > (_POOR * rms(tau)) ** 2)).any():
-        message = (
-            f"over {_POOR:.0%} of the torque of {quoted(labels[poor])} is unexplained, and is not noise. Look for a "
-            "contact, a cable or a changing load, a joint's sign or zero, or torques that lag the positions."
-        )
-        yield Finding("warning", "poor-fit", message)

@@ -9,21 +9,16 @@ from numpy.typing import ArrayLike
 from torsor.errors import ArgumentError
 from torsor.findings import Finding, Report
 from torsor.identification.posterior import Posterior
-from torsor.identification.samples import Samples, rms
+from torsor.identification.regression import Regression
+from torsor.identification.samples import rms
+from torsor.identification.tables import Table, tables
+from torsor.identification.validation import HeldOut
 from torsor.inertia import MassProperties
 from torsor.records import read_only
 from torsor.robot import Robot
 from torsor.tracing import Array
 
 _UNREVEALED = 0.7  # Of the doubt that there was before the log. Above it, over half of the variance is left.
-
-
-class HeldOut(NamedTuple):
-    """Rows that were kept from a fit, and its torques there beside those of the model as it was."""
-
-    log: Samples
-    before: Array
-    after: Array
 
 
 class TorqueErrors(NamedTuple):
@@ -35,10 +30,9 @@ class TorqueErrors(NamedTuple):
 
 
 class Identification:
-    """A fitted robot, with how well it fits and how sure it is. It pickles."""
+    """A fitted robot, with how well it fits and how sure it is. It prints as tables, and it pickles."""
 
-    def __init__(self, posterior: Posterior, held_out: HeldOut, findings: Iterable[Finding], is_timed: bool) -> None:
-        self._is_timed = is_timed
+    def __init__(self, posterior: Posterior, held_out: HeldOut, findings: Iterable[Finding]) -> None:
         self._posterior, self._held_out, regression = posterior, held_out, posterior.unknowns.regression
         values, doubts = posterior.unknowns.named(posterior.x), posterior.deviations(posterior.root)
         for name in _of_joints(values, ("armature", "damping", "friction")):  # The barrier stops just short of 0.
@@ -52,6 +46,9 @@ class Identification:
         )
         return f'<Identification of "{self._robot.name}": held-out error {before:.2%} before, {after:.2%} after>'
 
+    def __str__(self) -> str:
+        return "\n\n".join([*map(str, tables_of(self)), str(self._report)])
+
     @property
     def robot(self) -> Robot:
         """A fitted copy, with any payload attached. A `Robot` has no place for the `offsets`."""
@@ -60,7 +57,7 @@ class Identification:
     @property
     def payload(self) -> MassProperties | None:
         """In the frame that was named."""
-        name = self._posterior.unknowns.regression.payload
+        name = regression_of(self).payload
         fields = ("mass", "center_of_mass", "inertia")
         return None if name is None else MassProperties(*(self._robot.parameters[f"{name}.{key}"] for key in fields))
 
@@ -95,8 +92,7 @@ class Identification:
     @property
     def unrevealed(self) -> tuple[str, ...]:
         """The `parameters` of which the log says less than was known before."""
-        prior = self._posterior.deviations(self._posterior.prior_root)
-        return tuple(name for name, doubt in self._doubts.items() if np.all(doubt > _UNREVEALED * prior[name]))
+        return tuple(name for name, entries in self._unrevealed().items() if entries.all())
 
     def predict(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
         """The torques that the log would have: with friction, springs and the offsets."""
@@ -113,6 +109,22 @@ class Identification:
         values = _without_offsets(posterior.unknowns.named(posterior.draws(np.random.default_rng(rng), int(size))))
         bounded = _of_joints(values, ("armature", "damping", "friction"))
         return values | {name: np.maximum(values[name], 0.0) for name in bounded}
+
+    def _unrevealed(self) -> dict[str, Array]:
+        prior = self._posterior.deviations(self._posterior.prior_root)
+        return {name: np.ravel(doubt > _UNREVEALED * prior[name]) for name, doubt in self._doubts.items()}
+
+
+def held_out_of(fit: Identification) -> HeldOut:
+    return fit._held_out
+
+
+def regression_of(fit: Identification) -> Regression:
+    return fit._posterior.unknowns.regression
+
+
+def tables_of(fit: Identification) -> list[Table]:
+    return tables(regression_of(fit), fit.errors, fit._values, fit._doubts, fit._unrevealed())
 
 
 def _of_joints(values: Mapping[str, Array], terms: tuple[str, ...]) -> list[str]:

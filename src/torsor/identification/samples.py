@@ -51,8 +51,6 @@ def checked_samples(robot: Robot, q: Any, v: Any, a: Any, tau: Any, t: Any) -> S
         raise ArgumentError("Give t, each row's time in seconds, so that the missing rates can be derived.")
     passive = ~np.isin(coordinates.owners(), robot.actuated) & np.isnan(tau).all(axis=0)
     tau = np.where(passive, 0.0, tau) if passive.any() else tau
-    if lacking := _named(labels, np.isnan(tau).all(axis=0)):
-        raise ArgumentError(f"The log has no efforts of {lacking}. {_NO_EFFORT}")
     log = Samples(np.arange(float(len(q))) if t is None else checked_times(t, len(q)), q, v, a, tau)
     broken = np.isnan(q).any(axis=1) | (np.isnan(v) & ~lacks_v).any(axis=1) | (np.isnan(a) & ~lacks_a).any(axis=1)
     log = log.at(~broken) if broken.any() else log
@@ -86,7 +84,9 @@ def moving_joints(robot: Robot, log: Samples) -> Array:
             "torques say little. Record it along a wide motion, such as torsor.identification.excitation designs."
         )
     labels, driven = robot.model.coordinates.labels(velocities=True), robot.model.coordinates.owners()
-    is_flat = np.nanmax(log.tau, axis=0) == np.nanmin(log.tau, axis=0)
+    if lacking := _named(labels, moves & np.isnan(log.tau).all(axis=0)):
+        raise ArgumentError(f"The log has no efforts of {lacking}. {_NO_EFFORT}")
+    is_flat = np.fmax.reduce(log.tau) == np.fmin.reduce(log.tau)
     if empty := _named(labels, moves & is_flat & np.isin(driven, robot.actuated)):
         raise ArgumentError(f"The effort of {empty} is empty: it is the same in every row. {_NO_EFFORT}")
     return moves

@@ -10,16 +10,20 @@ from torsor.errors import ModelError, quoted
 from torsor.findings import Finding
 from torsor.formats.urdf.patching import write_repaired
 from torsor.formats.writing import format_of, write_model
-from torsor.identification.results import Identification
+from torsor.identification.results import Identification, held_out_of, regression_of
 from torsor.identification.samples import rms
+from torsor.inertia import MassProperties
 from torsor.model.audit import Repair
+from torsor.robot import Robot
 
 _MATTERS = 0.005  # Of a joint's torque.
 
 
-def write_fit(fit: Identification, source: str, out: str) -> list[Finding]:
-    """`source` is the robot's file. Gives what `out` could not hold."""
-    model, values = fit.robot.model, fit.parameters
+def write_fit(fit: Identification, robot: Robot, source: str, out: str, payload: str | None) -> list[Finding]:
+    """`robot` is as the file `source` has it, before any joint was locked. Gives what `out` could not hold."""
+    robot = robot if payload is None else robot.attach(MassProperties(1.0), payload)
+    values = {name: value for name, value in fit.parameters.items() if not name.endswith(".offset")}
+    model = robot.replace(values).model
     if format_of(out, None) == "urdf":
         links = [link for link in model.links if f"{link.name}.mass" in values]
         repairs = {link.name: Repair(link.mass, link.center_of_mass, link.inertia, "fitted") for link in links}
@@ -29,7 +33,7 @@ def write_fit(fit: Identification, source: str, out: str) -> list[Finding]:
             }
             for name, joint in model.coordinates.joints.items()
         }
-        welds = [joint for joint in model.joints if joint.child == fit._posterior.unknowns.regression.payload]
+        welds = [joint for joint in model.joints if joint.child == regression_of(fit).payload]
         with contextlib.suppress(ModelError):  # It is not a plain URDF.
             write_repaired(source, out, repairs, dynamics=dynamics, welds=welds)
             return [*_lost(fit, out, ("armature", "offset")), *_moved(fit, source, out)]
@@ -37,7 +41,7 @@ def write_fit(fit: Identification, source: str, out: str) -> list[Finding]:
 
 
 def _lost(fit: Identification, out: str, terms: tuple[str, ...]) -> Iterator[Finding]:
-    log, coordinates = fit._held_out.log, fit.robot.model.coordinates
+    log, coordinates = held_out_of(fit).log, fit.robot.model.coordinates
     armature = np.concatenate([joint.armature for joint in coordinates.joints.values()])
     sizes, torque = {"armature": armature * rms(log.a), "offset": np.abs(fit.offsets)}, rms(log.tau)
     advice = {"armature": "Write MJCF (.xml) to keep it.", "offset": "Subtract it from what the sensors read."}

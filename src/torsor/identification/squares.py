@@ -13,6 +13,7 @@ _CAUCHY = 2.385  # In standard deviations. It keeps 95% of the efficiency of pla
 _MEDIAN = 0.6745  # Of the magnitude of Gaussian noise.
 _LEAST_NOISE = 1e-5  # Of a joint's torque, so that a log with none has finite weights.
 _UNSEEN = 1e-13  # An eigenvalue of normal equations whose diagonal is 1 is rounding below this.
+_UNEXPLAINED = 1e30  # The residual of a joint that moves, and whose speed never says so.
 _PILOT_ROWS, _PILOT_NUMBERS = 3_000, 2**23
 
 
@@ -65,6 +66,14 @@ def pilot_fit(regression: Regression, log: Samples, *, rounds: int = 12) -> Pilo
         residual = y - Y @ change
         pilot = Pilot(change, np.maximum(_noise(residual), floor))
     return pilot
+
+
+def misfit(regression: Regression, log: Samples, moves: Array) -> float:
+    """The mean logarithm of the noise that a quick fit leaves at the joints that move."""
+    if np.isnan(log.tau).all():
+        return float(np.log(_UNEXPLAINED))
+    noise = pilot_fit(regression, log, rounds=4).noise
+    return float(np.log(np.where(np.isnan(log.tau).all(axis=0), _UNEXPLAINED, noise))[moves].mean())
 
 
 def normal_equations(regression: Regression, pilot: Pilot, stretches: Iterable[Samples]) -> Normal:

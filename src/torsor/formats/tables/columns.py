@@ -50,13 +50,13 @@ class Names:
         self._exact: dict[str, set[Meaning]] = defaultdict(set)
         self._loose: dict[str, set[Meaning]] = defaultdict(set)
         for order, words in enumerate(_ORDER_WORDS):
-            for entry, label in enumerate(labels(coordinates, order)):
+            for entry, label in _spellings(coordinates, order):
                 meaning = Meaning(order, entry)
                 self._exact[f"{words[0]}_{label}"].add(meaning)
                 for word in words:
                     self._loose[_loosely(f"{word}_{label}")].add(meaning)
                     self._loose[_loosely(f"{label}_{word}")].add(meaning)
-        for entry, label in enumerate(labels(coordinates, bare)):
+        for entry, label in _spellings(coordinates, bare):
             self._exact.setdefault(label, {Meaning(bare, entry)})
             self._loose[_loosely(label)].add(Meaning(bare, entry))
         for word in _TIME_WORDS:
@@ -73,6 +73,8 @@ class Names:
         for separator in _SEPARATORS.finditer(name, max(len(name) - 20, 0)):
             if name[separator.end() :] not in ("1", "min") and parse_unit(name[separator.end() :]):
                 splits.append((name[: separator.start()], name[separator.end() :]))
+        if name.startswith("/"):  # A topic's field, as /joint_states/elbow/position.
+            splits.append(("/".join(name.split("/")[-2:]), None))
         for stem, unit in splits:
             if meanings := self._exact.get(stem) or self._loose.get(_loosely(stem)):
                 return Reading(frozenset(meanings), unit, _loosely(stem) in self._bare)
@@ -92,6 +94,14 @@ class Names:
                 for name in (f"{word}{gap}{first + entry}" for word in words for gap in ("", "_")):
                     self._loose[name] = {Meaning(order, entry)}
         return True
+
+
+def _spellings(coordinates: Coordinates, order: int) -> list[tuple[int, str]]:
+    """Each entry's labels. A free body has one joint, whose name may be left out: `x` to `qz`."""
+    found = list(enumerate(labels(coordinates, order)))
+    if [joint.type for joint in coordinates.joints.values()] == ["floating"]:
+        found += [(entry, label.rpartition(".")[2]) for entry, label in found]
+    return found
 
 
 def _loosely(name: str) -> str:

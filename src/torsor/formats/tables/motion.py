@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torsor.errors import ModelError, quoted
+from torsor.errors import ModelError, counted, quoted
 from torsor.files import file_name
 from torsor.findings import Finding
 from torsor.formats.tables.columns import TIME, TORQUE, Meaning, Names, Reading, labels
@@ -26,6 +26,7 @@ _EXAMPLES = {
     "force": ("N", "kN"),
     "number": ("1",),
 }
+_LEAST_NEW = 0.9  # Of the rows. Where more repeat a time, the clock is too coarse, and that is an error.
 _SHORTEST_STEP = 0.999e-9
 _LATEST_SECOND = 1e11  # The year 5000. A clock that reads more counts something shorter than seconds.
 
@@ -42,10 +43,16 @@ class Motion(NamedTuple):
 
 
 def read_motion(
-    path: str | os.PathLike[str], model: Model, *, degrees: bool = False, commands: int | None = None
+    path: str | os.PathLike[str],
+    model: Model,
+    *,
+    degrees: bool = False,
+    gaps: bool = False,
+    commands: int | None = None,
 ) -> Motion:
     """With `degrees`, angles whose column gives no unit are in degrees.
 
+    With `gaps`, a cell with no reading is NaN, and rows that lack a position or repeat a time are left out.
     A table of `commands`, 0 for positions or TORQUE, needs only those, and only of the actuated joints.
     """
     names, coordinates = Names(model.coordinates, commands or 0), model.coordinates
@@ -61,9 +68,13 @@ def read_motion(
 
     wanted = [column for column, _ in columns.values()]
     unit_row = table.take_row_if(lambda cells: _are_units(cells, wanted))
-    numbers, lines, epoch = table.numbers(wanted, clock=columns[Meaning(TIME, 0)][0])
+    numbers, lines, epoch = table.numbers(wanted, clock=columns[Meaning(TIME, 0)][0], blanks=gaps)
     if not len(numbers):
         raise ModelError("there are no rows below the header.", table.file, table.header_line)
+    if gaps and not (kept := _usable(table, numbers, columns)).all():
+        message = f"{counted(int((~kept).sum()), 'row')} with a repeated time or a missing position left out."
+        findings.append(_note(table, "dropped", message))
+        numbers, lines = numbers[kept], lines[kept]
     rows, rates = len(numbers), list(_kinds(model, 1))
     kinds = (list(_kinds(model, 0)), rates, rates, [_EFFORTS[kind] for kind in rates])
     reach = [x for joint in coordinates.joints.values() for x in np.abs(joint.bounds).max(axis=0).tolist()]
@@ -123,6 +134,19 @@ def _assign(table: Table, names: Names, model: Model, commands: int | None) -> d
     return columns
 
 
+def _usable(table: Table, numbers: Array, columns: dict[Meaning, tuple[int, Reading]]) -> Array:
+    """The rows that have every position, and a time of their own. `numbers` has `columns`, in their order."""
+    orders = np.array([meaning.order for meaning in columns])
+    is_blank = np.isnan(numbers) & (orders == 0)
+    if not (kept := ~is_blank.any(axis=1)).any():
+        emptiest = table.header[list(columns.values())[is_blank.sum(axis=0).argmax()][0]]
+        raise ModelError(f'no row has every position: column "{emptiest}" is empty.', table.file, table.header_line)
+    is_new = np.diff(numbers[kept, orders.argmin()], prepend=np.nan) != 0
+    if is_new.mean() > _LEAST_NEW:
+        kept[kept] = is_new
+    return np.asarray(kept)
+
+
 def _kinds(model: Model, order: int) -> Iterator[str]:
     """What each entry of q, or of v, measures."""
     for joint in model.coordinates.joints.values():
@@ -164,7 +188,8 @@ def _check_radians(table: Table, column: int, angles: Array, lines: Array, limit
         name = table.header[column]
         raise ModelError(
             f'column "{name}" reaches {angles[row]:g}, far past the joint\'s limit of {limit:g} rad. If the angles '
-            f'are in degrees, say so, or call it "{name} [deg]"; if not, call it "{name} [rad]".',
+            f'are in degrees, give --degrees or degrees=True, or call it "{name} [deg]"; if not, call it '
+            f'"{name} [rad]".',
             table.file,
             int(lines[row]),
         )
@@ -174,10 +199,9 @@ def _check_times(table: Table, t: Array, lines: Array) -> None:
     (stuck,) = np.nonzero(np.diff(t) < _SHORTEST_STEP)
     if len(stuck):
         row = stuck[0] + 1
-        message = (
-            f"the time goes from {t[row - 1]:.15g} s to {t[row]:.15g} s. It must rise in each row, by 1 ns at least."
-        )
-        raise ModelError(message, table.file, int(lines[row]))
+        how = "runs backwards," if t[row] < t[row - 1] else "goes"
+        message = f"the time {how} from {t[row - 1]:.15g} s to {t[row]:.15g} s."
+        raise ModelError(f"{message} It must rise in each row, by 1 ns at least.", table.file, int(lines[row]))
 
 
 def _note(table: Table, code: str, message: str) -> Finding:

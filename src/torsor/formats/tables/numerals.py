@@ -11,6 +11,7 @@ from torsor.errors import ModelError
 from torsor.tracing import Array
 
 _FIRST_ROWS = 20
+_BLANKS = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none")
 _TYPESET = str.maketrans({"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
 _PLAIN = re.compile(r"[+-]?(?=[.,]?\d)\d*(?P<mark>[.,])?\d*(?:[eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[.,' ])\d{3}(?:(?P=group)\d{3})*(?:(?P<mark>[.,])\d+)?", re.ASCII)
@@ -19,14 +20,14 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[.,' ])\d{3}(?:(?P=group)\d{3
 class Numerals:
     """One table has one decimal mark. A cell like 1,234 is taken to have that mark, if other cells show what it is."""
 
-    def __init__(self, file: str, names: list[str], clock: int) -> None:
-        self._file, self._names, self._clock = file, names, clock
+    def __init__(self, file: str, names: list[str], clock: int, blanks: bool) -> None:
+        self._file, self._names, self._clock, self._blanks = file, names, clock, blanks
         self.epoch: Decimal | None = None  # The clock's first reading, if that would use up a float's digits.
         self._marks: dict[str, tuple[str, int]] = {}  # The first cell that is sure to use each as its decimal mark.
         self._doubts: dict[str, tuple[str, int]] = {}  # The first in which each might be grouping thousands.
 
     def read(self, rows: list[list[str]], lines: Array) -> Array:
-        """(rows, columns) of finite numbers."""
+        """(rows, columns) of finite numbers. With `blanks`, a cell with no reading is NaN, but for the clock's."""
         numbers = self._floats(rows, lines)
         if self.epoch is None:
             is_late = abs(numbers[0, self._clock]) > 1e6
@@ -41,9 +42,12 @@ class Numerals:
         if rest and self._marks and joined.isascii() and "_" not in joined:
             if "," in self._marks and "." not in joined:
                 rest = [[cell.replace(",", ".") for cell in row] for row in rest]
+            if self._blanks and any("" in row for row in rest):
+                rest = [[cell or "nan" for cell in row] for row in rest]
             with contextlib.suppress(ValueError):
                 numbers = np.array(rest, float)
-                if np.isfinite(numbers).all() and ("." in self._marks or "." not in joined):
+                is_blank = np.isnan(numbers) & self._blanks & (np.arange(len(self._names)) != self._clock)
+                if (np.isfinite(numbers) | is_blank).all() and ("." in self._marks or "." not in joined):
                     return np.concatenate([first, numbers])
         return np.concatenate([first, self._carefully(rows[_FIRST_ROWS:], lines[_FIRST_ROWS:])])
 
@@ -88,7 +92,8 @@ class Numerals:
 
     def _number(self, cell: str, column: str, line: int) -> float:
         number = float(self._plain(cell, line))
-        if not math.isfinite(number):
+        is_blank = self._blanks and column != self._names[self._clock] and cell.strip().lower() in _BLANKS
+        if not (math.isfinite(number) or is_blank):
             found = f'has "{cell.strip()[:60]}", which is not a finite number' if cell.strip() else "is empty"
             raise ModelError(f'column "{column}" {found}. Mend the cell or delete the row.', self._file, line)
         return number

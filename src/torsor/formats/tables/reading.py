@@ -47,12 +47,12 @@ class Table:
                 return cells
         return None
 
-    def numbers(self, columns: Sequence[int], *, clock: int) -> tuple[Array, Array, float]:
+    def numbers(self, columns: Sequence[int], *, clock: int, blanks: bool = False) -> tuple[Array, Array, float]:
         """Those columns of every row, each row's line, and the epoch that was taken off the column `clock`.
 
-        The other columns may hold anything.
+        The other columns may hold anything. With `blanks`, a cell that has no reading is NaN.
         """
-        numerals = Numerals(self.file, [self.header[column] for column in columns], columns.index(clock))
+        numerals = Numerals(self.file, [self.header[column] for column in columns], columns.index(clock), blanks)
         blocks, lines, rows = [np.zeros((0, len(columns)))], [np.zeros(0, int)], self._rows()
         while chunk := list(itertools.islice(rows, _ROWS_AT_A_TIME)):
             for line, cells in chunk:

@@ -6,12 +6,15 @@ import numpy as np
 
 from torsor.errors import ArgumentError
 from torsor.identification import Fidelity, Identification
+from torsor.identification.results import held_out_of
 from torsor.limits import MAX_PLOT_ROWS
 from torsor.viewing.plots.figures import Panel, Row, figure_of
 from torsor.viewing.plots.joints import effort_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_MOST_LINES = 12  # At the longest of the breaks.
 
 
 def fit_figure(fit: object) -> "Figure":
@@ -24,15 +27,15 @@ def fit_figure(fit: object) -> "Figure":
 
 
 def _torques(fit: Identification) -> "Figure":
-    """The held-out stretches end to end, with a break between each and the next."""
-    (log, before, after), coordinates = fit._held_out, fit.robot.model.coordinates
+    """The held-out stretches end to end, with a line between each and the next."""
+    (log, before, after, _, is_timed), coordinates = held_out_of(fit), fit.robot.model.coordinates
     steps, rows = np.diff(log.t, prepend=log.t[0]), []
     jumps = steps > 5 * np.median(steps)
     t, errors = np.cumsum(np.where(jumps, np.median(steps), steps)), fit.errors
     for k, name in enumerate(coordinates.labels(velocities=True)[:MAX_PLOT_ROWS]):
         quantity, unit = effort_of(coordinates.turning()[k])
         curves = np.column_stack([log.tau[:, k], before[:, k], after[:, k]])
-        curves[jumps] = np.nan
+        curves[jumps | np.isnan(log.tau[:, k])] = np.nan
         left = curves[:, :1] - curves
         panels = [
             Panel(quantity, unit, curves, title=name),
@@ -42,8 +45,12 @@ def _torques(fit: Identification) -> "Figure":
         rows.append(Row(panels, ("logged", "before", "after")))
     some = f", at the first {MAX_PLOT_ROWS} joints" if coordinates.nv > MAX_PLOT_ROWS else ""
     figure = figure_of(f"{fit.robot.name}: the held-out stretches of the log, end to end{some}", t, rows)
-    for axes in figure.axes if not fit._is_timed else ():
-        axes.set_xlabel("row", size=8.5)
+    for axes in figure.axes:
+        axes.lines[0].set(linewidth=3.5, alpha=0.45)  # A good fit would hide the log.
+        axes.grid(visible=False, axis="x")
+        axes.set(xlim=(0, t[-1]), xlabel="time [s]" if is_timed else "row")
+        for time in t[np.sort(np.argsort(steps)[-min(jumps.sum(), _MOST_LINES) :])] if jumps.any() else ():
+            axes.axvline(time, color="#999999", linewidth=0.8, linestyle=":", zorder=3)
     return figure
 
 

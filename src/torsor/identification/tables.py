@@ -1,0 +1,66 @@
+"""An identification's errors and parameters, as tables to read."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from torsor.identification.regression import Regression
+from torsor.tracing import Array
+
+_NOTES = (
+    "RMS in N m, or N for a slider, on a fifth of the log that was held out.",
+    "In SI units, ± one standard deviation. The log says little of what is marked ?.",
+)
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    note: str
+
+    def __str__(self) -> str:
+        first, *widths = (max(map(len, column)) for column in zip(self.header, *self.rows, strict=True))
+        lines = [[row[0].ljust(first), *map(str.rjust, row[1:], widths)] for row in (self.header, *self.rows)]
+        return "\n".join([*("  ".join(line).rstrip() for line in lines), self.note]).rstrip()
+
+
+def tables(
+    regression: Regression,
+    errors: Sequence[Array],
+    values: Mapping[str, Array],
+    doubts: Mapping[str, Array],
+    unrevealed: Mapping[str, Array],
+) -> list[Table]:
+    """Of the errors, of the joints and of the links, leaving out one of which nothing was fitted."""
+
+    def cell(name: str, entry: int = 0) -> str:
+        value, doubt = np.ravel(values[name])[entry], np.ravel(doubts[name])[entry]
+        places = int(np.clip(1 - np.floor(np.log10(doubt + 1e-30)), 0, 6))
+        return f"{round(value, places) + 0.0:.{places}f} ± {doubt:.{places}f}{'?' if unrevealed[name][entry] else ' '}"
+
+    robot, found = regression.robot, []
+    names, owners = robot.model.coordinates.labels(velocities=True), robot.model.coordinates.owners()
+    if regression.terms:
+        rows = [
+            [name, *(cell(f"{joint}.{term}", k - owners.index(joint)) for term in regression.terms)]
+            for k, (name, joint) in enumerate(zip(names, owners, strict=True))
+        ]
+        found.append(Table(["joint", *regression.terms], rows, ""))
+    if regression.links:
+        rows = [
+            [link, _figure(robot.parameters.get(f"{link}.mass", np.nan)), cell(f"{link}.mass")]
+            + [cell(f"{link}.center_of_mass", axis) for axis in range(3)]
+            for link in regression.links
+        ]
+        found.append(Table(["link", "mass before", "mass", "centre: x", "y", "z"], rows, ""))
+    rows = [
+        [name, *map(_figure, (torque, before, after)), f"{after / torque:.1%}" if torque > 0 else "-"]
+        for name, torque, before, after in zip(names, *errors, strict=True)
+    ]
+    header = ["joint", "torque", "error before", "error after", "share"]
+    return [Table(header, rows, _NOTES[0]), *found[:-1], found[-1]._replace(note=_NOTES[1])]
+
+
+def _figure(value: float) -> str:
+    return "-" if np.isnan(value) else f"{value:.4g}"
