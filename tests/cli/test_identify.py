@@ -65,7 +65,7 @@ def test_a_joint_that_the_log_lacks_is_locked_for_the_fit_and_free_in_the_file(o
     write_log(robot, T, q, tau)
     assert 'no column for "tool_roll"' in run("identify", ts.demos.ARM, "log.csv", status=1)
     found = facts("identify", ts.demos.ARM, "log.csv", "--lock", "tool_roll=0.5", "--out", out)
-    assert all(joint["after"] < 0.02 * joint["torque"] for joint in found["joints"])
+    assert share(*np.array([[joint["after"], joint["torque"]] for joint in found["joints"]]).T) < 0.015
     written = ts.load(out)
     assert written.joint_names == arms()[0].joint_names
     assert written.parameters["flange.mass"] == pytest.approx(found["parameters"]["flange.mass"]["value"])

@@ -146,12 +146,13 @@ def test_torques_that_lag_do_not_pass_for_damping(log, rows, told):
     assert miss(fit) < 1e-3
 
 
-def test_even_samples_with_late_stamps_and_lost_rows_are_put_back_on_their_ticks(log):
+def test_even_samples_with_late_stamps_and_lost_rows_are_put_back_on_their_ticks():
     rng = np.random.default_rng(0)
     stamps, kept = T + np.minimum(rng.exponential(3e-4, len(T)), 3e-3), rng.random(len(T)) > 0.01
-    fit = identify(arms()[0], log[0][kept], None, None, log[3][kept], stamps[kept])
+    q, v, a = wave(4 * T[kept], seed=1, size=0.3)  # Too quick for the jitter to be smoothed away.
+    fit = identify(arms()[0], q, None, None, noisy(torques(arms()[1], q, 4 * v, 16 * a)), stamps[kept])
     assert "even-times" in codes(fit)
-    assert miss(fit) < 1e-3
+    assert np.all(fit.errors.after < 0.015 * fit.errors.torque)
 
 
 def test_a_long_rest_takes_no_share_of_what_is_held_out(log):

@@ -52,7 +52,7 @@ def excitation(
     payload: str | None = None,
     seed: int = 0,
 ) -> Excitation:
-    """A motion within the limits and free of collision, whose regressor has a small condition number.
+    """A motion within the limits and free of collision, whose regressor is well conditioned.
 
     Give `world.checker(name)` to keep clear of the surroundings as well as of the robot itself, by `margin` metres.
     A limit that is `None` is the robot's own. With `payload`, the motion is for a body carried at that frame.
@@ -74,7 +74,7 @@ def excitation(
             tried[:, 1] -= min(generation / 3, 3.0)  # Ever smaller motions, until one is allowed.
         else:
             tried = best + step * rng.normal(size=(_CHILDREN, *design.shape))
-        costs = np.array([design.condition(genes) for genes in tried])
+        costs = np.array([design.doubt(genes) for genes in tried])
         better = (k for k in np.argsort(costs) if costs[k] < least and design.is_allowed(tried[k]))
         if (winner := next(better, None)) is not None:
             best, least, step = tried[winner], costs[winner], min(1.15 * step, 0.6)
@@ -87,7 +87,7 @@ def excitation(
             f'No motion of "{robot.name}" was found that keeps {margin:g} m clear and within its efforts. If two links '
             "are always nearer than that, lessen the margin or exclude the pair."
         )
-    return Excitation(design.duration, *design.motion(best), float(least))
+    return Excitation(design.duration, *design.motion(best), design.condition(best))
 
 
 class _Design:
@@ -135,10 +135,13 @@ class _Design:
         slack = (self._range - size * (high - low)) / 2
         return self._middle + slack * np.tanh(genes[0]) - size * (low + high) / 2, size * waves
 
+    def doubt(self, genes: Array) -> float:
+        """The summed variances of the scaled parameters. A condition number alone would not prefer a wide motion."""
+        return float(np.sum(self._singular_values(genes) ** -2))
+
     def condition(self, genes: Array) -> float:
-        A = (self._columns(genes) * self._scales).reshape(-1, self._scales.shape[1])
-        squares = np.linalg.eigvalsh(A.T @ A)
-        return float(np.sqrt(squares[-1] / max(squares[0], 1e-16 * squares[-1])))
+        values = self._singular_values(genes)
+        return float(values[-1] / values[0])
 
     def is_allowed(self, genes: Array) -> bool:
         center, waves = self.motion(genes)
@@ -147,6 +150,11 @@ class _Design:
             and not self._checker.collides(center + harmonics[0] @ waves, margin=self._margin).any()
             for harmonics in (self._coarse, self._fine)
         )
+
+    def _singular_values(self, genes: Array) -> Array:
+        A = (self._columns(genes) * self._scales).reshape(-1, self._scales.shape[1])
+        squares = np.linalg.eigvalsh(A.T @ A)
+        return np.asarray(np.sqrt(np.maximum(squares, 1e-16 * squares[-1])))
 
     def _columns(self, genes: Array) -> Array:
         center, waves = self.motion(genes)
