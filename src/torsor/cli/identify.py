@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def _parse_locks(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, float | None]:
     pairs = (value.rsplit("=", 1) if "=" in value else (value, None) for value in values)
-    return {name: None if text is None else click.FLOAT.convert(text, param, ctx) for name, text in pairs}
+    return {name: None if text is None else click.FLOAT(text, param, ctx) for name, text in pairs}
 
 
 @click.command()

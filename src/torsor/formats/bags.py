@@ -44,7 +44,8 @@ def read_bag(file: str, model: Model, topic: str | None, *, degrees: bool = Fals
         raise ModelError(f"a JointState has one number for a joint, which {quoted(several)} has not. {advice}", file)
     joints = list(coordinates.joints)
     topic, streams = _chosen(_topics(file, joints, topic), joints, file)
-    findings, columns, start, t = [], {}, 0, np.zeros(0)
+    columns: dict[str, Array] = {}
+    findings, start, t = [], 0, np.zeros(0)
 
     def note(code: str, message: str) -> None:
         findings.append(Finding("info", code, message, None, file))

@@ -88,7 +88,8 @@ def calibrate(
     return Calibration(
         dict(zip(names, values.tolist(), strict=True)),
         dict(zip(names, (doubts * (high - low)).tolist(), strict=True)),
-        *(float(np.exp(cost[is_moving].mean() / 2)) for cost in (before, after)),
+        float(np.exp(before[is_moving].mean() / 2)),
+        float(np.exp(after[is_moving].mean() / 2)),
         Report(findings),
     )
 

@@ -60,10 +60,10 @@ def identify(
     log, notes = completed_log(whole, log, moves, smooth)
     log, lag = (log, []) if t is None else aligned(whole, log, moves)
     log = sliding(log, moves)
-    is_useful = ~np.isnan(log.tau).all(axis=1)
-    if is_useful.sum() < _STRETCHES:
+    useful = np.flatnonzero(~np.isnan(log.tau).all(axis=1))
+    if len(useful) < _STRETCHES:
         raise ArgumentError("Hardly any row has both a joint's speed and its torque. If v is empty, give None for it.")
-    log = log if is_useful.all() else log.at(is_useful)
+    log = log if len(useful) == len(log.t) else log.at(useful)
     some = log.at(some_rows(whole, len(log.t)))
     freest = pilot_fit(whole, some)
     faults = faults or _refused(symptoms(whole, some, freest), force)

@@ -80,7 +80,7 @@ def _newton(unknowns: Unknowns, A: Array, b: Array, barrier: float, x: Array) ->
     """Each step is a least-squares problem, which has only the square root of the Hessian's condition number."""
     for _ in range(100):
         P, p, C = _pull(unknowns, x, barrier)
-        R = np.linalg.qr(np.block([[A, (A @ x - b)[:, None]], [P, p[:, None]]]), mode="r")[: len(x)]
+        R = np.asarray(np.linalg.qr(np.block([[A, (A @ x - b)[:, None]], [P, p[:, None]]]), mode="r"))[: len(x)]
         step, decrement = -solve_triangular(R[:, :-1], R[:, -1]), R[:, -1] @ R[:, -1]
         if decrement < 1e-3 * barrier:
             break

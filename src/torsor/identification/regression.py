@@ -59,7 +59,7 @@ class Regression:
         Y, own = np.zeros((len(q), nv, self.size)), np.arange(nv)
         if self.links:
             Y[..., :start] = self.carrying.regressor(q, v, a, links=self.links)
-        factors = {"armature": a, "damping": v, "friction": np.sign(v), "offset": 1.0}
+        factors: dict[str, Array | float] = {"armature": a, "damping": v, "friction": np.sign(v), "offset": 1.0}
         for k, term in enumerate(self.terms):
             Y[:, own, start + k * nv + own] = factors[term]
         return Y

@@ -113,4 +113,4 @@ def _normal(Y: Array, y: Array, weights: Array) -> Normal:
 
 def _noise(residual: Array) -> Array:
     known = (np.abs(column[~np.isnan(column)]) for column in residual.T)
-    return np.array([np.median(column) if len(column) else 0.0 for column in known]) / _MEDIAN
+    return np.array([np.median(column) / _MEDIAN if len(column) else 0.0 for column in known])

@@ -45,7 +45,7 @@ def past_limits(robot: Robot, log: Samples) -> Iterator[Finding]:
 
 def symptoms(whole: Regression, log: Samples, pilot: Pilot) -> Iterator[Finding]:
     """`whole` has every parameter, and `pilot` is its fit to these rows."""
-    robot, is_used = whole.robot, ~np.isnan(log.tau).all(axis=0)
+    robot, is_used = whole.robot, np.sum(~np.isnan(log.tau), axis=0) > 0
     if robot.nq == robot.nv and robot.model.coordinates.turning().any():
         unit = np.where(robot.model.coordinates.turning(), np.pi / 180, 1.0)
         other = pilot_fit(whole, log._replace(q=unit * log.q, v=unit * log.v, a=unit * log.a), rounds=4)
@@ -76,7 +76,7 @@ def _wrong_efforts(robot: Robot, log: Samples, weights: Array) -> Iterator[Findi
     weight, motion = rms(gravity) * is_driven, rms(rigid - gravity) * is_driven
     loaded = np.flatnonzero((weight > 0.3 * weight.max()) & (weight > 0.5 * motion))
     found: dict[int, tuple[_Gain, _Gain]] = {}
-    for k in loaded if len(loaded) else np.flatnonzero(motion > 0.3 * motion.max()):
+    for k in map(int, loaded if len(loaded) else np.flatnonzero(motion > 0.3 * motion.max())):
         columns = [gravity[:, k], rigid[:, k] - gravity[:, k], log.v[:, k], np.sign(log.v[:, k])]
         of_gravity, of_motion = _gains(columns, log.tau[:, k], weights[:, k])
         with_offset = _gains([*columns, np.ones(len(rigid))], log.tau[:, k], weights[:, k])[0]
@@ -109,7 +109,7 @@ def _gains(columns: list[Array], tau: Array, weights: Array) -> tuple[_Gain, _Ga
     lengths = np.linalg.norm(A, axis=0) + 1e-100
     inverse = np.linalg.inv((A / lengths).T @ (A / lengths) + 1e-12 * np.eye(len(columns)))
     gains = inverse @ (b @ A / lengths) / lengths
-    rows = min(np.count_nonzero(weights), 200)  # What is left is mostly the model's error, which is not independent.
-    scatter = max(np.linalg.norm(A @ gains - b), 1e-3 * np.linalg.norm(b)) / np.sqrt(rows)
+    rows = min(int(np.count_nonzero(weights)), 200)  # What is left is mostly the model's error, and not independent.
+    scatter = np.maximum(np.linalg.norm(A @ gains - b), 1e-3 * np.linalg.norm(b)) / np.sqrt(rows)
     doubts = _SURE * scatter * np.sqrt(np.diagonal(inverse)) / lengths
     return _Gain(gains[0], doubts[0]), _Gain(gains[1], doubts[1])

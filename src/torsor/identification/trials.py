@@ -56,7 +56,7 @@ class Trial(NamedTuple):
 def checked_trials(
     sim: Simulation, logs: Logged | Sequence[Logged], controls: Controls | Sequence[Controls] | None
 ) -> list[Trial]:
-    listed = list(logs) if type(logs) in (list, tuple) else [logs]
+    listed = list(logs) if isinstance(logs, list | tuple) and not hasattr(logs, "q") else [logs]
     given = list(controls) if isinstance(controls, list | tuple) else [controls] * len(listed)
     if not listed or len(given) != len(listed):
         raise ArgumentError(f"Give a log or a list of them, and controls for each: not {len(given)} for {len(listed)}.")
@@ -67,6 +67,7 @@ def checked_trials(
 
 
 def _trial(sim: Simulation, log: Any, controls: Any) -> Trial:
+    rows: dict[str, tuple[Any, ...]]
     if isinstance(log, Recording):  # Its torques are those of the step before each row.
         if log.t.ndim > 1:
             raise ArgumentError("Give a recording of one world, not of a batch.")

@@ -104,8 +104,8 @@ def with_least_spread(C: Array, least: float) -> Array:
 
 def inertia_of(C: Array) -> Array:
     """tr(C)·1 − C. Each moment is the sum of the other two of C, so that a thin rod's smallest keeps its digits."""
-    I, diagonal = 0.0 - C, C[..., *_DIAGONAL]
-    I[..., *_DIAGONAL] = diagonal[..., _NEXT] + diagonal[..., _LAST]
+    I, diagonal = 0.0 - C, C[..., _DIAGONAL[0], _DIAGONAL[1]]
+    I[..., _DIAGONAL[0], _DIAGONAL[1]] = diagonal[..., _NEXT] + diagonal[..., _LAST]
     return I
 
 
