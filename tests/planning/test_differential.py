@@ -119,7 +119,9 @@ def test_a_loop_stays_closed():
         ({"q": np.zeros((2, 6))}, "one configuration"),
         ({"target": np.zeros((2, 3))}, "batch"),
         ({"position_weight": -1}, "negative"),
-        ({"velocity": -1}, "negative"),
+        ({"velocity": -1}, "magnitude"),
+        ({"target": (1e200, 0, 0)}, "too far"),
+        ({"joints": []}, "No joint may move"),
     ],
 )
 def test_bad_input_is_explained(change, words):

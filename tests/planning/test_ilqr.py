@@ -138,6 +138,15 @@ def test_a_steps_model_has_the_slopes_of_the_step(floating, integrator):
     assert np.allclose(np.vstack([F, g]).T, np.array([change(h) for h in 1e-6 * np.eye(len(g))]) / 2e-6, atol=1e-5)
 
 
+def test_a_steps_curvature_is_that_of_its_squares_however_long_their_rows(reaching):
+    rng, still = np.random.default_rng(0), np.zeros((3, len(reaching._stages.labels[0])))
+    still[2] = 1  # No penalty.
+    v, u, given = rng.normal(size=6), rng.normal(size=6), np.zeros(10)
+    F, _, H = reaching._stages.expand(np.append(START, v)[None], given, still, u)
+    by_z = (F[0, 6:] - np.eye(6, 18, 6)) / 0.02  # The acceleration's 18 slopes. Those of a torque are one.
+    assert np.allclose(H[0], 2 * 0.02 * (1e-2 * by_z.T @ by_z + 1e-3 * np.diag(np.arange(18) >= 12)))
+
+
 def test_the_ready_made_costs_have_their_closed_forms():
     def least(*running):
         optimizer = ILQR(slider(), steps=100, dt=0.02, running=running, final_equalities=arrives, integrator="rk4")
@@ -169,7 +178,7 @@ def test_an_arm_goes_round_an_obstacle_within_its_limits(reaching):
 
 
 def test_what_cannot_be_done_or_is_cut_short_is_no_success(reaching):
-    assert not reaching.solve(START, iterations=3).success
+    assert not reaching.solve(START, iterations=3)
     far = ILQR(slider(effort=1.0), steps=20, dt=0.05, running=costs.effort(), final_equalities=arrives).solve(0.0)
     assert not far.success
     assert far.violation > 0.5
@@ -220,7 +229,10 @@ def test_a_closed_loop_is_driven_by_its_crank():
     robot = ts.demos.four_bar()
     start = robot.assemble(robot.neutral())
     terms = {"running": costs.effort(), "final_equalities": lambda q, v: (q[0] - start[0] - 1, v[0])}
-    found = ILQR(robot, steps=100, dt=0.005, **terms).solve(start)
+    optimizer = ILQR(robot, steps=100, dt=0.005, **terms)
+    with pytest.raises(ts.RobotPhysicsError, match="leaves a loop open"):
+        optimizer.solve(start + np.eye(3)[0])
+    found = optimizer.solve(start)
     assert found.success
     assert np.allclose(found.q[-1], robot.assemble(found.q[-1], hold="crank"), atol=0.02)
 

@@ -200,6 +200,8 @@ def test_an_answer_can_be_free_of_collision():
         ({"frame": ["tool", "hand"]}, r"\(\.\.\., 2, 4, 4\)"),
         ({"frame": ARM.link_names[0]}, "None of the joints"),
         ({"target": np.eye(4) * 2}, "rigid"),
+        ({"target": np.diag([1.0, 1, -1, 1])}, "rigid"),
+        ({"target": np.diag([1.0, 1, 1, 2])}, "rigid"),
         ({"target": (np.nan, 0, 0)}, "finite"),
         ({"target": np.zeros(7)}, "torsor.pose"),
         ({"target": (0, 0, 1), "match": "pose"}, r"\(4, 4\)"),
@@ -224,3 +226,26 @@ def test_bad_input_is_explained(change, words):
 def test_a_checker_whose_robot_stands_elsewhere_is_refused():
     with pytest.raises(ts.ArgumentError, match=r"checker\.robot"):
         inverse_kinematics(ARM, "tool", np.eye(4), checker=checker())
+
+
+def test_a_failure_is_false_and_a_joint_that_is_held_cannot_leave_an_answer_outside_the_limits():
+    q0, joints = np.array([0.3, -1, 1.2, 0.4, 0.8, 0]), ["shoulder", "elbow"]
+    assert not inverse_kinematics(ARM, "tool", ts.pose((9, 0, 0)))
+    q0[4] = ARM.limits.upper[4] + 1e-5  # As a simulated joint is at its stop.
+    found = inverse_kinematics(ARM, "tool", ARM.pose(q0, "tool"), q0=q0, joints=joints, tolerance=1e-4)
+    assert found
+    assert is_within(ARM, found.q)
+    q0[4] += 0.1
+    with pytest.raises(ts.RobotPhysicsError, match='may not move, q0 has "wrist_pitch"'):
+        inverse_kinematics(ARM, "tool", ARM.pose(q0, "tool"), q0=q0, joints=joints)
+
+
+def test_options_that_are_changed_in_place_are_read_again():
+    q0 = np.array([0.3, -1, 1.2, 0.4, 0.8, 0])
+    X, joints, tolerance = ARM.pose(q0 + 0.1, "tool"), ["shoulder", "elbow"], np.ones(2)
+    assert inverse_kinematics(ARM, "tool", X, q0=q0, joints=joints, tolerance=tolerance)
+    tolerance[:] = 1e-6
+    assert not inverse_kinematics(ARM, "tool", X, q0=q0, joints=joints, tolerance=tolerance)
+    assert not inverse_kinematics(ARM, "tool", X, q0=q0, joints=joints)
+    joints[:] = ARM.joint_names
+    assert inverse_kinematics(ARM, "tool", X, q0=q0, joints=joints)

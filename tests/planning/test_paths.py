@@ -264,3 +264,13 @@ def test_a_straight_path_says_whether_a_limit_or_its_reach_stops_it():
     path = straight_path(ARM.replace({"pan.upper": 0.0}), "grasp", start, ts.pose((0.5, 0.31, 0.3), DOWN))
     assert path.message == 'The path stops 54% of the way, where "pan" is at its limit.'  # At y = 0.03.
     assert path.waypoints[:, 0].max() <= 0
+
+
+def test_a_path_says_so_if_an_end_makes_it_keep_less_than_the_margin():
+    start, goal = at(0.45, -0.3, 0.2), at(0.45, 0.3, 0.2)
+    gap = 1000 * checker().distance(np.stack([start, goal])).min()
+    path = find_path(checker(), start, goal, margin=1.5e-3 * gap)
+    assert path
+    assert path.message.endswith(f"{gap:.3g} mm apart, so the path keeps only {gap / 2:.3g} mm between them.")
+    assert find_path(checker(), start, goal).message == ""
+    assert not find_path(checker(), start, goal, budget=0)

@@ -138,6 +138,8 @@ def test_bad_input_to_mppi_is_explained():
         (lambda: sampler(steps=10**9), "steps must be"),
         (lambda: sampler(lambda run: 1.0).step({}), r"shape \(32,\)"),
         (lambda: sampler().step([0, 0]), "The state is"),
+        (lambda: sampler().step(simulation(worlds=32)), "is a batch"),
+        (lambda: sampler().step(ts.Simulation(ts.World())), 'has no "lift"'),
     ):
         with pytest.raises(ts.ArgumentError, match=message):
             call()

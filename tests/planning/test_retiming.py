@@ -140,7 +140,7 @@ def test_bad_input_is_explained(waypoints, options, message):
 
 
 def test_a_joint_with_no_motor_is_named():
-    with pytest.raises(ts.RobotPhysicsError, match='"hinge" may have no effort'):
+    with pytest.raises(ts.RobotPhysicsError, match=r'"hinge" is not in robot\.actuated'):
         retime(cart_pole(0.3), [[0, 0], [0.5, 0]])
 
 

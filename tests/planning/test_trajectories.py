@@ -83,3 +83,10 @@ def test_a_floating_base_cannot_hang_in_the_air():
     robot = ts.load(ts.demos.ARM, floating=True)
     report = feasibility(robot, ([0, 1, 2], [robot.neutral()] * 3))
     assert max(found.value for found in report.violations) == pytest.approx(9.81 * robot.mass)
+
+
+def test_positions_that_jump_are_too_fast_whatever_their_velocities_say():
+    q, rest = np.outer([0, 0, 1, 1], np.eye(6)[0]), np.zeros((4, 6))
+    (found,) = ts.planning.feasibility(ts.load(ts.demos.ARM), ([0, 0.1, 0.2, 0.3], q, rest, rest)).violations
+    assert (found.limit, found.joint, found.time) == ("velocity", "pan", 0.1)
+    assert found.value == pytest.approx(10, rel=1e-3)

@@ -9,7 +9,7 @@ from torsor.planning.optimal.mppi import MPPI
 from torsor.planning.optimal.optimum import Optimum
 from torsor.planning.paths.searching import Path, find_path
 from torsor.planning.paths.straight import straight_path
-from torsor.planning.timing.feasibility import Feasibility, Violation, feasibility
+from torsor.planning.timing.feasibility import Feasibility, feasibility
 from torsor.planning.timing.retiming import retime
 from torsor.planning.timing.trajectories import Trajectory, minimum_jerk, quintic
 
@@ -22,7 +22,6 @@ __all__ = [
     "Path",
     "Reach",
     "Trajectory",
-    "Violation",
     "costs",
     "differential_inverse_kinematics",
     "feasibility",

@@ -1,6 +1,7 @@
 """Which of a robot's coordinates a search may change."""
 
 import functools
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,14 +11,17 @@ from numpy.typing import ArrayLike
 from torsor.collision.checker import Checker
 from torsor.dynamics.loops import velocities_of
 from torsor.dynamics.tree import Gearing, Tree
-from torsor.errors import ArgumentError
+from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.model.configurations import checked_positions, start_pose
 from torsor.model.motions import Turn
+from torsor.records import read_only
 from torsor.robot import Robot, kernels_of
 from torsor.tracing import Array, real
 
 Names: TypeAlias = str | Iterable[str]
 PerJoint: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
+
+_PAST_LIMIT = 1e-3  # A joint may start this far outside its limits, as a simulated one is at its stop.
 
 
 class Freedom(NamedTuple):
@@ -67,14 +71,17 @@ def useful(tree: Tree, frames: Iterable[str]) -> set[int]:
 
 def positions(robot: Robot, value: Any, name: str, rest: Array | None = None) -> Array:
     """A whole `q` with any leading axes, or `{joint: value}` in place of part of `rest` or of the robot's start."""
-    rest = _start(robot) if rest is None else rest
+    rest = start(robot) if rest is None else rest
+    is_plain = type(value) is np.ndarray and value.dtype == float and value.shape == rest.shape == (robot.nv,)
+    if is_plain and math.isfinite(sum(value.tolist())):  # What a control loop gives, with no quaternion to check.
+        return np.array(value)
     shape = rest.shape if isinstance(value, Mapping) else real(value, name).shape[:-1] + rest.shape
     return checked_positions(robot.model, value, name, np.broadcast_to(rest, shape))
 
 
 @functools.lru_cache(maxsize=16)
-def _start(robot: Robot) -> Array:
-    return start_pose(robot.model)
+def start(robot: Robot) -> Array:
+    return read_only(start_pose(robot.model))
 
 
 def one_position(robot: Robot, value: Any, name: str, rest: Array | None = None) -> Array:
@@ -82,6 +89,16 @@ def one_position(robot: Robot, value: Any, name: str, rest: Array | None = None)
     if q.ndim > 1:
         raise ArgumentError(f"{name} must be one configuration, of shape {q.shape[-1:]}, not {q.shape}.")
     return q
+
+
+def check_within_limits(robot: Robot, q: Array, name: str, among: Array | bool = True) -> None:
+    """`among` marks the entries to look at."""
+    lower, upper = robot.limits[:2]
+    for *row, j in np.argwhere(among & ((q < lower - _PAST_LIMIT) | (q > upper + _PAST_LIMIT))):
+        raise RobotPhysicsError(
+            f'{name} has "{robot.model.coordinates.labels(velocities=False)[j]}" at {q[(*row, j)]:.6g}, outside its '
+            f"limits of {lower[j]:g} to {upper[j]:g}."
+        )
 
 
 def check_checker(checker: Checker, robot: Robot | None = None) -> None:

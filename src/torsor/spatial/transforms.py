@@ -1,5 +1,7 @@
 """Poses as (4, 4) matrices. `X_AB` is B's pose in A, and takes what is expressed in B to A."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -64,6 +66,8 @@ def checked_poses(value: ArrayLike | None, name: str) -> Array:
     X = np.eye(4) if value is None else real(value, f"{name} (see torsor.pose)", (4, 4))
     if is_traced(X):
         raise ArgumentError(f"{name} cannot be a traced value here. Make this call outside the kernel.")
+    if X.ndim == 2 and _is_exact(X):
+        return X.copy()
     if not np.isfinite(X).all():
         raise ArgumentError(f"{name} must be finite numbers.")
     X, R = X.copy(), X[..., :3, :3]
@@ -77,3 +81,11 @@ def checked_poses(value: ArrayLike | None, name: str) -> Array:
         X[..., :3, :3][rough] = U @ Vt
     X[..., 3, :] = _LAST_ROW
     return X
+
+
+def _is_exact(X: Array) -> bool:
+    """Whether one pose is rigid to its rounding. On so few numbers, Python is ten times quicker than NumPy."""
+    (a, b, c, x), (d, e, f, y), (g, h, i, z), last = X.tolist()
+    rows = a * a + b * b + c * c - 1, d * d + e * e + f * f - 1, a * d + b * e + c * f
+    third = b * f - c * e - g, c * d - a * f - h, a * e - b * d - i  # It is the cross product of the others.
+    return math.hypot(*rows, *third) < 3e-15 and math.isfinite(x + y + z) and last == [0, 0, 0, 1]

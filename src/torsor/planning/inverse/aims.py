@@ -13,13 +13,17 @@ from torsor.dynamics.tree import Tree
 from torsor.errors import ArgumentError, counted, quoted
 from torsor.model.configurations import finite, fitted
 from torsor.model.coordinates import name_list
-from torsor.spatial import pose, quaternions
+from torsor.planning.inverse.remembering import remembered
+from torsor.robot import Robot, kernels_of
+from torsor.spatial import quaternions
 from torsor.spatial.transforms import checked_poses
 from torsor.spatial.vectors import across, cross, join
 from torsor.tracing import Array, real
 
 Match: TypeAlias = Literal["pose", "position", "rotation", "axis", "direction"]
 Matches: TypeAlias = Match | Sequence[Match] | None
+
+_IDENTITY = np.eye(4)
 
 
 class Aim(NamedTuple):
@@ -49,34 +53,48 @@ class Miss(NamedTuple):
 
 
 def checked_aims(
-    tree: Tree, frame: str | Iterable[str], target: ArrayLike, match: Matches, axis: ArrayLike
+    robot: Robot, frame: str | Iterable[str], target: ArrayLike, match: Matches, axis: ArrayLike
 ) -> tuple[tuple[Aim, ...], Array]:
     """With the targets as (..., frames, 4, 4)."""
-    frames, given = name_list(frame, "frame"), real(target, "target")
+    given = real(target, "target")
+    are_points = given.shape[-1:] == (3,)
+    aims = _aims(robot, frame, match, axis, are_points)
+    X_WT = checked_poses(_translations(given) if are_points else given, "target")
+    if isinstance(frame, str):
+        return aims, X_WT[..., None, :, :]
+    if X_WT.shape[-3:-2] != (len(aims),):
+        raise ArgumentError(
+            f"For a list of {counted(len(aims), 'frame')}, target must have shape (..., {len(aims)}, 4, 4), or "
+            f"(..., {len(aims)}, 3) for positions, not {given.shape}."
+        )
+    return aims, X_WT
+
+
+def _translations(points: Array) -> Array:
+    """As `pose`, which takes as long to broadcast as a differential step does in all."""
+    X = np.empty_like(points, shape=(*points.shape[:-1], 4, 4))
+    X[...], X[..., :3, 3] = _IDENTITY, points
+    return X
+
+
+@remembered
+def _aims(robot: Robot, frame: Any, match: Matches, axis: ArrayLike, are_points: bool) -> tuple[Aim, ...]:
+    tree, frames = kernels_of(robot).tree, name_list(frame, "frame")
     if not frames:
         raise ArgumentError("Name at least one frame to move.")
     for name in frames:
         tree.anchor(name)
-    are_points = given.shape[-1:] == (3,)
     match = ("position" if are_points else "pose") if match is None else match
     matches: list[Any] = list(match) if isinstance(match, list | tuple) else [match] * len(frames)
     if len(matches) != len(frames) or not all(isinstance(m, str) and m in get_args(Match) for m in matches):
         raise ArgumentError(f"match must be one of {quoted(get_args(Match))}, or one for each frame, not {match!r}.")
     if are_points and set(matches) != {"position"}:
         raise ArgumentError(f"With match={match!r}, target must be a (4, 4) pose. See torsor.pose.")
-    X_WT = checked_poses(pose(given) if are_points else given, "target")
-    if isinstance(frame, str):
-        X_WT = X_WT[..., None, :, :]
-    elif X_WT.shape[-3:-2] != (len(frames),):
-        raise ArgumentError(
-            f"For a list of {counted(len(frames), 'frame')}, target must have shape (..., {len(frames)}, 4, 4), or "
-            f"(..., {len(frames)}, 3) for positions, not {given.shape}."
-        )
     axes = finite(fitted(axis, "axis", (len(frames), 3)), "axis")
     lengths = np.linalg.norm(axes, axis=1, keepdims=True)
     if np.ndim(axis) == 0 or not lengths.all():
         raise ArgumentError(f"axis must be a direction in the frame, such as (0, 0, 1), not {axis!r}.")
-    return tuple(map(Aim, frames, matches, map(tuple, (axes / lengths).tolist()))), X_WT
+    return tuple(map(Aim, frames, matches, map(tuple, (axes / lengths).tolist())))
 
 
 def arm_length(tree: Tree, frame: str) -> float:

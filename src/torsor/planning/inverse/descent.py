@@ -1,6 +1,8 @@
 """Levenberg-Marquardt descents within joint limits, many side by side. The step is traced, and `lanes` repeats it."""
 
+import contextlib
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -56,20 +58,28 @@ class Descent:
         shapes = [(tree.nq,), (len(aims), 4, 3), (tree.nq,), (len(Dials._fields),)]
         key = identity(velocities, self._lower.tobytes(), self._upper.tobytes())
         self._routine = Routine(self._step, shapes, key, np.float64, wide=True)
+        self._works: list[Work] = []  # That no thread is using.
         arguments = {"q": (tree.nq,), "target": (len(aims), 4, 4)}
         self.errors = tracing.kernel(functools.partial(aiming.errors, tree, aims), arguments, identity=identity())
 
     def __call__(self, starts: Array, X_WT: Array, homes: Array, tolerances: Array, effort: Effort) -> Descended:
         """`starts` is (targets, attempts, nq). Each target has a home, which a pull draws its attempts towards."""
-        q, nq, width = np.array(starts, order="C"), self._tree.nq, 12 * len(self._aims)
-        cost, lanes = np.empty(q.shape[:2]), min(_LANES, q.shape[0] * q.shape[1])
-        shift, turn = 0.99 * tolerances[0], 1.98 * np.sin(min(tolerances[1], np.pi) / 2)
-        work = Work(kernel=self._routine.address, nq=nq, width=width, attempts=q.shape[1], shift=shift**2, turn=turn**2)
-        work["lanes"], work["dials"], work["scores"] = (zeros(kind, lanes) for kind in (Lane, Dials, Score))
-        work["numbers"] = np.empty(lanes * (3 * nq + width))
-        if descend(work, table(Effort, [effort]), packed(X_WT), np.ascontiguousarray(homes), q, cost):
+        q, cost = np.array(starts, order="C"), np.empty(starts.shape[:2])
+        shift, turn = 0.99 * tolerances[0], 1.98 * math.sin(min(tolerances[1], math.pi) / 2)
+        work = self._spare_work()
+        given = _tabled(effort), packed(X_WT), np.ascontiguousarray(homes)
+        if descend(work, shift**2, turn**2, *given, q, cost):
             raise MemoryError("There is no memory for the kernel's working space.")
+        self._works.append(work)
         return Descended(q, cost)
+
+    def _spare_work(self) -> Work:
+        with contextlib.suppress(IndexError):
+            return self._works.pop()
+        nq, width = self._tree.nq, 12 * len(self._aims)
+        work = Work(kernel=self._routine.address, nq=nq, width=width, numbers=np.empty(_LANES * (3 * nq + width)))
+        work["lanes"], work["dials"], work["scores"] = (zeros(kind, _LANES) for kind in (Lane, Dials, Score))
+        return work
 
     def _step(self, q: Array, targets: Array, home: Array, dials: Array) -> tuple[Array, Array]:
         """The next q, and this one's `Score`."""
@@ -106,6 +116,11 @@ class Descent:
 @functools.lru_cache(maxsize=64)
 def descent(robot: Robot, aims: tuple[Aim, ...], velocities: tuple[int, ...]) -> Descent:
     return Descent(robot, aims, velocities)
+
+
+@functools.cache
+def _tabled(effort: Effort) -> Array:
+    return table(Effort, [effort])
 
 
 def _damped(J: Array, e: Array, damping: Array) -> Array:

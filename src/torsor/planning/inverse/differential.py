@@ -1,6 +1,7 @@
 """One step towards weighted targets, within limits on position, velocity and distance: a quadratic program."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,21 +11,25 @@ from numpy.typing import ArrayLike
 from torsor import tracing
 from torsor.collision.checker import Checker, near_points
 from torsor.collision.queries import checked_margin
-from torsor.constraints.quadratic import solve_quadratic
+from torsor.constraints.quadratic import solve_unchecked
+from torsor.dynamics.configurations import difference
 from torsor.dynamics.loops import loop_errors, loop_jacobian
-from torsor.dynamics.tree import Tree
 from torsor.errors import ArgumentError
 from torsor.model.configurations import finite, fitted, per_joint
 from torsor.planning import freedom
 from torsor.planning.freedom import Names, PerJoint
 from torsor.planning.inverse.aims import Aim, Matches, arm_length, checked_aims, misses
+from torsor.planning.inverse.remembering import remembered
+from torsor.planning.timing.bounds import bounds_of
 from torsor.robot import Robot, kernels_of
+from torsor.spatial.vectors import join, symmetric
 from torsor.tracing import Array, cache, positive
 
 _INFLUENCE = 0.05  # In metres beyond the margin: pairs that are further apart put no limit on a step.
 _APPROACH = 0.5  # The share of its way to the margin that a pair may go in one step.
 _LEAST_DAMPING = 1e-9  # As a share of the largest squared weight.
 _HALVINGS = 12
+_TOLERANCE, _FAR = 1e-9, 1e30  # The solver's, and its infinity.
 
 
 def differential_inverse_kinematics(
@@ -52,55 +57,72 @@ def differential_inverse_kinematics(
     number or one for each frame. `posture` is one more target, for the joints. The step keeps the joints within their
     limits, and within `velocity` (by default the robot's), and given a `checker`, keeps `margin` clear of collision.
     """
-    tree = kernels_of(robot).tree
-    aims, X_WT = checked_aims(tree, frame, target, match, axis)
-    q, dt, gain = freedom.one_position(robot, q, "q"), positive(dt, "dt"), positive(gain, "gain")
-    if X_WT.ndim > 3 or gain > 1:
-        raise ArgumentError("gain must be at most 1." if gain > 1 else "A step has one target, not a batch of them.")
-    given = {"rotation_weight": rotation_weight, "position_weight": position_weight}
-    weights = np.stack([_checked_weights(fitted(value, name, (len(aims),)), name) for name, value in given.items()])
-    (kernel, free), margin = _prepared(robot, aims, frozenset(freedom.allowed(robot, joints))), checked_margin(margin)
+    aims, X_WT = checked_aims(robot, frame, target, match, axis)
+    if X_WT.ndim > 3:
+        raise ArgumentError("A step has one target, not a batch of them.")
+    q, (program, free) = freedom.one_position(robot, q, "q"), _compiled(robot, aims, joints)
+    dt, gain = _checked_rates(dt, gain)
+    home = q if posture is None else freedom.one_position(robot, posture, "posture", q)
+    weights = _checked_weights(rotation_weight, position_weight, len(aims))
+    pulls, speeds = _checked_pulls(robot, 0.0 if posture is None else posture_weight), _checked_speeds(robot, velocity)
+    H, f, A, lower, upper = program(q, X_WT, weights, home, pulls, gain, dt * speeds)
+    if not math.isfinite(sum(f.tolist(), H[0, 0])):
+        raise ArgumentError("The target is too far away, or a weight is too large, for the square of their product.")
 
-    # ½·|J·dq − gain·e|², weighted. With less damping than the curvature, an arm at full stretch would shake.
-    H, downhill, curvature = kernel(q, X_WT, weights)
-    diagonal = np.full(tree.nv, gain * curvature + _LEAST_DAMPING * (weights.max() ** 2 or 1))
-    if posture is not None:
-        each = per_joint(robot.model, posture_weight, "posture_weight", np.zeros(tree.nv))
-        squares = _checked_weights(each, "posture_weight") ** 2
-        downhill += squares * robot.difference(q, freedom.one_position(robot, posture, "posture", q))
-        diagonal += squares
-    scale = 1 / (np.trace(H) + diagonal.sum())  # The solver's tolerances are absolute.
-    H, f = scale * (H + np.diag(diagonal))[np.ix_(free.v, free.v)], -scale * gain * downhill[free.v]
-
-    A, lower, upper, nearest = np.zeros((0, tree.nv)), np.zeros(0), np.zeros(0), np.inf
-    if tree.loops:
-        A, lower = kernels_of(robot)[loop_jacobian](q), -kernels_of(robot)[loop_errors](q)
-        upper = lower
     if checker is not None:
         freedom.check_checker(checker, robot)
+        margin = checked_margin(margin)
         distances, gradients = near_points(checker, q, margin + _INFLUENCE)
-        moves, nearest = np.abs(gradients[:, free.v]).sum(axis=1) > 1e-6, distances.min(initial=np.inf)
-        A, lower = np.vstack([A, gradients[moves]]), np.append(lower, _APPROACH * (margin - distances[moves]))
-        upper = np.append(upper, np.full(moves.sum(), np.inf))
-    low, high = _bounds(robot, free, q, dt, velocity)
+        moves = np.abs(gradients[:, free]).sum(axis=1) > 1e-6
+        A = np.concatenate([A, gradients[np.ix_(moves, free)]])
+        lower = np.append(lower, _APPROACH * (margin - distances[moves]))
+        upper = np.append(upper, np.full(moves.sum(), _FAR))
 
     # What is already past a limit is brought back, or at the least goes no further, which standing still achieves.
-    dq, lower, upper = np.zeros(tree.nv), np.append(low, lower), np.append(high, upper)
+    dq = np.zeros(robot.nv)
     for haste in (1.0, 0.1, 0.01, 0.0):
         least, most = np.minimum(lower, haste * lower), np.maximum(upper, haste * upper)
-        if free.v.any() and (x := solve_quadratic(H, f, A[:, free.v], least, most).x) is not None:
-            dq[free.v] = np.clip(x, least[: len(x)], most[: len(x)])
+        if (x := solve_unchecked(H, f, A, least, most, _TOLERANCE)) is not None:
+            dq[free] = np.minimum(np.maximum(x, least[: len(x)]), most[: len(x)])
             break
-    return (dq if checker is None else _short_of_collision(checker, q, dq, min(nearest, margin))) / dt
+    return (dq if checker is None else _short_of_collision(checker, q, dq, distances.min(initial=margin))) / dt
 
 
-def _bounds(robot: Robot, free: freedom.Freedom, q: Array, dt: float, velocity: PerJoint | None) -> tuple[Array, Array]:
-    """On the free entries of dq."""
-    lower, upper, fastest, _ = robot.limits
-    if velocity is not None and not ((fastest := per_joint(robot.model, velocity, "velocity", fastest)) >= 0).all():
-        raise ArgumentError("velocity is a limit on speeds, and cannot be negative.")
-    at, most = free.position[free.v], dt * fastest[free.v]
-    return np.clip(lower[at] - q[at], -most, most), np.clip(upper[at] - q[at], -most, most)
+def _program(
+    robot: Robot,
+    aims: tuple[Aim, ...],
+    free: freedom.Freedom,
+    q: Array,
+    X_WT: Array,
+    weights: Array,
+    posture: Array,
+    pulls: Array,
+    gain: Array,
+    longest: Array,
+) -> tuple[Array, ...]:
+    """H, f, A and the bounds, on the free entries of dq, for ½·|J·dq − gain·e|² with weighted rows."""
+    tree = kernels_of(robot).tree
+    found = list(zip(misses(tree, aims, q, X_WT), *weights, strict=True))
+    e = np.concatenate([part for miss, turn, shift in found for part in (turn * miss.turn, shift * miss.shift)])
+    J = np.concatenate([part for miss, turn, shift in found for part in (turn * miss.J_turn, shift * miss.J_shift)])
+
+    # About how large the part of the Hessian is that JᵀJ leaves out. With less damping, an outstretched arm shakes.
+    curvature = sum(
+        turn**2 * np.sqrt(np.sum(miss.turn**2)) / 2
+        + shift**2 * np.sqrt(np.sum(miss.shift**2)) * arm_length(tree, aim.frame)
+        for aim, (miss, turn, shift) in zip(aims, found, strict=True)
+    )
+    heaviest = functools.reduce(np.maximum, weights.ravel()) ** 2
+    damping = gain * curvature + _LEAST_DAMPING * np.where(heaviest > 0, heaviest, 1.0)
+    J, squares = J[:, free.v], pulls[free.v] ** 2
+    H = symmetric(J.T @ J) + np.eye(len(squares)) * (damping + squares)
+    f = -gain * (e @ J + squares * difference(tree, q, posture)[free.v])
+    scale = 1 / np.trace(H)  # The solver's tolerances are absolute.
+
+    at, longest = free.position[free.v], np.minimum(longest[free.v], _FAR)
+    A, closing = (loop_jacobian(tree, q), -loop_errors(tree, q)) if tree.loops else (np.zeros((0, tree.nv)), e[:0])
+    bounds = (np.clip(np.clip(limit[at], -_FAR, _FAR) - q[at], -longest, longest) for limit in robot.limits[:2])
+    return scale * H, scale * f, A[:, free.v], *(join(bound, closing) for bound in bounds)
 
 
 def _short_of_collision(checker: Checker, q: Array, dq: Array, clearance: float) -> Array:
@@ -113,31 +135,49 @@ def _short_of_collision(checker: Checker, q: Array, dq: Array, clearance: float)
     return 0 * dq
 
 
-def _checked_weights(weights: Array, name: str) -> Array:
-    if (finite(weights, name) < 0).any():
-        raise ArgumentError(f"{name} cannot be negative.")
-    return weights
+@remembered
+def _compiled(robot: Robot, aims: tuple[Aim, ...], joints: Names | None) -> tuple[Callable[..., Any], Array]:
+    """The program's kernel, and the entries of `v` that it is about."""
+    if not (velocities := tuple(sorted(freedom.allowed(robot, joints)))):
+        raise ArgumentError("No joint may move. Name at least one in joints.")
+    return _kernel(robot, aims, velocities), np.array(velocities)
 
 
 @functools.lru_cache(maxsize=64)
-def _prepared(
-    robot: Robot, aims: tuple[Aim, ...], velocities: frozenset[int]
-) -> tuple[Callable[..., tuple[Array, ...]], freedom.Freedom]:
+def _kernel(robot: Robot, aims: tuple[Aim, ...], velocities: tuple[int, ...]) -> Callable[..., Any]:
     tree = kernels_of(robot).tree
-    arguments = {"q": (tree.nq,), "target": (len(aims), 4, 4), "weights": (2, len(aims))}
-    identity = cache.digest(tree.digest, __name__, aims)
-    kernel = tracing.kernel(functools.partial(_least_squares, tree, aims), arguments, identity=identity)
-    return kernel, freedom.freedom(tree, velocities)
+    arguments = {"q": (tree.nq,), "target": (len(aims), 4, 4), "weights": (2, len(aims)), "posture": (tree.nq,)}
+    arguments |= {"pulls": (tree.nv,), "gain": (), "longest": (tree.nv,)}
+    identity = cache.digest(tree.digest, __name__, aims, velocities, np.stack(robot.limits[:2]).tobytes())
+    program = functools.partial(_program, robot, aims, freedom.freedom(tree, velocities))
+    return tracing.kernel(program, arguments, identity=identity)
 
 
-def _least_squares(tree: Tree, aims: tuple[Aim, ...], q: Array, X_WT: Array, weights: Array) -> tuple[Any, ...]:
-    """JᵀJ and Jᵀe for weighted rows, and about how large the part of the Hessian is that JᵀJ leaves out."""
-    found = list(zip(misses(tree, aims, q, X_WT), *weights, strict=True))
-    e = np.concatenate([part for miss, turn, shift in found for part in (turn * miss.turn, shift * miss.shift)])
-    J = np.concatenate([part for miss, turn, shift in found for part in (turn * miss.J_turn, shift * miss.J_shift)])
-    curvature = sum(
-        turn**2 * np.sqrt(np.sum(miss.turn**2)) / 2
-        + shift**2 * np.sqrt(np.sum(miss.shift**2)) * arm_length(tree, aim.frame)
-        for aim, (miss, turn, shift) in zip(aims, found, strict=True)
-    )
-    return J.T @ J, e @ J, curvature
+@remembered
+def _checked_rates(dt: float, gain: float) -> tuple[float, float]:
+    if (gain := positive(gain, "gain")) > 1:
+        raise ArgumentError(f"gain must be at most 1, not {gain:g}.")
+    return positive(dt, "dt"), gain
+
+
+@remembered
+def _checked_weights(rotation: ArrayLike, position: ArrayLike, frames: int) -> Array:
+    given = {"rotation_weight": rotation, "position_weight": position}
+    return np.stack([_not_negative(finite(fitted(x, name, (frames,)), name), name) for name, x in given.items()])
+
+
+@remembered
+def _checked_pulls(robot: Robot, weight: PerJoint) -> Array:
+    name = "posture_weight"
+    return _not_negative(finite(per_joint(robot.model, weight, name, np.zeros(robot.nv)), name), name)
+
+
+@remembered
+def _checked_speeds(robot: Robot, velocity: PerJoint | None) -> Array:
+    return bounds_of(robot, velocity, None, None).velocity
+
+
+def _not_negative(weights: Array, name: str) -> Array:
+    if (weights < 0).any():
+        raise ArgumentError(f"{name} cannot be negative.")
+    return weights

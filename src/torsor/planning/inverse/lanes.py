@@ -43,7 +43,6 @@ class Work(Struct):
     kernel: int
     nq: int
     width: int  # Of a row's targets.
-    attempts: int  # Consecutive rows that share their targets and their home.
     shift: float  # The tolerances, squared.
     turn: float
     lanes: Buffer[Lane]
@@ -55,13 +54,19 @@ class Work(Struct):
 @compiled_loop
 def descend(
     work: Work,
+    shift: float,
+    turn: float,
     efforts: Buffer[Effort],
     targets: Buffer[float],
     homes: Buffer[float],
     q: Buffer[float],
     costs: Buffer[float],
 ) -> int:
-    """Replaces each row of `q` with the best that its descent finds. Returns the kernel's status."""
+    """Replaces each row of `q` with the best that its descent finds. Returns the kernel's status.
+
+    Consecutive rows share their targets and their home, as many to each.
+    """
+    work.shift, work.turn, attempts = shift, turn, len(q) // len(homes)
     nq, size, effort = work.nq, len(work.lanes) * work.nq, efforts[0]
     arrays, strides = _words(), _words()
     arrays[0], strides[0] = address_of(work.numbers), 8 * nq
@@ -79,7 +84,7 @@ def descend(
             lane = work.lanes[k]
             if lane.row < 0 and waiting < len(costs):
                 lane.row, lane.steps, lane.caution, lane.mark = waiting, -effort.pulled, effort.caution, math.inf
-                given, costs[waiting], waiting = waiting // work.attempts, math.inf, waiting + 1
+                given, costs[waiting], waiting = waiting // attempts, math.inf, waiting + 1
                 _copy(work.numbers[k * nq :], q[lane.row * nq :], nq)
                 _copy(work.numbers[2 * size + k * nq :], homes[given * nq :], nq)
                 _copy(work.numbers[3 * size + k * work.width :], targets[given * work.width :], work.width)

@@ -1,7 +1,8 @@
 """Inverse kinematics: descents from q0 and from seeded restarts, and the choice among their answers."""
 
+import copy
 import functools
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ from torsor.planning.freedom import Names, PerJoint
 from torsor.planning.inverse.aims import Aim, Matches, checked_aims
 from torsor.planning.inverse.descent import TURN, descent
 from torsor.planning.inverse.lanes import Effort
+from torsor.planning.inverse.remembering import remembered
 from torsor.robot import Robot, kernels_of
 from torsor.simulation.simulation import whole_number
 from torsor.tracing import Array, batch_shape
@@ -43,6 +45,9 @@ class Reach:
     rotation_error: Array  # In radians, likewise.
     collides: Array  # Whether the checker finds a collision at `q`.
 
+    def __bool__(self) -> bool:
+        return bool(self.success)
+
 
 def inverse_kinematics(
     robot: Robot,
@@ -66,15 +71,18 @@ def inverse_kinematics(
     of those for each frame. Only `joints` move. `tolerance` is one number, or metres and radians. Given `q0`, the
     answer nearest to it is preferred. Given a `checker`, an answer must be `margin` clear of collision.
     """
-    tree = kernels_of(robot).tree
-    aims, X_WT = checked_aims(tree, frame, target, match, axis)
-    home = freedom.positions(robot, {} if q0 is None else q0, "q0")
-    batch = batch_shape(target=(X_WT, 3), q0=(home, 1))
-    search = Search(robot, aims, freedom.allowed(robot, joints), tolerance, checker, margin)
-    homes = np.broadcast_to(search.clipped(home), (*batch, robot.nq)).reshape(math.prod(batch), robot.nq)
-    targets = np.broadcast_to(X_WT, (*batch, len(aims), 4, 4)).reshape(-1, len(aims), 4, 4)
-    starts = _starts(robot, whole_number(seed, "seed", 0), whole_number(restarts, "restarts", 0, MAX_RESTARTS))
-    q = np.empty_like(homes)
+    aims, X_WT = checked_aims(robot, frame, target, match, axis)
+    search, starts = _search(robot, aims, joints, tolerance), _starts(robot, seed, restarts)
+    if checker is not None:
+        freedom.check_checker(checker, robot)
+        search = search.among(checker, margin)
+    home = freedom.start(robot) if q0 is None else search.home(freedom.positions(robot, q0, "q0"))
+    batch, targets = X_WT.shape[:-3], X_WT
+    if home.shape[:-1] != batch:
+        batch = batch_shape(target=(X_WT, 3), q0=(home, 1))
+        home, targets = np.broadcast_to(home, (*batch, robot.nq)), np.broadcast_to(X_WT, (*batch, len(aims), 4, 4))
+    homes, targets = home.reshape(-1, robot.nq), targets.reshape(-1, len(aims), 4, 4)
+    q = np.empty(homes.shape)
 
     def solve(rows: slice) -> None:
         q[rows] = search.best(targets[rows], homes[rows], starts, is_homing=q0 is not None)
@@ -90,41 +98,46 @@ def checked_tolerances(tolerance: ArrayLike) -> Array:
     return tolerances
 
 
-@functools.lru_cache(maxsize=16)
-def _starts(robot: Robot, seed: int, count: int) -> Array:
-    return robot.random_configuration(seed, size=count)
+@remembered
+def _starts(robot: Robot, seed: int, restarts: int) -> Array:
+    count = whole_number(restarts, "restarts", 0, MAX_RESTARTS)
+    return robot.random_configuration(whole_number(seed, "seed", 0), size=count)
+
+
+@remembered
+def _search(robot: Robot, aims: tuple[Aim, ...], joints: Names | None, tolerance: ArrayLike) -> "Search":
+    return Search(robot, aims, freedom.allowed(robot, joints), checked_tolerances(tolerance))
 
 
 class Search:
     """No answer depends on the other targets, nor on how attempts are grouped: each target takes its own in order."""
 
-    def __init__(
-        self,
-        robot: Robot,
-        aims: tuple[Aim, ...],
-        allowed: set[int],
-        tolerance: ArrayLike,
-        checker: Checker | None = None,
-        margin: float = 0.0,
-    ) -> None:
-        tree = kernels_of(robot).tree
-        self._robot, self._checker, self._margin = robot, checker, margin
-        self.tolerances = checked_tolerances(tolerance)
-        checked_margin(margin)
-        if checker is not None:
-            freedom.check_checker(checker, robot)
+    def __init__(self, robot: Robot, aims: tuple[Aim, ...], allowed: set[int], tolerances: Array) -> None:
+        tree, self._robot, self.tolerances = kernels_of(robot).tree, robot, tolerances
+        self._collides: Callable[[Array], Array] | None = None
         if not (velocities := allowed & freedom.useful(tree, (aim.frame for aim in aims))):
             raise ArgumentError(f'None of the joints that may move can move "{aims[0].frame}".')
         self.descent = descent(robot, aims, tuple(sorted(velocities)))
         free, (self._lower, self._upper) = self.descent.free, robot.limits[:2]
-        self._may_move = np.ones(robot.nq, bool) if len(allowed) == robot.nv else freedom.freedom(tree, allowed).q
+        self._is_held = None if len(allowed) == robot.nv else ~freedom.freedom(tree, allowed).q
         self._turning, self._restarted = free.q & free.is_periodic, free.q.copy()
         self._restarted[: 7 * robot.floating] = False  # A descent moves a base with ease, and should start it upright.
         self._adds = np.zeros(robot.nq, bool)
         self._adds[free.position[free.adds]] = True
 
-    def clipped(self, q: Array) -> Array:
-        return np.where(self._may_move, np.clip(q, self._lower, self._upper), q)
+    def among(self, checker: Checker, margin: float) -> "Search":
+        """The same search, for answers that are clear of collision."""
+        checked_margin(margin)
+        search = copy.copy(self)
+        search._collides = functools.partial(checker.collides, margin=margin)
+        return search
+
+    def home(self, q0: Array) -> Array:
+        """Within the limits."""
+        clipped = self._clipped(q0)
+        if self._is_held is not None and (clipped != q0).any():
+            freedom.check_within_limits(self._robot, q0, "Among the joints that may not move, q0", self._is_held)
+        return clipped
 
     def best(self, X_WT: Array, homes: Array, restarts: Array, *, is_homing: bool) -> Array:
         """(targets, nq)."""
@@ -132,7 +145,7 @@ class Search:
         done = 0
         while done < len(restarts):
             is_comparing = is_homing and not done
-            (rows,) = np.nonzero(distance > _CLOSE if is_comparing else np.isinf(distance))
+            (rows,) = (distance > _CLOSE if is_comparing else np.isinf(distance)).nonzero()
             if not len(rows):
                 break
             count = _COMPARED if is_comparing else max(_ATTEMPTS_AT_A_TIME // len(rows), min(1 + done // 2, _COMPARED))
@@ -148,14 +161,14 @@ class Search:
             for kept, new in ((q, found), (cost, costs), (distance, distances)):
                 kept[rows[better]] = new[pick][better]
             done += count
-        if len(rows := np.flatnonzero(cost)):
+        if len(rows := cost.nonzero()[0]):
             q[rows] = self._tried(q[rows, None], X_WT[rows], homes[rows], SETTLE, False)[0][:, 0]
         return q
 
     def judged(self, q: Array, X_WT: Array, *, one_frame: bool) -> Reach:
         """Success is found from the answer alone, whatever the search believed."""
         errors = self.descent.errors(q, X_WT)
-        collides = np.zeros(q.shape[:-1], bool)[()] if self._checker is None else self._collides(q)
+        collides = np.zeros(q.shape[:-1], bool)[()] if self._collides is None else self._collides(q)
         success = (errors <= self.tolerances).all(axis=(-2, -1)) & ~collides
         if self._robot.loops:
             success &= (kernels_of(self._robot)[loop_gaps](q) <= self.tolerances[::-1]).all(axis=(-2, -1))
@@ -177,17 +190,16 @@ class Search:
         return q, cost, distance
 
     def _distances(self, q: Array, home: Array, is_there: Array) -> Array:
-        if self._checker is not None:
+        if self._collides is not None:
             is_there[is_there] = ~self._collides(q[is_there])
         dq = q - home if self._robot.nq == self._robot.nv else self._robot.difference(home, q)
-        return np.where(is_there, np.sqrt(np.einsum("...k,...k", dq, dq)), np.inf)
-
-    def _collides(self, q: Array) -> Array:
-        assert self._checker is not None
-        return self._checker.collides(q, margin=self._margin)
+        return np.where(is_there, np.sqrt(np.vecdot(dq, dq)), np.inf)
 
     def _unwound(self, q: Array, home: Array) -> Array:
         """With whole turns taken off, to bring each angle within its limits and as near to home as those allow."""
         least, most = np.ceil((self._lower - q) / TURN), np.floor((self._upper - q) / TURN)
-        turns = np.clip(np.rint((home - q) / TURN), least, most)
-        return np.where(self._turning, np.clip(q + TURN * turns, self._lower, self._upper), q)
+        turns = np.minimum(np.maximum(np.rint((home - q) / TURN), least), most)
+        return np.where(self._turning, self._clipped(q + TURN * turns), q)
+
+    def _clipped(self, q: Array) -> Array:
+        return np.minimum(np.maximum(q, self._lower), self._upper)  # type: ignore[no-any-return]

@@ -7,7 +7,8 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torsor.errors import ArgumentError, counted, quoted, unknown_name
+from torsor.dynamics.loops import loop_gaps
+from torsor.errors import ArgumentError, RobotPhysicsError, counted, quoted, unknown_name
 from torsor.limits import MAX_HORIZON_NUMBERS
 from torsor.model.configurations import checked_positions, finite, per_joint, start_pose
 from torsor.planning.optimal.descent import Descent
@@ -17,10 +18,12 @@ from torsor.planning.optimal.stages import Objective, Stages
 from torsor.planning.optimal.stepping import Integrator, Stepper
 from torsor.planning.optimal.terms import OF_THE_STATE, OF_THE_STEP, Terms, terms_of
 from torsor.planning.timing.bounds import bounds_of
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.simulation.simulation import whole_number
 from torsor.simulation.world import PerJoint
 from torsor.tracing import Array, fixed, positive, real
+
+_OPEN = 1e-3  # In metres or radians: a loop with a wider gap is no state that the robot can be in.
 
 
 class ILQR:
@@ -100,6 +103,7 @@ class ILQR:
         """
         limits = whole_number(iterations, "iterations", 1), positive(tolerance, "tolerance")
         descent = self._begin(q, v, t, guess, parameters, np.zeros_like(self._effort))
+        _check_closed(self._stages.robot, descent.now.x[0, : self._stages.robot.nq])
         return self._result(descent, t, descent.run(*limits, positive(constraint_tolerance, "constraint_tolerance")))
 
     def _begin(self, q: Any, v: Any, t: Any, guess: Any, parameters: Any, disturbance: Array) -> Descent:
@@ -148,6 +152,11 @@ class ILQR:
         q, v = now.x[:, : robot.nq].copy(), now.x[:, robot.nq :].copy()
         facts = now.cost, success, violation, descent.iterations, message
         return Optimum(times, q, v, tau, gains, *facts, robot, self._effort, descent.disturbance, descent.multipliers)
+
+
+def _check_closed(robot: Robot, q: Array) -> None:
+    if robot.loops and (gap := kernels_of(robot)[loop_gaps](q).max()) > _OPEN:
+        raise RobotPhysicsError(f"q leaves a loop open by {gap:.3g} m or rad. Close it with robot.assemble.")
 
 
 def _checked(parameters: Any) -> dict[str, Array]:

@@ -43,6 +43,9 @@ class Optimum(Record):
     def __repr__(self) -> str:
         return f"<Optimum: {len(self.tau):,} steps that cost {self.cost:.6g}. {self.message}>"
 
+    def __bool__(self) -> bool:
+        return self.success
+
     def __deepcopy__(self, memo: object) -> "Optimum":
         return self  # It never changes, and a copy of its robot would have to find its kernels again.
 

@@ -16,10 +16,12 @@ from torsor.planning.optimal.terms import OF_THE_STEP, Term, flattened
 from torsor.planning.timing.bounds import Bounds
 from torsor.robot import Robot
 from torsor.spatial.vectors import symmetric
-from torsor.tracing import Array, Shape, Traced, kernel
+from torsor.tracing import Array, Shape, Traced, kernel, may_be_nonzero
 from torsor.tracing.derivatives import jacobians
 from torsor.tracing.graph import Graph
 from torsor.tracing.llvm.routine import Routine
+
+_LONG_ROW = 16  # A row's square grows as the square of its entries. With more than this, it is not worth compiling.
 
 
 class Objective(NamedTuple):
@@ -70,8 +72,16 @@ class Stages:
         rows, last = ((3, len(labels)) for labels in self.labels)
         policy = [x, (m,), (m,), (m, n), ()]
         self.advance = Routine(self._advance, [x, given, rows, *policy], None, np.float64, wide=False)
-        self.expand = kernel(self._expand, {"x": x, "given": given, "penalties": rows, "u": (m,)})
+        self._expansion = kernel(self._expand, {"x": x, "given": given, "penalties": rows, "u": (m,)})
         self.end = kernel(self._end, {"x": x, "given": given, "penalties": last})
+
+    def expand(self, x: Array, given: Array, penalties: Array, u: Array) -> tuple[Array, Array, Array]:
+        """For any number of steps: the next state's Jacobian, and the cost's gradient and Hessian."""
+        F, g, H, R = self._expansion(x, given, penalties, u)
+        if R.size:
+            with np.errstate(all="ignore"):
+                H += R.mT @ R
+        return F, g, H
 
     def _advance(
         self, x: Array, given: Array, penalties: Array, aim: Array, u: Array, k: Array, K: Array, alpha: Array
@@ -84,7 +94,7 @@ class Stages:
         values = self._values(named | {"a": a, "tau": tau}, is_end=False)
         return np.concatenate([q, v]), u, *values.results(Penalty.of(values.constraints, penalties, np.False_))
 
-    def _expand(self, x: Array, given: Array, penalties: Array, u: Array) -> tuple[Array, Array, Array]:
+    def _expand(self, x: Array, given: Array, penalties: Array, u: Array) -> tuple[Array, ...]:
         named, n = self._named(x, given), 2 * self.robot.nv
         step = self.stepper.near(named["q"], named["v"], self._torque(u) + self.disturbance(given))
 
@@ -95,13 +105,14 @@ class Stages:
 
         zero = np.zeros_like(x, shape=n + len(u))
         penalty = Penalty.of(at(zero)[1].constraints, penalties, np.False_)
-        return jacobians(lambda z: at(z)[:1], zero, "forward")[0], *_quadratic(lambda z: at(z)[1], zero, penalty)
+        (F,) = jacobians(lambda z: at(z)[:1], zero, "forward")
+        return F, *_quadratic(lambda z: at(z)[1], zero, penalty, _LONG_ROW)
 
     def _end(self, x: Array, given: Array, penalties: Array) -> tuple[Array, ...]:
         named, zero = self._named(x, given), np.zeros_like(x, shape=2 * self.robot.nv)
         values = self._values(named, is_end=True)
         penalty = Penalty.of(values.constraints, penalties, np.arange(penalties.shape[1]) >= self.of_the_state)
-        g, H = _quadratic(lambda z: self._values(self._moved(named, z), is_end=True), zero, penalty)
+        g, H, _ = _quadratic(lambda z: self._values(self._moved(named, z), is_end=True), zero, penalty, math.inf)
         return *values.results(penalty), np.vstack([H, g])
 
     def _values(self, named: dict[str, Array], *, is_end: bool) -> _Values:
@@ -159,12 +170,15 @@ def _of_terms(terms: Sequence[Term], named: dict[str, Array]) -> list[tuple[str,
     return [(f"entry {k} of {name}", value) for name, row in values for k, value in enumerate(row)]
 
 
-def _quadratic(at: Callable[[Array], _Values], zero: Array, penalty: Penalty) -> tuple[Array, Array]:
-    """The gradient and the Hessian: exact for the plain part, and Gauss and Newton's for the rest."""
+def _quadratic(at: Callable[[Array], _Values], zero: Array, penalty: Penalty, longest: float) -> tuple[Array, ...]:
+    """The gradient, H and R. The Hessian is H + RᵀR: exact for the plain part, and Gauss and Newton's for the rest."""
 
     def gradient(z: Array) -> list[Any]:
         return jacobians(lambda y: [at(y).plain], z)
 
     J, C = jacobians(lambda z: at(z)[1:], zero, "forward")
     g = gradient(zero)[0] + 2 * (at(zero).residuals @ J) - penalty.force @ C
-    return g, jacobians(gradient, zero, "forward")[0] + 2 * (J.T @ J) + symmetric(C.T * penalty.curvature @ C)
+    rows, weights = np.concatenate([J, C]), np.concatenate([np.full(len(J), 2.0), penalty.curvature])
+    is_long = may_be_nonzero(rows).sum(axis=1) > longest
+    H = jacobians(gradient, zero, "forward")[0] + symmetric(rows[~is_long].T * weights[~is_long] @ rows[~is_long])
+    return g, H, np.sqrt(weights[is_long])[:, None] * rows[is_long]

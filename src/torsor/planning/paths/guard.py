@@ -35,6 +35,7 @@ class Guard:
         watches = zeros(Watch, list_watches(self._space, zeros(Watch, 0)))
         list_watches(self._space, watches)
         self._own: dict[int, Allowance] = {}
+        self._least, self.concession = margin, ""  # The least that any pair must keep, and words for that.
         self._sweeper = Sweeper(
             kernel=self._poses.address,
             watches=watches,
@@ -70,6 +71,12 @@ class Guard:
             need, spare = self._own.get(key, Allowance(self._margin, _SLACK)).need, distance - 4 * _LEAST_SLACK
             need = need if spare >= need else min(distance / 2, spare)
             self._own[key] = Allowance(need, (distance - need) / 4.1)
+            if need < self._least:
+                self._least = need
+                self.concession = (
+                    f"{name} has {self.obstacle} {1000 * distance:.3g} mm apart, so the path keeps only "
+                    f"{1000 * need:.3g} mm between them."
+                )
             sweeper["keys"] = np.array(sorted(self._own), np.int64)
             sweeper["allowances"] = table(Allowance, [self._own[key] for key in sorted(self._own)])
         self._keep(_SEARCH)

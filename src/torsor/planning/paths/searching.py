@@ -6,7 +6,6 @@ import numpy as np
 
 from torsor.collision.checker import Checker
 from torsor.collision.queries import checked_margin
-from torsor.errors import RobotPhysicsError
 from torsor.limits import MAX_PATH_BUDGET
 from torsor.planning import freedom
 from torsor.planning.freedom import Names, PerJoint
@@ -20,7 +19,6 @@ from torsor.tracing import Array
 
 MARGIN = 0.005
 _BRIEF = 10_000
-_PAST_LIMIT = 1e-3  # An end may be this far outside the limits, as a simulated joint is at its stop.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +27,10 @@ class Path:
 
     waypoints: Array  # (count, nq). Without `success`, they stop short of the goal.
     success: bool
-    message: str = ""  # Why it failed.
+    message: str = ""  # Why it failed, or else which pair keeps less than the margin.
+
+    def __bool__(self) -> bool:
+        return self.success
 
     @property
     def length(self) -> float:
@@ -68,14 +69,10 @@ def find_path(
     waypoints = smoothed(guard, robot, rounded(guard, shortened(guard, corners, rng), region.low, region.high))
     if waypoints is None:
         return Path(first[None], False, f"No spline was found that parts {guard.obstacle}. Try another seed.")
-    return Path(waypoints, True)
+    return Path(waypoints, True, guard.concession)
 
 
 def checked_end(robot: Robot, value: PerJoint, name: str, rest: Array | None = None) -> Array:
-    q, (lower, upper) = freedom.one_position(robot, value, name, rest), robot.limits[:2]
-    for j in np.flatnonzero((q < lower - _PAST_LIMIT) | (q > upper + _PAST_LIMIT)):
-        raise RobotPhysicsError(
-            f'{name} has "{robot.model.coordinates.labels(velocities=False)[j]}" at {q[j]:.6g}, outside its limits '
-            f"of {lower[j]:g} to {upper[j]:g}."
-        )
-    return np.clip(q, lower, upper)
+    q = freedom.one_position(robot, value, name, rest)
+    freedom.check_within_limits(robot, q, name)
+    return np.clip(q, robot.limits.lower, robot.limits.upper)

@@ -17,7 +17,7 @@ from torsor.planning.inverse.reaching import SEARCH, Search, checked_tolerances
 from torsor.planning.paths.guard import Guard
 from torsor.planning.paths.searching import MARGIN, Path, checked_end
 from torsor.planning.timing.splines import spline_through
-from torsor.robot import Robot, kernels_of
+from torsor.robot import Robot
 from torsor.spatial import pose, quaternions, rotation
 from torsor.tracing import Array
 
@@ -44,16 +44,19 @@ def straight_path(
     The options are those of `inverse_kinematics`. If a limit, a singularity or an obstacle is in the way, the path
     goes as far as it can, and its `message` says why it stops.
     """
-    aims, X_WT = checked_aims(kernels_of(robot).tree, frame, target, match, axis)
+    aims, X_WT = checked_aims(robot, frame, target, match, axis)
     if X_WT.ndim > 3:
         raise ArgumentError(f"A straight path has one target, not a batch of {X_WT.shape[:-3]}.")
     first = checked_end(robot, start, "start")
     tolerances, margin = checked_tolerances(tolerance), checked_margin(margin)
     if tolerances.min() < _FINEST:
         raise ArgumentError(f"The tolerance of a straight path must be at least {_FINEST:g}, not {tolerance!r}.")
-    search = Search(robot, aims, freedom.on_a_path(robot, joints), np.minimum(tolerances / 100, 1e-8), checker)
+    if checker is not None:
+        freedom.check_checker(checker, robot)
+    search = Search(robot, aims, freedom.on_a_path(robot, joints), np.minimum(tolerances / 100, 1e-8))
     line = _line(aims, robot.pose(first, [aim.frame for aim in aims]), X_WT)
     shares, q, why = _followed(robot, search, line, first, tolerances)
+    remark = ""
     if checker is not None:
         guard = Guard(checker, q.min(axis=0), q.max(axis=0), margin)
         guard.admit(first, "The start")
@@ -61,8 +64,9 @@ def straight_path(
             guard.admit(q[-1 if shares[-1] == 1 else 0], "The end")
         if (count := _clear_part(guard, robot, q)) < len(q):
             q, why = q[:count], f"{guard.obstacle} come too near"
+        remark = guard.concession
     if not why:
-        return Path(q, True)
+        return Path(q, True, remark)
     return Path(q, False, f"The path stops {math.floor(100 * shares[len(q) - 1])}% of the way, where {why}.")
 
 

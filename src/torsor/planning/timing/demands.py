@@ -104,6 +104,11 @@ class Demands:
             needed = moving | (name == "effort")
             if len(stuck := np.argwhere(needed & (limit == 0))):
                 chord, j = stuck[0]
+                if name == "effort" and j not in self._robot.v_index(self._robot.actuated):
+                    raise RobotPhysicsError(
+                        f'Joint "{self._names[j]}" is not in robot.actuated, so nothing holds it to the path '
+                        f"{self._spline.place(chord, 0.0)}. If it has a motor, give its limit in effort=. Or lock it."
+                    )
                 raise RobotPhysicsError(
                     f'Joint "{self._names[j]}" may have no {name}, and so cannot follow the path that begins '
                     f"{self._spline.place(chord, 0.0)}. Give it some in {name}=, or lock it."

@@ -88,7 +88,7 @@ def feasibility(
     labels = robot.model.coordinates.labels
     found = list(_violations("position", labels(velocities=False), t, q, *robot.limits[:2], share / 10 + 1e-12))
     tau = motor_torques(robot, q, v, a) if np.isfinite(bounds.effort).any() else 0 * v
-    measured: dict[Limit, Array] = {"velocity": v, "acceleration": a, "effort": tau}
+    measured: dict[Limit, Array] = {"velocity": _speeds(robot, t, q, v, share / 5), "acceleration": a, "effort": tau}
     usage: dict[str, Array] = {}
     for (limit, values), bound in zip(measured.items(), bounds, strict=True):
         peak = np.abs(values).max(axis=0)
@@ -96,6 +96,14 @@ def feasibility(
         found += _violations(limit, labels(velocities=True), t, values, -bound, bound, margin)
         usage[limit] = np.divide(peak, bound, out=np.where(peak > margin, np.inf, 0), where=bound > 0)
     return Feasibility(tuple(sorted(found, key=lambda violation: violation.start)), usage)
+
+
+def _speeds(robot: Robot, t: Array, q: Array, v: Array, noise: float) -> Array:
+    """`v`, but where the positions move faster than it says. Between two rows, a joint must reach its mean speed."""
+    dq = robot.difference(q[:-1], q[1:])
+    mean = (dq - np.clip(dq, -noise - _ROUNDING, noise + _ROUNDING)) / np.diff(t)[:, None]
+    is_hidden = np.abs(mean) > np.maximum(np.abs(v[:-1]), np.abs(v[1:]))
+    return np.concatenate([np.where(is_hidden, mean, v[:-1]), v[-1:]])
 
 
 def _violations(

@@ -1,0 +1,23 @@
+"""A control loop gives the same options at every step, and checking them would take longer than the step."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def remembered(function: Function) -> Function:
+    """As `functools.lru_cache`, but it takes a list for a tuple, and calls anew for an array or a dictionary."""
+    cached = functools.lru_cache(maxsize=64, typed=True)(function)
+
+    @functools.wraps(function)
+    def call(*options: Any) -> Any:
+        key = tuple([tuple(option) if type(option) is list else option for option in options])
+        try:
+            hash(key)
+        except TypeError:
+            return function(*options)
+        return cached(*key)
+
+    return cast(Function, call)
