@@ -11,9 +11,8 @@ from torsor.planning import Trajectory
 from torsor.planning.timing.bounds import Bounds, bounds_of
 from torsor.robot import Robot
 from torsor.robot.sizing import motor_torques
-from torsor.simulation.simulation import whole_number
 from torsor.simulation.world import PerJoint, World
-from torsor.tracing import Array, positive
+from torsor.tracing import Array, positive, whole_number
 
 _USED = 0.9  # Of each limit, which leaves a controller room to correct.
 _GENERATIONS, _CHILDREN, _STARTS = 120, 8, 64

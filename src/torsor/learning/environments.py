@@ -14,8 +14,8 @@ from torsor.learning.episodes import LARGEST, Episodes
 from torsor.learning.randomizing import Ranges
 from torsor.learning.task import Task
 from torsor.limits import MAX_WORLDS
-from torsor.simulation.simulation import Simulation, whole_number
-from torsor.tracing import Array, real
+from torsor.simulation.simulation import Simulation
+from torsor.tracing import Array, real, whole_number
 
 _FRAME = 480, 304  # Video encoders want multiples of 16.
 _NOT_RESET = "Call reset before the first step."

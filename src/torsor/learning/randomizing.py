@@ -11,8 +11,8 @@ from torsor.learning import draws
 from torsor.learning.distributions import Distribution
 from torsor.learning.pushes import Pusher, Pushes
 from torsor.simulation import parameters
-from torsor.simulation.simulation import Simulation, whole_number
-from torsor.tracing import Array
+from torsor.simulation.simulation import Simulation
+from torsor.tracing import Array, whole_number
 
 Ranges: TypeAlias = Mapping[str, Distribution | Pushes | draws.Uncertain | draws.Custom]
 Seed: TypeAlias = int | np.random.Generator

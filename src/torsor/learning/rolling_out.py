@@ -13,9 +13,9 @@ from torsor.learning.sweeping import sweep
 from torsor.limits import MAX_RECORDED_NUMBERS, MAX_WORLDS
 from torsor.simulation.properties import Properties
 from torsor.simulation.recordings import Recording, Track
-from torsor.simulation.simulation import Simulation, whole_number
+from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World
-from torsor.tracing import Array, real
+from torsor.tracing import Array, real, whole_number
 
 
 class Rollouts(NamedTuple):

@@ -1,7 +1,6 @@
 """A world, or a batch of them, moving through time."""
 
 import math
-import operator
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -27,7 +26,7 @@ from torsor.simulation.snapshots import Snapshot
 from torsor.simulation.states import States
 from torsor.simulation.tapes import Feeds, Tape, load_tapes
 from torsor.simulation.world import World
-from torsor.tracing import Array, operands, positive
+from torsor.tracing import Array, operands, positive, whole_number
 
 
 class Simulation:
@@ -259,10 +258,3 @@ class Simulation:
     def _shown(self, rows: Array) -> Array:
         shown: Array = read_only(rows) if self._batch or rows.ndim > 1 else rows
         return shown if self._batch else shown[0]
-
-
-def whole_number(value: Any, name: str, least: int, most: int = 2**62) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value) or not least <= value <= most:
-        span = f"of at least {least}" if most == 2**62 else f"from {least} to {most:,}"
-        raise ArgumentError(f"{name} must be a whole number {span}, not {value!r}.")
-    return operator.index(value)

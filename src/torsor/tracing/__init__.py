@@ -17,6 +17,7 @@ from torsor.tracing.arrays import positive as positive
 from torsor.tracing.arrays import real as real
 from torsor.tracing.arrays import refuse as refuse
 from torsor.tracing.arrays import variable as variable
+from torsor.tracing.arrays import whole_number as whole_number
 from torsor.tracing.arrays import zeros_for as zeros_for
 from torsor.tracing.kernel import kernel as kernel
 from torsor.tracing.program import trace as trace

@@ -1,6 +1,7 @@
 """What code that runs on numbers and on traced values alike needs: checked arguments, and errors that wait."""
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -98,6 +99,13 @@ def positive(value: Any, name: str) -> float:
     if number <= 0:
         raise ArgumentError(f"{name} must be positive, not {number:g}.")
     return number
+
+
+def whole_number(value: Any, name: str, least: int, most: int = 2**62) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value) or not least <= value <= most:
+        span = f"of at least {least}" if most == 2**62 else f"from {least} to {most:,}"
+        raise ArgumentError(f"{name} must be a whole number {span}, not {value!r}.")
+    return operator.index(value)
 
 
 def random_source(rng: Any, size: Any) -> tuple["np.random.Generator", Shape]:

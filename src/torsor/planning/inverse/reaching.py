@@ -21,8 +21,7 @@ from torsor.planning.inverse.descent import TURN, descent
 from torsor.planning.inverse.lanes import Effort
 from torsor.planning.inverse.remembering import remembered
 from torsor.robot import Robot, kernels_of
-from torsor.simulation.simulation import whole_number
-from torsor.tracing import Array, batch_shape
+from torsor.tracing import Array, batch_shape, whole_number
 from torsor.tracing.threads import in_blocks
 
 SEARCH = Effort(steps=100, patience=8, progress=0.5, caution=0.05)
@@ -202,4 +201,4 @@ class Search:
         return np.where(self._turning, self._clipped(q + TURN * turns), q)
 
     def _clipped(self, q: Array) -> Array:
-        return np.minimum(np.maximum(q, self._lower), self._upper)  # type: ignore[no-any-return]
+        return np.minimum(np.maximum(q, self._lower), self._upper)

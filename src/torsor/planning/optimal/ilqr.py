@@ -19,9 +19,8 @@ from torsor.planning.optimal.stepping import Integrator, Stepper
 from torsor.planning.optimal.terms import OF_THE_STATE, OF_THE_STEP, Terms, terms_of
 from torsor.planning.timing.bounds import bounds_of
 from torsor.robot import Robot, kernels_of
-from torsor.simulation.simulation import whole_number
 from torsor.simulation.world import PerJoint
-from torsor.tracing import Array, fixed, positive, real
+from torsor.tracing import Array, fixed, positive, real, whole_number
 
 _OPEN = 1e-3  # In metres or radians: a loop with a wider gap is no state that the robot can be in.
 

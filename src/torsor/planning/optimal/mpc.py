@@ -11,8 +11,7 @@ from torsor.errors import ArgumentError
 from torsor.planning.optimal.descent import Descent
 from torsor.planning.optimal.ilqr import ILQR
 from torsor.planning.optimal.optimum import Optimum
-from torsor.simulation.simulation import whole_number
-from torsor.tracing import Array, fixed, positive
+from torsor.tracing import Array, fixed, positive, whole_number
 
 _FIRST_ITERATIONS, _TOLERANCE, _SLACK = 200, 1e-6, 1e-3
 _STIFFENING, _MOST_STIFFENING = 2.0, 100.0  # Of the constraints' penalty at each plan while they are unmet, and in all.

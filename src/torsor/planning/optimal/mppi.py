@@ -12,9 +12,9 @@ from torsor.model.configurations import finite, fitted, per_joint
 from torsor.records import read_only
 from torsor.simulation.commands import COMMANDS, whole_steps
 from torsor.simulation.recordings import Recording
-from torsor.simulation.simulation import Simulation, whole_number
+from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import PerJoint
-from torsor.tracing import Array, positive, real
+from torsor.tracing import Array, positive, real, whole_number
 
 
 class MPPI:

@@ -14,8 +14,7 @@ from torsor.planning.paths.guard import Guard
 from torsor.planning.paths.regions import region_for, without_idle_joints
 from torsor.planning.paths.smoothing import rounded, shortened, smoothed
 from torsor.robot import Robot
-from torsor.simulation.simulation import whole_number
-from torsor.tracing import Array
+from torsor.tracing import Array, whole_number
 
 MARGIN = 0.005
 _BRIEF = 10_000
