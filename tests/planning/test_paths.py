@@ -109,6 +109,15 @@ def test_a_wall_of_a_micrometre_is_not_jumped():
     assert path.waypoints.tolist() == [[-1, 0, 0]]
 
 
+def test_edges_that_the_quick_check_lets_through_a_wall_are_cut_off(monkeypatch):
+    monkeypatch.setattr("torsor.planning.paths.connecting._TRUST", 100.0)
+    checker = puck(((1e-3, 1, 1), (0, 0, 0.5)))
+    path = find_path(checker, (-1, 0, 0), (1, 0, 0), margin=0.02)
+    assert path.success
+    assert np.abs(path.waypoints[:, 1]).max() > 0.6
+    assert "budget" in find_path(puck(((1e-3, 100, 1), (0, 0, 0.5))), (-1, 0, 0), (1, 0, 0), budget=300).message
+
+
 def test_a_path_round_a_wall_is_nearly_the_shortest():
     checker = puck(((1e-3, 1, 1), (0, 0, 0.5)))
     path, side, radius = find_path(checker, (-1, 0, 0), (1, 0, 0), margin=0.02), np.hypot(1, 0.5), 0.12

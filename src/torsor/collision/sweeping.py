@@ -41,6 +41,7 @@ class Sweeper(Struct):
 
     kept: float  # The slacks that are proved to be kept everywhere, and those at which a look gives up.
     refused: float
+    trust: float  # A pair may close by this much between looks, however near. Unless it is zero, nothing is proved.
     a: int  # The last pair that was too near, and its distance.
     b: int
     distance: float
@@ -96,7 +97,7 @@ def _advanced(space: Space, sweeper: Sweeper, c: Buffer[float], remaining: float
                     room = _room(space, sweeper, watch, watch.speed * (remaining - t + 1e-6))
                     if room < 0:
                         return max(t - step, 0.0)
-                    watch.room = max(watch.room, room)
+                    watch.room = max(watch.room, max(room, sweeper.trust))
                 safe = min(safe, watch.room / watch.speed)
         if t + safe >= 1:
             for w in range(len(watches)):

@@ -81,11 +81,16 @@ class Guard:
             sweeper["allowances"] = table(Allowance, [self._own[key] for key in sorted(self._own)])
         self._keep(_SEARCH)
 
-    def along(self, q0: Array, q1: Array) -> float:
-        """How much of a straight line is clear, from 0 to 1."""
-        self._line[0], self._line[1] = q0, q1 - q0
+    def along(self, q0: Array, q1: Array, trust: float = 0.0) -> float:
+        """How much of a straight line is clear, from 0 to 1. With `trust`, it may miss what is so deep."""
+        self._line[0], self._line[1], self._sweeper["trust"] = q0, q1 - q0, trust
         self._sweep_line()
+        self._sweeper["trust"] = 0.0
         return float(self._reached[0])
+
+    def is_clear(self, q: Array) -> bool:
+        self._sweeper["q"][:] = q
+        return is_clear(self._space, self._sweeper)
 
     def passes(self, *points: Array) -> bool:
         return all(self.along(q0, q1) == 1 for q0, q1 in itertools.pairwise(points))
