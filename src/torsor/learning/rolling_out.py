@@ -12,9 +12,9 @@ from torsor.learning.randomizing import Randomizer, Ranges
 from torsor.learning.sweeping import sweep
 from torsor.limits import MAX_RECORDED_NUMBERS, MAX_WORLDS
 from torsor.simulation.recordings import Recording, put_together, taken_apart
-from torsor.simulation.simulation import Simulation, whole_number
+from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World
-from torsor.tracing import Array, real
+from torsor.tracing import Array, real, whole_number
 
 
 class Rollouts(NamedTuple):

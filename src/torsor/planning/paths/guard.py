@@ -35,6 +35,7 @@ class Guard:
         watches = zeros(Watch, list_watches(self._space, zeros(Watch, 0)))
         list_watches(self._space, watches)
         self._own: dict[int, Allowance] = {}
+        self._least, self.concession = margin, ""  # The least that any pair must keep, and words for that.
         self._sweeper = Sweeper(
             kernel=self._poses.address,
             watches=watches,
@@ -70,15 +71,26 @@ class Guard:
             need, spare = self._own.get(key, Allowance(self._margin, _SLACK)).need, distance - 4 * _LEAST_SLACK
             need = need if spare >= need else min(distance / 2, spare)
             self._own[key] = Allowance(need, (distance - need) / 4.1)
+            if need < self._least:
+                self._least = need
+                self.concession = (
+                    f"{name} has {self.obstacle} {1000 * distance:.3g} mm apart, so the path keeps only "
+                    f"{1000 * need:.3g} mm between them."
+                )
             sweeper["keys"] = np.array(sorted(self._own), np.int64)
             sweeper["allowances"] = table(Allowance, [self._own[key] for key in sorted(self._own)])
         self._keep(_SEARCH)
 
-    def along(self, q0: Array, q1: Array) -> float:
-        """How much of a straight line is clear, from 0 to 1."""
-        self._line[0], self._line[1] = q0, q1 - q0
+    def along(self, q0: Array, q1: Array, trust: float = 0.0) -> float:
+        """How much of a straight line is clear, from 0 to 1. With `trust`, it may miss what is so deep."""
+        self._line[0], self._line[1], self._sweeper["trust"] = q0, q1 - q0, trust
         self._sweep_line()
+        self._sweeper["trust"] = 0.0
         return float(self._reached[0])
+
+    def is_clear(self, q: Array) -> bool:
+        self._sweeper["q"][:] = q
+        return is_clear(self._space, self._sweeper)
 
     def passes(self, *points: Array) -> bool:
         return all(self.along(q0, q1) == 1 for q0, q1 in itertools.pairwise(points))
