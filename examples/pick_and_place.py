@@ -40,7 +40,7 @@ def follow(path):
 def travel(checker, q, target):
     reach = inverse_kinematics(robot, "grasp", target, q0=q, checker=checker, margin=0.02)
     if not reach.success:
-        raise SystemExit(f"The target is out of reach by {reach.position_error:.3f} m, or is blocked.")
+        raise SystemExit(reach.message)
     return follow(find_path(checker, q, reach.q, joints=joints, margin=0.02))
 
 

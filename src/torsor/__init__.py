@@ -26,7 +26,7 @@ from torsor.tracing import get_threads, set_threads
 
 if TYPE_CHECKING:
     from torsor import collision, control, demos, identification, interop, learning, planning, realtime
-    from torsor.robot.logs import read_log
+    from torsor.simulation.logs import read_log
     from torsor.simulation.recordings import Recording
     from torsor.simulation.rigid_body import RigidBody
     from torsor.simulation.simulation import Simulation
@@ -99,7 +99,7 @@ _LATER = {
     "World": "simulation.world",
     "plot": "viewing.plots.plotting",
     "compile": "tracing.compiled",
-    "read_log": "robot.logs",
+    "read_log": "simulation.logs",
     "render": "viewing.pictures.rendering",
     "replay": "viewing.browser.replays",
     "view": "viewing.browser.opening",

@@ -58,8 +58,3 @@ def test_a_free_bodys_columns_need_no_joints_name(tmp_path, prefix):
     header = ",".join(["time", *(prefix + name for name in ("x", "y", "z", "qx", "qy", "qz", "qw"))])
     log = read(tmp_path, {k: f"{k / 8},1,2,3,0,0,0.6,0.8" for k in range(40)}, header, body)
     assert log.q[0].tolist() == [1, 2, 3, 0.8, 0, 0, 0.6]
-
-
-def test_an_archive_is_told_from_a_log():
-    with pytest.raises(ts.ArgumentError, match="Save a recording as"):
-        ts.read_log("run.npz", ROBOT)

@@ -249,3 +249,17 @@ def test_options_that_are_changed_in_place_are_read_again():
     assert not inverse_kinematics(ARM, "tool", X, q0=q0, joints=joints)
     joints[:] = ARM.joint_names
     assert inverse_kinematics(ARM, "tool", X, q0=q0, joints=joints)
+
+
+def test_a_failure_says_how_far_off_it_is_or_which_pair_is_too_near():
+    world = ts.World()
+    world.add_robot("arm", ts.load(ts.demos.ARM))
+    world.add_body("post", ts.Sphere(0.05), position=(0.5, 0, 0.4), static=True)
+    checker = world.checker("arm")
+    reach = ts.planning.inverse_kinematics(checker.robot, "tool", [(0.5, 0.2, 0.4), (9, 0, 0)], restarts=8)
+    assert reach.message.startswith(
+        f"Target [1] was not reached. The nearest answer is {reach.position_error[1]:.3g} m"
+    )
+    reach = ts.planning.inverse_kinematics(checker.robot, "tool", (0.5, 0, 0.4), checker=checker, restarts=8)
+    assert '"post"' in reach.message
+    assert "overlap by" in reach.message

@@ -10,7 +10,7 @@ from torsor.cli.display import progress, say, say_findings, say_json, say_table
 from torsor.errors import ArgumentError
 from torsor.formats.writing import format_of
 from torsor.robot import Robot
-from torsor.robot.logs import read_log
+from torsor.simulation.logs import read_log
 from torsor.viewing.plots.figures import check_plot_file, save_figure
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def _parse_locks(ctx: click.Context, param: click.Parameter, values: tuple[str, 
     callback=_parse_locks,
     help="A joint that stood still and is not in the log, such as a finger. May be repeated.",
 )
-@click.option("--topic", metavar="NAME", help="Which JointState topic, in a bag that has several.")
+@click.option("--topic", metavar="NAME", help="Which of a bag's topics, or of a recording's robots.")
 @click.option("--degrees", is_flag=True, help="Angles whose column gives no unit are in degrees.")
 @click.option(
     "--smooth",

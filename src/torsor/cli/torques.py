@@ -16,8 +16,8 @@ from torsor.formats.tables.writing import write_table
 from torsor.inertia import MassProperties
 from torsor.robot import Robot
 from torsor.robot.differentiation import completed
-from torsor.robot.logs import read_log
 from torsor.robot.sizing import Demand, demands, motor_torques, outside_limits
+from torsor.simulation.logs import read_log
 from torsor.tracing import Array
 from torsor.viewing.plots.figures import check_plot_file, figure_of, save_figure
 from torsor.viewing.plots.joints import torque_rows

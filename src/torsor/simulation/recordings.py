@@ -125,6 +125,12 @@ def recorded_scene(recording: Recording) -> Scene:
     return recording._scene
 
 
+def recorded_labels(recording: Recording, name: str) -> tuple[list[str], list[str]]:
+    """Those of a thing's `q`, and of its `v`."""
+    positions, velocities = recording._labels["things"][name]
+    return positions, velocities
+
+
 def world_index(recording: Recording, world: int) -> tuple[Any, ...]:
     """What picks that world out of any of its arrays."""
     count = len(recording.t) if recording.t.ndim == 2 else 1

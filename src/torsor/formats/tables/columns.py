@@ -75,6 +75,8 @@ class Names:
                 splits.append((name[: separator.start()], name[separator.end() :]))
         if name.startswith("/"):  # A topic's field, as /joint_states/elbow/position.
             splits.append(("/".join(name.split("/")[-2:]), None))
+        if (own := name.partition("::")[2]).startswith(("q_", "v_", "tau_")):  # From a recording of several things.
+            splits.append((own, None))
         for stem, unit in splits:
             if meanings := self._exact.get(stem) or self._loose.get(_loosely(stem)):
                 return Reading(frozenset(meanings), unit, _loosely(stem) in self._bare)

@@ -1,8 +1,6 @@
 """Inverse kinematics: descents from q0 and from seeded restarts, and the choice among their answers."""
 
 import copy
-import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,6 +41,7 @@ class Reach:
     position_error: Array  # In metres, and zero where no position is asked.
     rotation_error: Array  # In radians, likewise.
     collides: Array  # Whether the checker finds a collision at `q`.
+    message: str  # Why the first target that failed did so, or nothing.
 
     def __bool__(self) -> bool:
         return bool(self.success)
@@ -113,7 +112,8 @@ class Search:
 
     def __init__(self, robot: Robot, aims: tuple[Aim, ...], allowed: set[int], tolerances: Array) -> None:
         tree, self._robot, self.tolerances = kernels_of(robot).tree, robot, tolerances
-        self._collides: Callable[[Array], Array] | None = None
+        self._checker: Checker | None = None
+        self._margin = 0.0
         if not (velocities := allowed & freedom.useful(tree, (aim.frame for aim in aims))):
             raise ArgumentError(f'None of the joints that may move can move "{aims[0].frame}".')
         self.descent = descent(robot, aims, tuple(sorted(velocities)))
@@ -126,9 +126,8 @@ class Search:
 
     def among(self, checker: Checker, margin: float) -> "Search":
         """The same search, for answers that are clear of collision."""
-        checked_margin(margin)
         search = copy.copy(self)
-        search._collides = functools.partial(checker.collides, margin=margin)
+        search._checker, search._margin = checker, checked_margin(margin)
         return search
 
     def home(self, q0: Array) -> Array:
@@ -167,12 +166,31 @@ class Search:
     def judged(self, q: Array, X_WT: Array, *, one_frame: bool) -> Reach:
         """Success is found from the answer alone, whatever the search believed."""
         errors = self.descent.errors(q, X_WT)
-        collides = np.zeros(q.shape[:-1], bool)[()] if self._collides is None else self._collides(q)
+        collides = self._checker.collides(q, margin=self._margin) if self._checker else np.zeros(q.shape[:-1], bool)[()]
         success = (errors <= self.tolerances).all(axis=(-2, -1)) & ~collides
         if self._robot.loops:
             success &= (kernels_of(self._robot)[loop_gaps](q) <= self.tolerances[::-1]).all(axis=(-2, -1))
         distances, angles = (errors[..., 0, k][()] if one_frame else errors[..., k] for k in range(2))
-        return Reach(q, success, distances.copy(), angles.copy(), collides)
+        return Reach(
+            q,
+            success,
+            distances.copy(),
+            angles.copy(),
+            collides,
+            "" if success.all() else self._fault(q, errors, success),
+        )
+
+    def _fault(self, q: Array, errors: Array, success: Array) -> str:
+        row = tuple(np.argwhere(~success)[0].tolist())
+        target, (distance, angle) = f"Target {list(row)}" if row else "The target", errors[row].max(axis=0)
+        if (errors[row] > self.tolerances).any():
+            return f"{target} was not reached. The nearest answer is {distance:.3g} m and {angle:.3g} rad from it."
+        if self._checker is None or not self._checker.collides(q[row], margin=self._margin):
+            return f"{target} was reached only with a loop open."
+        nearest = self._checker.clearance(q[row])
+        (a, b), gap = nearest.bodies, 1000 * nearest.distance
+        fault = f"overlap by {-gap:.3g} mm" if gap < 0 else f"are {gap:.3g} mm apart, which is within the margin"
+        return f'{target} was reached only where "{a}" and "{b}" {fault}. Two that may touch go in world.exclude.'
 
     def _tried(self, starts: Array, X_WT: Array, homes: Array, effort: Effort, is_homing: bool) -> tuple[Array, ...]:
         """Each attempt's q, its cost, and its distance from home, which is infinite unless it is an answer."""
@@ -189,8 +207,8 @@ class Search:
         return q, cost, distance
 
     def _distances(self, q: Array, home: Array, is_there: Array) -> Array:
-        if self._collides is not None:
-            is_there[is_there] = ~self._collides(q[is_there])
+        if self._checker is not None:
+            is_there[is_there] = ~self._checker.collides(q[is_there], margin=self._margin)
         dq = q - home if self._robot.nq == self._robot.nv else self._robot.difference(home, q)
         return np.where(is_there, np.sqrt(np.vecdot(dq, dq)), np.inf)
 

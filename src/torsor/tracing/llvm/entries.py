@@ -87,8 +87,7 @@ def _definitions() -> dict[str, _MethodDefinition]:
     code = cache.read(key)
     if code is None:
         text = Template(Path(__file__).with_suffix(".ll").read_text(encoding="utf-8")).substitute(_LAYOUT)
-        with machine.llvm.create_context() as context, machine.llvm.parse_assembly(text, context) as module:
-            code = machine.optimize_and_compile(module, machine.host())
+        code = machine.compile_ir(text, machine.host(), optimize=True)
         cache.write(key, code)
     flags = {"call": _METH_FASTCALL | _METH_KEYWORDS, "launch": _METH_FASTCALL}
     library = machine.link(code, list(flags), _symbols())

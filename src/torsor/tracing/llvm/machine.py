@@ -55,11 +55,15 @@ def llvm_version() -> tuple[int, ...]:
     return tuple(llvm.llvm_version_info)
 
 
-def compile_ir(text: str, processor: Processor) -> bytes:
-    """Object code for a module of IR. No IR pass runs: tracing has done their work."""
+def compile_ir(text: str, processor: Processor, *, optimize: bool = False) -> bytes:
+    """Object code for a module of IR. Unless asked for, no IR pass runs: tracing has done their work."""
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple = processor.triple
-        return bytes(_target_machine(processor).emit_object(module))
+        return (
+            optimize_and_compile(module, processor)
+            if optimize
+            else bytes(_target_machine(processor).emit_object(module))
+        )
 
 
 def optimize_and_compile(module: Any, processor: Processor) -> bytes:

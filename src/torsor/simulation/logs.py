@@ -1,16 +1,17 @@
-"""A robot's motion, as a table of numbers or a ROS bag records it."""
+"""A robot's motion, as a table of numbers, a ROS bag or a recording has it."""
 
 import os
 from typing import NamedTuple
 
 import numpy as np
 
-from torsor.errors import ArgumentError
+from torsor.errors import ArgumentError, ModelError, quoted, unknown_name
 from torsor.files import file_name
 from torsor.findings import Report
 from torsor.formats.bags import is_bag, read_bag
 from torsor.formats.tables.motion import read_motion
 from torsor.robot.robot import Robot
+from torsor.simulation.recordings import Recording, recorded_labels
 from torsor.tracing import Array
 
 
@@ -33,7 +34,8 @@ def read_log(
 ) -> Log:
     """The table in a CSV or other text file, whose header names the time and each joint, or a ROS bag's JointStates.
 
-    topic: which of a bag's, if more than one has the robot's joints.
+    A recording's .npz file serves too.
+    topic: which of a bag's topics, or of a recording's robots, if more than one has the robot's joints.
     degrees: whether angles are in degrees where their column gives no unit.
     gaps: whether a table may have cells with no reading, as a bag may. They are NaN, and rows that lack a position or
         repeat a time are left out.
@@ -42,12 +44,31 @@ def read_log(
         raise ArgumentError(f"robot must be a Robot, as torsor.load gives, not {type(robot).__name__}.")
     if is_bag(file := file_name(path)):
         t, q, *rates, findings = read_bag(file, robot.model, topic, degrees=degrees)
+    elif file.lower().endswith(".npz"):
+        return _recorded(file, robot, topic)
     elif topic is not None:
         raise ArgumentError(f"{file} is not a ROS bag, and has no topics. A bag is a .bag, .mcap or .db3, or a folder.")
-    elif file.endswith(".npz"):
-        raise ArgumentError(f"{file} is an archive, and a log is a table or a bag. Save a recording as .csv for this.")
     else:
         with np.errstate(over="ignore"):
             t, q, *rates, findings = read_motion(path, robot.model, degrees=degrees, gaps=gaps)
     v, a, tau = (None if np.isnan(columns).all() else columns for columns in rates)
     return Log(t, q, v, a, tau, Report(findings))
+
+
+def _recorded(file: str, robot: Robot, name: str | None) -> Log:
+    recording = Recording.load(file)
+    if recording.t.ndim > 1:
+        raise ModelError("the recording is of a batch, and a log is of one world. Record that one alone.", file)
+    if name is not None and name not in recording.names:
+        raise unknown_name("moving body or robot", name, recording.names)
+    positions, velocities = (robot.model.coordinates.labels(velocities=rates) for rates in (False, True))
+    labels = {each: recorded_labels(recording, each) for each in recording.names if name in (None, each)}
+    lacking = {each: [label for label in positions if label not in own] for each, (own, _) in labels.items()}
+    if len(whole := [each for each in labels if not lacking[each]]) > 1:
+        raise ArgumentError(f"{file} has the robot's joints in {quoted(whole)}. Give one of those as the topic.")
+    if not whole:
+        least = min(lacking.values(), key=len, default=positions)
+        raise ModelError(f"nothing in the recording has all the robot's joints: {quoted(least)} is lacking.", file)
+    (q, v, tau), (own_positions, own_velocities) = recording[whole[0]], labels[whole[0]]
+    i, j = [own_positions.index(x) for x in positions], [own_velocities.index(x) for x in velocities]
+    return Log(recording.t, q[:, i], v[:, j], None, tau[:, j], Report([]))
