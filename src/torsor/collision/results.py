@@ -33,6 +33,8 @@ class Patch:
 
 @dataclass(frozen=True, eq=False)
 class Contacts(Patch):
+    """The points of contact in a world, with the two things that meet at each."""
+
     bodies: Array  # (n, 2): the names of the two bodies or links.
 
 

@@ -38,6 +38,8 @@ class Box(Record):
 
 @dataclass(frozen=True)
 class Sphere(Record):
+    """Centred on the origin."""
+
     radius: float
 
     def __post_init__(self) -> None:

@@ -82,12 +82,14 @@ class Session:
         return None
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """As .npz."""
         description = np.frombuffer(self.interface._encoded(), np.uint8)
         header = {"period": self.period, "sizes": self.interface._sizes}
         write_archive(path, "session", VERSION, header, {"description": description, **self._rows})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """From the .npz file that `save` wrote."""
         header, arrays = read_archive(path, "session", VERSION)
         try:
             interface = Interface._decoded(arrays["description"].tobytes(), *header["sizes"])

@@ -73,6 +73,7 @@ class Recording:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """From the .npz file that `save` wrote."""
         from torsor.model.packing import unpacked
 
         labels, arrays = read_archive(path, "recording", VERSION)

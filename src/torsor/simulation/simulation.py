@@ -163,6 +163,7 @@ class Simulation:
         return self._tapes[0].recording(self._batch, is_last=False)
 
     def stop_recording(self) -> Recording:
+        """Ends the recording, and returns it."""
         recording, self._tapes = self.recording, []
         load_tapes(self._runner, [], 0)
         return recording
@@ -195,6 +196,7 @@ class Simulation:
         return observing.contacts(self._states)[0]
 
     def read(self, sensor: str) -> Array:
+        """A sensor's latest reading, in its own axes, with its errors and its latency."""
         if not isinstance(sensor, str) or sensor not in self._layout.channels:
             raise unknown_name("sensor", sensor, self._layout.channels)
         self._runner.refresh()
@@ -247,6 +249,7 @@ class Simulation:
         )
 
     def snapshot(self) -> Snapshot:
+        """All that `restore` needs to go on from here with the same bits."""
         self._runner.refresh()
         return snapshots.take(self._runner, self._controllers)
 

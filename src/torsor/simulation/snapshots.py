@@ -58,6 +58,7 @@ class Snapshot:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """From the .npz file that `save` wrote."""
         header, arrays = read_archive(path, "snapshot", VERSION)
         try:
             arrays.setdefault("settings.strength", np.ones_like(arrays["settings.kp"]))  # Version 1 has none.

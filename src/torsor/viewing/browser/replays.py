@@ -31,6 +31,7 @@ class Replay:
         return inline_frame("srcdoc", self.html)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """As one HTML file, which plays offline."""
         check_output(file := file_name(path), ())
         with whole_file(file) as stream:
             stream.write(self.html)

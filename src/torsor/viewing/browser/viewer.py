@@ -54,6 +54,7 @@ class Viewer:
                 pass
 
     def close(self) -> None:
+        """Stops serving, and frees the port."""
         if not self._closed.is_set():
             self._closed.set()
             for thread in self._threads:
