@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench docs clean
 
 demo: $(VENV)/.torsor
 	$(BIN)/torsor demo --out torsor-demo
@@ -19,6 +19,9 @@ lint: $(VENV)/.development
 
 bench: $(VENV)/.development
 	$(BIN)/python -m benchmarks $(ONLY)
+
+docs: $(VENV)/.development
+	$(BIN)/python docs/reference.py
 
 clean:
 	rm -rf $(VENV) build dist torsor-demo .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache

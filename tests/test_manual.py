@@ -29,7 +29,8 @@ def test_an_example_runs(example, monkeypatch, capsys):
 
 
 def test_every_public_name_is_in_the_manual():
-    words = set(re.findall(r"\w+", " ".join(page.read_text(encoding="utf-8") for page in PAGES)))
+    guides = [page.read_text(encoding="utf-8") for page in PAGES if page.name != "api.md"]  # That one is generated.
+    words = set(re.findall(r"\w+", " ".join(guides)))
     packages = (ts, ts.spatial, ts.spatial.rotation, ts.inertia, ts.interop, ts.demos, ts.collision)
     packages += (ts.realtime, ts.learning)
     packages += (ts.planning, ts.planning.costs, ts.control)
