@@ -95,8 +95,11 @@ def test_a_pages_commands_run_in_their_order(page, stock, tmp_path, monkeypatch)
             parsed = main.commands[name].make_context(name, arguments).params
             assert parsed.get("name") in (None, *SHOWS)
             continue
-        is_served = "--view" in arguments or (name == "view" and not {"--html", "--plot", "--png"} & set(arguments))
-        assert invoke(name, *arguments, *["--port", "0"] * is_served).output
+        if {"--png", "--gif"} & set(arguments):
+            arguments += ["--size", "64x40"]  # To be quick.
+        elif "--view" in arguments or (name == "view" and not {"--html", "--plot"} & set(arguments)):
+            arguments += ["--port", "0"]  # Any that is free.
+        assert invoke(name, *arguments).output
 
 
 def test_the_jax_example_runs_in_a_process_of_its_own(tmp_path):
