@@ -33,7 +33,7 @@ def newton(system: System, size: int, most: int, merit: float) -> bool:
             break
         apply_impulses(system)
         before, merit = merit, measure(system)
-        if system.residual <= TOLERANCE:
+        if system.residual <= TOLERANCE + system.leeway:
             return True
         if merit < least:
             least = merit

@@ -75,6 +75,7 @@ class System(Struct):
     responses: Buffer[Term]
     heading: Buffer[Vec]
 
+    leeway: float  # What Newton's method may leave beyond TOLERANCE, in a solve that will be run again.
     residual: float  # The largest of the rows', after a solve.
     iterations: int  # Of Newton's method.
     sweeps: int  # Of Gauss-Seidel.

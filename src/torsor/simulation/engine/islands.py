@@ -2,20 +2,21 @@
 
 from torsor.collision.colliders import NONE
 from torsor.collision.space import Contact
-from torsor.constraints.rows import CONE, NO_ROOM_FOR_ROWS, NO_ROOM_FOR_TERMS, SOLVED
+from torsor.constraints.rows import CONE, NO_ROOM_FOR_ROWS, NO_ROOM_FOR_TERMS, SOLVED, TOLERANCE
 from torsor.constraints.solving import solve_island
 from torsor.simulation.engine.contact_rows import add_contact_rows, lanes_of
 from torsor.simulation.engine.impacts import bounce
 from torsor.simulation.engine.joint_rows import add_joint_rows, note_joint_row
 from torsor.simulation.engine.plan import Plan
 from torsor.simulation.engine.sleeping import is_still
-from torsor.simulation.engine.smooth import prepare, revise_free_velocity
+from torsor.simulation.engine.smooth import is_lively, prepare, revise_free_velocity
 from torsor.simulation.engine.state import AWAKE, State
 from torsor.simulation.engine.workspace import Workspace
 from torsor.tracing.loops import Buffer, Int32, Vec, compiled
 
 NO_ROOM_FOR_ENDS = 8
 UNTOUCHED = -1  # The island of a mechanism that sleeps on.
+_ROUGH = 0.05  # In m/s or rad/s: the residual of a first solve whose free velocity is likely to be revised.
 
 
 @compiled
@@ -102,10 +103,13 @@ def _solve(plan: Plan, state: State, work: Workspace, members: Buffer[Int32], to
     joint_rows = system.row_count
     for k in range(len(touching)):
         add_contact_rows(plan, state, work, touching[k])
-    status, is_revised = solve_island(system, plan.solver), False
     for k in range(len(members)):
-        is_revised |= revise_free_velocity(plan, state, work, plan.mechanisms[members[k]])
-    status = solve_island(system, plan.solver) if is_revised and status == SOLVED else status
+        system.leeway = _ROUGH if is_lively(plan, work, plan.mechanisms[members[k]]) else system.leeway
+    status = solve_island(system, plan.solver)
+    is_unfinished, system.leeway = TOLERANCE < system.residual <= TOLERANCE + system.leeway, 0.0
+    for k in range(len(members)):
+        is_unfinished |= revise_free_velocity(plan, state, work, plan.mechanisms[members[k]])
+    status = solve_island(system, plan.solver) if is_unfinished and status == SOLVED else status
     _note_impulses(plan, state, work, members, joint_rows)
     return status
 

@@ -13,6 +13,7 @@ from torsor.tracing.loops import Buffer, Pose, Vec, address_of, compiled, compil
 _MOST_PASSES = 12
 _STILL, _SETTLED = 1e-18, 2e-8  # In radians: the error of a step that one pass may leave, and that later ones may.
 _BELIED = 0.005  # In rad/s: about the error in the new velocity that is worth a second solve.
+_LIVELY = 0.015  # In radians a step.
 STEPS_AHEAD = 2.0  # When one end of a body is stopped, the other may go twice as fast.
 _new_pose, _new_vector = on_stack(Pose, 1), on_stack(Vec, 1)
 
@@ -146,6 +147,15 @@ def _find_free_velocity(plan: Plan, state: State, work: Workspace, mechanism: Me
             speed = speed.max(abs(halfway))
         if not h * h * largest(moved) * largest(speed) > (_SETTLED if count else _STILL):
             return
+
+
+@compiled
+def is_lively(plan: Plan, work: Workspace, mechanism: Mechanism) -> bool:
+    """Whether it is driven, and moves so far in a step that `revise_free_velocity` will likely have work."""
+    speed = Vec(0, 0, 0)
+    for k in range(mechanism.triples.first, mechanism.triples.stop):
+        speed = speed.max(abs(work.halfway[k]))
+    return mechanism.commands.first < mechanism.commands.stop and plan.h * largest(speed) > _LIVELY
 
 
 @compiled
