@@ -258,3 +258,8 @@ class Simulation:
     def _shown(self, rows: Array) -> Array:
         shown: Array = read_only(rows) if self._batch or rows.ndim > 1 else rows
         return shown if self._batch else shown[0]
+
+
+def runner_of(sim: Simulation) -> Runner:
+    """For Torsor's later layers, which work on its states or step along with it."""
+    return sim._runner
