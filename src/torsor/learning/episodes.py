@@ -8,7 +8,7 @@ import numpy as np
 from torsor.errors import ArgumentError
 from torsor.learning.randomizing import Randomizer, Ranges
 from torsor.learning.task import Task
-from torsor.simulation.simulation import Simulation, runner_of, whole_number
+from torsor.simulation.simulation import Simulation, runner_of
 from torsor.tracing import Array, real, whole_number
 
 LARGEST = float(np.finfo(np.float32).max)

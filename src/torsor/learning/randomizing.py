@@ -11,7 +11,7 @@ from torsor.learning import draws
 from torsor.learning.distributions import Distribution
 from torsor.learning.pushes import Pusher, Pushes
 from torsor.simulation import parameters
-from torsor.simulation.simulation import Simulation, runner_of, whole_number
+from torsor.simulation.simulation import Simulation, runner_of
 from torsor.tracing import Array, whole_number
 
 Ranges: TypeAlias = Mapping[str, Distribution | Pushes | draws.Uncertain | draws.Custom]
