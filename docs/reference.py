@@ -24,6 +24,7 @@ Every public name, with the first line of its docstring. `help()` has the rest, 
 HANDED_OUT = {"A simulated robot or body": Simulated, "A viewer": LiveViewer, "A replay": Replay}  # In no `__all__`.
 MADE_BY_TORSOR = {"Checker", "Excitation", "Identification", "Recording", "Robot", "Session", "Snapshot", "Trajectory"}
 MADE_BY_TORSOR |= {"WholeBodyCommand"}  # Their constructors are not public.
+INTERNAL = {"traceable", "triangulated", "tried"}  # What one of Torsor's packages asks of another.
 
 
 class Entry(NamedTuple):
@@ -78,7 +79,7 @@ def _entries(package: ModuleType, name: str, homes: dict[int, str]) -> Iterator[
 def _members(kind: type, name: str) -> Iterator[Entry]:
     """Methods and properties, with those of Torsor's own base classes. Properties that need no words share a row."""
     bases = [base for base in reversed(kind.__mro__) if base.__module__.startswith("torsor")]
-    members = {key: value for base in bases for key, value in vars(base).items() if not key.startswith("_")}
+    members = {key: value for base in bases for key, value in vars(base).items() if _is_public(key)}
     plain = []
     for key, value in sorted(members.items()):
         if isinstance(value, property | functools.cached_property):
@@ -95,13 +96,17 @@ def _members(kind: type, name: str) -> Iterator[Entry]:
         yield Entry(f"{name}." + "`, `.".join(plain), "", is_callable=False)
 
 
+def _is_public(name: str) -> bool:
+    return name[0] != "_" and name not in INTERNAL
+
+
 def _constructor(kind: type) -> str:
     return "" if issubclass(kind, Exception) or kind.__name__ in MADE_BY_TORSOR else _signature(kind)
 
 
 def _signature(function: Any) -> str:
     """With no annotations, which are long and differ between versions of Python."""
-    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self" and p.name[0] != "_"]
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self" and _is_public(p.name)]
     signature = str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
     return re.sub(r"<(?:class ')?([\w.]+)[^>]*>", r"\1", signature).replace("=factory", "=...")
 

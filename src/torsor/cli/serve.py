@@ -21,6 +21,7 @@ from torsor.realtime import Faults, Plant, Replay, Session, Statistics, protocol
 from torsor.realtime.drive import SAFE_COMMANDS
 from torsor.realtime.interface import interface_of, served_robot
 from torsor.realtime.serving import LOCKSTEP_WATCHDOG, Server
+from torsor.realtime.sessions import replayed_rows
 from torsor.realtime.sockets import shown
 from torsor.simulation import recordings
 from torsor.simulation.simulation import Simulation
@@ -132,7 +133,7 @@ def _replay(file: str, given: dict[str, Any], as_json: bool) -> None:
         if param.name not in _OF_REPLAYS and ctx.get_parameter_source(param.name or "") is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"{param.opts[0]} is for a robot. A session is served as it was recorded.")
     session = Session.load(file)
-    count, limits = len(session._replayed()), {"tolerance": given["tolerance"] or 0.0}
+    count, limits = len(replayed_rows(session)), {"tolerance": given["tolerance"] or 0.0}
     limits["watchdog"] = given["watchdog"] or LOCKSTEP_WATCHDOG
     with Replay(session, host=given["host"], port=given["port"], **limits) as replay, _stopped_by_signals(replay):
         if count < len(session):

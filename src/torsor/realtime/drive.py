@@ -10,7 +10,7 @@ from torsor.model.configurations import checked_positions
 from torsor.realtime.interface import Columns
 from torsor.realtime.protocol import KP, LARGEST_NUMBER, TARGET
 from torsor.simulation.observing import state_of
-from torsor.simulation.simulation import Simulation
+from torsor.simulation.simulation import Simulation, runner_of
 from torsor.simulation.standing import holding_gains
 from torsor.tracing import Array
 
@@ -19,13 +19,14 @@ SAFE_COMMANDS = ("hold", "damp", "limp")
 
 class Drive:
     def __init__(self, sim: Simulation, name: str, columns: Columns) -> None:
-        self._runner, self._states, self._columns = sim._runner, sim._states, columns
-        self._unit = unit = sim._layout.units[name]
+        self._runner, self._columns = runner_of(sim), columns
+        self._states = self._runner.states
+        self._unit = unit = self._states.layout.units[name]
         robot, fields = unit.robot, columns.fields
         self._has_quaternions = len(robot.q_index(robot.actuated)) > len(robot.v_index(robot.actuated))
         self._gains, self._holding = slice(fields["kp"].start, fields["kd"].stop), holding_gains(robot)
         self._joints = np.divmod(np.arange(unit.v.start, unit.v.stop), 3)
-        channels = (sim._layout.channels[sensor] for sensor in columns.sensors)
+        channels = (self._states.layout.channels[sensor] for sensor in columns.sensors)
         self._channels = np.array([k for span in channels for k in range(span.start, span.stop)], int)
         # What a command says of joints that are not actuated is left out.
         v, q, u = robot.v_index(robot.actuated), robot.q_index(robot.actuated), np.arange(len(robot.actuator_names))

@@ -18,7 +18,7 @@ from torsor.realtime.serving import LOCKSTEP_WATCHDOG, Server, checked_wait
 from torsor.realtime.sessions import Recorder, Session
 from torsor.realtime.statistics import Histogram, Statistics
 from torsor.simulation.commands import whole_steps
-from torsor.simulation.simulation import Simulation
+from torsor.simulation.simulation import Simulation, runner_of
 from torsor.simulation.states import check_delay
 from torsor.tracing import Array, positive, real
 
@@ -55,7 +55,7 @@ class Plant(Server):
         record: bool = False,
     ) -> None:
         faults = Faults() if faults is None else faults
-        if not isinstance(sim, Simulation) or sim._batch or not isinstance(faults, Faults):
+        if not isinstance(sim, Simulation) or runner_of(sim).is_batch or not isinstance(faults, Faults):
             raise ArgumentError("A plant takes a Simulation of one world, and its faults as a torsor.realtime.Faults.")
         if not isinstance(safe, str) or safe not in SAFE_COMMANDS:
             raise ArgumentError(f"safe must be one of {quoted(SAFE_COMMANDS)}, not {safe!r}.")
@@ -67,7 +67,8 @@ class Plant(Server):
         self._watchdog = default if watchdog is None else checked_wait(watchdog, "watchdog")
         if self._watchdog < period * _ROUNDING:
             raise ArgumentError(f"The watchdog's {self._watchdog:g} s is less than the period of {period:g} s.")
-        self.interface = interface_of(sim._layout.scene, served_robot(sim._layout.scene, robot))
+        scene = runner_of(sim).states.layout.scene
+        self.interface = interface_of(scene, served_robot(scene, robot))
         columns = Columns(self.interface)
         self._drive, self._faults = Drive(sim, self.interface.robot, columns), Injector(faults, columns)
         self._recorder = Recorder(self.interface, period) if record else None

@@ -6,7 +6,7 @@ from torsor.errors import ArgumentError, SimulationError
 from torsor.realtime import protocol
 from torsor.realtime.link import Link
 from torsor.realtime.serving import LOCKSTEP_WATCHDOG, Server, checked_wait
-from torsor.realtime.sessions import Departure, Session, checked_tolerance
+from torsor.realtime.sessions import Departure, Session, checked_tolerance, replayed_rows
 from torsor.tracing import Array
 
 
@@ -24,7 +24,7 @@ class Replay(Server):
     ) -> None:
         if not isinstance(session, Session):
             raise ArgumentError(f"Give what plant.session or Session.load gave, not a {type(session).__name__}.")
-        self._session, self._rows, self._row = session, session._replayed(), 0
+        self._session, self._rows, self._row = session, replayed_rows(session), 0
         self._tolerance, self._watchdog = checked_tolerance(tolerance), checked_wait(watchdog, "watchdog")
         flags = protocol.LOCKSTEP | protocol.REPLAY
         self._link = Link(session.interface, host, port, session.period, self._watchdog, flags)

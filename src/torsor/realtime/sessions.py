@@ -72,7 +72,7 @@ class Session:
         columns, tolerance = self._columns, checked_tolerance(tolerance)
         if not callable(f):
             raise ArgumentError("A controller is a function f(t, q, v, state) -> (torque, state).")
-        for row in self._replayed():
+        for row in replayed_rows(self):
             readings, command = self._rows["readings"][row], np.zeros(len(columns.commands))
             q, v = read_only(readings[columns.q]), read_only(readings[columns.v])
             torque, state = torque_and_state(f(self.t.item(row), q, v, state))
@@ -106,12 +106,6 @@ class Session:
         except (LookupError, TypeError, ValueError):
             pass
         raise ModelError("the session is damaged: its parts are missing, or do not fit together.", file_name(path))
-
-    def _replayed(self) -> range:
-        """The rows of the first controller. One that took over began afresh, as the one under test would not."""
-        if not len(self):
-            raise ArgumentError("The session has no answer from a controller, and so nothing to compare with.")
-        return range(np.count_nonzero(self._rows["connection"] == self._rows["connection"][0]))
 
     def _state(self, row: int) -> tuple[int, bytes]:
         """Its sequence number and body, as they were sent."""
@@ -160,3 +154,10 @@ class Recorder:
             )
         rows = {name: scalars[name].copy() for name in _SCALARS} | {"readings": readings, "commands": commands}
         return Session(self._interface, self._period, rows)
+
+
+def replayed_rows(session: Session) -> range:
+    """The rows of the first controller. One that took over began afresh, as the one under test would not."""
+    if not len(session):
+        raise ArgumentError("The session has no answer from a controller, and so nothing to compare with.")
+    return range(np.count_nonzero(session._rows["connection"] == session._rows["connection"][0]))

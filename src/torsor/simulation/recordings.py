@@ -132,6 +132,10 @@ def recorded_labels(recording: Recording, name: str) -> tuple[list[str], list[st
     return positions, velocities
 
 
+def recorded_channels(recording: Recording, sensor: str) -> list[str]:
+    return list(recording._labels["sensors"][sensor])
+
+
 def world_index(recording: Recording, world: int) -> tuple[Any, ...]:
     """What picks that world out of any of its arrays."""
     count = len(recording.t) if recording.t.ndim == 2 else 1

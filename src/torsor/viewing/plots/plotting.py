@@ -14,7 +14,14 @@ from torsor.model.scene import Body, Scene
 from torsor.robot import Robot
 from torsor.simulation.energies import recorded_energies
 from torsor.simulation.properties import places
-from torsor.simulation.recordings import Recording, Track, recorded_properties, recorded_scene, world_index
+from torsor.simulation.recordings import (
+    Recording,
+    Track,
+    recorded_channels,
+    recorded_properties,
+    recorded_scene,
+    world_index,
+)
 from torsor.tracing import Array
 from torsor.viewing.plots.figures import COLORS, Panel, Row, check_plot_file, figure_of, save_figure
 from torsor.viewing.plots.joints import free_row, robot_rows
@@ -69,8 +76,7 @@ def _recording_figure(recording: Recording, names: str | Iterable[str] | None, w
     title = f"{next(iter(chosen)) if len(chosen) == 1 else counted(len(chosen), 'moving thing')}, {np.ptp(t):.6g} s"
     if len(rows) > MAX_PLOT_ROWS:
         title += f": the first {MAX_PLOT_ROWS} of {len(rows)} limbs and bodies"
-    channels = recording._labels["sensors"]
-    forces = {name: array[pick] for name, array in recording.sensors.items() if list(channels[name]) == _CONTACT}
+    forces = {name: x[pick] for name, x in recording.sensors.items() if recorded_channels(recording, name) == _CONTACT}
     energy = _energy_row(*recorded_energies(recording, world))
     return figure_of(title, t, [*rows[:MAX_PLOT_ROWS], energy, *_contact_rows(forces)])
 
