@@ -109,6 +109,15 @@ def test_a_wall_of_a_micrometre_is_not_jumped():
     assert path.waypoints.tolist() == [[-1, 0, 0]]
 
 
+def test_edges_that_the_quick_check_lets_through_a_wall_are_cut_off(monkeypatch):
+    monkeypatch.setattr("torsor.planning.paths.connecting._TRUST", 100.0)
+    checker = puck(((1e-3, 1, 1), (0, 0, 0.5)))
+    path = find_path(checker, (-1, 0, 0), (1, 0, 0), margin=0.02)
+    assert path.success
+    assert np.abs(path.waypoints[:, 1]).max() > 0.6
+    assert "budget" in find_path(puck(((1e-3, 100, 1), (0, 0, 0.5))), (-1, 0, 0), (1, 0, 0), budget=300).message
+
+
 def test_a_path_round_a_wall_is_nearly_the_shortest():
     checker = puck(((1e-3, 1, 1), (0, 0, 0.5)))
     path, side, radius = find_path(checker, (-1, 0, 0), (1, 0, 0), margin=0.02), np.hypot(1, 0.5), 0.12
@@ -264,3 +273,13 @@ def test_a_straight_path_says_whether_a_limit_or_its_reach_stops_it():
     path = straight_path(ARM.replace({"pan.upper": 0.0}), "grasp", start, ts.pose((0.5, 0.31, 0.3), DOWN))
     assert path.message == 'The path stops 54% of the way, where "pan" is at its limit.'  # At y = 0.03.
     assert path.waypoints[:, 0].max() <= 0
+
+
+def test_a_path_says_so_if_an_end_makes_it_keep_less_than_the_margin():
+    start, goal = at(0.45, -0.3, 0.2), at(0.45, 0.3, 0.2)
+    gap = 1000 * checker().distance(np.stack([start, goal])).min()
+    path = find_path(checker(), start, goal, margin=1.5e-3 * gap)
+    assert path
+    assert path.message.endswith(f"{gap:.3g} mm apart, so the path keeps only {gap / 2:.3g} mm between them.")
+    assert find_path(checker(), start, goal).message == ""
+    assert not find_path(checker(), start, goal, budget=0)

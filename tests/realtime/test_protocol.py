@@ -22,6 +22,7 @@ from tests.plants import (
     START,
     STATE,
     STOP,
+    WELCOME,
     Peer,
     arm,
     driven,

@@ -1,7 +1,6 @@
 """A world, or a batch of them, moving through time."""
 
 import math
-import operator
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -27,7 +26,7 @@ from torsor.simulation.snapshots import Snapshot
 from torsor.simulation.states import States
 from torsor.simulation.tapes import Feeds, Tape, load_tapes
 from torsor.simulation.world import World
-from torsor.tracing import Array, operands, positive
+from torsor.tracing import Array, operands, positive, whole_number
 
 
 class Simulation:
@@ -163,6 +162,7 @@ class Simulation:
         return self._tapes[0].recording(self._batch, is_last=False)
 
     def stop_recording(self) -> Recording:
+        """Ends the recording, and returns it."""
         recording, self._tapes = self.recording, []
         load_tapes(self._runner, [], 0)
         return recording
@@ -195,6 +195,7 @@ class Simulation:
         return observing.contacts(self._states)[0]
 
     def read(self, sensor: str) -> Array:
+        """A sensor's latest reading, in its own axes, with its errors and its latency."""
         if not isinstance(sensor, str) or sensor not in self._layout.channels:
             raise unknown_name("sensor", sensor, self._layout.channels)
         self._runner.refresh()
@@ -247,6 +248,7 @@ class Simulation:
         )
 
     def snapshot(self) -> Snapshot:
+        """All that `restore` needs to go on from here with the same bits."""
         self._runner.refresh()
         return snapshots.take(self._runner, self._controllers)
 
@@ -261,8 +263,6 @@ class Simulation:
         return shown if self._batch else shown[0]
 
 
-def whole_number(value: Any, name: str, least: int, most: int = 2**62) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value) or not least <= value <= most:
-        span = f"of at least {least}" if most == 2**62 else f"from {least} to {most:,}"
-        raise ArgumentError(f"{name} must be a whole number {span}, not {value!r}.")
-    return operator.index(value)
+def runner_of(sim: Simulation) -> Runner:
+    """For Torsor's later layers, which work on its states or step along with it."""
+    return sim._runner
