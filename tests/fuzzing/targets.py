@@ -88,7 +88,7 @@ def table(folder):
     robot = builder.joint("slide", "prismatic", "a", "b").build()
 
     def run(data):
-        log = ts.read_log(written(folder / "input.csv", data), robot)
+        log = ts.read_log(written(folder / "input.csv", data), robot, gaps=zlib.crc32(data) % 2 == 0)
         str(log.report)
         assert np.isfinite(log.q).all()
         assert not any(np.isinf(array).any() for array in (log.t, log.v, log.a, log.tau) if array is not None)
