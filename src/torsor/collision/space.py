@@ -15,7 +15,7 @@ from torsor.tracing.loops import Buffer, Int32, Pose, Struct, Vec, compiled, com
 FOUND, NO_ROOM_FOR_PAIRS, NO_ROOM_FOR_CONTACTS, NO_ROOM_FOR_TOUCHES = range(4)
 _FULL = {
     NO_ROOM_FOR_PAIRS: ("pairs", "met"),
-    NO_ROOM_FOR_CONTACTS: ("contacts", "kept"),
+    NO_ROOM_FOR_CONTACTS: ("kept", "contacts"),  # So that `kept` is never the shorter, even after Ctrl-C.
     NO_ROOM_FOR_TOUCHES: ("touches",),
 }
 

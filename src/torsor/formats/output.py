@@ -39,7 +39,7 @@ def whole_bytes(file: str) -> Iterator[BinaryIO]:
                 yield stream
             return
         path = Path(file).resolve()  # Through a link, rather than over it.
-        partial = path.with_name(f".{path.name[:100]}.{os.getpid()}.partial")
+        partial = path.with_name(f".{path.name[:100]}.{os.urandom(8).hex()}.partial")
         try:
             with partial.open("wb") as stream:
                 yield stream

@@ -1,5 +1,6 @@
 """Runs the compiled loop: in stretches short enough for Ctrl-C, between Python callbacks, and over threads."""
 
+import functools
 import sys
 import time
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from torsor.simulation.engine.workspace import Workspace
 from torsor.simulation.failures import failure_of
 from torsor.simulation.states import States
 from torsor.simulation.workspaces import make_room, new_workspace
-from torsor.tracing.threads import get_threads, share
+from torsor.tracing.threads import get_threads, share, to_the_end
 
 _STRETCH_SECONDS, _LONGEST_STRETCH = 0.03, 1000  # How steps are split into stretches changes no result.
 _BATCH_STRETCH_SECONDS = 0.25  # Each stretch brings every world's memory into the processor's cache anew.
@@ -52,9 +53,9 @@ class Runner:
 
         Before a world's first step it has no past, so a sensor with a latency reads the new state too.
         """
-        while self.states.assigned:
-            world = self.states.assigned.pop()
+        for world in list(self.states.assigned):
             self._begin(world, is_first=not self.states.clocks["steps"][world])
+            self.states.assigned.remove(world)
 
     def _begin(self, world: int, *, is_first: bool) -> int:
         work = self.workspaces.pop() if self.workspaces else new_workspace(self.states)
@@ -82,7 +83,7 @@ class Runner:
             try:
                 self._reach(stop)
             except KeyboardInterrupt:
-                self._reach(stop)  # So that all the worlds are at one tick.
+                to_the_end(functools.partial(self._reach, stop))  # So that all the worlds are at one tick.
                 raise
             self._step_seconds = (time.perf_counter() - start) / stretch + 1e-9
             seconds = _BATCH_STRETCH_SECONDS if self.states.count > 1 else _STRETCH_SECONDS
@@ -103,8 +104,13 @@ class Runner:
     def _reach(self, tick: int) -> None:
         count = self.states.count
         if count == 1:
-            if self._bring(0, 1, tick):
-                self._note_failures()
+            try:
+                if self._bring(0, 1, tick):
+                    self._note_failures()
+            except KeyboardInterrupt:
+                if self.states.clocks["failure"][0]:  # Or else it would stay frozen, and say nothing.
+                    self._note_failures()
+                raise
             return
         threads = min(get_threads(), count) if self._step_seconds * (tick - self.tick) > _WORTH_SHARING else 1
         size = -(-count // (_BLOCKS_A_THREAD * threads)) if threads > 1 else count

@@ -35,9 +35,10 @@ class Tape:
                 "may record. Simulate less time, or record fewer of the steps."
             )
         if needed > len(self._rows):
-            old, length = self._rows, min(max(needed, 2 * len(self._rows)), MAX_RECORDED_NUMBERS // width)
-            self._rows = np.empty((length, *old.shape[1:]))
-            self._rows[: len(old)] = old
+            length = min(max(needed, 2 * len(self._rows)), MAX_RECORDED_NUMBERS // width)
+            rows = np.empty((length, *self._rows.shape[1:]))
+            rows[: len(self._rows)] = self._rows
+            self._rows = rows
         return self._entry()
 
     def _entry(self) -> tuple[Any, ...]:

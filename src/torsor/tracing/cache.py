@@ -5,7 +5,6 @@ import functools
 import hashlib
 import os
 import sys
-import threading
 from pathlib import Path
 
 from torsor.limits import MAX_CACHE_BYTES
@@ -60,7 +59,7 @@ def write(key: str, payload: bytes) -> None:
         place = folder()
         place.mkdir(mode=0o700, parents=True, exist_ok=True)
         _prune(place)
-        partial = place / f"{key}.{os.getpid()}.{threading.get_ident()}.kernel"
+        partial = place / f"{key}.{os.urandom(8).hex()}.kernel"  # Containers that share a cache may share a pid.
         try:
             partial.write_bytes(_checksum(key, payload) + payload)
             partial.replace(place / f"{key}.kernel")

@@ -1,19 +1,19 @@
 """The threads that share the blocks of a large batch."""
 
 import contextlib
+import functools
 import operator
 import os
+import queue
+import threading
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
 from torsor.errors import ArgumentError
 from torsor.limits import MAX_THREADS
 
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
-
 _chosen: int | None = None
-_pool: "ThreadPoolExecutor | None" = None
+_helpers: list[threading.Thread] = []
+_jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 
 
 def set_threads(n: int | None) -> None:
@@ -32,32 +32,55 @@ def get_threads() -> int:
 
 
 def share(work: Callable[[int], object], items: Iterable[int], threads: int) -> None:
-    """Calls `work` on every item, from this thread and from helpers, each taking the next item when it is free."""
-    waiting = list(items)[::-1]
+    """Calls `work` on every item, from this thread and from helpers, each taking the next item when it is free.
+
+    However it ends, no helper is still at work when the caller goes on. Ctrl-C can strike between any two lines, and
+    would leave one of `concurrent.futures`' locks held. The queue and the locks here are each one step.
+    """
+    waiting, errors = list(items)[::-1], list[BaseException]()
+    shifts = [threading.Lock() for _ in range(_hire(threads - 1))]  # A helper holds one while it works.
 
     def drain() -> None:
-        try:
-            while True:
-                try:
-                    item = waiting.pop()
-                except IndexError:
-                    return
-                work(item)
-        finally:
-            waiting.clear()  # An error or Ctrl-C in one thread stops the others after their present item.
+        while True:
+            try:
+                item = waiting.pop()
+            except IndexError:
+                return
+            work(item)
 
-    helpers = []
-    with contextlib.suppress(RuntimeError):  # No thread can start, as at exit: this one does it all.
-        for _ in range(threads - 1):
-            helpers.append(_helpers().submit(drain))
+    def assist(shift: threading.Lock) -> None:
+        with shift:
+            try:
+                drain()
+            except BaseException as error:
+                waiting.clear()
+                errors.append(error)
+
+    def finish() -> None:
+        waiting.clear()  # The others stop after their present item, and one that starts later finds none.
+        for shift in shifts:
+            with shift:
+                pass
+
     try:
+        for shift in shifts:
+            _jobs.put(functools.partial(assist, shift))
         drain()
-    finally:  # No helper is still at work when the caller goes on.
-        started = [helper for helper in helpers if not helper.cancel()]
-        for helper in started:
-            helper.exception()
-    for helper in started:
-        helper.result()
+        finish()
+    except BaseException:
+        to_the_end(finish)
+        raise
+    if errors:
+        raise errors[0]
+
+
+def to_the_end(action: Callable[[], object]) -> None:
+    """Holds Ctrl-C back until `action` is done. That must be able to start again from wherever it was stopped."""
+    try:
+        action()
+    except KeyboardInterrupt:
+        to_the_end(action)
+        raise
 
 
 def in_blocks(work: Callable[[slice], object], rows: int, size: int) -> None:
@@ -68,18 +91,24 @@ def in_blocks(work: Callable[[slice], object], rows: int, size: int) -> None:
         work(slice(0, rows))
 
 
-def _helpers() -> "ThreadPoolExecutor":
-    global _pool
-    if _pool is None:
-        from concurrent.futures import ThreadPoolExecutor  # Slow to import, and most programs never need it.
+def _hire(count: int) -> int:
+    """How many of that many helpers there are, once the missing have been started."""
+    with contextlib.suppress(RuntimeError):  # No thread can start, as at exit.
+        while len(_helpers) < count:
+            (helper := threading.Thread(target=_serve, name="torsor", daemon=True)).start()
+            _helpers.append(helper)
+    return min(count, len(_helpers))
 
-        _pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="torsor")  # It starts threads as they are needed.
-    return _pool
+
+def _serve() -> None:
+    while True:
+        _jobs.get()()
 
 
 def _forget_helpers() -> None:
-    global _pool
-    _pool = None
+    global _jobs
+    _jobs = queue.SimpleQueue()
+    _helpers.clear()
 
 
 if hasattr(os, "register_at_fork"):

@@ -86,9 +86,7 @@ def _definitions() -> dict[str, _MethodDefinition]:
     key = machine.cache_key("entries", _LAYOUT)
     code = cache.read(key)
     if code is None:
-        text = Template(Path(__file__).with_suffix(".ll").read_text(encoding="utf-8")).substitute(_LAYOUT)
-        with machine.llvm.create_context() as context, machine.llvm.parse_assembly(text, context) as module:
-            code = machine.optimize_and_compile(module, machine.host())
+        code = _compile(machine.host())
         cache.write(key, code)
     flags = {"call": _METH_FASTCALL | _METH_KEYWORDS, "launch": _METH_FASTCALL}
     library = machine.link(code, list(flags), _symbols())
@@ -96,6 +94,12 @@ def _definitions() -> dict[str, _MethodDefinition]:
     # Builtins point into these without owning them, and may outlive this module at exit: never free them.
     _python_function("Py_IncRef", None, ctypes.py_object)((library, definitions))
     return definitions
+
+
+def _compile(processor: machine.Processor) -> bytes:
+    text = Template(Path(__file__).with_suffix(".ll").read_text(encoding="utf-8")).substitute(_LAYOUT)
+    with machine.llvm.create_context() as context, machine.llvm.parse_assembly(text, context) as module:
+        return machine.optimize_and_compile(module, processor)
 
 
 def _symbols() -> dict[str, int]:

@@ -16,6 +16,11 @@ from torsor.tracing import cache
 _SIMD_CAPS = {"": (), "avx2": ("avx512f",), "sse": ("avx512f", "avx", "fma")}
 _library_numbers = itertools.count()
 
+# llvmlite holds this through each call into LLVM. A child that was forked meanwhile would wait for it for ever.
+_LOCK = llvm.ffi.lib._lock._lock
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release)
+
 
 class Processor(NamedTuple):
     triple: str
@@ -78,7 +83,8 @@ def link(code: bytes, names: list[str], imports: Mapping[str, int]) -> Any:
         library.import_symbol(name, address)
     for name in names:
         library.export_symbol(name)
-    return library.link(_linker(), f"torsor{next(_library_numbers)}")
+    with _LOCK:  # Threads that raced here would each make a linker, and all but one would be freed with its code.
+        return library.link(_linker(), f"torsor{next(_library_numbers)}")
 
 
 @functools.cache

@@ -13,6 +13,9 @@ _HALF_PI = tuple(map(float.fromhex, ("0x1.921fb54p+0", "0x1.10b46118p-30", "0x1.
 # Whole multiples of this are taken off first. Below 3e6 there are none; above, the error is under the angle's rounding.
 _MANY_TURNS = 2 * math.pi * 2**20
 
+# With no fused multiply-add, the product would round as well. That of these 23 bits is exact up to angles of 7e15.
+_MANY_TURNS_IN_PARTS = (float(int(_MANY_TURNS)), _MANY_TURNS % 1)
+
 # The degrees of the Taylor polynomials, whose first omitted terms are under half a rounding at π/4.
 _DEGREES = {64: (15, 16), 32: (9, 8)}
 
@@ -38,7 +41,7 @@ def _reduce(block: Block, angle: str) -> tuple[str, str]:
     """r, and an integer whose lowest bits are k's. This is done in float64 for either precision."""
     wide, narrow = block.in_double(), block.numbers.bits == 32
     r = block.emit(f"fpext {block.type} {angle} to {wide.type}") if narrow else angle
-    for parts in ((_MANY_TURNS,), _HALF_PI):
+    for parts in ((_MANY_TURNS,) if block.numbers.has_fma else _MANY_TURNS_IN_PARTS, _HALF_PI):
         shifted = wide.multiply_add(r, wide.constant(1 / sum(parts)), wide.constant(_ROUNDER))
         count = wide.binary("fsub", shifted, wide.constant(_ROUNDER))
         for part in parts:

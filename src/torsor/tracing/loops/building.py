@@ -5,6 +5,7 @@ only writes each function's IR, once. Those are linked, and LLVM runs on the who
 """
 
 import functools
+import os
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -20,6 +21,10 @@ from torsor.tracing.loops.functions import Compiled, Loop, Stack
 from torsor.tracing.loops.lowering import BufferType, numba_type, reserve
 
 _TARGET = registry.cpu_target
+
+if hasattr(os, "register_at_fork"):  # As for LLVM's lock, which is taken after this one since it was registered before.
+    _release = global_compiler_lock.release
+    os.register_at_fork(before=global_compiler_lock.acquire, after_in_parent=_release, after_in_child=_release)
 
 
 def build(loop: Loop[Any]) -> tuple[bytes, list[Loop[Any]]]:

@@ -39,6 +39,8 @@ class Compiled:
 class Loop(Compiled, Generic[Item]):
     """One with object code of its own. Other loops call it by address, and Python calls it without the GIL."""
 
+    _native: Callable[..., Item] | None = None
+
     def __call__(self, *given: Any) -> Item:
         words: list[Any] = []
         for kind, value in zip(self.signature[0], given, strict=True):
@@ -48,9 +50,14 @@ class Loop(Compiled, Generic[Item]):
                 words.append(value.address if is_struct(kind) else kind(value))
         return self.native(*words)
 
-    @functools.cached_property
+    @property
     def native(self) -> Callable[..., Item]:
         """The C function, for a caller in a hurry. A Struct is its address, and a buffer is two numbers."""
+        if self._native is None:  # Python 3.11's `cached_property` would hold a lock while this compiles.
+            self._native = self._bind()
+        return self._native
+
+    def _bind(self) -> Callable[..., Item]:
         kinds, result = self.signature
         words = [_C_TYPES.get(kind, ctypes.c_int64) for kind in kinds for _ in range(1 + (get_origin(kind) is Buffer))]
         return ctypes.CFUNCTYPE(_C_TYPES[result], *cast(Any, words))(self.address)

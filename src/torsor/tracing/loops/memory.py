@@ -60,9 +60,10 @@ class Struct:
     def __setitem__(self, name: str, value: Any) -> None:
         kind = fields(cast(type, type(self)))[name]
         if is_struct(kind) or get_origin(kind) is Buffer:
-            self._held[name] = value
-            value = value.address if is_struct(kind) else span(value, get_args(kind)[0])
-        self._row[name][0] = value
+            place = value.address if is_struct(kind) else span(value, get_args(kind)[0])
+            self._row[name][0], self._held[name] = place, value  # With no call between them for Ctrl-C to strike at.
+        else:
+            self._row[name][0] = value
 
     def grow(self, name: str) -> None:
         """Doubles a buffer, and keeps what is in it."""
