@@ -1,18 +1,19 @@
 import copy
 import gc
-import multiprocessing
 import pickle
 import subprocess
 import sys
-import warnings
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import torsor as ts
+from tests.processes import forked, status
 from tests.robots import pendulum, random_state
 from torsor.tracing import kernel
+from torsor.tracing.llvm import machine
 
 QUERIES = {
     "integrate": lambda r, q, v, f: r.integrate(q, v),
@@ -159,25 +160,36 @@ def test_errors_pickle():
     assert (str(error), error.line) == ("arm.urdf:4: what", 4)
 
 
-def test_a_robot_is_freed():
-    robot = pendulum()
+def test_a_robot_is_freed_and_its_machine_code_with_it(monkeypatch):
+    pendulum().pose([0], "tip")  # Loads the code that all kernels share.
+    robot, link = pendulum(), machine.link
+    alive = [weakref.ref(robot._kernels.tree)]
+
+    def watched(*arguments):
+        alive.append(weakref.ref(library := link(*arguments)))
+        return library
+
+    monkeypatch.setattr(machine, "link", watched)
     robot.pose([0], "tip")
-    alive = weakref.ref(robot._kernels.tree)
     del robot
     gc.collect()
-    assert alive() is None
+    assert [reference() for reference in alive] == [None, None]
 
 
 def test_a_forked_child_can_use_threads_after_its_parent_did(arm):
     q = random_state(arm, size=200_000)[0]
     expected = arm.gravity_torque(q)
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: np.testing.assert_array_equal(arm.gravity_torque(q), expected)
-    )
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        child.start()
-    child.join(60)
-    assert child.exitcode == 0
+    assert status(forked(lambda: np.testing.assert_array_equal(arm.gravity_torque(q), expected))) == 0
+
+
+def test_threads_share_a_new_robot_and_a_new_kernel():
+    robot = ts.load(ts.demos.ARM)
+    q, v, a = random_state(robot, size=24)
+    torque = ts.compile(lambda q, v, a: robot.inverse_dynamics(q, v, a))
+    with ThreadPoolExecutor(6) as pool:
+        rows = [pool.map(function, q, v, a) for function in (robot.inverse_dynamics, torque)]
+    for found in rows:
+        np.testing.assert_allclose(list(found), robot.inverse_dynamics(q, v, a), atol=1e-12)
 
 
 def test_loading_and_dynamics_import_nothing_heavy():

@@ -1,8 +1,10 @@
 import os
+import signal
 
 import numpy as np
 import pytest
 
+from tests.processes import die_past, fail_past, forked, status
 from torsor.tracing import cache, kernel
 
 
@@ -62,3 +64,25 @@ def test_the_entries_used_longest_ago_make_room(folder, monkeypatch):
     monkeypatch.setattr(cache, "MAX_CACHE_BYTES", 150)
     cache.write("newest", b"code")
     assert sorted(path.name for path in folder.iterdir()) == ["new.kernel", "newest.kernel", "notes.txt"]
+
+
+def must_double():
+    assert double("double") == 42
+
+
+def test_a_full_disk_costs_no_result_and_keeps_no_part(folder):
+    assert status(forked(lambda: (fail_past(100), must_double()))) == 0
+    assert not list(folder.iterdir())
+
+
+def test_what_a_kill_left_half_written_is_not_used(folder):
+    assert status(forked(lambda: (die_past(100), must_double()))) == -signal.SIGXFSZ
+    assert [path.stat().st_size for path in folder.iterdir()] == [100]
+    traces = []
+    assert [double("double", traces), double("double", traces), len(traces)] == [42, 42, 1]
+
+
+def test_eight_processes_fill_one_empty_cache(folder):
+    assert list(map(status, [forked(must_double) for _ in range(8)])) == [0] * 8
+    traces = []
+    assert (double("double", traces), traces, len(list(folder.iterdir()))) == (42, [], 1)

@@ -130,7 +130,7 @@ def test_bits_do_not_depend_on_the_threads_or_on_a_rows_place(compiled, threads)
 
 def test_a_small_batch_stays_on_the_calling_thread(compiled, threads, monkeypatch):
     threads(8)
-    monkeypatch.setattr("torsor.tracing.threads._helpers", None)
+    monkeypatch.setattr("torsor.tracing.threads._hire", None)
     assert compiled(np.ones((500, 3)), np.ones(2)).shape == (500, 3)
 
 
@@ -229,6 +229,8 @@ tau = robot.inverse_dynamics(q, v, v)
 assert (tau == [robot.inverse_dynamics(*row) for row in zip(q, v, v)]).all()
 np.testing.assert_allclose(robot.inverse_dynamics(*(x.astype("f") for x in (q / 1e5, v, v))),
                            robot.inverse_dynamics(q / 1e5, v, v), atol=1e-3)
+x = np.logspace(6.5, 18, 9999)
+assert (np.abs(ts.compile(lambda x: np.sin(x))(x) - np.sin(x)) <= np.spacing(x)).all()
 print(*tau.ravel())
 """
     outputs = [
