@@ -24,6 +24,7 @@ NAMES = (
     "optimal",
     "realtime",
     "environments",
+    "endurance",
 )
 
 
