@@ -53,7 +53,7 @@ def memory() -> None:
     _growth("5,000 snapshots and restores", lambda: sim.restore(sim.snapshot()), 5000)
     _growth("2,000 recordings started and stopped", record, 2000)
     _growth("200 simulations made and dropped", lambda: ts.Simulation(world).step(10), 200)
-    _growth("500 robots made and dropped, each with a kernel", lambda: ts.Robot(arm.model).mass_matrix(q), 500)
+    _growth("5,000 robots made and dropped, each with a kernel", lambda: ts.Robot(arm.model).mass_matrix(q), 5000)
     _outcome("Go2 still stands", bool(sim["robot"].q[2] > 0.2 and np.abs(sim["robot"].v).max() < 1e-3))
 
 

@@ -3,6 +3,7 @@ import os
 import pickle
 import subprocess
 import sys
+import time
 import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -191,11 +192,32 @@ def test_a_kernel_is_freed_with_its_last_reference():
     assert alive() is None
 
 
-def test_many_threads_can_race_to_the_first_call():
-    compiled = kernel(lambda x: np.cos(x) * 7, {"x": (2,)})
+def test_a_kernel_outlives_the_linker_that_loaded_it():
+    def made():
+        compiled = kernel(lambda x: x + 1, {"x": ()}, identity="one more")
+        assert compiled(1.0) == 2
+        return compiled
+
+    first, linkers = made(), machine._linker.cache_info().misses
+    for _ in range(2 * machine._LIBRARIES_A_LINKER):
+        made()
+    gc.collect()
+    assert machine._linker.cache_info().misses == linkers + 2
+    assert first(2.0) == 3
+
+
+@pytest.mark.parametrize(("make", "runs"), [(lambda f: kernel(f, {"x": (2,)}), 2), (ts.compile, 1)])
+def test_threads_that_race_to_the_first_call_do_not_each_compile(make, runs):
+    traces = []
+
+    def function(x):
+        traces.append(time.sleep(0.02))  # So that the others arrive meanwhile.
+        return np.cos(x) * 7
+
     with ThreadPoolExecutor(6) as pool:
-        results = list(pool.map(compiled, [np.zeros(2), np.zeros((9, 2))] * 12))
+        results = list(pool.map(make(function), [np.zeros(2), np.zeros((9, 2))] * 12))
     assert all((result == 7).all() for result in results)
+    assert len(traces) == runs
 
 
 @pytest.mark.parametrize("largest", [1.0, 1e3, 1e6])

@@ -1,8 +1,6 @@
 """Threads, with forks and with Ctrl-C."""
 
 import signal
-import subprocess
-import sys
 import threading
 import time
 
@@ -78,19 +76,3 @@ def test_a_child_can_compile_though_a_thread_was_compiling_at_the_fork(lock):
     threading.Thread(target=hold).start()
     is_held.wait()
     assert status(forked(building.build, peek)) == 0
-
-
-def test_threads_that_race_to_a_processs_first_kernel_share_one_linker():
-    script = """
-import gc, time, concurrent.futures, torsor as ts
-from torsor.tracing.llvm import machine
-create = machine.llvm.create_lljit_compiler
-machine.llvm.create_lljit_compiler = lambda *args, **kwargs: time.sleep(0.2) or create(*args, **kwargs)
-def made(k):
-    kernel = ts.compile(lambda x: k * x)
-    return kernel(1.0) and kernel
-kernels = list(concurrent.futures.ThreadPoolExecutor(4).map(made, [2, 3, 4, 5]))
-gc.collect()
-print(sum(kernel(1.0) for kernel in kernels), machine._linker.cache_info().misses)
-"""
-    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"14.0", b"1"]

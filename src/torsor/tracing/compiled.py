@@ -19,6 +19,7 @@ from torsor.tracing.kernel import Routines, inlined
 from torsor.tracing.purity import record_pure
 from torsor.tracing.recording import Recorded, record
 from torsor.tracing.rules import References
+from torsor.tracing.threads import process_lock
 from torsor.tracing.traced import Traced, find_graph, lift
 
 
@@ -41,6 +42,7 @@ class Kernel:
         self._runners: dict[Form, Callable[..., Any]] = {}
         self._shortcuts: dict[tuple[Any, ...], tuple[Callable[..., Any], list[int], Outcome]] = {}
         self._derivatives: dict[tuple[str, Mode], Kernel] = {}
+        self._tracing = process_lock()
         self._entry = Entry(self._call, knows_ranks=False)
         self.__call__ = self._entry.call
 
@@ -135,8 +137,9 @@ class Kernel:
             recorded, outcome = self._trace(form, graph, self._parameters.doubt(form, arrays))
             return outcome.packed(inlined(functools.partial(_repeated, recorded), form.shapes, graph, arrays))
         if form not in self._runners:
-            self._prepared(args, kwargs)
-            self._runners.setdefault(form, self._runner(form))
+            with self._tracing():  # A thread that has waited here finds the trace made.
+                self._prepared(args, kwargs)
+                self._runners.setdefault(form, self._runner(form))
         run, outcome = self._runners[form], self._traces[form, DOUBLE][1]
         if NotImplemented not in key and [array.shape for array in arrays] == list(form.shapes.values()):
             names = [*form.names[: len(args)], *kwargs]

@@ -8,6 +8,7 @@ import numpy as np
 from torsor.errors import ArgumentError
 from torsor.tracing.arrays import Array, Shape, batch_shape, numeric
 from torsor.tracing.graph import Graph
+from torsor.tracing.threads import process_lock
 from torsor.tracing.traced import Traced, find_graph, lift
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Routines:
         self.entries: list[Entry] = []
         self._arguments, self._shapes = arguments, list(arguments.values())
         self._routines: dict[tuple[type, bool], Routine] = {}
+        self._compiling = process_lock()
 
     def entered(self) -> Callable[..., Any]:
         """A builtin that comes here only when it must. Ask for it before the first call."""
@@ -59,16 +61,15 @@ class Routines:
         return tuple(results) if routine.returns_tuple else results[0]
 
     def _routine(self, dtype: type, *, wide: bool) -> "Routine":
-        routine = self._routines.get((dtype, wide))
-        if routine is None:
+        if (key := (dtype, wide)) not in self._routines:
             from torsor.tracing.llvm.routine import Routine
 
-            # Threads that race here each compile, and all use the first to finish. A lock could be held at a fork.
-            made = Routine(self._function, self._shapes, self._identity, dtype, wide=wide)
-            routine = self._routines.setdefault((dtype, wide), made)
-            for entry in self.entries if routine is made and dtype is np.float64 else ():
-                entry.bind(routine, self._shapes, 2 * self._batches.block_rows(routine, self._shapes) - 1)
-        return routine
+            with self._compiling():
+                if key not in self._routines:
+                    self._routines[key] = made = Routine(self._function, self._shapes, self._identity, dtype, wide=wide)
+                    for entry in self.entries if dtype is np.float64 else ():
+                        entry.bind(made, self._shapes, 2 * self._batches.block_rows(made, self._shapes) - 1)
+        return self._routines[key]
 
 
 def inlined(function: Callable[..., Any], arguments: Mapping[str, Shape], graph: Graph, given: Sequence[Any]) -> Any:

@@ -83,6 +83,12 @@ def to_the_end(action: Callable[[], object]) -> None:
         raise
 
 
+def process_lock() -> "Callable[[], threading.RLock]":
+    """What gives a lock of this process's own. A forked child would find its parent's held by a thread that is gone."""
+    locks: dict[int, threading.RLock] = {}
+    return lambda: locks.setdefault(os.getpid(), threading.RLock())
+
+
 def in_blocks(work: Callable[[slice], object], rows: int, size: int) -> None:
     """Shares out rows, `size` at a time."""
     if rows > size:

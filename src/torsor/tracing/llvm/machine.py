@@ -16,6 +16,9 @@ from torsor.tracing import cache
 _SIMD_CAPS = {"": (), "avx2": ("avx512f",), "sse": ("avx512f", "avx", "fma")}
 _library_numbers = itertools.count()
 
+# A linker keeps 9 kB for each library that it ever loaded. One that is replaced lasts as long as any of those does.
+_LIBRARIES_A_LINKER = 32
+
 # llvmlite holds this through each call into LLVM. A child that was forked meanwhile would wait for it for ever.
 _LOCK = llvm.ffi.lib._lock._lock
 if hasattr(os, "register_at_fork"):
@@ -83,8 +86,8 @@ def link(code: bytes, names: list[str], imports: Mapping[str, int]) -> Any:
         library.import_symbol(name, address)
     for name in names:
         library.export_symbol(name)
-    with _LOCK:  # Threads that raced here would each make a linker, and all but one would be freed with its code.
-        return library.link(_linker(), f"torsor{next(_library_numbers)}")
+    number = next(_library_numbers)
+    return library.link(_linker(number // _LIBRARIES_A_LINKER), f"torsor{number}")
 
 
 @functools.cache
@@ -94,8 +97,8 @@ def _target_machine(processor: Processor) -> Any:
     )
 
 
-@functools.cache
-def _linker() -> Any:
+@functools.lru_cache(1)
+def _linker(generation: int) -> Any:
     # JITLink keeps an object's code and constants in one mapping. The older linker maps them apart, and with
     # gigabytes of arrays between the two their 32-bit offsets would overflow.
     return llvm.create_lljit_compiler(_target_machine(host()), use_jit_link=sys.platform != "win32")

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast, get_args, get_ori
 
 from torsor.tracing import cache
 from torsor.tracing.loops.memory import Buffer, is_struct, span
+from torsor.tracing.threads import process_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -39,7 +40,11 @@ class Compiled:
 class Loop(Compiled, Generic[Item]):
     """One with object code of its own. Other loops call it by address, and Python calls it without the GIL."""
 
-    _native: Callable[..., Item] | None = None
+    def __init__(self, function: Callable[..., Item]) -> None:
+        super().__init__(function)
+        self._native: Callable[..., Item] | None = None
+        self._library: Any = None
+        self._compiling = process_lock()
 
     def __call__(self, *given: Any) -> Item:
         words: list[Any] = []
@@ -64,14 +69,15 @@ class Loop(Compiled, Generic[Item]):
 
     @property
     def address(self) -> int:
-        if "_library" not in vars(self):  # Threads that race here each link, and all use the first to finish.
-            vars(self).setdefault("_library", self._link())
-        return int(vars(self)["_library"][self.name])
+        with self._compiling():
+            if self._library is None:
+                self._library = self._link()
+        return int(self._library[self.name])
 
     @property
     def is_ready(self) -> bool:
         """Whether a call will need no compiling."""
-        return "_library" in vars(self) or cache.read(self._key()) is not None
+        return self._library is not None or cache.read(self._key()) is not None
 
     def _key(self) -> str:
         from torsor.tracing.llvm import machine
