@@ -48,12 +48,17 @@ def memory() -> None:
         sim.step(20)
         sim.stop_recording()
 
+    def robots() -> None:
+        for _ in range(100):
+            ts.Robot(arm.model).mass_matrix(q)
+        gc.collect()  # A kernel and its entry refer to each other.
+
     _growth("10,000,000 steps of Go2", lambda: sim.step(100_000), 100)
     _growth("500,000 calls of step(1)", sim.step, 500_000)
     _growth("5,000 snapshots and restores", lambda: sim.restore(sim.snapshot()), 5000)
     _growth("2,000 recordings started and stopped", record, 2000)
     _growth("200 simulations made and dropped", lambda: ts.Simulation(world).step(10), 200)
-    _growth("5,000 robots made and dropped, each with a kernel", lambda: ts.Robot(arm.model).mass_matrix(q), 5000)
+    _growth("5,000 robots made and dropped, each with a kernel", robots, 50)
     _outcome("Go2 still stands", bool(sim["robot"].q[2] > 0.2 and np.abs(sim["robot"].v).max() < 1e-3))
 
 

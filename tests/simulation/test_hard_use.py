@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import signal
+import sys
 import threading
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -94,6 +95,7 @@ def test_steps_snapshots_recordings_and_dropped_simulations_keep_no_memory():
             sim.restore(sim.snapshot())
         ts.Simulation(world).step(rounds)
         gc.collect()
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()  # It keeps the names that NumPy looks up.
         return tracemalloc.get_traced_memory()[0]
 
     (world := ts.World()).add_robot("r", slider())
