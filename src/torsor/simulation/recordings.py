@@ -73,6 +73,7 @@ class Recording:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Recording":
+        """From the .npz file that `save` wrote."""
         from torsor.model.packing import unpacked
 
         labels, arrays = read_archive(path, "recording", VERSION)
@@ -123,6 +124,16 @@ class Recording:
 def recorded_scene(recording: Recording) -> Scene:
     """What it is a recording of. That of a file has only what it takes to draw it, and the joints' limits."""
     return recording._scene
+
+
+def recorded_labels(recording: Recording, name: str) -> tuple[list[str], list[str]]:
+    """Those of a thing's `q`, and of its `v`."""
+    positions, velocities = recording._labels["things"][name]
+    return positions, velocities
+
+
+def recorded_channels(recording: Recording, sensor: str) -> list[str]:
+    return list(recording._labels["sensors"][sensor])
 
 
 def world_index(recording: Recording, world: int) -> tuple[Any, ...]:

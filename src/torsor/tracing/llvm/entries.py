@@ -98,8 +98,7 @@ def _definitions() -> dict[str, _MethodDefinition]:
 
 def _compile(processor: machine.Processor) -> bytes:
     text = Template(Path(__file__).with_suffix(".ll").read_text(encoding="utf-8")).substitute(_LAYOUT)
-    with machine.llvm.create_context() as context, machine.llvm.parse_assembly(text, context) as module:
-        return machine.optimize_and_compile(module, processor)
+    return machine.compile_ir(text, processor, optimize=True)
 
 
 def _symbols() -> dict[str, int]:
