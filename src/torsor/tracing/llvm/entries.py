@@ -86,8 +86,7 @@ def _definitions() -> dict[str, _MethodDefinition]:
     key = machine.cache_key("entries", _LAYOUT)
     code = cache.read(key)
     if code is None:
-        text = Template(Path(__file__).with_suffix(".ll").read_text(encoding="utf-8")).substitute(_LAYOUT)
-        code = machine.compile_ir(text, machine.host(), optimize=True)
+        code = _compile(machine.host())
         cache.write(key, code)
     flags = {"call": _METH_FASTCALL | _METH_KEYWORDS, "launch": _METH_FASTCALL}
     library = machine.link(code, list(flags), _symbols())
@@ -95,6 +94,11 @@ def _definitions() -> dict[str, _MethodDefinition]:
     # Builtins point into these without owning them, and may outlive this module at exit: never free them.
     _python_function("Py_IncRef", None, ctypes.py_object)((library, definitions))
     return definitions
+
+
+def _compile(processor: machine.Processor) -> bytes:
+    text = Template(Path(__file__).with_suffix(".ll").read_text(encoding="utf-8")).substitute(_LAYOUT)
+    return machine.compile_ir(text, processor, optimize=True)
 
 
 def _symbols() -> dict[str, int]:

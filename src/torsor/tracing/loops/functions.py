@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast, get_args, get_ori
 
 from torsor.tracing import cache
 from torsor.tracing.loops.memory import Buffer, is_struct, span
+from torsor.tracing.threads import process_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -39,6 +40,12 @@ class Compiled:
 class Loop(Compiled, Generic[Item]):
     """One with object code of its own. Other loops call it by address, and Python calls it without the GIL."""
 
+    def __init__(self, function: Callable[..., Item]) -> None:
+        super().__init__(function)
+        self._native: Callable[..., Item] | None = None
+        self._library: Any = None
+        self._compiling = process_lock()
+
     def __call__(self, *given: Any) -> Item:
         words: list[Any] = []
         for kind, value in zip(self.signature[0], given, strict=True):
@@ -48,23 +55,29 @@ class Loop(Compiled, Generic[Item]):
                 words.append(value.address if is_struct(kind) else kind(value))
         return self.native(*words)
 
-    @functools.cached_property
+    @property
     def native(self) -> Callable[..., Item]:
         """The C function, for a caller in a hurry. A Struct is its address, and a buffer is two numbers."""
+        if self._native is None:  # Python 3.11's `cached_property` would hold a lock while this compiles.
+            self._native = self._bind()
+        return self._native
+
+    def _bind(self) -> Callable[..., Item]:
         kinds, result = self.signature
         words = [_C_TYPES.get(kind, ctypes.c_int64) for kind in kinds for _ in range(1 + (get_origin(kind) is Buffer))]
         return ctypes.CFUNCTYPE(_C_TYPES[result], *cast(Any, words))(self.address)
 
     @property
     def address(self) -> int:
-        if "_library" not in vars(self):  # Threads that race here each link, and all use the first to finish.
-            vars(self).setdefault("_library", self._link())
-        return int(vars(self)["_library"][self.name])
+        with self._compiling():
+            if self._library is None:
+                self._library = self._link()
+        return int(self._library[self.name])
 
     @property
     def is_ready(self) -> bool:
         """Whether a call will need no compiling."""
-        return "_library" in vars(self) or cache.read(self._key()) is not None
+        return self._library is not None or cache.read(self._key()) is not None
 
     def _key(self) -> str:
         from torsor.tracing.llvm import machine
