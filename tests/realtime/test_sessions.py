@@ -94,6 +94,7 @@ def test_a_session_of_version_1_opens_and_is_served_with_its_bits():
         ({"sequence": np.zeros(7, np.uint64)}, "damaged"),
         ({"description": np.zeros(5, np.uint8)}, "damaged"),
         ({"header": '{"period": 1, "sizes": [6, "6", 0, 6]}'}, "damaged"),
+        ({"header": f'{{"period": 1, "sizes": [0.5, 6, 0, {10**400}]}}'}, "damaged"),
         ({"t": np.array([print], object)}, "damaged"),
         ({"t": np.zeros((2**40, 0))}, "longer than its data"),
         ({"description": np.zeros(9, "V0")}, "longer than its data"),

@@ -1,5 +1,6 @@
 """What a controller was told and what it answered, and the file that keeps that."""
 
+import operator
 import os
 import struct
 from collections.abc import Callable
@@ -92,7 +93,7 @@ class Session:
         """From the .npz file that `save` wrote."""
         header, arrays = read_archive(path, "session", VERSION)
         try:
-            interface = Interface._decoded(arrays["description"].tobytes(), *header["sizes"])
+            interface = Interface._decoded(arrays["description"].tobytes(), *map(operator.index, header["sizes"]))
             columns, count = Columns(interface), len(arrays["t"])
             shapes = {"readings": (count, len(columns.readings)), "commands": (count, len(columns.commands))}
             kinds = _SCALARS | dict.fromkeys(shapes, "<f8")
