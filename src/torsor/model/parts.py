@@ -81,8 +81,8 @@ def _sizes(shape: Shape | Terrain) -> Array | float | None:
     match shape:
         case Mesh():
             return np.array(shape.scale)
-        case TriangleMesh():
-            return np.nan_to_num(np.abs(shape.vertices).max(initial=0.0), posinf=0.0)  # `check_numbers` explains those.
+        case TriangleMesh():  # `check_numbers` explains a vertex that is not finite.
+            return float(np.nan_to_num(np.abs(shape.vertices).max(initial=0.0), posinf=0.0))
         case HeightField():
             return np.array([np.abs(shape.heights).max(), *shape.spacing])
     return bounding_radius(shape)

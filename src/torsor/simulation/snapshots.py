@@ -186,7 +186,7 @@ def _checked(states: States, snapshot: Snapshot) -> Array:
             raise ArgumentError(f"The snapshot is of another simulation: its {what} and this one's differ.")
     if abs(ours["size"] - theirs.get("size", 0.0)) > 1e-3 * ours["size"]:
         raise ArgumentError("The snapshot is of another simulation: the sizes of its shapes and this one's differ.")
-    if np.ndim(arrays.get("q")) and len(arrays["q"]) != states.count:
+    if "q" in arrays and arrays["q"].ndim and len(arrays["q"]) != states.count:
         raise ArgumentError(f"The snapshot has {len(arrays['q']):,} worlds, and the simulation {states.count:,}.")
     if "memory" in arrays and arrays["memory"].shape != states["memory"].shape:
         raise ArgumentError(
