@@ -1,6 +1,7 @@
 """What a parameter may be drawn from. Each is bounded, so a range that is not possible is refused before any draw."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Literal
 
@@ -17,7 +18,7 @@ _TAIL = math.erfc(3 / math.sqrt(2)) / 2  # What is beyond three standard deviati
 
 
 @dataclass(frozen=True, eq=False)
-class Distribution(Record):
+class Distribution(Record, ABC):
     """A draw is the new value, or with `operation` a factor on the nominal one or an amount added to it.
 
     Each number has a draw of its own, unless they are `shared`: then a world has one for all that the name stands for.
@@ -42,9 +43,9 @@ class Distribution(Record):
         if (first > second).any():
             raise ArgumentError(f"{type(self).__name__}'s low, {first}, is above its high, {second}. Swap them.")
 
+    @abstractmethod
     def _quantile(self, share: Array) -> Any:
         """What that share of the draws is under."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """What a plant and a replay share: an address, and one run that ends by telling the controller why."""
 
 import contextlib
+from abc import ABC, abstractmethod
 import math
 from collections.abc import Iterator
 from typing import Any, Self
@@ -12,7 +13,7 @@ from torsor.tracing import positive
 LOCKSTEP_WATCHDOG = 2.0  # In seconds. It only has to tell a dead controller from a slow one.
 
 
-class Server:
+class Server(ABC):
     _link: Link
     _reason = "finished"
 
@@ -35,8 +36,8 @@ class Server:
         """Frees the port. The end of a run does that too."""
         self._link.close()
 
-    def _time(self) -> float:
-        raise NotImplementedError
+    @abstractmethod
+    def _time(self) -> float: ...
 
     @contextlib.contextmanager
     def _serving(self) -> Iterator[None]:

@@ -49,8 +49,7 @@ def read_log(
     elif topic is not None:
         raise ArgumentError(f"{file} is not a ROS bag, and has no topics. A bag is a .bag, .mcap or .db3, or a folder.")
     else:
-        with np.errstate(over="ignore"):
-            t, q, *rates, findings = read_motion(path, robot.model, degrees=degrees, gaps=gaps)
+        t, q, *rates, findings = read_motion(path, robot.model, degrees=degrees, gaps=gaps)
     v, a, tau = (None if np.isnan(columns).all() else columns for columns in rates)
     return Log(t, q, v, a, tau, Report(findings))
 
