@@ -1,8 +1,8 @@
 """What a plant and a replay share: an address, and one run that ends by telling the controller why."""
 
 import contextlib
-from abc import ABC, abstractmethod
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, Self
 
