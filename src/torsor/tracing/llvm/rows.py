@@ -24,7 +24,7 @@ _ALIGNMENT = 64
 
 # A round has this many bytes of each value, in at most this much memory. Wider vectors gain less, and get fewer passes.
 _ROUND_WIDTH = 256
-_ROUND_BYTES = 2**19
+_ROUND_BYTES = 2**23
 
 _DECLARATIONS = (
     "declare ptr @malloc(i64)",
