@@ -191,3 +191,16 @@ def test_a_scene_that_is_saved_as_sdf_keeps_its_contacts(tmp_path):
     assert touching(ts.World.load(tmp_path / "scene.sdf")) == set(mujocos_contacts(path))
     written(tmp_path, mjcf(FLOOR + balls, "<contact>", *rules, "</contact>"))
     assert codes(ts.load(path).save(tmp_path / "scene.sdf")) == ["not-written"]
+
+
+def test_a_path_that_climbs_out_of_a_linked_folder_starts_from_the_real_one(tmp_path):
+    (tmp_path / "real/deep").mkdir(parents=True)
+    (tmp_path / "linked").symlink_to(tmp_path / "real/deep")
+    (tmp_path / "real/part.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 2 3 4\nf 3 1 4\n")
+    (tmp_path / "linked/part.xml").write_text(
+        '<mujoco><asset><mesh file="../part.obj"/></asset>'
+        '<worldbody><body><freejoint/><geom type="mesh" mesh="part"/></body></worldbody></mujoco>'
+    )
+    robot = ts.load(tmp_path / "linked/part.xml")
+    assert robot.model.mesh_files == [str(tmp_path / "real/part.obj")]
+    assert "guessed-mesh" not in {finding.code for finding in robot.report}

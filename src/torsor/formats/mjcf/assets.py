@@ -1,6 +1,5 @@
 """The meshes, height fields and materials that geoms name. Each is made when the first geom asks for it."""
 
-import os
 import struct
 from collections.abc import Mapping
 from pathlib import Path
@@ -33,7 +32,7 @@ class Assets:
         }
         with_files = [e for kind in ("mesh", "hfield") for e in self._known[kind].values() if e.get("file")]
         self._paths = {element: compilers[element.file].path(element, asset=True) for element in with_files}
-        absolute = {element: os.path.abspath(path) for element, path in self._paths.items()}  # noqa: PTH100
+        absolute = {e: str(Path(path).absolute()) for e, path in self._paths.items()}  # ".." may follow a link.
         found = resources.locate(absolute.values())
         self._locations = {element: found[path] for element, path in absolute.items()}
         self._meshes: dict[Element, MeshAsset] = {}
