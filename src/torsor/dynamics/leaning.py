@@ -8,11 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from torsor.dynamics.pivots import stretched_out
 from torsor.dynamics.tree import WORLD, Anchor, Body, Lift, Tree
 from torsor.model.motions import Turn
 from torsor.spatial import pose, transform_inertia
 from torsor.spatial.inertias import from_parameters, rigid_parts
 from torsor.tracing import is_traced
+
+# An origin slides by at most this many radii of gyration of what it carries: rounding grows as the square. Unbounded,
+# each tilted joint would pass its parent's slide on, enlarged, and a finger's origin could end up at the shoulder.
+_FARTHEST = 4.0
 
 
 def lean(tree: Tree) -> Tree:
@@ -32,12 +37,14 @@ def _hinge_axis(body: Body) -> int | None:
 def _slid(tree: Tree) -> Tree:
     """Each origin goes to where its offset from the parent's lacks one coordinate. N is the new frame, B the old."""
     X_NB, bodies = {WORLD: np.eye(4)}, []
+    mass, moment = stretched_out(tree, {i: body.X_PJ for i, body in enumerate(tree.bodies)})
     for i, body in enumerate(tree.bodies):
         X_PJ, shift = X_NB[body.parent] @ body.X_PJ, np.zeros(3)
         if (k := _hinge_axis(body)) is not None and body.parent != WORLD:
             j = np.abs(X_PJ[:3, k]).argmax()
-            shift[k] = X_PJ[j, 3] / X_PJ[j, k]
-            X_PJ[:3, 3] = np.where(np.arange(3) == j, 0.0, X_PJ[:3, 3] - shift[k] * X_PJ[:3, k])
+            if mass[i] * (distance := X_PJ[j, 3] / X_PJ[j, k]) ** 2 < _FARTHEST**2 * moment[i]:
+                shift[k] = distance
+                X_PJ[:3, 3] = np.where(np.arange(3) == j, 0.0, X_PJ[:3, 3] - distance * X_PJ[:3, k])
         X_NB[i] = pose(shift)
         inertia = transform_inertia(X_NB[i], body.inertia) if shift.any() else body.inertia
         bodies.append(replace(body, X_PJ=X_PJ, inertia=inertia))

@@ -59,15 +59,23 @@ def _is_nothing(own: Array, scales: list[Any]) -> bool:
 
 
 def _scales(tree: Tree, X_PB: PerBody) -> list[Any]:
-    """For each velocity, about the most inertia that it could meet: that of all it carries, stretched out."""
+    """For each velocity, about the most inertia that it could meet."""
+    (mass, moment), scales = stretched_out(tree, X_PB), list[Any]([0.0] * tree.nv)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for i, body in reversed(list(enumerate(tree.bodies))):
+            for k, s in enumerate(body.S, start=body.v.start):
+                scales[k] = scales[k] + (s[:3] @ s[:3]) * moment[i] + (s[3:] @ s[3:]) * mass[i]
+    return scales
+
+
+def stretched_out(tree: Tree, X_PB: PerBody) -> tuple[dict[int, Any], dict[int, Any]]:
+    """The mass of each body with all that it carries, and the most that Σ m·r² about its origin could be."""
     mass: dict[int, Any] = dict.fromkeys(range(WORLD, len(tree.bodies)), 0.0)
-    moment, scales = dict(mass), list[Any]([0.0] * tree.nv)
+    moment = dict(mass)
     with np.errstate(over="ignore", invalid="ignore"):
         for i, body in reversed(list(enumerate(tree.bodies))):
             (m, _, J), p = rigid_parts(body.inertia), X_PB[i][:3, 3]
             mass[i], moment[i] = mass[i] + m, moment[i] + np.abs(np.diagonal(J)).sum() / 2
-            for k, s in enumerate(body.S, start=body.v.start):
-                scales[k] = scales[k] + (s[:3] @ s[:3]) * moment[i] + (s[3:] @ s[3:]) * mass[i]
             mass[body.parent] = mass[body.parent] + mass[i]
             moment[body.parent] = moment[body.parent] + (np.sqrt(moment[i]) + np.sqrt(mass[i] * (p @ p))) ** 2
-    return scales
+    return mass, moment
