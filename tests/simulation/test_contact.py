@@ -309,3 +309,19 @@ def test_a_ball_that_is_struck_at_rest_does_not_tunnel(restitution):
         world.add_body("shot", ts.Sphere(0.005), mass=0.01, position=(-0.33, 0, 0), velocity=(50, 0, 0))
         run = ts.Simulation(world).rollout(steps=30)
         assert max(run["struck"].q[:, 0].max(), run["shot"].q[:, 0].max()) < 0
+
+
+def test_a_flailing_robots_rough_solves_are_finished():
+    """Its first solve in a step may stop at 0.05 m/s. In a few steps Gauss-Seidel has to take over."""
+    robot, world, rng = ts.load(ts.demos.QUADRUPED, floating=True), ts.World(), np.random.default_rng(0)
+    world.add_ground()
+    world.add_robot("dog", robot, q={"root_joint": (0, 0, 0.6, 1, 0, 0, 0)})
+    sim, residuals = ts.Simulation(world, dt=0.005), []
+    sim["dog"].servo(kp=20.0, kd=1.0)
+    for k in range(1000):
+        if k % 20 == 0:
+            sim["dog"].target = {joint: rng.normal(scale=0.5) for joint in robot.actuated}
+        sim.step()
+        residuals.append(float(sim.residual))
+    assert np.quantile(residuals, 0.97) <= 1e-6
+    assert max(residuals) <= 0.01
