@@ -129,14 +129,10 @@ class _Emitter:
     def _vector_instruction(self, vector: int, pack: _Pack) -> Instruction:
         lanes = sorted(pack.members)
         columns = [list(column) for column in zip(*(pack.members[lane][1] for lane in lanes), strict=True)]
-        if pack.operation in (
-            "multiply",
-            "multiply_add",
-        ):  # One factor takes the other's signs: a constant does so freely.
-            columns[:2] = [
-                [abs(a) for a in columns[0]],
-                [b if a > 0 else -b for a, b in zip(*columns[:2], strict=True)],
-            ]
+        if pack.operation in ("multiply", "multiply_add"):
+            # One factor takes the other's signs: a constant does so freely.
+            columns[1] = [b if a > 0 else -b for a, b in zip(*columns[:2], strict=True)]
+            columns[0] = [abs(a) for a in columns[0]]
         return vector, pack.operation, tuple(self._vector(dict(zip(lanes, c, strict=True))) for c in columns)
 
     def _vector(self, scalars: dict[int, int]) -> int:
