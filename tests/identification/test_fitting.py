@@ -113,6 +113,9 @@ def test_every_draw_is_possible_and_predicts_the_log(fit):
     drawn = fit.robot.replace({name: values[0] for name, values in draws.items()})
     assert miss(fit, drawn) < 0.003
     assert np.array_equal(fit.sample(0, 2000)["elbow.friction"], draws["elbow.friction"])
+    for rng, size in (("seed", 1), (0, 1.5)):
+        with pytest.raises(ts.ArgumentError, match="must be a"):
+            fit.sample(rng, size)
 
 
 def test_torques_that_no_body_could_give_still_leave_a_possible_robot(log):

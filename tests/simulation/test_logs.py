@@ -24,7 +24,7 @@ def test_a_recording_is_a_log_of_the_robot_that_has_the_joints(tmp_path):
     np.testing.assert_array_equal([log.q, log.v, log.tau], np.array(run["arm"])[..., 1:])
     run.save(tmp_path / "run.csv")
     np.testing.assert_array_equal(ts.read_log(tmp_path / "run.csv", ARM.lock(["pan"])).tau, log.tau)
-    with pytest.raises(ts.ModelError, match='"left_finger", "right_finger" is lacking'):
+    with pytest.raises(ts.ModelError, match='lacks "left_finger", "right_finger"'):
         ts.read_log(path, ARM.attach(ts.load(ts.demos.GRIPPER), "tool"))
 
 

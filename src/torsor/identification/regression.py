@@ -10,6 +10,7 @@ from torsor.identification.samples import Samples
 from torsor.inertia import MassProperties
 from torsor.limits import MAX_FITTED_PARAMETERS
 from torsor.robot import Robot
+from torsor.robot.kinematic import require_robot
 from torsor.robot.sizing import motor_torques
 from torsor.tracing import Array
 
@@ -80,8 +81,7 @@ class Regression:
 
 
 def check_robot(robot: Robot) -> None:
-    if not isinstance(robot, Robot):
-        raise ArgumentError(f"robot must be a Robot, as torsor.load gives, not {type(robot).__name__}.")
+    require_robot(robot)
     if any(joint.type == "floating" for joint in robot.model.joints):
         raise ArgumentError(
             "The torques of a floating robot depend on contacts that a log lacks. Record it on a stand, and load it "

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torsor.errors import ArgumentError
 from torsor.findings import Finding, Report
 from torsor.identification.posterior import Posterior
 from torsor.identification.regression import Regression
@@ -16,7 +15,8 @@ from torsor.identification.validation import HeldOut
 from torsor.inertia import MassProperties
 from torsor.records import read_only
 from torsor.robot import Robot
-from torsor.tracing import Array
+from torsor.tracing import Array, whole_number
+from torsor.tracing.arrays import random_source
 
 _UNREVEALED = 0.7  # Of the doubt that there was before the log. Above it, over half of the variance is left.
 
@@ -103,10 +103,8 @@ class Identification:
 
         It is `{name in robot.parameters: array}`, each with a leading axis of `size`. Take the same row of each.
         """
-        if isinstance(size, bool) or not isinstance(size, int | np.integer) or size < 0:
-            raise ArgumentError(f"size must be a whole number of draws, not {size!r}.")
-        posterior = self._posterior
-        values = _without_offsets(posterior.unknowns.named(posterior.draws(np.random.default_rng(rng), int(size))))
+        size, (source, _), posterior = whole_number(size, "size", 0), random_source(rng, None), self._posterior
+        values = _without_offsets(posterior.unknowns.named(posterior.draws(source, size)))
         bounded = _of_joints(values, ("armature", "damping", "friction"))
         return values | {name: np.maximum(values[name], 0.0) for name in bounded}
 

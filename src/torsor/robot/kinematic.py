@@ -108,8 +108,12 @@ class Kinematic(Described):
         return Manipulability(measure, values, directions, rank)
 
 
-def kernels_of(robot: object) -> Kernels:
-    """For the packages that build on a robot: its tree, and any algorithm compiled for it."""
+def require_robot(robot: object) -> Kinematic:
     if not isinstance(robot, Kinematic):
         raise ArgumentError(f"robot must be a Robot, as torsor.load gives, not {type(robot).__name__}.")
-    return robot._kernels
+    return robot
+
+
+def kernels_of(robot: object) -> Kernels:
+    """For the packages that build on a robot: its tree, and any algorithm compiled for it."""
+    return require_robot(robot)._kernels

@@ -10,6 +10,7 @@ from torsor.files import file_name
 from torsor.findings import Report
 from torsor.formats.bags import is_bag, read_bag
 from torsor.formats.tables.motion import read_motion
+from torsor.robot.kinematic import require_robot
 from torsor.robot.robot import Robot
 from torsor.simulation.recordings import Recording, recorded_labels
 from torsor.tracing import Array
@@ -40,8 +41,7 @@ def read_log(
     gaps: whether a table may have cells with no reading, as a bag may. They are NaN, and rows that lack a position or
         repeat a time are left out.
     """
-    if not isinstance(robot, Robot):
-        raise ArgumentError(f"robot must be a Robot, as torsor.load gives, not {type(robot).__name__}.")
+    require_robot(robot)
     if is_bag(file := file_name(path)):
         t, q, *rates, findings = read_bag(file, robot.model, topic, degrees=degrees)
     elif file.lower().endswith(".npz"):
@@ -67,7 +67,7 @@ def _recorded(file: str, robot: Robot, name: str | None) -> Log:
         raise ArgumentError(f"{file} has the robot's joints in {quoted(whole)}. Give one of those as the topic.")
     if not whole:
         least = min(lacking.values(), key=len, default=positions)
-        raise ModelError(f"nothing in the recording has all the robot's joints: {quoted(least)} is lacking.", file)
+        raise ModelError(f"nothing recorded has all the robot's joints. The nearest lacks {quoted(least)}.", file)
     (q, v, tau), (own_positions, own_velocities) = recording[whole[0]], labels[whole[0]]
     i, j = [own_positions.index(x) for x in positions], [own_velocities.index(x) for x in velocities]
     return Log(recording.t, q[:, i], v[:, j], None, tau[:, j], Report([]))

@@ -28,6 +28,7 @@ from torsor.model.sensors import Sensor
 from torsor.model.surfaces import PLAIN, SurfaceOptions
 from torsor.records import read_only
 from torsor.robot import Robot
+from torsor.robot.kinematic import require_robot
 from torsor.simulation import things
 from torsor.simulation.senses import mounted
 from torsor.tracing import Array, fixed
@@ -146,8 +147,7 @@ class World:
         Links that a joint joins never collide. Nor do the pairs that `srdf` disables or, with no such file, those that
         overlap at neutral. A moving link's concave mesh is its hull, unless `decompose` is on.
         """
-        if not isinstance(robot, Robot):
-            raise ArgumentError(f"robot must be a Robot, as torsor.load gives, not {type(robot).__name__}.")
+        require_robot(robot)
         excluded, findings = (None, []) if srdf is None else read_exclusions(srdf, robot.model)
         model = things.adapted(robot.model, self.gravity, actuated, surface)
         placed = things.robot(self._checked(name), model, q, v, pose)

@@ -7,6 +7,7 @@ import numpy as np
 from torsor.errors import ArgumentError
 from torsor.model.configurations import per_joint
 from torsor.robot import Robot
+from torsor.robot.kinematic import require_robot
 from torsor.robot.sizing import speed_limits
 from torsor.tracing import Array
 
@@ -21,8 +22,7 @@ class Bounds(NamedTuple):
 
 def bounds_of(robot: Robot, velocity: Any, acceleration: Any, effort: Any) -> Bounds:
     """`None` is the robot's own. It has none on acceleration, and no effort at all in a joint that is not actuated."""
-    if not isinstance(robot, Robot):
-        raise ArgumentError(f"The first argument is a Robot, not a {type(robot).__name__}.")
+    require_robot(robot)
     efforts, driven = np.zeros(robot.nv), robot.v_index(robot.actuated)
     efforts[driven] = robot.limits.effort[driven]
     own, chosen = Bounds(speed_limits(robot), np.full(robot.nv, np.inf), efforts), []

@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from torsor.errors import ArgumentError
 from torsor.simulation.observing import ContactForces
 from torsor.simulation.recordings import Recording, recorded_scene
 from torsor.simulation.simulation import Simulation
-from torsor.tracing import Array, positive
+from torsor.tracing import Array, positive, whole_number
 from torsor.viewing.browser.contacts import ContactMarks
 from torsor.viewing.browser.playback import SPEEDS
 from torsor.viewing.browser.pushing import Pushing
@@ -71,9 +70,7 @@ class LiveViewer(Viewer):
 
     def step(self, count: int = 1, *, on_reset: Callable[[], object] | None = None) -> None:
         """As `Simulation.step`, but in time with the clock, and not while paused. `step(0)` only redraws."""
-        if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 0:
-            raise ArgumentError(f"The number of steps must be a whole number of at least 0, not {count!r}.")
-        left = int(count)
+        left = whole_number(count, "The number of steps", 0)
         while left and not self._closed.is_set():
             left -= self._turn(left, on_reset)
         if left:
