@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -13,6 +14,12 @@ def private_cache(tmp_path_factory):
     own = tmp_path_factory.getbasetemp()
     shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own  # By the workers of this run alone.
     os.environ["TORSOR_CACHE_DIR"] = os.environ.get("TORSOR_TEST_CACHE") or str(shared / "kernels")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def hears_ctrl_c():
+    """A background job is started deaf to it, and would pass that on to the processes that the tests start."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -119,9 +119,8 @@ def test_a_watched_run_records_what_an_unwatched_one_does(tmp_path):
 @pytest.mark.parametrize("words", ["view", "simulate --view --seconds 0.1 --out run.npz"])
 def test_on_a_terminal_a_command_serves_until_ctrl_c(tmp_path, words):
     command = [sys.executable, "-m", "torsor", *words.split(), odd_robot(tmp_path), "--port", "0"]
-    listening = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}  # A background job ignores it.
     ends, output = os.openpty(), {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, cwd=tmp_path, stdin=ends[1], **output, **listening) as process:
+    with subprocess.Popen(command, cwd=tmp_path, stdin=ends[1], **output) as process:
         try:
             url = next(line for line in process.stdout if "The view is at" in line).split()[-1]
             assert any("Ctrl-C ends it" in line for line in process.stdout)
