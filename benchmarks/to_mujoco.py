@@ -16,7 +16,20 @@ _JOINTS = {"revolute": "HINGE", "continuous": "HINGE", "prismatic": "SLIDE", "ba
 
 
 def converted(world: ts.World, *, tuned: bool = False, servo: tuple[float, float] | None = None):
-    """The model and its data. With the gains of a `servo`, each actuated joint has one within its effort."""
+    """The model and its data."""
+    model = described(world, tuned=tuned, servo=servo).compile()
+    data = mujoco.MjData(model)
+    data.qpos, data.qvel = start(world)
+    return model, data
+
+
+def start(world: ts.World):
+    """The world's qpos and qvel."""
+    return (np.concatenate(parts) for parts in zip(*map(_start, world.scene.things), strict=True))
+
+
+def described(world: ts.World, *, tuned: bool = False, servo: tuple[float, float] | None = None):
+    """The model's specification. With the gains of a `servo`, each actuated joint has one within its effort."""
     spec, scene = mujoco.MjSpec(), world.scene
     spec.compiler.degree, spec.compiler.fusestatic = False, True
     spec.option.timestep, spec.option.gravity = DT, scene.gravity
@@ -30,10 +43,7 @@ def converted(world: ts.World, *, tuned: bool = False, servo: tuple[float, float
         _tune(spec, max((surface.restitution for surface in surfaces), default=0.0))
         if len(scene.things) == 1 and not isinstance(scene.things[0], Body) and not scene.things[0].model.loops:
             spec.option.integrator = mujoco.mjtIntegrator.mjINT_RK4  # For a lone robot, which touches nothing.
-    model = spec.compile()
-    data, states = mujoco.MjData(model), [_start(thing) for thing in scene.things]
-    data.qpos, data.qvel = (np.concatenate(parts) for parts in zip(*states, strict=True))
-    return model, data
+    return spec
 
 
 def engine(world: ts.World, seconds: float, torques=None, *, tuned: bool = False):
@@ -104,7 +114,7 @@ def _add_robot(spec, thing, shapes, servo):
             made.damping[0], made.frictionloss = joint.damping[0], joint.friction[0]
             made.range = (joint.lower[0], joint.upper[0]) if is_limited else (0, 0)
             if servo:
-                actuator = spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+                actuator = spec.add_actuator(name=joint.name, target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
                 actuator.set_to_position(*servo)
                 actuator.forcerange = -joint.effort[0], joint.effort[0]
     for link in model.links:
