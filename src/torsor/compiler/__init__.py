@@ -6,6 +6,12 @@ from torsor.compiler.lang.declarations import Table as Table
 from torsor.compiler.lang.declarations import TracedKernel as TracedKernel
 from torsor.compiler.lang.declarations import on_stack as on_stack
 from torsor.compiler.lang.declarations import one_on_stack as one_on_stack
+from torsor.compiler.lang.lanes import for_every_lane as for_every_lane
+from torsor.compiler.lang.lanes import in_any_lane as in_any_lane
+from torsor.compiler.lang.lanes import in_first_lane as in_first_lane
+from torsor.compiler.lang.lanes import in_lanes as in_lanes
+from torsor.compiler.lang.lanes import lane as lane
+from torsor.compiler.lang.lanes import most_of_lanes as most_of_lanes
 from torsor.compiler.lang.memory import Buffer as Buffer
 from torsor.compiler.lang.memory import Int32 as Int32
 from torsor.compiler.lang.memory import Struct as Struct

@@ -19,6 +19,7 @@ class Function:
     def __init__(self, python: Callable[..., Any], *, is_shared: bool) -> None:
         self.python = python
         self.is_shared = is_shared
+        self.is_for_every_lane = False
         self.name = f"{python.__module__}.{python.__qualname__}"
         self.__module__ = python.__module__
         self.__doc__ = python.__doc__

@@ -52,12 +52,19 @@ class Struct:
     A field that is a Struct points to it, and a `Buffer` of Structs holds them whole. Python reads and writes a field
     as `struct["name"]`, and the struct keeps alive what it is given. A `Callable` field takes a compiled loop, so that
     the code which calls it can be compiled without it. It may be declared `| None`, and starts as that.
+
+    Two keywords of the class list fields for loops that run in lanes. In memory that has a copy for each lane, those
+    that are `uniform` exist once, and so does what they point to. In memory where each lane has a Struct of its own,
+    those that are `shared` are known to be equal. A name may have `*`, and may end in a tuple's field or in `.length`.
     """
 
+    def __init_subclass__(cls, *, uniform: str = "", shared: str = "") -> None:
+        cls.uniform, cls.shared = uniform, shared  # type: ignore[attr-defined]
+
     def __init__(self, **values: Any) -> None:
-        self._row = zeros(type(self), 1)
-        self._held: dict[str, Any] = {}
-        self.address: int = self._row.ctypes.data
+        self.row = zeros(type(self), 1)
+        self.held: dict[str, Any] = {}
+        self.address: int = self.row.ctypes.data
         for name, value in values.items():
             self[name] = value
 
@@ -65,15 +72,15 @@ class Struct:
         raise TypeError(f"A {type(self).__name__} holds addresses, and cannot be copied or pickled.")
 
     def __getitem__(self, name: str) -> Any:
-        return self._held[name] if name in self._held else self._row[name][0]
+        return self.held[name] if name in self.held else self.row[name][0]
 
     def __setitem__(self, name: str, value: Any) -> None:
         kind = fields(cast(type, type(self)))[name]
         if is_address(kind) or get_origin(kind) is Buffer:
             place = address_as(kind, value) if is_address(kind) else span(value, get_args(kind)[0])
-            self._row[name][0], self._held[name] = place, value  # With no call between them for Ctrl-C to strike at.
+            self.row[name][0], self.held[name] = place, value  # With no call between them for Ctrl-C to strike at.
         else:
-            self._row[name][0] = value
+            self.row[name][0] = value
 
     def grow(self, name: str) -> None:
         """Doubles a buffer, and keeps what is in it."""

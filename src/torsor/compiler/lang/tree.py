@@ -13,6 +13,7 @@ from torsor.compiler.lang.types import Member, Type
 # An operator's operands all have one type, except where a comment gives theirs.
 Operator: TypeAlias = Literal[
     "add", "subtract", "multiply", "divide", "negate", "abs", "power",
+    "multiply_add",  # a·b + c, rounded once if the processor can. No other product is fused with a sum.
     "floor_divide", "modulo",  # As in Python. Ints give 0 for a zero divisor, as in NumPy.
     "min", "max",  # If they are not ordered, floats give the first, as in Python, and a Vec's entries the second.
     "and", "or", "xor", "not", "shift_left", "shift_right",

@@ -135,6 +135,11 @@ def tuple_of(*items: Type) -> TupleType:
     return TupleType(f"tuple[{', '.join(map(str, items))}]", annotation, items, None)
 
 
+def fields_of(struct: StructType) -> TupleType:
+    """The tuple that lies in memory as a Struct does."""
+    return TupleType(struct.name, struct.annotation, tuple(member.type for member in members(struct)), struct.kind)
+
+
 def loaded(stored: Type) -> Type:
     """The type that a value has once it is out of memory."""
     return INT if stored is INT32 else stored

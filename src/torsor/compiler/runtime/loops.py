@@ -9,7 +9,7 @@ import json
 import operator
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast, get_args, get_origin
 
 from torsor.compiler.lang.declarations import Function
@@ -101,8 +101,12 @@ class Compiled(Function, Generic[Result]):
         return self._stored is not None
 
     def _imports(self) -> list["Compiled[Any]"]:
-        places = (name.rpartition(".") for name in json.loads(cast(bytes, self._stored).partition(b"\n")[0]))
-        return [getattr(importlib.import_module(module), name) for module, _, name in places]
+        return list(map(named, json.loads(cast(bytes, self._stored).partition(b"\n")[0])))
+
+
+def named(name: str) -> Compiled[Any]:
+    module, _, own = name.rpartition(".")
+    return cast(Compiled[Any], getattr(importlib.import_module(module), own))
 
 
 def compiled(function: Python) -> Python:
@@ -155,11 +159,11 @@ def compiling(*functions: Compiled[Any]) -> Iterator[None]:
             cache.write(function._key(), function._stored)
 
 
-def link(code: bytes, name: str, imports: list[Compiled[Any]]) -> "Library":
-    """Loads object code that exports `name`, and calls these shared functions."""
+def link(code: bytes, name: str, imports: list[Compiled[Any]], others: Mapping[str, int] | None = None) -> "Library":
+    """Loads object code that exports `name`, and calls these shared functions, and others at these addresses."""
     from torsor.compiler.backends.llvm.machine import Library
 
-    addresses = {callee.name: callee.address for callee in imports}
+    addresses = {callee.name: callee.address for callee in imports} | dict(others or {})
     if checks_bounds():
         from torsor.compiler.backends.llvm.loops import FAULT_HANDLER
 

@@ -19,25 +19,34 @@ class Routine:
     """A loaded `rows` function, with what a caller must know of it. The code is unloaded when this is collected.
 
     `identity` stands for all that `function` computes, so that cached code is found without tracing. With none, the
-    function is traced and its program serves as the key.
+    function is traced and its program serves as the key. With a number of `columns`, it is a `columns` function for
+    so many lanes instead.
     """
 
     def __init__(
-        self, function: Callable[..., Any], shapes: Sequence[Shape], identity: str | None, dtype: type, *, wide: bool
+        self,
+        function: Callable[..., Any],
+        shapes: Sequence[Shape],
+        identity: str | None,
+        dtype: type,
+        *,
+        wide: bool,
+        columns: int = 0,
     ) -> None:
         processor = machine.host()
         self.dtype = np.dtype(dtype)
-        self.lanes: int = processor.vector_bytes // self.dtype.itemsize if wide else 1
+        self.lanes: int = columns or (processor.vector_bytes // self.dtype.itemsize if wide else 1)
         bits = 8 * self.dtype.itemsize
 
         def traced() -> Program:
             return trace(function, shapes, Graph(float(np.finfo(self.dtype).eps)))
 
         program = traced() if identity is None else None
-        key = code_key(identity, program, tuple(shapes), bits, self.lanes)
+        export = "columns" if columns else "rows"
+        key = code_key(identity, program, tuple(shapes), bits, self.lanes, export)
         stored = cache.read(key)
         if stored is None:
-            stored = _compile(program or traced(), bits, self.lanes, processor)
+            stored = _compile(program or traced(), export, bits, self.lanes, processor)
             cache.write(key, stored)
 
         header, _, code = stored.partition(b"\n")
@@ -46,8 +55,8 @@ class Routine:
         self.returns_tuple: bool = facts["returns_tuple"]
         self.operations: int = facts["operations"]
         self._errors: list[list[str]] = facts["errors"]
-        self._library = machine.Library(code, ["rows"], {})
-        self.address: int = self._library["rows"]
+        self._library = machine.Library(code, [export], {})
+        self.address: int = self._library[export]
 
     def error(self, status: int, first_row: int, batch: Shape) -> Exception:
         """What a status other than 0 means, for a run that began at `first_row` of a batch."""
@@ -62,13 +71,15 @@ class Routine:
         return error
 
 
-def _compile(program: Program, bits: int, lanes: int, processor: machine.Processor) -> bytes:
+def _compile(program: Program, export: str, bits: int, lanes: int, processor: machine.Processor) -> bytes:
     """One line of JSON, then object code."""
-    from torsor.compiler.backends.llvm.block import Numbers  # With a warm cache, the writers of IR are never imported.
-    from torsor.compiler.backends.llvm.rows import write_module
+    from torsor.compiler.backends.llvm import columns, rows  # With a warm cache, the writers of IR are never imported.
+    from torsor.compiler.backends.llvm.block import Numbers
 
     packing = min(processor.vector_bytes, 32) // 8 if lanes == 1 else 1  # Few robots have more than four of a limb.
-    text = write_module(program, Numbers(bits, lanes, processor.has_fma, packing))
+    text = (rows if export == "rows" else columns).write_module(
+        program, Numbers(bits, lanes, processor.has_fma, packing)
+    )
     facts = {
         "result_shapes": program.result_shapes,
         "returns_tuple": program.returns_tuple,

@@ -48,8 +48,18 @@ class CompiledKernel:
         if key:
             _routines[key] = self._routine
         strides = [0 if each.length is None else 8 * math.prod(shapes[each.name]) for each in parameters]
-        self._descriptor = np.array([self._routine.address, *strides], np.int64)
+        self._descriptor = np.array([self._routine.address, *strides, 0], np.int64)
         self.address: int = self._descriptor.ctypes.data
+        self._source = positional, list(inputs.values()), key
+        self._in_lanes: Any = None
+
+    def compile_for_lanes(self, lanes: int) -> None:
+        """Lets loops that run in so many lanes call it too."""
+        from torsor.compiler.runtime.routine import Routine
+
+        if self._in_lanes is None:
+            self._in_lanes = Routine(*self._source, np.float64, wide=True, columns=lanes)
+            self._descriptor[-1] = self._in_lanes.address
 
 
 def _shape(parameter: KernelParameter, sizes: Mapping[str, int]) -> Shape:

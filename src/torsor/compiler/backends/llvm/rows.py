@@ -26,7 +26,7 @@ _ALIGNMENT = 64
 _ROUND_WIDTH = 256
 _ROUND_BYTES = 2**23
 
-_DECLARATIONS = (
+DECLARATIONS = (
     "declare ptr @malloc(i64)",
     "declare void @free(ptr)",
     "declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)",
@@ -34,7 +34,7 @@ _DECLARATIONS = (
 
 
 def write_module(program: Program, numbers: Numbers) -> str:
-    declarations = set(_DECLARATIONS)
+    declarations = set(DECLARATIONS)
     stages, scratch_size = write_stages(program, numbers, declarations)
     writer = _RowsWriter(Block(numbers, declarations), program, len(stages), scratch_size)
     function = writer.function()
@@ -68,12 +68,12 @@ class _RowsWriter:
         lanes = self._lanes
         arrays = range(len(self._widths))
         block.lines.append("entry:")
-        on_heap = _allocate(block, self._passes * self._frame_size * block.numbers.bytes)
-        self._bases = [block.emit(f"load ptr, ptr {_item(block, 'ptr', '%arrays', k)}") for k in arrays]
-        self._strides = [block.emit(f"load i64, ptr {_item(block, 'i64', '%strides', k)}") for k in arrays]
+        on_heap = allocate(block, self._passes * self._frame_size * block.numbers.bytes)
+        self._bases = [block.emit(f"load ptr, ptr {item(block, 'ptr', '%arrays', k)}") for k in arrays]
+        self._strides = [block.emit(f"load i64, ptr {item(block, 'i64', '%strides', k)}") for k in arrays]
         if lanes > 1:
             with self._each_pass("0") as (_, frame):
-                _clear_results(block, self._program, self._copies(frame)[self._arguments :])
+                clear_results(block, self._program, self._copies(frame)[self._arguments :])
 
         block.lines += ["br label %ready", "ready:", "br label %round", "round:"]
         block.lines.append("%first = phi i64 [0, %ready], [%next, %finished]")
@@ -81,17 +81,17 @@ class _RowsWriter:
             if lanes > 1:
                 self._move(arrays[: self._arguments], row, frame, gather=True)
             else:
-                _clear_results(block, self._program, self._rows(row)[self._arguments :])
+                clear_results(block, self._program, self._rows(row)[self._arguments :])
         for stage in range(self._stages):
             with self._each_pass("%first") as (row, frame):
                 data = self._copies(frame) if lanes > 1 else self._rows(row)
-                pointers = [frame, *data, _item(block, block.type, frame, self._fault)]
+                pointers = [frame, *data, item(block, block.type, frame, self._fault)]
                 block.lines.append(f"call void @stage{stage}({', '.join(f'ptr {p}' for p in pointers)})")
         with self._each_pass("%first") as (row, frame):
             if lanes > 1:
                 self._move(arrays[self._arguments :], row, frame, gather=False)
             refuses = self._program.fault != ZERO
-            status = _fault_status(block, _item(block, block.type, frame, self._fault), row) if refuses else "0"
+            status = _fault_status(block, item(block, block.type, frame, self._fault), row) if refuses else "0"
             sound = block.emit(f"icmp eq i64 {status}, 0")
             block.lines += ["br label %judged", "judged:", f"br i1 {sound}, label %sound, label %done", "sound:"]
 
@@ -121,7 +121,7 @@ ret i64 %status
         block.lines += [f"br label %{loop}.before", f"{loop}.before:", f"br label %{loop}", f"{loop}:"]
         index = block.emit(f"phi i64 [0, %{loop}.before], [%{loop}.next, %{loop}.end]")
         row = block.emit(f"add i64 {first}, {block.emit(f'mul i64 {index}, {self._lanes}')}")
-        yield row, _item(block, block.type, "%scratch", block.emit(f"mul i64 {index}, {self._frame_size}"))
+        yield row, item(block, block.type, "%scratch", block.emit(f"mul i64 {index}, {self._frame_size}"))
         block.lines += [f"br label %{loop}.end", f"{loop}.end:", f"%{loop}.next = add i64 {index}, 1"]
         in_round = block.emit(f"icmp ult i64 %{loop}.next, {self._passes}")
         in_batch = block.emit(f"icmp slt i64 {block.emit(f'add i64 {row}, {self._lanes}')}, %count")
@@ -130,11 +130,11 @@ ret i64 %status
 
     def _rows(self, row: str) -> list[str]:
         offsets = [self._block.emit(f"mul i64 {row}, {stride}") for stride in self._strides]
-        return [_item(self._block, "i8", base, offset) for base, offset in zip(self._bases, offsets, strict=True)]
+        return [item(self._block, "i8", base, offset) for base, offset in zip(self._bases, offsets, strict=True)]
 
     def _copies(self, frame: str) -> list[str]:
         starts = itertools.accumulate(self._widths[:-1], initial=self._fault + 1)
-        return [_item(self._block, self._block.type, frame, start) for start in starts]
+        return [item(self._block, self._block.type, frame, start) for start in starts]
 
     def _move(self, arrays: range, row: str, frame: str, *, gather: bool) -> None:
         block = self._block
@@ -149,11 +149,11 @@ ret i64 %status
             )
 
 
-def _item(block: Block, kind: str, base: str, index: int | str) -> str:
+def item(block: Block, kind: str, base: str, index: int | str) -> str:
     return block.emit(f"getelementptr {kind}, ptr {base}, i64 {index}")
 
 
-def _allocate(block: Block, size: int) -> bool:
+def allocate(block: Block, size: int) -> bool:
     """Defines `%scratch`, ends in the block `start`, and says whether `%memory` must be freed."""
     if size <= _STACK_BYTES:
         block.lines += [f"%scratch = alloca i8, i64 {size}, align {_ALIGNMENT}", "br label %start", "start:"]
@@ -171,7 +171,7 @@ start:
     return True
 
 
-def _clear_results(block: Block, program: Program, pointers: list[str]) -> None:
+def clear_results(block: Block, program: Program, pointers: list[str]) -> None:
     """The stages store no zeros: a sparse result is cleared in one go."""
     for result, pointer in zip(program.results, pointers, strict=True):
         if ZERO in result:
@@ -189,7 +189,7 @@ def _fault_status(block: Block, fault: str, row: str) -> str:
         with_last = block.emit(f"or i64 {block.emit(f'zext i{numbers.lanes} {mask} to i64')}, {1 << numbers.lanes - 1}")
         block.declarations.add("declare i64 @llvm.cttz.i64(i64, i1)")
         lane = block.emit(f"call i64 @llvm.cttz.i64(i64 {with_last}, i1 true)")
-    value = block.emit(f"load {numbers.element}, ptr {_item(block, numbers.element, fault, lane)}")
+    value = block.emit(f"load {numbers.element}, ptr {item(block, numbers.element, fault, lane)}")
     code = block.emit(f"fptosi {numbers.element} {value} to i64")
     place = block.emit(f"mul i64 {block.emit(f'add i64 {row}, {lane}')}, {FAULT_CODES}")
     status = block.emit(f"add i64 {place}, {code}")

@@ -202,7 +202,24 @@ def _is_among(x: Expression, choices: Expression) -> Expression:
 def _operation(kind: Type, name: Operator, a: Expression, b: Expression) -> Expression:
     if kind is INT and name in _FOLDED and isinstance(a, Constant) and isinstance(b, Constant):
         return constant(_FOLDED[name](int(a.value), int(b.value)))
-    return Operation(kind, name, (cast(a, kind), cast(b, kind)))
+    a, b = cast(a, kind), cast(b, kind)
+    if kind in (FLOAT, VEC) and name in ("add", "subtract"):
+        return _sum(name, a, b)
+    return Operation(kind, name, (a, b))
+
+
+def _sum(name: Operator, a: Expression, b: Expression) -> Expression:
+    """A sum or a difference, fused with a product that is written in it. Every back end then rounds alike."""
+
+    def signed(x: Expression) -> Expression:
+        return x if name == "add" else Operation(x.type, "negate", (x,))
+
+    match a, b:
+        case _, Operation(kind, "multiply", (x, y)):
+            return once(a, lambda first: Operation(kind, "multiply_add", (signed(x), y, first)))
+        case Operation(kind, "multiply", (x, y)), _:
+            return Operation(kind, "multiply_add", (x, y, signed(b)))
+    return Operation(a.type, name, (a, b))
 
 
 def _power(base: Expression, exponent: Expression) -> Expression:

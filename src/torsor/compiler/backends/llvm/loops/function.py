@@ -218,9 +218,7 @@ class FunctionWriter:
             sound, faulty = self._target(), self._target()
             self._branch(self._out.emit(condition), sound, faulty)
             self._enter(faulty)
-            place = f"{self._definition.file}:{line}: ".replace("{", "{{").replace("}", "}}")
-            text = memory.constant_bytes(self._out, f"{place}{message}\0".encode(errors="replace"))
-            self._out.call_external("void", memory.FAULT_HANDLER, ["ptr", "i64", "i64"], [text, a, b])
+            memory.report_fault(self._out, self._definition.file, line, message, a, b)
             self._leave("unreachable")
             self._enter(sound)
 

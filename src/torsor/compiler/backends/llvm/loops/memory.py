@@ -3,10 +3,12 @@
 Each access is tagged for type-based alias analysis, so LLVM knows that storing a number moves no buffer.
 """
 
+import functools
 import hashlib
+from typing import NamedTuple
 
 from torsor.compiler.backends.llvm.builder import Builder
-from torsor.compiler.backends.llvm.loops.registers import VECTOR, Value, items_of
+from torsor.compiler.backends.llvm.loops.registers import VECTOR, Value
 from torsor.compiler.lang.types import BOOL, FLOAT, INT, INT32, VEC, BufferType, TupleType, Type, members
 
 # void (const char *format, int64_t a, int64_t b). It reports a failed check, and does not return.
@@ -17,11 +19,37 @@ METADATA = '!0 = !{!"torsor"}\n' + "".join(
     f'!{n} = !{{!{n + 10}, !{n + 10}, i64 0}}\n!{n + 10} = !{{!"{name}", !0, i64 0}}\n' for name, n in _TAGS.items()
 )
 
-# The IR type in memory, the alignment and the tag.
-_CELLS: dict[Type, tuple[str, int, str]] = {FLOAT: ("double", 8, "float"), VEC: (VECTOR, 8, "float")}
-_CELLS |= {INT: ("i64", 8, "int"), INT32: ("i32", 4, "int32"), BOOL: ("i8", 1, "bool")}
-_ADDRESS = "ptr", 8, "address"
-_LENGTH = "i64", 8, "address"
+
+class Cell(NamedTuple):
+    """What one register of a value is in memory."""
+
+    held: str  # Its IR type there.
+    alignment: int
+    tag: str
+    offset: int = 0
+
+    @property
+    def attributes(self) -> str:
+        return f"align {self.alignment}, !tbaa !{_TAGS[self.tag]}"
+
+    def numbers(self) -> list["Cell"]:
+        """Itself, or a Vec's three entries."""
+        return [Cell("double", 8, "float", self.offset + k) for k in (0, 8, 16)] if self.held == VECTOR else [self]
+
+
+_CELLS: dict[Type, Cell] = {FLOAT: Cell("double", 8, "float"), VEC: Cell(VECTOR, 8, "float")}
+_CELLS |= {INT: Cell("i64", 8, "int"), INT32: Cell("i32", 4, "int32"), BOOL: Cell("i8", 1, "bool")}
+_ADDRESS = Cell("ptr", 8, "address")
+_LOADED = {"i8": "trunc i8 {} to i1", "i32": "sext i32 {} to i64"}
+_STORED = {"i8": "zext i1 {} to i8", "i32": "trunc i64 {} to i32"}
+
+
+@functools.cache
+def cells_of(kind: Type) -> tuple[Cell, ...]:
+    if isinstance(kind, TupleType):
+        parts = ((member.offset, cell) for member in members(kind) for cell in cells_of(member.type))
+        return tuple(cell._replace(offset=offset + cell.offset) for offset, cell in parts)
+    return (_ADDRESS, Cell("i64", 8, "address", 8)) if isinstance(kind, BufferType) else (_CELLS.get(kind, _ADDRESS),)
 
 
 def shifted(out: Builder, address: str, offset: int) -> str:
@@ -33,41 +61,17 @@ def item_address(out: Builder, item: Type, first: str, index: str) -> str:
 
 
 def load(out: Builder, kind: Type, address: str, offset: int = 0) -> Value:
-    def read(cell: tuple[str, int, str], shift: int = 0) -> str:
-        held, alignment, tag = cell
-        place = shifted(out, address, offset + shift)
-        return out.emit(f"load {held}, ptr {place}, align {alignment}, !tbaa !{_TAGS[tag]}")
-
-    if isinstance(kind, TupleType):
-        return [
-            operand for member in members(kind) for operand in load(out, member.type, address, offset + member.offset)
-        ]
-    if isinstance(kind, BufferType):
-        return [read(_ADDRESS), read(_LENGTH, 8)]
-    value = read(_CELLS.get(kind, _ADDRESS))
-    if kind is BOOL:
-        return [out.emit(f"trunc i8 {value} to i1")]
-    return [out.emit(f"sext i32 {value} to i64") if kind is INT32 else value]
+    value = []
+    for cell in cells_of(kind):
+        x = out.emit(f"load {cell.held}, ptr {shifted(out, address, offset + cell.offset)}, {cell.attributes}")
+        value.append(out.emit(_LOADED[cell.held].format(x)) if cell.held in _LOADED else x)
+    return value
 
 
-def store(out: Builder, kind: Type, value: Value, address: str, offset: int = 0) -> None:
-    def write(operand: str, cell: tuple[str, int, str], shift: int = 0) -> None:
-        held, alignment, tag = cell
-        place = shifted(out, address, offset + shift)
-        out.lines.append(f"store {held} {operand}, ptr {place}, align {alignment}, !tbaa !{_TAGS[tag]}")
-
-    if isinstance(kind, TupleType):
-        for member, item in zip(members(kind), items_of(kind, value), strict=True):
-            store(out, member.type, item, address, offset + member.offset)
-    elif isinstance(kind, BufferType):
-        write(value[0], _ADDRESS)
-        write(value[1], _LENGTH, 8)
-    elif kind is BOOL:
-        write(out.emit(f"zext i1 {value[0]} to i8"), _CELLS[BOOL])
-    elif kind is INT32:
-        write(out.emit(f"trunc i64 {value[0]} to i32"), _CELLS[INT32])
-    else:
-        write(value[0], _CELLS.get(kind, _ADDRESS))
+def store(out: Builder, kind: Type, value: Value, address: str) -> None:
+    for cell, x in zip(cells_of(kind), value, strict=True):
+        held = out.emit(_STORED[cell.held].format(x)) if cell.held in _STORED else x
+        out.lines.append(f"store {cell.held} {held}, ptr {shifted(out, address, cell.offset)}, {cell.attributes}")
 
 
 def copy(out: Builder, target: str, source: str, size: int) -> None:
@@ -83,3 +87,10 @@ def constant_bytes(out: Builder, data: bytes) -> str:
     text = "".join(f"\\{byte:02x}" for byte in data)
     out.declarations.add(f'{name} = private unnamed_addr constant [{len(data)} x i8] c"{text}", align 8')
     return name
+
+
+def report_fault(out: Builder, file: str, line: int, message: str, a: str, b: str) -> None:
+    """Has the fault handler print `message.format(a, b)`, after its place in the source."""
+    place = f"{file}:{line}: ".replace("{", "{{").replace("}", "}}")
+    text = constant_bytes(out, f"{place}{message}\0".encode(errors="replace"))
+    out.call_external("void", FAULT_HANDLER, ["ptr", "i64", "i64"], [text, a, b])

@@ -1,0 +1,135 @@
+"""Compiles a loop for SIMD lanes, and makes the wide memory that it works in."""
+
+import contextlib
+import functools
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, get_origin
+
+import numpy as np
+
+from torsor.arguments import Array
+from torsor.compiler.lang.lanes import marked_offsets
+from torsor.compiler.lang.memory import Buffer, Struct, fields, is_struct
+from torsor.compiler.lang.types import StructType, members, type_of
+from torsor.compiler.runtime import cache
+from torsor.compiler.runtime.loops import Compiled, checks_bounds, compiling, link, named
+from torsor.compiler.runtime.sources import code_key, identity
+from torsor.compiler.runtime.threads import process_lock
+
+_ALIGNMENT = 64
+_linking = process_lock()
+
+
+def lane_count() -> int:
+    """How many float64 this processor's vectors hold."""
+    from torsor.compiler.backends.llvm.machine import host
+
+    return host().vector_bytes // 8
+
+
+class InLanes:
+    """A loop's machine code for so many lanes. A field that could point to the loop can point to this.
+
+    Its parameter `wide` takes a `Wide`, whose fields for code stand for `stages`.
+    """
+
+    def __init__(self, entry: Compiled[None], wide: str, stages: Mapping[str, Compiled[Any]], lanes: int) -> None:
+        self.annotation = entry.annotation
+        self.address = 0
+        self._given = entry, [wide], dict(stages), lanes
+        sources = sorted((field, identity(loop.__module__, loop.name)) for field, loop in stages.items())
+        self._key = code_key(identity(entry.__module__, entry.name), wide, sources, lanes, checks_bounds())
+        self._libraries: dict[str, Any] = {}
+
+    @contextlib.contextmanager
+    def loading(self) -> Iterator[None]:
+        """Gives it its `address`. Other cores compile what the cache lacks while the block runs."""
+        if self.address:
+            yield
+            return
+        listed = json.loads(cache.read(self._key) or "[]")  # The name, the imports and the key of each module.
+        codes = [cache.read(key) for _, _, key in listed]
+        if listed and all(codes):
+            yield
+        else:
+            from torsor.compiler.backends.llvm.lanes import write_modules  # A warm start never imports the compiler.
+            from torsor.compiler.runtime.helpers import Compilation
+
+            modules = write_modules(*self._given, checks_bounds=checks_bounds())
+            listed = [[module.name, module.imports, code_key(module.text)] for module in modules]
+            codes = [cache.read(key) for _, _, key in listed]  # Scenes with other stages share most modules.
+            missing = [k for k, code in enumerate(codes) if code is None]
+            with contextlib.closing(Compilation([modules[k].text for k in missing])) as compilation:
+                yield
+                for k, code in zip(missing, compilation.results(), strict=True):
+                    cache.write(listed[k][2], code)
+                    codes[k] = code
+            cache.write(self._key, json.dumps(listed).encode())
+        self._link(listed, codes)
+
+    def _link(self, listed: list[Any], codes: list[Any]) -> None:
+        own = {name for name, _, _ in listed}
+        plain = {name: named(name) for _, imports, _ in listed for name in imports if name not in own}
+        with compiling(*plain.values()):
+            pass
+        with _linking():
+            for (name, imports, _), code in zip([] if self.address else listed, codes, strict=False):
+                others = {callee: self._libraries[callee][callee] for callee in imports if callee in own}
+                self._libraries[name] = link(code, name, [plain[n] for n in imports if n in plain], others)
+            self.address = self._libraries[listed[-1][0]][listed[-1][0]]
+
+
+@functools.cache
+def in_lanes_of(entry: Compiled[None], wide: str, stages: frozenset[tuple[str, Compiled[Any]]], lanes: int) -> InLanes:
+    """The one `InLanes` of these, whose code stays loaded."""
+    return InLanes(entry, wide, dict(stages), lanes)
+
+
+class Wide:
+    """A copy of a Struct in which each number is a vector, and likewise of all that it points to.
+
+    What its class lists as `uniform` is not copied, so the two must not be in use at the same time.
+    """
+
+    def __init__(self, struct: Struct, lanes: int) -> None:
+        kind = type_of(type(struct))
+        assert isinstance(kind, StructType)
+        self._memory = _widened(struct.row, lanes)
+        self._held: list[Any] = [dict(struct.held)]
+        self.address: int = self._memory.ctypes.data
+        for name, _, offset in members(kind):
+            annotation, value = fields(type(struct))[name], struct.held.get(name)
+            words = self._memory[offset * lanes :][:16].view(np.int64)
+            if get_origin(annotation) is Buffer or is_struct(annotation):
+                words[:] = np.frombuffer(struct.row[name].tobytes().ljust(16, b"\0"), np.int64)
+                if value is not None and offset not in marked_offsets(kind, "uniform"):
+                    self._held.append(copy := _copy_of(annotation, value, lanes))
+                    words[0] = copy.address if isinstance(copy, Wide) else copy.ctypes.data
+
+
+def _copy_of(annotation: Any, value: Any, lanes: int) -> Wide | Array:
+    return Wide(value, lanes) if is_struct(annotation) else _widened(value, lanes)
+
+
+def _widened(items: Array, lanes: int) -> Array:
+    """The bytes of an array, with each number repeated."""
+    order = _repeats(items.dtype, lanes)
+    room = np.zeros(items.nbytes * lanes + _ALIGNMENT, np.uint8)
+    wide = room[-room.ctypes.data % _ALIGNMENT :][: items.nbytes * lanes]
+    wide.reshape(-1, len(order))[:] = np.frombuffer(items.tobytes(), np.uint8).reshape(-1, items.itemsize)[:, order]
+    return wide
+
+
+@functools.cache
+def _repeats(kind: np.dtype[Any], lanes: int) -> Array:
+    """Which byte of an item each byte of a wide one is."""
+    if kind.subdtype:
+        part = _repeats(kind.base, lanes)
+        return np.concatenate([part + start for start in range(0, kind.itemsize, kind.base.itemsize)])
+    if not kind.fields:
+        return np.tile(np.arange(kind.itemsize), lanes)
+    order = np.zeros(kind.itemsize * lanes, int)
+    for field, offset, *_ in kind.fields.values():
+        order[offset * lanes :][: field.itemsize * lanes] = offset + _repeats(field, lanes)
+    return order
