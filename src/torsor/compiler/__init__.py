@@ -14,6 +14,7 @@ from torsor.compiler.lang.values import Mat as Mat
 from torsor.compiler.lang.values import Pose as Pose
 from torsor.compiler.lang.values import Vec as Vec
 from torsor.compiler.runtime.dispatch import kernel as kernel
+from torsor.compiler.runtime.loop_entries import loop_entry as loop_entry
 from torsor.compiler.runtime.loops import compiled as compiled
 from torsor.compiler.runtime.loops import compiled_loop as compiled_loop
 from torsor.compiler.runtime.pool import Pool as Pool

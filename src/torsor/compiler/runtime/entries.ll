@@ -1,4 +1,4 @@
-; The two CPython builtins through which every kernel is entered. Both are METH_FASTCALL, and the first has keywords.
+; The CPython builtins through which kernels and loops are entered. All are METH_FASTCALL, and the first has keywords.
 ; entries.py fills in the words that start with a dollar sign, and binds the symbols declared here.
 
 %Object = type { [$object_header_words x ptr], ptr }  ; ..., type
@@ -11,6 +11,13 @@
 ; comes the shape of each argument and each result, as a rank followed by that many lengths.
 %Signature = type { i64, i64, i64, ptr, ptr, i64, i64 }
 
+; What `enter` knows of a loop: its address, how many words are bound, how many arguments follow those, whether it has a
+; result, whether it runs without the GIL, and the bound words. Then comes an `Operand` for each argument and the result.
+%Loop = type { ptr, i64, i64, i64, i64, [8 x i64], i64 }
+; The rows of the shape that an array may have in its place, or −1 for an int. The shape's size, and the shape.
+%Operand = type { i64, i64, i64 }
+
+@None = external global i8
 @ndarray = external global i8
 @float64 = external global i8
 @float = external global i8
@@ -19,6 +26,8 @@
 declare ptr @PyArray_NewFromDescr(ptr, ptr, i32, ptr, ptr, ptr, i32, ptr)
 declare ptr @PyArray_Return(ptr)
 declare ptr @PyBytes_AsString(ptr)
+declare i32 @PyErr_BadArgument()
+declare ptr @PyErr_Occurred()
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
 declare ptr @PyList_GetItem(ptr, i64)
@@ -373,4 +382,135 @@ run:
   call void @PyEval_RestoreThread(ptr %thread)
   %answer = call ptr @PyLong_FromLongLong(i64 %status)
   ret ptr %answer
+}
+
+; Enters an array of that many numbers among a loop's words, as a buffer.
+define internal void @put_buffer(ptr %array, i64 %length, ptr %word) alwaysinline nounwind {
+  %data.at = getelementptr %Array, ptr %array, i64 0, i32 1
+  %data = load ptr, ptr %data.at
+  store ptr %data, ptr %word
+  %length.at = getelementptr i64, ptr %word, i64 1
+  store i64 %length, ptr %length.at
+  ret void
+}
+
+; loop(*arguments), as loop_entries.py describes it. self is the list [signature as bytes, what must stay alive].
+; Every loop is given eight words: in the C conventions, the caller removes those that the callee does not take.
+define ptr @enter(ptr %self, ptr %args, i64 %given) nounwind {
+entry:
+  %words = alloca [8 x i64]
+  %bytes = call ptr @PyList_GetItem(ptr %self, i64 0)
+  %loop = call ptr @PyBytes_AsString(ptr %bytes)
+  %bound.at = getelementptr %Loop, ptr %loop, i64 0, i32 1
+  %bound = load i64, ptr %bound.at
+  %arguments.at = getelementptr %Loop, ptr %loop, i64 0, i32 2
+  %arguments = load i64, ptr %arguments.at
+  %bound_words = getelementptr %Loop, ptr %loop, i64 0, i32 5
+  call void @llvm.memcpy.p0.p0.i64(ptr %words, ptr %bound_words, i64 64, i1 false)
+  %first_word = getelementptr i64, ptr %words, i64 %bound
+  %operands = getelementptr %Loop, ptr %loop, i64 0, i32 6
+  %has_count = icmp eq i64 %given, %arguments
+  br i1 %has_count, label %each_argument, label %miscounted
+
+each_argument:
+  %index = phi i64 [0, %entry], [%next_index, %accept]
+  %operand = phi ptr [%operands, %entry], [%next_operand, %accept]
+  %word = phi ptr [%first_word, %entry], [%next_word, %accept]
+  %size.at = getelementptr %Operand, ptr %operand, i64 0, i32 1
+  %shape = getelementptr %Operand, ptr %operand, i64 0, i32 2
+  %checked = icmp eq i64 %index, %arguments
+  br i1 %checked, label %prepare, label %check
+check:
+  %argument = call ptr @item(ptr %args, i64 %index)
+  %rows = load i64, ptr %operand
+  %is_int = icmp eq i64 %rows, -1
+  br i1 %is_int, label %int, label %array
+int:
+  %number = call i64 @PyLong_AsLongLong(ptr %argument)
+  store i64 %number, ptr %word
+  %may_be_error = icmp eq i64 %number, -1
+  br i1 %may_be_error, label %doubt, label %accept
+doubt:
+  %error = call ptr @PyErr_Occurred()
+  %is_sound = icmp eq ptr %error, null
+  br i1 %is_sound, label %accept, label %failed
+array:
+  %own = call i64 @rows_of(ptr %argument, ptr %shape)
+  %is_one = icmp eq i64 %own, 0
+  %is_all = icmp eq i64 %own, %rows
+  %fits = or i1 %is_one, %is_all
+  br i1 %fits, label %buffer, label %declined
+buffer:
+  %size = load i64, ptr %size.at
+  %copies = select i1 %is_one, i64 1, i64 %rows
+  %length = mul i64 %size, %copies
+  call void @put_buffer(ptr %argument, i64 %length, ptr %word)
+  br label %accept
+accept:
+  %taken = phi i64 [1, %int], [1, %doubt], [2, %buffer]
+  %next_word = getelementptr i64, ptr %word, i64 %taken
+  %next_index = add i64 %index, 1
+  %next_operand = call ptr @next_shape(ptr %shape)
+  br label %each_argument
+
+prepare:
+  %has_result.at = getelementptr %Loop, ptr %loop, i64 0, i32 3
+  %has_result.word = load i64, ptr %has_result.at
+  %has_result = trunc i64 %has_result.word to i1
+  br i1 %has_result, label %allocate, label %ready
+allocate:
+  %made = call ptr @allocate(ptr %shape, i64 0)
+  %no_memory = icmp eq ptr %made, null
+  br i1 %no_memory, label %failed, label %allocated
+allocated:
+  %result_size = load i64, ptr %size.at
+  call void @put_buffer(ptr %made, i64 %result_size, ptr %word)
+  %flags.at = getelementptr %Array, ptr %made, i64 0, i32 7
+  %flags = load i32, ptr %flags.at
+  %read_only = and i32 %flags, $all_but_writeable
+  store i32 %read_only, ptr %flags.at
+  br label %ready
+ready:
+  %result = phi ptr [null, %prepare], [%made, %allocated]
+  %is_long.at = getelementptr %Loop, ptr %loop, i64 0, i32 4
+  %is_long.word = load i64, ptr %is_long.at
+  %is_long = trunc i64 %is_long.word to i1
+  br i1 %is_long, label %release, label %run
+release:
+  %saved = call ptr @PyEval_SaveThread()
+  br label %run
+run:
+  %thread = phi ptr [null, %ready], [%saved, %release]
+  %function = load ptr, ptr %loop
+  %all = load [8 x i64], ptr %words
+  %w0 = extractvalue [8 x i64] %all, 0
+  %w1 = extractvalue [8 x i64] %all, 1
+  %w2 = extractvalue [8 x i64] %all, 2
+  %w3 = extractvalue [8 x i64] %all, 3
+  %w4 = extractvalue [8 x i64] %all, 4
+  %w5 = extractvalue [8 x i64] %all, 5
+  %w6 = extractvalue [8 x i64] %all, 6
+  %w7 = extractvalue [8 x i64] %all, 7
+  %status = call i64 %function(i64 %w0, i64 %w1, i64 %w2, i64 %w3, i64 %w4, i64 %w5, i64 %w6, i64 %w7)
+  br i1 %is_long, label %acquire, label %finish
+acquire:
+  call void @PyEval_RestoreThread(ptr %thread)
+  br label %finish
+finish:
+  br i1 %has_result, label %give_result, label %give_status
+give_result:
+  %value = call ptr @PyArray_Return(ptr %result)
+  ret ptr %value
+give_status:
+  %answer = call ptr @PyLong_FromLongLong(i64 %status)
+  ret ptr %answer
+
+declined:
+  call void @Py_IncRef(ptr @None)
+  ret ptr @None
+miscounted:
+  call i32 @PyErr_BadArgument()
+  br label %failed
+failed:
+  ret ptr null
 }

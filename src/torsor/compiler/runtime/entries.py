@@ -1,4 +1,4 @@
-"""The ways from Python into a kernel, as CPython builtins: a call through ctypes would cost more than the kernel."""
+"""The ways from Python into a kernel or a loop, as CPython builtins: a call through ctypes may cost more than it."""
 
 import ctypes
 import functools
@@ -25,6 +25,7 @@ _NUMPY_ABI = 0x2000000  # The version of that table, and of the layout of an arr
 _PYTHON_API = (
     *("PyBytes_AsString", "PyEval_SaveThread", "PyEval_RestoreThread", "PyList_GetItem", "PyLong_AsLongLong"),
     *("PyLong_FromLongLong", "PyObject_Vectorcall", "PyTuple_New", "PyTuple_SetItem", "Py_DecRef", "Py_IncRef"),
+    *("PyErr_BadArgument", "PyErr_Occurred"),
 )
 _FLOAT64 = np.dtype(np.float64)
 _LAYOUT = {
@@ -32,6 +33,7 @@ _LAYOUT = {
     "float64_number": _FLOAT64.num,
     "foreign_byte_order": ord(">" if sys.byteorder == "little" else "<"),
     "contiguous_and_aligned": 0x101,  # NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_ALIGNED
+    "all_but_writeable": ~0x400,  # NPY_ARRAY_WRITEABLE
 }
 
 
@@ -65,6 +67,11 @@ def launcher() -> Callable[..., int]:
     return _builtin("launch", None)
 
 
+def loop_builtin(signature: Sequence[int], held: object) -> Callable[..., Any]:
+    """`enter` for the words of a `Loop`, as entries.ll describes them. It keeps `held` alive."""
+    return _builtin("enter", [struct.pack(f"{len(signature)}q", *signature), held])
+
+
 class _MethodDefinition(ctypes.Structure):
     _fields_ = (
         ("name", ctypes.c_char_p),
@@ -74,6 +81,7 @@ class _MethodDefinition(ctypes.Structure):
     )
 
 
+@functools.cache
 def _python_function(name: str, result: Any, *arguments: Any) -> Any:
     """A function of Python's C API with a prototype of our own, since `ctypes.pythonapi`'s are shared by everyone."""
     return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
@@ -92,7 +100,7 @@ def _definitions() -> dict[str, _MethodDefinition]:
     if code is None:
         code = _compile(machine.host())
         cache.write(key, code)
-    flags = {"call": _METH_FASTCALL | _METH_KEYWORDS, "launch": _METH_FASTCALL}
+    flags = {"call": _METH_FASTCALL | _METH_KEYWORDS, "launch": _METH_FASTCALL, "enter": _METH_FASTCALL}
     library = machine.Library(code, list(flags), _symbols())
     definitions = {name: _MethodDefinition(name.encode(), library[name], flags[name], None) for name in flags}
     # Builtins point into these without owning them, and may outlive this module at exit: never free them.
@@ -118,6 +126,7 @@ def _symbols() -> dict[str, int]:
             "Install NumPy 2, or a newer Torsor."
         )
     return {
+        "None": id(None),
         "ndarray": id(np.ndarray),
         "float64": id(_FLOAT64),
         "float": id(float),
