@@ -106,12 +106,13 @@ def grow(space: Space, status: Status) -> None:
 
 def restart(space: Space, kept: Array, identities: int) -> None:
     """Makes the next pass start from these contacts, and from nothing else."""
-    while not _restart(space, kept, identities):
+    while not try_restart(space, kept, identities):
         grow(space, Status.NO_ROOM_FOR_CONTACTS)
 
 
 @compiled_loop
-def _restart(space: Space, kept: Buffer[Contact], identities: int) -> bool:
+def try_restart(space: Space, kept: Buffer[Contact], identities: int) -> bool:
+    """Does as `restart` does if there is room, and says whether there was."""
     if len(kept) > len(space.kept):
         return False
     for k in range(len(kept)):
