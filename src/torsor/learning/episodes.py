@@ -51,7 +51,7 @@ class Episodes:
             states.seed(rng.integers(2**63))
         self._randomizer.draw(worlds=chosen, seed=rng)
         self.task.reset(self.sim, chosen, rng)
-        states.assigned.update(chosen.tolist())  # Their first readings are taken again, with their own noise.
+        states.is_assigned[chosen] = True  # Their first readings are taken again, with their own noise.
         self._steps[chosen] = 0
 
     def step(self, actions: Any, *, idle: Array | None = None) -> tuple[Array, Array, Array, Array]:

@@ -5,36 +5,63 @@ A `Robot` has its own masses compiled in. Here they differ from world to world, 
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from torsor import compiler
-from torsor.arguments import Array
+from torsor.arguments import Array, Shape
+from torsor.compiler.lang.memory import table
 from torsor.dynamics.transmissions import tendon_energy
 from torsor.dynamics.tree import build_tree
 from torsor.model import Model
 from torsor.model.scene import Body
 from torsor.robot import Robot
+from torsor.simulation.access.energy_sums import EnergiesKernel, EnergyTerm, sum_energies
+from torsor.simulation.access.entity_calls import entity_view
+from torsor.simulation.build.entity_layout import EntityLayout
 from torsor.simulation.build.motor_layout import route_of
 from torsor.simulation.build.world_arrays import WorldArrays
-from torsor.simulation.recording.properties import Properties, places, properties_of
+from torsor.simulation.engine.state import Settings
+from torsor.simulation.recording.properties import Properties, places
 from torsor.simulation.recording.recording import Recording, recorded_properties, recorded_scene, world_index
-from torsor.simulation.state_queries import state_of
 from torsor.spatial import pose
 from torsor.spatial.vectors import times
 
 _ROWS_AT_A_TIME = 4096
 
 
-def present_energies(states: WorldArrays) -> Array:
-    """(2, worlds), of all that can be pushed."""
-    total = np.zeros((2, states.count))
-    properties = properties_of(states)
-    where = places(states.layout.scene)
-    for entity in (entity for entity in states.layout.movers if not entity.is_scripted):
-        weightless = None if entity.is_body else entity.weightless
-        total += _energies(weightless, properties.of(where[entity.name]), *state_of(states, entity))
-    return total
+def energy_reader(states: WorldArrays, batch: Shape, *, is_kinetic: bool) -> Callable[[], Array]:
+    """A builtin that gives each world's present kinetic or potential energy, of all that can be pushed."""
+    pushed = [entity for entity in states.layout.movers if not entity.is_scripted]
+    parts = [(entity_view(states, entity), _energies_kernel(entity)) for entity in pushed]
+    terms = table(EnergyTerm, [(view.address, kernel.address) for view, kernel in parts])
+    return compiler.loop_entry(sum_energies, terms, is_kinetic, result=batch, is_long=bool(batch), keep=parts)
+
+
+def _energies_kernel(entity: EntityLayout) -> compiler.CompiledKernel:
+    """`_energies` for one world, with the parameters as the step stores them. All bodies share one."""
+    weightless = None if entity.is_body else entity.weightless
+
+    def energies(q: Array, v: Array, links: Array, settings: Array, gravity: Array) -> dict[str, Array]:
+        masses, centers, inertias = links[:, 0], links[:, 1:4], links[:, 4:].reshape(-1, 3, 3)
+        joints = settings.reshape(len(settings), -1, 3)
+        armatures, efforts = (
+            joints[:, Settings._fields.index(name)].ravel()[: len(v)] for name in ("armature", "effort")
+        )
+        own = Properties(masses, centers, inertias, armatures, efforts, gravity)
+        return {"energies": np.concatenate(_energies(weightless, own, q[None], v[None]))}
+
+    key = compiler.identity(__name__, weightless and _description(weightless.model))
+    sizes = {"nq": entity.nq, "nv": entity.nv, "links": len(entity.links), "triples": entity.tree_kernels.triples}
+    return compiler.CompiledKernel(EnergiesKernel, energies, key, **sizes, kinds=2)
+
+
+def _description(model: Model) -> tuple[Any, ...]:
+    """All of a model that its energies depend on."""
+    links = [(link.name, link.gravity_scale) for link in model.links]
+    springs = [(route_of(model, t), t.stiffness, t.rest_length.tolist()) for t in model.tendons]
+    return build_tree(model).digest, links, [joint.name for joint in model.joints], springs
 
 
 def recorded_energies(recording: Recording, world: int = 0) -> Array:
@@ -64,9 +91,9 @@ def _tendon_kernel(model: Model) -> Callable[[Array], Array]:
     def energy(q: Array) -> Array:
         return tendon_energy(model, tree, q)
 
-    springs = [(route_of(model, t), t.stiffness, t.rest_length.tolist()) for t in model.tendons]
-    names = [joint.name for joint in model.joints]
-    return compiler.kernel(energy, {"q": (tree.nq,)}, identity=compiler.identity(__name__, tree.digest, names, springs))
+    return compiler.kernel(
+        energy, {"q": (tree.nq,)}, identity=compiler.identity(__name__, "tendons", _description(model))
+    )
 
 
 def _energies(weightless: Robot | None, own: Properties, q: Array, v: Array) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,37 +15,38 @@ from torsor.errors import ArgumentError, unknown_name
 from torsor.model.configurations import checked_positions, finite, fitted, per_joint
 from torsor.robot import Robot
 from torsor.simulation import parameters, state_queries
+from torsor.simulation.access.entity_calls import Readers, Writers
+from torsor.simulation.access.loops import Outcome
 from torsor.simulation.build.entity_layout import EntityLayout
 from torsor.simulation.build.world_arrays import differ
 from torsor.simulation.commands import checked_command, whole_steps
 from torsor.simulation.controllers import Controllers, Traceable, torque_and_state
-from torsor.simulation.engine.state import FORGET, READ_NOW
 from torsor.simulation.runner import Runner
 from torsor.simulation.world import PerJoint
 from torsor.spatial import rotation
 from torsor.spatial.transforms import checked_poses
 
+_set_writeable: Callable[..., None] = np.ndarray.setflags  # With its keyword, it would cost more than a kernel.
 
-class _Command:
-    """An attribute that is held until it is changed."""
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._kind = name
+class _Assignable(Protocol):
+    """An attribute that gives an array, and takes a number, an array or `{joint: value}`."""
 
-    def __get__(self, handle: "Simulated", owner: type | None = None) -> Array:
-        return self if handle is None else handle._shown(handle._command(self._kind))
+    def __get__(self, handle: "Simulated", owner: type | None = None) -> Array: ...
+    def __set__(self, handle: "Simulated", value: PerJoint) -> None: ...
 
-    def __set__(self, handle: "Simulated", value: PerJoint) -> None:
-        entity = handle._entity
-        states = handle._states
-        present = handle._command(self._kind)
-        new = checked_command(entity, self._kind, value, present.reshape(*handle._batch, -1))
-        if entity.tree_kernels.is_driven:
-            if states.layout.sim_model["patience"]:
-                states.wake(entity, differ(new.reshape(present.shape), present))
-            if self._kind == "target":
-                states.aim(entity)
-            states.numbers("commands")[:, entity.command(self._kind)] = new
+
+def _assignable(name: str) -> "_Assignable":
+    """The property for q, v or a command. What its compiled writer does not vouch for goes to `_assign`."""
+
+    def read(handle: "Simulated") -> Array:
+        return handle._readers[name]()
+
+    def write(handle: "Simulated", value: PerJoint) -> None:
+        if handle._writers[name](value, False) != 0:
+            handle._assign(name, value)
+
+    return cast("_Assignable", property(read, write))
 
 
 class Simulated:
@@ -54,15 +55,19 @@ class Simulated:
     A body's `q` and `v` are those of a floating joint. In a batch, everything has a leading axis for the worlds.
     """
 
-    __slots__ = ("_batch", "_controllers", "_entity", "_runner", "_states")
+    __slots__ = ("_batch", "_controllers", "_entity", "_readers", "_runner", "_states", "_wrench_readers", "_writers")
 
-    torque = _Command()
+    q = _assignable("q")
+    v = _assignable("v")
+
+    # A command is held until it is changed.
+    torque = _assignable("torque")
     """(nv,). It must be zero on a joint that is not actuated."""
-    target = _Command()
+    target = _assignable("target")
     """(nq,): where the servo pulls the actuated joints. Until it is given, it is where they were when that began."""
-    target_velocity = _Command()
+    target_velocity = _assignable("target_velocity")
     """(nv,)."""
-    control = _Command()
+    control = _assignable("control")
     """For the model's own actuators, in the order of `robot.actuator_names`."""
 
     def __init__(self, entity: EntityLayout, runner: Runner, controllers: Controllers, batch: Shape) -> None:
@@ -71,6 +76,9 @@ class Simulated:
         self._states = runner.states
         self._controllers = controllers
         self._batch = batch
+        self._readers = Readers(runner.states, entity, batch)
+        self._writers = Writers(runner.states, entity, batch)
+        self._wrench_readers: dict[tuple[str | None, str | None], Callable[[Array], Array]] = {}
 
     def __repr__(self) -> str:
         return f"<Simulated {self.name!r}: nq={self._entity.nq}, nv={self._entity.nv}>"
@@ -87,30 +95,9 @@ class Simulated:
     # State
 
     @property
-    def q(self) -> Array:
-        return self._shown(self._state()[0])
-
-    @q.setter
-    def q(self, value: PerJoint) -> None:
-        q, v = self._state()
-        new = checked_positions(self._movable().model, value, f"{self.name}.q", q.reshape(*self._batch, -1))
-        self._put(new.reshape(q.shape), v, differ(new.reshape(q.shape), q), is_moved=True)
-
-    @property
-    def v(self) -> Array:
-        return self._shown(self._state()[1])
-
-    @v.setter
-    def v(self, value: PerJoint) -> None:
-        q, v = self._state()
-        name = f"{self.name}.v"
-        new = finite(per_joint(self._movable().model, value, name, v.reshape(*self._batch, -1)), name)
-        self._put(q, new.reshape(v.shape), differ(new.reshape(v.shape), v), is_moved=False)
-
-    @property
     def applied_torque(self) -> Array:
         """(nv,): what the actuators gave over the last step, within their limits."""
-        return self._shown(self._states.numbers("applied")[:, self._entity.v])
+        return self._readers["applied"]()
 
     @property
     def asleep(self) -> Array:
@@ -118,25 +105,37 @@ class Simulated:
 
     def pose(self, frame: str | Iterable[str] | None = None) -> Array:
         """(4, 4): a frame's pose in the world, or else the root link's."""
-        return self._shown(state_queries.poses(self._entity, self._state()[0], self._frame(frame)))
+        entity = self._entity
+        X = state_queries.poses(entity, self._readers["q"](), entity.root if frame is None else frame)
+        _set_writeable(X, False)
+        return X
 
     def velocity(self, frame: str | Iterable[str] | None = None, *, axes: Axes = "world") -> Array:
         """(6,): a frame's angular velocity and the velocity of its origin."""
-        return self._shown(state_queries.velocities(self._entity, *self._state(), self._frame(frame), axes))
+        entity = self._entity
+        readers = self._readers
+        V = state_queries.velocities(
+            entity, readers["q"](), readers["v"](), entity.root if frame is None else frame, axes
+        )
+        _set_writeable(V, False)
+        return V
 
     def contact_wrench(self, link: str | None = None, *, other: str | None = None) -> Array:
         """(6,): that of the last step's contacts on one link's own shapes, or else on all of them, in world axes.
 
         It is taken at that link's origin, or the root's. `other` keeps only those with a body, a robot or a link.
         """
-        if link is not None and link not in self._entity.links:
-            raise unknown_name("link", link, self._entity.links)
-        origins = state_queries.poses(self._entity, self._state()[0], self._frame(link))[:, :3, 3]
-        own = self._entity.links[self._entity.links.index(self._entity.root) :] if link is None else [link]
-        self._runner.refresh()
-        return self._shown(
-            state_queries.contact_wrenches(self._states, list(map(self._entity.scoped, own)), other, origins)
-        )
+        entity = self._entity
+        try:
+            reader = self._wrench_readers[link, other]
+        except (KeyError, TypeError):
+            reader = None
+        if reader is None:
+            reader = state_queries.wrench_reader(self._states, entity, link, other, self._batch)
+            self._wrench_readers[link, other] = reader
+        if 1 in self._states.assigned:
+            self._runner.refresh()
+        return reader(state_queries.poses(entity, self._readers["q"](), entity.root if link is None else link))
 
     # Driving
 
@@ -261,35 +260,25 @@ class Simulated:
         shown.flags.writeable = False
         return shown if shown.ndim else shown[()]
 
-    def _state(self) -> tuple[Array, Array]:
-        return state_queries.state_of(self._states, self._entity)
+    def _assign(self, name: str, value: Any) -> None:
+        """Converts and checks what was assigned to q, v or a command, and has the same loop write it."""
+        write = self._writers[name]
+        numbers = self._writers.converted(name, value, self._readers[name])
+        if (outcome := write(numbers, False)) in (None, Outcome.DOUBTFUL):
+            numbers = np.ascontiguousarray(self._checked(name, value))
+            outcome = write(numbers, True)
+        if outcome == Outcome.NOT_AIMED:
+            self._states.aim(self._entity)
+            write(numbers, True)
 
-    def _put(self, q: Array, v: Array, worlds: Array, *, is_moved: bool) -> None:
-        entity = self._entity
-        states = self._states
-        q, v = entity.inward(q[worlds], v[worlds])
-        states.numbers("v")[worlds, entity.v] = v
-        if is_moved:
-            states["q"][worlds, entity.spans["q"]] = q
-        states.wake(None, worlds)
-        states.assigned.update(worlds.tolist())
-        if own := [k for k, sensor in enumerate(states.layout.sensors.values()) if sensor.thing == entity.name]:
-            place = worlds[:, None], own
-            states.restarts[place] = np.maximum(states.restarts[place], FORGET if is_moved else READ_NOW)
-
-    def _command(self, kind: str) -> Array:
-        entity = self._entity
-        states = self._states
-        if not entity.tree_kernels.is_driven:
-            return (
-                self._state()[0]
-                if kind == "target"
-                else np.zeros((states.count, 0 if kind == "control" else entity.nv))
-            )
-        given = states.numbers("commands")[:, entity.command(kind)]
-        if kind == "target" and not (is_aimed := states.is_aimed[:, entity.spans["mechanism"]]).all():
-            return np.where(is_aimed, given, self._state()[0])
-        return given
+    def _checked(self, name: str, value: Any) -> Array:
+        present = self._readers[name]()
+        label = f"{self.name}.{name}"
+        if name == "q":
+            return checked_positions(self._movable().model, value, label, present)
+        if name == "v":
+            return finite(per_joint(self._movable().model, value, label, present), label)
+        return checked_command(self._entity, name, value, present)
 
     def _time(self) -> Any:
         return self._shown(self._states.clocks["steps"] * self._states.layout.dt)

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torsor.compiler import Pool
+from torsor.compiler import Pool, loop_entry
 from torsor.compiler.runtime.loops import Compiled, compiling, needs_compiling
 from torsor.compiler.runtime.threads import get_threads, share, to_the_end
 from torsor.errors import warn
 from torsor.model.scene import Scene
+from torsor.simulation.access.restarts import begin_assigned
 from torsor.simulation.build.workspace_allocation import make_room, new_workspace
 from torsor.simulation.build.world_arrays import WorldArrays
-from torsor.simulation.engine.run_loop import Run, advance, begin
+from torsor.simulation.engine.run_loop import Run, advance
 from torsor.simulation.engine.runge_kutta import runge_kutta_step
-from torsor.simulation.engine.state import FORGET, GO_ON
 from torsor.simulation.engine.step import step
 from torsor.simulation.failures import failure_of
 from torsor.simulation.reports import far_off
@@ -47,7 +47,7 @@ def loops_for(scene: Scene, *, is_runge_kutta: bool) -> dict[str, Compiled[Any]]
 @contextlib.contextmanager
 def compiling_simulator(loops: Iterable[Compiled[Any]]) -> Iterator[None]:
     """Compiles what a run needs, with these loops, while the block traces the scene's kernels."""
-    needed = [advance, begin, *loops]
+    needed = [advance, begin_assigned, *loops]
     if needs_compiling(advance):
         print("Torsor is compiling its simulator for this machine, once. It takes a few seconds.", file=sys.stderr)
     with compiling(*needed):
@@ -64,6 +64,7 @@ class Runner:
         self.states = states
         self.is_batch = is_batch
         self._ticks = states.rows["tick"]
+        self._statuses = states.clocks["failure"]
         self._lost = 0
         self._is_far_off = False  # And the user has yet to be told.
         self.seeds: dict[str, int] = {}  # Of the callbacks that draw random numbers, by name. A snapshot has them.
@@ -72,54 +73,55 @@ class Runner:
         self.callbacks: dict[Any, Callback] = {}
         self.failures: dict[int, str] = {}
         self.workspaces = Pool(functools.partial(new_workspace, states))
-        self._advance = advance.native
+        self._advance = loop_entry(advance, is_long=True)
+        self._begin = loop_entry(begin_assigned, self.run, states.is_assigned, states.restarts, is_long=True)
         self._stretch = 1
         self._step_seconds = 0.0
         self.called = -1  # The tick at which the callbacks last ran. A step that failed does not run them again.
-        for world in range(states.count):
-            states.clocks["failure"][world] = self._begin(world, is_first=True, has_forces=True)
-            if states.clocks["failure"][world]:
-                raise failure_of(states, world)
+        states.is_assigned[:] = True
+        if status := self._begin_until_failure(has_forces=True):
+            world = int(np.flatnonzero(~states.is_assigned)[-1])
+            self._statuses[world] = status
+            raise failure_of(states, world)
 
     def refresh(self, *, has_forces: bool = True) -> None:
         """Brings contacts and readings up to date in the worlds whose state was assigned.
 
-        Before a world's first step it has no past, so a sensor with a latency reads the new state too. The contacts'
-        forces cost a step, and are found only if they are asked for or a sensor needs them.
+        The contacts' forces cost a step, and are found only if they are asked for or a sensor needs them.
         """
-        for world in list(self.states.assigned):
-            self._begin(world, is_first=not self.states.clocks["steps"][world], has_forces=has_forces)
-            self.states.assigned.remove(world)
+        while 1 in self.states.assigned:
+            self._begin_until_failure(has_forces=has_forces)  # The world's next step will report a failure.
 
-    def _begin(self, world: int, *, is_first: bool, has_forces: bool) -> Status:
+    def _begin_until_failure(self, *, has_forces: bool) -> int:
         work = self.workspaces.take()
-        restarts = self.states.restarts[world]
-        if is_first:
-            restarts[:] = FORGET
-        while (status := begin(self.run, work, world, restarts, has_forces)) in NEEDS_ROOM:
+        while (status := self._begin(work.address, has_forces)) and status in NEEDS_ROOM:
             make_room(self.states, work, status)
-        restarts[:] = GO_ON
         self.workspaces.give_back(work)
-        return status
+        return int(status)
 
     def step(self, count: int) -> None:
         """Takes so many steps, and then warns if they are the first to have been left far off."""
-        self._take(count)
+        states = self.states
+        self._start = start = self._ticks.item(-1)
+        if 1 in states.assigned:
+            self.refresh(has_forces=False)
+        if self.callbacks or states.count > 1 or not 0 < count <= self._stretch:
+            self._take(start + count)
+        elif count == 1:  # This and the next do the same for one stretch of one world, at less cost.
+            self._reach(start + 1)
+        else:
+            began = time.perf_counter()
+            self._reach(start + count)
+            if time.perf_counter() - began > _STRETCH_SECONDS:
+                self._stretch = 1
         if self._is_far_off:
             self._is_far_off = False
             self.run["has_warned"] = True
-            warn(far_off(self.states)[0].message)
+            warn(far_off(states)[0].message)
 
-    def _take(self, count: int) -> None:
-        self._start = self.tick
-        goal = self._start + count
-        if self.states.assigned:
-            self.refresh(has_forces=False)
-        if count == 1 == self.states.count and not self.callbacks:  # The same, without what costs a third of a step.
-            self._reach(goal)
-            return
-        while self.tick < goal:
-            stretch = min(goal - self.tick, self._stretch)
+    def _take(self, goal: int) -> None:
+        while (tick := self.tick) < goal:
+            stretch = min(goal - tick, self._stretch)
             for call, period in list(self.callbacks.values()) if self.callbacks else ():
                 if self.steps % period == 0 and self.called != self.tick:
                     call()
@@ -160,9 +162,17 @@ class Runner:
                 raise
             return
         threads = min(get_threads(), count) if self._step_seconds * (tick - self.tick) > _WORTH_SHARING else 1
-        size = -(-count // (_BLOCKS_A_THREAD * threads)) if threads > 1 else count
+        if threads > 1:
+            self._share(tick, threads)
+        else:
+            self._bring(0, count, tick)
+        if np.count_nonzero(self._statuses):
+            self._note_failures()
+
+    def _share(self, tick: int, threads: int) -> None:
+        count = self.states.count
+        size = -(-count // (_BLOCKS_A_THREAD * threads))
         share(lambda first: self._bring(first, min(first + size, count), tick), range(0, count, size), threads)
-        self._note_failures()
 
     def _bring(self, first: int, stop: int, tick: int) -> bool:
         work = self.workspaces.take()

@@ -1,27 +1,29 @@
 """A world, or a batch of them, moving through time."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torsor.arguments import Array, operands, positive, whole_number
+from torsor.arguments import Array, Shape, operands, positive, whole_number
 from torsor.collision.queries.results import RayHits
 from torsor.collision.queries.shape_queries import ray_hits
+from torsor.compiler import loop_entry
 from torsor.errors import ArgumentError, quoted, unknown_name
 from torsor.findings import Report
 from torsor.limits import MAX_WORLDS, STEP_SECONDS
 from torsor.model.scene import SEPARATOR
 from torsor.records import read_only
 from torsor.simulation import parameters, reports, snapshots, state_queries
+from torsor.simulation.access.loops import read_channels, read_time
 from torsor.simulation.build.layout import Layout
 from torsor.simulation.build.link_inertias import warn_of_inertias, with_link_inertias
 from torsor.simulation.build.stages import stages_for
 from torsor.simulation.build.world_arrays import WorldArrays
 from torsor.simulation.controllers import Controllers
-from torsor.simulation.energies import present_energies
+from torsor.simulation.energies import energy_reader
 from torsor.simulation.engine.sleeping import REST_SECONDS
 from torsor.simulation.handles import Simulated
 from torsor.simulation.recording.record_buffers import Feeds, RecordBuffer, load_buffers
@@ -31,6 +33,22 @@ from torsor.simulation.snapshots import Snapshot
 from torsor.simulation.state_queries import ContactForces
 from torsor.simulation.world import World
 from torsor.solver.strategy import SOLVERS
+
+
+class _Readers(dict[str, Callable[[], Array]]):
+    """The builtins for the "time", and the "kinetic" and "potential" energy. Each is made when first asked for."""
+
+    def __init__(self, states: WorldArrays, batch: Shape) -> None:
+        self._states = states
+        self._batch = batch
+
+    def __missing__(self, name: str) -> Callable[[], Array]:
+        states = self._states
+        if name == "time":
+            reader = loop_entry(read_time, states.layout.sim_model, states.rows, result=self._batch)
+        else:
+            reader = energy_reader(states, self._batch, is_kinetic=name == "kinetic")
+        return self.setdefault(name, reader)
 
 
 class Simulation:
@@ -48,7 +66,9 @@ class Simulation:
         "_handles",
         "_layout",
         "_probes",
+        "_readers",
         "_runner",
+        "_sensors",
         "_states",
     )
 
@@ -93,6 +113,8 @@ class Simulation:
         self._runner = Runner(self._states, loops, is_batch=bool(self._batch))
         self._controllers = Controllers(self._runner)
         self._handles = dict[str, Simulated]()
+        self._readers = _Readers(self._states, self._batch)
+        self._sensors: dict[str, Callable[[], Array]] = {}  # The reader of each, by the names that it has been called.
         self._buffers = list[RecordBuffer]()
         self._probes = state_queries.Probes(self._runner)
         self._findings = Report([*world.report, *weighed])
@@ -107,11 +129,14 @@ class Simulation:
         raise TypeError("A Simulation cannot be pickled or copied. Its World and its snapshot() can.")
 
     def __getitem__(self, name: str) -> Simulated:
-        if not isinstance(name, str) or name not in self._layout.entities:
+        try:
+            return self._handles[name]
+        except (KeyError, TypeError):
+            pass
+        if name not in self:
             raise unknown_name("body or robot", name, self._layout.entities)
-        if name not in self._handles:
-            self._handles[name] = Simulated(self._layout.entities[name], self._runner, self._controllers, self._batch)
-        return self._handles[name]
+        handle = Simulated(self._layout.entities[name], self._runner, self._controllers, self._batch)
+        return self._handles.setdefault(name, handle)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name in self._layout.entities
@@ -126,7 +151,7 @@ class Simulation:
 
     @property
     def time(self) -> Array:
-        return self._shown(self._states.clocks["steps"] * self.dt)
+        return self._readers["time"]()
 
     # Stepping
 
@@ -226,13 +251,24 @@ class Simulation:
     def contacts(self) -> ContactForces:
         """The contacts of the last step, in all the worlds."""
         self._runner.refresh()
-        return state_queries.contacts(self._states)[0]
+        return state_queries.contacts(self._states)
 
     def read(self, sensor: str) -> Array:
         """A sensor's latest reading, in its own axes, with its errors and its latency.
 
         A robot's own is "robot::sensor", or just "sensor" if no other robot has one of that name.
         """
+        try:
+            reader = self._sensors[sensor]
+        except (KeyError, TypeError):
+            reader = None
+        if reader is None:
+            reader = self._sensors[sensor] = self._sensor_reader(sensor)
+        if 1 in self._states.assigned:
+            self._runner.refresh()
+        return reader()
+
+    def _sensor_reader(self, sensor: str) -> Callable[[], Array]:
         channels = self._layout.channels
         if not isinstance(sensor, str) or sensor not in channels:
             fitting = [name for robot in self._layout.entities if (name := f"{robot}{SEPARATOR}{sensor}") in channels]
@@ -241,16 +277,16 @@ class Simulation:
             if not fitting:
                 raise unknown_name("sensor", sensor, channels)
             (sensor,) = fitting
-        self._runner.refresh()
-        return self._shown(self._states["readings"][:, channels[sensor]])
+        own = channels[sensor]
+        return loop_entry(read_channels, self._states.rows, own.start, result=(*self._batch, own.stop - own.start))
 
     def kinetic_energy(self) -> Array:
         """The kinetic energy of all that can be pushed, in joules."""
-        return self._shown(present_energies(self._states)[0])
+        return self._readers["kinetic"]()
 
     def potential_energy(self) -> Array:
         """The potential energy of gravity, from the world's origin, and that of joints' and tendons' springs."""
-        return self._shown(present_energies(self._states)[1])
+        return self._readers["potential"]()
 
     def raycast(self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf) -> Array:
         """How far each ray goes before it crosses a surface, or inf. In a batch, see `ray_hits`."""

@@ -6,16 +6,18 @@ import operator
 import os
 import weakref
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from torsor.arguments import Array, fixed, positive, whole_number
-from torsor.collision.broadphase.space import Contact, restart
+from torsor.collision.broadphase.space import Contact, grow
 from torsor.compiler import zeros
+from torsor.compiler.lang.memory import span, table
 from torsor.errors import ArgumentError, ModelError
 from torsor.files import file_name
 from torsor.limits import MAX_DELAY_STEPS
+from torsor.simulation.access.restarts import FlagRows, StoredWorlds, WordRows, put_back
 from torsor.simulation.build.layout import Layout
 from torsor.simulation.build.world_arrays import RINGS, WorldArrays, first_state, lengthened
 from torsor.simulation.controllers import Controllers
@@ -24,6 +26,7 @@ from torsor.simulation.migration.migrate import Fitted, migrate
 from torsor.simulation.migration.stored_things import other_simulation
 from torsor.simulation.recording.archives import read_archive, write_archive
 from torsor.simulation.runner import Runner
+from torsor.status import Status
 
 VERSION = 3
 _STORED_NAMES = {"newton_iterations": "iterations", "pgs_iterations": "sweeps"}  # Where a file's name differs.
@@ -40,6 +43,7 @@ class Snapshot:
 
     # What it was last checked against, its arrays as they fit that, and its contacts.
     _fits: tuple[weakref.ref[WorldArrays], Fitted, Array] | None = None
+    _laid_out: "_LaidOut | None" = None
 
     def __init__(self, header: dict[str, Any], arrays: dict[str, Array], memories: dict[str, Any]) -> None:
         self._header: dict[str, Any] = {"seeds": {}} | header
@@ -79,6 +83,15 @@ class Snapshot:
             return cls(_checked_header(header), arrays, memories)
         except (KeyError, TypeError, ValueError, AttributeError):
             raise ModelError("the snapshot is damaged: a part is missing or misshapen.", file_name(path)) from None
+
+
+class _LaidOut(NamedTuple):
+    """A snapshot as `put_back` takes it. It has the addresses of one simulation's arrays, until one is replaced."""
+
+    fits: object
+    replacements: int
+    stored: StoredWorlds
+    arrays: list[Array]  # Those of the snapshot that `stored` points to.
 
 
 def _checked_header(header: dict[str, Any]) -> dict[str, Any]:
@@ -135,14 +148,18 @@ def restore(runner: Runner, controllers: Controllers, snapshot: Snapshot, chosen
             if length * width != states[ring].shape[1]:
                 states.replace(ring, lengthened(states[ring], width, length, states.clocks["steps"] + newest))
             rings[ring] = lengthened(arrays[ring][worlds], width, length, arrays["clock.steps"][worlds] + newest)
-    for name, array in _entries(states):
-        if array.size and (chosen is None or (len(chosen) and not name.startswith("stream."))):
-            array[worlds] = rings[name] if name in rings else arrays[name][worlds]
+    laid_out = snapshot._laid_out
+    if laid_out is None or laid_out.fits is not fits or laid_out.replacements != states.replacements:
+        laid_out = snapshot._laid_out = _LaidOut(fits, states.replacements, *_lay_out(states, arrays, contacts))
+    left = worlds
+    while len(left := left[put_back(laid_out.stored, states.rows, left) :]):
+        grow(states.spaces[left[0]], Status.NO_ROOM_FOR_CONTACTS)
+    for ring, rows in rings.items():
+        states[ring][worlds] = rows
+    for name, field in _fields("stream", states["stream"]) if chosen is None else ():
+        field[...] = arrays[name]
 
-    ends = np.cumsum(arrays["contact_counts"])
-    counts = arrays["contact_counts"]
-    for world in worlds.tolist():
-        restart(states.spaces[world], contacts[ends[world] - counts[world] : ends[world]], arrays["identities"][world])
+    for world in worlds.tolist() if runner.failures else ():
         runner.failures.pop(world, None)
     runner.failures |= {world: message for world, message in header["failures"] if world in worlds}
     runner.steps = header["steps"] if chosen is None else runner.steps
@@ -154,11 +171,37 @@ def restore(runner: Runner, controllers: Controllers, snapshot: Snapshot, chosen
         controllers.memories[name] = stored if chosen is None else _merged(present, stored, worlds, states.count)
     if not layout.sim_model["patience"]:
         states["sleep"][:] = AWAKE
-    states.assigned -= set(worlds.tolist())
+    states.is_assigned[worlds] = False
     states.restarts[worlds] = GO_ON
     runner.called = -1
     if stale is not None:
         _refresh(runner, worlds[states.clocks["failure"][worlds] == 0], stale)
+
+
+def _lay_out(states: WorldArrays, arrays: dict[str, Array], contacts: Array) -> tuple[StoredWorlds, list[Array]]:
+    """Joins the fields into records, for all but the random streams and a ring of another length.
+
+    The fields in `arrays` become views of those records, so that the snapshot takes no more memory than before.
+    """
+    rows: dict[type, list[Any]] = {int: [], bool: []}
+    wholes = []
+    for name, own in _wholes(states).items():
+        if name == "stream" or not own.size or (name in RINGS and arrays[name].shape != own.shape):
+            continue
+        wholes.append(whole := np.zeros_like(own))
+        for key, field in _fields(name, whole):
+            field[...] = arrays[key]
+            arrays[key] = field
+        kind = bool if own.dtype == bool else int
+        rows[kind].append(tuple(span(array.reshape(-1).view(kind), kind) for array in (whole, own)))
+    stored = StoredWorlds(
+        words=table(WordRows, rows[int]),
+        flags=table(FlagRows, rows[bool]),
+        contacts=contacts,
+        starts=np.concatenate([[0], np.cumsum(arrays["contact_counts"])]),
+        identities=np.ascontiguousarray(arrays["identities"]),
+    )
+    return stored, wholes
 
 
 def _refresh(runner: Runner, worlds: Array, stale: Array) -> None:
@@ -166,7 +209,7 @@ def _refresh(runner: Runner, worlds: Array, stale: Array) -> None:
     states = runner.states
     is_kept = np.repeat(~stale, np.array([len(each.labels) for each in states.layout.sensors.values()], int))
     before = {name: states[name][worlds] for name in ("readings", "samples", "stream")}
-    states.assigned.update(worlds.tolist())
+    states.is_assigned[worlds] = True
     states.restarts[worlds] = np.where(stale, FORGET, GO_ON)
     runner.refresh()
     for name, rows in before.items():
@@ -223,8 +266,12 @@ def _merged(present: Any, stored: Any, worlds: Array, count: int) -> Any:
     return merged
 
 
+def _wholes(states: WorldArrays) -> dict[str, Array]:
+    return states.arrays | {"clock": states.clocks, "is_aimed": states.is_aimed}
+
+
 def _entries(states: WorldArrays) -> Iterator[tuple[str, Array]]:
-    for name, array in (states.arrays | {"clock": states.clocks, "is_aimed": states.is_aimed}).items():
+    for name, array in _wholes(states).items():
         yield from _fields(name, array)
 
 

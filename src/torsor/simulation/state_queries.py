@@ -1,18 +1,22 @@
-"""What follows from the worlds' present states. Every array here has an axis for the worlds."""
+"""What follows from the worlds' present states. Arrays have an axis for the worlds, unless it says otherwise."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from torsor.arguments import Array
+from torsor.arguments import Array, Shape
 from torsor.collision.broadphase.space import Space, new_space
 from torsor.collision.queries.results import Contacts
+from torsor.compiler import identity, kernel, loop_entry
 from torsor.dynamics.kinematics import Axes
 from torsor.errors import ArgumentError, unknown_name
 from torsor.model.coordinates import name_list
 from torsor.model.scene import links_called
 from torsor.robot import Robot
+from torsor.simulation.access.contact_wrenches import WrenchQuery, sum_wrenches
 from torsor.simulation.build.entity_layout import EntityLayout
 from torsor.simulation.build.workspace_allocation import new_workspace
 from torsor.simulation.build.world_arrays import WorldArrays
@@ -20,7 +24,7 @@ from torsor.simulation.engine.run_loop import locate
 from torsor.simulation.engine.workspace import Workspace
 from torsor.simulation.runner import Runner
 from torsor.simulation.sensors.contact_readings import TOUCHING
-from torsor.spatial import pose
+from torsor.spatial import pose, quaternions
 
 _COPIED = ("point", "normal", "distance", "identity")
 
@@ -45,36 +49,52 @@ def state_of(states: WorldArrays, entity: EntityLayout) -> tuple[Array, Array]:
 
 
 def poses(entity: EntityLayout, q: Array, frames: Any) -> Array:
-    """Bodies do without a kernel of their own, since there may be thousands of them."""
+    """A new array, with the leading axes of `q`. Bodies share one kernel, since there may be thousands of them."""
     if not entity.is_body:
-        return entity.robot.pose(q[0], frames)[None] if len(q) == 1 else entity.robot.pose(q, frames)
-    X = pose(q[:, :3], q[:, 3:]) if entity.nv else np.tile(entity.anchors[entity.name].X_BF, (len(q), 1, 1))
-    return _for_each(entity, X, frames)
+        return entity.robot.pose(q, frames)
+    X = _body_pose()(q) if entity.nv else np.tile(entity.anchors[entity.name].X_BF, (*q.shape[:-1], 1, 1))
+    return X if frames is entity.root else _for_each(entity, X, frames, q.ndim - 1)
 
 
 def velocities(entity: EntityLayout, q: Array, v: Array, frames: Any, axes: Axes) -> Array:
+    """Likewise."""
     if not entity.is_body:
         return entity.robot.velocity(q, v, frames, axes=axes)
     if axes not in ("world", "local"):
         raise ArgumentError(f'axes must be "world" or "local", not {axes!r}.')
-    V = v.reshape(-1, 2, 3) if entity.nv else np.zeros((len(q), 2, 3))
-    return _for_each(
-        entity, (V if axes == "local" else V @ poses(entity, q, entity.name)[:, :3, :3].mT).reshape(-1, 6), frames
-    )
+    V = np.zeros((*q.shape[:-1], 6)) if not entity.nv else v.copy() if axes == "local" else _body_velocity()(q, v)
+    return V if frames is entity.root else _for_each(entity, V, frames, q.ndim - 1)
 
 
-def _for_each(body: EntityLayout, result: Array, frames: Any) -> Array:
+@functools.cache
+def _body_pose() -> Callable[[Array], Array]:
+    return kernel(lambda q: pose(q[:3], q[3:]), {"q": (7,)}, identity=identity(__name__, "pose"))
+
+
+@functools.cache
+def _body_velocity() -> Callable[[Array, Array], Array]:
+    def in_world(q: Array, v: Array) -> Array:
+        V: Array = (v.reshape(2, 3) @ quaternions.to_matrix(q[3:]).T).ravel()
+        return V
+
+    return kernel(in_world, {"q": (7,), "v": (6,)}, identity=identity(__name__, "velocity"))
+
+
+def _for_each(body: EntityLayout, result: Array, frames: Any, axis: int) -> Array:
     names = name_list(frames, "frame")
     for name in names:
         if name != body.name:
             raise unknown_name("frame", name, [body.name])
-    return result if isinstance(frames, str) else np.repeat(result[:, None], len(names), axis=1)
+    return result if isinstance(frames, str) else np.repeat(np.expand_dims(result, axis), len(names), axis=axis)
 
 
 def as_simulated(states: WorldArrays, entity: EntityLayout) -> Robot:
     """The first world's. It is made anew only when its numbers have changed."""
     rows = states["link_inertias"][0, entity.spans["links"]]
     settings = states["settings"][0, entity.spans["triples"]]
+    stored = rows.tobytes() + settings.tobytes() + states["gravity"][0].tobytes()
+    if stored in entity.simulated:
+        return entity.simulated[stored]
     fields = ("damping", "armature", "friction", "effort", "velocity")
     numbers = np.array([settings[field].ravel()[: entity.nv] for field in fields])
     key = rows.tobytes() + numbers.tobytes() + states["gravity"][0].tobytes()
@@ -93,11 +113,12 @@ def as_simulated(states: WorldArrays, entity: EntityLayout) -> Robot:
         robot = entity.robot.replace(changes) if changes else entity.robot
         is_same = np.array_equal(robot.gravity, states["gravity"][0, 0])
         entity.simulated = {key: robot if is_same else robot.place(gravity=states["gravity"][0, 0])}
+    entity.simulated = dict.fromkeys((key, stored), entity.simulated[key])  # A new gain makes no new robot.
     return entity.simulated[key]
 
 
-def contacts(states: WorldArrays) -> tuple[ContactForces, Array]:
-    """The last step's contacts, and the indices of the two links that each joins."""
+def contacts(states: WorldArrays) -> ContactForces:
+    """The last step's contacts."""
     kept = [space["kept"][: space["kept_count"]] for space in states.spaces]
     rows = np.concatenate(kept)
     worlds = np.repeat(np.arange(states.count), list(map(len, kept)))
@@ -106,24 +127,29 @@ def contacts(states: WorldArrays) -> tuple[ContactForces, Array]:
     real = (rows["distance"] <= TOUCHING) | force.any(axis=1)
     rows = rows[real]
     arrangement = states.layout.arrangement
-    links = arrangement.links_of(rows)
-    point, normal, distance, identity = (rows[name].copy() for name in _COPIED)
-    names = arrangement.names[links]
-    return ContactForces(point, normal, distance, names, force[real], torque[real], worlds[real], identity), links
+    point, normal, distance, identities = (rows[name].copy() for name in _COPIED)
+    names = arrangement.names[arrangement.links_of(rows)]
+    return ContactForces(point, normal, distance, names, force[real], torque[real], worlds[real], identities)
 
 
-def contact_wrenches(states: WorldArrays, names: list[str], other: str | None, origins: Array) -> Array:
-    found, links = contacts(states)
+def wrench_reader(
+    states: WorldArrays, entity: EntityLayout, link: str | None, other: str | None, batch: Shape
+) -> Callable[[Array], Array]:
+    """A builtin that takes each world's pose, and gives the contacts' wrench on a link, or on all, at its origin."""
     layout = states.layout
+    if link is not None and link not in entity.links:
+        raise unknown_name("link", link, entity.links)
 
-    def among(called: list[str]) -> Array:
-        return np.isin(links, [layout.arrangement.index[link] for link in called])
+    def span_of(names: list[str]) -> tuple[int, int]:
+        indices = [layout.arrangement.index[name] for name in names]  # A thing's links follow one another.
+        return min(indices), max(indices) + 1
 
-    counted = among(names) & (True if other is None else among(links_called(layout.things, other))[:, ::-1])
-    torques = np.cross(found.point - origins[found.world], found.force) + found.torque
-    wrenches = np.zeros((states.count, 6))
-    np.add.at(wrenches, found.world, (counted @ np.array([-1.0, 1.0]))[:, None] * np.hstack([torques, found.force]))
-    return wrenches
+    own = entity.links[entity.links.index(entity.root) :] if link is None else [link]
+    query = WrenchQuery(states=states.rows, h=layout.dt, own=span_of(list(map(entity.scoped, own))))
+    query["others"] = (
+        (0, len(layout.arrangement.index)) if other is None else span_of(links_called(layout.things, other))
+    )
+    return loop_entry(sum_wrenches, query, given=(*batch, 4, 4), result=(*batch, 6))
 
 
 class Probes:

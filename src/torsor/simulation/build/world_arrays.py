@@ -34,11 +34,14 @@ class WorldArrays:
         self.rows["clock"] = self.clocks.ctypes.data + self.clocks.strides[0] * np.arange(count)
         self.rows["space"] = [space.address for space in self.spaces]
         self.arrays: dict[str, Array] = {}
+        self.replacements = 0  # Whoever keeps the address of an array must drop it when this changes.
         for name, row in first.items():
             self.replace(name, np.repeat(row[None], count, axis=0))
         self.seed(seed)
         self.is_aimed = np.zeros((count, len(layout.movers)), bool)  # Until it is, a mechanism's target is its q.
-        self.assigned: set[int] = set()  # The worlds whose contacts and readings are of a state that was replaced.
+        # The worlds whose contacts and readings are of a state that was replaced. `1 in assigned` is the quickest test.
+        self.assigned = bytearray(count)
+        self.is_assigned = np.frombuffer(self.assigned, bool)
         self.restarts = zeros(int, (count, len(layout.sensors)))  # What each sensor of those is to do.
         self.parameters: dict[str, Any] = {}  # Where those that have been looked up are, by name.
         self.fit_rings()
@@ -51,6 +54,7 @@ class WorldArrays:
         return self.arrays[name].reshape(self.count, -1)
 
     def replace(self, name: str, array: Array) -> None:
+        self.replacements += 1
         self.arrays[name] = array = np.ascontiguousarray(array)
         self.rows[name][:, 0] = array.ctypes.data + array[0].nbytes * np.arange(self.count)
         self.rows[name][:, 1] = array.shape[1]

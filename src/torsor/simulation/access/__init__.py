@@ -1,0 +1,1 @@
+"""Reads and writes the worlds' memory for Python, in compiled loops."""
