@@ -14,6 +14,7 @@ from torsor.compiler.runtime.loops import Compiled, compiling, needs_compiling
 from torsor.compiler.runtime.threads import get_threads, share, to_the_end
 from torsor.errors import warn
 from torsor.model.scene import Scene
+from torsor.simulation.access.loops import read_state, write_command
 from torsor.simulation.access.restarts import begin_assigned
 from torsor.simulation.build.workspace_allocation import make_room, new_workspace
 from torsor.simulation.build.world_arrays import WorldArrays
@@ -47,7 +48,8 @@ def loops_for(scene: Scene, *, is_runge_kutta: bool) -> dict[str, Compiled[Any]]
 @contextlib.contextmanager
 def compiling_simulator(loops: Iterable[Compiled[Any]]) -> Iterator[None]:
     """Compiles what a run needs, with these loops, while the block traces the scene's kernels."""
-    needed = [advance, begin_assigned, *loops]
+    accessors: list[Compiled[Any]] = [read_state, write_command]  # Nearly every program uses these.
+    needed = [advance, begin_assigned, *accessors, *loops]
     if needs_compiling(advance):
         print("Torsor is compiling its simulator for this machine, once. It takes a few seconds.", file=sys.stderr)
     with compiling(*needed):
@@ -63,7 +65,7 @@ class Runner:
     def __init__(self, states: WorldArrays, loops: dict[str, Compiled[Any]], *, is_batch: bool) -> None:
         self.states = states
         self.is_batch = is_batch
-        self._ticks = states.rows["tick"]
+        self._ticks = states.rows["tick"].data
         self._statuses = states.clocks["failure"]
         self._lost = 0
         self._is_far_off = False  # And the user has yet to be told.
@@ -102,17 +104,20 @@ class Runner:
     def step(self, count: int) -> None:
         """Takes so many steps, and then warns if they are the first to have been left far off."""
         states = self.states
-        self._start = start = self._ticks.item(-1)
+        self._start = start = self._ticks[-1]
         if 1 in states.assigned:
             self.refresh(has_forces=False)
-        if self.callbacks or states.count > 1 or not 0 < count <= self._stretch:
+        if self.callbacks or self.is_batch or not 0 < count <= self._stretch:
             self._take(start + count)
-        elif count == 1:  # This and the next do the same for one stretch of one world, at less cost.
-            self._reach(start + 1)
-        else:
-            began = time.perf_counter()
-            self._reach(start + count)
-            if time.perf_counter() - began > _STRETCH_SECONDS:
+        else:  # The same for one stretch of a lone world, at a fraction of the cost.
+            began = count > 1 and time.perf_counter()
+            try:
+                if self._bring(0, 1, start + count):
+                    self._note_failures()
+            except KeyboardInterrupt:
+                self._note_failures()  # Or else it would stay frozen, and say nothing.
+                raise
+            if began and time.perf_counter() - began > _STRETCH_SECONDS:
                 self._stretch = 1
         if self._is_far_off:
             self._is_far_off = False
@@ -140,7 +145,7 @@ class Runner:
 
     @property
     def tick(self) -> int:
-        return self._ticks.item(-1)  # type: ignore[no-any-return]
+        return self._ticks[-1]
 
     @property
     def steps(self) -> int:
@@ -152,22 +157,16 @@ class Runner:
 
     def _reach(self, tick: int) -> None:
         count = self.states.count
-        if count == 1:
-            try:
-                if self._bring(0, 1, tick):
-                    self._note_failures()
-            except KeyboardInterrupt:
-                if self.states.clocks["failure"][0]:  # Or else it would stay frozen, and say nothing.
-                    self._note_failures()
-                raise
-            return
-        threads = min(get_threads(), count) if self._step_seconds * (tick - self.tick) > _WORTH_SHARING else 1
-        if threads > 1:
-            self._share(tick, threads)
-        else:
-            self._bring(0, count, tick)
-        if np.count_nonzero(self._statuses):
+        is_shared = count > 1 and self._step_seconds * (tick - self.tick) > _WORTH_SHARING
+        try:
+            if is_shared and (threads := min(get_threads(), count)) > 1:
+                self._share(tick, threads)
+            else:
+                self._bring(0, count, tick)
+        except KeyboardInterrupt:
             self._note_failures()
+            raise
+        self._note_failures()
 
     def _share(self, tick: int, threads: int) -> None:
         count = self.states.count
@@ -188,11 +187,12 @@ class Runner:
 
     def _note_failures(self) -> None:
         """A lone world raises, and may go on once its user has changed something. In a batch, one stays frozen."""
-        clocks = self.states.clocks
+        if not np.count_nonzero(self._statuses):
+            return
         if not self.is_batch:
             error = failure_of(self.states, 0)
-            clocks["failure"] = Status.OK
+            self._statuses[0] = Status.OK
             raise error
-        for world in np.flatnonzero(clocks["failure"]).tolist():
+        for world in np.flatnonzero(self._statuses).tolist():
             if world not in self.failures:
                 self.failures[world] = str(failure_of(self.states, world))
