@@ -27,5 +27,8 @@ class Status(IntEnum):
     # All the steps were taken, but one was left far from the laws.
     LEFT_FAR_OFF = 13
 
+    # A step in SIMD lanes has met what only the plain code does. Nothing was changed: take it there.
+    BEYOND_LANES = 14
+
 
 NEEDS_ROOM = tuple(status for status in Status if status.name.startswith("NO_ROOM"))

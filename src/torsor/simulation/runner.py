@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torsor.compiler import Pool, loop_entry
+from torsor.compiler.runtime.lanes import Wide
 from torsor.compiler.runtime.loops import Compiled, compiling, needs_compiling
 from torsor.compiler.runtime.threads import get_threads, share, to_the_end
 from torsor.errors import warn
@@ -21,7 +22,9 @@ from torsor.simulation.build.world_arrays import WorldArrays
 from torsor.simulation.engine.run_loop import Run, advance
 from torsor.simulation.engine.runge_kutta import runge_kutta_step
 from torsor.simulation.engine.step import step
+from torsor.simulation.engine.workspace import Workspace
 from torsor.simulation.failures import failure_of
+from torsor.simulation.lanes import compile_kernels, compile_lanes, lanes_for
 from torsor.simulation.reports import far_off
 from torsor.simulation.sensors.readout import sense
 from torsor.status import NEEDS_ROOM, Status
@@ -71,10 +74,13 @@ class Runner:
         self._is_far_off = False  # And the user has yet to be told.
         self.seeds: dict[str, int] = {}  # Of the callbacks that draw random numbers, by name. A snapshot has them.
         self._start = 0  # The tick at which the present call began.
-        self.run = Run(model=states.layout.sim_model, states=states.rows, hold=1, is_lone=not is_batch, **loops)
+        self.run = Run(
+            model=states.layout.sim_model, states=states.rows, hold=1, lanes=1, is_lone=not is_batch, **loops
+        )
         self.callbacks: dict[Any, Callback] = {}
         self.failures: dict[int, str] = {}
-        self.workspaces = Pool(functools.partial(new_workspace, states))
+        self.workspaces = Pool(self._new_workspace)
+        self._lanes = 1
         self._advance = loop_entry(advance, is_long=True)
         self._begin = loop_entry(begin_assigned, self.run, states.is_assigned, states.restarts, is_long=True)
         self._stretch = 1
@@ -97,9 +103,30 @@ class Runner:
     def _begin_until_failure(self, *, has_forces: bool) -> int:
         work = self.workspaces.take()
         while (status := self._begin(work.address, has_forces)) and status in NEEDS_ROOM:
-            make_room(self.states, work, status)
+            self._make_room(work, status)
         self.workspaces.give_back(work)
         return int(status)
+
+    def _new_workspace(self) -> Workspace:
+        return self._widened(new_workspace(self.states))
+
+    def _make_room(self, work: Workspace, status: Status) -> None:
+        make_room(self.states, work, status)
+        self._widened(work)
+
+    def _widened(self, work: Workspace) -> Workspace:
+        if self._lanes > 1:
+            work["wide"] = Wide(work, self._lanes)
+        return work
+
+    def _prepare_lanes(self) -> None:
+        layout = self.states.layout
+        if self._lanes > 1:
+            compile_kernels(layout, self._lanes)  # Setting a parameter or a controller may have brought new ones.
+        elif (lanes := lanes_for(layout, self.states.count)) > 1:
+            compile_lanes(self.run, layout, lanes)
+            self._lanes = lanes
+            self.workspaces.clear()
 
     def step(self, count: int) -> None:
         """Takes so many steps, and then warns if they are the first to have been left far off."""
@@ -133,6 +160,7 @@ class Runner:
                 stretch = min(stretch, period - self.steps % period)
             self.called = self.tick
             self.refresh(has_forces=False)
+            self._prepare_lanes()
             start, stop = time.perf_counter(), self.tick + stretch
             try:
                 self._reach(stop)
@@ -170,7 +198,7 @@ class Runner:
 
     def _share(self, tick: int, threads: int) -> None:
         count = self.states.count
-        size = -(-count // (_BLOCKS_A_THREAD * threads))
+        size = -(-count // (_BLOCKS_A_THREAD * threads * self._lanes)) * self._lanes
         share(lambda first: self._bring(first, min(first + size, count), tick), range(0, count, size), threads)
 
     def _bring(self, first: int, stop: int, tick: int) -> bool:
@@ -178,7 +206,7 @@ class Runner:
         while (
             status := self._advance(self.run.address, work.address, first, stop, self._start, tick)
         ) and status in NEEDS_ROOM:
-            make_room(self.states, work, status)
+            self._make_room(work, status)
         self.workspaces.give_back(work)
         if status and status == Status.LEFT_FAR_OFF:
             self._is_far_off = True

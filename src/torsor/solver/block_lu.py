@@ -1,13 +1,13 @@
 """Sparse LU factorisation in 3×3 blocks. It eliminates from the last triple to the first, so leaves go first."""
 
-from torsor.compiler import Buffer, Int32, Mat, Struct, Vec, compiled, compiled_loop
+from torsor.compiler import Buffer, Int32, Mat, Struct, Vec, compiled, compiled_loop, for_every_lane
 from torsor.spatial.compiled import minus
 
 SOUND = -1
 _NOTHING = 1e-13  # A pivot under this fraction of its entry before elimination is rounding.
 
 
-class BlockMatrix(Struct):
+class BlockMatrix(Struct, uniform="starts columns"):
     """The pattern is symmetric, and has room for all that elimination fills in."""
 
     starts: Buffer[Int32]  # Of each triple's run of entries, and last where they end.
@@ -25,6 +25,7 @@ def entry(A: BlockMatrix, row: int, column: int) -> int:
     return e
 
 
+@for_every_lane
 @compiled_loop
 def factor(A: BlockMatrix, first: int, stop: int, scales: Buffer[Vec]) -> int:
     """Factors A in place, for triples that are joined to no others. Returns SOUND, or the velocity whose pivot is not.
@@ -34,13 +35,12 @@ def factor(A: BlockMatrix, first: int, stop: int, scales: Buffer[Vec]) -> int:
     starts = A.starts
     columns = A.columns
     lower, upper = A.lower, A.upper
+    weak = SOUND
     for k in range(stop - 1, first - 1, -1):
         inverse, pivots = _inverted(A.diagonal[k])
-        if not Vec(_NOTHING, _NOTHING, _NOTHING) <= abs(pivots) * scales[k]:
-            component = 2
-            while component and abs(pivots[component]) * scales[k][component] >= _NOTHING:
-                component -= 1
-            return 3 * k + component
+        sizes = abs(pivots) * scales[k]
+        if not Vec(_NOTHING, _NOTHING, _NOTHING) <= sizes:
+            weak = max(weak, 3 * k + (0 if min(sizes.y, sizes.z) >= _NOTHING else 1 if sizes.z >= _NOTHING else 2))
         A.diagonal[k] = inverse
         for e in range(starts[k], starts[k + 1]):
             i = columns[e]
@@ -51,7 +51,7 @@ def factor(A: BlockMatrix, first: int, stop: int, scales: Buffer[Vec]) -> int:
                 while columns[g] != columns[f]:
                     g += 1
                 lower[g], upper[g] = minus(lower[g], U @ lower[f]), minus(upper[g], upper[f] @ L)
-    return SOUND
+    return weak
 
 
 @compiled
@@ -72,9 +72,10 @@ def _inverted(A: Mat) -> tuple[Mat, Vec]:
     return Mat(X, Y - y.x * X, Z - z.x * X), Vec(x.x, middle, A.z.z)
 
 
+@for_every_lane
 @compiled
 def solve(A: BlockMatrix, first: int, stop: int, x: Buffer[Vec]) -> None:
-    """x becomes A⁻¹·x, given A's factors."""
+    """x becomes A⁻¹·x, given A's factors. In lanes, x must be scratch."""
     starts = A.starts
     columns = A.columns
     for k in range(stop - 1, first, -1):

@@ -6,11 +6,11 @@ within its bounds has the gain κ/w. That copes with redundant rows, and its eff
 
 import math
 
-from torsor.compiler import Mat, Vec, compiled, compiled_loop
+from torsor.compiler import Mat, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
 from torsor.solver.block_lu import SOUND, entry, factor, solve
 from torsor.solver.projection import disc, residuals
-from torsor.solver.rows import BOUNDED, CONE, TOLERANCE, Row, System, apply_impulses, row_velocity
-from torsor.spatial.compiled import diagonal, plus, transposed, where
+from torsor.solver.rows import BOUNDED, CONE, TOLERANCE, Row, System, apply_impulses, row_velocity, transposed_times
+from torsor.spatial.compiled import diagonal, diagonal_of, plus, plus_diagonal, transposed, where
 
 _NEAR = 1e-3  # In m/s: a residual from which Newton's method converges at once.
 
@@ -34,8 +34,11 @@ def newton(system: System, most: int, merit: float) -> bool:
         rows[r].best = rows[r].impulse
     for _ in range(most):
         system.newton_iterations += 1
-        if not _step(system, kappa):
+        for row in rows:
+            _linearise(row, kappa)
+        if not _factor_matrix(system):
             break
+        _step(system)
         if kappa <= KAPPA and system.residual <= _NEAR:
             _add_step(system)
         else:  # The digits that κ costs the step would show in the momentum.
@@ -63,16 +66,11 @@ def chord(system: System) -> float:
 
     The step is exact if no row changes from one case of its law to another.
     """
-    blocks = system.blocks
-    for k in range(system.size):
-        system.step[k] = Vec(0, 0, 0)
     for row in system.rows[: system.row_count]:
         row.best = row.impulse
-        row.change = -(row.gain @ row_velocity(system, row))
-        if row.change @ row.change != 0:
-            for t in range(row.blocks.first, row.blocks.stop):
-                system.step[system.local[blocks[t].triple]] += row.change @ blocks[t].block
-    _solve_step(system)
+        if row.acts:
+            row.change = -_gain_times(row, row_velocity(system, row))
+    _step(system)
     _add_step(system)
     merit = residuals(system)
     if system.residual <= _NEAR:
@@ -90,33 +88,39 @@ def _add_step(system: System) -> None:
             system.v[k] += system.step[system.local[k]]
 
 
-@compiled
-def _step(system: System, kappa: float) -> bool:
-    _load_mass(system)
-    for r in range(system.row_count):
-        if _linearise(system.rows[r], kappa):
-            _load_row(system, system.rows[r])
-    if factor(system.matrix, 0, system.size, system.scales) != SOUND:
-        return False
-    _solve_step(system)
-    return True
+@compiled_loop
+def _step(system: System) -> None:
+    """Finds Δv in `step` from the rows' changes, and changes the impulses to match."""
+    _solve_for_velocities(system)
+    for row in system.rows[: system.row_count]:
+        if row.acts:
+            moved = Vec(0, 0, 0)
+            for term in system.blocks[row.blocks.first : row.blocks.stop]:
+                step = system.step[system.local[term.triple]]
+                moved += diagonal_of(term.block) * step if row.is_diagonal else term.block @ step
+            row.impulse += row.change - _gain_times(row, moved)
 
 
+@for_every_lane
 @compiled
-def _solve_step(system: System) -> None:
-    """Turns `step` from Jᵀ·change into Δv, and changes the impulses to match."""
+def _solve_for_velocities(system: System) -> None:
+    for k in range(system.size):
+        system.step[k] = Vec(0, 0, 0)
+    for row in system.rows[: system.row_count]:
+        if in_any_lane(row.acts):
+            for term in system.blocks[row.blocks.first : row.blocks.stop]:
+                system.step[system.local[term.triple]] += transposed_times(row, term, row.change)
     solve(system.matrix, 0, system.size, system.step)
-    for r in range(system.row_count):
-        row = system.rows[r]
-        moved = Vec(0, 0, 0)
-        for t in range(row.blocks.first, row.blocks.stop):
-            moved += system.blocks[t].block @ system.step[system.local[system.blocks[t].triple]]
-        row.impulse += row.change - row.gain @ moved
 
 
 @compiled
-def _linearise(row: Row, kappa: float) -> bool:
-    """Sets the row's change and gain. Returns whether either is other than zero."""
+def _gain_times(row: Row, u: Vec) -> Vec:
+    return row.firmness * u if row.law == BOUNDED else row.gain @ u
+
+
+@compiled
+def _linearise(row: Row, kappa: float) -> None:
+    """Sets the row's change and gain."""
     z = row.impulse - row.u * row.per_w
     zero = Vec(0, 0, 0)
     holds = (z - row.low).min(row.high - z)
@@ -124,29 +128,43 @@ def _linearise(row: Row, kappa: float) -> bool:
     firm = (kappa * row.per_w).min(Vec(1, 1, 1) / (row.compliance + row.give))  # Exact, where those do κ's job.
     gain = where(holds, firm, zero)
     change = where(holds, -firm * row.u, bounded - row.impulse)
-    row.gain = diagonal(gain)
-    if row.law != BOUNDED:
+    if row.law == BOUNDED:
+        row.firmness = gain
+    else:
         radius = disc(row, bounded.x)
         length = math.sqrt(z.y * z.y + z.z * z.z)
+        coupled = Vec(gain.x, 0, 0)
+        across = 0.0
         if length < radius:
             gain = Vec(gain.x, firm.y, firm.z)
             change = Vec(change.x, -firm.y * row.u.y, -firm.z * row.u.z)
-            row.gain = diagonal(gain)
-        elif radius > 0:  # It slips along t, and can only turn towards s.
-            t = Vec(0, z.y, z.z) / length
-            s = Vec(0, -z.z, z.y) / length
+        elif radius > 0:  # It slips, and its friction can only turn.
+            cosine, sine = z.y / length, z.z / length
             turning = min(firm.y, radius / (row.w.y * (length - radius)))
-            along = disc(row, row.impulse.x + change.x) * t - turning * (s @ row.u) * s
-            change = Vec(change.x, along.y - row.impulse.y, along.z - row.impulse.z)
-            coupled = Vec(1, 0, 0) + (row.friction if row.law == CONE else 0.0) * t
-            row.gain = Mat(gain.x * coupled, turning * s.y * s, turning * s.z * s)
-            gain = firm
+            size, turn = disc(row, row.impulse.x + change.x), turning * (cosine * row.u.z - sine * row.u.y)
+            change = Vec(
+                change.x, size * cosine + turn * sine - row.impulse.y, size * sine - turn * cosine - row.impulse.z
+            )
+            drag = gain.x * (row.friction if row.law == CONE else 0.0)
+            coupled = Vec(gain.x, drag * cosine, drag * sine)
+            gain, across = Vec(gain.x, turning * sine * sine, turning * cosine * cosine), -turning * cosine * sine
         else:
             gain = Vec(gain.x, 0, 0)
             change = Vec(change.x, -row.impulse.y, -row.impulse.z)
-            row.gain = diagonal(gain)
+        row.gain = Mat(coupled, Vec(0, gain.y, across), Vec(0, across, gain.z))
     row.change = change
-    return gain @ gain + change @ change != 0
+    row.acts = not gain + abs(change) <= zero
+
+
+@for_every_lane
+@compiled_loop
+def _factor_matrix(system: System) -> bool:
+    """Factors M + Jᵀ·gain·J, and says whether it could. A lane that is off has its last gains, and so its factors."""
+    _load_mass(system)
+    for row in system.rows[: system.row_count]:
+        if in_any_lane(row.acts):
+            _load_row(system, row)
+    return factor(system.matrix, 0, system.size, system.scales) == SOUND
 
 
 @compiled
@@ -157,7 +175,6 @@ def _load_mass(system: System) -> None:
         for triple in range(system.members[m].first, system.members[m].stop):
             k, f = system.local[triple], M.starts[triple]
             H.diagonal[k] = M.diagonal[triple]
-            system.step[k] = Vec(0, 0, 0)
             for e in range(H.starts[k], H.starts[k + 1]):
                 if f < M.starts[triple + 1] and M.columns[f] - triple == H.columns[e] - k:
                     H.lower[e], H.upper[e] = M.lower[f], M.upper[f]
@@ -170,17 +187,22 @@ def _load_mass(system: System) -> None:
 def _load_row(system: System, row: Row) -> None:
     H = system.matrix
     blocks = system.blocks[row.blocks.first : row.blocks.stop]
-    is_symmetric = row.gain.x.y == 0 and row.gain.x.z == 0  # It is unless it slides.
+    if row.is_diagonal:
+        i, slopes = system.local[blocks[0].triple], diagonal_of(blocks[0].block)
+        H.diagonal[i] = plus_diagonal(H.diagonal[i], slopes * row.firmness * slopes)
+        return
+    gain = diagonal(row.firmness) if row.law == BOUNDED else row.gain
+    is_lopsided = in_any_lane(gain.x.y != 0 or gain.x.z != 0)  # As a row is that slides.
     for a in range(len(blocks)):
         i = system.local[blocks[a].triple]
         Jt = transposed(blocks[a].block)
-        system.step[i] += Jt @ row.change
-        left = Jt @ row.gain
+        left = Jt @ gain
+        mirrored = Jt @ transposed(gain) if is_lopsided and a else left
         H.diagonal[i] = plus(H.diagonal[i], left @ blocks[a].block)
         for b in range(a):
             j = system.local[blocks[b].triple]
-            ours = left @ blocks[b].block
-            theirs = transposed(ours) if is_symmetric else transposed(blocks[b].block) @ row.gain @ blocks[a].block
             e = entry(H, max(i, j), min(i, j))
-            H.lower[e] = plus(H.lower[e], ours if i > j else theirs)
-            H.upper[e] = plus(H.upper[e], theirs if i > j else ours)
+            ours, theirs = (H.lower, H.upper) if i > j else (H.upper, H.lower)
+            product = left @ blocks[b].block
+            ours[e] = plus(ours[e], product)
+            theirs[e] = plus(theirs[e], transposed(mirrored @ blocks[b].block if is_lopsided else product))

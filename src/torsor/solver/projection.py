@@ -2,9 +2,9 @@
 
 import math
 
-from torsor.compiler import Vec, compiled, compiled_loop
+from torsor.compiler import Mat, Vec, compiled, compiled_loop
 from torsor.solver.rows import BOUNDED, CONE, SPIN, Row, System, row_velocity
-from torsor.spatial.compiled import largest, where
+from torsor.spatial.compiled import diagonal_of, largest, where
 
 _IMMOVABLE = 1e-12  # The least w, for a row that nothing can move.
 
@@ -15,12 +15,10 @@ def weight_of(system: System, row: Row) -> Vec:
     w = Vec(0, 0, 0)
     for k in range(row.blocks.first, row.blocks.stop):
         J = system.blocks[k].block
-        inverse_mass_diagonal = system.inverse_mass_diagonal[system.blocks[k].triple]
-        w += (
-            J.x * J.x * inverse_mass_diagonal.x
-            + J.y * J.y * inverse_mass_diagonal.y
-            + J.z * J.z * inverse_mass_diagonal.z
-        )
+        scales = system.inverse_mass_diagonal[system.blocks[k].triple]
+        if row.is_diagonal:
+            return diagonal_of(J) * diagonal_of(J) * scales
+        w += Mat(J.x * J.x, J.y * J.y, J.z * J.z) @ scales
     return w
 
 

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from torsor.compiler import Buffer, Int32, Mat, Struct, Vec, compiled, compiled_loop
+from torsor.compiler import Buffer, Int32, Mat, Struct, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
 from torsor.solver.block_lu import BlockMatrix, solve
-from torsor.spatial.compiled import plus
+from torsor.spatial.compiled import diagonal, diagonal_of, plus
 
 # The laws are complementarity conditions on u = J·v + b + compliance·λ: each component of λ is within its bounds,
 # and that of u is zero unless λ is at one of them.
@@ -21,12 +21,16 @@ class Span(NamedTuple):
     stop: Int32
 
 
-class JacobianBlock(Struct):
+class JacobianBlock(Struct, uniform="triple"):
     triple: int
     block: Mat
 
 
-class Row(Struct):
+class Row(Struct, uniform="law home blocks is_diagonal responses following"):
+    """In SIMD lanes, the rows are those that any of the worlds has. One that a world lacks is all zeros there."""
+
+    is_there: bool
+    is_diagonal: bool  # Whether J is one diagonal block, as it is for most rows of joints. That only saves work.
     b: Vec
     compliance: Vec
     impulse: Vec  # λ. What it holds at the start is the solver's warm start.
@@ -48,9 +52,11 @@ class Row(Struct):
     best: Vec
     change: Vec
     gain: Mat
+    firmness: Vec  # Stands for the gain of a BOUNDED row, which is diagonal.
+    acts: bool  # Whether its gain or its change is other than zero.
 
 
-class System(Struct):
+class System(Struct, uniform="owners members *_count local links size products"):
     """Triples are numbered as in the whole world, except in `matrix` and `step`."""
 
     mass: BlockMatrix
@@ -87,23 +93,35 @@ class System(Struct):
 @compiled
 def new_row(system: System, law: int, home: int, guess: Vec) -> Row:
     """Adds a row with no Jacobian and no bounds."""
-    row = system.rows[system.row_count]
+    row = _absent_row(system, law, home)
     without = Vec(math.inf, math.inf, math.inf)
+    row.is_there = True
+    row.impulse = guess
+    row.low, row.high = -without, without
+    return row
+
+
+@for_every_lane
+@compiled
+def _absent_row(system: System, law: int, home: int) -> Row:
+    row = system.rows[system.row_count]
     row.law = law
     row.home = home
-    row.impulse = guess
     row.blocks = Span(system.block_count, system.block_count)
-    row.b = row.compliance = row.preload = Vec(0, 0, 0)
-    row.low, row.high = -without, without
+    row.is_there = row.is_diagonal = False
+    row.b = row.compliance = row.preload = row.impulse = row.low = row.high = Vec(0, 0, 0)
+    row.friction = row.twisting = 0.0
     system.row_count += 1
     return row
 
 
+@for_every_lane
 @compiled
 def add_block(system: System, row: Row, triple: int, block: Mat) -> None:
     """Adds a block to the newest row's Jacobian."""
     blocks = system.blocks
     count = system.block_count
+    block = block if row.is_there else diagonal(Vec(0, 0, 0))
     for k in range(row.blocks.first, count):
         if blocks[k].triple == triple:
             blocks[k].block = plus(blocks[k].block, block)
@@ -124,10 +142,25 @@ def jacobian_times(blocks: Buffer[JacobianBlock], span: Span, v: Buffer[Vec]) ->
 
 
 @compiled
+def row_times(system: System, row: Row, v: Buffer[Vec]) -> Vec:
+    """J·v, for a row."""
+    if row.is_diagonal:
+        term = system.blocks[row.blocks.first]
+        return diagonal_of(term.block) * v[term.triple]
+    return jacobian_times(system.blocks, row.blocks, v)
+
+
+@compiled
+def transposed_times(row: Row, term: JacobianBlock, impulse: Vec) -> Vec:
+    """Jᵀ·λ, for one of a row's blocks."""
+    return diagonal_of(term.block) * impulse if row.is_diagonal else impulse @ term.block
+
+
+@compiled
 def row_velocity(system: System, row: Row) -> Vec:
     """u."""
     bias = row.b + row.compliance * row.impulse + row.give * (row.impulse - row.preload)
-    return jacobian_times(system.blocks, row.blocks, system.v) + bias
+    return row_times(system, row, system.v) + bias
 
 
 @compiled
@@ -139,17 +172,24 @@ def sum_impulses(system: System, out: Buffer[Vec]) -> None:
             out[k] = Vec(0, 0, 0)
     for row in system.rows[: system.row_count]:
         impulse = row.impulse
-        if impulse @ impulse != 0:
+        if in_any_lane(not abs(impulse) <= Vec(0, 0, 0)):
             for k in range(row.blocks.first, row.blocks.stop):
-                out[blocks[k].triple] += impulse @ blocks[k].block
+                out[blocks[k].triple] += transposed_times(row, blocks[k], impulse)
 
 
 @compiled_loop
 def apply_impulses(system: System) -> None:
     """v = v_free + M⁻¹·Jᵀ·λ."""
-    v = system.v
-    sum_impulses(system, v)
+    _find_response(system)
     for member in system.members[: system.member_count]:
-        solve(system.factors, member.first, member.stop, v)
         for k in range(member.first, member.stop):
-            v[k] += system.v_free[k]
+            system.v[k] = system.step[k] + system.v_free[k]
+
+
+@for_every_lane
+@compiled
+def _find_response(system: System) -> None:
+    """Puts M⁻¹·Jᵀ·λ in `step`, with the world's numbering."""
+    sum_impulses(system, system.step)
+    for member in system.members[: system.member_count]:
+        solve(system.factors, member.first, member.stop, system.step)

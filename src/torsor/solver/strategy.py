@@ -5,7 +5,7 @@ start has no say in it, they first get a little give, which shares the load as e
 the give away from that solution. This is iterated Tikhonov regularisation.
 """
 
-from torsor.compiler import compiled, compiled_loop
+from torsor.compiler import compiled, compiled_loop, in_lanes
 from torsor.solver.newton import KAPPA, chord, newton
 from torsor.solver.pgs import pgs
 from torsor.solver.projection import residuals, set_give, set_weights
@@ -17,6 +17,7 @@ SOLVERS = ("auto", "newton", "pgs")
 AUTO, NEWTON, PGS = range(3)
 
 _MOST_NEWTON, _FEWEST_NEWTON = 30, 4  # An island that cannot afford the second is left to Gauss-Seidel.
+_MOST_IN_LANES = 16  # A lane that needs more has kept the others waiting for as long as its own step would take.
 _MOST_PGS, _FEWEST_PGS = 200, 30
 _AT_REST = 1e-11  # In m/s. Any more gets an iteration, even within the tolerance, since it would add up to a creep.
 _MOST_ATTEMPTS = 4
@@ -75,7 +76,7 @@ def _affordable(system: System, solver: int) -> int:
 
 @compiled_loop
 def _converge(system: System, solver: int, merit: float) -> Status:
-    if solver == PGS:
+    if solver == PGS and not in_lanes():
         return pgs(system, _MOST_PGS)
     allowance = _allowance(system, solver)
     if not system.size:
@@ -85,6 +86,10 @@ def _converge(system: System, solver: int, merit: float) -> Status:
             return Status.NO_ROOM_FOR_FACTORS
         system.size = size
     affordable = _affordable(system, solver)
+    if in_lanes():  # The rows of all the lanes together cost no less than those of any one.
+        return (
+            Status.OK if affordable >= _MOST_NEWTON and newton(system, _MOST_IN_LANES, merit) else Status.BEYOND_LANES
+        )
     pgs_iterations = min(max(allowance // max(system.block_count, 1), _FEWEST_PGS), _MOST_PGS)
     tolerable = _TOLERABLE if affordable >= _MOST_NEWTON else FAR_OFF
     for attempt in range(_MOST_ATTEMPTS):

@@ -70,7 +70,7 @@ def on_segment(point: Vec, start: Vec, end: Vec) -> Vec:
 
 @compiled
 def diagonal(v: Vec) -> Mat:
-    return Mat(v * Vec(1, 0, 0), v * Vec(0, 1, 0), v * Vec(0, 0, 1))
+    return Mat(Vec(v.x, 0, 0), Vec(0, v.y, 0), Vec(0, 0, v.z))
 
 
 @compiled
@@ -81,6 +81,11 @@ def diagonal_of(A: Mat) -> Vec:
 @compiled
 def plus(A: Mat, B: Mat) -> Mat:
     return Mat(A.x + B.x, A.y + B.y, A.z + B.z)
+
+
+@compiled
+def plus_diagonal(A: Mat, d: Vec) -> Mat:
+    return Mat(Vec(A.x.x + d.x, A.x.y, A.x.z), Vec(A.y.x, A.y.y + d.y, A.y.z), Vec(A.z.x, A.z.y, A.z.z + d.z))
 
 
 @compiled

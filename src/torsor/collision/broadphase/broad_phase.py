@@ -50,10 +50,15 @@ def move_colliders(space: Space, frames: Buffer[Pose], motion_bounds: Buffer[Mot
                 mover.has_escaped = True
                 escaped = True
     if escaped:
-        space.is_stale = True
-        is_worn = space.cost != 0 and refit(space.bvh, space.loose) > _WORN * space.cost
-        if space.cost == 0 or (is_worn and not space.colliders.are_apart):  # Then only rays use it.
-            space.cost = build_bvh(space.bvh, space.loose)
+        _fit_movers(space)
+
+
+@compiled_loop
+def _fit_movers(space: Space) -> None:
+    space.is_stale = True
+    is_worn = space.cost != 0 and refit(space.bvh, space.loose) > _WORN * space.cost
+    if space.cost == 0 or (is_worn and not space.colliders.are_apart):  # Then only rays use it.
+        space.cost = build_bvh(space.bvh, space.loose)
 
 
 @compiled

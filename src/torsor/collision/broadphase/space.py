@@ -50,7 +50,7 @@ class Pair(Struct):
     is_near: bool  # Whether the two may be within their margins. A mesh may be so with no contact.
 
 
-class Contact(Struct):
+class Contact(Struct, uniform="a b"):
     a: Int32  # Of the colliders. It is below b.
     b: Int32
     identity: int
@@ -63,7 +63,7 @@ class Contact(Struct):
     kick: Vec  # The impulse of an impact, which is no guess at the next.
 
 
-class Space(Struct):
+class Space(Struct, shared="colliders movers.length loose.length"):
     colliders: Colliders
     movers: Buffer[Placed]
     loose: Buffer[AABB]  # A box around each mover that it can move in for a while.

@@ -109,7 +109,7 @@ def address_as(kind: Any, value: Any) -> int:
     wanted = without_none(kind)
     if value is None and wanted is not kind:
         return 0
-    if not (isinstance(value, wanted) if is_struct(wanted) else getattr(value, "annotation", None) == wanted):
+    if not (type(value) is wanted or getattr(value, "annotation", None) == wanted):
         raise TypeError(f"A {getattr(wanted, '__name__', wanted)} is needed here, not {value!r}.")
     address: int = value.address
     return address

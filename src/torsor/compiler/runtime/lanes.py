@@ -95,6 +95,7 @@ class Wide:
     def __init__(self, struct: Struct, lanes: int) -> None:
         kind = type_of(type(struct))
         assert isinstance(kind, StructType)
+        self.annotation = type(struct)  # So that a field of that type can point to this.
         self._memory = _widened(struct.row, lanes)
         self._held: list[Any] = [dict(struct.held)]
         self.address: int = self._memory.ctypes.data

@@ -20,7 +20,7 @@ class Routine:
 
     `identity` stands for all that `function` computes, so that cached code is found without tracing. With none, the
     function is traced and its program serves as the key. With a number of `columns`, it is a `columns` function for
-    so many lanes instead.
+    so many lanes instead. `program` is what an earlier trace gave, since a function with no identity may have changed.
     """
 
     def __init__(
@@ -32,6 +32,7 @@ class Routine:
         *,
         wide: bool,
         columns: int = 0,
+        program: Program | None = None,
     ) -> None:
         processor = machine.host()
         self.dtype = np.dtype(dtype)
@@ -41,7 +42,7 @@ class Routine:
         def traced() -> Program:
             return trace(function, shapes, Graph(float(np.finfo(self.dtype).eps)))
 
-        program = traced() if identity is None else None
+        self.program = program = (program or traced()) if identity is None else None
         export = "columns" if columns else "rows"
         key = code_key(identity, program, tuple(shapes), bits, self.lanes, export)
         stored = cache.read(key)

@@ -13,6 +13,7 @@ from torsor.compiler.lang.memory import layout
 from torsor.compiler.runtime.cache import digest
 
 _routines: "weakref.WeakValueDictionary[str, Any]" = weakref.WeakValueDictionary()
+_kernels: "weakref.WeakValueDictionary[int, CompiledKernel]" = weakref.WeakValueDictionary()
 
 
 class CompiledKernel:
@@ -51,15 +52,19 @@ class CompiledKernel:
         self._descriptor = np.array([self._routine.address, *strides, 0], np.int64)
         self.address: int = self._descriptor.ctypes.data
         self._source = positional, list(inputs.values()), key
-        self._in_lanes: Any = None
+        self._in_lanes: dict[int, Any] = {}
+        _kernels[self.address] = self
 
     def compile_for_lanes(self, lanes: int) -> None:
         """Lets loops that run in so many lanes call it too."""
-        from torsor.compiler.runtime.routine import Routine
+        if lanes not in self._in_lanes:
+            make, program = type(self._routine), self._routine.program
+            self._in_lanes.setdefault(lanes, make(*self._source, np.float64, wide=True, columns=lanes, program=program))
+        self._descriptor[-1] = self._in_lanes[lanes].address
 
-        if self._in_lanes is None:
-            self._in_lanes = Routine(*self._source, np.float64, wide=True, columns=lanes)
-            self._descriptor[-1] = self._in_lanes.address
+
+def kernel_at(address: int) -> CompiledKernel:
+    return _kernels[address]
 
 
 def _shape(parameter: KernelParameter, sizes: Mapping[str, int]) -> Shape:

@@ -46,6 +46,7 @@ def new_workspace(states: WorldArrays) -> Workspace:
         (triples, "shift shift_impulses total_impulses spare"),
         (sizes["q"], "q middle slopes"),
         (2 * sizes["q"], "trial"),
+        (sizes["commands"], "commands"),
         (sizes["axes"], "axes"),
         (sizes["frames"], "poses flows new_flows motion_bounds wanted strays"),
         (movers, "members leaders first_end"),
@@ -55,8 +56,8 @@ def new_workspace(states: WorldArrays) -> Workspace:
         (sizes["motors"], "motors pulls lengths curvatures"),
         (len(layout.motors.gears), "moments"),
         (sizes["impulses"], "impulses warm"),
-        (len(layout.arrangement.links), "first_manifold"),
-        (_AT_FIRST, "pairs contacts spare_contacts points geometric stash"),
+        (len(layout.arrangement.links), "last_pair"),
+        (_AT_FIRST, "edges pairs contacts spare_contacts points geometric stash"),
         (2 * _AT_FIRST, "next_end"),
         (sizes["links"], "loads"),
         (sizes["sites"], "site_loads"),
@@ -93,7 +94,7 @@ def make_room(states: WorldArrays, work: Workspace, status: Status) -> None:
         Status.NO_ROOM_FOR_RESPONSES: [(system, "responses")],
         Status.NO_ROOM_FOR_FACTORS: [(system["matrix"], name) for name in ("lower", "upper", "columns")],
         Status.NO_ROOM_FOR_ISLANDS: [
-            (work, name) for name in ("next_end", "pairs", "points", "spare_contacts", "contacts")
+            (work, name) for name in ("next_end", "pairs", "edges", "points", "spare_contacts", "contacts")
         ],
     }
     if status not in full:

@@ -12,14 +12,14 @@ import math
 
 from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import Space, pose_of
-from torsor.collision.geoms.geom import TOUCHING, Impact, Sweep, has_mesh
+from torsor.collision.geoms.geom import TOUCHING, Geom, Impact, Path, Sweep, has_mesh
 from torsor.collision.geoms.kinds import GeomKind
 from torsor.collision.narrowphase.contact_selection import ONE_MANIFOLD
 from torsor.collision.narrowphase.dispatch import impact_between
 from torsor.collision.narrowphase.time_of_impact import no_impact
-from torsor.compiler import Buffer, Vec, compiled, compiled_loop, one_on_stack
+from torsor.compiler import Buffer, Vec, compiled, compiled_loop, most_of_lanes, one_on_stack
 from torsor.simulation.engine.contact_curvature import curve_of
-from torsor.simulation.engine.floor_pieces import close_seams, is_hidden, manifold_stop
+from torsor.simulation.engine.floor_pieces import close_seams, is_hidden
 from torsor.simulation.engine.flows import flow_at, path_of
 from torsor.simulation.engine.quantities import Flow
 from torsor.simulation.engine.sim_model import SimModel
@@ -72,14 +72,14 @@ def choose_contacts(model: SimModel, space: Space, work: Workspace) -> None:
     island.impact_time = math.inf
     measure_contacts(model, space, work)
     for pair in island.pairs:
+        if pair.index == NONE:
+            continue
         pair.abrupt = _abrupt_speed(space, island, pair)
         pair.early_hit = _early_hit(model, space, work, pair)
-        first = pair.contacts.first
-        while first < pair.contacts.stop and pair.early_hit.time == math.inf:
-            stop = manifold_stop(island, first, pair)
-            if _is_trusted(space, work, pair, first, stop):
+        for first in range(pair.contacts.first, pair.contacts.stop if pair.early_hit.time == math.inf else 0):
+            stop = work.points[first].manifold_stop
+            if stop and _is_trusted(space, work, pair, first, stop):
                 _activate(work, pair, first, stop)
-            first = stop
     close_seams(space, work)
     is_any_watched = False
     for point in work.points[: len(island.contacts)]:
@@ -97,16 +97,31 @@ def review_contacts(model: SimModel, space: Space, work: Workspace) -> bool:
 
 @compiled
 def measure_contacts(model: SimModel, space: Space, work: Workspace) -> None:
-    """Fills in the island's points, with none active."""
+    """Fills in the island's points, with none active. In SIMD lanes, one that a world lacks counts as inner."""
     island = work.island
     for k in range(len(island.pairs)):
-        for c in range(island.pairs[k].contacts.first, island.pairs[k].contacts.stop):
+        first, stop = island.pairs[k].contacts
+        onward = first  # Where the next manifold begins.
+        for c in range(first, most_of_lanes(stop)):
             contact = island.contacts[c]
             point = work.points[c]
             point.pair = k
-            point.is_active = point.is_inner = False
-            point.velocity, point.turn = curve_of(model, space, work, work.flows, contact, island.h)
-            point.gap = contact.distance - island.h / 4 * (point.turn @ contact.normal)
+            point.is_active, point.is_inner = False, c >= stop
+            point.manifold_stop = 0
+            if c < stop:
+                point.velocity, point.turn = curve_of(model, space, work, work.flows, contact, island.h)
+                point.gap = contact.distance - island.h / 4 * (point.turn @ contact.normal)
+                if c == onward:
+                    onward = point.manifold_stop = _manifold_stop(island, c, stop)
+
+
+@compiled
+def _manifold_stop(island: Island, first: int, stop: int) -> int:
+    """Where a manifold ends: the run of a pair's contacts that have one normal."""
+    for c in range(first + 1, stop):
+        if not island.contacts[c].normal @ island.contacts[first].normal >= ONE_MANIFOLD:
+            return c
+    return stop
 
 
 @compiled
@@ -114,11 +129,12 @@ def _is_trusted(space: Space, work: Workspace, pair: NearPair, first: int, stop:
     """Whether a manifold's plane is its shape, as far as the pair's resolution can tell."""
     if space.colliders.all[pair.a].geom.kind == GeomKind.PLANE:
         return True
-    nearest = work.points[first]
+    gap, velocity = work.points[first].gap, work.points[first].velocity
     for point in work.points[first + 1 : stop]:
-        nearest = point if point.gap < nearest.gap else nearest
-    travel = -work.island.horizon * (nearest.velocity @ work.island.contacts[first].normal)
-    return nearest.gap <= TOUCHING * pair.resolution or max(nearest.gap, travel) <= pair.resolution
+        if point.gap < gap:
+            gap, velocity = point.gap, point.velocity
+    travel = -work.island.horizon * (velocity @ work.island.contacts[first].normal)
+    return gap <= TOUCHING * pair.resolution or max(gap, travel) <= pair.resolution
 
 
 @compiled
@@ -186,12 +202,18 @@ def _sweep(
 ) -> Impact:
     """The first hit between two times, which are from the middle of the substep."""
     A, B = space.colliders.all[pair.a], space.colliders.all[pair.b]
+    return _first_hit(
+        A.geom, path_of(model, work, flows, A), B.geom, path_of(model, work, flows, B), start, stop, depth
+    )
+
+
+@compiled_loop
+def _first_hit(a: Geom, of_a: Path, b: Geom, of_b: Path, start: float, stop: float, depth: float) -> Impact:
     sweep = one_on_stack(Sweep)
-    sweep.a = path_of(model, work, flows, A)
-    sweep.b = path_of(model, work, flows, B)
+    sweep.a, sweep.b = of_a, of_b
     sweep.start, sweep.stop = start, stop
     sweep.depth = depth
-    return impact_between(A.geom, B.geom, sweep)
+    return impact_between(a, b, sweep)
 
 
 @compiled
@@ -217,6 +239,8 @@ def _review(model: SimModel, space: Space, work: Workspace, flows: Buffer[Flow],
     island = work.island
     has_changed = False
     for pair in island.pairs:
+        if pair.index == NONE:
+            continue
         if pair.early_hit.time < math.inf:
             if is_solved and not _stop_at(model, space, work, pair, pair.early_hit, True):
                 island.is_settled &= pair.early_hit.time < (AT_ONCE - 0.5) * island.h  # Or else a shorter one must do.
@@ -298,12 +322,10 @@ def _meet(
     island = work.island
     speed = _speed(model, space, work, flows, pair, hit)
     bounces = can_bounce(pair) and speed < -SLOWEST_BOUNCE
-    first = pair.contacts.first
-    while first < pair.contacts.stop and speed >= -pair.abrupt:
-        stop = manifold_stop(island, first, pair)
-        if island.contacts[first].normal @ hit.normal >= ONE_MANIFOLD and _force(work, first, stop):
+    for first in range(pair.contacts.first, pair.contacts.stop if speed >= -pair.abrupt else 0):
+        stop = work.points[first].manifold_stop
+        if stop and island.contacts[first].normal @ hit.normal >= ONE_MANIFOLD and _force(work, first, stop):
             return True
-        first = stop
     if not is_solved:
         return False
     is_rigid = pair.material.stiffness == math.inf

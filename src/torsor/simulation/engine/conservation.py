@@ -1,5 +1,6 @@
 """Ends a substep: audits its energy, drifts its second half, and makes its momentum follow its impulses."""
 
+from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import Space
 from torsor.collision.geoms.kinds import TRAITS
 from torsor.compiler import Buffer, Vec, compiled, compiled_loop, on_stack
@@ -73,7 +74,7 @@ def contacts_make_energy(space: Space, work: Workspace) -> bool:
         A, B = space.colliders.all[pair.a].geom, space.colliders.all[pair.b].geom
         if pair.is_gliding:  # A belt does work of its own.
             return False
-        if TRAITS[A.kind].core_is_curved or TRAITS[B.kind].core_is_curved:
+        if (TRAITS[A.kind].core_is_curved or TRAITS[B.kind].core_is_curved) and pair.index != NONE:
             speed = sweep_speed(space, work.new_flows, pair)
             least = _SHARP * speed
             is_sharp |= island.h * speed > _FAST * min(A.reach, B.reach)
@@ -81,7 +82,7 @@ def contacts_make_energy(space: Space, work: Workspace) -> bool:
                 is_sharp |= work.points[c].is_active and -(work.points[c].turn @ island.contacts[c].normal) > least > 0
     done = scale = rounding = 0.0
     for row in work.system.rows[island.joint_rows : work.system.row_count if is_sharp else island.joint_rows]:
-        if row.law == CONE:
+        if row.law == CONE and row.is_there:
             point = work.points[row.home]
             new = row.u - Vec(max(point.gap, 0.0) / island.horizon, 0, 0)
             turn = island.contacts[row.home].impulse @ point.turn

@@ -82,7 +82,7 @@ def solve_constraints(model: SimModel, state: State, work: Workspace) -> Status:
         status = refine(system, model.solver) if system.row_count else Status.OK
     if not status and island.is_settled and not is_rough and mend_free_velocity(model, state, work):
         status = refine(system, model.solver)
-    if last == math.inf or not island.is_settled or not len(island.contacts):  # Otherwise they are of the last guess.
+    if last == math.inf or not island.is_settled or not island.has_contacts:  # Otherwise they are of the last guess.
         for m in island.members:
             find_flows(model, work, model.mechanisms[m], system.v, work.new_flows)
     return status
@@ -118,7 +118,7 @@ def _revise(model: SimModel, state: State, work: Workspace) -> None:
     r = 0
     for m in island.members:
         mechanism = model.mechanisms[m]
-        if len(island.contacts):
+        if island.has_contacts:
             find_flows(model, work, mechanism, system.v, work.new_flows)
         revise_bias(state, work, mechanism, h)
         for g in range(mechanism.loops.first, mechanism.loops.stop):

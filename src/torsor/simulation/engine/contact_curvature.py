@@ -6,10 +6,11 @@ out of a hand that swings, and a shape that spins would dig into the ground.
 
 from typing import NamedTuple
 
+from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import Contact, Space, pose_of
-from torsor.collision.geoms.kinds import TRAITS, GeomKind
+from torsor.collision.geoms.kinds import TRAITS
 from torsor.collision.geoms.support import is_flat, support_rate
-from torsor.compiler import Buffer, Vec, compiled, compiled_loop
+from torsor.compiler import Buffer, Vec, compiled_loop
 from torsor.simulation.engine.flows import flow_at
 from torsor.simulation.engine.quantities import Flow
 from torsor.simulation.engine.sim_model import SimModel
@@ -25,7 +26,17 @@ class Curve(NamedTuple):
     turn: Vec  # What the second half of the step adds to that, at constant joint velocities.
 
 
-@compiled
+class _Touch(NamedTuple):
+    """A contact's geometry as a value, which plain code can be given from SIMD lanes."""
+
+    a: int
+    b: int
+    point: Vec
+    normal: Vec
+    distance: float
+
+
+@compiled_loop
 def curve_of(model: SimModel, space: Space, work: Workspace, flows: Buffer[Flow], contact: Contact, h: float) -> Curve:
     A, B = space.colliders.all[contact.a], space.colliders.all[contact.b]
     a = flow_at(model, work, flows, A.frame, contact.point - contact.distance / 2 * contact.normal)
@@ -34,15 +45,18 @@ def curve_of(model: SimModel, space: Space, work: Workspace, flows: Buffer[Flow]
     rate = b.acceleration - a.acceleration
     spins = a.spin @ a.spin + b.spin @ b.spin
     if h * h * spins * (spins * min(A.geom.reach, B.geom.reach) ** 2 + u @ u) > _NEGLIGIBLE**2:
-        if A.geom.kind == GeomKind.PLANE and not TRAITS[B.geom.kind].core_is_curved:  # As below, but sooner.
+        if (
+            A.frame == NONE and not TRAITS[A.geom.kind].has_support and not TRAITS[B.geom.kind].core_is_curved
+        ):  # As below, but sooner.
             rate += B.geom.radius * b.spin.cross(b.spin.cross(contact.normal))
         else:
-            rate += _surface_terms(space, contact, a.spin, b.spin, u, h)
+            at = _Touch(contact.a, contact.b, contact.point, contact.normal, contact.distance)
+            rate += _surface_terms(space, at, a.spin, b.spin, u, h)
     return Curve(u, h / 2 * rate)
 
 
 @compiled_loop
-def _surface_terms(space: Space, contact: Contact, spin_a: Vec, spin_b: Vec, u: Vec, h: float) -> Vec:
+def _surface_terms(space: Space, contact: _Touch, spin_a: Vec, spin_b: Vec, u: Vec, h: float) -> Vec:
     """What the contact's travel over the two surfaces adds to the rate of its velocity.
 
     The normal turns with a flat face if there is one. Otherwise any way of turning gives a lower bound on the gap, and
@@ -63,7 +77,7 @@ def _surface_terms(space: Space, contact: Contact, spin_a: Vec, spin_b: Vec, u: 
 
 
 @compiled_loop
-def _terms_at(space: Space, contact: Contact, spin_a: Vec, spin_b: Vec, spin: Vec, u: Vec, h: float) -> Vec:
+def _terms_at(space: Space, contact: _Touch, spin_a: Vec, spin_b: Vec, spin: Vec, u: Vec, h: float) -> Vec:
     """The terms if the normal turns at `spin`. With s the contact's velocity over each surface, they are
 
     (ω_b − ω) × s_b − (ω_a − ω) × s_a + 2·(ω × n · u)·n.

@@ -1,7 +1,7 @@
 """Gathers the impulses of an island's substeps into the step's contacts, which users and sensors read."""
 
 from torsor.collision.narrowphase.narrow_phase import nearest_contact
-from torsor.compiler import Vec, compiled, compiled_loop
+from torsor.compiler import Vec, compiled, compiled_loop, in_lanes
 from torsor.simulation.engine.contact_rows import point_of_action
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Workspace
@@ -11,8 +11,7 @@ from torsor.spatial.compiled import norm
 @compiled
 def clear_report(state: State, work: Workspace) -> None:
     for pair in work.island.pairs:
-        found = state.space.pairs[pair.index]
-        for contact in state.space.contacts[found.first_contact : found.first_contact + found.contact_count]:
+        for contact in state.space.contacts[pair.found.first : pair.found.stop]:
             contact.impulse = contact.moment = contact.kick = Vec(0, 0, 0)
             contact.distance = max(contact.distance, 0.0)  # An overlap at the middle may never come about.
 
@@ -25,11 +24,10 @@ def report_impulses(state: State, work: Workspace, is_split: bool) -> None:
     """
     island = work.island
     for pair in island.pairs:
-        found = state.space.pairs[pair.index]
-        reported = state.space.contacts[found.first_contact : found.first_contact + found.contact_count]
+        reported = state.space.contacts[pair.found.first : pair.found.stop]
         for c in range(pair.contacts.first, pair.contacts.stop):
             contact = island.contacts[c]
-            if not is_split:
+            if in_lanes() or not is_split:
                 whole = reported[c - pair.contacts.first]
                 whole.impulse, whole.moment, whole.kick = contact.impulse, contact.moment, contact.kick
                 whole.point = point_of_action(state.space, contact)

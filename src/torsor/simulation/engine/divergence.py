@@ -1,6 +1,6 @@
 """Tells when a world has run away."""
 
-from torsor.compiler import Buffer, Vec, compiled
+from torsor.compiler import Buffer, Vec, compiled, in_lanes
 from torsor.limits import COLLISION_LENGTHS
 from torsor.simulation.engine.sim_model import Mechanism
 from torsor.simulation.engine.state import State
@@ -21,8 +21,8 @@ def has_diverged(state: State, mechanism: Mechanism, q: Buffer[float], v: Buffer
         is_sound &= abs(q[k]) <= _FARTHEST
     for k in range(mechanism.triples.first, mechanism.triples.stop):
         is_sound &= abs(v[k]) <= Vec(RUNAWAY, RUNAWAY, RUNAWAY)
-    if is_sound:
-        return False
+    if is_sound or in_lanes():  # The plain code takes the step again, and finds the culprit.
+        return not is_sound
     fastest = -1.0
     for k in range(mechanism.triples.first, mechanism.triples.stop):
         speeds = abs(v[k]).max(abs(state.v[k]))  # A NaN gives way to the speed before.

@@ -1,6 +1,6 @@
 """Turns a mechanism's commands into forces: its servos', and through `motors.py` its own actuators'."""
 
-from torsor.compiler import Buffer, Vec, compiled
+from torsor.compiler import Buffer, Vec, compiled, compiled_loop
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Drive, Workspace
@@ -21,13 +21,15 @@ def commands_now(model: SimModel, state: State, m: int) -> Buffer[Vec]:
     return past[span.first : span.stop]
 
 
-@compiled
+@compiled_loop
 def send_commands(state: State) -> None:
     if len(state.sent):
         width = len(state.commands)
         first = state.clock.steps % (len(state.sent) // width) * width
-        for k in range(first, first + width if state.clock.steps else len(state.sent)):
-            state.sent[k] = state.commands[k % width]
+        while first < len(state.sent):
+            for k in range(width):
+                state.sent[first + k] = state.commands[k]
+            first = len(state.sent) if state.clock.steps else first + width
 
 
 @compiled

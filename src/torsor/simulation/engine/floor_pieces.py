@@ -13,80 +13,83 @@ from torsor.collision.geoms.kinds import TRAITS
 from torsor.collision.narrowphase.contact_selection import ONE_MANIFOLD
 from torsor.collision.narrowphase.manifold_reduction import choose_corners
 from torsor.collision.narrowphase.seams import is_seam
-from torsor.compiler import compiled, compiled_loop, on_stack
-from torsor.simulation.engine.workspace import Island, NearPair, Workspace
+from torsor.compiler import compiled, compiled_loop, in_lanes, most_of_lanes, on_stack
+from torsor.simulation.engine.workspace import NearPair, Workspace
 from torsor.solver.rows import TOLERANCE, Span
 from torsor.spatial.compiled import clamp, norm
 
 _MOST_JOINED = 64  # Points that are reduced together. Any more stay as they are.
 
 
-@compiled
-def manifold_stop(island: Island, first: int, pair: NearPair) -> int:
-    """Where a manifold ends: the run of a pair's contacts that have one normal."""
-    stop = first + 1
-    while stop < pair.contacts.stop and island.contacts[stop].normal @ island.contacts[first].normal >= ONE_MANIFOLD:
-        stop += 1
-    return stop
-
-
 @compiled_loop
 def close_seams(space: Space, work: Workspace) -> None:
-    """Compares the active manifolds that share a collider. Each is listed by its deepest point."""
+    """Compares the active manifolds of the pairs that share a collider. Each is known by its first point."""
     island = work.island
     points = work.points
     for pair in island.pairs:
-        work.first_manifold[pair.a] = work.first_manifold[pair.b] = NONE
+        work.last_pair[pair.a] = work.last_pair[pair.b] = NONE
     are_joined = False
-    for pair in island.pairs[: len(island.pairs) if len(island.pairs) > 1 else 0]:
-        first = pair.contacts.first
-        while first < pair.contacts.stop:
-            stop = manifold_stop(island, first, pair)
-            deepest = NONE
-            for c in range(first, stop):
-                points[c].surface = first
-                if points[c].is_active and (deepest == NONE or points[c].gap < points[deepest].gap):
-                    deepest = c
-            if deepest != NONE:
-                points[deepest].following = Span(work.first_manifold[pair.a], work.first_manifold[pair.b])
-                work.first_manifold[pair.a] = work.first_manifold[pair.b] = deepest
-                are_joined |= _compare(space, work, deepest, pair.a)
-                are_joined |= _compare(space, work, deepest, pair.b)
-            first = stop
+    for k in range(len(island.pairs) if len(island.pairs) > 1 else 0):
+        pair = island.pairs[k]
+        pair.following = Span(work.last_pair[pair.a], work.last_pair[pair.b])
+        work.last_pair[pair.a] = work.last_pair[pair.b] = k
+        for first in range(pair.contacts.first, pair.contacts.stop):
+            if points[first].manifold_stop and _find_deepest(work, first):
+                are_joined |= _compare(space, work, first, pair.a)
+                are_joined |= _compare(space, work, first, pair.b)
+    island.has_pieces |= are_joined
     for c in range(len(island.contacts) if are_joined else 0):
-        if points[c].surface == c:
+        if points[c].surface == c and not in_lanes():
             _reduce(space, work, c)
 
 
 @compiled
-def _compare(space: Space, work: Workspace, new: int, collider: int) -> bool:
-    """Compares a manifold with each earlier one of a collider, and says whether it was joined to any."""
-    contacts = work.island.contacts
-    points = work.points
-    colliders = space.colliders.all
-    can_rest = TRAITS[hull_or_self(colliders[collider].geom).kind].has_support
-    piece = colliders[contacts[new].a + contacts[new].b - collider]
-    is_joined = False
-    other = new
-    while points[new].is_active:
-        other = _following(work, other, collider)
-        if other == NONE:
-            break
-        if not points[other].is_active or points[other].pair == points[new].pair:
-            continue
-        if can_rest and (_hide(space, work, collider, other, new) or _hide(space, work, collider, new, other)):
-            continue
-        neighbor = colliders[contacts[other].a + contacts[other].b - collider]
-        if piece.frame == neighbor.frame or (piece.filter.is_inert and neighbor.filter.is_inert):
-            is_joined |= _join(work, new, other)
-    return is_joined
+def _find_deepest(work: Workspace, first: int) -> bool:
+    """Gives a manifold a surface of its own, notes its deepest active point, and says whether it has any."""
+    deepest, least = NONE, math.inf
+    for c in range(first, work.points[first].manifold_stop):
+        point = work.points[c]
+        point.surface = first
+        if point.is_active and (deepest == NONE or point.gap < least):
+            deepest, least = c, point.gap
+    work.points[first].deepest = deepest
+    return deepest != NONE
 
 
 @compiled
-def _hide(space: Space, work: Workspace, resting: int, floor: int, side: int) -> bool:
-    """Leaves a manifold only watched if another shows it to be a seam, and says whether it did."""
+def _compare(space: Space, work: Workspace, first: int, collider: int) -> bool:
+    """Compares a manifold with each of a collider's earlier pairs, and says whether it was joined to any."""
+    points = work.points
+    colliders = space.colliders.all
+    pair = work.island.pairs[points[first].pair]
+    can_rest = TRAITS[hull_or_self(colliders[collider].geom).kind].has_support
+    piece = colliders[pair.a + pair.b - collider]
+    is_joined = False
+    k = _following(pair, collider)
+    while k != NONE:
+        earlier = work.island.pairs[k]
+        k = _following(earlier, collider)
+        neighbor = colliders[earlier.a + earlier.b - collider]
+        are_pieces = piece.frame == neighbor.frame or (piece.filter.is_inert and neighbor.filter.is_inert)
+        if not (can_rest or are_pieces):
+            continue
+        for start in range(most_of_lanes(earlier.contacts.stop) - 1, earlier.contacts.first - 1, -1):
+            new, other = points[first].deepest, points[start].deepest if points[start].manifold_stop else NONE
+            if other == NONE or not (points[new].is_active and points[other].is_active):
+                continue
+            if can_rest and (
+                _hide(space, work, collider, other, pair, new) or _hide(space, work, collider, new, earlier, other)
+            ):
+                continue
+            if are_pieces:
+                is_joined |= _join(work, first, start)
+    return is_joined
+
+
+@compiled_loop
+def _hide(space: Space, work: Workspace, resting: int, floor: int, pair: NearPair, side: int) -> bool:
+    """Leaves a pair's manifold only watched if another shows it to be a seam, and says whether it did."""
     contacts = work.island.contacts
-    pair = work.island.pairs[work.points[side].pair]
     if not is_seam(space, resting, contacts[floor], contacts[side], pair.resolution):
         return False
     for c in range(pair.contacts.first, pair.contacts.stop):
@@ -157,20 +160,19 @@ def is_hidden(space: Space, work: Workspace, c: int) -> bool:
     points = work.points
     resolution = work.island.pairs[points[c].pair].resolution
     for collider in (contacts[c].a, contacts[c].b):
-        floor = work.first_manifold[collider]
-        while floor != NONE:
-            is_rival = points[floor].is_active or points[floor].is_inner
-            if (
-                is_rival
-                and points[floor].pair != points[c].pair
-                and is_seam(space, collider, contacts[floor], contacts[c], resolution)
-            ):
-                return True
-            floor = _following(work, floor, collider)
+        k = work.last_pair[collider]
+        while k != NONE:
+            rival = work.island.pairs[k]
+            for first in range(rival.contacts.first, 0 if k == points[c].pair else rival.contacts.stop):
+                floor = points[first].deepest if points[first].manifold_stop else NONE
+                is_rival = floor != NONE and (points[floor].is_active or points[floor].is_inner)
+                if is_rival and is_seam(space, collider, contacts[floor], contacts[c], resolution):
+                    return True
+            k = _following(rival, collider)
     return False
 
 
 @compiled
-def _following(work: Workspace, c: int, collider: int) -> int:
-    """The next in a collider's list of manifolds."""
-    return work.points[c].following[0] if work.island.contacts[c].a == collider else work.points[c].following[1]
+def _following(pair: NearPair, collider: int) -> int:
+    """The next in a collider's list of pairs."""
+    return pair.following[0] if pair.a == collider else pair.following[1]

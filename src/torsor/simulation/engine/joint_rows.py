@@ -2,7 +2,7 @@
 
 import math
 
-from torsor.compiler import Vec, compiled, compiled_loop
+from torsor.compiler import Vec, compiled, compiled_loop, in_any_lane
 from torsor.simulation.engine.drives import force_at, implicit_damping
 from torsor.simulation.engine.position_correction import start_row
 from torsor.simulation.engine.sim_model import (
@@ -192,6 +192,7 @@ def start_bounded(work: Workspace, home: int) -> Row:
 def _on_triple(work: Workspace, triple: int, home: int) -> Row:
     row = start_bounded(work, home)
     add_block(work.system, row, triple, diagonal(Vec(1, 1, 1)))
+    row.is_diagonal = True
     return row
 
 
@@ -200,6 +201,9 @@ def _on_gears(model: SimModel, work: Workspace, g: int, home: int) -> Row:
     row = start_bounded(work, home)
     for t in range(model.motors[g].blocks.first, model.motors[g].blocks.stop):
         add_block(work.system, row, work.gears[t].triple, work.gears[t].block)
+    J = work.system.blocks[row.blocks.first].block
+    is_coupled = in_any_lane(not abs(Vec(J.x.y, J.y.z, J.z.x)) + abs(Vec(J.y.x, J.z.y, J.x.z)) <= Vec(0, 0, 0))
+    row.is_diagonal = row.blocks.stop == row.blocks.first + 1 and not is_coupled
     return row
 
 

@@ -82,7 +82,8 @@ def _actuate(model: SimModel, state: State, work: Workspace, m: int, g: int, h: 
     """
     motors = model.motors[g]
     gains = state.gains[g]
-    u = _activation(motors, gains.lag, state.activations[g], _control(model, state, m, g), model.h / 2)
+    control = _control(model, state, m, g, work.commands[model.mechanisms[m].commands.first :])
+    u = _activation(motors, gains.lag, state.activations[g], control, model.h / 2)
     gain = gains.gain * where(motors.is_position, gains.kp, where(motors.is_velocity, gains.kd, Vec(1, 1, 1)))
     kp, kd = gains.kp - motors.length_slope * u, gains.kd - motors.rate_slope * u
     push = gain * u + motors.bias - kp * work.lengths[g]
@@ -134,10 +135,10 @@ def _place_of(mechanism: Mechanism, g: int) -> int:
 
 
 @compiled
-def _control(model: SimModel, state: State, m: int, g: int) -> Vec:
-    """The controls that reach a triple of actuators now."""
+def _control(model: SimModel, state: State, m: int, g: int, commands: Buffer[Vec]) -> Vec:
+    """The controls that reach a triple of actuators now, given the commands that reach its mechanism."""
     k = _place_of(model.mechanisms[m], g)
-    control = commands_now(model, state, m)[k]
+    control = commands[k]
     delay = state.gains[g].delay
     if largest(delay) > 0:
         x, y = _delayed(model, state, m, k, control, delay.x).x, _delayed(model, state, m, k, control, delay.y).y
@@ -145,7 +146,7 @@ def _control(model: SimModel, state: State, m: int, g: int) -> Vec:
     return control
 
 
-@compiled
+@compiled_loop
 def _delayed(model: SimModel, state: State, m: int, k: int, now: Vec, delay: float) -> Vec:
     """A triple of a mechanism's commands, an actuator's own delay ago. Before the first step, it was zero."""
     own = int(delay / model.h + 0.5)
@@ -172,8 +173,9 @@ def activate(model: SimModel, state: State) -> None:
     """Takes the activations to the end of a step that is kept."""
     for m in range(len(model.mechanisms)):
         mechanism = model.mechanisms[m]
+        commands = commands_now(model, state, m)
         for g in range(mechanism.motors.first, mechanism.motors.stop):
-            old, control = state.activations[g], _control(model, state, m, g)
+            old, control = state.activations[g], _control(model, state, m, g, commands)
             state.activations[g] = _activation(model.motors[g], state.gains[g].lag, old, control, model.h)
             if model.patience:
                 on_its_way = abs(state.commands[mechanism.commands.first + _place_of(mechanism, g)] - control)

@@ -45,6 +45,7 @@ def place_island(model: SimModel, state: State, work: Workspace, time: float, ah
         pair.contacts = Span(count, count + found)
         count += found
     island.contacts = work.contacts[:count]
+    island.has_contacts = count > 0
     return has_room_for_rows(model, work)
 
 

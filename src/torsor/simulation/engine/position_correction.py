@@ -6,7 +6,7 @@ end of the substep and never becomes a velocity, so what is pushed out stays whe
 
 import math
 
-from torsor.compiler import Vec, compiled, compiled_loop
+from torsor.compiler import Vec, compiled, compiled_loop, for_every_lane
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.workspace import Geometric, Stash, Workspace
@@ -24,8 +24,14 @@ _CLOSED = 0.01  # Of the slop. A gap this small is rounding, and must not decide
 @compiled
 def start_row(work: Workspace, law: int, home: int, guess: Vec) -> Row:
     """Adds a row that holds no position, unless its `work.geometric` is then set."""
-    work.geometric[work.system.row_count] = Geometric(Vec(0, 0, 0), math.inf)
+    _hold_no_position(work)
     return new_row(work.system, law, home, guess)
+
+
+@for_every_lane
+@compiled
+def _hold_no_position(work: Workspace) -> None:
+    work.geometric[work.system.row_count] = Geometric(Vec(0, 0, 0), math.inf)
 
 
 @compiled

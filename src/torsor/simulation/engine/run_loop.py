@@ -8,13 +8,16 @@ from torsor.collision.broadphase.colliders import pair_key
 from torsor.collision.broadphase.space import Contact, MotionBound, Space
 from torsor.collision.geoms.geom import Twist
 from torsor.collision.narrowphase.narrow_phase import find_contacts, keep_contacts, nearest_contact
-from torsor.compiler import Buffer, Struct, Vec, compiled, compiled_loop
+from torsor.compiler import Buffer, Struct, Vec, compiled, compiled_loop, in_lanes, lane, on_stack
 from torsor.simulation.engine.placement import SLOP
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.smooth_dynamics import take_pose
 from torsor.simulation.engine.state import AWAKE, State
+from torsor.simulation.engine.step import step
 from torsor.simulation.engine.workspace import Workspace
 from torsor.status import NEEDS_ROOM, Status
+
+MOST_LANES = 8
 
 
 class Feed(NamedTuple):
@@ -41,6 +44,8 @@ class Run(Struct):
     model: SimModel
     step: Callable[[SimModel, State, Workspace, bool], Status]  # The integrator, which may only try a step.
     sense: Callable[[SimModel, State, Workspace, Buffer[int], Buffer[Vec]], None] | None
+    move_in_lanes: "Callable[[Run, Workspace, Buffer[int], Buffer[int]], None] | None"
+    lanes: int  # How many worlds that takes at once.
     states: Buffer[State]
     feeds: Buffer[Feed]
     start: int  # The tick at which the feeds begin.
@@ -56,26 +61,79 @@ def advance(run: Run, work: Workspace, first: int, stop: int, start: int, goal: 
 
     Returns what `work.world` needs, or a failure if any world had one, or else whether any was left far off.
     """
-    failure = Status.OK
-    is_far_off = False
-    for world in range(first, stop):
-        state = run.states[world]
-        work.world = world
-        while state.tick < goal:
-            if not state.clock.failure:
+    work.failure = Status.OK
+    while first < stop:
+        last = min(first + run.lanes, stop)
+        status = _advance_together(run, work, first, last, start, goal)
+        if status:
+            return status
+        first = last
+    return work.failure
+
+
+@compiled
+def _advance_together(run: Run, work: Workspace, first: int, stop: int, start: int, goal: int) -> Status:
+    """Steps a few worlds side by side, each in a SIMD lane. One that the lanes leave takes that step alone."""
+    worlds, statuses = on_stack(int, MOST_LANES), on_stack(int, MOST_LANES)
+    while True:
+        count = 0
+        for world in range(first, stop):
+            state = run.states[world]
+            while state.clock.failure and state.tick < goal:
+                _end_tick(run, state, world)
+            if state.tick < goal:
                 state.clock.residual = 0.0 if state.tick == start else state.clock.residual
-                status = _take_step(run, state, work, world)
-                if status in NEEDS_ROOM:
-                    return status
-                state.clock.failure = status
-                failure = failure or status
-                if status and run.is_lone:
-                    return status
-            state.tick += 1
-            for t in range(len(run.records)):
-                _record(run, run.records[t], state, world)
-        is_far_off |= state.far_off > 0
-    return failure or (Status.LEFT_FAR_OFF if is_far_off and not run.has_warned else Status.OK)
+                worlds[count], statuses[count] = world, Status.BEYOND_LANES
+                count += 1
+        if not count:
+            break
+        if count > 1 and run.move_in_lanes is not None:
+            run.move_in_lanes(run, work.wide, worlds[:count], statuses)
+        need = Status.OK
+        for k in range(count):
+            status = _end_step(run, work, worlds[k], statuses[k])
+            if status and not need:
+                need, work.world = status, worlds[k]
+        if need:
+            return need
+    for world in range(first, stop):
+        if run.states[world].far_off and not (run.has_warned or work.failure):
+            work.failure = Status.LEFT_FAR_OFF
+    return Status.OK
+
+
+@compiled
+def _end_step(run: Run, work: Workspace, world: int, status: Status) -> Status:
+    """Takes a world's step unless the lanes did, and all that follows one. Gives any status that must end the call."""
+    state = run.states[world]
+    if status and status not in NEEDS_ROOM:
+        status = _move(run, state, work, world)
+    if status in NEEDS_ROOM:
+        return status
+    state.clock.failure = status
+    if status and run.is_lone:
+        return status
+    if status:
+        work.failure = status
+    elif run.sense is not None:
+        run.sense(run.model, state, work, state.rest[:0], state.impulses)
+    _end_tick(run, state, world)
+    return Status.OK
+
+
+@compiled
+def _end_tick(run: Run, state: State, world: int) -> None:
+    state.tick += 1
+    for t in range(len(run.records)):
+        _record(run, run.records[t], state, world)
+
+
+@compiled_loop
+def move_in_lanes(run: Run, work: Workspace, worlds: Buffer[int], statuses: Buffer[int]) -> None:
+    """Takes a step of each of these worlds. It is compiled for SIMD lanes, with a wide workspace."""
+    if lane() < len(worlds):
+        world = worlds[lane()]
+        statuses[lane()] = _move(run, run.states[world], work, world)
 
 
 @compiled_loop
@@ -146,26 +204,30 @@ def record_start(run: Run, records: Buffer[RecordRows]) -> None:
 
 
 @compiled
-def _take_step(run: Run, state: State, work: Workspace, world: int) -> Status:
+def _move(run: Run, state: State, work: Workspace, world: int) -> Status:
+    """Gives a world its commands, and takes its step."""
     model = run.model
-    for f in range(len(run.feeds)):
-        rows, stride, width, first, m = run.feeds[f]
-        row = rows[world * stride + (state.tick - run.start) // run.hold * width :]
-        for k in range(width):
-            state.commands[first + k] = row[k]
-        state.sleep[m] = AWAKE
-        state.rest[m] = 0
+    if len(run.feeds):
+        _feed(run, state, world)
     if model.has_controllers and not _control(model, state, work):
         return Status.CONTROLLER_FAILED
-    status = run.step(model, state, work, True)
+    status = step(model, state, work, True) if in_lanes() else run.step(model, state, work, True)
     if status:
         return status
     if model.has_controllers:
         for k in range(len(state.memory)):
             state.memory[k] = work.memory[k]
-    if run.sense is not None:
-        run.sense(model, state, work, state.rest[:0], state.impulses)
     return Status.OK
+
+
+@compiled_loop
+def _feed(run: Run, state: State, world: int) -> None:
+    for rows, stride, width, first, m in run.feeds:
+        row = rows[world * stride + (state.tick - run.start) // run.hold * width :]
+        for k in range(width):
+            state.commands[first + k] = row[k]
+        state.sleep[m] = AWAKE
+        state.rest[m] = 0
 
 
 @compiled

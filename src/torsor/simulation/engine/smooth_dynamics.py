@@ -9,8 +9,19 @@ from torsor.simulation.engine.sim_model import Mechanism, SimModel, Site
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Workspace
 from torsor.solver.block_lu import SOUND, factor, solve
-from torsor.spatial.compiled import axis, diagonal, diagonal_of, largest, norm, plus
+from torsor.spatial.compiled import axis, diagonal_of, largest, norm, plus_diagonal
 from torsor.status import Status
+
+
+@compiled
+def prepare_step(model: SimModel, state: State, work: Workspace, m: int) -> Status:
+    """Copies a mechanism's state into the workspace, and prepares its whole step."""
+    mechanism = model.mechanisms[m]
+    for k in range(mechanism.q.first, mechanism.q.stop):
+        work.q[k] = state.q[k]
+    for k in range(mechanism.triples.first, mechanism.triples.stop):
+        work.v[k] = state.v[k]
+    return prepare(model, state, work, m, work.q, work.v, model.h)
 
 
 @compiled_loop
@@ -48,7 +59,10 @@ def take_pose(
     """
     mechanism = model.mechanisms[m]
     system = work.system
-    commands = commands_now(model, state, m)
+    commands = work.commands[mechanism.commands.first : mechanism.commands.stop]
+    given = commands_now(model, state, m)
+    for k in range(len(commands)):
+        commands[k] = given[k]
     first, stop = mechanism.triples
     M = system.mass
     factors = system.factors
@@ -56,7 +70,7 @@ def take_pose(
     if mechanism.is_scripted:
         return Status.OK
     for k in range(first, stop):
-        M.diagonal[k] = factors.diagonal[k] = plus(M.diagonal[k], diagonal(added_mass(model, state, k, h)))
+        M.diagonal[k] = factors.diagonal[k] = plus_diagonal(M.diagonal[k], added_mass(model, state, k, h))
         system.inverse_mass_diagonal[k] = Vec(1, 1, 1) / diagonal_of(M.diagonal[k])
         work.applied[k] = Vec(0, 0, 0)
     for e in range(M.starts[first], M.starts[stop]):

@@ -65,7 +65,7 @@ class Channel(NamedTuple):
     resolution: float
 
 
-class State(Struct):
+class State(Struct, shared="*.length"):
     clock: Clock
     space: Space
     tick: int  # The simulation's steps that it has been through. A restore or a failure does not change that.

@@ -9,7 +9,7 @@ from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import MotionBound
 from torsor.collision.geoms.geom import thickness_of
 from torsor.collision.narrowphase.narrow_phase import find_contacts, keep_contacts
-from torsor.compiler import Vec, compiled, compiled_loop
+from torsor.compiler import Vec, compiled, compiled_loop, in_lanes
 from torsor.simulation.engine.conservation import drift
 from torsor.simulation.engine.divergence import has_diverged
 from torsor.simulation.engine.drives import send_commands
@@ -18,7 +18,7 @@ from torsor.simulation.engine.islands import UNTOUCHED, advance_islands, have_is
 from torsor.simulation.engine.placement import SLOP, note_twist
 from torsor.simulation.engine.sim_model import Mechanism, SimModel
 from torsor.simulation.engine.sleeping import update_sleep
-from torsor.simulation.engine.smooth_dynamics import prepare
+from torsor.simulation.engine.smooth_dynamics import prepare_step
 from torsor.simulation.engine.state import ASLEEP, AWAKE, State
 from torsor.simulation.engine.workspace import Workspace
 from torsor.spatial.compiled import norm
@@ -71,20 +71,21 @@ def _find_free_motion(model: SimModel, state: State, work: Workspace, is_again: 
     fall = STEPS_AHEAD * model.h**2 * norm(state.gravity[0])
     for m in range(len(model.mechanisms)):
         mechanism = model.mechanisms[m]
-        if state.sleep[m] != ASLEEP or state.space.cost == 0:
-            status = prepare(model, state, work, m, state.q, state.v, model.h)
-            if has_diverged(state, mechanism, work.middle, state.v if status else work.system.v_free):
-                return Status.DIVERGED
+        is_awake = in_lanes() or state.sleep[m] == AWAKE
+        if is_awake or state.sleep[m] != ASLEEP or state.space.cost == 0:
+            status = prepare_step(model, state, work, m)
             if status:
-                return status
+                return Status.DIVERGED if has_diverged(state, mechanism, work.middle, work.v) else status
+            if has_diverged(state, mechanism, work.middle, work.system.v_free):
+                return Status.DIVERGED
         for f in range(mechanism.frames.first, mechanism.frames.first if is_again else mechanism.frames.stop):
-            if state.sleep[m] == AWAKE:
+            if is_awake:
                 start_motion(model, work, f, fall)
             else:
                 work.wanted[f] = MotionBound(0.0, 0.0, False)
                 work.strays[f].velocity = Vec(0, 0, 0)
                 work.strays[f].shift = work.strays[f].turn = 0.0
-        if state.sleep[m] == AWAKE and is_jolted(model, mechanism, state.v, work.system.v_free):
+        if is_awake and is_jolted(model, mechanism, work.v, work.system.v_free):
             find_flows(model, work, mechanism, work.system.v_free, work.new_flows)
             note_motion(model, work, mechanism)
         for f in range(mechanism.frames.first, mechanism.frames.stop):
@@ -130,7 +131,7 @@ def _keep(model: SimModel, state: State, work: Workspace) -> None:
         state.worst_residual = max(state.worst_residual, work.residual)
     if work.activate is not None:
         work.activate(model, state)
-    if model.patience:
+    if model.patience and not in_lanes():
         update_sleep(model, state, work)
     send_commands(state)
     clock.steps += 1

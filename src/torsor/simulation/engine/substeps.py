@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from torsor.compiler import Buffer, Vec, compiled, compiled_loop
+from torsor.compiler import Buffer, Vec, compiled, compiled_loop, in_lanes
 from torsor.simulation.engine.activation import AT_ONCE, CROWD, choose_contacts, review_contacts
 from torsor.simulation.engine.conservation import contacts_make_energy, finish, makes_energy, sum_substep
 from torsor.simulation.engine.constraint_solve import has_room_for_rows, solve_constraints
@@ -21,7 +21,7 @@ from torsor.simulation.engine.impacts import strike
 from torsor.simulation.engine.placement import place_island, place_scripted
 from torsor.simulation.engine.quantities import Flow
 from torsor.simulation.engine.sim_model import SimModel
-from torsor.simulation.engine.smooth_dynamics import is_plain_ball, prepare
+from torsor.simulation.engine.smooth_dynamics import is_plain_ball, prepare_step
 from torsor.simulation.engine.state import AWAKE, State
 from torsor.simulation.engine.workspace import Workspace
 from torsor.solver.rows import CONE
@@ -59,13 +59,11 @@ def advance_island(model: SimModel, state: State, work: Workspace) -> Status:
             place_island(model, state, work, model.h - left, island.h) if is_split else has_room_for_rows(model, work)
         )
         trusted = _turning_time(model, work, work.flows)
-        if not status and (island.h <= trusted or _is_shortest(model, work)):
-            status = _solve(model, state, work)
-            trusted = _trusted_time(model, state, work)
-        if status:
-            return status
-        is_sound = island.h <= trusted or _is_shortest(model, work)
-        is_clear = island.impact_time >= island.h * (1 - _ON_TIME if ends_in_impact else 1.0)
+        if not status and _is_sound(model, work, trusted):
+            status, trusted = _solve(model, state, work, is_split)
+        is_sound, is_clear = _is_sound(model, work, trusted), _is_clear(work)
+        if status or in_lanes():
+            return status or (Status.OK if is_sound and is_clear else Status.BEYOND_LANES)
         if not is_split and not (is_sound and is_clear):
             is_split = True
             clear_report(state, work)
@@ -73,8 +71,6 @@ def advance_island(model: SimModel, state: State, work: Workspace) -> Status:
             longest = max(min(trusted, island.h) * (1 - _ON_TIME), model.h / _MOST_SUBSTEPS)
             continue
         if is_clear:
-            work.far_off = island.members[0] if island.h > trusted else work.far_off
-            status = _keep_substep(model, state, work, is_split)
             longest = (
                 max(min(2 * longest, _turning_time(model, work, work.new_flows)), model.h / _MOST_SUBSTEPS)
                 if is_split
@@ -83,7 +79,7 @@ def advance_island(model: SimModel, state: State, work: Workspace) -> Status:
             left -= island.h
             until -= island.h
             island.was_struck = False
-            if status or not ends_in_impact:
+            if not ends_in_impact:
                 continue
         may_stop = stops * len(island.members) < _MOST_STOPPED or (stops < _FEWEST_STOPS and _has_early_hit(work))
         stops += int(not is_clear)
@@ -103,17 +99,14 @@ def advance_island(model: SimModel, state: State, work: Workspace) -> Status:
 def _begin(model: SimModel, state: State, work: Workspace) -> Status:
     island = work.island
     island.warm_h = model.h
-    island.was_struck = False
+    island.was_struck = island.has_pieces = False
     island.impact_time = math.inf
     for m in island.members:
         mechanism = model.mechanisms[m]
-        status = Status.OK if state.sleep[m] == AWAKE else prepare(model, state, work, m, state.q, state.v, model.h)
+        status = Status.OK if in_lanes() or state.sleep[m] == AWAKE else prepare_step(model, state, work, m)
         if status:
             return status
-        for k in range(mechanism.q.first, mechanism.q.stop):
-            work.q[k] = state.q[k]
         for k in range(mechanism.triples.first, mechanism.triples.stop):
-            work.v[k] = state.v[k]
             work.mean_applied[k] = Vec(0, 0, 0)
         for homes in (mechanism.impulses, mechanism.tie_impulses):
             for home in range(homes.first, homes.stop):
@@ -125,6 +118,18 @@ def _begin(model: SimModel, state: State, work: Workspace) -> Status:
 @compiled
 def _is_shortest(model: SimModel, work: Workspace) -> bool:
     return work.island.h <= model.h / _MOST_SUBSTEPS * (1 + _ON_TIME)
+
+
+@compiled
+def _is_sound(model: SimModel, work: Workspace, trusted: float) -> bool:
+    return work.island.h <= trusted or _is_shortest(model, work)
+
+
+@compiled
+def _is_clear(work: Workspace) -> bool:
+    """Whether no impact comes before the substep's end. One that was cut to end in an impact has a nearer horizon."""
+    island = work.island
+    return island.impact_time >= island.h * (1 - _ON_TIME if island.horizon < island.h else 1.0)
 
 
 @compiled
@@ -149,20 +154,35 @@ def _turning_time(model: SimModel, work: Workspace, flows: Buffer[Flow]) -> floa
 
 
 @compiled
-def _solve(model: SimModel, state: State, work: Workspace) -> Status:
-    """Solves a substep, and again for as long as its motion meets contacts that were only watched."""
+def _solve(model: SimModel, state: State, work: Workspace, is_split: bool) -> tuple[Status, float]:
+    """Solves a substep, and again for as long as its motion meets contacts that were only watched.
+
+    Gives how long it may be, and keeps it if it is sound and clear. In SIMD lanes, a world must be done with its rows
+    before the others go round again and make theirs anew.
+    """
+    island = work.island
     work.system.newton_iterations = work.system.pgs_iterations = 0
     choose_contacts(model, state.space, work)
-    for _ in range(_MOST_REVIEWS):
+    if in_lanes() and island.has_pieces:
+        return Status.BEYOND_LANES, 0.0
+    reviews = 0
+    while True:
         status = solve_constraints(model, state, work)
-        if status or not (work.island.is_settled or _is_shortest(model, work)):
-            return status
-        _keep_warm(work)
-        if not review_contacts(model, state.space, work) or not (work.island.is_settled or _is_shortest(model, work)):
-            break
-    work.newton_iterations = max(work.newton_iterations, work.system.newton_iterations)
-    work.pgs_iterations = max(work.pgs_iterations, work.system.pgs_iterations)
-    return Status.OK
+        if status:
+            return status, 0.0
+        reviews += 1
+        if island.is_settled or _is_shortest(model, work):
+            _keep_warm(work)
+            has_changed = review_contacts(model, state.space, work)
+            if has_changed and (island.is_settled or _is_shortest(model, work)) and reviews < _MOST_REVIEWS:
+                continue
+        work.newton_iterations = max(work.newton_iterations, work.system.newton_iterations)
+        work.pgs_iterations = max(work.pgs_iterations, work.system.pgs_iterations)
+        trusted = _trusted_time(model, state, work)
+        if _is_sound(model, work, trusted) and _is_clear(work):
+            work.far_off = island.members[0] if island.h > trusted else work.far_off
+            status = _keep_substep(model, state, work, is_split)
+        return status, trusted
 
 
 @compiled
@@ -174,9 +194,12 @@ def _keep_warm(work: Workspace) -> None:
     for contact in island.contacts:
         contact.impulse = contact.moment = contact.kick = Vec(0, 0, 0)
     for row in system.rows[: island.joint_rows]:
-        work.warm[row.home] = row.impulse
+        if row.is_there:
+            work.warm[row.home] = row.impulse
     for row in system.rows[island.joint_rows : system.row_count]:
         contact = island.contacts[row.home]
+        if not row.is_there:
+            continue
         if row.law == CONE:
             contact.impulse = work.points[row.home].R_WC @ row.impulse
         else:

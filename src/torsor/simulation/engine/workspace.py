@@ -29,13 +29,28 @@ class Stray(Struct):
     turn: float
 
 
-class NearPair(Struct):
-    """Two colliders that may touch within the step."""
+class Edge(Struct, uniform="a b"):
+    """Two colliders that are within their margins: an edge of the graph whose components are the islands.
 
-    index: Int32  # Among the space's pairs.
+    In SIMD lanes, the edges are those that any of the worlds has, and likewise an island's pairs and its contacts.
+    """
+
+    index: Int32  # Among the space's pairs, or NONE in a world that lacks it.
     a: Int32
     b: Int32
+    found: Span  # Its contacts, in the space's.
+    is_joined: bool  # Whether the two may touch within the step.
+
+
+class NearPair(Struct, uniform="a b contacts.first resolution width following"):
+    """An island's edge. In a world that lacks it, it has no index and no contacts."""
+
+    index: Int32
+    a: Int32
+    b: Int32
+    found: Span
     contacts: Span  # In the island's.
+    following: Span  # The pair before it that has its a, and the one that has its b.
     material: Material
     is_gliding: bool  # Whether either surface moves over its shape.
     resolution: float  # Anything lower is a seam, and no ledge.
@@ -44,19 +59,20 @@ class NearPair(Struct):
     early_hit: Impact  # One in the first half of the substep, which makes its contacts at the middle meaningless.
 
 
-class Point(Struct):
+class Point(Struct, uniform="pair row"):
     """What a substep knows of one of its island's contacts."""
 
     pair: Int32
     row: Int32  # In the system, if it is active.
     is_active: bool  # If not, it is only watched, to see whether the motion crosses its plane.
     is_inner: bool  # It is where two pieces of one surface join, and active points on either side stand for it.
+    manifold_stop: Int32  # If it is the first of a manifold, where that ends, and otherwise 0.
+    deepest: Int32  # And then the deepest of that manifold's active points, or NONE.
     surface: Int32  # Shared by the manifolds of such pieces.
     R_WC: Mat  # Its normal and two tangents, if it is active. One that has less friction is shorter by that ratio.
     gap: float  # Its distance at the middle, less what is only the chord's error.
     velocity: Vec  # Of b relative to a, before the impulses.
     turn: Vec  # What the second half adds to that velocity, at constant joint velocities.
-    following: Span  # The next manifold of its pair's a, and of its b.
 
 
 class Geometric(NamedTuple):
@@ -75,12 +91,14 @@ class Stash(NamedTuple):
     impulse: Vec
 
 
-class Island(Struct):
+class Island(Struct, uniform="members joint_rows"):
     """The mechanisms that are being advanced together, and their present substep."""
 
     members: Buffer[Int32]
     pairs: Buffer[NearPair]
     contacts: Buffer[Contact]
+    has_contacts: bool
+    has_pieces: bool  # Whether manifolds of several pairs are on one surface.
     h: float
     horizon: float  # How far past the middle a gap is kept from closing.
     warm_h: float  # The length of the substep that the warm start's impulses are for.
@@ -95,10 +113,12 @@ class Island(Struct):
     is_anchored: bool  # Whether something that it cannot move has pushed it.
 
 
-class Workspace(Struct):
+class Workspace(Struct, uniform="wide drawn members edge_count first_end next_end last_pair"):
     system: System
     island: Island
     world: int
+    failure: int  # What the present call has to report.
+    wide: "Workspace"  # Its like for SIMD lanes, once the batch is stepped in those.
 
     # The stages that only some scenes have, and so only those compile. `build/stages.py` says which.
     drive_motors: "Callable[[SimModel, State, Workspace, int, Buffer[Vec], float], bool]"
@@ -132,6 +152,7 @@ class Workspace(Struct):
     loop_errors: Buffer[Vec]
     loop_blocks: Buffer[Mat]
 
+    commands: Buffer[Vec]  # Those that reach the mechanisms now.
     forces: Buffer[Vec]
     applied: Buffer[Vec]  # The part of those that the actuators give.
     saturated: Buffer[Vec]  # 1 or −1 where a joint's actuators together are held at its effort, and otherwise 0.
@@ -152,9 +173,11 @@ class Workspace(Struct):
     strays: Buffer[Stray]
 
     leaders: Buffer[Int32]  # The first mechanism of each one's island.
-    first_end: Buffer[Int32]  # Each mechanism's list of the ends of near pairs. An end is twice a pair, and a side.
+    first_end: Buffer[Int32]  # Each mechanism's list of the ends of edges. An end is twice an edge, and a side.
     next_end: Buffer[Int32]
-    first_manifold: Buffer[Int32]  # Of each collider.
+    edges: Buffer[Edge]
+    edge_count: int
+    last_pair: Buffer[Int32]  # Of each collider, in the island.
     members: Buffer[Int32]  # Room for the island's.
     pairs: Buffer[NearPair]
     contacts: Buffer[Contact]

@@ -1,0 +1,38 @@
+"""Has a batch step with a world in each SIMD lane, if that will pay. No result depends on whether it does."""
+
+from torsor.compiler.lang.memory import fields, is_address
+from torsor.compiler.runtime.lanes import in_lanes_of, lane_count
+from torsor.compiler.runtime.typed_kernels import kernel_at
+from torsor.simulation.build.layout import Layout
+from torsor.simulation.build.stages import stages_for
+from torsor.simulation.engine.run_loop import Run, move_in_lanes
+from torsor.simulation.engine.sim_model import Mechanism
+from torsor.solver.strategy import PGS
+
+FEWEST_WORLDS = 32
+_FEWEST_LANES = 4
+_MOST_MOVERS = 8  # With more, neighbouring worlds seldom have the same islands.
+_MOST_TRIPLES = 40
+_KERNELS = [name for name, kind in fields(Mechanism).items() if is_address(kind) and name != "read_sensors"]
+
+
+def lanes_for(layout: Layout, worlds: int) -> int:
+    """How many worlds of a batch are to step at once."""
+    model = layout.sim_model
+    is_small = 0 < len(layout.movers) <= _MOST_MOVERS and layout.sizes["triples"] <= _MOST_TRIPLES
+    is_covered = is_small and not (layout.is_runge_kutta or model["patience"] or model["solver"] == PGS)
+    return lane_count() if is_covered and worlds >= FEWEST_WORLDS and lane_count() >= _FEWEST_LANES else 1
+
+
+def compile_lanes(run: Run, layout: Layout, lanes: int) -> None:
+    """Compiles the step for lanes, and each kernel that the scene has now."""
+    code = in_lanes_of(move_in_lanes, "work", frozenset(stages_for(layout.scene).items()), lanes)
+    with code.loading():
+        compile_kernels(layout, lanes)
+    run["move_in_lanes"], run["lanes"] = code, lanes
+
+
+def compile_kernels(layout: Layout, lanes: int) -> None:
+    for addresses in layout.sim_model["mechanisms"][_KERNELS].tolist():
+        for address in filter(None, addresses):
+            kernel_at(address).compile_for_lanes(lanes)
