@@ -92,13 +92,13 @@ def panda(folder: Path) -> Scene:
     q = np.array([0, 0.3, 0, -2.2, 0, 2.5, 0.8, 0.01, 0.01])
     down = np.diag([1.0, -1.0, -1.0])
     start, end = (
-        ts.planning.inverse_kinematics(robot, "panda_hand_tcp", ts.pose((0.5, y, 0.035), down), q0=q).q
+        ts.planning.inverse_kinematics(robot, "panda_hand_tcp", ts.pose((0.5, y, 0.04), down), q0=q).q
         for y in (-0.08, 0.07)
     )
     world = ts.World()
     world.add_ground(friction=0.8)
     world.add_robot("robot", robot, q=start)
-    world.add_body("cube", ts.Box((0.06, 0.06, 0.06)), mass=0.2, position=(0.5, 0.0, 0.03))
+    world.add_body("cube", ts.Box((0.05, 0.05, 0.05)), mass=0.1, position=(0.5, 0.0, 0.025))
     _saved(folder / "panda.xml", world, (1000.0, 60.0), False)
     return Scene(folder / "panda.xml", np.linspace(start, end, ACTIONS), 0.005)
 

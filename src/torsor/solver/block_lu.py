@@ -1,7 +1,7 @@
 """Sparse LU factorisation in 3×3 blocks. It eliminates from the last triple to the first, so leaves go first."""
 
 from torsor.compiler import Buffer, Int32, Mat, Struct, Vec, compiled, compiled_loop, for_every_lane
-from torsor.spatial.compiled import minus
+from torsor.spatial.compiled import minus_product
 
 SOUND = -1
 _NOTHING = 1e-13  # A pivot under this fraction of its entry before elimination is rounding.
@@ -44,32 +44,30 @@ def factor(A: BlockMatrix, first: int, stop: int, scales: Buffer[Vec]) -> int:
         A.diagonal[k] = inverse
         for e in range(starts[k], starts[k + 1]):
             i = columns[e]
-            U = upper[e] @ inverse
-            L = lower[e]
-            upper[e], A.diagonal[i], g = U, minus(A.diagonal[i], U @ L), starts[i]
+            upper[e] = upper[e] @ A.diagonal[k]
+            A.diagonal[i] = minus_product(A.diagonal[i], upper[e], lower[e])
+            g = starts[i]
             for f in range(starts[k], e):
                 while columns[g] != columns[f]:
                     g += 1
-                lower[g], upper[g] = minus(lower[g], U @ lower[f]), minus(upper[g], upper[f] @ L)
+                lower[g] = minus_product(lower[g], upper[e], lower[f])
+                upper[g] = minus_product(upper[g], upper[f], lower[e])
     return weak
 
 
 @compiled
 def _inverted(A: Mat) -> tuple[Mat, Vec]:
     """A block's inverse and its pivots, by Gauss-Jordan. Cofactors would cancel when one direction is very stiff."""
-    scale = 1 / A.z.z
-    z = A.z * scale
-    Z = Vec(0, 0, scale)
-    y = A.y - A.y.z * z
-    Y = Vec(0, 1, 0) - A.y.z * Z
-    x = A.x - A.x.z * z
-    X = Vec(1, 0, 0) - A.x.z * Z
+    third = 1 / A.z.z
+    z = A.z * third
+    y, x = A.y - A.y.z * z, A.x - A.x.z * z
     middle = y.y
-    scale = 1 / y.y
-    y, Y = y * scale, Y * scale
-    x, X, z, Z = x - x.y * y, X - x.y * Y, z - z.y * y, Z - z.y * Y
-    X = X * (1 / x.x)
-    return Mat(X, Y - y.x * X, Z - z.x * X), Vec(x.x, middle, A.z.z)
+    second = 1 / middle
+    lean, Yz = y.x * second, -A.y.z * third * second
+    pivot, tilt = x.x - x.y * lean, z.x - z.y * lean
+    X = Vec(1, -x.y * second, -A.x.z * third - x.y * Yz) * (1 / pivot)
+    Y = Vec(0, second, Yz)
+    return Mat(X, Y - lean * X, Vec(0, -z.y * second, third - z.y * Yz) - tilt * X), Vec(pivot, middle, A.z.z)
 
 
 @for_every_lane

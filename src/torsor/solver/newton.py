@@ -9,10 +9,11 @@ import math
 from torsor.compiler import Mat, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
 from torsor.solver.block_lu import SOUND, entry, factor, solve
 from torsor.solver.projection import disc, residuals
-from torsor.solver.rows import BOUNDED, CONE, TOLERANCE, Row, System, apply_impulses, row_velocity, transposed_times
-from torsor.spatial.compiled import diagonal, diagonal_of, plus, plus_diagonal, transposed, where
+from torsor.solver.rows import BOUNDED, CONE, Row, System, apply_impulses, plus_transposed, row_velocity
+from torsor.spatial.compiled import diagonal, diagonal_of, plus_diagonal, plus_product, transposed, where
 
 _NEAR = 1e-3  # In m/s: a residual from which Newton's method converges at once.
+_PAST, _SHORTEST = 1e-4, 0.01  # Of a step that is shortened: how far it goes past a bound, and the least that is left.
 
 # κ starts at KAPPA, which is exact for a give of 1/KAPPA. It falls while the way is uphill, and otherwise rises, so
 # that a light body can bear one that is many orders heavier. Past KAPPA_MAX, rounding would show in the velocities.
@@ -24,14 +25,15 @@ def newton(system: System, most: int, merit: float) -> bool:
     """Whether it converged in `most` iterations. If not, the impulses are the best that it met.
 
     The matrix must have its pattern, and the rows must have been measured at that `merit`. The way is seldom downhill
-    throughout: backtracking, and giving up when the merit stalls, each failed two or three times as often on heaps.
+    throughout. A step that leads uphill is shortened once and then stands: a full line search, and giving up when the
+    merit stalls, each failed two or three times as often on heaps.
     """
     rows = system.rows[: system.row_count]
     kappa = KAPPA
     system.is_factored = False
     least = merit
-    for r in range(len(rows)):
-        rows[r].best = rows[r].impulse
+    for row in rows:
+        row.best = row.impulse
     for _ in range(most):
         system.newton_iterations += 1
         for row in rows:
@@ -39,24 +41,29 @@ def newton(system: System, most: int, merit: float) -> bool:
         if not _factor_matrix(system):
             break
         _step(system)
-        if kappa <= KAPPA and system.residual <= _NEAR:
+        is_slight = kappa <= KAPPA and system.residual <= _NEAR  # If not, κ costs it digits that the momentum shows.
+        if is_slight or system.has_give:
+            system.has_drifted |= not is_slight
             _add_step(system)
-        else:  # The digits that κ costs the step would show in the momentum.
+        else:
             apply_impulses(system)
         before = merit
         merit = residuals(system)
-        if system.residual <= TOLERANCE:
+        if merit > before and system.residual > system.tolerance:
+            _shorten(system)
+            merit = residuals(system)
+        if system.residual <= system.tolerance:
             system.is_factored = True
             return True
         if merit < least:
             least = merit
-            for r in range(len(rows)):
-                rows[r].best = rows[r].impulse
+            for row in rows:
+                row.best = row.impulse
         if not merit < math.inf:
             break
         kappa = max(min(kappa, KAPPA) / 30, KAPPA_MIN) if merit > before else min(3 * kappa, KAPPA_MAX)
-    for r in range(len(rows)):
-        rows[r].impulse = rows[r].best
+    for row in rows:
+        row.impulse = row.best
     return False
 
 
@@ -97,8 +104,9 @@ def _step(system: System) -> None:
             moved = Vec(0, 0, 0)
             for term in system.blocks[row.blocks.first : row.blocks.stop]:
                 step = system.step[system.local[term.triple]]
-                moved += diagonal_of(term.block) * step if row.is_diagonal else term.block @ step
-            row.impulse += row.change - _gain_times(row, moved)
+                moved = diagonal_of(term.block) * step if row.is_diagonal else moved + term.block @ step
+            row.change -= _gain_times(row, moved)
+            row.impulse += row.change
 
 
 @for_every_lane
@@ -109,7 +117,8 @@ def _solve_for_velocities(system: System) -> None:
     for row in system.rows[: system.row_count]:
         if in_any_lane(row.acts):
             for term in system.blocks[row.blocks.first : row.blocks.stop]:
-                system.step[system.local[term.triple]] += transposed_times(row, term, row.change)
+                k = system.local[term.triple]
+                system.step[k] = plus_transposed(system.step[k], row, term, row.change)
     solve(system.matrix, 0, system.size, system.step)
 
 
@@ -192,17 +201,45 @@ def _load_row(system: System, row: Row) -> None:
         H.diagonal[i] = plus_diagonal(H.diagonal[i], slopes * row.firmness * slopes)
         return
     gain = diagonal(row.firmness) if row.law == BOUNDED else row.gain
-    is_lopsided = in_any_lane(gain.x.y != 0 or gain.x.z != 0)  # As a row is that slides.
     for a in range(len(blocks)):
         i = system.local[blocks[a].triple]
-        Jt = transposed(blocks[a].block)
-        left = Jt @ gain
-        mirrored = Jt @ transposed(gain) if is_lopsided and a else left
-        H.diagonal[i] = plus(H.diagonal[i], left @ blocks[a].block)
-        for b in range(a):
+        left = transposed(blocks[a].block) @ gain
+        for b in range(len(blocks)):
             j = system.local[blocks[b].triple]
-            e = entry(H, max(i, j), min(i, j))
-            ours, theirs = (H.lower, H.upper) if i > j else (H.upper, H.lower)
-            product = left @ blocks[b].block
-            ours[e] = plus(ours[e], product)
-            theirs[e] = plus(theirs[e], transposed(mirrored @ blocks[b].block if is_lopsided else product))
+            sums = H.diagonal if i == j else H.lower if i > j else H.upper
+            e = i if i == j else entry(H, max(i, j), min(i, j))
+            sums[e] = plus_product(sums[e], left, blocks[b].block)
+
+
+@compiled
+def _shorten(system: System) -> None:
+    """Takes the last step back to where the first impulse left its bounds, and at least half way.
+
+    Redundant rows trade load at no cost in velocity, so a full step overshoots by far along such a trade.
+    """
+    rows = system.rows[: system.row_count]
+    share = 0.5
+    for row in rows:
+        if row.acts:
+            share = min(share, _share_within(row, row.impulse - row.change, row.change))
+    share = max(share * (1 + _PAST), _SHORTEST)
+    for row in rows:
+        if row.acts:
+            row.impulse -= (1 - share) * row.change
+    apply_impulses(system)
+
+
+@compiled
+def _share_within(row: Row, start: Vec, change: Vec) -> float:
+    """How much of a change keeps an impulse that was held within its bounds: the ratio test of active-set methods."""
+    if row.law == BOUNDED:
+        is_held = (start - row.low).min(row.high - start).min(row.firmness).min(abs(change))
+        shares = where(is_held, (where(change, row.high, row.low) - start) / change, Vec(1, 1, 1))
+        return min(shares.x, shares.y, shares.z)
+    if row.law != CONE or not (row.gain.x.x > 0 and start.x > 0):
+        return 1.0
+    metric = Vec(-(row.friction**2), 1, 1)  # The cone is λ·metric·λ ≤ 0.
+    a, b, c = (metric * change) @ change, (metric * start) @ change, (metric * start) @ start
+    if c < -((_PAST * start.x) ** 2) and a + 2 * b + c > 0 and row.gain.x.y == 0:
+        return -c / (b + math.sqrt(b * b - a * c))
+    return start.x / -change.x if start.x + change.x < 0 else 1.0

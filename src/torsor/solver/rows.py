@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torsor.compiler import Buffer, Int32, Mat, Struct, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
 from torsor.solver.block_lu import BlockMatrix, solve
-from torsor.spatial.compiled import diagonal, diagonal_of, plus
+from torsor.spatial.compiled import diagonal, diagonal_of, plus, transposed
 
 # The laws are complementarity conditions on u = J·v + b + compliance·λ: each component of λ is within its bounds,
 # and that of u is zero unless λ is at one of them.
@@ -84,7 +84,9 @@ class System(Struct, uniform="owners members *_count local links size products")
     size: int  # The triples in `matrix`, or 0 until its pattern has been found.
     products: int  # Of blocks, in one factorisation.
     has_give: bool
+    has_drifted: bool  # Whether v was found by adding up long steps, and so is not quite that of the impulses.
     is_factored: bool  # Whether `matrix` and the rows' gains are those with which Newton's method converged.
+    tolerance: float  # Of the present solve.
     residual: float  # The largest of the rows', after a solve.
     newton_iterations: int  # Of Newton's method.
     pgs_iterations: int  # Of Gauss-Seidel.
@@ -151,9 +153,11 @@ def row_times(system: System, row: Row, v: Buffer[Vec]) -> Vec:
 
 
 @compiled
-def transposed_times(row: Row, term: JacobianBlock, impulse: Vec) -> Vec:
-    """Jᵀ·λ, for one of a row's blocks."""
-    return diagonal_of(term.block) * impulse if row.is_diagonal else impulse @ term.block
+def plus_transposed(total: Vec, row: Row, term: JacobianBlock, impulse: Vec) -> Vec:
+    """Adds Jᵀ·λ, for one of a row's blocks."""
+    if row.is_diagonal:
+        return total + diagonal_of(term.block) * impulse
+    return total + transposed(term.block) @ impulse
 
 
 @compiled
@@ -174,12 +178,13 @@ def sum_impulses(system: System, out: Buffer[Vec]) -> None:
         impulse = row.impulse
         if in_any_lane(not abs(impulse) <= Vec(0, 0, 0)):
             for k in range(row.blocks.first, row.blocks.stop):
-                out[blocks[k].triple] += transposed_times(row, blocks[k], impulse)
+                out[blocks[k].triple] = plus_transposed(out[blocks[k].triple], row, blocks[k], impulse)
 
 
 @compiled_loop
 def apply_impulses(system: System) -> None:
     """v = v_free + M⁻¹·Jᵀ·λ."""
+    system.has_drifted = False
     _find_response(system)
     for member in system.members[: system.member_count]:
         for k in range(member.first, member.stop):

@@ -31,12 +31,13 @@ _ALLOWANCE, _ALLOWANCE_A_BLOCK = 40_000, 20
 
 
 @compiled_loop
-def solve_island(system: System, solver: int, is_preloaded: bool) -> Status:
+def solve_island(system: System, solver: int, is_preloaded: bool, tolerance: float) -> Status:
     """Finds the impulses of new rows, with their give, and v. Returns Status.OK, or what there was no room for.
 
     A warm start that already obeys the laws was shared out at an earlier step, and stands unless there are preloads.
     """
     system.residual = 0.0
+    system.tolerance = tolerance
     system.size = 0
     system.is_factored = False
     set_weights(system)
@@ -54,7 +55,10 @@ def solve_island(system: System, solver: int, is_preloaded: bool) -> Status:
 @compiled_loop
 def refine(system: System, solver: int) -> Status:
     """Solves the rigid laws from the last solution. Since that, b may have changed, and v with v_free."""
+    system.tolerance = TOLERANCE
     set_give(system, 0.0)
+    if system.has_drifted:
+        apply_impulses(system)
     merit = chord(system) if system.is_factored else residuals(system)
     if system.residual <= TOLERANCE:
         return Status.OK

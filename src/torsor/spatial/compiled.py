@@ -84,6 +84,18 @@ def plus(A: Mat, B: Mat) -> Mat:
 
 
 @compiled
+def plus_product(A: Mat, B: Mat, C: Mat) -> Mat:
+    """A + B·C."""
+    return Mat(A.x + B @ C.x, A.y + B @ C.y, A.z + B @ C.z)
+
+
+@compiled
+def minus_product(A: Mat, B: Mat, C: Mat) -> Mat:
+    """A − B·C."""
+    return Mat(A.x - B @ C.x, A.y - B @ C.y, A.z - B @ C.z)
+
+
+@compiled
 def plus_diagonal(A: Mat, d: Vec) -> Mat:
     return Mat(Vec(A.x.x + d.x, A.x.y, A.x.z), Vec(A.y.x, A.y.y + d.y, A.y.z), Vec(A.z.x, A.z.y, A.z.z + d.z))
 
@@ -101,8 +113,7 @@ def largest(v: Vec) -> float:
 @compiled
 def where(test: Vec, positive: Vec, otherwise: Vec) -> Vec:
     """Chooses entry by entry, by whether `test` is above zero."""
-    x = positive.x if test.x > 0 else otherwise.x
-    return Vec(x, positive.y if test.y > 0 else otherwise.y, positive.z if test.z > 0 else otherwise.z)
+    return test.where(positive, otherwise)
 
 
 @compiled

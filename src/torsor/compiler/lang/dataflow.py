@@ -59,7 +59,7 @@ def cost_of(node: Statement | Expression | Place) -> float:
         case tree.Call(_, function):
             is_plain = not function.is_shared and function.__module__ != "torsor.compiler.lang.lanes"
             own = sum(map(cost_of, translate(function).body)) if is_plain else math.inf
-        case tree.Operation(_, "matmul" | "cross"):
+        case tree.Operation(_, "matmul" | "matmul_add" | "cross"):
             own = max(3 * _numbers_in(node.type), 5)
         case tree.Operation(kind, name) if name not in _CALLING:
             own = (3 if kind is VEC else 1) * (_DEARNESS if name in _DEAR else name not in ("entry", "vec", "convert"))

@@ -22,6 +22,8 @@ Operator: TypeAlias = Literal[
     "convert",  # To the operation's type. A float becomes an int towards zero, and a Vec by filling it.
     "vec", "entry",  # Three floats to a Vec, and (Vec, int) to a float.
     "cross", "matmul",  # "matmul" takes each pair of Vec, Mat and Pose that `values` declares.
+    "matmul_add",  # (Mat, Vec, Vec): A·x + b, as multiply-adds on to b.
+    "where",  # Three Vecs: the second's entries where the first's are above zero, and elsewhere the third's.
     "pick",  # (int, values...): the value with that index.
     "length", "is_null",  # Of a buffer, and of the address of code.
 ]  # fmt: skip

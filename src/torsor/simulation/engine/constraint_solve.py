@@ -19,11 +19,14 @@ from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.smooth_dynamics import is_plain_ball, revise_bias
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Workspace
+from torsor.solver.rows import TOLERANCE
 from torsor.solver.strategy import refine, solve_island
 from torsor.spatial.compiled import largest
 from torsor.status import Status
 
 _MOST_PASSES = 12
+# In m/s. The first solve only gives the velocity for the Coriolis terms, which pass on h·ω of its error: a hundredth.
+_FIRST_TOLERANCE = 100 * TOLERANCE
 # In radians: the error of a step that the first guess may leave, and that later ones may.
 _STILL, _SETTLED = 1e-12, 2e-8
 _WILD = 1.0  # Likewise: an error from which the revisions would run away.
@@ -65,7 +68,8 @@ def solve_constraints(model: SimModel, state: State, work: Workspace) -> Status:
     for c in range(len(island.contacts)):
         if work.points[c].is_active:
             add_contact_rows(model, state, work, c)
-    status = correct_position(model, work) or solve_island(system, model.solver, island.is_shifted)
+    tolerance = TOLERANCE if len(island.members) > CROWD else _FIRST_TOLERANCE
+    status = correct_position(model, work) or solve_island(system, model.solver, island.is_shifted, tolerance)
     is_rough = len(island.members) > CROWD and not system.is_factored  # Then a second solve would be no nearer.
     last = math.inf
     for count in range(_MOST_PASSES):

@@ -39,7 +39,7 @@ def close_seams(space: Space, work: Workspace) -> None:
                 are_joined |= _compare(space, work, first, pair.b)
     island.has_pieces |= are_joined
     for c in range(len(island.contacts) if are_joined else 0):
-        if points[c].surface == c and not in_lanes():
+        if not in_lanes() and points[c].surface == c:
             _reduce(space, work, c)
 
 

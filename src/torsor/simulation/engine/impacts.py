@@ -11,7 +11,7 @@ from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Workspace
 from torsor.solver.pgs import add_no_energy
-from torsor.solver.rows import CONE, jacobian_times
+from torsor.solver.rows import CONE, TOLERANCE, jacobian_times
 from torsor.solver.strategy import refine, solve_island
 from torsor.status import Status
 
@@ -46,7 +46,7 @@ def strike(model: SimModel, state: State, work: Workspace, window: float) -> Sta
         island.has_bounced |= has_bounces
         if count and not has_bounces:
             break
-        status = solve_island(system, model.solver, False) or refine(system, model.solver)
+        status = solve_island(system, model.solver, False, TOLERANCE) or refine(system, model.solver)
         if status:
             return status
         for row in system.rows[island.joint_rows : system.row_count]:

@@ -10,7 +10,7 @@ from torsor.compiler import Vec, compiled, compiled_loop, for_every_lane
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.workspace import Geometric, Stash, Workspace
-from torsor.solver.rows import BOUNDED, Row, jacobian_times, new_row, sum_impulses
+from torsor.solver.rows import BOUNDED, TOLERANCE, Row, jacobian_times, new_row, sum_impulses
 from torsor.solver.strategy import solve_island
 from torsor.spatial.compiled import largest, where
 from torsor.status import Status
@@ -18,6 +18,7 @@ from torsor.status import Status
 # In rad or m: the most that a coordinate is shifted at once, since J holds only nearby. A fast joint may go back as far
 # as it came.
 _FARTHEST = 0.05
+_ROUGHLY = 0.2  # Of the slop: the error that the solve may leave. It aims at half the slop, and must end within it.
 _CLOSED = 0.01  # Of the slop. A gap this small is rounding, and must not decide which of several contacts bears a load.
 
 
@@ -77,6 +78,7 @@ def _find_shift(model: SimModel, work: Workspace) -> Status:
     """
     system = work.system
     zero = Vec(0, 0, 0)
+    worst = 0.0
     for r in range(system.row_count):
         row = system.rows[r]
         error, slop = work.geometric[r]
@@ -86,12 +88,13 @@ def _find_shift(model: SimModel, work: Workspace) -> Status:
             violation = _violation(row, error)
             kept = where(-row.low * row.high, zero, violation.max(zero - slop / 2).min(zero + slop / 2))
             row.b = (error - kept) / model.h
+            worst = max(worst, min(largest(abs(violation)), slop) / model.h)
         else:
             row.low = row.high = zero
     for member in system.members[: system.member_count]:
         for k in range(member.first, member.stop):
             work.spare[k], system.v_free[k] = system.v_free[k], zero
-    status = solve_island(system, model.solver, True)
+    status = solve_island(system, model.solver, True, max(TOLERANCE, _ROUGHLY * worst))
     sum_impulses(system, work.shift_impulses)
     farthest = fastest = 0.0
     for member in system.members[: system.member_count]:

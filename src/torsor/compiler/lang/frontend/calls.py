@@ -49,6 +49,7 @@ _OF_ONE_FLOAT: list[Operator] = ["sqrt", "exp", "log", "sin", "cos", "tan", "asi
 _OF_FLOATS: dict[Any, tuple[Operator, int]] = {getattr(math, name): (name, 1) for name in _OF_ONE_FLOAT}
 _OF_FLOATS |= {math.atan2: ("atan2", 2), math.copysign: ("copysign", 2), np.floor: ("floor", 1), np.ceil: ("ceil", 1)}
 _VEC_METHODS: dict[str, Operator] = {"cross": "cross", "min": "min", "max": "max", "copysign": "copysign"}
+_VEC_METHODS["where"] = "where"
 
 
 class Arguments(NamedTuple):
@@ -123,7 +124,8 @@ def call_method(receiver: Expression, name: str, given: Arguments) -> Expression
     """A call of a method of a Vec."""
     if name not in _VEC_METHODS:
         raise Refusal(f'A Vec has no method "{name}". It has {quoted(_VEC_METHODS)}, and `a @ b` is the dot product.')
-    return given.applied(name, {"other": VEC}, lambda values: Operation(VEC, _VEC_METHODS[name], (receiver, *values)))
+    parameters = dict.fromkeys(("positive", "otherwise") if name == "where" else ("other",), VEC)
+    return given.applied(name, parameters, lambda values: Operation(VEC, _VEC_METHODS[name], (receiver, *values)))
 
 
 def call_address(target: Expression, given: Arguments, line: int) -> Expression:

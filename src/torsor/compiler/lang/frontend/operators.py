@@ -217,6 +217,8 @@ def _sum(name: Operator, a: Expression, b: Expression) -> Expression:
     match a, b:
         case _, Operation(kind, "multiply", (x, y)):
             return once(a, lambda first: Operation(kind, "multiply_add", (signed(x), y, first)))
+        case _, Operation(kind, "matmul", (A, x)) if A.type == MAT:
+            return once(a, lambda first: Operation(kind, "matmul_add", (A, signed(x), first)))
         case Operation(kind, "multiply", (x, y)), _:
             return Operation(kind, "multiply_add", (x, y, signed(b)))
     return Operation(a.type, name, (a, b))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from torsor.compiler.backends.llvm.lanes.operands import TRUE, LaneBuilder, Operand, Value, uniform, varying
 from torsor.compiler.backends.llvm.loops.elementwise import like
 from torsor.compiler.backends.llvm.loops.memory import Cell, cells_of, shifted
+from torsor.compiler.backends.llvm.machine import host
 from torsor.compiler.lang.lanes import marked_offsets
 from torsor.compiler.lang.source import Refusal
 from torsor.compiler.lang.types import StructType, Type, fields_of
@@ -101,7 +102,9 @@ def store(out: LaneBuilder, kind: Type, value: Value, place: Location, mask: Ope
             continue
         address = _address(out, place, cell)
         if base.is_wide and not place.is_single(cell):
-            old = x if mask == TRUE else varying(cell.held, _read(out, out.vector_type(cell.held), cell, address))
+            # With a plain load, LLVM makes a masked store. Before AVX-512, that takes some processors 20 times as long.
+            held = "volatile " * (host().vector_bytes < 64) + out.vector_type(cell.held)
+            old = x if mask == TRUE else varying(cell.held, _read(out, held, cell, address))
             x = out.spread(out.select(mask, x, old))
         elif x.is_varying:
             raise Refusal("This value differs between lanes, but is stored where all of them share one.")

@@ -17,6 +17,8 @@ def operate(out: LaneBuilder, node: Operation, values: list[Value]) -> Value:
     match node.operator:
         case "matmul":
             return _matmul(out, kind, *values)
+        case "matmul_add":
+            return _times(out, *values)
         case "pick":
             return _pick(out, x, values[1:])
         case "entry":
@@ -81,16 +83,19 @@ def _cross(out: LaneBuilder, u: Value, v: Value) -> Value:
     )
 
 
+def _times(out: LaneBuilder, A: Value, v: Value, total: Value = ()) -> Value:
+    for k in range(3):
+        name = "multiply_add" if total else "multiply"
+        total = tuple(_floats(out, name, A[3 * k + i], v[k], *total[i : i + 1]) for i in range(3))
+    return total
+
+
 def _matmul(out: LaneBuilder, left: Type, a: Value, b: Value) -> Value:
     """A Mat is three columns, and a Pose is those and then its origin."""
     columns = [b[k : k + 3] for k in range(0, len(b), 3)]
     if left is VEC:
         return tuple(_dot(out, a, column) for column in columns)
-    product = []
-    for x, y, z in columns:
-        for i in range(3):
-            total = _floats(out, "multiply_add", a[3 + i], y, _floats(out, "multiply", a[i], x))
-            product.append(_floats(out, "multiply_add", a[6 + i], z, total))
+    product = [x for column in columns for x in _times(out, a, column)]
     if left == POSE:
         product[-3:] = (_floats(out, "add", x, origin) for x, origin in zip(product[-3:], a[9:], strict=True))
     return tuple(product)

@@ -86,6 +86,8 @@ def of_floats(out: Builder, name: str, kind: str, xs: list[str], *, is_of_vecs: 
         better, default = xs if is_of_vecs else reversed(xs)
         wins = out.emit(f"fcmp {'olt' if name == 'min' else 'ogt'} {kind} {better}, {default}")
         return select(out, wins, kind, better, default)
+    if name == "where":
+        return select(out, out.emit(f"fcmp ogt {kind} {xs[0]}, zeroinitializer"), kind, xs[1], xs[2])
     if name == "negate":
         return out.emit(f"fneg {kind} {xs[0]}")
     if name == "modulo":

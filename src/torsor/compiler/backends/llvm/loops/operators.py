@@ -17,6 +17,8 @@ def operate(out: Builder, node: Operation, values: list[Value]) -> Value:
     match node.operator:
         case "matmul":
             return _matmul(out, kind, values[0], node.operands[1].type, values[1])
+        case "matmul_add":
+            return [_times(out, values[0], xs[1], xs[2])]
         case "pick":
             return _pick(out, node.type, xs[0], values[1:])
         case "length":
@@ -79,12 +81,12 @@ def _cross(out: Builder, u: str, v: str) -> str:
     return _shuffle(out, out.emit(f"fsub {VECTOR} {left}, {right}"), 1, 2, 0)
 
 
-def _times(out: Builder, columns: Value, v: str) -> str:
-    """R·v, as a sum of R's columns."""
-    total = of_floats(out, "multiply", VECTOR, [columns[0], _shuffle(out, v, 0, 0, 0)])
-    for k in (1, 2):
-        total = of_floats(out, "multiply_add", VECTOR, [columns[k], _shuffle(out, v, k, k, k), total])
-    return total
+def _times(out: Builder, columns: Value, v: str, *total: str) -> str:
+    """R·v, as a sum of R's columns, which may start from another vector."""
+    for k in range(3):
+        name = "multiply_add" if total else "multiply"
+        total = (of_floats(out, name, VECTOR, [columns[k], _shuffle(out, v, k, k, k), *total]),)
+    return total[0]
 
 
 def _matmul(out: Builder, left: Type, a: Value, right: Type, b: Value) -> Value:
