@@ -4,7 +4,22 @@ import pytest
 import torsor as ts
 from tests import robots
 from tests.compare import close
-from tests.sdf import QUARTER, axis_of, codes, include, joint, link, load, model, pose, poses, save, tag, world
+from tests.sdf import (
+    QUARTER,
+    axis_of,
+    codes,
+    collision,
+    include,
+    joint,
+    link,
+    load,
+    model,
+    pose,
+    poses,
+    save,
+    tag,
+    world,
+)
 from torsor.limits import MAX_NESTING
 
 HAND = model(pose(0, 0, 9), link("palm"), link("finger", pose(1)), joint("j", "palm", "finger"), name="hand")
@@ -124,19 +139,35 @@ def test_one_of_several_models_is_picked_by_name_though_another_is_missing(tmp_p
         ts.load(ts.demos.ARM, model="arm")
 
 
-def test_a_flattened_model_is_the_nested_one(tmp_path):
-    def parts(prefix):
-        own = prefix + "__model__"
-        mark = tag("frame", pose(0, 1, 0, 0.3), name=prefix + "mark", attached_to=own)
-        palm = link(prefix + "palm", pose(0, 0, 0.5, relative_to=own))
-        finger = link(prefix + "finger", pose(0.2, 0, 0, relative_to=prefix + "mark"))
-        return mark, palm, finger, joint(prefix + "knuckle", prefix + "palm", prefix + "finger")
+def test_a_model_that_is_flattened_from_two_levels_is_the_nested_one(tmp_path):
+    """Poses, shapes and axes name the frames of the inner model, which itself has one that is still nested."""
 
-    where = pose(1, 2, 3, 0.4, 0.5, 0.6, relative_to="__model__")
-    arm = link("arm"), joint("wrist", "arm", "hand::palm")
-    frame = tag("frame", where, name="hand::__model__", attached_to="hand::palm")
-    flat = ts.load(save(tmp_path, model(*arm, frame, *parts("hand::")), version="1.7"))
-    nested = ts.load(save(tmp_path, model(*arm, model(where, *parts(""), name="hand")), version="1.8"))
-    assert set(flat.frame_names) == set(nested.frame_names) >= {"hand", "hand::mark"}
+    def parts(prefix):
+        own, mark = prefix + "__model__", prefix + "mark"
+        pad = collision("<box><size>1 2 3</size></box>", pose(0.1, 0, 0, 0, 0.2, relative_to=own))
+        axis = f'<axis><xyz expressed_in="{mark}">0 0.6 0.8</xyz></axis>'
+        return (
+            tag("frame", pose(0, 1, 0, 0.3), name=mark, attached_to=own),
+            link(prefix + "palm", pose(0, 0, 0.5, relative_to=own)),
+            link(prefix + "finger", pose(0.2, 0, 0, 0, 0, 0.7, relative_to=mark), pad),
+            joint(prefix + "knuckle", prefix + "palm", prefix + "finger", pose(0.3, relative_to=own), axis, xyz=None),
+            model(pose(0, 0, 2, relative_to=mark), link("shell", pose(0.4)), name=prefix + "ring"),
+        )
+
+    def frame(name, where):
+        return tag("frame", where, name=f"{name}::__model__", attached_to="tool::hand::palm")
+
+    outer, inner = (1, 2, 3, 0.4, 0.5, 0.6), (0, -1, 0.5, 0.9, 0, -0.2)
+    arm = link("arm"), joint("wrist", "arm", "tool::hand::palm")
+    frames = (
+        frame("tool", pose(*outer, relative_to="__model__")),
+        frame("tool::hand", pose(*inner, relative_to="tool::__model__")),
+    )
+    flat = ts.load(save(tmp_path, model(*arm, *frames, *parts("tool::hand::")), version="1.7"))
+    tool = model(pose(*outer), model(pose(*inner), *parts(""), name="hand"), name="tool")
+    nested = ts.load(save(tmp_path, model(*arm, tool), version="1.8"))
+    assert set(flat.frame_names) == set(nested.frame_names) >= {"tool", "tool::hand::mark", "tool::hand::ring::shell"}
+    assert flat.joint_names == nested.joint_names
+    close(*([g.pose for k in robot.model.links for g in k.collisions] for robot in (flat, nested)), atol=1e-12)
     q = flat.random_configuration(np.random.default_rng(0))
-    close(flat.pose(q, nested.frame_names), nested.pose(q, nested.frame_names), atol=1e-12)
+    close(poses(flat, nested.frame_names, q), poses(nested, nested.frame_names, q), atol=1e-12)
