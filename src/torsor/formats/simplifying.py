@@ -114,6 +114,8 @@ def _chain(joint: Joint, links: Names, names: Names) -> Iterator[Joint]:
     parent = joint.parent
     pose = joint.pose
     for number, (name, kind, options) in enumerate(steps, start=1):
+        if np.isfinite([options.get("lower", np.inf), options.get("upper", np.inf)]).any():
+            options |= {"stop_stiffness": joint.stop_stiffness, "stop_damping": joint.stop_damping}
         child = joint.child if number == len(steps) else links.new(carrier_name(joint.child, name))
         yield Joint(name, kind, parent, child, pose=pose, file=joint.file, line=joint.line, **options)
         parent = child

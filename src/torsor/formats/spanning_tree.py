@@ -7,7 +7,6 @@ import dataclasses
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,31 +14,15 @@ from torsor.arguments import Array
 from torsor.findings import Finding
 from torsor.model.description import WORLD
 from torsor.model.edits import FLOATING_JOINT
+from torsor.model.give import RIGID, Give, Spring
 from torsor.model.joints import SETTINGS, Joint
 from torsor.model.loops import Loop
 from torsor.model.parts import Link
 from torsor.names import Names
-from torsor.spatial import inverse, pose, rotation
-from torsor.spatial.vectors import across
+from torsor.spatial import inverse, rotation
 
 LOOP_TYPES = {"revolute": "hinge", "continuous": "hinge", "ball": "point", "fixed": "weld"}
 _ON_AXIS = 1e-14  # In metres: rounding, in the product of a few poses.
-_FREE_AXES = {
-    "revolute": [0],
-    "continuous": [0],
-    "prismatic": [3],
-    "ball": [0, 1, 2],
-    "fixed": [],
-}  # With x as the axis.
-_LIGHT = 1e-3  # Of a link's mass.
-_STIFF = 1e9  # In N/m or N·m/rad.
-
-
-class Give(NamedTuple):
-    """How a joint gives way in the directions that it forbids."""
-
-    stiffness: float
-    damping: float
 
 
 class Groups:
@@ -74,7 +57,7 @@ def settings_of(joint: Joint) -> list[str]:
     return [name for name in names if (getattr(joint, name) != getattr(Joint, name)).any()]
 
 
-def loop_of(joint: Joint, poses: Mapping[str, Array]) -> Loop:
+def loop_of(joint: Joint, poses: Mapping[str, Array], spring: Spring = RIGID) -> Loop:
     """What holds the links as the joint does, with no coordinate."""
     parent, child = ends(joint)
     pose, second_pose = (inverse(poses[link]) @ joint.pose for link in (child, parent))
@@ -87,6 +70,8 @@ def loop_of(joint: Joint, poses: Mapping[str, Array]) -> Loop:
         pose=pose,
         second_pose=second_pose,
         axis=joint.axis,
+        stiffness=spring.stiffness,
+        damping=spring.damping,
         file=joint.file,
         line=joint.line,
     )
@@ -95,7 +80,8 @@ def loop_of(joint: Joint, poses: Mapping[str, Array]) -> Loop:
 class Linkage:
     """Links and joints, which become a tree and its loops.
 
-    `needed` names the joints that something else refers to, and `cut` those that the file wants as loops.
+    `needed` names the joints that something else refers to, and `cut` those that the file wants as loops. A joint
+    that has a give is cut before any other. `gives` is left with those that are in the tree.
 
     A piece that does not reach the link `world` floats: by the one link that has no parent, or else by `base` or its
     first link.
@@ -119,7 +105,7 @@ class Linkage:
         self.findings: list[Finding] = []
         self._names = Names([WORLD, *self.links, *(joint.name for joint in joints)])
         self._copies: dict[str, list[str]] = defaultdict(list)
-        self.soft: set[str] = set()  # The joints whose give it has. Only one that closes a cycle can give way.
+        self.gives = dict(gives)
 
         needs = {joint.name: joint.name in needed or not _can_be_a_loop(joint) for joint in joints}
         uncut = [joint for joint in joints if joint.name not in cut or needs[joint.name] or joint.child == WORLD]
@@ -141,46 +127,15 @@ class Linkage:
         for joint in joints:
             if joint.name in kept:
                 tree.append(joint)
-            elif joint.name in gives and joint.type in _FREE_AXES and joint.child != WORLD:
-                tree += self._softly(joint, gives[joint.name], needs_coordinate=needs[joint.name])
             elif needs[joint.name]:
                 tree.append(self._onto_a_copy(joint))
             else:
-                self.loops.append(loop_of(joint, self.poses))
+                self.loops.append(loop_of(joint, self.poses, self.gives.pop(joint.name, Give()).across))
         self._share_masses()
         roots = _roots([base] * (base in self.links) + [link.name for link in links], pieces, parents)
         if len(roots) > 1 or WORLD in roots:
             self.links.setdefault(WORLD, Link(WORLD, file=links[0].file, line=links[0].line))
         self._hang_all(tree, roots)
-
-    def _softly(self, joint: Joint, give: Give, *, needs_coordinate: bool) -> list[Joint]:
-        """Closes a cycle with a loop that gives way, and returns the joint if it must keep its coordinate.
-
-        It then moves a light copy of its child, which the loop holds stiffly only in the joint's own directions.
-        """
-        self.soft.add(joint.name)
-        if not needs_coordinate:
-            self.loops.append(dataclasses.replace(loop_of(joint, self.poses), **give._asdict()))
-            return []
-        child, copy = self.links[joint.child], self._names.new(f"{joint.name}_copy")
-        self.poses[copy] = self.poses[child.name]
-        self.links[copy] = Link(
-            copy, mass=_LIGHT * child.mass, center_of_mass=child.center_of_mass, inertia=_LIGHT * child.inertia
-        )
-        self.excluded += [ends(joint)] * (WORLD not in ends(joint))
-        X_CJ = (
-            inverse(self.poses[copy])
-            @ joint.pose
-            @ pose(np.zeros(3), np.column_stack([joint.axis, *across(joint.axis)]))
-        )
-        stiffness = np.where(np.isin(range(6), _FREE_AXES[joint.type]), _STIFF, give.stiffness)
-        weld = Loop(self._names.new(f"{joint.name}_weld"), "weld", copy, child.name, file=joint.file, line=joint.line)
-        self.loops.append(
-            dataclasses.replace(weld, pose=X_CJ, second_pose=X_CJ, stiffness=stiffness, damping=give.damping)
-        )
-        message = f'it closes a loop and needs a coordinate, so it moves "{copy}", which is held to "{child.name}".'
-        self.findings.append(joint.finding("info", "split-link", message))
-        return [dataclasses.replace(joint, child=copy)]
 
     def _onto_a_copy(self, joint: Joint) -> Joint:
         """The joint, leading to a copy of one of its links that a loop welds to that link."""
@@ -243,6 +198,10 @@ class Linkage:
         if joint.type != "universal":
             return dataclasses.replace(joint, axis=-joint.axis)
         self.findings.append(joint.finding("info", "reversed", "its two coordinates come in the other order."))
+        if (give := self.gives.get(joint.name)) and give.along != give.across:
+            self.gives[joint.name] = give._replace(along=give.across)
+            message = "the tree has it from its child to its parent, so its <suspension> is left out."
+            self.findings.append(joint.finding("warning", "unsupported", message))
         swapped = {name: getattr(joint, name)[::-1] for name in SETTINGS}
         return dataclasses.replace(joint, axis=-joint.second_axis, second_axis=-joint.axis, **swapped)
 
@@ -254,8 +213,9 @@ class Linkage:
         R_CJ = X_CJ[:3, :3]
         p_CJ = X_CJ[:3, 3]
         axis, second_axis = R_CJ @ joint.axis, R_CJ @ joint.second_axis
-        arm = p_CJ if joint.nv > 1 else p_CJ - axis * (axis @ p_CJ)
-        if joint.type not in ("fixed", "prismatic") and math.hypot(*arm) > _ON_AXIS:
+        is_soft = joint.name in self.gives  # Then it turns about its origin, whatever its type.
+        arm = p_CJ if joint.nv > 1 or is_soft else p_CJ - axis * (axis @ p_CJ)
+        if (is_soft or joint.type not in ("fixed", "prismatic")) and math.hypot(*arm) > _ON_AXIS:
             pivot = self._names.new(f"{joint.name}_pivot")
             X_VC = np.eye(4)
             X_VC[:3, 3], X_PC[:3, 3] = -p_CJ, X_PC[:3, 3] + X_PC[:3, :3] @ p_CJ

@@ -15,8 +15,9 @@ from torsor.model.actuators import Actuator, servo
 from torsor.model.checks import crossed_limits
 from torsor.model.coordinates import name_list
 from torsor.model.description import WORLD, Model
+from torsor.model.give import Give, Spring, with_give
 from torsor.model.joints import Joint, Mimic
-from torsor.model.loops import Coupling, Loop
+from torsor.model.loops import Coupling, Loop, checked_springs
 from torsor.model.parts import UNLIMITED, Frame, Geometry, Link
 from torsor.model.surfaces import PLAIN, SurfaceOptions
 from torsor.model.tendons import Branch, Tendon
@@ -34,6 +35,18 @@ def with_world(links: Sequence[Link], joints: Iterable[Joint]) -> tuple[Link, ..
     return tuple(links)
 
 
+def _give_of(joint: Joint, stiffness: ArrayLike, damping: ArrayLike) -> dict[str, Give]:
+    """A joint's give by its name, if it has any."""
+    try:
+        k, d = checked_springs(stiffness, damping, "give_")
+    except ArgumentError as error:
+        raise joint.error(str(error)) from None
+    if 6 in (np.size(stiffness), np.size(damping)):
+        raise joint.error("its give is alike on all axes. Give one number, or [angular, linear].")
+    angular, linear = Spring(k[0], d[0]), Spring(k[3], d[3])
+    return {} if np.isinf(k).all() else {joint.name: Give(angular, linear, linear)}
+
+
 class ModelBuilder:
     """Each method adds a part and returns the builder. Parts may come in any order."""
 
@@ -41,6 +54,7 @@ class ModelBuilder:
         self._name = name
         self._links: list[Link] = []
         self._joints: list[Joint] = []
+        self._gives: dict[str, Give] = {}
         self._frames: list[Frame] = []
         self._loops: list[Loop | Coupling] = []
         self._tendons: list[Tendon] = []
@@ -100,6 +114,10 @@ class ModelBuilder:
         stiffness: ArrayLike = 0.0,
         spring_reference: ArrayLike = 0.0,
         max_angle: float = math.inf,
+        stop_stiffness: float = math.inf,
+        stop_damping: float = 0.0,
+        give_stiffness: ArrayLike = math.inf,
+        give_damping: ArrayLike = 0.0,
         mimic: str | None = None,
         multiplier: float = 1.0,
         offset: float = 0.0,
@@ -108,7 +126,9 @@ class ModelBuilder:
 
         `type` is revolute, continuous, prismatic, screw, universal, planar, ball, floating or fixed. `pitch` is a
         screw's, in metres a radian. With `mimic`, the position is `multiplier` times that joint's, plus `offset`.
-        `max_angle` is how far a ball may turn from its zero.
+        `max_angle` is how far a ball may turn from its zero. With a `stop_stiffness` its position limits give way.
+        With a `give_stiffness` the directions that it forbids do, each as a new passive coordinate. That and
+        `give_damping` are one number, or [angular, linear].
         """
         if mimic is None and (multiplier != 1 or offset != 0):
             raise ArgumentError(f'joint "{name}": multiplier and offset need a joint to mimic.')
@@ -133,10 +153,13 @@ class ModelBuilder:
             stiffness=stiffness,
             spring_reference=spring_reference,
             max_angle=max_angle,
+            stop_stiffness=stop_stiffness,
+            stop_damping=stop_damping,
             mimic=None if mimic is None else Mimic(mimic, multiplier, offset),
         )
         if (fault := crossed_limits(joint)) is not None:
             raise joint.error(fault)
+        self._gives |= _give_of(joint, give_stiffness, give_damping)
         self._joints.append(joint)
         return self
 
@@ -270,7 +293,7 @@ class ModelBuilder:
         return self
 
     def _model(self) -> Model:
-        return Model(
+        model = Model(
             self._name,
             with_world(self._links, self._joints),
             tuple(self._joints),
@@ -280,3 +303,4 @@ class ModelBuilder:
             actuators=tuple(self._actuators),
             configurations=tuple(self._configurations.items()),
         )
+        return with_give(model, self._gives)

@@ -12,7 +12,7 @@ from torsor.arguments import Array, fixed, positive, real
 from torsor.compiler.trace import is_traced, may_be_nonzero
 from torsor.errors import ArgumentError, suggestion
 from torsor.model.motions import Free, Motion, Slide, Spherical, Turn
-from torsor.model.parts import Part
+from torsor.model.parts import Part, not_negative
 from torsor.spatial.transforms import variable_pose
 from torsor.spatial.vectors import across, cross
 
@@ -87,9 +87,11 @@ class Joint(Part):
     spring_reference: Any = 0.0
     stated_effort: float | None = None  # If `effort` is only what its actuators give: its own limit, which may be inf.
     max_angle: float = math.inf  # How far a ball may turn from its zero, about any axis.
+    stop_stiffness: float = math.inf  # With one, its position limits give way in a simulation.
+    stop_damping: float = 0.0
     mimic: Mimic | None = None
     neutral: Any = None  # The position in which it is drawn, where that is not its zero.
-    _MAGNITUDES = ("pose", "pitch", "neutral")
+    _MAGNITUDES = ("pose", "pitch", "neutral", "stop_damping")
 
     @property
     def kind(self) -> JointType:
@@ -153,6 +155,18 @@ class Joint(Part):
             self._store(max_angle=positive(self.max_angle, "max_angle"))
             if self.type != "ball":
                 raise ArgumentError("only a ball joint has a max_angle. Give lower and upper.")
+        if not (isinstance(self.stop_stiffness, float) and self.stop_stiffness == math.inf):
+            self._store(
+                **{name: not_negative(getattr(self, name), name) for name in ("stop_stiffness", "stop_damping")}
+            )
+            if not self.stop_stiffness + self.stop_damping:
+                raise ArgumentError(
+                    "with no stiffness and no damping its stops hold nothing. Give it no limits instead."
+                )
+            if not self.kind.bounded:
+                raise ArgumentError(f"a {self.type} joint has no position limits that could give way.")
+        elif np.any(self.stop_damping):
+            raise ArgumentError("stop_damping is for stops that give way: give stop_stiffness too.")
         if self.pitch and self.type != "screw":
             raise ArgumentError("only a screw joint has a pitch.")
         if self.type == "universal" and np.linalg.norm(cross(self.axis, self.second_axis)) < 1e-6:

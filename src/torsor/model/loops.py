@@ -67,18 +67,26 @@ class Loop(Part):
             axis=unit_axis(self.axis, "axis") if self.type == "hinge" else np.array(Loop.axis),
             active=bool(self.active),
         )
-        for name in ("stiffness", "damping"):
-            numbers = real(getattr(self, name), name)
-            shapes = ((), (2,), (6,))
-            if type(numbers) is not np.ndarray or numbers.shape not in shapes or not (numbers >= 0).all():
-                raise ArgumentError(f"{name} must be one number, or two as [angular, linear], and not negative.")
-            self._store(**{name: np.repeat(numbers, 6 // numbers.size)})
+        stiffness, damping = checked_springs(self.stiffness, self.damping)
+        self._store(stiffness=stiffness, damping=damping)
         if not self.is_even and (self.type != "weld" or np.isinf(self.stiffness).any()):
             raise ArgumentError("only a weld may differ from axis to axis, and then its stiffness must be finite.")
-        if (np.isinf(self.stiffness) & (self.damping > 0)).any():
-            raise ArgumentError("damping is for a loop that gives way: give its stiffness too.")
-        if not (self.stiffness + self.damping).all():
-            raise ArgumentError("with no stiffness and no damping it holds nothing. Give active=False instead.")
+
+
+def checked_springs(stiffness: Any, damping: Any, prefix: str = "") -> tuple[Array, Array]:
+    """Six of each, from one number, [angular, linear] or six. The arguments' names have the prefix."""
+    found = []
+    for name, value in ((f"{prefix}stiffness", stiffness), (f"{prefix}damping", damping)):
+        numbers = real(value, name)
+        if type(numbers) is not np.ndarray or numbers.shape not in ((), (2,), (6,)) or not (numbers >= 0).all():
+            raise ArgumentError(f"{name} must be one number, or two as [angular, linear], and not negative.")
+        found.append(np.repeat(numbers, 6 // numbers.size))
+    k, d = found
+    if (np.isinf(k) & (d > 0)).any():
+        raise ArgumentError(f"{prefix}damping is for what gives way: give its {prefix}stiffness too.")
+    if not (k + d).all():
+        raise ArgumentError("with no stiffness and no damping it holds nothing.")
+    return k, d
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@ import pytest
 
 import torsor as ts
 from tests.compare import close
-from tests.sdf import QUARTER, axis_of, codes, joint, link, load, pose, poses, tag
+from tests.sdf import QUARTER, axis_of, codes, joint, link, load, model, pose, poses, save, tag
 from torsor.spatial import inverse, rotation
 
 BASE = link("a"), joint("mount", "world", "a", kind="fixed", xyz=None)
@@ -152,19 +152,95 @@ def test_a_soft_joint_in_a_cycle_is_odes_spring_and_damper(tmp_path, axis):
     if not axis:
         robot.save(tmp_path / "saved.sdf", strict=True)
         robot = ts.load(tmp_path / "saved.sdf")
-    assert robot.loops[0].damping[5] == pytest.approx(0.9 / 0.25)
+    damping = robot.parameters["pin_give_z.damping"] if axis else robot.loops[0].damping[5]
+    assert damping == pytest.approx(0.9 / 0.25)
     world = ts.World()
     world.add_robot("r", robot)
     sim = ts.Simulation(world)
     sim.step(10000)
     assert sim["r"].q[robot.q_slice("slide")] == pytest.approx(-2 * 9.81 / (0.1 / 0.001 / 0.25), rel=2e-3)
-    assert codes(load(tmp_path, link("a"), joint("pin", "world", "a", soft)).report, "warning") == ["unsupported"]
 
 
-@pytest.mark.parametrize(("cfm", "expected"), [(0, []), (0.3, ["unsupported"])])
-def test_a_soft_stop_is_reported(tmp_path, cfm, expected):
-    stop = f"<physics><ode><limit><cfm>{cfm}</cfm><erp>0.2</erp></limit></ode></physics>"
-    assert codes(load(tmp_path, link("a"), joint("pin", "world", "a", stop)).report, "warning") == expected
+def ode(*inside):
+    return tag("physics", tag("ode", "".join(inside)))
+
+
+def settled(path, gravity, steps=8000):
+    world = ts.World(gravity=gravity)
+    world.add_robot("r", ts.load(path))
+    sim = ts.Simulation(world, dt=0.002)
+    sim.step(steps)
+    return sim["r"]
+
+
+SOFT = "<cfm>0.002</cfm><erp>0.1</erp>"
+STIFFNESS = 0.1 / 0.001 / 0.002
+SECOND = "<axis2><xyz>0 0 1</xyz></axis2>"
+
+
+@pytest.mark.parametrize("kind", ["revolute", "prismatic", "fixed"])
+def test_a_soft_joint_in_a_tree_sags_and_tilts_about_its_own_origin(tmp_path, kind):
+    """The link's centre is 0.5 m along the joint's axis, so its weight also bends the joint."""
+    held = "<limit><lower>0</lower><upper>0</upper></limit>" * (kind == "prismatic")
+    pin = joint("pin", "world", "a", pose(0, -0.5), ode(SOFT), kind=kind, axis=held)
+    robot = load(tmp_path, link("a", pose(0, 0.5)), pin)
+    assert robot.actuated == ("pin",) * (kind != "fixed")
+    assert not codes(robot.save(tmp_path / "saved.sdf"), "warning")
+    assert "give" not in (tmp_path / "saved.sdf").read_text()
+    arm = settled(tmp_path / "saved.sdf", (0, 0, -10), 500)
+    assert arm.robot.joint_names == robot.joint_names
+    (X,) = poses(arm.robot, ["a"], arm.q)
+    tilt = -2 * 10 * 0.5 / STIFFNESS
+    close([X[2, 1], X[2, 3]], [tilt, -2 * 10 / STIFFNESS + 0.5 * tilt], 1e-3)
+
+
+@pytest.mark.parametrize(("kind", "nv"), [("ball", 6), ("screw", 6), ("universal", 5), ("continuous", 6)])
+def test_each_type_of_soft_joint_is_saved_as_it_was(tmp_path, kind, nv):
+    more = {"universal": SECOND, "screw": "<screw_thread_pitch>0.1</screw_thread_pitch>"}.get(kind, "")
+    robot = load(tmp_path, *BASE, TURNED, joint("j", "a", "b", pose(0.1, 0.2), more, ode(SOFT), kind=kind), strict=True)
+    robot.save(tmp_path / "saved.sdf", strict=True)
+    again = ts.load(tmp_path / "saved.sdf")
+    assert (robot.nv, again.joint_names) == (nv, robot.joint_names)
+    assert again.parameters["j_give_z.stiffness"] == pytest.approx(STIFFNESS)
+    q = robot.integrate(robot.neutral(), np.linspace(0.1, 0.6, nv))
+    close(poses(again, ["b"], q), poses(robot, ["b"], q), atol=1e-14)
+
+
+@pytest.mark.parametrize(("cfm", "expected"), [(0, []), (-1, []), (1e-5, ["rigid"])])
+def test_a_cfm_that_gives_next_to_nothing_adds_no_coordinate(tmp_path, cfm, expected):
+    robot = load(tmp_path, link("a"), joint("pin", "world", "a", ode(f"<cfm>{cfm}</cfm><erp>0.2</erp>")), strict=True)
+    assert (robot.joint_names, codes(robot.report)) == (("pin",), expected)
+
+
+def test_the_spring_of_a_cfm_follows_the_worlds_step(tmp_path):
+    physics = "<physics><max_step_size>0.004</max_step_size></physics>"
+    path = save(tmp_path, tag("world", physics + model(link("a"), joint("pin", "world", "a", ode(SOFT))), name="w"))
+    assert ts.load(path).parameters["pin_give_x.stiffness"] == pytest.approx(STIFFNESS / 4)
+
+
+@pytest.mark.parametrize(("kind", "added"), [("revolute2", ("j_give_x",)), ("universal", ())])
+def test_a_suspension_is_a_spring_along_the_first_axis_of_a_revolute2_alone(tmp_path, kind, added):
+    wheel = joint("j", "world", "a", SECOND, ode(tag("suspension", SOFT)), kind=kind)
+    load(tmp_path, link("a"), wheel, strict=True).save(tmp_path / "saved.sdf", strict=True)
+    car = settled(tmp_path / "saved.sdf", (3, 10, 4), 500)
+    assert car.robot.joint_names == (*added, "j")
+    close(poses(car.robot, ["a"], car.q)[0, :3, 3], [0, len(added) * 2 * 10 / STIFFNESS, 0], atol=1e-9)
+
+
+@pytest.mark.parametrize("suffix", ["sdf", "urdf"])
+@pytest.mark.parametrize(("lower", "upper", "gravity"), [(-0.1, 0.3, -10), (-0.1, 0.3, 10), (0, 0, 10)])
+def test_a_soft_stop_is_odes_spring(tmp_path, suffix, lower, upper, gravity):
+    limit = f"<limit><lower>{lower}</lower><upper>{upper}</upper></limit>"
+    slide = joint("j", "world", "a", ode(tag("limit", SOFT)), kind="prismatic", axis=limit)
+    load(tmp_path, link("a"), slide, strict=True).save(tmp_path / f"saved.{suffix}", strict=True)
+    q = settled(tmp_path / f"saved.{suffix}", (0, gravity, 0), 1000).q
+    close(q - (upper if gravity > 0 else lower), [2 * gravity / STIFFNESS], 1e-6)
+
+
+@pytest.mark.parametrize(("version", "pitch"), [("1.9", -1.0), ("1.10", 1 / (2 * np.pi))])
+def test_a_screw_with_no_pitch_has_its_versions_default(tmp_path, version, pitch):
+    robot = load(tmp_path, link("a"), joint("j", "world", "a", kind="screw"), version=version)
+    assert (robot.model.joints[0].pitch, codes(robot.report, "warning")) == (pitch, ["default"])
 
 
 def test_a_lidar_of_one_beam_is_a_range_sensor_along_its_x(tmp_path):

@@ -24,9 +24,10 @@ def test_poses_masses_and_axes_are_those_that_libsdformat_resolves(file, name):
     links, loops = expected["links"], {loop.name: loop for loop in robot.loops}
     drawn = [ts.pose(link["pose"][:3], link["pose"][3:]) for link in links.values()]
     close(poses(robot, list(links)), drawn, atol=1e-9)
-    assert [robot.parameters[f"{link}.mass"] for link in links] == pytest.approx(
-        [link["mass"] for link in links.values()], abs=1e-9, rel=0
-    )
+    copies = {loop.second: [loop.first] for loop in robot.loops if loop.first.endswith("_copy")}
+    assert [
+        sum(robot.parameters[f"{part}.mass"] for part in (link, *copies.get(link, ()))) for link in links
+    ] == pytest.approx([link["mass"] for link in links.values()], abs=1e-9, rel=0)
     assert (robot.nv == 0) == expected["static"]
     for joint, facts in expected["joints"].items():
         assert joint in robot.frame_names

@@ -9,13 +9,13 @@ import numpy as np
 from torsor.arguments import Array
 from torsor.errors import suggestion
 from torsor.findings import Finding
+from torsor.formats.ode_springs import USUAL_ERP, USUAL_STEP, spring_of
 from torsor.formats.sdf.documents import Version
 from torsor.formats.sdf.frames import OWN_FRAME
 from torsor.formats.sdf.values import find, flag, given, number, vector
-from torsor.formats.spanning_tree import Give
 from torsor.formats.xml.parser import Element
-from torsor.limits import MAX_MODEL_NUMBER, STEP_SECONDS
 from torsor.model import Joint
+from torsor.model.give import RIGID, Give, Spring
 from torsor.model.joints import JOINT_TYPES, unit_axis
 from torsor.spatial.vectors import across
 
@@ -23,7 +23,6 @@ TYPES = {name: name for name in ("revolute", "continuous", "prismatic", "screw",
 TYPES |= {"revolute2": "universal", "gearbox": "gearbox"}
 _NO_LIMIT = 1e15  # Files write 1e16 or more for none.
 _PARALLEL = 1e-6
-USUAL_STEP = 0.001  # Gazebo's, in seconds.
 
 
 class Drawn(NamedTuple):
@@ -34,6 +33,7 @@ class Drawn(NamedTuple):
     pose: Array
     frame: Callable[[str, Element], Array]
     version: Version
+    step: float = USUAL_STEP  # The world's, on which the meaning of <cfm> and <erp> depends.
 
 
 def read_type(joint: Element) -> str:
@@ -49,7 +49,8 @@ def read_joint(element: Element, name: str, drawn: Drawn, findings: list[Finding
     if drawn.parent == drawn.child:
         raise element.error(f'it joins "{drawn.child}" to itself.')
     tags = ("axis", "axis2")[: {"fixed": 0, "universal": 2}.get(kind, 1)]
-    columns = [dict(_read_settings(element.find(tag), kind, findings)) for tag in tags]
+    stop = _read_spring(element, "physics/ode/limit", drawn.step)
+    columns = [dict(_read_settings(element.find(tag), kind, stop, findings)) for tag in tags]
     fields: dict[str, Any] = {
         setting: [column.get(setting, getattr(Joint, setting)) for column in columns]
         for setting in set().union(*columns)
@@ -64,17 +65,21 @@ def read_joint(element: Element, name: str, drawn: Drawn, findings: list[Finding
         message = "its two axes are parallel, so the second is taken as ({:.3g}, {:.3g}, {:.3g}).".format(*second + 0.0)
         findings.append(element.finding("warning", "bad-value", message))
     if kind == "screw":
-        fields["pitch"] = _read_pitch(element)
+        fields["pitch"] = _read_pitch(element, drawn.version, findings)
+    if fields.keys() & {"lower", "upper"}:
+        fields["stop_stiffness"], fields["stop_damping"] = stop
     return Joint(name, kind, drawn.parent, drawn.child, pose=drawn.pose, file=element.file, line=element.line, **fields)
 
 
-def read_give(joint: Element, world: Element) -> Give | None:
-    """ODE's <cfm> and <erp> are the spring erp/(step·cfm) and the damper (1 − erp)/cfm."""
-    if not (cfm := number(joint, "physics/ode/cfm", 0.0)) > 1 / MAX_MODEL_NUMBER:
-        return None
-    step = max(number(world, "physics/max_step_size", USUAL_STEP), STEP_SECONDS[0])
-    erp = min(max(number(joint, "physics/ode/erp", 0.2), 0.0), 1.0)
-    return Give(erp / step / cfm, (1 - erp) / cfm)
+def read_give(joint: Element, step: float) -> Give:
+    """<cfm> softens all that a joint forbids. ODE has a <suspension> only on a revolute2, along its first axis."""
+    own = _read_spring(joint, "physics/ode", step)
+    suspension = _read_spring(joint, "physics/ode/suspension", step) if joint.get("type") == "revolute2" else RIGID
+    return Give(angular=own, along=own if suspension == RIGID else suspension, across=own)
+
+
+def _read_spring(joint: Element, path: str, step: float) -> Spring:
+    return spring_of(number(joint, f"{path}/cfm", 0.0), number(joint, f"{path}/erp", USUAL_ERP), step)
 
 
 def read_axis(joint: Element, tag: str, drawn: Drawn, findings: list[Finding]) -> Array:
@@ -100,23 +105,30 @@ def read_axis(joint: Element, tag: str, drawn: Drawn, findings: list[Finding]) -
     return unit_axis(direction, tag)
 
 
-def _read_pitch(joint: Element) -> float:
+def _read_pitch(joint: Element, version: Version, findings: list[Finding]) -> float:
     """A screw's pitch in metres a radian, right-handed.
 
-    The older <thread_pitch> is in radians a metre, and left-handed.
+    The older <thread_pitch> is in radians a metre, and left-handed. Each is 1 by default.
     """
-    if (old := given(joint, "thread_pitch")) is None or given(joint, "screw_thread_pitch"):
-        return number(joint, "screw_thread_pitch", 1.0) / math.tau
+    new, old = given(joint, "screw_thread_pitch"), given(joint, "thread_pitch")
+    if new is not None:
+        return new.values(1)[0] / math.tau
+    if old is None:
+        tag, pitch = ("screw_thread_pitch", 1 / math.tau) if version >= (1, 10) else ("thread_pitch", -1.0)
+        findings.append(joint.finding("warning", "default", f"it gives no <{tag}>, so that is 1."))
+        return pitch
     (turn,) = old.values(1)
     if turn == 0:
         raise old.error("its <thread_pitch> is zero. Give the radians that it turns in a metre.")
     return -1 / turn
 
 
-def _read_settings(axis: Element | None, kind: str, findings: list[Finding]) -> Iterator[tuple[str, float]]:
+def _read_settings(
+    axis: Element | None, kind: str, stop: Spring, findings: list[Finding]
+) -> Iterator[tuple[str, float]]:
     limit, dynamics = find(axis, "limit"), find(axis, "dynamics")
     if limit is not None:
-        yield from _read_bounds(limit, kind, findings)
+        yield from _read_bounds(limit, kind, stop, findings)
         for name in ("effort", "velocity"):
             if 0 < (value := number(limit, name, -1.0, infinite=True)) < _NO_LIMIT:
                 yield name, value
@@ -132,14 +144,14 @@ def _read_settings(axis: Element | None, kind: str, findings: list[Finding]) -> 
             yield "spring_reference", number(dynamics, "spring_reference", 0.0)
 
 
-def _read_bounds(limit: Element, kind: str, findings: list[Finding]) -> Iterator[tuple[str, float]]:
+def _read_bounds(limit: Element, kind: str, stop: Spring, findings: list[Finding]) -> Iterator[tuple[str, float]]:
     bounds = {name: number(limit, name, getattr(Joint, name), infinite=True) for name in ("lower", "upper")}
     bounds = {name: value for name, value in bounds.items() if abs(value) < _NO_LIMIT}
     if bounds and not JOINT_TYPES[kind].bounded:
         message = f"a {kind} joint has no bounds, so these are ignored."
         findings.append(limit.finding("warning" if kind == "ball" else "info", "ignored", message))
         return
-    if len(bounds) == 2 and bounds["lower"] == bounds["upper"]:
+    if len(bounds) == 2 and bounds["lower"] == bounds["upper"] and stop == RIGID:  # Soft ones are a spring.
         findings.append(
             limit.finding("warning", "empty-range", f"its lower and upper limits are both {bounds['lower']:g}.")
         )

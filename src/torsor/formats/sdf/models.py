@@ -7,17 +7,19 @@ import numpy as np
 
 from torsor.arguments import Array
 from torsor.findings import Finding
+from torsor.formats.ode_springs import USUAL_STEP
 from torsor.formats.sdf import sensors
 from torsor.formats.sdf.frames import Frames, Item
 from torsor.formats.sdf.gearing import Gearboxes, read_mimic
 from torsor.formats.sdf.joints import Drawn, read_give, read_joint, read_type
 from torsor.formats.sdf.links import LinkReader
 from torsor.formats.sdf.schema import unread
-from torsor.formats.sdf.values import flag, given, text
+from torsor.formats.sdf.values import flag, given, read_step, text
 from torsor.formats.spanning_tree import Groups, Linkage, ends
 from torsor.formats.xml.parser import forgiving
-from torsor.model import Coupling, Frame, Joint, Model, Sensor
-from torsor.model.description import WORLD
+from torsor.model import Coupling, Frame, Joint, Link, Model, Sensor
+from torsor.model.description import GRAVITY, WORLD
+from torsor.model.give import RIGID, Give, with_give
 from torsor.model.scene import SEPARATOR
 from torsor.model.topology import by_name
 from torsor.names import Names
@@ -25,6 +27,7 @@ from torsor.spatial import inverse
 
 CUT_HERE = "physics/simbody/must_be_loop_joint"
 TRUE_NAME = "torsor:name"  # The attribute in which Torsor writes a name that SDF does not allow.
+_SLIGHT = 1e-4  # In metres. Files give joints a tiny <cfm> only to help ODE's solver, and that is worth no coordinate.
 
 
 class Assembly:
@@ -40,6 +43,7 @@ class Assembly:
         self._items = [item for top in members for item in (top, *(top.inner.walk() if top.inner else ()))]
         self._links = [item for item in self._items if item.kind == "link"]
         self._joints = [item for item in self._items if item.kind == "joint"]
+        self._step = read_step(frames.world.element) or USUAL_STEP
         self._findings: list[Finding] = []
 
     @property
@@ -65,9 +69,12 @@ class Assembly:
         self._findings = list(self.remarks())
         drawn = {item: self._drawn(item) for item in self._joints}
         joints, welded = self._read_joints(drawn, mimic)
+        gives = {self._name(item): read_give(item.element, self._step) for item in self._joints}
+        gives = {joint.name: gives[joint.name] for joint in joints if gives.get(joint.name, Give()) != Give()}
+        held = Groups(ends(joint) for joint in joints if joint.type == "fixed" and joint.name not in gives)
         reader = LinkReader(self._frames, self._findings)
-        ground = welded.of(WORLD)
-        links = [reader.read(i, self._name(i), can_move=welded.of(self._name(i)) != ground) for i in self._links]
+        ground = held.of(WORLD)
+        links = [reader.read(i, self._name(i), can_move=held.of(self._name(i)) != ground) for i in self._links]
         by_name(links)
         poses = {WORLD: np.eye(4)} | {self._name(item): self._pose(item) for item in self._links}
         couplings = list(self._read_gearboxes(drawn, joints, welded))
@@ -75,13 +82,8 @@ class Assembly:
         needed |= {joint.mimic.leader for joint in joints if joint.mimic}
         needed |= {self._name(item) for item in self._joints if item.element.find("sensor")}
         cut = {self._name(item) for item in self._joints if flag(item.element, CUT_HERE)}
-        world = self._frames.world.element
-        gives = {self._name(item): give for item in self._joints if (give := read_give(item.element, world))}
-        linkage = Linkage(links, poses, joints, needed, cut, self._link(self.top), gives)
-        for joint in (joint for joint in joints if joint.name in gives and joint.name not in linkage.soft):
-            message = "a soft joint (<cfm>) is modelled only where it closes a loop, so this one is rigid."
-            self._findings.append(joint.finding("warning", "unsupported", message))
-        return Model(
+        linkage = Linkage(links, poses, joints, needed, cut, self._link(self.top), self._felt(gives, joints, links))
+        model = Model(
             self.top.name,
             tuple(linkage.links.values()),
             tuple(linkage.joints),
@@ -92,6 +94,21 @@ class Assembly:
             placement=poses[WORLD],
             findings=tuple(dict.fromkeys((*self._findings, *linkage.findings))),
         )
+        return with_give(model, linkage.gives)
+
+    def _felt(self, gives: dict[str, Give], joints: list[Joint], links: list[Link]) -> dict[str, Give]:
+        """The gives by which the whole model's weight would move a joint more than slightly within a second."""
+        weight = -GRAVITY[2] * sum(link.mass for link in links)
+        felt = {}
+        for joint in (joint for joint in joints if joint.name in gives):
+            springs = gives[joint.name]
+            give = Give(*(own if weight > _SLIGHT * (own.stiffness + own.damping) else RIGID for own in springs))
+            if give != Give():
+                felt[joint.name] = give
+            else:
+                message = f"its <cfm> gives under {1000 * _SLIGHT:g} mm to the whole model's weight, so it is rigid."
+                self._findings.append(joint.finding("info", "rigid", message))
+        return felt
 
     def _name(self, item: Item) -> str:
         true_name = item.kind != "model" and item.element.get(TRUE_NAME)
@@ -111,6 +128,7 @@ class Assembly:
             pose=self._pose(joint),
             frame=lambda name, user: self._pose(self._frames.find(joint.scope, name, user)),
             version=joint.scope.document.version,
+            step=self._step,
         )
 
     def _read_joints(self, drawn: dict[Item, Drawn], mimic: bool) -> tuple[list[Joint], Groups]:

@@ -89,10 +89,5 @@ def _switched_on(element: Element) -> Iterator[str]:
             yield "an inertial <pose> that is relative to anything but its link"
     elif element.tag == "wind" and any(vector(element, "linear_velocity", (0.0, 0.0, 0.0))):
         yield "<wind>"
-    elif element.tag == "joint":
-        if number(element, "physics/ode/suspension/cfm", 0.0):
-            yield "a joint's <suspension>"
-        if number(element, "physics/ode/limit/cfm", 0.0):
-            yield "the give of a joint's stops (<limit><cfm>)"
-        if number(element, "physics/ode/max_force", 0.0, infinite=True):
-            yield "ODE's joint motor (<max_force>)"
+    elif element.tag == "joint" and number(element, "physics/ode/max_force", 0.0, infinite=True):
+        yield "ODE's joint motor (<max_force>)"

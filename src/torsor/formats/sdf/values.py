@@ -67,3 +67,17 @@ def read_pose(parent: Element | None) -> Array:
     else:
         raise pose.error('a <pose> has the rotation_format "euler_rpy", which may be in degrees, or "quat_xyzw".')
     return X
+
+
+def physics_of(world: Element) -> Element | None:
+    """The <physics> that is in force, of a world that may have several."""
+    profiles = world.find_all("physics")
+    return next((profile for profile in profiles if switch(profile, "default")), world.find("physics"))
+
+
+def read_step(world: Element) -> float | None:
+    if (step := given(physics_of(world), "max_step_size")) is None:
+        return None
+    if (seconds := step.values(1)[0]) <= 0:
+        raise step.error("<max_step_size> must be above zero.")
+    return seconds

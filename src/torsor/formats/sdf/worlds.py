@@ -11,7 +11,7 @@ from torsor.arguments import Array
 from torsor.findings import Finding
 from torsor.formats.sdf.frames import Frames, Item
 from torsor.formats.sdf.models import Assembly
-from torsor.formats.sdf.values import find, given, number, read_pose, switch, vector
+from torsor.formats.sdf.values import find, number, physics_of, read_pose, read_step, vector
 from torsor.formats.spanning_tree import Groups
 from torsor.formats.xml.parser import Element
 from torsor.inertia import MassProperties
@@ -67,7 +67,7 @@ def read_gravity(world: Element) -> tuple[float, ...]:
     """A file with no world has Torsor's own."""
     if world.tag != "world":
         return GRAVITY
-    return vector(world, "gravity", vector(_physics(world), "gravity", _GRAVITY))
+    return vector(world, "gravity", vector(physics_of(world), "gravity", _GRAVITY))
 
 
 def read_world(frames: Frames, findings: list[Finding]) -> Scene:
@@ -91,21 +91,8 @@ def read_world(frames: Frames, findings: list[Finding]) -> Scene:
             things.append(_as_robot(_placed(model, X_WM), assembly))
         is_static = not model.coordinates.nv  # Then nothing that is wrong with its masses matters.
         findings += findings_in(name, model.findings if is_static else report(model))
-    dt = _read_step(world)
+    dt = read_step(world)
     return Scene(tuple(things), (), tuple(sensors), gravity, dt, "least", tuple(dict.fromkeys(findings)))
-
-
-def _read_step(world: Element) -> float | None:
-    if (step := given(_physics(world), "max_step_size")) is None:
-        return None
-    if (seconds := step.values(1)[0]) <= 0:
-        raise step.error("<max_step_size> must be above zero.")
-    return seconds
-
-
-def _physics(world: Element) -> Element | None:
-    profiles = world.find_all("physics")
-    return next((profile for profile in profiles if switch(profile, "default")), world.find("physics"))
 
 
 def _saved_poses(world: Element, findings: list[Finding]) -> dict[str, Array]:

@@ -1,4 +1,4 @@
-"""URDF's <gazebo>: friction, and the joints that close loops. The tree stays as every other tool reads it."""
+"""URDF's <gazebo>: friction, soft stops, and the joints that close loops. The tree stays as other tools read it."""
 
 import dataclasses
 from collections import defaultdict
@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from torsor.arguments import Array
 from torsor.findings import Finding, Severity
 from torsor.formats.frictions import read_friction
+from torsor.formats.ode_springs import USUAL_ERP, USUAL_STEP, spring_of
 from torsor.formats.plugins import plugin_finding
-from torsor.formats.xml.parser import Element, times
-from torsor.model import Link, Loop, Model
+from torsor.formats.xml.parser import Element, forgiving, times
+from torsor.model import Joint, Link, Loop, Model
 from torsor.model.description import WORLD
 from torsor.model.loops import poses_of_links
 from torsor.model.surfaces import Surface
@@ -24,6 +25,7 @@ def with_extensions(model: Model, extensions: list[Element]) -> Model:
     if not extensions:
         return model
     links = {link.name: link for link in model.links}
+    joints = {joint.name: joint for joint in model.joints}
     findings = list(model.findings)
     ignored: dict[tuple[Severity, str], list[Element]] = defaultdict(list)
     closing = []
@@ -34,6 +36,11 @@ def with_extensions(model: Model, extensions: list[Element]) -> Model:
             links[link.name] = _with_surface(link, used, findings)
         elif used:
             ignored["warning", f'the friction of "{extension.get("reference") or ""}", which is no link,'] += used[:1]
+        joint = joints.get(extension.get("reference") or "")
+        if joint is not None and joint.kind.bounded and extension.find("stopCfm"):
+            with forgiving(findings, "The joint's stops are rigid."):
+                joints[joint.name] = _with_soft_stops(joint, extension)
+            used += extension.find_all("stopCfm") + extension.find_all("stopErp")
         for child in extension.children:
             if child.tag == "plugin":
                 findings.append(plugin_finding(child))
@@ -47,7 +54,23 @@ def with_extensions(model: Model, extensions: list[Element]) -> Model:
         code = "unsupported" if severity == "warning" else "ignored"
         findings.append(elements[0].finding(severity, code, f"{what} is ignored{times(len(elements))}."))
     loops = tuple(_read_loops(model, closing, findings)) if closing else ()
-    return dataclasses.replace(model, links=tuple(links.values()), loops=loops, findings=tuple(findings))
+    return dataclasses.replace(
+        model, links=tuple(links.values()), joints=tuple(joints.values()), loops=loops, findings=tuple(findings)
+    )
+
+
+def _with_text(element: Element) -> Element:
+    """A setting's value may be its text, or its attribute `value`."""
+    return dataclasses.replace(element, text=element.text or element.get("value") or "")
+
+
+def _with_soft_stops(joint: Joint, extension: Element) -> Joint:
+    cfm, erp = (
+        usual if (element := extension.find(tag)) is None else _with_text(element).values(1)[0]
+        for tag, usual in (("stopCfm", 0.0), ("stopErp", USUAL_ERP))
+    )
+    stiffness, damping = spring_of(cfm, erp)
+    return dataclasses.replace(joint, stop_stiffness=stiffness, stop_damping=damping)
 
 
 def _surface_elements(extension: Element) -> list[Element]:
@@ -64,7 +87,7 @@ def _with_surface(link: Link, elements: list[Element], findings: list[Finding]) 
 
         new = read_surface(surface, findings)
     else:
-        given = {e.tag: dataclasses.replace(e, text=e.text or e.get("value") or "") for e in elements}
+        given = {e.tag: _with_text(e) for e in elements}
         new = Surface(**read_friction(given.get("mu1"), given.get("mu2"), given.get("fdir1"), findings))
     shapes = tuple(dataclasses.replace(g, surface=new.turned(g.pose[:3, :3])) for g in link.collisions)
     return dataclasses.replace(link, collisions=shapes)
@@ -73,7 +96,7 @@ def _with_surface(link: Link, elements: list[Element], findings: list[Finding]) 
 def _read_loops(model: Model, elements: list[Element], findings: list[Finding]) -> Iterator[Loop]:
     """Each is an SDF joint, which holds its links as they are with every other joint at zero."""
     from torsor.formats.sdf.frames import OWN_FRAME
-    from torsor.formats.sdf.joints import Drawn, read_joint
+    from torsor.formats.sdf.joints import Drawn, read_give, read_joint
     from torsor.formats.sdf.values import flag, read_pose, text
     from torsor.formats.spanning_tree import (
         LOOP_TYPES,
@@ -110,7 +133,7 @@ def _read_loops(model: Model, elements: list[Element], findings: list[Finding]) 
             findings.append(
                 element.finding("warning", "ignored", "its <origin> is ignored: SDF's joints have a <pose>.")
             )
-        yield loop_of(joint, poses)
+        yield loop_of(joint, poses, read_give(element, USUAL_STEP).across)
 
 
 def _link_attribute(joint: Element, role: str) -> str:

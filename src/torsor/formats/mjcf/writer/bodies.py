@@ -78,6 +78,7 @@ class Tree:
         if position is not None and joint.nq == 1:
             node.attributes |= {"axis": X_BJ[:3, :3] @ joint.axis, "range": span(*np.ravel(joint.bounds))}
             node.attributes |= {"ref": position.item() or None, "springref": joint.spring_reference.item() or None}
+            self._losses.warn("stiffness of a stop", name * (joint.stop_stiffness < math.inf), "it has MuJoCo's own")
             self._losses.warn("crossed limits", name * bool(joint.lower > joint.upper))
         elif joint.type == "ball":
             node.attributes["range"] = (0, joint.max_angle) if joint.max_angle < math.inf else None

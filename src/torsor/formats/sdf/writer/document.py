@@ -16,6 +16,7 @@ from torsor.formats.xml.writer import Node
 from torsor.geometry import Cone
 from torsor.model import Joint, Loop, Model
 from torsor.model.description import GRAVITY, WORLD
+from torsor.model.give import Give, without_give
 from torsor.names import Names
 
 _NAMESPACE = "urn:torsor"
@@ -24,9 +25,11 @@ _NAMESPACE = "urn:torsor"
 def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     findings = list[Finding]()
     losses = Losses("SDF")
+    model, gives = without_give(model)
     _report_left_out(model, losses)
+    losses.warn("planar joints that give way", (j.name for j in model.joints if j.type == "planar" and j.name in gives))
     model = in_sdf_terms(model, findings, losses)
-    layout = Layout(model)
+    layout = Layout(model, gives)
     root = Node("sdf", version=_version(model), **{"xmlns:torsor": _NAMESPACE})
     node = root.add("model", name=model.name.replace("::", "__") or "robot")
     if any(g.surface.friction_frame != "own" for link in model.links for g in link.collisions):
@@ -42,7 +45,7 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
         fill_link(links[link.name], link, _parent_of(link.name, above, layout), folder, losses)
     for link in model.links:  # They have the first claim on their names.
         layout.name("link", link.name)
-    joints = _add_joints(node, model, layout, losses)
+    joints = _add_joints(node, model, gives, layout, losses)
     _add_frames(node, model, layout)
     _add_sensors(links, joints, model, layout, losses)
     return root.document(), findings + losses.findings()
@@ -83,13 +86,13 @@ def _self_colliding(model: Model, losses: Losses) -> set[str]:
     return set(shaped).difference(quiet)
 
 
-def _add_joints(node: Node, model: Model, layout: Layout, losses: Losses) -> dict[str, Node]:
+def _add_joints(node: Node, model: Model, gives: dict[str, Give], layout: Layout, losses: Losses) -> dict[str, Node]:
     writer = JointWriter(node, layout, losses)
     root = model.links[0].name
     if layout.hosts[root] is not None and all(joint.parent is not None for joint in model.joints[:1]):
         taken = Names([*model.frame_names, *(part.name for part in (*model.joints, *model.loops))])
         writer.start(taken.new("fixed_base"), "fixed", None, root, np.eye(4))
-    written = {joint.name: writer.joint(joint) for joint in model.joints}
+    written = {joint.name: writer.joint(joint, gives.get(joint.name, Give())) for joint in model.joints}
     joints = {joint.name: joint for joint in model.joints}
     for loop in model.loops:
         if isinstance(loop, Loop):

@@ -8,7 +8,7 @@ import numpy as np
 from torsor.arguments import Array
 from torsor.findings import Finding
 from torsor.formats.losses import Losses
-from torsor.formats.sdf.joints import USUAL_STEP
+from torsor.formats.ode_springs import cfm_and_erp
 from torsor.formats.sdf.models import CUT_HERE
 from torsor.formats.sdf.writer.layout import Layout
 from torsor.formats.sdf.writer.links import add_pose
@@ -16,6 +16,7 @@ from torsor.formats.simplifying import in_steps
 from torsor.formats.spanning_tree import Groups, settings_of
 from torsor.formats.xml.writer import Node
 from torsor.model import Coupling, Joint, Loop, Mimic, Model
+from torsor.model.give import RIGID, Give, Spring
 from torsor.model.joints import LIMITS, SETTINGS
 from torsor.names import Names
 from torsor.spatial import inverse
@@ -70,20 +71,31 @@ class JointWriter:
         node.add("child", self._layout.host_name(child))
         return node
 
-    def joint(self, joint: Joint) -> Node | None:
+    def joint(self, joint: Joint, give: Give) -> Node | None:
         """A link that floats has none."""
         self._report_losses(joint)
         if joint.type == "floating" or self._layout.hosts[joint.parent] == self._layout.hosts[joint.child]:
             return None
         if joint.neutral is not None and not np.allclose(joint.child_pose(joint.neutral), joint.pose):
             self._losses.note("neutral position but zero", [joint.name])
-        node = self.start(joint.name, joint.type, joint.parent, joint.child, np.eye(4))
+        is_suspended = joint.type == "universal" and give.along != give.across
+        node = self.start(joint.name, "revolute2" if is_suspended else joint.type, joint.parent, joint.child, np.eye(4))
         if joint.type == "screw":
             node.add("screw_thread_pitch", joint.pitch * math.tau)
         if joint.kind.needs_axis or settings_of(joint):
             self._fill_axis(node.add("axis"), joint, 0)
         if joint.type == "universal":
             self._fill_axis(node.add("axis2"), joint, 1)
+        stop = Spring(joint.stop_stiffness, joint.stop_damping)
+        if give != Give() or stop != RIGID:
+            ode = node.add("physics").add("ode")
+            turns = [give.angular] * (joint.type not in ("ball", "universal"))
+            along = [give.along] * (joint.type != "prismatic" and not is_suspended)
+            self._add_give(ode, joint.name, [*turns, *along, give.across])
+            if stop != RIGID:
+                self._add_give(ode.add("limit"), joint.name, [stop])
+            if is_suspended:
+                self._add_give(ode.add("suspension"), joint.name, [give.along])
         return node
 
     def loop(self, loop: Loop) -> None:
@@ -107,18 +119,15 @@ class JointWriter:
             physics = node.add(above[0])
             physics.add(above[1]).add(tag, True)
             if not loop.is_rigid:
-                self._add_give(physics, loop)
+                self._add_give(physics.add("ode"), loop.name, list(map(Spring, loop.stiffness, loop.damping)))
 
-    def _add_give(self, physics: Node, loop: Loop) -> None:
-        """ODE has one spring and one damper for all of a joint's rows, as they are at Gazebo's usual step."""
-        spring, damping = USUAL_STEP * loop.stiffness.min(), loop.damping[loop.stiffness.argmin()]
-        ode = physics.add("ode")
-        ode.add("cfm", 1 / (spring + damping))
-        ode.add("erp", spring / (spring + damping))
-        is_uneven = len(set(loop.stiffness)) > 1 or len(set(loop.damping)) > 1
-        self._losses.warn(
-            "give that differs between a loop's directions", [loop.name] * is_uneven, "the least is written"
-        )
+    def _add_give(self, node: Node, name: str, springs: list[Spring]) -> None:
+        """ODE has one spring and one damper for all of a joint's rows."""
+        if min(springs) != RIGID:
+            for tag, value in zip(("cfm", "erp"), cfm_and_erp(min(springs)), strict=True):
+                node.add(tag, value)
+        is_uneven = len(set(springs)) > 1
+        self._losses.warn("give that differs between directions", [name] * is_uneven, "the least stiff is written")
 
     def gearbox(self, coupling: Coupling, driven: Joint, driver: Joint) -> None:
         node = self.start(coupling.name, "gearbox", driver.child, driven.child, np.eye(4))

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 
 import numpy as np
 
@@ -19,9 +20,10 @@ class Layout:
     Gazebo cannot move a link that has no mass. So one that has nothing is a frame of a link that it is welded to.
 
     `poses` has each link's in the model, with the joints at zero. `hosts` has the written link that each is part of.
+    The `soft` joints give way, and so are written even if they are fixed.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, soft: Collection[str]) -> None:
         root = model.links[0]
         links = {link.name: link for link in model.links}
         self.poses: dict[str | None, Array] = dict.fromkeys((None, root.name), model.placement)
@@ -32,15 +34,15 @@ class Layout:
         below: dict[str | None, list[Joint]] = defaultdict(list)
         for joint in model.joints:
             below[joint.parent].append(joint)
-        sensed = {sensor.on for sensor in model.sensors if sensor.is_on_joint}
+        needed = {*soft, *(sensor.on for sensor in model.sensors if sensor.is_on_joint)}
         for joint in model.joints:
             is_free = joint.type == "floating"
             X_PC = joint.child_pose(joint.drawn_at) if is_free else joint.pose
             self.poses[joint.child], host = self.poses[joint.parent] @ X_PC, joint.child
             if _is_bare(links[joint.child]) and not is_free:
-                if joint.type == "fixed" and joint.name not in sensed:
+                if joint.type == "fixed" and joint.name not in needed:
                     host = self.hosts[joint.parent] or host
-                elif _is_pivot(joint, below[joint.child], links) and below[joint.child][0].name not in sensed:
+                elif _is_pivot(joint, below[joint.child], links) and below[joint.child][0].name not in needed:
                     host = below[joint.child][0].child
             self.hosts[joint.child] = host
         parts = (*model.links, *model.joints, *model.loops, *model.frames)

@@ -12,12 +12,14 @@ from torsor.formats import gltf
 from torsor.formats.destination import Destination
 from torsor.formats.inertials import ENTRIES
 from torsor.formats.losses import Losses
+from torsor.formats.ode_springs import cfm_and_erp
 from torsor.formats.rotations import to_rpy
 from torsor.formats.simplifying import has_own_place, in_steps, on_world
 from torsor.formats.xml.writer import Node
 from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, HeightField, Plane, PointCloud, Sphere
 from torsor.model import Coupling, Geometry, Joint, Link, Mimic, Model
 from torsor.model.description import GRAVITY
+from torsor.model.give import Spring, without_give
 from torsor.model.surfaces import PLAIN
 from torsor.names import Names
 from torsor.spatial import pose
@@ -28,6 +30,8 @@ _FAR = 1e16  # How Gazebo's files say that there is no limit.
 def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     findings: list[Finding] = []
     losses = Losses("URDF")
+    model, gives = without_give(model)
+    losses.warn("joints that give way", gives, "they are rigid")
     model = on_world(model, findings) if has_own_place(model) else model
     model = in_steps(model, [joint for joint in model.joints if joint.type in ("screw", "universal")], findings)
     robot = Node("robot", name=model.name or "robot")
@@ -117,6 +121,11 @@ def _add_joint(robot: Node, joint: Joint, mimic: Mimic | None, losses: Losses) -
         node.add("limit", **bounds, **{key: 0 if value == math.inf else value for key, value in limits.items()})
         losses.note("way to omit an effort or speed limit", name * (math.inf in limits.values()), "written as 0")
         losses.warn("effort or speed limit of 0", name * (0 in limits.values()), "it reads as none")
+    if joint.stop_stiffness < math.inf:
+        gazebo = robot.add("gazebo", reference=joint.name)
+        cfm, erp = cfm_and_erp(Spring(joint.stop_stiffness, joint.stop_damping))
+        gazebo.add("stopCfm", cfm)
+        gazebo.add("stopErp", erp)
     if joint.damping.any() or joint.friction.any():
         node.add("dynamics", damping=joint.damping.max(), friction=joint.friction.max())
     if mimic is not None:
