@@ -131,10 +131,14 @@ def _joint_tables(entity: EntityLayout) -> dict[str, Array]:
     tree = entity.tree_kernels.tree
     n = 3 * entity.tree_kernels.triples
     lower, upper = np.full(n, -np.inf), np.full(n, np.inf)
+    stops = {"stop_stiffness": np.zeros(n), "stop_damping": np.zeros(n)}
+    for name, joint in entity.robot.model.coordinates.joints.items():
+        for field in stops if joint.stop_stiffness < np.inf else ():
+            stops[field][entity.robot.v_slice(name)] = getattr(joint, field)
     limits = entity.robot.limits
     for body in tree.bodies:
         if len(body.S) == 1:
             lower[body.v], upper[body.v] = limits.lower[body.q], limits.upper[body.q]
     stiffness = padded(reflected(tree, "stiffness"), n)
     actuated = padded(tree.actuated, n)
-    return {"lower": lower, "upper": upper, "stiffness": stiffness, "actuated": actuated}
+    return {"lower": lower, "upper": upper, "stiffness": stiffness, "actuated": actuated} | stops

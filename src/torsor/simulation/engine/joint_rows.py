@@ -13,6 +13,7 @@ from torsor.simulation.engine.sim_model import (
     OF_GOVERNOR,
     OF_SERVO,
     Give,
+    Joints,
     Mechanism,
     SimModel,
 )
@@ -139,7 +140,10 @@ def _add_triple(model: SimModel, state: State, work: Workspace, k: int, home: in
     for side in range(2):
         gap = model.joints[k].upper - work.positions[k] if side else work.positions[k] - model.joints[k].lower
         if not reach <= gap:
-            _make_stop(work, _on_triple(work, k, home + AT_LOWER + side), gap, reach, 1.0 - 2 * side)
+            row = _on_triple(work, k, home + AT_LOWER + side)
+            _make_stop(work, row, gap, reach, 1.0 - 2 * side)
+            if largest(model.joints[k].stop_stiffness + model.joints[k].stop_damping) > 0:
+                _soften_stop(work, row, model.joints[k], gap.min(reach), 1.0 - 2 * side)
     if not h:
         return
     if largest(settings.friction) > 0:
@@ -217,6 +221,20 @@ def _make_stop(work: Workspace, row: Row, gap: Vec, reach: Vec, sign: float) -> 
     most = where((reach if work.island.h else zero + _SLOP) - gap, zero + sign * math.inf, zero)
     row.low, row.high = most.min(zero), most.max(zero)
     work.geometric[work.system.row_count - 1] = Geometric(sign * gap.min(reach), _SLOP)
+
+
+@compiled
+def _soften_stop(work: Workspace, row: Row, joints: Joints, gap: Vec, sign: float) -> None:
+    """Makes the newest row's stops that give way push with −k·gap − d·u. The damper acts only past the stop."""
+    h = work.island.h
+    zero = Vec(0, 0, 0)
+    k, is_soft = joints.stop_stiffness, joints.stop_stiffness + joints.stop_damping
+    damping = where(gap, h / 2 * k, implicit_damping(k, joints.stop_damping, h))
+    row.b = where(h * damping, sign * k * gap / damping, zero)
+    row.compliance = where(h * damping, Vec(1, 1, 1) / (h * damping), zero)
+    is_on = where(is_soft, h * damping, Vec(1, 1, 1))
+    row.low, row.high = where(is_on, row.low, zero), where(is_on, row.high, zero)
+    work.geometric[work.system.row_count - 1] = Geometric(where(is_soft, zero, sign * gap), _SLOP)
 
 
 @compiled

@@ -123,6 +123,8 @@ class Joints(NamedTuple):
 
     lower: Vec
     upper: Vec
+    stop_stiffness: Vec  # This and the next are both zero for rigid stops.
+    stop_damping: Vec
     stiffness: Vec
     actuated: Vec  # 1 or 0.
     is_root: Vec  # Likewise: whether it is of a free root, whose momentum the step conserves,
