@@ -21,7 +21,7 @@ from torsor.model.scene import Body, Scene
 from torsor.simulation.build.entity_layout import EntityLayout
 from torsor.simulation.build.free_roots import is_rigid
 from torsor.simulation.build.loop_layout import LoopLayout
-from torsor.simulation.build.motor_layout import MotorLayout
+from torsor.simulation.build.motor_layout import MotorLayout, lay_out_adhesions
 from torsor.simulation.build.sensor_layout import SensorLayout
 from torsor.simulation.build.surface_layout import MIXING, lay_out_surfaces
 from torsor.simulation.build.tree_kernels import TreeKernels, padded
@@ -64,6 +64,7 @@ class Layout:
         self._lay_out_trees()
         self.loops = LoopLayout(self.sim_model, self.entities, scene, self.sizes["impulses"])
         self.motors = MotorLayout(self.sim_model, self.movers, self.sizes["motors"])
+        lay_out_adhesions(self.sim_model, self.entities, self.arrangement)
         self.sim_model["spare_home"] = self.sizes["impulses"] + 2 * len(scene.loops)
         self.sizes["impulses"] = int(self.sim_model["spare_home"]) + bool(len(self.sim_model["adhesions"]))
         lay_out_surfaces(self.sim_model, self.arrangement, self.entities, self.things, scene.rules)

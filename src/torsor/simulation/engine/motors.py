@@ -55,6 +55,12 @@ def report_pulls(model: SimModel, state: State, work: Workspace, m: int, v: Buff
 
 
 @compiled
+def pull_at_rest(model: SimModel, state: State, work: Workspace, m: int, g: int) -> Vec:
+    """The forces of a triple of actuators at a rate of zero. Those with no length need no pose to have been taken."""
+    return force_at(_actuate(model, state, work, m, g, 0.0, False), Vec(0, 0, 0))
+
+
+@compiled
 def _find_lengths(model: SimModel, work: Workspace, mechanism: Mechanism, v: Buffer[Vec]) -> None:
     first, stop = mechanism.motors.first, mechanism.tendons.stop
     if mechanism.transmission is None:

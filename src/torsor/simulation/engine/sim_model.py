@@ -75,7 +75,6 @@ class Mechanism(Struct):
     ties: Span  # Those whose rows it adds,
     tie_impulses: Span  # and two impulses for each of them.
     tied: Span  # The mechanisms that any tie holds it to.
-    adhesions: Span
     first_loop_block: int  # The first.
     sensors: Span
     channels: Span
@@ -157,11 +156,13 @@ class Motors(Struct):
 
 
 class Adhesion(NamedTuple):
-    """An actuator that presses a link's contacts together."""
+    """An actuator that presses the contacts of some colliders together."""
 
-    link: int
+    mechanism: int
     motors: int
     component: int
+    first: int  # Where `SimModel.adherents` begins to say, of each collider, whether it is one of those.
+    is_inert: bool  # Whether nothing can push them.
 
 
 class Give(NamedTuple):
@@ -234,6 +235,7 @@ class SimModel(Struct):
     joints: Buffer[Joints]
     motors: Buffer[Motors]
     adhesions: Buffer[Adhesion]
+    adherents: Buffer[Int32]
     spare_home: int  # For the impulses of rows that keep none.
     loops: Buffer[LoopRows]
     loop_triples: Buffer[Int32]  # Of each of their blocks.
