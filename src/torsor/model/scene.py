@@ -18,7 +18,7 @@ from torsor.model.description import GRAVITY, WORLD, Model
 from torsor.model.fluids import Fluid
 from torsor.model.loops import Loop
 from torsor.model.parts import Geometry
-from torsor.model.sensors import PartKind, Sensor
+from torsor.model.sensors import PartKind, Sensor, Touched
 from torsor.model.surfaces import Mixing
 from torsor.records import Record, read_only
 
@@ -51,6 +51,7 @@ class PlacedRobot(NamedTuple):
     self_collision: bool = True
     excluded: tuple[tuple[str, str], ...] | None = None  # Pairs of links. `None`: those that overlap at neutral.
     decompose: bool | None = None
+    adherents: tuple[tuple[str, tuple[Touched, ...]], ...] = ()  # Actuators whose adhesion is on other things' shapes.
 
 
 class PairRule(NamedTuple):

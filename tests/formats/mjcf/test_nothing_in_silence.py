@@ -43,9 +43,8 @@ def test_actuators_on_what_cannot_move_keep_their_places(tmp_path, kind):
     actuators = """<actuator><adhesion name="cup" body="cup" ctrlrange="0 2"/><motor name="one" joint="j"/>
         <motor name="site" site="s"/><motor name="two" joint="j" gear="10"/></actuator>"""
     path = written(tmp_path, mjcf(world, actuators, '<keyframe><key name="k" ctrl="1 2 3 4"/></keyframe>'))
-    with pytest.warns(ts.TorsorWarning, match="adhesion"):
-        sim = ts.Simulation(ts.World.load(path))
-    assert sorted(codes(sim.report)) == ["ignored", "unsupported"]
+    sim = ts.Simulation(ts.World.load(path))
+    assert sorted(codes(sim.report)) == ["ignored"]
     assert sim.names == ("cup", "a")
     sim["a"].control = [1, 2, 3, 4]
     sim.step()
@@ -99,3 +98,37 @@ def test_a_contact_sensor_on_a_subtree_is_saved_whatever_carries_its_links(tmp_p
     ts.load(written(tmp_path, mjcf(world, sensors))).save(tmp_path / "saved.xml")
     saved = compiled(tmp_path / "saved.xml")
     assert (saved.sensor("c").reftype, saved.sensor("c").refid) == (mujoco.mjtObj.mjOBJ_XBODY, saved.body("a").id)
+
+
+PLATE = '<geom type="box" size="1 1 0.1"/>'
+CEILINGS = {
+    "world": PLATE,
+    "plate": f'<body name="plate">{PLATE}</body>',
+    "mocap": f'<body name="mocap" mocap="true">{PLATE}</body>',
+    "pad": f'<body name="cup" mocap="true"><geom pos="3 0 0" size="0.1"/><body name="pad">{PLATE}</body></body>',
+}
+
+
+@pytest.mark.parametrize("body", CEILINGS)
+@pytest.mark.parametrize("arm", ["", f'<body name="arm" pos="0 5 0"><joint/>{BALL}</body>'])
+def test_adhesion_on_what_no_joint_moves_holds_what_mujoco_holds(tmp_path, body, arm):
+    """Two balls hang from the plate, and share its force. One at the other shape of a mocap body gets none."""
+    balls = "".join(
+        f'<body name="ball{k}" pos="{x} 0 -0.1999999"><freejoint/><geom size="0.1" mass="{mass}"/></body>'
+        for k, (x, mass) in enumerate([(-0.5, 1), (0.5, 3), (3, 0.1)])
+    )
+    actuator = f'<actuator><adhesion name="grip" body="{body}" gain="10" ctrlrange="0 5"/></actuator>'
+    path = written(tmp_path, mjcf(CEILINGS[body] + balls + arm, actuator))
+    sim = ts.Simulation(ts.World.load(path))
+    host = "arm" if arm else "ball0"
+    assert f'those of "{host}"' in str(sim.report)
+    sim[host].control = 4.0
+    sim.step()
+    theirs = mujoco.MjData(compiled(path))
+    theirs.ctrl = 4.0
+    mujoco.mj_forward(theirs.model, theirs)
+    assert np.allclose(theirs.qfrc_actuator[2:18:6], [20, 20, 0])
+    falls = np.array([sim[f"ball{k}"].v[5] for k in range(3)]) / sim.dt
+    assert np.allclose(falls, [0, 20 / 3 - 9.81, -9.81], atol=1e-4)
+    sim.step(200)
+    assert np.allclose(sim["ball0"].contact_wrench()[5], 9.81 - 40, atol=1e-4)

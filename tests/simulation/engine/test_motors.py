@@ -109,6 +109,25 @@ def test_adhesion_holds_up_to_its_force(force, holds):
     close(sim["r"].contact_wrench()[5], holds * (force - 2 * G), atol=1e-4)
 
 
+@pytest.mark.parametrize("sleep", [False, True])
+def test_a_fixed_links_adhesion_is_shared_among_the_bodies_on_it_until_it_fades(sleep):
+    magnet = slider().link("plate", shapes=ts.Box((2, 2, 0.2))).joint("mount", "fixed", "world", "plate")
+    world = ts.World()
+    world.add_robot("r", magnet.actuator("field", adhesion="plate", lag=0.5).build())
+    for name, x, mass in (("light", -0.5, 1.0), ("heavy", 0.5, 2.0)):
+        world.add_body(name, ts.Sphere(0.1), mass=mass, position=(x, 0, 0.2))
+    sim = ts.Simulation(world, sleep=sleep)
+    sim["r"].control = 100.0
+    sim.step(8000)
+    sim.set("gravity", (0, 0, 10))
+    sim.step(1000)
+    close([sim[name].contact_wrench()[5] for name in ("light", "heavy")], [50 - 10, 50 - 20], 1e-5)
+    sim["r"].control = 0.0
+    sim.step(round(500 * np.log(100 / 40)) + 50)
+    assert sim["heavy"].v[5] > 0.01
+    close(sim["light"].q[2], 0.2, atol=1e-5)
+
+
 def bob(**tendon):
     builder = (
         ts.RobotBuilder()

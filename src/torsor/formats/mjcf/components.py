@@ -1,5 +1,6 @@
 """Cuts a model whose root is the world into the pieces that nothing ties to each other."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,14 +15,17 @@ def pieces(model: Model) -> Iterator[Model]:
     """The trees that hang from the world, each with those that a loop, a mimic, a tendon or an actuator ties it to.
 
     Each has a bare world as its root. What is on the world alone is in none of them, nor is a sensor that refers to
-    another piece. An actuator that acts on nothing that moves is an idle one beside its neighbour in the file.
+    another piece. An actuator that acts on nothing that moves is beside its neighbour in the file: idle, or if it
+    is adhesion, on the piece's world.
     """
     tied = _links_of_parts(model)
     of_link = _piece_of_each_link(model, list(tied.values()))
     of_joint = {joint.name: of_link[joint.child] for joint in model.joints}
     of_part = {part: next(filter(None, map(of_link.get, links)), None) for part, links in tied.items()}
     moving = {of_joint[joint.name] for joint in model.joints if joint.nv}
-    homes = dict(_hosts({a: of_part[a] if of_part[a] in moving else None for a in model.actuators}))
+    jointed = [of_joint[j.name] for j in sorted(model.joints, key=lambda j: j.type == "floating") if j.nv]
+    spare = jointed[0] if jointed and any(a.adhesion for a in model.actuators) else None
+    homes = dict(_hosts({a: of_part[a] if of_part[a] in moving else None for a in model.actuators}, spare))
     actuators = tuple(homes)
     of_part.update(homes.items())
     owners: dict[str, dict[str, Any]] = {"frame": of_link, "joint": of_joint}
@@ -68,12 +72,14 @@ def pieces(model: Model) -> Iterator[Model]:
         yield Model(name, **fields, actuated=actuated, gravity=model.gravity, exclude_overlaps=model.exclude_overlaps)
 
 
-def _hosts(own: Mapping[Actuator, str | None]) -> Iterator[tuple[Actuator, str | None]]:
-    """Each actuator with its piece. One that has none holds its place in that of the one before, or else after."""
-    last = next(filter(None, own.values()), None)
+def _hosts(own: Mapping[Actuator, str | None], spare: str | None) -> Iterator[tuple[Actuator, str | None]]:
+    """Each actuator with its piece. One that has none is in that of the one before, or after, or else in `spare`."""
+    last = next(filter(None, own.values()), spare)
     for actuator, piece in own.items():
         last = piece or last
-        if piece is None:
+        if piece is None and actuator.adhesion:
+            yield dataclasses.replace(actuator, adhesion=WORLD), last
+        elif piece is None:
             source: dict[str, Any] = {"file": actuator.file, "line": actuator.line}
             yield Actuator(actuator.name, {}, gain=0.0, control_range=actuator.control_range, **source), last
         else:

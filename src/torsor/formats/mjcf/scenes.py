@@ -18,7 +18,7 @@ from torsor.inertia import MassProperties
 from torsor.model import Actuator, Geometry, Link, Loop, Model, Sensor, checks
 from torsor.model.description import WORLD
 from torsor.model.parts import Part, moved
-from torsor.model.scene import SEPARATOR, Body, PairRule, Scene, Thing, at_rest, findings_in
+from torsor.model.scene import SEPARATOR, Body, PairRule, PlacedRobot, Scene, Thing, at_rest, findings_in
 from torsor.model.sensors import Touched
 from torsor.names import Names
 from torsor.records import read_only
@@ -35,8 +35,9 @@ def split(whole: Whole, findings: list[Finding]) -> Scene:
         scene.add(piece)
     loops = tuple(filter(None, map(scene.tie, ties)))
     sensors = tuple(filter(None, map(scene.sensor, whole.model.sensors)))
-    has_controls = any(actuator in scene.placed for actuator in whole.model.actuators)
-    findings += (_idle(actuator, has_controls) for actuator in whole.model.actuators if actuator not in scene.placed)
+    for actuator in whole.model.actuators:
+        if actuator not in scene.placed:
+            scene.adopt(actuator)
     rules = [PairRule(a, b, None) for pair in whole.model.excluded for a, b in scene.apart(*pair)]
     return Scene(
         tuple(scene.things),
@@ -51,15 +52,6 @@ def split(whole: Whole, findings: list[Finding]) -> Scene:
     )
 
 
-def _idle(actuator: Actuator, has_place: bool) -> Finding:
-    """The finding for an actuator on nothing that a joint moves."""
-    instead = "its control stays in its place, and does nothing" if has_place else "it is left out"
-    if not actuator.adhesion:
-        return actuator.finding("warning", "ignored", f"it acts on nothing that can move: {instead}.")
-    message = f"adhesion on a static or a mocap body is not supported in a world: {instead}."
-    return actuator.finding("warning", "unsupported", f"{message} `torsor.load` keeps it, on a fixed link.")
-
-
 class _Splitter:
     """Each of the world's own geoms is a static body, and a robot is called after its first body."""
 
@@ -68,6 +60,7 @@ class _Splitter:
         self._bodies = {body.name: body for body in whole.bodies}
         self.things: list[Thing] = []
         self.placed: set[Part] = set()  # The actuators and the sensors that a robot has as its own.
+        self._hosts: dict[str, int] = {}  # The place among the things of the robot that has each control.
         self._first_shapes: dict[
             str, int
         ] = {}  # Where a link's shapes begin, among those of the body that it is part of.
@@ -123,6 +116,7 @@ class _Splitter:
             self.things[-1] = last._replace(shapes=(*last.shapes, *moved(link.collisions, X)), visuals=visuals or None)
 
     def _add_robot(self, name: str, piece: Model, links: list[Link]) -> None:
+        self._hosts |= {actuator.name: len(self.things) for actuator in piece.actuators}
         self.things.append(at_rest(name, piece)._replace(excluded=piece.excluded))
         self.placed.update(piece.sensors, piece.actuators)
         self._findings += findings_in(name, checks.report(piece))
@@ -131,6 +125,20 @@ class _Splitter:
             if (body := self._bodies[link.name]).is_mocap:
                 what = "a mocap body that carries a joint, a tendon or an actuator"
                 self._findings.append(unsupported(body.element, what, "it is welded to the world"))
+
+    def adopt(self, actuator: Actuator) -> None:
+        """Deals with an actuator on nothing that a joint moves. Only adhesion can act from there."""
+        k = self._hosts.get(actuator.name)
+        if k is not None and actuator.adhesion and isinstance(host := self.things[k], PlacedRobot):
+            shapes = self._side((Touched(actuator.adhesion),))
+            self.things[k] = host._replace(adherents=(*host.adherents, (actuator.name, shapes)))
+            message = f'no joint moves "{actuator.adhesion}", so this control is one of those of "{host.name}".'
+            self._findings.append(actuator.finding("info", "moved-control", message))
+        else:
+            instead = "it is left out" if k is None else "its control stays in its place, and does nothing"
+            self._findings.append(
+                actuator.finding("warning", "ignored", f"it acts on nothing that can move: {instead}.")
+            )
 
     def is_tie(self, loop: Loop) -> bool:
         """Whether a loop is the world's: it is on a mocap body, or it may be switched on between two trees."""

@@ -1,16 +1,20 @@
 """Lays out the robots' own actuators and tendons: their constants, their first gains and their moment arms."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.compiler import CompiledKernel, identity, zeros
+from torsor.collision.arrangement import Arrangement
+from torsor.compiler import CompiledKernel, Int32, identity, zeros
 from torsor.compiler.lang.memory import table
 from torsor.dynamics.transmissions import Line, curvature, is_linear, transmission, velocities_of
 from torsor.model import Actuator, Model, Tendon
+from torsor.model.scene import PlacedRobot
+from torsor.model.sensors import Touched
+from torsor.simulation.build.collider_sets import ColliderSets
 from torsor.simulation.build.entity_layout import EntityLayout, passive_lines
 from torsor.simulation.build.tree_kernels import padded
 from torsor.simulation.engine.kernels import TransmissionKernel
@@ -31,18 +35,10 @@ class MotorLayout:
         self._kernels = list[CompiledKernel]()
         motors["shortest"] = motors["least_activation"] = -np.inf
         motors["longest"] = motors["most_activation"] = np.inf
-        adhesions = list[Any]()
         for entity, row in zip(movers, sim_model["mechanisms"], strict=True):
             if entity.spans["motors"].start < entity.spans["tendons"].stop:
                 self._add(entity, row)
-                own = [
-                    (entity.spans["links"].start + entity.links.index(a.adhesion), *place)
-                    for k, a in enumerate(entity.robot.model.actuators, 3 * entity.spans["motors"].start)
-                    if a.adhesion and (place := divmod(k, 3))
-                ]
-                row["adhesions"] = len(adhesions), len(adhesions) + len(own)
-                adhesions += own
-        sim_model["adhesions"], self.gears = table(Adhesion, adhesions), table(JacobianBlock, self._blocks)
+        self.gears = table(JacobianBlock, self._blocks)
 
     def _add(self, entity: EntityLayout, row: Any) -> None:
         model, tree = entity.robot.model, entity.tree_kernels.tree
@@ -71,6 +67,22 @@ class MotorLayout:
         if not all(is_linear(model, line) for line in moved):
             self._kernels.append(_kernel(entity, groups))
             row["transmission"] = self._kernels[-1].address
+
+
+def lay_out_adhesions(sim_model: SimModel, entities: Mapping[str, EntityLayout], arrangement: Arrangement) -> None:
+    colliders = ColliderSets(entities, arrangement)
+    is_inert = arrangement.colliders["all"]["filter"]["is_inert"]
+    rows, adherents = list[Any](), list[int]()
+    for entity in entities.values():
+        if not (entity.nv and isinstance(robot := entity.thing, PlacedRobot)):
+            continue
+        outside = dict(robot.adherents)
+        for k, actuator in enumerate(robot.model.actuators, 3 * entity.spans["motors"].start):
+            if actuator.adhesion:
+                own = colliders.of(outside.get(actuator.name) or [Touched(entity.scoped(actuator.adhesion))])
+                rows.append((entity.spans["mechanism"].start, *divmod(k, 3), len(adherents), is_inert[own].any()))
+                adherents += own.tolist()
+    sim_model["adhesions"], sim_model["adherents"] = table(Adhesion, rows), table(Int32, adherents)
 
 
 def _numbers(line: Line) -> tuple[dict[str, Any], dict[str, float]]:

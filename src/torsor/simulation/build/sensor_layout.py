@@ -1,23 +1,19 @@
 """Lays out the sensors: their channels, their kernels, the contacts that they count and the shapes that they see."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
-from torsor.arguments import Array
 from torsor.collision.arrangement import Arrangement
 from torsor.collision.geoms.from_shapes import prepare
-from torsor.collision.geoms.kinds import GeomKind
 from torsor.collision.link_geoms import Shaped, shaped
 from torsor.collision.queries.raycast import cast
 from torsor.compiler import Int32, zeros
 from torsor.compiler.lang.memory import table
 from torsor.model import Geometry
-from torsor.model.quarter_turns import squared
-from torsor.model.scene import Body, Scene, Thing, links_called
+from torsor.model.scene import Body, Scene, Thing
 from torsor.model.sensors import CONTACT_DATA, REDUCTIONS, Touched
+from torsor.simulation.build.collider_sets import ColliderSets
 from torsor.simulation.build.entity_layout import EntityLayout
 from torsor.simulation.engine.sim_model import ContactQuery, Mechanism, Sensor, SimModel
 from torsor.simulation.sensors.ideal_readings import sensor_kernel
@@ -83,6 +79,7 @@ class SensorLayout:
 
     def _lay_out_queries(self, sim_model: SimModel) -> None:
         queries, sides = list[Any](), list[int]()
+        colliders = ColliderSets(self._entities, self._arrangement)
         starts: dict[Any, int] = {}  # Sensors on one link share their sides.
         for s, each in enumerate(self.sensors.values()):
             sensor = each.sensor
@@ -90,7 +87,7 @@ class SensorLayout:
                 own = (Touched(self._entities[each.thing].scoped(each.link)),) if sensor.own is None else sensor.own
                 if (own, sensor.other) not in starts:
                     starts[own, sensor.other] = len(sides)
-                    sides += (self._colliders(own) + 2 * self._colliders(sensor.other)).tolist()
+                    sides += (colliders.of(own) + 2 * colliders.of(sensor.other)).tolist()
                 first = starts[own, sensor.other]
                 zone = () if sensor.zone is None else prepare(sensor.zone).geoms
                 self._held += zone
@@ -100,23 +97,6 @@ class SensorLayout:
                     (s, *choice, sensor.type == "touch", data, sensor.count, REDUCTIONS.index(sensor.reduce))
                 )
         sim_model["contact_queries"], sim_model["sides"] = table(ContactQuery, queries), table(Int32, sides)
-
-    def _colliders(self, side: Sequence[Touched]) -> Array:
-        """Whether each collider is of a side. With none named, all are."""
-        arrangement = self._arrangement
-        found = np.full(len(arrangement.links), not side)
-        for name, shape in side:
-            for link in map(arrangement.index.__getitem__, links_called(self._things, name)):
-                pieces = sorted(arrangement.parts[link].pieces, key=lambda piece: piece[0]["kind"] != GeomKind.PLANE)
-                chosen = None if shape is None else self._shapes_of(link)[shape : shape + 1]
-                found[arrangement.links == link] |= np.array([chosen is None or g in chosen for _, g in pieces], bool)
-        return found
-
-    def _shapes_of(self, link: int) -> Sequence[Geometry]:
-        entity = next(entity for entity in self._entities.values() if link < entity.spans["links"].stop)
-        thing = entity.thing
-        own = link - entity.spans["links"].start
-        return thing.shapes if isinstance(thing, Body) else squared(thing.model).model.links[own].collisions
 
 
 def _seen(thing: Thing) -> Shaped:
