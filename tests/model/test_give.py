@@ -32,7 +32,7 @@ def test_each_forbidden_direction_rings_at_its_own_frequency_and_the_joint_still
     close(sim["r"].q[:5], q[:5] * np.cos(0.3 * frequencies), atol=1e-9)
     sim["r"].torque = {"j": 0.4}
     sim.step(100)
-    close(sim["r"].v[5], 0.4 * 0.1 / 0.04, 1e-6)
+    close(sim["r"].v[5], 0.4 * 0.1 / 0.04, atol=1e-6)
 
 
 def test_the_two_sides_do_not_touch():

@@ -191,7 +191,7 @@ def test_a_soft_joint_in_a_tree_sags_and_tilts_about_its_own_origin(tmp_path, ki
     assert arm.robot.joint_names == robot.joint_names
     (X,) = poses(arm.robot, ["a"], arm.q)
     tilt = -2 * 10 * 0.5 / STIFFNESS
-    close([X[2, 1], X[2, 3]], [tilt, -2 * 10 / STIFFNESS + 0.5 * tilt], 1e-3)
+    close([X[2, 1], X[2, 3]], [tilt, -2 * 10 / STIFFNESS + 0.5 * tilt], atol=1e-8)
 
 
 @pytest.mark.parametrize(("kind", "nv"), [("ball", 6), ("screw", 6), ("universal", 5), ("continuous", 6)])
@@ -234,7 +234,7 @@ def test_a_soft_stop_is_odes_spring(tmp_path, suffix, lower, upper, gravity):
     slide = joint("j", "world", "a", ode(tag("limit", SOFT)), kind="prismatic", axis=limit)
     load(tmp_path, link("a"), slide, strict=True).save(tmp_path / f"saved.{suffix}", strict=True)
     q = settled(tmp_path / f"saved.{suffix}", (0, gravity, 0), 1000).q
-    close(q - (upper if gravity > 0 else lower), [2 * gravity / STIFFNESS], 1e-6)
+    close(q - (upper if gravity > 0 else lower), [2 * gravity / STIFFNESS], atol=1e-9)
 
 
 @pytest.mark.parametrize(("version", "pitch"), [("1.9", -1.0), ("1.10", 1 / (2 * np.pi))])
