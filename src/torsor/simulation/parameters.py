@@ -47,8 +47,14 @@ class Parameter(NamedTuple):
 
 def get(states: WorldArrays, name: str) -> Array:
     """A parameter's values, with an axis for the worlds."""
-    _, view, index, shape, _ = find(states, name)
-    return view[:, *index].reshape(states.count, -1)[:, : math.prod(shape)].reshape(states.count, *shape)
+    field, view, index, shape, _ = find(states, name)
+    values = view[:, *index].reshape(states.count, -1)[:, : math.prod(shape)].reshape(states.count, *shape)
+    return 1 - values if _is_opposite(field, index) else values
+
+
+def _is_opposite(field: str, where: tuple[Any, ...]) -> bool:
+    """Whether it is a tendon's switch, for which the state has whether it is off."""
+    return field == "active" and len(where) == 2
 
 
 def assign(states: WorldArrays, name: str, values: Any, worlds: Array, batch: Shape) -> None:
@@ -78,9 +84,10 @@ def put(states: WorldArrays, values: Mapping[str, Array], worlds: Array) -> None
         is_listed = bool(np.ndim(index[0]))
         place = (worlds[:, None] if is_listed else worlds, *index)
         new = numbers if not is_listed or (shape and field not in VECTORS) else numbers[:, None]
+        new = 1 - new if _is_opposite(field, index) else new
         if states.layout.sim_model["patience"]:
             states.wake(entity if field not in _OF_SURFACES else None, worlds[differ(new, view[place])])
-        if field == "active":
+        if field == "active" and not _is_opposite(field, index):
             _latch(states, index[0][0], worlds[numbers > view[worlds, index[0][0]]])
         if field in _GAINS and entity is not None and entity.stated_efforts and len(worlds):
             before = implied_efforts(states, entity, worlds)
@@ -277,7 +284,9 @@ def _of_part(states: WorldArrays, entity: EntityLayout, part: str, field: str) -
 
 def _others(states: WorldArrays) -> list[str]:
     """What has parameters, besides things and their parts."""
-    return list(dict.fromkeys([*states.layout.sensors, *states.layout.loops.switches, "fluid"]))
+    return list(
+        dict.fromkeys([*states.layout.sensors, *states.layout.loops.switches, *states.layout.motors.switches, "fluid"])
+    )
 
 
 def _of_others(states: WorldArrays, name: str, field: str) -> Iterator[Parameter]:
@@ -285,6 +294,8 @@ def _of_others(states: WorldArrays, name: str, field: str) -> Iterator[Parameter
     layout = states.layout
     if name in layout.loops.switches and field == "active":
         yield Parameter(field, states["active"], ([layout.loops.switches[name]],), ())
+    elif name in layout.motors.switches and field == "active":
+        yield Parameter(field, states["gains"]["gain"], layout.motors.switches[name], ())
     if name == "fluid" and field in Medium._fields and layout.scene.fluid is not None:
         yield Parameter(field, states["fluid"][field], (0,), (3,) if field == "wind" else ())
     if name in layout.sensors and field in Channel._fields:

@@ -39,15 +39,15 @@ def add_joint_rows(model: SimModel, state: State, work: Workspace, mechanism: Me
     for k in range(mechanism.triples.first, mechanism.triples.stop):
         _add_triple(model, state, work, k, mechanism.impulses.first + JOINT_ROWS * (k - mechanism.triples.first))
     if mechanism.motors.first < mechanism.tendons.stop:
-        work.add_motor_rows(model, work, mechanism)
+        work.add_motor_rows(model, state, work, mechanism)
     if mechanism.loops.first < mechanism.loops.stop:
         work.add_loop_rows(model, state, work, mechanism)
 
 
 @compiled_loop
-def add_motor_rows(model: SimModel, work: Workspace, mechanism: Mechanism) -> None:
+def add_motor_rows(model: SimModel, state: State, work: Workspace, mechanism: Mechanism) -> None:
     for g in range(mechanism.motors.first, mechanism.tendons.stop):
-        _add_motors(model, work, g, motor_home(mechanism, g))
+        _add_motors(model, state, work, g, motor_home(mechanism, g))
 
 
 @compiled_loop
@@ -162,7 +162,7 @@ def _add_triple(model: SimModel, state: State, work: Workspace, k: int, home: in
 
 
 @compiled
-def _add_motors(model: SimModel, work: Workspace, g: int, home: int) -> None:
+def _add_motors(model: SimModel, state: State, work: Workspace, g: int, home: int) -> None:
     """Adds a triple's stops and its drive. Where the two stops are at one length, the first holds both ways."""
     motors = model.motors[g]
     if motors.blocks.first == motors.blocks.stop:
@@ -180,6 +180,8 @@ def _add_motors(model: SimModel, work: Workspace, g: int, home: int) -> None:
             row.b = h / 2 * work.curvatures[g]
             if not side:
                 row.low, row.high = where(room, row.low, -without), where(room, row.high, without)
+                is_off, zero = state.gains[g].gain, Vec(0, 0, 0)
+                row.low, row.high = where(is_off, zero, row.low), where(is_off, zero, row.high)
     if largest(work.motors[g].damping) > 0:
         row = _on_gears(model, work, g, home + MOTOR_ROWS - 1)
         row.impulse = where(work.motors[g].damping, row.impulse, Vec(0, 0, 0))

@@ -118,8 +118,7 @@ def _stretch(model: SimModel, state: State, work: Workspace, g: int, rate: Vec, 
     stretch = length - length.max(tendons.shortest_rest).min(tendons.longest_rest)
     is_slack = (length - tendons.shortest_rest).min(tendons.longest_rest - length)
     k = where(is_slack, Vec(0, 0, 0), state.gains[g].kp)
-    without = Vec(math.inf, math.inf, math.inf)
-    return Drive(k * (h / 4 * rate - stretch), state.gains[g].kd + h / 4 * k, -without, without)
+    return Drive(k * (h / 4 * rate - stretch), state.gains[g].kd + h / 4 * k, tendons.low, tendons.high)
 
 
 @compiled

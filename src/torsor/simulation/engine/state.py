@@ -46,7 +46,7 @@ class Settings(NamedTuple):
 class Gains(NamedTuple):
     """The settings of a triple of actuators, or the springs and dampers of a triple of tendons."""
 
-    gain: Vec
+    gain: Vec  # A tendon's is 1 while its stops are switched off, and otherwise 0.
     kp: Vec
     kd: Vec
     lag: Vec

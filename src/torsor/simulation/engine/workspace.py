@@ -123,7 +123,7 @@ class Workspace(Struct, uniform="wide drawn members edge_count first_end next_en
     # The stages that only some scenes have, and so only those compile. `build/stages.py` says which.
     drive_motors: "Callable[[SimModel, State, Workspace, int, Buffer[Vec], float], bool]"
     report_pulls: "Callable[[SimModel, State, Workspace, int, Buffer[Vec], float], None] | None"
-    add_motor_rows: "Callable[[SimModel, Workspace, Mechanism], None]"
+    add_motor_rows: "Callable[[SimModel, State, Workspace, Mechanism], None]"
     add_loop_rows: "Callable[[SimModel, State, Workspace, Mechanism], None]"
     activate: Callable[[SimModel, State], None] | None
     add_drag: "Callable[[SimModel, State, Workspace, int, Buffer[Vec], float], None] | None"

@@ -263,7 +263,8 @@ class _Readings:
         """The wrenches of spatial tendons and their actuators, each with its frame and in the world's axes."""
         model = self._entity.robot.model
         for tendon in (tendon for tendon in model.tendons if tendon.branches):
-            pull = self._pull(tendon) + sum(a.gear * self._pull(a) for a in model.actuators if a.tendon == tendon.name)
+            pull = sum(a.gear * self._pull(a) for a in model.actuators if a.tendon == tendon.name)
+            pull += sum(map(self._pull, tendon.forces))
             for frame, force in string_forces(self._tree, tendon, q):
                 yield frame, join(np.zeros(3), pull * force)
 
