@@ -215,10 +215,13 @@ class ModelBuilder:
         damping: float = 0.0,
         rest_length: ArrayLike | None = None,
         length_range: ArrayLike = UNLIMITED,
+        friction: float = 0.0,
+        active: bool = True,
     ) -> Self:
         """Adds a string through a list of frames, or the sum of `{joint: gear, (frame, frame, ...): factor}`.
 
         A spring needs a `rest_length`, or two between which it is slack. Stops keep it within `length_range`.
+        If its ends are equal, a simulation can switch it, and it holds at the start if it is `active`.
         """
         if np.any(stiffness) and rest_length is None:
             raise ArgumentError(f'tendon "{name}": give the rest_length of its spring.')
@@ -228,7 +231,8 @@ class ModelBuilder:
         gears = {key: gear for key, gear in terms.items() if isinstance(key, str)}
         branches = tuple(Branch(name_list(key, "frame"), k) for key, k in terms.items() if not isinstance(key, str))
         spring: dict[str, Any] = {"stiffness": stiffness, "rest_length": 0.0 if rest_length is None else rest_length}
-        self._tendons.append(Tendon(name, gears, branches, damping=damping, length_range=length_range, **spring))
+        options = spring | {"damping": damping, "friction": friction, "length_range": length_range, "active": active}
+        self._tendons.append(Tendon(name, gears, branches, **options))
         return self
 
     def actuator(

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -25,7 +26,8 @@ class Tendon(Geared):
     """The length offset + Σ gear·q over joints of one coordinate + Σ factor·length over its branches.
 
     Its spring is slack between the two ends of `rest_length`. Stops keep it within `length_range`, whose ends may be
-    equal. They act in a simulation, and not in a robot's queries.
+    equal: it is then an equality, which a simulation can switch, and which holds at the start if it is `active`.
+    `friction` is the most that dry friction gives along it. All act in a simulation, and not in a robot's queries.
     """
 
     gears: Mapping[str, float]
@@ -36,7 +38,9 @@ class Tendon(Geared):
     damping: float = 0.0
     rest_length: Any = 0.0
     length_range: Any = UNLIMITED
-    _MAGNITUDES = ("offset", "stiffness", "damping")
+    friction: float = 0.0
+    active: bool = True
+    _MAGNITUDES = ("offset", "stiffness", "damping", "friction")
 
     @property
     def frames(self) -> tuple[str, ...]:
@@ -44,7 +48,19 @@ class Tendon(Geared):
 
     @property
     def has_force(self) -> bool:
-        return bool(self.stiffness or self.damping or np.isfinite(self.length_range).any())
+        return bool(self.stiffness or self.damping or self.friction or np.isfinite(self.length_range).any())
+
+    @property
+    def is_equality(self) -> bool:
+        return bool(self.length_range[0] == self.length_range[1])
+
+    @cached_property
+    def forces(self) -> tuple["Tendon", ...]:
+        """Tendons on its route whose forces add up to its own. One that has friction has nothing else."""
+        if not self.friction:
+            return (self,) * self.has_force
+        rubbing = Tendon(self.name, self.gears, self.branches, friction=self.friction)
+        return *dataclasses.replace(self, friction=0.0).forces, rubbing
 
     def renamed(self, prefix: str, frame: Callable[[str], str]) -> "Tendon":
         """The tendon with a prefix on its names. `frame` gives a frame's new name."""
@@ -72,4 +88,8 @@ class Tendon(Geared):
             damping=not_negative(self.damping, "damping"),
             rest_length=checked_range(rest if rest.ndim else [rest, rest], "rest_length"),
             length_range=checked_range(self.length_range, "length_range"),
+            friction=not_negative(self.friction, "friction"),
+            active=bool(self.active),
         )
+        if not (self.active or self.is_equality):
+            raise ArgumentError("only an equality can start switched off. Give a length_range with equal ends.")

@@ -121,7 +121,7 @@ def test_a_fixed_links_adhesion_is_shared_among_the_bodies_on_it_until_it_fades(
     sim.step(8000)
     sim.set("gravity", (0, 0, 10))
     sim.step(1000)
-    close([sim[name].contact_wrench()[5] for name in ("light", "heavy")], [50 - 10, 50 - 20], 1e-5)
+    close([sim[name].contact_wrench()[5] for name in ("light", "heavy")], [50 - 10, 50 - 20], atol=1e-4)
     sim["r"].control = 0.0
     sim.step(round(500 * np.log(100 / 40)) + 50)
     assert sim["heavy"].v[5] > 0.01
@@ -148,6 +148,30 @@ def test_a_bob_on_a_string_keeps_its_energy_and_its_length():
 def test_a_tendons_spring_keeps_its_amplitude_at_any_stiffness(stiffness):
     q = simulated(bob(stiffness=stiffness, rest_length=1.0)).rollout(steps=5000)["r"].q[:, 2]
     close([q[-1000:].min(), q[-1000:].max()], [-2 * G / stiffness, 0], atol=0.01 * G / stiffness)
+
+
+@pytest.mark.parametrize("friction", [4.0, 12.0])
+def test_a_tendons_friction_takes_a_fixed_force_or_holds_still_beside_its_damper(friction):
+    """The bob's weight less the friction meets the damper: v = (g − f)/d·(1 − exp(−d·t))."""
+    world = ts.World()
+    world.add_robot("r", bob(friction=friction, damping=2.0))
+    world.add_sensor("load", "force_torque", "r::j")
+    sim = ts.Simulation(world, dt=1e-4)
+    sim.step(5000)
+    close(sim["r"].v[5], -max(G - friction, 0) / 2 * (1 - np.exp(-1)), atol=1e-3 * (friction < G) + 1e-9)
+    close(sim.read("load"), np.zeros(6), atol=1e-3)
+
+
+@pytest.mark.parametrize("active", [False, True])
+def test_a_tendon_that_is_an_equality_is_switched_in_each_world_and_after_saving(tmp_path, active):
+    bob(length_range=(1, 1), active=active).save(tmp_path / "bob.xml", strict=True)
+    for robot in (bob(length_range=(1, 1), active=active), ts.load(tmp_path / "bob.xml")):
+        sim = simulated(robot, worlds=2)
+        start = sim["r"].q[0, 2]
+        assert sim.get("r::string.active").tolist() == [active] * 2
+        sim.set("r::string.active", not active, worlds=[1])
+        sim.step(100)
+        close(sim["r"].q[:, 2] - start, -G * 0.1**2 / 2 * np.array([not active, active]), atol=1e-6)
 
 
 def test_a_string_over_a_pulley_halves_the_load_and_survives_edits():

@@ -97,11 +97,11 @@ def _coupling(element: Element, name: str, known: Known, findings: list[Finding]
         (first, factor), *rest = gears.items()
         second, other = rest[0] if rest else (None, -factor)
         return Coupling(name, first, second, multiplier=-other / factor, offset=length / factor, **_shared(element))
-    if not _shared(element)["active"] or not (gears or branches):
-        message = f'the equality "{name}" holds nothing at the start, and cannot be switched on. It is left out.'
+    if not (gears or branches):
+        message = f'the equality "{name}" holds nothing, and is left out.'
         findings.append(element.finding("info", "ignored", message))
         return None
-    return dataclasses.replace(whole, name=known.tendons.names.new(name), length_range=(length, length))
+    return dataclasses.replace(whole, length_range=(length, length), **_shared(element))
 
 
 def _side(element: Element, side: str, known: Known) -> Tendon | None:

@@ -1,7 +1,7 @@
 """Puts the parts of an MJCF file together as one model."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ from torsor.formats.mjcf.tendons import Tendons
 from torsor.formats.resources import Resources
 from torsor.formats.xml.parser import Element
 from torsor.model import Coupling, Geometry, Joint, Link, Loop, Mimic, Model, Tendon
+from torsor.names import Names
 
 
 class Whole(NamedTuple):
@@ -80,13 +81,14 @@ def assemble(root: Element, findings: list[Finding], resources: Resources, *, mi
     sensors = tuple(read_sensors(sections["sensor"], parts, options.dt, findings))
     findings += gravcomp_findings(bodies, sections["sensor"])
     used = {a.tendon for a in actuators} | {sensor.on for sensor in sensors if sensor.kind.on == "tendon"}
+    needed = tendons.needed(used)
     model = Model(
         root.get("model") or Path(root.file).stem,
         tuple(links),
         tuple(joints.values()),
         frames=(*sites.values(), *motors.frames),
         loops=tuple(k for k in equalities if not isinstance(k, Tendon) and k not in mimics),
-        tendons=(*tendons.needed(used), *(k for k in equalities if isinstance(k, Tendon))),
+        tendons=(*needed, *_held(equalities, needed)),
         actuators=actuators,
         sensors=sensors,
         excluded=read_exclusions(sections["contact"], bodies, collisions, pairs, findings),
@@ -113,6 +115,12 @@ def assemble(root: Element, findings: list[Finding], resources: Resources, *, mi
 def on_mocap(loop: Loop, bodies: Mapping[str, Body]) -> bool:
     """Whether either end is on a mocap body, or on what is welded to one."""
     return any(bodies[name].weld.is_mocap for name in (loop.first, loop.second) if name)
+
+
+def _held(equalities: Iterable[Loop | Coupling | Tendon], needed: tuple[Tendon, ...]) -> Iterator[Tendon]:
+    """The equalities that are tendons. Each keeps its name, unless one of the model's other tendons has that."""
+    names = Names(tendon.name for tendon in needed)
+    return (dataclasses.replace(k, name=names.new(k.name)) for k in equalities if isinstance(k, Tendon))
 
 
 def _all_but_free(joints: dict[str, Joint]) -> frozenset[str]:

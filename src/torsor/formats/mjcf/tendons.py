@@ -17,7 +17,7 @@ from torsor.names import Names
 
 
 class Tendons:
-    """A file's tendons. `names` has those that they took."""
+    """A file's tendons."""
 
     def __init__(
         self,
@@ -29,7 +29,7 @@ class Tendons:
         findings: list[Finding],
     ) -> None:
         self._known = by_name(elements, "tendon")
-        self.names = Names(self._known)
+        self._names = Names(self._known)
         self._links = links
         self._joints = joints
         self._sites = sites
@@ -73,19 +73,19 @@ class Tendons:
             raise element.error("<fixed> needs a <joint>.")
         if limits(element, "actuatorfrcrange", "actuatorfrclimited") != UNLIMITED:
             findings.append(unsupported(element, "a tendon's actuatorfrcrange"))
-        for attribute in ("frictionloss", "armature"):
-            if element.number(attribute, 0.0):
-                findings.append(unsupported(element, f"a tendon's {attribute}"))
+        if element.number("armature", 0.0):
+            findings.append(unsupported(element, "a tendon's armature"))
         stiffness, damping = (
             0.0 if flag in self._disabled else linear(element, attribute, findings)
             for attribute, flag in (("stiffness", "spring"), ("damping", "damper"))
         )
         tendon = Tendon(
-            element.get("name") or self.names.new("tendon"),
+            element.get("name") or self._names.new("tendon"),
             gears,
             tuple(self._branches(element)) if element.tag == "spatial" else (),
             stiffness=stiffness,
             damping=damping,
+            friction=0.0 if "frictionloss" in self._disabled else element.number("frictionloss", 0.0),
             length_range=UNLIMITED if "limit" in self._disabled else limits(element, "range", "limited"),
             file=element.file,
             line=element.line,

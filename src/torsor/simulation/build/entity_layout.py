@@ -38,7 +38,7 @@ def body_model(name: str, *, is_static: bool, **link: Any) -> Model:
 
 def passive_lines(model: Model) -> list[Tendon | Joint]:
     """What has rows as a tendon does: the tendons that have any force, and the balls that have a stop."""
-    return [*(t for t in model.tendons if t.has_force), *(j for j in model.joints if j.max_angle < np.inf)]
+    return [*(part for t in model.tendons for part in t.forces), *(j for j in model.joints if j.max_angle < np.inf)]
 
 
 @functools.cache

@@ -24,15 +24,21 @@ from torsor.solver.rows import JacobianBlock
 
 Group = tuple[Sequence[Line], list[int]]  # Up to three lines, and the mechanism's triples that they pull on.
 
+_STUCK = 1e15  # In N·s/m. Dry friction is a damper whose force is bounded, and with this one nothing creeps.
+
 
 class MotorLayout:
-    """Fills in a `SimModel`'s motors. `gains` are the first state's, and `gears` the first of each workspace."""
+    """Fills in a `SimModel`'s motors. `gains` are the first state's, and `gears` the first of each workspace.
+
+    `switches` has the triple and the component of each tendon that is an equality, by the scene's name for it.
+    """
 
     def __init__(self, sim_model: SimModel, movers: Sequence[EntityLayout], count: int) -> None:
         self._motors = motors = sim_model["motors"] = zeros(Motors, count)
         self.gains = zeros(Gains, count)
         self._blocks = list[Any]()
         self._kernels = list[CompiledKernel]()
+        self.switches: dict[str, tuple[int, int]] = {}
         motors["shortest"] = motors["least_activation"] = -np.inf
         motors["longest"] = motors["most_activation"] = np.inf
         for entity, row in zip(movers, sim_model["mechanisms"], strict=True):
@@ -63,6 +69,9 @@ class MotorLayout:
                         records[name][g, component] = value
             self._motors["blocks"][g] = len(self._blocks), len(self._blocks) + len(columns)
             self._blocks += [(entity.spans["triples"].start + k, J[3 * k : 3 * k + 3]) for k in columns]
+        for k, line in enumerate(kinds[1], 3 * entity.spans["tendons"].start):
+            if isinstance(line, Tendon) and line.is_equality:
+                self.switches[entity.scoped(line.name)] = divmod(k, 3)
         row["most_blocks"] += MOTOR_ROWS * (len(self._blocks) - first)
         if not all(is_linear(model, line) for line in moved):
             self._kernels.append(_kernel(entity, groups))
@@ -106,7 +115,13 @@ def _numbers(line: Line) -> tuple[dict[str, Any], dict[str, float]]:
             (*line.length_range, *line.rest_length),
             strict=True,
         )
-        return dict(ends), {"kp": line.stiffness, "kd": line.damping}
+        if line.friction:
+            return {"low": -line.friction, "high": line.friction}, {"kd": _STUCK}
+        return dict(ends) | {"low": -np.inf, "high": np.inf}, {
+            "kp": line.stiffness,
+            "kd": line.damping,
+            "gain": not line.active,
+        }
     return {"longest": line.max_angle}, {}
 
 

@@ -44,7 +44,7 @@ class MotorWriter:
         shortest, longest = tendon.length_range - tendon.offset
         is_whole = [sign for _, sign in sides] == [1.0]
         is_held = shortest == longest and len(sides) in (1, 2)
-        if not is_whole and (not is_held or tendon.stiffness or tendon.damping):
+        if not is_whole and (not is_held or tendon.stiffness or tendon.damping or tendon.friction):
             self._losses.warn("tendon but a sum over joints, or over strings", [tendon.name] * tendon.has_force)
         nodes = [
             self._add_route(tendon.name if is_whole else self._names.new(f"{tendon.name}_side"), part)
@@ -54,6 +54,7 @@ class MotorWriter:
             nodes[0].attributes |= {
                 "range": None if is_held else span(shortest, longest),
                 "damping": tendon.damping or None,
+                "frictionloss": tendon.friction or None,
             }
             if tendon.stiffness:
                 nodes[0].attributes |= {
@@ -64,7 +65,13 @@ class MotorWriter:
             drawn = transmission(self._model, build_tree(self._model), tendon, self._model.coordinates.neutral()).length
             terms = (sides[0][1] * (tendon.length_range[0] - drawn), -sides[0][1] * sides[-1][1], 0, 0, 0)
             names = {f"tendon{k}": node.attributes["name"] for k, node in enumerate(nodes, start=1)}
-            equalities.add("tendon", name=self._held.new(tendon.name), polycoef=terms, **names)
+            equalities.add(
+                "tendon",
+                name=self._held.new(tendon.name),
+                polycoef=terms,
+                active=None if tendon.active else False,
+                **names,
+            )
         return is_whole
 
     def _add_route(self, name: str, route: Any) -> Node:
