@@ -42,6 +42,13 @@ def test_urdf_and_drakes_sdf_turn_it_upright_before_they_scale_it_and_gazebos_do
     close(body_of(in_sdf(folder)).center_of_mass, SCALE * OWN_CENTRE)
 
 
+@pytest.mark.parametrize(("more", "centre"), [("", OWN_CENTRE), ("<drake:tag/>", UPRIGHT_CENTRE)])
+def test_an_included_urdf_stands_as_in_the_tool_that_includes_it(folder, more, centre):
+    mesh = '<collision><geometry><mesh filename="part.GLB" scale="2 3 -5"/></geometry></collision>'
+    (folder / "part.urdf").write_text(urdf(link("a", inside=mesh)))
+    close(body_of(sdf.load(folder, sdf.include("part.urdf"), more)).center_of_mass, SCALE * centre)
+
+
 @pytest.mark.parametrize("suffix", ["urdf", "sdf", "xml"])
 @pytest.mark.parametrize("source", [in_urdf, in_sdf])
 def test_it_stands_the_same_after_it_is_saved(folder, source, suffix):

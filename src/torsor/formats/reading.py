@@ -67,12 +67,14 @@ def _opened(path: str | os.PathLike[str], packages: Packages, args: Args) -> tup
     return xacro.expanded(root, findings, resources, args), findings, resources
 
 
-def _urdf_as_sdf(robot: Element, findings: list[Finding], resources: Resources) -> tuple[Element, list[Finding]]:
+def _urdf_as_sdf(
+    robot: Element, findings: list[Finding], resources: Resources, is_for_drake: bool
+) -> tuple[Element, list[Finding]]:
     """Converts a URDF that an SDF file includes. As in Gazebo, it floats unless its root is the world."""
     from torsor.formats.destination import Destination
     from torsor.formats.sdf.writer.document import text_of
 
-    model = urdf.read(robot, findings, resources, mimic=True)
+    model = urdf.read(robot, findings, resources, mimic=True, upright=is_for_drake)
     free = with_base(model, None if model.links[0].name == WORLD else True)
     converted, lost = text_of(free, Destination(robot.file))
     return parse_xml(converted, robot.file, line=robot.line), [*model.findings, *lost]

@@ -18,7 +18,8 @@ from torsor.limits import MAX_NESTING, MAX_XML_ELEMENTS
 Version = tuple[int, int]
 
 # Converts an included URDF to SDF. It is handed in, since the URDF reader imports this package for what is in <gazebo>.
-FromUrdf = Callable[[Element, list[Finding], Resources], tuple[Element, list[Finding]]]
+# Its last argument says whether Drake is to read it, which unlike Gazebo turns glTF meshes upright.
+FromUrdf = Callable[[Element, list[Finding], Resources, bool], tuple[Element, list[Finding]]]
 
 _OLDEST, _NEWEST = (1, 2), (1, 12)
 _UNSTATED = (1, 6)  # The last version before names and frames became strict.
@@ -52,8 +53,7 @@ class Document:
 
     @cached_property
     def is_for_drake(self) -> bool:
-        """Whether the file has or declares Drake's own tags."""
-        return any(e.tag.startswith("drake:") or "xmlns:drake" in e.attributes for e in self.root.walk())
+        return _has_drakes_tags(self.root)
 
     @cached_property
     def _locations(self) -> dict[str, Location]:
@@ -61,6 +61,11 @@ class Document:
         local = {uri: _local(uri) for uri in sorted(uris)}
         found = self.resources.locate(local.values())
         return {uri: found[reference] for uri, reference in local.items()}
+
+
+def _has_drakes_tags(root: Element) -> bool:
+    """Whether a file has or declares them."""
+    return any(e.tag.startswith("drake:") or "xmlns:drake" in e.attributes for e in root.walk())
 
 
 def read_document(root: Element, resources: Resources, findings: list[Finding], from_urdf: FromUrdf) -> Document:
@@ -92,7 +97,7 @@ def _read_includes(document: Document, trail: dict[str, str], known: dict[str, D
             raise include.error(f"includes are nested deeper than the limit of {MAX_NESTING}.")
         if real not in known:
             try:
-                known[real] = _opened(file, document.resources.for_included(file), from_urdf)
+                known[real] = _opened(file, document, from_urdf)
                 _read_includes(known[real], trail | {real: file}, known, from_urdf)
             except ModelError as error:
                 raise through(include, error) from None
@@ -150,11 +155,12 @@ def _config(file: Path) -> list[Element]:
     return read_xml(str(file), most={})[0].find_all("sdf")
 
 
-def _opened(file: str, resources: Resources, from_urdf: FromUrdf) -> Document:
+def _opened(file: str, outer: Document, from_urdf: FromUrdf) -> Document:
+    resources = outer.resources.for_included(file)
     root, findings = read_xml(file, most={})
     root = xacro.expanded(root, findings, resources, None)
     if root.tag == "robot":
-        root, findings = from_urdf(root, findings, resources)
+        root, findings = from_urdf(root, findings, resources, outer.is_for_drake or _has_drakes_tags(root))
     if root.tag not in ("sdf", "gazebo"):
         raise root.error(f"the file starts with <{root.tag}>, and an included one must be SDF or URDF.")
     return Document(root, resources, findings)

@@ -12,8 +12,8 @@ from torsor.model.builder import with_world
 from torsor.model.description import WORLD
 
 
-def read(robot: Element, findings: list[Finding], resources: Resources, *, mimic: bool) -> Model:
-    """The model in a <robot>. It adds to `findings`."""
+def read(robot: Element, findings: list[Finding], resources: Resources, *, mimic: bool, upright: bool = True) -> Model:
+    """The model in a <robot>. It adds to `findings`. `upright` says whether glTF meshes are turned so."""
     if robot.find("link") is None:
         raise robot.error("<robot> has no <link>.")
     findings += unread(robot)
@@ -21,7 +21,7 @@ def read(robot: Element, findings: list[Finding], resources: Resources, *, mimic
     if not name:
         name = "robot"
         findings.append(robot.finding("info", "default", '<robot> has no name, and is called "robot".'))
-    links = read_links(robot, resources, findings)
+    links = read_links(robot, resources, findings, upright)
     joints = read_joints(robot, findings, mimic=mimic)
     joined = {name for joint in joints for name in (joint.parent, joint.child)}
     for link in links:

@@ -15,8 +15,8 @@ from torsor.geometry import Box, Capsule, Cylinder, Mesh, Shape, Sphere
 from torsor.model import Geometry, Link
 
 
-def read_links(robot: Element, resources: Resources, findings: list[Finding]) -> list[Link]:
-    shapes = _ShapeReader(robot, resources, findings)
+def read_links(robot: Element, resources: Resources, findings: list[Finding], turns_gltf: bool) -> list[Link]:
+    shapes = _ShapeReader(robot, resources, findings, turns_gltf)
     return [
         Link(
             link.require("name"),
@@ -52,8 +52,9 @@ def _read_inertial(inertial: Element | None, findings: list[Finding]) -> dict[st
 class _ShapeReader:
     """A shape that cannot be used is reported and left out: the dynamics do not need it."""
 
-    def __init__(self, robot: Element, resources: Resources, findings: list[Finding]) -> None:
+    def __init__(self, robot: Element, resources: Resources, findings: list[Finding], turns_gltf: bool) -> None:
         self._findings = findings
+        self._turns_gltf = turns_gltf
         inside_links = [element for link in robot.find_all("link") for element in link.walk()]
         self._locations = resources.locate(e.get("filename") or "" for e in inside_links if e.tag == "mesh")
         self._reported: set[str] = set()
@@ -70,7 +71,7 @@ class _ShapeReader:
             for child in geometry.children if geometry else ():
                 if (shape := self._read_shape(child)) is not None:
                     X_LG = read_origin(element)
-                    if isinstance(shape, Mesh):
+                    if isinstance(shape, Mesh) and self._turns_gltf:
                         shape, X_GM = upright(shape)
                         X_LG = X_LG @ X_GM
                     return Geometry(shape, X_LG, color)
