@@ -183,6 +183,11 @@ class World:
         if model.fluid is not None and self._settings.fluid is None:
             message = "its file has a fluid, and this world has none. Use `World.load`, or call `set_fluid` first."
             findings.append(Finding("warning", "lost-fluid", message, None, model.links[0].file))
+        if not model.coordinates.nv and any(actuator.adhesion for actuator in model.actuators):
+            message = (
+                "a robot with no joint takes no control, so its adhesion does nothing. Attach it to one that moves."
+            )
+            findings.append(Finding("warning", "unsupported", message, None, model.links[0].file))
         self._add(placed, findings_in(name, (*robot.report, *findings)))
         if excluded is None:
             self._rules += [PairRule(f"{name}::{a}", f"{name}::{b}", None) for a, b in model.excluded]

@@ -132,3 +132,11 @@ def test_adhesion_on_what_no_joint_moves_holds_what_mujoco_holds(tmp_path, body,
     assert np.allclose(falls, [0, 20 / 3 - 9.81, -9.81], atol=1e-4)
     sim.step(200)
     assert np.allclose(sim["ball0"].contact_wrench()[5], 9.81 - 40, atol=1e-4)
+
+
+@pytest.mark.parametrize(("limited", "flag"), [("true", "disable"), ("false", "enable"), ("auto", "enable")])
+def test_an_inherited_range_is_mujocos_whether_or_not_the_limits_are_on(tmp_path, limited, flag):
+    body = f'<body><joint name="j" range="-10 30" limited="{limited}"/>{BALL}</body>'
+    servo = '<actuator><position joint="j" inheritrange="0.5"/></actuator>'
+    path = written(tmp_path, mjcf(body, f'<option><flag limit="{flag}"/></option>', servo))
+    assert np.allclose(ts.load(path).model.actuators[0].control_range, compiled(path).actuator_ctrlrange[0])

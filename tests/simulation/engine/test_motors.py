@@ -128,6 +128,12 @@ def test_a_fixed_links_adhesion_is_shared_among_the_bodies_on_it_until_it_fades(
     close(sim["light"].q[2], 0.2, atol=1e-5)
 
 
+def test_adhesion_of_a_robot_with_no_joint_is_reported():
+    plate = ts.RobotBuilder().link("plate", shapes=ts.Box((2, 2, 0.2))).actuator("field", adhesion="plate").build()
+    with pytest.warns(ts.TorsorWarning, match="takes no control"):
+        simulated(plate)
+
+
 def bob(**tendon):
     builder = (
         ts.RobotBuilder()

@@ -77,10 +77,9 @@ class JointReader:
             if (lower, upper) != UNLIMITED and lower:
                 raise element.error("a ball joint's range must start at 0, since it is an angle about any axis.")
             return Joint(element.require("name"), kind, parent, child, pose=X_PJ, max_angle=size * upper, **settings)
-        if element.get("range"):
-            self.ranges[element.require("name")] = tuple(
-                size * end for end in element.numbers("range", 2, infinite=True)
-            )
+        if element.get("range"):  # MuJoCo turns degrees into radians only in the range of a joint that is `limited`.
+            scale = 1.0 if limits(element, "range", "limited") == UNLIMITED else size
+            self.ranges[element.require("name")] = tuple(scale * x for x in element.numbers("range", 2, infinite=True))
         axis = R_BF @ unit(element, "axis", element.vector("axis", (0.0, 0.0, 1.0)))
         if reference := size * element.number("ref", 0.0):  # The body is drawn with the joint there.
             X_PJ = X_PJ @ (Turn if kind == "revolute" else Slide)(axis).pose(np.array([-reference]))
