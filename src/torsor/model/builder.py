@@ -230,9 +230,9 @@ class ModelBuilder:
             raise ArgumentError(f'tendon "{name}": give the frames or the joints that it runs through.')
         gears = {key: gear for key, gear in terms.items() if isinstance(key, str)}
         branches = tuple(Branch(name_list(key, "frame"), k) for key, k in terms.items() if not isinstance(key, str))
-        spring: dict[str, Any] = {"stiffness": stiffness, "rest_length": 0.0 if rest_length is None else rest_length}
-        options = spring | {"damping": damping, "friction": friction, "length_range": length_range, "active": active}
-        self._tendons.append(Tendon(name, gears, branches, **options))
+        forces: dict[str, Any] = {"stiffness": stiffness, "rest_length": 0.0 if rest_length is None else rest_length}
+        forces |= {"damping": damping, "friction": friction, "length_range": length_range, "active": active}
+        self._tendons.append(Tendon(name, gears, branches, **forces))
         return self
 
     def actuator(

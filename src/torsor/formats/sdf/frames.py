@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from torsor.arguments import Array
 from torsor.errors import ModelError, quoted, suggestion
 from torsor.findings import Finding
+from torsor.formats.ode_springs import USUAL_STEP
 from torsor.formats.sdf.documents import Document, through
-from torsor.formats.sdf.values import flag, read_pose, switch, text
+from torsor.formats.sdf.values import flag, read_pose, read_step, switch, text
 from torsor.formats.xml.parser import Element
 from torsor.limits import MAX_NESTING
 from torsor.model.description import WORLD
@@ -76,6 +78,14 @@ class Frames:
         self._repeats: Counter[str] = Counter()
         self._carriers: dict[Item | None, Item | None] = {None: None}
         self._fill(self.world)
+
+    @cached_property
+    def step(self) -> float:
+        """The world's step, or else Gazebo's usual one. A fault in it is an error only for whoever reads the world."""
+        try:
+            return read_step(self.world.element) or USUAL_STEP
+        except ModelError:
+            return USUAL_STEP
 
     def find(self, scope: Scope, name: str, user: Element) -> Item | None:
         """Finds a frame by its name.

@@ -7,14 +7,13 @@ import numpy as np
 
 from torsor.arguments import Array
 from torsor.findings import Finding
-from torsor.formats.ode_springs import USUAL_STEP
 from torsor.formats.sdf import sensors
 from torsor.formats.sdf.frames import Frames, Item
 from torsor.formats.sdf.gearing import Gearboxes, read_mimic
 from torsor.formats.sdf.joints import Drawn, read_give, read_joint, read_type
 from torsor.formats.sdf.links import LinkReader
 from torsor.formats.sdf.schema import unread
-from torsor.formats.sdf.values import flag, given, read_step, text
+from torsor.formats.sdf.values import flag, given, text
 from torsor.formats.spanning_tree import Groups, Linkage, ends
 from torsor.formats.xml.parser import forgiving
 from torsor.model import Coupling, Frame, Joint, Link, Model, Sensor
@@ -43,7 +42,6 @@ class Assembly:
         self._items = [item for top in members for item in (top, *(top.inner.walk() if top.inner else ()))]
         self._links = [item for item in self._items if item.kind == "link"]
         self._joints = [item for item in self._items if item.kind == "joint"]
-        self._step = read_step(frames.world.element) or USUAL_STEP
         self._findings: list[Finding] = []
 
     @property
@@ -69,7 +67,7 @@ class Assembly:
         self._findings = list(self.remarks())
         drawn = {item: self._drawn(item) for item in self._joints}
         joints, welded = self._read_joints(drawn, mimic)
-        gives = {self._name(item): read_give(item.element, self._step) for item in self._joints}
+        gives = {self._name(item): read_give(item.element, self._frames.step) for item in self._joints}
         gives = {joint.name: gives[joint.name] for joint in joints if gives.get(joint.name, Give()) != Give()}
         held = Groups(ends(joint) for joint in joints if joint.type == "fixed" and joint.name not in gives)
         reader = LinkReader(self._frames, self._findings)
@@ -128,7 +126,7 @@ class Assembly:
             pose=self._pose(joint),
             frame=lambda name, user: self._pose(self._frames.find(joint.scope, name, user)),
             version=joint.scope.document.version,
-            step=self._step,
+            step=self._frames.step,
         )
 
     def _read_joints(self, drawn: dict[Item, Drawn], mimic: bool) -> tuple[list[Joint], Groups]:
