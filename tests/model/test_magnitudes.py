@@ -38,3 +38,9 @@ def test_a_shape_past_the_limit_is_left_out_and_reported(tmp_path):
     )
     assert robot.model.links[0].visuals == ()
     assert "too large" in findings(robot, "bad-shape")[0].message
+
+
+def test_a_sensor_past_the_limit_is_left_out_and_reported(tmp_path):
+    robot = sdf.load(tmp_path, sdf.link("a", sdf.tag("sensor", sdf.pose(1e308), name="s", type="imu")))
+    assert robot.model.sensors == ()
+    assert "too large" in findings(robot, "bad-value")[0].message

@@ -106,6 +106,7 @@ class Sensor(Part):
     data: tuple[str, ...] = ("found",)  # This and the next two are for "contacts".
     count: int = 1
     reduce: str = "none"
+    _MAGNITUDES = ("pose", "reference_pose")
 
     @property
     def kind(self) -> SensorType:

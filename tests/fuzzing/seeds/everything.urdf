@@ -29,6 +29,7 @@
   <transmission name="t"><joint name="j"/><actuator name="u"><mechanicalReduction>2</mechanicalReduction></actuator></transmission>
   <ros2_control name="r"><joint name="j"><command_interface name="effort"/></joint></ros2_control>
   <gazebo reference="a"><mu1>0.2</mu1><mu2 value="0.3"/><turnGravityOff>true</turnGravityOff></gazebo>
+  <gazebo reference="j"><stopCfm>0.1</stopCfm><stopErp value="0.3"/></gazebo>
   <gazebo reference="b"><collision><surface><friction><ode><mu>0.2</mu></ode></friction></surface></collision></gazebo>
   <gazebo>
     <plugin filename="libgazebo_ros_control.so"/>

@@ -83,10 +83,10 @@ class Copier:
         element.tag = "frame"
         element.attributes = {}
         element.children = []
-        for index in range(count):
+        turns = compiler.from_euler(np.outer(range(count), angles))  # MuJoCo multiplies the angles, and not the turns.
+        for index, (R, quaternion) in enumerate(zip(turns, quaternions.from_matrix(turns), strict=True)):
             suffix = f"{separator}{index:0{len(str(count))}}"
-            R = compiler.from_euler(index * angles)  # MuJoCo multiplies the angles, and does not repeat the turn.
-            placed = {"pos": exact(position), "quat": exact(quaternions.from_matrix(R))}
+            placed = {"pos": exact(position), "quat": exact(quaternion)}
             frame = Element("frame", placed, element.file, element.line, element)
             frame.children = self._copies(element, parts, inside, suffix=suffix)
             element.children.append(frame)

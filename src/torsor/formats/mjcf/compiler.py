@@ -4,9 +4,9 @@ import dataclasses
 import math
 import os
 import re
-from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from torsor.arguments import Array
 from torsor.formats.mjcf.values import is_true, keyword
@@ -82,13 +82,13 @@ class Compiler:
                 return towards(unit(element, "zaxis", element.numbers("zaxis", 3)))
         return np.eye(3)
 
-    def from_euler(self, angles: Iterable[float]) -> Array:
-        """The rotation of Euler angles.
+    def from_euler(self, angles: ArrayLike) -> Array:
+        """The rotations of Euler angles, which may have leading axes.
 
         Lower case is about the moving axes, and upper case about the fixed ones: the reverse of SciPy's rule.
         """
         R = np.eye(3)
-        for letter, angle in zip(self.eulerseq, angles, strict=True):
+        for letter, angle in zip(self.eulerseq, np.moveaxis(np.asarray(angles), -1, 0), strict=True):
             step = euler.about_axis(np.eye(3)["xyz".index(letter.lower())], np.array(angle * self.angle))
             R = R @ step if letter.islower() else step @ R
         return R
