@@ -22,7 +22,9 @@ def stages_for(scene: Scene) -> dict[str, Compiled[Any]]:
     has_motors = actuators or any(map(passive_lines, models))
     sensors = {sensor.type for sensor in scene.sensors}
     has_strings = any(tendon.branches for model in models for tendon in model.tendons)
-    reads_pulls = "actuator_force" in sensors or (has_strings and sensors & OF_WRENCHES.keys())
+    reads_pulls = sensors & {"actuator_force", "tendon_actuator_force"} or (
+        has_strings and sensors & OF_WRENCHES.keys()
+    )
     stages: dict[str, tuple[Compiled[Any], Any]] = {
         "drive_motors": (drive_motors, has_motors),
         "report_pulls": (report_pulls, has_motors and reads_pulls),

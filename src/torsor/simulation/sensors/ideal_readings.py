@@ -72,6 +72,9 @@ def sensor_kernel(entity: EntityLayout, sensors: Sequence[Mounted], probes: Sequ
 
 def _details(entity: EntityLayout, each: Mounted) -> Any:
     """What a reading depends on in the model, besides its tree."""
+    if each.sensor.kind.on == "tendon" and each.sensor.type.endswith("force"):
+        model = entity.robot.model
+        return each.part, [a.tendon for a in model.actuators], [line.name for line in passive_lines(model)]
     if each.sensor.kind.on in ("actuator", "tendon"):
         return route_of(entity.robot.model, _line(entity, each)), entity.robot.actuator_names
     if each.sensor.type in OF_WRENCHES and any(tendon.branches for tendon in entity.robot.model.tendons):
@@ -181,22 +184,32 @@ class _Readings:
         robot = self._entity.robot
         if each.sensor.type == "actuator_force":
             return self._pull(_line(self._entity, each))
+        if each.sensor.type == "tendon_actuator_force":
+            return sum((self._pull(a) for a in robot.model.actuators if a.tendon == each.part), np.zeros(()))
+        if each.sensor.type == "tendon_limit_force":  # The lower stop pushes, and the upper one pulls.
+            parts = (line for line in passive_lines(robot.model) if isinstance(line, Tendon) and line.name == each.part)
+            return sum((np.abs(self._row_forces(part)[:2]).sum() for part in parts), np.zeros(()))
         length, moments = transmission(robot.model, self._unplaced, _line(self._entity, each), self._q)
         return length if each.sensor.type.endswith("length") else moments @ self._v
 
     def _pull(self, line: Actuator | Tendon) -> Array:
         """The force along an actuator's length, or that of a tendon's own spring, damper and stops."""
+        force: Array = np.sum(self._row_forces(line)[: 1 if isinstance(line, Actuator) else MOTOR_ROWS])
+        return force
+
+    def _row_forces(self, line: Actuator | Tendon) -> Array:
+        """The mean force of each of a line's rows, over the last step."""
         model = self._entity.robot.model
         impulses = self._given["impulses"]
         is_actuator = isinstance(line, Actuator)
         lines: Sequence[object] = model.actuators if is_actuator else passive_lines(model)
         if not len(impulses) or line not in lines:
-            return np.zeros(())
+            return np.zeros(MOTOR_ROWS)
         g, component = divmod(lines.index(line), 3)
         later = triples_for(len(lines)) - g + (0 if is_actuator else triples_for(len(model.actuators)))
         home = len(impulses) - MOTOR_ROWS * later
-        force: Array = np.sum(impulses[home : home + (1 if is_actuator else MOTOR_ROWS), component]) / self._given["h"]
-        return force
+        forces: Array = impulses[home : home + MOTOR_ROWS, component] / self._given["h"]
+        return forces
 
     def _relative(self, each: Mounted, anchor: Anchor) -> Array:
         kind = each.sensor.type
