@@ -54,6 +54,7 @@ SENSOR_TYPES = {
     "rangefinder": SensorType("frame", ("distance",)),
     **{f"actuator_{label}": SensorType("actuator", (label,)) for label in ("length", "velocity", "force")},
     **{f"tendon_{label}": SensorType("tendon", (label,)) for label in ("length", "velocity")},
+    **{f"tendon_{part}_force": SensorType("tendon", ("force",)) for part in ("actuator", "limit")},
 }
 OF_COORDINATES = ("encoder", "joint_velocity", "joint_effort")  # They have a channel for each joint.
 

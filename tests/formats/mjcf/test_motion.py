@@ -55,8 +55,10 @@ CASES = {
         '<spatial name="slack" stiffness="200" springlength=".2 .95"><site site="c"/><site site="hook"/></spatial>',
         '<fixed name="f" stiffness="3"><joint joint="j" coef="1"/><joint joint="k" coef="-2"/></fixed>',
     )
-    + '<actuator><position tendon="s" gear="2" kp="5" dampratio=".5"/></actuator>'
-    + readings_of("tendon", ("s", "slack", "f"), ("pos", "vel")),
+    + '<actuator><position tendon="s" gear="2" kp="5" dampratio=".5"/>'
+    + '<motor tendon="s" gear="3"/><motor tendon="f" gear=".5"/></actuator>'
+    + readings_of("tendon", ("s", "slack", "f"), ("pos", "vel"))
+    + readings_of("tendon", ("s", "f"), ("actuatorfrc",)),
     "stops": '<tendon><spatial range="0 1.1"><site site="hook"/><site site="rotor"/></spatial></tendon>',
     "an equality of strings": section(
         "tendon",

@@ -180,6 +180,19 @@ def test_a_tendon_that_is_an_equality_is_switched_in_each_world_and_after_saving
         close(sim["r"].q[:, 2] - start, -G * 0.1**2 / 2 * np.array([not active, active]), atol=1e-6)
 
 
+@pytest.mark.parametrize("way", [-1, 1])
+def test_either_stop_of_a_tendon_reads_the_load_that_its_actuator_leaves(way):
+    robot = slider((0, 0, 1)).tendon("t", {"j": 4.0}, length_range=(-0.1, 0.1), damping=0.1)
+    world = ts.World(gravity=(0, 0, way * G))
+    world.add_robot("r", robot.actuator("m", tendon="t", gear=2.0).build())
+    for part in ("actuator", "limit"):
+        world.add_sensor(part, f"tendon_{part}_force", "r::t")
+    sim = ts.Simulation(world)
+    sim["r"].control = -way * 0.5
+    sim.step(500)
+    close([sim.read("actuator"), sim.read("limit")], [[-way * 0.5], [2 * G / 4 - 2 * 0.5]])
+
+
 def test_a_string_over_a_pulley_halves_the_load_and_survives_edits():
     builder = ts.RobotBuilder().link("top").frame("eye", "top", pose=ts.pose((0, 0, 5)))
     for name in ("a", "b"):

@@ -1,7 +1,7 @@
 """MJCF's actuators. `defaults` has already given each the attributes of a <general>."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,10 @@ def control_names(element: Element) -> list[str]:
 
 
 class ActuatorReader:
-    """It adds the actuators' own armature and damping to `joints`. `frames` are those that it needs besides sites."""
+    """It adds the actuators' own armature and damping to `joints`. `frames` are those that it needs besides sites.
+
+    One on a fixed tendon has its gears on the joints, unless that tendon's actuators are `sensed`.
+    """
 
     def __init__(
         self,
@@ -52,6 +55,7 @@ class ActuatorReader:
         ranges: Mapping[str, tuple[float, ...]],
         sites: Mapping[str, Frame],
         tendons: Tendons,
+        sensed: Collection[str | None],
         dt: float,
         findings: list[Finding],
     ) -> None:
@@ -60,6 +64,7 @@ class ActuatorReader:
         self._ranges = ranges
         self._sites = sites
         self._tendons = tendons
+        self._sensed = sensed
         self._dt = dt
         self._findings = findings
         self._frame_names = Names([*bodies, *(j.child for j in joints.values()), *(s.name for s in sites.values())])
@@ -98,7 +103,7 @@ class ActuatorReader:
                 moving = (self._sites.get(part.get("site") or "", site) for part in written.children)
                 site = next((s for s in moving if not self._bodies[s.link].is_static), site)
                 return {"gears": {}, "frame": site.name, "gear": wrench}, "an actuator on a tendon that wraps"
-            if tendon.branches:
+            if tendon.branches or tendon.name in self._sensed:
                 return {"gears": {}, "tendon": tendon.name, "gear": gear[0]}, ""
             return {"gears": {joint: gear[0] * factor for joint, factor in tendon.gears.items()}}, ""
         if attribute in ("site", "cranksite"):

@@ -69,7 +69,8 @@ def assemble(root: Element, findings: list[Finding], resources: Resources, *, mi
     sites = read_sites(bodies, links, compilers, findings)
     tendons = Tendons(sections["tendon"], links, joints, sites, options.disabled, findings)
 
-    motors = ActuatorReader(by_name, joints, reader.ranges, sites, tendons, options.dt, findings)
+    sensed = {element.get("tendon") for element in sections["sensor"] if element.tag == "tendonactuatorfrc"}
+    motors = ActuatorReader(by_name, joints, reader.ranges, sites, tendons, sensed, options.dt, findings)
     is_clamped = "clampctrl" not in options.disabled
     actuators = tuple(a for element in sections["actuator"] for a in motors.read(element, is_clamped=is_clamped))
     driven = frozenset(j for a in actuators if a.takes_control for j, gear in a.gears.items() if np.any(gear))

@@ -45,6 +45,8 @@ TYPES = {  # By tag.
     "actuatorfrc": "actuator_force",
     "tendonpos": "tendon_length",
     "tendonvel": "tendon_velocity",
+    "tendonactuatorfrc": "tendon_actuator_force",
+    "tendonlimitfrc": "tendon_limit_force",
     "contact": "contacts",
 }
 _OF_BALLS = {"ballquat": "orientation", "ballangvel": "joint_velocity"}
