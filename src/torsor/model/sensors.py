@@ -54,6 +54,7 @@ SENSOR_TYPES = {
     "rangefinder": SensorType("frame", ("distance",)),
     **{f"actuator_{label}": SensorType("actuator", (label,)) for label in ("length", "velocity", "force")},
     **{f"tendon_{label}": SensorType("tendon", (label,)) for label in ("length", "velocity")},
+    **{f"tendon_{part}_force": SensorType("tendon", ("force",)) for part in ("actuator", "limit")},
 }
 OF_COORDINATES = ("encoder", "joint_velocity", "joint_effort")  # They have a channel for each joint.
 
@@ -106,6 +107,7 @@ class Sensor(Part):
     data: tuple[str, ...] = ("found",)  # This and the next two are for "contacts".
     count: int = 1
     reduce: str = "none"
+    _MAGNITUDES = ("pose", "reference_pose")
 
     @property
     def kind(self) -> SensorType:

@@ -21,7 +21,7 @@ from torsor.model.scene import Body, Scene
 from torsor.simulation.build.entity_layout import EntityLayout
 from torsor.simulation.build.free_roots import is_rigid
 from torsor.simulation.build.loop_layout import LoopLayout
-from torsor.simulation.build.motor_layout import MotorLayout
+from torsor.simulation.build.motor_layout import MotorLayout, lay_out_adhesions
 from torsor.simulation.build.sensor_layout import SensorLayout
 from torsor.simulation.build.surface_layout import MIXING, lay_out_surfaces
 from torsor.simulation.build.tree_kernels import TreeKernels, padded
@@ -64,6 +64,7 @@ class Layout:
         self._lay_out_trees()
         self.loops = LoopLayout(self.sim_model, self.entities, scene, self.sizes["impulses"])
         self.motors = MotorLayout(self.sim_model, self.movers, self.sizes["motors"])
+        lay_out_adhesions(self.sim_model, self.entities, self.arrangement)
         self.sim_model["spare_home"] = self.sizes["impulses"] + 2 * len(scene.loops)
         self.sizes["impulses"] = int(self.sim_model["spare_home"]) + bool(len(self.sim_model["adhesions"]))
         lay_out_surfaces(self.sim_model, self.arrangement, self.entities, self.things, scene.rules)
@@ -131,10 +132,14 @@ def _joint_tables(entity: EntityLayout) -> dict[str, Array]:
     tree = entity.tree_kernels.tree
     n = 3 * entity.tree_kernels.triples
     lower, upper = np.full(n, -np.inf), np.full(n, np.inf)
+    stops = {"stop_stiffness": np.zeros(n), "stop_damping": np.zeros(n)}
+    for name, joint in entity.robot.model.coordinates.joints.items():
+        for field in stops if joint.stop_stiffness < np.inf else ():
+            stops[field][entity.robot.v_slice(name)] = getattr(joint, field)
     limits = entity.robot.limits
     for body in tree.bodies:
         if len(body.S) == 1:
             lower[body.v], upper[body.v] = limits.lower[body.q], limits.upper[body.q]
     stiffness = padded(reflected(tree, "stiffness"), n)
     actuated = padded(tree.actuated, n)
-    return {"lower": lower, "upper": upper, "stiffness": stiffness, "actuated": actuated}
+    return {"lower": lower, "upper": upper, "stiffness": stiffness, "actuated": actuated} | stops

@@ -1,16 +1,20 @@
 """Lays out the robots' own actuators and tendons: their constants, their first gains and their moment arms."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.compiler import CompiledKernel, identity, zeros
+from torsor.collision.arrangement import Arrangement
+from torsor.compiler import CompiledKernel, Int32, identity, zeros
 from torsor.compiler.lang.memory import table
 from torsor.dynamics.transmissions import Line, curvature, is_linear, transmission, velocities_of
 from torsor.model import Actuator, Model, Tendon
+from torsor.model.scene import PlacedRobot
+from torsor.model.sensors import Touched
+from torsor.simulation.build.collider_sets import ColliderSets
 from torsor.simulation.build.entity_layout import EntityLayout, passive_lines
 from torsor.simulation.build.tree_kernels import padded
 from torsor.simulation.engine.kernels import TransmissionKernel
@@ -20,29 +24,27 @@ from torsor.solver.rows import JacobianBlock
 
 Group = tuple[Sequence[Line], list[int]]  # Up to three lines, and the mechanism's triples that they pull on.
 
+_STUCK = 1e15  # In N·s/m. Dry friction is a damper whose force is bounded, and with this one nothing creeps.
+
 
 class MotorLayout:
-    """Fills in a `SimModel`'s motors. `gains` are the first state's, and `gears` the first of each workspace."""
+    """Fills in a `SimModel`'s motors. `gains` are the first state's, and `gears` the first of each workspace.
+
+    `switches` has the triple and the component of each tendon that is an equality, by the scene's name for it.
+    """
 
     def __init__(self, sim_model: SimModel, movers: Sequence[EntityLayout], count: int) -> None:
         self._motors = motors = sim_model["motors"] = zeros(Motors, count)
         self.gains = zeros(Gains, count)
         self._blocks = list[Any]()
         self._kernels = list[CompiledKernel]()
+        self.switches: dict[str, tuple[int, int]] = {}
         motors["shortest"] = motors["least_activation"] = -np.inf
         motors["longest"] = motors["most_activation"] = np.inf
-        adhesions = list[Any]()
         for entity, row in zip(movers, sim_model["mechanisms"], strict=True):
             if entity.spans["motors"].start < entity.spans["tendons"].stop:
                 self._add(entity, row)
-                own = [
-                    (entity.spans["links"].start + entity.links.index(a.adhesion), *place)
-                    for k, a in enumerate(entity.robot.model.actuators, 3 * entity.spans["motors"].start)
-                    if a.adhesion and (place := divmod(k, 3))
-                ]
-                row["adhesions"] = len(adhesions), len(adhesions) + len(own)
-                adhesions += own
-        sim_model["adhesions"], self.gears = table(Adhesion, adhesions), table(JacobianBlock, self._blocks)
+        self.gears = table(JacobianBlock, self._blocks)
 
     def _add(self, entity: EntityLayout, row: Any) -> None:
         model, tree = entity.robot.model, entity.tree_kernels.tree
@@ -67,10 +69,29 @@ class MotorLayout:
                         records[name][g, component] = value
             self._motors["blocks"][g] = len(self._blocks), len(self._blocks) + len(columns)
             self._blocks += [(entity.spans["triples"].start + k, J[3 * k : 3 * k + 3]) for k in columns]
+        for k, line in enumerate(kinds[1], 3 * entity.spans["tendons"].start):
+            if isinstance(line, Tendon) and line.is_equality:
+                self.switches[entity.scoped(line.name)] = divmod(k, 3)
         row["most_blocks"] += MOTOR_ROWS * (len(self._blocks) - first)
         if not all(is_linear(model, line) for line in moved):
             self._kernels.append(_kernel(entity, groups))
             row["transmission"] = self._kernels[-1].address
+
+
+def lay_out_adhesions(sim_model: SimModel, entities: Mapping[str, EntityLayout], arrangement: Arrangement) -> None:
+    colliders = ColliderSets(entities, arrangement)
+    is_inert = arrangement.colliders["all"]["filter"]["is_inert"]
+    rows, adherents = list[Any](), list[int]()
+    for entity in entities.values():
+        if not (entity.nv and isinstance(robot := entity.thing, PlacedRobot)):
+            continue
+        outside = dict(robot.adherents)
+        for k, actuator in enumerate(robot.model.actuators, 3 * entity.spans["motors"].start):
+            if actuator.adhesion:
+                own = colliders.of(outside.get(actuator.name) or [Touched(entity.scoped(actuator.adhesion))])
+                rows.append((entity.spans["mechanism"].start, *divmod(k, 3), len(adherents), is_inert[own].any()))
+                adherents += own.tolist()
+    sim_model["adhesions"], sim_model["adherents"] = table(Adhesion, rows), table(Int32, adherents)
 
 
 def _numbers(line: Line) -> tuple[dict[str, Any], dict[str, float]]:
@@ -94,7 +115,13 @@ def _numbers(line: Line) -> tuple[dict[str, Any], dict[str, float]]:
             (*line.length_range, *line.rest_length),
             strict=True,
         )
-        return dict(ends), {"kp": line.stiffness, "kd": line.damping}
+        if line.friction:
+            return {"low": -line.friction, "high": line.friction}, {"kd": _STUCK}
+        return dict(ends) | {"low": -np.inf, "high": np.inf}, {
+            "kp": line.stiffness,
+            "kd": line.damping,
+            "gain": not line.active,
+        }
     return {"longest": line.max_angle}, {}
 
 

@@ -13,6 +13,7 @@ from torsor.simulation.engine.sim_model import (
     OF_GOVERNOR,
     OF_SERVO,
     Give,
+    Joints,
     Mechanism,
     SimModel,
 )
@@ -38,15 +39,15 @@ def add_joint_rows(model: SimModel, state: State, work: Workspace, mechanism: Me
     for k in range(mechanism.triples.first, mechanism.triples.stop):
         _add_triple(model, state, work, k, mechanism.impulses.first + JOINT_ROWS * (k - mechanism.triples.first))
     if mechanism.motors.first < mechanism.tendons.stop:
-        work.add_motor_rows(model, work, mechanism)
+        work.add_motor_rows(model, state, work, mechanism)
     if mechanism.loops.first < mechanism.loops.stop:
         work.add_loop_rows(model, state, work, mechanism)
 
 
 @compiled_loop
-def add_motor_rows(model: SimModel, work: Workspace, mechanism: Mechanism) -> None:
+def add_motor_rows(model: SimModel, state: State, work: Workspace, mechanism: Mechanism) -> None:
     for g in range(mechanism.motors.first, mechanism.tendons.stop):
-        _add_motors(model, work, g, motor_home(mechanism, g))
+        _add_motors(model, state, work, g, motor_home(mechanism, g))
 
 
 @compiled_loop
@@ -139,7 +140,10 @@ def _add_triple(model: SimModel, state: State, work: Workspace, k: int, home: in
     for side in range(2):
         gap = model.joints[k].upper - work.positions[k] if side else work.positions[k] - model.joints[k].lower
         if not reach <= gap:
-            _make_stop(work, _on_triple(work, k, home + AT_LOWER + side), gap, reach, 1.0 - 2 * side)
+            row = _on_triple(work, k, home + AT_LOWER + side)
+            _make_stop(work, row, gap, reach, 1.0 - 2 * side)
+            if largest(model.joints[k].stop_stiffness + model.joints[k].stop_damping) > 0:
+                _soften_stop(work, row, model.joints[k], gap.min(reach), 1.0 - 2 * side)
     if not h:
         return
     if largest(settings.friction) > 0:
@@ -158,7 +162,7 @@ def _add_triple(model: SimModel, state: State, work: Workspace, k: int, home: in
 
 
 @compiled
-def _add_motors(model: SimModel, work: Workspace, g: int, home: int) -> None:
+def _add_motors(model: SimModel, state: State, work: Workspace, g: int, home: int) -> None:
     """Adds a triple's stops and its drive. Where the two stops are at one length, the first holds both ways."""
     motors = model.motors[g]
     if motors.blocks.first == motors.blocks.stop:
@@ -176,6 +180,8 @@ def _add_motors(model: SimModel, work: Workspace, g: int, home: int) -> None:
             row.b = h / 2 * work.curvatures[g]
             if not side:
                 row.low, row.high = where(room, row.low, -without), where(room, row.high, without)
+                is_off, zero = state.gains[g].gain, Vec(0, 0, 0)
+                row.low, row.high = where(is_off, zero, row.low), where(is_off, zero, row.high)
     if largest(work.motors[g].damping) > 0:
         row = _on_gears(model, work, g, home + MOTOR_ROWS - 1)
         row.impulse = where(work.motors[g].damping, row.impulse, Vec(0, 0, 0))
@@ -217,6 +223,20 @@ def _make_stop(work: Workspace, row: Row, gap: Vec, reach: Vec, sign: float) -> 
     most = where((reach if work.island.h else zero + _SLOP) - gap, zero + sign * math.inf, zero)
     row.low, row.high = most.min(zero), most.max(zero)
     work.geometric[work.system.row_count - 1] = Geometric(sign * gap.min(reach), _SLOP)
+
+
+@compiled
+def _soften_stop(work: Workspace, row: Row, joints: Joints, gap: Vec, sign: float) -> None:
+    """Makes the newest row's stops that give way push with −k·gap − d·u. The damper acts only past the stop."""
+    h = work.island.h
+    zero = Vec(0, 0, 0)
+    k, is_soft = joints.stop_stiffness, joints.stop_stiffness + joints.stop_damping
+    damping = where(gap, h / 2 * k, implicit_damping(k, joints.stop_damping, h))
+    row.b = where(h * damping, sign * k * gap / damping, zero)
+    row.compliance = where(h * damping, Vec(1, 1, 1) / (h * damping), zero)
+    is_on = where(is_soft, h * damping, Vec(1, 1, 1))
+    row.low, row.high = where(is_on, row.low, zero), where(is_on, row.high, zero)
+    work.geometric[work.system.row_count - 1] = Geometric(where(is_soft, zero, sign * gap), _SLOP)
 
 
 @compiled
