@@ -26,7 +26,7 @@ from torsor.simulation.engine.workspace import Workspace
 from torsor.simulation.failures import failure_of
 from torsor.simulation.lanes import compile_kernels, compile_lanes, lanes_for
 from torsor.simulation.reports import far_off
-from torsor.simulation.sensors.readout import sense
+from torsor.simulation.sensors.readout import pass_over, sense
 from torsor.status import NEEDS_ROOM, Status
 
 _STRETCH_SECONDS, _LONGEST_STRETCH = 0.03, 1000  # How steps are split into stretches changes no result.
@@ -44,7 +44,7 @@ def loops_for(scene: Scene, *, is_runge_kutta: bool) -> dict[str, Compiled[Any]]
     """The compiled loops that `Run` must point to for a scene, by its fields."""
     loops: dict[str, Compiled[Any]] = {"step": runge_kutta_step if is_runge_kutta else step}
     if scene.sensors:
-        loops["sense"] = sense
+        loops |= {"sense": sense, "pass_over": pass_over}
     return loops
 
 
@@ -77,6 +77,9 @@ class Runner:
         self.run = Run(
             model=states.layout.sim_model, states=states.rows, hold=1, lanes=1, is_lone=not is_batch, **loops
         )
+        sensors = states.layout.sim_model["sensors"]
+        if np.any((sensors["period"] > 1) | (sensors["reach"] > 0)):  # These read what an earlier step left.
+            self.run["pass_over"] = None
         self.callbacks: dict[Any, Callback] = {}
         self.failures: dict[int, str] = {}
         self.workspaces = Pool(self._new_workspace)

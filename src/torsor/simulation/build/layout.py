@@ -89,6 +89,7 @@ class Layout:
 
     def _lay_out_trees(self) -> None:
         frames, axes, columns, owners = list[Any](), list[Any](), list[Any](), list[Any]()
+        shaped = set(self.arrangement.colliders["all"]["frame"].tolist())
         joints = zeros(Joints, self.sizes["triples"])
         for m, entity in enumerate(self.movers):
             tree_kernels = entity.tree_kernels
@@ -96,9 +97,8 @@ class Layout:
             first = len(axes)
             root = len(frames)
             for i, body in enumerate(tree_kernels.tree.bodies):
-                frames.append(
-                    (m, first + tree_kernels.last_axis[i], root, NONE if body.parent == WORLD else root + body.parent)
-                )
+                parent = NONE if body.parent == WORLD else root + body.parent
+                frames.append((m, first + tree_kernels.last_axis[i], root, parent, len(frames) in shaped))
             axes += [
                 (NONE if up == NONE else first + up, *divmod(entity.v.start + k, 3)) for up, k in tree_kernels.axes
             ]

@@ -163,7 +163,10 @@ def _early_hit(model: SimModel, space: Space, work: Workspace, pair: NearPair) -
     for c in range(pair.contacts.first, pair.contacts.stop):
         point = work.points[c]
         at_start = point.gap - half * (point.velocity @ island.contacts[c].normal)
-        is_suspect |= min(point.gap, at_start) < -depth and half * norm(point.velocity) > pair.resolution
+        is_leaving = is_plane and at_start < point.gap  # What only rises from a plane has not hit it.
+        is_suspect |= (
+            min(point.gap, at_start) < -depth and half * norm(point.velocity) > pair.resolution and not is_leaving
+        )
         overlap = max(overlap, -max(point.gap, at_start))
     if not is_suspect:
         if not _is_hasty(model, space, work, work.flows, pair, half):

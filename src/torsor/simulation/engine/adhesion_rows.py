@@ -24,7 +24,8 @@ def add_adhesion_rows(model: SimModel, state: State, work: Workspace) -> None:
     island = work.island
     for c in range(len(island.contacts) if island.h else 0):
         force = 0.0
-        for m, g, component, first, is_inert in model.adhesions if work.points[c].is_active else model.adhesions[:0]:
+        for a in range(len(model.adhesions) if work.points[c].is_active else 0):
+            m, g, component, first, is_inert = model.adhesions[a]
             adherent = model.adherents[first:]
             pull = pull_at_rest(model, state, work, m, g)[component] if _is_on(adherent, island.contacts[c]) else 0.0
             if pull:

@@ -145,7 +145,7 @@ def add_end(
     model: SimModel, work: Workspace, row: Row, frame: int, shared: int, point: Vec, R_WC: Mat, is_spin: bool
 ) -> None:
     """The velocity along the components of a point of a frame: in the Jacobian, or for a scripted one, in b."""
-    mechanism, a, root, _ = model.frames[frame]
+    mechanism, a, root, _, _ = model.frames[frame]
     if model.mechanisms[mechanism].is_scripted:
         spin, velocity, _, _ = flow_at(model, work, work.flows, frame, point)
         row.b += (spin if is_spin else velocity) @ R_WC

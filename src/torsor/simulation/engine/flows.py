@@ -89,17 +89,22 @@ def wider(a: MotionBound, b: MotionBound) -> MotionBound:
 def note_motion(model: SimModel, work: Workspace, mechanism: Mechanism) -> None:
     """Widens the wanted bounds and the strays of a mechanism's frames to cover their new flows."""
     for frame in range(mechanism.frames.first, mechanism.frames.stop):
+        if not model.frames[frame].has_shapes:
+            continue
         new = flow_at(model, work, work.new_flows, frame, work.poses[frame].p)
         bound = _bound(new, model.h)
         work.wanted[frame] = wider(work.wanted[frame], bound)
-        stray = work.strays[frame]
-        stray.shift = max(stray.shift, STEPS_AHEAD * model.h * norm(new.velocity - stray.velocity))
-        stray.turn = max(stray.turn, bound.turn)
+        if len(model.mechanisms) > 1:
+            stray = work.strays[frame]
+            stray.shift = max(stray.shift, STEPS_AHEAD * model.h * norm(new.velocity - stray.velocity))
+            stray.turn = max(stray.turn, bound.turn)
 
 
 @compiled
 def start_motion(model: SimModel, work: Workspace, frame: int, fall: float) -> None:
     """Starts those from its old flow, and from how far gravity may take it."""
+    if not model.frames[frame].has_shapes:
+        return
     old = flow_at(model, work, work.flows, frame, work.poses[frame].p)
     shift, turn, _ = _bound(old, model.h)
     work.wanted[frame] = MotionBound(shift + fall, turn, True)

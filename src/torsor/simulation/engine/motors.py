@@ -22,12 +22,16 @@ def drive_motors(model: SimModel, state: State, work: Workspace, m: int, v: Buff
     """Adds the forces that are known now, and leaves the others for rows. Says whether any actuator needs a row."""
     mechanism = model.mechanisms[m]
     _find_lengths(model, work, mechanism, v)
+    commands = work.commands[mechanism.commands.first :]
     has_rows = False
     for g in range(mechanism.motors.first, mechanism.tendons.stop):
         blocks = model.motors[g].blocks
         rate = jacobian_times(work.gears, blocks, v)
         is_actuator = g < mechanism.motors.stop
-        whole = _actuate(model, state, work, m, g, h, True) if is_actuator else _stretch(model, state, work, g, rate, h)
+        if is_actuator:
+            whole = _actuate(model, state, work, g, _control(model, state, m, g, commands), h, True)
+        else:
+            whole = _stretch(model, state, work, g, rate, h)
         give = h if blocks.first < blocks.stop else 0.0
         work.pulls[g], work.motors[g] = divided(whole, rate, Vec(give, give, give))
         forces = work.applied if is_actuator else work.forces
@@ -48,7 +52,8 @@ def report_pulls(model: SimModel, state: State, work: Workspace, m: int, v: Buff
     for g in range(mechanism.motors.first, mechanism.motors.stop):
         blocks = model.motors[g].blocks
         old, new = jacobian_times(work.gears, blocks, work.v), jacobian_times(work.gears, blocks, v)
-        force = force_at(_actuate(model, state, work, m, g, h, False), where(work.motors[g].damping, new, old))
+        control = _control(model, state, m, g, work.commands[mechanism.commands.first :])
+        force = force_at(_actuate(model, state, work, g, control, h, False), where(work.motors[g].damping, new, old))
         work.impulses[motor_home(mechanism, g)] += time * force
     for g in range(mechanism.tendons.first, mechanism.tendons.stop):
         work.impulses[motor_home(mechanism, g) + MOTOR_ROWS - 1] += time * work.pulls[g]
@@ -57,7 +62,8 @@ def report_pulls(model: SimModel, state: State, work: Workspace, m: int, v: Buff
 @compiled
 def pull_at_rest(model: SimModel, state: State, work: Workspace, m: int, g: int) -> Vec:
     """The forces of a triple of actuators at a rate of zero. Those with no length need no pose to have been taken."""
-    return force_at(_actuate(model, state, work, m, g, 0.0, False), Vec(0, 0, 0))
+    control = _control(model, state, m, g, commands_now(model, state, m))
+    return force_at(_actuate(model, state, work, g, control, 0.0, False), Vec(0, 0, 0))
 
 
 @compiled
@@ -81,14 +87,13 @@ def _find_lengths(model: SimModel, work: Workspace, mechanism: Mechanism, v: Buf
 
 
 @compiled
-def _actuate(model: SimModel, state: State, work: Workspace, m: int, g: int, h: float, is_held: bool) -> Drive:
+def _actuate(model: SimModel, state: State, work: Workspace, g: int, control: Vec, h: float, is_held: bool) -> Drive:
     """force = gain·u + bias − kp·length − kd·rate, for the input u at the middle of the step.
 
     If it `is_held`, the one actuator of a joint also keeps within that joint's effort.
     """
     motors = model.motors[g]
     gains = state.gains[g]
-    control = _control(model, state, m, g, work.commands[model.mechanisms[m].commands.first :])
     u = _activation(motors, gains.lag, state.activations[g], control, model.h / 2)
     gain = gains.gain * where(motors.is_position, gains.kp, where(motors.is_velocity, gains.kd, Vec(1, 1, 1)))
     kp, kd = gains.kp - motors.length_slope * u, gains.kd - motors.rate_slope * u

@@ -44,6 +44,7 @@ class Run(Struct):
     model: SimModel
     step: Callable[[SimModel, State, Workspace, bool], Status]  # The integrator, which may only try a step.
     sense: Callable[[SimModel, State, Workspace, Buffer[int], Buffer[Vec]], None] | None
+    pass_over: Callable[[SimModel, State], None] | None  # Stands for `sense`, if no later reading needs this one.
     move_in_lanes: "Callable[[Run, Workspace, Buffer[int], Buffer[int]], None] | None"
     lanes: int  # How many worlds that takes at once.
     states: Buffer[State]
@@ -91,7 +92,7 @@ def _advance_together(run: Run, work: Workspace, first: int, stop: int, start: i
             run.move_in_lanes(run, work.wide, worlds[:count], statuses)
         need = Status.OK
         for k in range(count):
-            status = _end_step(run, work, worlds[k], statuses[k])
+            status = _end_step(run, work, worlds[k], statuses[k], goal)
             if status and not need:
                 need, work.world = status, worlds[k]
         if need:
@@ -103,7 +104,7 @@ def _advance_together(run: Run, work: Workspace, first: int, stop: int, start: i
 
 
 @compiled
-def _end_step(run: Run, work: Workspace, world: int, status: Status) -> Status:
+def _end_step(run: Run, work: Workspace, world: int, status: Status, goal: int) -> Status:
     """Takes a world's step unless the lanes did, and all that follows one. Gives any status that must end the call."""
     state = run.states[world]
     if status and status not in NEEDS_ROOM:
@@ -111,14 +112,29 @@ def _end_step(run: Run, work: Workspace, world: int, status: Status) -> Status:
     if status in NEEDS_ROOM:
         return status
     state.clock.failure = status
+    _read_sensors(run, state, work, goal)
     if status and run.is_lone:
         return status
-    if status:
-        work.failure = status
-    elif run.sense is not None:
-        run.sense(run.model, state, work, state.rest[:0], state.impulses)
+    work.failure = status or work.failure
     _end_tick(run, state, world)
     return Status.OK
+
+
+@compiled
+def _read_sensors(run: Run, state: State, work: Workspace, goal: int) -> None:
+    """Reads them after a step, unless no one can see that reading. If the next step fails, it is made up for."""
+    if run.sense is None:
+        return
+    is_seen = state.is_unread
+    if not state.clock.failure:
+        if state.is_unread and run.pass_over is not None:
+            run.pass_over(run.model, state)
+        is_seen = run.pass_over is None or state.tick + 1 == goal or len(state.samples) > len(state.readings)
+        for record in run.records:
+            is_seen |= (state.tick + 1 - record.start) % record.every == 0
+    state.is_unread = not (is_seen or state.clock.failure)
+    if is_seen:
+        run.sense(run.model, state, work, state.rest[:0], state.impulses)
 
 
 @compiled

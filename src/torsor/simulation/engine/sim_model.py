@@ -102,6 +102,7 @@ class Frame(NamedTuple):
     axis: Int32  # The last that moves it.
     root: Int32  # The frame at whose origin the linear parts of those axes are taken.
     parent: Int32
+    has_shapes: bool
 
 
 class Axis(NamedTuple):

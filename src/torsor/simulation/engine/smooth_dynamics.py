@@ -146,7 +146,7 @@ def add_wrench(model: SimModel, work: Workspace, site: Site, wrench: Spatial) ->
     frame, point = site
     if frame == NONE or wrench.angular @ wrench.angular + wrench.linear @ wrench.linear == 0:
         return
-    _, a, root, _ = model.frames[frame]
+    _, a, root, _, _ = model.frames[frame]
     torque = wrench.angular + (work.poses[frame] @ point - work.poses[root].p).cross(wrench.linear)
     while a != NONE:
         parent, triple, component = model.axes[a]

@@ -89,7 +89,8 @@ def _find_free_motion(model: SimModel, state: State, work: Workspace, is_again: 
             find_flows(model, work, mechanism, work.system.v_free, work.new_flows)
             note_motion(model, work, mechanism)
         for f in range(mechanism.frames.first, mechanism.frames.stop):
-            work.motion_bounds[f] = work.wanted[f]
+            if model.frames[f].has_shapes:
+                work.motion_bounds[f] = work.wanted[f]
     return Status.OK
 
 

@@ -28,7 +28,7 @@ def sense(model: SimModel, state: State, work: Workspace, restarts: Buffer[int],
     steps = state.clock.steps
     is_any_due = len(restarts) > 0
     for s in range(len(model.sensors)):
-        is_any_due |= steps % model.sensors[s].period == 0
+        is_any_due = is_any_due or _is_due(model.sensors[s].period, steps)
     if is_any_due:
         _find_truths(model, state, work, impulses, len(restarts) > 0)
     length = len(state.samples) // width
@@ -37,16 +37,31 @@ def sense(model: SimModel, state: State, work: Workspace, restarts: Buffer[int],
     for s in range(len(model.sensors)):
         (first, stop), period, reach, _, sees_drawn, cutoff = model.sensors[s]
         restart = restarts[s] if len(restarts) else GO_ON
-        is_due = restart != GO_ON or steps % period == 0
+        is_due = restart != GO_ON or _is_due(period, steps)
         if is_due and reach > 0:
             work.truths[first] = _range(model, work.drawn if sees_drawn else state.space, work.sensor_poses[s], s)
-        lag = int(state.latencies[s] / model.h + 0.5)
-        late = state.samples[(steps - lag) % length * width :]
+        late = now
+        if state.latencies[s]:
+            late = state.samples[(steps - int(state.latencies[s] / model.h + 0.5)) % length * width :]
         for c in range(first, stop):
             now[c] = clamp(_measured(state, c, work.truths[c]), -cutoff, cutoff) if is_due else last[c]
             for k in range(length if restart == FORGET else 0):
                 state.samples[k * width + c] = now[c]
             state.readings[c] = late[c]
+
+
+@compiled_loop
+def pass_over(model: SimModel, state: State) -> None:
+    """Draws the random numbers of a reading that is not taken. Each sensor must be due at every step."""
+    key, count = state.stream[0]
+    for channel in state.channels:
+        count += 2 * int(channel.noise > 0)
+    state.stream[0] = Stream(key, count)
+
+
+@compiled
+def _is_due(period: int, steps: int) -> bool:
+    return period == 1 or steps % period == 0
 
 
 @compiled
