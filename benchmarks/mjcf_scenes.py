@@ -53,6 +53,8 @@ def _saved(path: Path, world: ts.World, gains: tuple[float, float], is_rough: bo
     qpos, _ = to_mujoco.start(world)
     for joint in spec.joints:  # URDF has no rotors, and with none MuJoCo is unstable at this step.
         joint.armature = 0.0 if joint.type == mujoco.mjtJoint.mjJNT_FREE else _ARMATURE
+    if spec.joints[0].type != mujoco.mjtJoint.mjJNT_FREE:  # MuJoCo lets a fixed base touch its child.
+        spec.add_exclude(bodyname1="world", bodyname2=spec.joints[0].parent.name)
     if is_rough:
         heights = np.random.default_rng(1).uniform(size=_CELLS**2)
         size = _HALF_WIDTH, _HALF_WIDTH, _ROUGHNESS / 2, 0.1
@@ -92,15 +94,15 @@ def panda(folder: Path) -> Scene:
     q = np.array([0, 0.3, 0, -2.2, 0, 2.5, 0.8, 0.01, 0.01])
     down = np.diag([1.0, -1.0, -1.0])
     start, end = (
-        ts.planning.inverse_kinematics(robot, "panda_hand_tcp", ts.pose((0.5, y, 0.04), down), q0=q).q
+        ts.planning.inverse_kinematics(robot, "panda_hand_tcp", ts.pose((0.5, y, 0.03), down), q0=q).q
         for y in (-0.08, 0.07)
     )
     world = ts.World()
     world.add_ground(friction=0.8)
     world.add_robot("robot", robot, q=start)
-    world.add_body("cube", ts.Box((0.05, 0.05, 0.05)), mass=0.1, position=(0.5, 0.0, 0.025))
-    _saved(folder / "panda.xml", world, (1000.0, 60.0), False)
-    return Scene(folder / "panda.xml", np.linspace(start, end, ACTIONS), 0.005)
+    world.add_body("cube", ts.Box((0.04, 0.04, 0.04)), mass=0.1, position=(0.5, -0.03, 0.02))
+    _saved(folder / "panda.xml", world, (4500.0, 200.0), False)
+    return Scene(folder / "panda.xml", np.linspace(start, end, ACTIONS), 0.003)
 
 
 def scenes(folder: Path) -> dict[str, Callable[[], Scene]]:

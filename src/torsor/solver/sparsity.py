@@ -1,12 +1,13 @@
 """Symbolic factorisation: the sparsity pattern of the factors of M + JᵀDJ."""
 
-from torsor.compiler import Buffer, Int32, compiled
+from torsor.compiler import Buffer, Int32, compiled, for_every_lane
 from torsor.solver.rows import System
 
 NO_ROOM = -1
 _END = -1
 
 
+@for_every_lane
 @compiled
 def number_triples(system: System) -> int:
     count = 0

@@ -17,7 +17,7 @@ from torsor.collision.geoms.kinds import GeomKind
 from torsor.collision.narrowphase.contact_selection import ONE_MANIFOLD
 from torsor.collision.narrowphase.dispatch import impact_between
 from torsor.collision.narrowphase.time_of_impact import no_impact
-from torsor.compiler import Buffer, Vec, compiled, compiled_loop, most_of_lanes, one_on_stack
+from torsor.compiler import Buffer, Vec, compiled, compiled_loop, one_on_stack
 from torsor.simulation.engine.contact_curvature import curve_of
 from torsor.simulation.engine.floor_pieces import close_seams, is_hidden
 from torsor.simulation.engine.flows import flow_at, path_of
@@ -102,7 +102,9 @@ def measure_contacts(model: SimModel, space: Space, work: Workspace) -> None:
     for k in range(len(island.pairs)):
         first, stop = island.pairs[k].contacts
         onward = first  # Where the next manifold begins.
-        for c in range(first, most_of_lanes(stop)):
+        for c in range(
+            first, island.pairs[k + 1].contacts.first if k + 1 < len(island.pairs) else len(island.contacts)
+        ):
             contact = island.contacts[c]
             point = work.points[c]
             point.pair = k

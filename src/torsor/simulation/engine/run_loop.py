@@ -107,6 +107,7 @@ def _advance_together(run: Run, work: Workspace, first: int, stop: int, start: i
 def _end_step(run: Run, work: Workspace, world: int, status: Status, goal: int) -> Status:
     """Takes a world's step unless the lanes did, and all that follows one. Gives any status that must end the call."""
     state = run.states[world]
+    state.steps_in_lanes += int(not status)
     if status and status not in NEEDS_ROOM:
         status = _move(run, state, work, world)
     if status in NEEDS_ROOM:

@@ -73,6 +73,7 @@ class State(Struct, shared="*.length"):
     first_far_off: int  # The first of those,
     first_culprit: int  # and a mechanism of the island in which it was.
     worst_residual: float  # The largest of theirs.
+    steps_in_lanes: int  # How many of its ticks it took in a SIMD lane.
     is_unread: bool  # Whether its sensors have yet to be read after the last step. It never is between calls.
 
     q: Buffer[float]  # A free body's position is its centre of mass.
