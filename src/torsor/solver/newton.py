@@ -6,10 +6,10 @@ within its bounds has the gain κ/w. That copes with redundant rows, and its eff
 
 import math
 
-from torsor.compiler import Mat, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
+from torsor.compiler import Buffer, Mat, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
 from torsor.solver.block_lu import SOUND, entry, factor, solve
 from torsor.solver.projection import disc, residuals
-from torsor.solver.rows import BOUNDED, CONE, Row, System, apply_impulses, plus_transposed, row_velocity
+from torsor.solver.rows import BOUNDED, CONE, Row, System, apply_impulses, plus_transposed, row_velocity, sum_impulses
 from torsor.spatial.compiled import diagonal, diagonal_of, plus_diagonal, plus_product, transposed, where
 
 _NEAR = 1e-3  # In m/s: a residual from which Newton's method converges at once.
@@ -75,8 +75,7 @@ def chord(system: System) -> float:
     """
     for row in system.rows[: system.row_count]:
         row.best = row.impulse
-        if row.acts:
-            row.change = -_gain_times(row, row_velocity(system, row))
+        row.change = -_gain_times(row, row_velocity(system, row)) if row.acts else Vec(0, 0, 0)
     _step(system)
     _add_step(system)
     merit = residuals(system)
@@ -86,6 +85,22 @@ def chord(system: System) -> float:
         row.impulse = row.best
     apply_impulses(system)
     return residuals(system)
+
+
+@compiled_loop
+def respond(system: System, motion: Buffer[Vec], impulses: Buffer[Vec]) -> None:
+    """Finds the Δv and Jᵀ·Δλ that the last factors give if each row's b grows by its `change`. It applies neither."""
+    rows = system.rows[: system.row_count]
+    for row in rows:
+        row.best, row.impulse = row.impulse, Vec(0, 0, 0)
+        row.change = -_gain_times(row, row.change) if row.acts else Vec(0, 0, 0)
+    _step(system)
+    sum_impulses(system, impulses)
+    for row in rows:
+        row.impulse = row.best
+    for member in system.members[: system.member_count]:
+        for k in range(member.first, member.stop):
+            motion[k] = system.step[system.local[k]]
 
 
 @compiled
@@ -204,11 +219,10 @@ def _load_row(system: System, row: Row) -> None:
     for a in range(len(blocks)):
         i = system.local[blocks[a].triple]
         left = transposed(blocks[a].block) @ gain
-        for b in range(len(blocks)):
-            j = system.local[blocks[b].triple]
-            sums = H.diagonal if i == j else H.lower if i > j else H.upper
-            e = i if i == j else entry(H, max(i, j), min(i, j))
-            sums[e] = plus_product(sums[e], left, blocks[b].block)
+        for term in blocks:
+            j = system.local[term.triple]
+            sums = H.diagonal[i:] if i == j else H.lower[entry(H, i, j) :] if i > j else H.upper[entry(H, j, i) :]
+            sums[0] = plus_product(sums[0], left, term.block)
 
 
 @compiled

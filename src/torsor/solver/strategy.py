@@ -17,7 +17,6 @@ SOLVERS = ("auto", "newton", "pgs")
 AUTO, NEWTON, PGS = range(3)
 
 _MOST_NEWTON, _FEWEST_NEWTON = 30, 4  # An island that cannot afford the second is left to Gauss-Seidel.
-_MOST_IN_LANES = 16  # A lane that needs more has kept the others waiting for as long as its own step would take.
 _MOST_PGS, _FEWEST_PGS = 200, 30
 _AT_REST = 1e-11  # In m/s. Any more gets an iteration, even within the tolerance, since it would add up to a creep.
 _MOST_ATTEMPTS = 4
@@ -91,9 +90,7 @@ def _converge(system: System, solver: int, merit: float) -> Status:
         system.size = size
     affordable = _affordable(system, solver)
     if in_lanes():  # The rows of all the lanes together cost no less than those of any one.
-        return (
-            Status.OK if affordable >= _MOST_NEWTON and newton(system, _MOST_IN_LANES, merit) else Status.BEYOND_LANES
-        )
+        return Status.OK if affordable >= _MOST_NEWTON and newton(system, _MOST_NEWTON, merit) else Status.BEYOND_LANES
     pgs_iterations = min(max(allowance // max(system.block_count, 1), _FEWEST_PGS), _MOST_PGS)
     tolerable = _TOLERABLE if affordable >= _MOST_NEWTON else FAR_OFF
     for attempt in range(_MOST_ATTEMPTS):

@@ -5,6 +5,7 @@ from torsor.collision.broadphase.space import Space
 from torsor.collision.geoms.kinds import TRAITS
 from torsor.compiler import Buffer, Vec, compiled, compiled_loop, on_stack
 from torsor.simulation.engine.activation import sweep_speed
+from torsor.simulation.engine.flows import fastest_turn
 from torsor.simulation.engine.sim_model import Mechanism, SimModel
 from torsor.simulation.engine.smooth_dynamics import added_mass, gravity_in
 from torsor.simulation.engine.state import State
@@ -59,7 +60,7 @@ def _is_anchored(model: SimModel, space: Space, work: Workspace) -> bool:
 @compiled
 def _is_audited(model: SimModel, work: Workspace, mechanism: Mechanism) -> bool:
     first, stop = mechanism.triples
-    return mechanism.energy is not None and work.island.h * _fastest_turn(model, work.system.v, first, stop) >= _UNSEEN
+    return mechanism.energy is not None and work.island.h * fastest_turn(model, work.system.v, first, stop) >= _UNSEEN
 
 
 @compiled
@@ -122,15 +123,6 @@ def makes_energy(model: SimModel, state: State, work: Workspace, mechanism: Mech
 
 
 @compiled
-def _fastest_turn(model: SimModel, v: Buffer[Vec], first: int, stop: int) -> float:
-    """The largest velocity but for those with which a free root shifts."""
-    fastest = Vec(0, 0, 0)
-    for k in range(first, stop):
-        fastest = fastest.max(abs(v[k] - model.joints[k].is_shift * v[k]))
-    return largest(fastest)
-
-
-@compiled
 def drift(work: Workspace, mechanism: Mechanism, q: Buffer[float], v: Buffer[Vec], h: float) -> None:
     """Sets `work.q` to h on from q, and `work.slopes` to the rate of q."""
     first = mechanism.q.first
@@ -172,7 +164,7 @@ def mend_free_velocity(model: SimModel, state: State, work: Workspace) -> bool:
         if (
             mechanism.momentum is None
             or mechanism.is_rigid
-            or work.island.h * _fastest_turn(model, system.v, first, stop) < _FAST
+            or work.island.h * fastest_turn(model, system.v, first, stop) < _FAST
         ):
             continue
         if not has_changed:
@@ -203,7 +195,7 @@ def finish(model: SimModel, state: State, work: Workspace, mechanism: Mechanism)
         for k in range(first, stop):
             work.shift[k] = work.shift_impulses[k] = Vec(0, 0, 0)
     speed = (
-        0.0 if island.is_anchored else _fastest_turn(model, v, first, stop) + _fastest_turn(model, work.v, first, stop)
+        0.0 if island.is_anchored else fastest_turn(model, v, first, stop) + fastest_turn(model, work.v, first, stop)
     )
     if mechanism.momentum is None or not speed:
         for k in range(first, stop):

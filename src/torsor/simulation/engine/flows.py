@@ -112,3 +112,12 @@ def start_motion(model: SimModel, work: Workspace, frame: int, fall: float) -> N
     stray.velocity = old.velocity
     stray.shift = fall + model.h**2 * (abs(old.acceleration) @ Vec(1, 1, 1))
     stray.turn = turn
+
+
+@compiled
+def fastest_turn(model: SimModel, v: Buffer[Vec], first: int, stop: int) -> float:
+    """The largest velocity but for those with which a free root shifts."""
+    fastest = Vec(0, 0, 0)
+    for k in range(first, stop):
+        fastest = fastest.max(abs(v[k] - model.joints[k].is_shift * v[k]))
+    return largest(fastest)

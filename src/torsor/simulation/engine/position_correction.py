@@ -2,22 +2,28 @@
 
 It is the island's own problem with no motion in it, M·Δq = Jᵀ·μ, on the rows that hold positions. Δq is added at the
 end of the substep and never becomes a velocity, so what is pushed out stays where it is put. This is the split impulse.
+
+What a moving island's own step leaves is too little to change which rows push. So that is mended after the solve, with
+its factors, for a fifth of the work.
 """
 
 import math
 
 from torsor.compiler import Vec, compiled, compiled_loop, for_every_lane
 from torsor.simulation.engine.activation import CROWD
+from torsor.simulation.engine.flows import fastest_turn
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.workspace import Geometric, Stash, Workspace
+from torsor.solver.newton import respond
 from torsor.solver.rows import BOUNDED, TOLERANCE, Row, jacobian_times, new_row, sum_impulses
-from torsor.solver.strategy import solve_island
+from torsor.solver.strategy import PGS, solve_island
 from torsor.spatial.compiled import largest, where
 from torsor.status import Status
 
 # In rad or m: the most that a coordinate is shifted at once, since J holds only nearby. A fast joint may go back as far
 # as it came.
 _FARTHEST = 0.05
+_DRIFT = 0.01  # Of a substep's fastest turn, on a lever of a metre: the error of position that it may leave itself.
 _ROUGHLY = 0.2  # Of the slop: the error that the solve may leave. It aims at half the slop, and must end within it.
 _CLOSED = 0.01  # Of the slop. A gap this small is rounding, and must not decide which of several contacts bears a load.
 
@@ -50,11 +56,15 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
     """
     system = work.system
     island = work.island
-    island.is_shifted = False
+    is_newton = model.solver != PGS and len(island.members) <= CROWD
+    worst = 0.0
     for r in range(system.row_count):
         error, slop = work.geometric[r]
         if largest(abs(error)) > slop:
-            island.is_shifted |= largest(abs(_violation(system.rows[r], error))) > slop
+            violation = largest(abs(_violation(system.rows[r], error)))
+            worst = max(worst, violation if violation > slop else 0.0)
+    island.is_adrift = worst > 0 and is_newton and worst <= _DRIFT * island.h * _fastest(model, work)
+    island.is_shifted = worst > 0 and not island.is_adrift
     status = _find_shift(model, work) if island.is_shifted else Status.OK
     closed = 1.0 if len(island.members) > CROWD else _CLOSED  # A rough correction opens gaps, which must not stir it.
     for r in range(system.row_count):
@@ -67,6 +77,34 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
                 gap = where(abs(gap), moved - _violation(row, moved), gap)
             row.b += where(abs(gap) - closed * slop, gap, Vec(0, 0, 0)) / island.horizon
     return status
+
+
+@compiled_loop
+def correct_drift(work: Workspace) -> None:
+    """Finds `work.shift` for an island that is adrift, after a solve that left its factors."""
+    system = work.system
+    for r in range(system.row_count):
+        error, slop = work.geometric[r]
+        violation = _violation(system.rows[r], error)
+        system.rows[r].change = violation - _kept(system.rows[r], violation, slop)
+    respond(system, work.shift, work.shift_impulses)
+    work.island.is_shifted = True
+
+
+@compiled
+def _kept(row: Row, violation: Vec, slop: float) -> Vec:
+    """What is one-sided stays a little way in, where it is sure to touch."""
+    zero = Vec(0, 0, 0)
+    return where(-row.low * row.high, zero, violation.max(zero - slop / 2).min(zero + slop / 2))
+
+
+@compiled
+def _fastest(model: SimModel, work: Workspace) -> float:
+    """The island's largest velocity, but for those with which a free root shifts."""
+    fastest = 0.0
+    for member in work.system.members[: work.system.member_count]:
+        fastest = max(fastest, fastest_turn(model, work.v, member.first, member.stop))
+    return fastest
 
 
 @compiled_loop
@@ -84,10 +122,9 @@ def _find_shift(model: SimModel, work: Workspace) -> Status:
         error, slop = work.geometric[r]
         work.stash[r] = Stash(row.b, row.low, row.high, row.impulse)
         row.impulse = row.b = zero
-        if slop < math.inf:  # What is one-sided stays a little way in, where it is sure to touch.
+        if slop < math.inf:
             violation = _violation(row, error)
-            kept = where(-row.low * row.high, zero, violation.max(zero - slop / 2).min(zero + slop / 2))
-            row.b = (error - kept) / model.h
+            row.b = (error - _kept(row, violation, slop)) / model.h
             worst = max(worst, min(largest(abs(violation)), slop) / model.h)
         else:
             row.low = row.high = zero
@@ -96,12 +133,11 @@ def _find_shift(model: SimModel, work: Workspace) -> Status:
             work.spare[k], system.v_free[k] = system.v_free[k], zero
     status = solve_island(system, model.solver, True, max(TOLERANCE, _ROUGHLY * worst))
     sum_impulses(system, work.shift_impulses)
-    farthest = fastest = 0.0
+    farthest = 0.0
     for member in system.members[: system.member_count]:
         for k in range(member.first, member.stop):
             farthest = max(farthest, largest(abs(system.v[k])))
-            fastest = max(fastest, largest(abs(work.v[k] - model.joints[k].is_shift * work.v[k])))
-    duration = min(model.h, max(_FARTHEST, work.island.h * fastest) / farthest)
+    duration = min(model.h, max(_FARTHEST, work.island.h * _fastest(model, work)) / farthest)
     for member in system.members[: system.member_count]:
         for k in range(member.first, member.stop):
             system.v_free[k] = work.spare[k]
