@@ -18,6 +18,7 @@ NAMES = (
     "paths",
     "accuracy",
     "mjcf_models",
+    "batches",
     "stepping",
     "concave",
     "whole_body",

@@ -4,7 +4,7 @@ import itertools
 import platform
 import statistics
 import timeit
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 import torsor as ts
@@ -14,14 +14,22 @@ ROUNDS = 15
 ROUND_SECONDS = 0.02
 
 
-def by_turns(statements: Sequence[str], names: dict[str, object]) -> list[float]:
-    """The median seconds for each statement over the rounds, after a first run that compiles."""
+def by_turns(
+    statements: Sequence[str | Callable[[], object]], names: dict[str, object], *, rounds: int = ROUNDS, calls: int = 0
+) -> list[float]:
+    """The median seconds for each statement over the rounds, after a first run that compiles.
+
+    A round has so many `calls` of each, or else as many as fill a moment.
+    """
     timers = [timeit.Timer(statement, globals=names) for statement in statements]
-    for timer in timers:
-        timer.timeit(2)
-    counts = [max(1, round(3 * ROUND_SECONDS / timer.timeit(3))) for timer in timers]
-    rounds = [[timer.timeit(n) / n for timer, n in zip(timers, counts, strict=True)] for _ in range(ROUNDS)]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+    counts = [_calls_in_a_round(timer, calls) for timer in timers]
+    times = [[timer.timeit(n) / n for timer, n in zip(timers, counts, strict=True)] for _ in range(rounds)]
+    return [statistics.median(each) for each in zip(*times, strict=True)]
+
+
+def _calls_in_a_round(timer: timeit.Timer, calls: int) -> int:
+    timer.timeit(1)
+    return calls or (1 if timer.timeit(1) > ROUND_SECONDS else max(1, round(3 * ROUND_SECONDS / timer.timeit(3))))
 
 
 def call_by_call(statements: Sequence[str], names: dict[str, object]) -> list[float]:

@@ -9,19 +9,22 @@ from torsor.simulation.engine.run_loop import Run, move_in_lanes
 from torsor.simulation.engine.sim_model import Mechanism
 from torsor.solver.strategy import PGS
 
-FEWEST_WORLDS = 32
+# The steps of all worlds together from which a batch is worth the compiling, and how long any is expected to run.
+WORTH_COMPILING, _EXPECTED_STEPS = 10_000, 100
 _FEWEST_LANES = 4
 _MOST_MOVERS = 8  # With more, neighbouring worlds seldom have the same islands.
 _MOST_TRIPLES = 40
 _KERNELS = [name for name, kind in fields(Mechanism).items() if is_address(kind) and name != "read_sensors"]
 
 
-def lanes_for(layout: Layout, worlds: int) -> int:
-    """How many worlds of a batch are to step at once."""
+def lanes_for(layout: Layout, worlds: int, steps: int) -> int:
+    """How many worlds of a batch are to step at once, if it is to have taken so many steps."""
+    if worlds * max(steps, _EXPECTED_STEPS) < WORTH_COMPILING:
+        return 1
     model = layout.sim_model
     is_small = 0 < len(layout.movers) <= _MOST_MOVERS and layout.sizes["triples"] <= _MOST_TRIPLES
     is_covered = is_small and not (layout.is_runge_kutta or model["patience"] or model["solver"] == PGS)
-    return lane_count() if is_covered and worlds >= FEWEST_WORLDS and lane_count() >= _FEWEST_LANES else 1
+    return lane_count() if is_covered and worlds >= lane_count() >= _FEWEST_LANES else 1
 
 
 def compile_lanes(run: Run, layout: Layout, lanes: int) -> None:

@@ -122,11 +122,11 @@ class Runner:
             work["wide"] = Wide(work, self._lanes)
         return work
 
-    def _prepare_lanes(self) -> None:
+    def _prepare_lanes(self, goal: int) -> None:
         layout = self.states.layout
         if self._lanes > 1:
             compile_kernels(layout, self._lanes)  # Setting a parameter or a controller may have brought new ones.
-        elif (lanes := lanes_for(layout, self.states.count)) > 1:
+        elif (lanes := lanes_for(layout, self.states.count, goal)) > 1:
             compile_lanes(self.run, layout, lanes)
             self._lanes = lanes
             self.workspaces.clear()
@@ -163,7 +163,8 @@ class Runner:
                 stretch = min(stretch, period - self.steps % period)
             self.called = self.tick
             self.refresh(has_forces=False)
-            self._prepare_lanes()
+            if self.is_batch:
+                self._prepare_lanes(goal)
             start, stop = time.perf_counter(), self.tick + stretch
             try:
                 self._reach(stop)
