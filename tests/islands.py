@@ -5,7 +5,7 @@ import numpy as np
 from torsor.compiler import Int32, Mat, Vec, zeros
 from torsor.compiler.lang.memory import table
 from torsor.solver.block_lu import SOUND, BlockMatrix, factor
-from torsor.solver.rows import BOUNDED, CONE, JacobianBlock, Row, Span, System
+from torsor.solver.rows import BOUNDED, CONE, TOLERANCE, JacobianBlock, Row, Span, System
 
 
 def block_matrix(A, columns):
@@ -51,6 +51,7 @@ class Island:
             members=table(Span, members),
             rows=rows,
             blocks=table(JacobianBlock, blocks),
+            tolerance=TOLERANCE,
             member_count=len(members),
             row_count=len(laws),
             block_count=len(blocks),
