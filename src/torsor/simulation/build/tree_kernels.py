@@ -116,7 +116,8 @@ class TreeKernels:
             poses.append(packed(X_WB[i]))
             axes.append(transform_motion(pose(X_WB[i][:3, 3] - origin, X_WB[i][:3, :3]), body.S))
             if self.is_driven and not body.is_follower:
-                errors[body.v] = body.motion.difference(middle[body.q], target[body.q])
+                if tree.actuated[body.v].any():
+                    errors[body.v] = body.motion.difference(middle[body.q], target[body.q])
                 positions[body.v] = middle[body.q] if len(body.S) == 1 else 0.0
         return {
             "middle": middle,

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from torsor.compiler import Buffer, Vec, compiled, compiled_loop, in_lanes
-from torsor.simulation.engine.activation import AT_ONCE, CROWD, choose_contacts, review_contacts
+from torsor.simulation.engine.activation import AT_ONCE, CROWD, can_bounce, choose_contacts, review_contacts
 from torsor.simulation.engine.conservation import contacts_make_energy, finish, makes_energy, sum_substep
 from torsor.simulation.engine.constraint_solve import has_room_for_rows, solve_constraints
 from torsor.simulation.engine.contact_report import clear_report, report_impulses
@@ -48,7 +48,7 @@ def advance_island(model: SimModel, state: State, work: Workspace) -> Status:
     left = longest = model.h
     until = math.inf  # The time to the next impact, once that is known.
     stops = passes = 0
-    is_split = False
+    is_split = has_missed = False
     while left > AT_ONCE**2 * model.h and not status:
         island.h = min(until, left / max(np.ceil(left / longest - AT_ONCE), 1.0))
         ends_in_impact = island.h == until
@@ -82,13 +82,16 @@ def advance_island(model: SimModel, state: State, work: Workspace) -> Status:
             if not ends_in_impact:
                 continue
         may_stop = stops * len(island.members) < _MOST_STOPPED or (stops < _FEWEST_STOPS and _has_early_hit(work))
+        may_stop |= has_missed
+        has_missed = False
         stops += int(not is_clear)
         if not is_clear and may_stop and island.impact_time > AT_ONCE * island.h:
             until = island.impact_time
             continue
         is_exact = is_clear or may_stop
         status = _strike(model, state, work, model.h - left, 0.0 if is_exact else left)
-        passes += 0 if is_exact else 1 if island.has_bounced else _MOST_PASSES
+        has_missed = not (is_exact or island.has_bounced) and _can_any_bounce(work)  # Then the next stop is exact.
+        passes += 0 if is_exact else 1 if island.has_bounced or has_missed else _MOST_PASSES
         until = math.inf
     if is_split and not status:
         place_scripted(model, state, work, model.h / 2, model.h)
@@ -139,6 +142,14 @@ def _has_early_hit(work: Workspace) -> bool:
     for pair in work.island.pairs:
         has_any |= pair.early_hit.time < math.inf and pair.material.restitution == 0
     return has_any
+
+
+@compiled
+def _can_any_bounce(work: Workspace) -> bool:
+    can_any = False
+    for pair in work.island.pairs:
+        can_any |= can_bounce(pair)
+    return can_any
 
 
 @compiled
