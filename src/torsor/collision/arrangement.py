@@ -54,10 +54,12 @@ class Arrangement:
             part = self.parts[k]
             first = firsts[owners[k]]
             parent = NONE if part.parent == NONE else first + part.parent
-            family = NONE if things[owners[k]].self_collision else first + part.assembly
+            assembly = first + part.assembly
+            family = NONE if things[owners[k]].self_collision else assembly
             surface = geometry.surface
             is_inert = part.is_inert or mounts[k].frame == NONE
-            rows["filter"][row] = surface.group, surface.mask, k, first + part.cluster, parent, family, is_inert
+            cluster = first + part.cluster
+            rows["filter"][row] = surface.group, surface.mask, k, cluster, parent, family, assembly, is_inert
 
         pairs = [
             (first + a, first + b) for thing, first in zip(things, firsts, strict=False) for a, b in thing.excluded
@@ -70,6 +72,7 @@ class Arrangement:
         families = set(rows["filter"]["family"][static:].tolist())
         self.colliders["are_apart"] = len(families) == 1 and NONE not in families
         self.colliders["has_meshes"] = any(geom["kind"] == GeomKind.MESH and geom["has_hull"] for geom in self.geoms)
+        self.colliders["has_self_collision"] = _has_self_collision(rows["filter"])
         enable_distances(self.geoms[:static], self.geoms[static:])
         self._without_contacts = self.geoms
         fit_static(self.colliders)
@@ -107,6 +110,16 @@ def pair_keys(pairs: Sequence[tuple[int, int]]) -> Array:
     low, high = np.sort(np.array(pairs, np.int64).reshape(-1, 2)).T
     keys: Array = high << 32 | low
     return keys
+
+
+def _has_self_collision(filters: Array) -> bool:
+    """Whether any assembly that collides with itself has two clusters whose groups and masks let them touch."""
+    kinds = set(filters[["assembly", "cluster", "group", "mask"]][filters["family"] == NONE].tolist())
+    for _, members in itertools.groupby(sorted(kinds), key=lambda kind: kind[0]):
+        for (_, a, group_a, mask_a), (_, b, group_b, mask_b) in itertools.combinations(members, 2):
+            if a != b and group_a & mask_b and group_b & mask_a:
+                return True
+    return False
 
 
 def _arms(shapes: Sequence[Geom], X_FC: Array) -> Array:

@@ -3,6 +3,8 @@
 Each mover has a loose box. While all stay in theirs, the pairs stand. When some escape, only those look for new ones.
 """
 
+import math
+
 from torsor.collision.broadphase.colliders import Colliders, may_touch, pair_key
 from torsor.collision.broadphase.space import MotionBound, Space, place
 from torsor.collision.geoms.aabb import AABB, overlap
@@ -18,6 +20,11 @@ _WORN = 1.5  # A BVH is built anew when refitting has raised its cost by this fa
 
 @compiled_loop
 def fit_static(colliders: Colliders) -> None:
+    everywhere = Vec(math.inf, math.inf, math.inf)
+    for k in range(colliders.planes):  # A plane that is level has a top.
+        R, p = colliders.all[k].X_FC
+        top = p.z if R.z.x == R.z.y == 0 < R.z.z else math.inf
+        colliders.bounds[k] = AABB(-everywhere, Vec(math.inf, math.inf, top))
     for k in range(colliders.planes, colliders.first_mover):
         colliders.bounds[k] = aabb_of(colliders.all[k].geom, colliders.all[k].X_FC, 0.0)
     build_bvh(colliders.bvh, colliders.bounds)
@@ -168,9 +175,9 @@ def _merge(space: Space, met: Buffer[int]) -> Status:
             pair.key = met[new]
             pair.axis = Vec(0, 0, 0)
             pair.room = 0.0
-            pair.has_mesh = has_mesh(
-                space.colliders.all[pair.key & 0xFFFFFFFF].geom, space.colliders.all[pair.key >> 32].geom
-            )
+            A, B = space.colliders.all[pair.key & 0xFFFFFFFF], space.colliders.all[pair.key >> 32]
+            pair.has_mesh = has_mesh(A.geom, B.geom)
+            pair.is_in_one_assembly = A.filter.assembly == B.filter.assembly
     for k in range(len(space.movers)):
         space.movers[k].has_escaped = False
     return Status.OK

@@ -17,6 +17,7 @@ class Filter(NamedTuple):
     cluster: Int32  # Links that are welded together are one cluster.
     parent: Int32  # The cluster that a joint holds this one to, or NONE.
     family: Int32  # Shared by the links of a robot that does not collide with itself, and otherwise NONE.
+    assembly: Int32  # Shared by the links that joints hold together.
     is_inert: bool  # Nothing can push it.
 
 
@@ -37,7 +38,8 @@ class Colliders(Struct):
     bounds: Buffer[AABB]  # Of those before the movers.
     bvh: BVH  # Of those, less the planes.
     excluded: Buffer[int]  # The `pair_key` of links that never touch, in rising order.
-    has_meshes: bool  # Concave ones. Only their contacts depend on how the movers move.
+    has_meshes: bool  # Concave ones. Their contacts depend on how the movers move.
+    has_self_collision: bool  # Whether two links of one assembly may touch. So do their margins, if narrowed.
     are_apart: bool  # Whether the movers are all of one family, so that no two of them can touch.
 
 

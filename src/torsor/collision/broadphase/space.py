@@ -15,7 +15,7 @@ from torsor.status import Status
 
 # The buffers that each status says are full.
 _FULL = {
-    Status.NO_ROOM_FOR_PAIRS: ("pairs", "met"),
+    Status.NO_ROOM_FOR_PAIRS: ("listed", "pairs", "met"),
     Status.NO_ROOM_FOR_CONTACTS: ("kept", "contacts"),  # So that `kept` is never the shorter, even after Ctrl-C.
     Status.NO_ROOM_FOR_MANIFOLD: ("manifold",),
 }
@@ -33,7 +33,7 @@ class Placed(Struct):
     X: Pose
     bounds: AABB  # With the margin.
     margin: float
-    motion: Twist  # Over the next step, in the world. It is kept up only where there are concave meshes.
+    motion: Twist  # Over the next step, in the world. It is kept up only where it is needed.
     travel: float  # No point of it has gone further than this, over all its moves.
     is_awake: bool
     has_escaped: bool  # From its loose box, since its pairs were found.
@@ -41,13 +41,17 @@ class Placed(Struct):
 
 class Pair(Struct):
     key: int
-    axis: Vec  # One that parted the two at the last pass, or zero. This and the next save time, and change no result.
-    room: float  # The two are at least this far apart, less the travel of both.
-    X_AB: Pose  # Where a pair with a mesh was when it was last looked at. Its `room` is from there.
+    room: float  # The two are at least this far apart, less the travel of both. It saves time, and changes no result.
     first_contact: Int32  # Its contacts at the last pass.
     contact_count: Int32
     has_mesh: bool
     is_near: bool  # Whether the two may be within their margins. A mesh may be so with no contact.
+    is_in_one_assembly: bool
+    is_axis_of_b: bool
+    axis: Vec  # The normal of a plane that last parted the two, or zero. It is fixed in one of them, as is the next.
+    height: float  # Of that one along it. These too only save time.
+    narrowed: float  # The margin by which it was left out of this pass, if that was narrowed.
+    X_AB: Pose  # Where a pair with a mesh was when it was last looked at. Its `room` is from there.
 
 
 class Contact(Struct, uniform="a b"):
@@ -71,11 +75,14 @@ class Space(Struct, shared="colliders movers.length loose.length"):
     cost: float  # Of the BVH when it was built, or 0 before that.
     turn: int  # The number of the step that the pass is for.
     has_jumped: bool  # Whether the movers were put where they are, so that the kept contacts say nothing of them.
+    is_narrowing: bool  # Whether the margins within an assembly are only for its links' relative motion.
     is_stale: bool  # Whether a mover has escaped since the pairs were found.
 
     pairs: Buffer[Pair]  # Whose loose boxes overlap, in the order of their keys.
     pair_count: int
     met: Buffer[int]  # The keys of new pairs.
+    listed: Buffer[Int32]  # The pairs that need a look. After a pass, those that a narrowed margin left out.
+    narrowed_count: int
     manifold: Buffer[ManifoldPoint]  # Of one pair.
 
     contacts: Buffer[Contact]  # In the order of their pairs.
@@ -89,6 +96,7 @@ def new_space(colliders: Colliders) -> Space:
     count = len(colliders["all"]) - int(colliders["first_mover"])
     space = Space(colliders=colliders, movers=zeros(Placed, count), loose=zeros(AABB, count), bvh=empty_bvh(count))
     space["pairs"], space["met"] = zeros(Pair, 2 * count + 8), zeros(int, 2 * count + 8)
+    space["listed"] = zeros(Int32, 2 * count + 8)
     space["contacts"], space["kept"] = zeros(Contact, count + 8), zeros(Contact, count + 8)
     space["manifold"] = zeros(ManifoldPoint, MOST_POINTS)
     return space

@@ -10,6 +10,7 @@ import numpy as np
 from torsor.arguments import Array
 from torsor.collision.geoms.geom import Face, Geom
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.support_map import support_map
 from torsor.collision.geoms.surfaces import (
     adjacency,
     bounded_geom,
@@ -150,7 +151,7 @@ def _hull(hull: TriangleMesh) -> Geom:
     sides = np.repeat(whole.of_triangle, 3)
     is_edge = sides != sides[stitching.paired(hull).twins]
     is_corner = np.bincount(tails[is_edge], minlength=len(vertices)) >= 3
-    kept = np.flatnonzero(is_edge | ~is_corner[tails] | ~is_corner[heads])  # A face's diagonals would slow each climb.
+    kept = np.flatnonzero(is_edge | ~is_corner[tails] | ~is_corner[heads])  # A face's diagonals are no edges.
     starts, neighbors, edges = adjacency(tails[kept], heads[kept])
     geom = bounded_geom(
         GeomKind.HULL, vertices.min(axis=0), vertices.max(axis=0), vertices=vertices, faces=faces, starts=starts
@@ -159,9 +160,5 @@ def _hull(hull: TriangleMesh) -> Geom:
     geom["neighbors"] = neighbors
     geom["incident"] = sides[kept[edges]].astype(np.int32)
     if len(vertices) > _SCANNED:
-        geom["cells"] = cells = 8 if len(vertices) < 64 else 16
-        directions = np.indices((cells,) * 3).reshape(3, -1).T - (cells - 1) / 2
-        geom["seeds"] = np.zeros(cells**3, np.int32)
-        for block in np.split(np.flatnonzero(np.abs(directions).max(axis=1) == (cells - 1) / 2), 8):  # The cube's skin.
-            geom["seeds"][block] = np.argmax(directions[block] @ vertices.T, axis=1)
+        geom["support_map"], geom["cells"] = support_map(geom["vertices"], *adjacency(tails, heads)[:2])
     return geom

@@ -8,6 +8,7 @@ from torsor.collision.geoms.aabb import AABB
 from torsor.collision.geoms.bvh import BVH
 from torsor.collision.geoms.kinds import TRAITS, GeomKind, Interior
 from torsor.collision.geoms.obb import OBBNode
+from torsor.collision.geoms.support_map import Candidates
 from torsor.compiler import Buffer, Int32, Pose, Struct, Vec, compiled
 from torsor.spatial.compiled import absolute, minus, norm, relative, shift
 
@@ -57,8 +58,8 @@ class Geom(Struct):
     starts: Buffer[Int32]  # Of each vertex's run in the next two.
     neighbors: Buffer[Int32]  # In rising order.
     incident: Buffer[Int32]  # A hull's face beside the edge to that neighbour.
-    seeds: Buffer[Int32]  # A large hull's farthest vertex for each of a grid of directions.
-    cells: int  # Along each side of that grid: a power of two.
+    support_map: Buffer[Candidates]  # Of a large hull.
+    cells: int  # Along each side of that map.
 
     bvh: BVH  # Of a surface's triangles.
     interior: Interior  # Of a mesh.
@@ -102,6 +103,7 @@ class Approach(Struct):
     """What is known of a pair with a mesh, besides where the two are."""
 
     margin: float
+    arm: float  # The lever that the margin was found with, or 0.
     motion: Twist  # Of b relative to a, over the next step.
     before: Buffer[ManifoldPoint]  # Its points at the last step.
     turn: int  # The number of this step.

@@ -38,18 +38,19 @@ class Traits(NamedTuple):
     core_is_curved: bool = False
     has_vertices: bool = False  # Its core is the hull of those.
     touches_at_a_point: bool = False  # It has no flat face and no straight line.
+    has_point_gap: bool = False  # Its distance from a point has a closed form.
 
 
 _TRAITS = {
-    GeomKind.SPHERE: Traits(core_is_segment=True, core_is_box=True, touches_at_a_point=True),
-    GeomKind.CAPSULE: Traits(core_is_segment=True, core_is_box=True),
-    GeomKind.BOX: Traits(core_is_box=True),
-    GeomKind.CYLINDER: Traits(core_is_curved=True),
-    GeomKind.CONE: Traits(core_is_curved=True),
+    GeomKind.SPHERE: Traits(core_is_segment=True, core_is_box=True, touches_at_a_point=True, has_point_gap=True),
+    GeomKind.CAPSULE: Traits(core_is_segment=True, core_is_box=True, has_point_gap=True),
+    GeomKind.BOX: Traits(core_is_box=True, has_point_gap=True),
+    GeomKind.CYLINDER: Traits(core_is_curved=True, has_point_gap=True),
+    GeomKind.CONE: Traits(core_is_curved=True, has_point_gap=True),
     GeomKind.ELLIPSOID: Traits(core_is_curved=True, touches_at_a_point=True),
     GeomKind.HULL: Traits(has_vertices=True),
     GeomKind.POLYGON: Traits(has_vertices=True),
     GeomKind.MESH: Traits(has_support=False),
-    GeomKind.PLANE: Traits(has_support=False),
+    GeomKind.PLANE: Traits(has_support=False, has_point_gap=True),
 }
 TRAITS = Table(Traits, [_TRAITS[kind] for kind in GeomKind])

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from torsor.collision.geoms.aabb import AABB
 from torsor.collision.geoms.geom import Geom, aabb_of
 from torsor.collision.geoms.kinds import TRAITS, GeomKind
+from torsor.collision.geoms.support_map import look_up
 from torsor.compiler import Buffer, Pose, Vec, compiled
-from torsor.spatial.compiled import axis, largest, largest_axis, unit
+from torsor.spatial.compiled import axis, largest_axis, unit
 
 MOST_CORNERS = 24  # Of a feature. A face with more gives every second or third, and so on.
 CLIPPED_CORNERS = 2 * MOST_CORNERS + 8  # Of the overlap of two features.
@@ -47,28 +48,14 @@ def support(geom: Geom, d: Vec) -> Vec:
 
 @compiled
 def farthest_vertex(geom: Geom, d: Vec) -> int:
-    """The index of the support vertex. A small hull tries them all, and a large one climbs edges from a good guess."""
+    """The index of the support vertex. A small hull tries them all, and a large one has a map."""
     vertices = geom.vertices
-    if not len(geom.seeds):
-        best = 0
-        height = vertices[0] @ d
-        for k in range(1, len(vertices)):
-            if vertices[k] @ d > height:
-                best = k
-                height = vertices[k] @ d
-        return best
-    cells = geom.cells
-    cell = d * (0.4999 * cells / largest(abs(d))) + cells / 2
-    index = (int(cell.x) * cells + int(cell.y)) * cells + int(cell.z)
-    best, last = geom.seeds[index & (len(geom.seeds) - 1)], -1  # The mask is for a direction that is not a number.
-    height = vertices[best] @ d
-    while best != last:
-        last = best
-        for k in range(geom.starts[last], geom.starts[last + 1]):
-            rise = vertices[geom.neighbors[k]] @ d
-            if rise > height:
-                best = geom.neighbors[k]
-                height = rise
+    if len(geom.support_map):
+        return look_up(geom.support_map, geom.cells, vertices, d)
+    best = 0
+    height = vertices[0] @ d
+    for k in range(1, len(vertices)):
+        best, height = k if vertices[k] @ d > height else best, max(height, vertices[k] @ d)
     return best
 
 

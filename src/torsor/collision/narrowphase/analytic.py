@@ -2,21 +2,43 @@
 
 import math
 
-from torsor.collision.geoms.geom import Gap, Geom
-from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.geom import Gap, Geom, ManifoldPoint
+from torsor.collision.geoms.kinds import TRAITS, GeomKind
 from torsor.collision.narrowphase.pair_table import GapMethod
-from torsor.compiler import Pose, Vec, compiled
+from torsor.compiler import Pose, Vec, compiled, compiled_loop
 from torsor.spatial.compiled import absolute, axis, clamp, largest_axis, norm, on_segment, perpendicular, unit
 
 
 @compiled
 def analytic_gap(method: GapMethod, a: Geom, b: Geom, X_AB: Pose) -> Gap:
     """The gap between the cores of a pair that `is_analytic`."""
-    if method == GapMethod.SEGMENTS:
-        return _segments(a.size.z, X_AB.p, X_AB.R.z, b.size.z)
-    if method == GapMethod.BOX_POINT:
-        return _box_and_point(a.size, X_AB.p)
-    return _frustum_and_point(a.size, 0.0 if a.kind == GeomKind.CONE else a.size.x, X_AB.p)
+    return _segments(a.size.z, X_AB.p, X_AB.R.z, b.size.z) if method == GapMethod.SEGMENTS else point_gap(a, X_AB.p)
+
+
+@compiled
+def point_gap(a: Geom, p: Vec) -> Gap:
+    """The gap from the core of a geom that `has_point_gap` to a point."""
+    if a.kind == GeomKind.PLANE:
+        return Gap(p.z, Vec(0, 0, 1), Vec(p.x, p.y, 0))
+    return _solid_and_point(a, p)
+
+
+@compiled_loop
+def _solid_and_point(a: Geom, p: Vec) -> Gap:
+    if a.kind == GeomKind.BOX:
+        return _box_and_point(a.size, p)
+    if TRAITS[a.kind].core_is_segment:
+        return _segments(a.size.z, p, Vec(0, 0, 1), 0.0)
+    return _frustum_and_point(a.size, 0.0 if a.kind == GeomKind.CONE else a.size.x, p)
+
+
+@compiled
+def ball_manifold(a: Geom, X_WA: Pose, center: Vec, radius: float) -> ManifoldPoint:
+    """The one point of a geom that `has_point_gap` and a ball, in the world."""
+    core = point_gap(a, (center - X_WA.p) @ X_WA.R)
+    distance = core.distance - a.radius - radius
+    normal = X_WA.R @ core.normal
+    return ManifoldPoint(center - (radius + distance / 2) * normal, normal, distance)
 
 
 @compiled

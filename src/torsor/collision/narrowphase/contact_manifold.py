@@ -21,10 +21,8 @@ _SHALLOW = 0.1  # Of the thinner geom's half-width. A deeper overlap may have a 
 
 
 @compiled_loop
-def convex_manifold(
-    a: Geom, b: Geom, X_AB: Pose, guess: Vec, margin: float, out: Buffer[ManifoldPoint]
-) -> tuple[int, Vec]:
-    """Puts the points within `margin` in `out`, unreduced. Returns how many, and the normal, or one that parts them.
+def convex_manifold(a: Geom, b: Geom, X_AB: Pose, guess: Vec, margin: float, out: Buffer[ManifoldPoint]) -> int:
+    """Puts the points within `margin` in `out`, unreduced. Returns how many.
 
     All is in a's frame. `guess` is the normal at the last step, or zero.
     """
@@ -40,14 +38,14 @@ def convex_manifold(
             gap = gap_along(a, b, X_AB, n)
             gap = gap if a.kind == GeomKind.PLANE or _is_shallow(gap, b) else -math.inf
     if gap > margin:
-        return 0, n
+        return 0
     if gap > -math.inf:
         count = proved_manifold(a, b, X_AB, n, gap + tolerance, margin, out)
         if count:
-            return count, n
+            return count
     found = convex_gap(a, b, X_AB, guess, Search(tolerance, margin, -math.inf))
     if found.distance > margin:
-        return 0, found.normal
+        return 0
     return manifold_around(a, b, X_AB, found, margin, out)
 
 
@@ -81,9 +79,7 @@ def proved_manifold(
 
 
 @compiled
-def manifold_around(
-    a: Geom, b: Geom, X_AB: Pose, found: Gap, margin: float, out: Buffer[ManifoldPoint]
-) -> tuple[int, Vec]:
+def manifold_around(a: Geom, b: Geom, X_AB: Pose, found: Gap, margin: float, out: Buffer[ManifoldPoint]) -> int:
     """The manifold for a gap that a search found. The gap's own point joins it if clipping gives none as deep."""
     n = found.normal
     count = 0
@@ -100,6 +96,6 @@ def manifold_around(
         count = proved_manifold(a, b, X_AB, n, math.inf, margin, out)
     for k in range(count):
         if out[k].distance <= found.distance + 4 * tolerance:
-            return count, n
+            return count
     out[count] = ManifoldPoint(found.point + found.distance / 2 * found.normal, n, found.distance)
-    return count + 1, n
+    return count + 1

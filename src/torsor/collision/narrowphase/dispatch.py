@@ -4,6 +4,7 @@ import math
 
 from torsor.collision.geoms.geom import Gap, Geom, Impact, ManifoldPoint, Sweep, hull_or_self, is_cloud, scale_of
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.narrowphase.analytic import ball_manifold
 from torsor.collision.narrowphase.contact_manifold import convex_manifold
 from torsor.collision.narrowphase.convex_distance import convex_gap
 from torsor.collision.narrowphase.gjk import Search
@@ -61,8 +62,8 @@ def rough_gap_between(a: Geom, X_WA: Pose, b: Geom, X_WB: Pose, cutoff: float, e
 @compiled
 def manifold_between(
     a: Geom, X_WA: Pose, b: Geom, X_WB: Pose, guess: Vec, margin: float, out: Buffer[ManifoldPoint]
-) -> tuple[int, Vec]:
-    """Puts the points within `margin` in `out`. Returns how many or NO_ROOM, and the normal or one that parts them.
+) -> int:
+    """Puts the points within `margin` in `out`. Returns how many, or NO_ROOM.
 
     `guess` is the normal at the last step, or zero. One of the two must be convex.
     """
@@ -71,17 +72,20 @@ def manifold_between(
     if pair.is_swapped:
         a, X_WA, b, X_WB = b, X_WB, a, X_WA
         sign = -1.0
+    if pair.gap == GapMethod.POINT:
+        point, normal, distance = ball_manifold(a, X_WA, X_WB.p, b.radius)
+        out[0] = ManifoldPoint(point, sign * normal, distance)
+        return int(distance <= margin)
     X_AB = relative(X_WA, X_WB)
     if pair.gap == GapMethod.MESH:
         count = a.triangle_manifolds(a, b, X_AB, margin, out)
-        normal = Vec(0, 0, 0)
     else:
-        count, normal = convex_manifold(a, b, X_AB, sign * guess @ X_WA.R, margin, out)
+        count = convex_manifold(a, b, X_AB, sign * guess @ X_WA.R, margin, out)
         if count > 1:
             count = reduce_manifold(out[:count], scale_of(a, b), transposed(X_WA.R) @ R_WB)
     for k in range(count):
         out[k] = ManifoldPoint(X_WA @ out[k].point, sign * (X_WA.R @ out[k].normal), out[k].distance)
-    return count, sign * (X_WA.R @ normal)
+    return count
 
 
 @compiled

@@ -68,7 +68,7 @@ def hull_manifold(
 @compiled_loop
 def convex_points(a: Geom, b: Geom, X_AB: Pose, guess: Vec, margin: float, out: Buffer[ManifoldPoint]) -> int:
     """The points of a convex geom b with a, in a's frame."""
-    return with_outriggers(a, shift(Vec(0, 0, 0)), b, X_AB, guess, margin, 0.0, out)[0]
+    return with_outriggers(a, shift(Vec(0, 0, 0)), b, X_AB, guess, margin, 0.0, out)
 
 
 @compiled

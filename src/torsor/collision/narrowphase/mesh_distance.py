@@ -50,7 +50,7 @@ def load_triangle(mesh: Geom, index: int, triangle: Geom, corners: Buffer[Vec]) 
     triangle.half = (high - low) / 2
     triangle.reach = norm(high - low) / 2
     triangle.vertices = corners
-    triangle.seeds = mesh.rings[:0]
+    triangle.support_map = mesh.support_map  # It is empty.
     return AABB(low, high)
 
 
@@ -82,7 +82,7 @@ def thickened(sheet: Geom, card: Geom, geom: Geom) -> Geom:
     geom.normal, geom.center = hull.normal, hull.center
     geom.half = hull.half + geom.radius
     geom.reach = hull.reach
-    geom.vertices, geom.seeds = hull.vertices, hull.seeds
+    geom.vertices, geom.support_map = hull.vertices, hull.support_map
     return geom
 
 

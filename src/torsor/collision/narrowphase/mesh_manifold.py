@@ -218,7 +218,7 @@ def _of_triangle(
     is_tilted = norm(found.normal.cross(face)) > _ON_FACE
     is_outward = is_two_sided(mesh, index) or found.normal @ triangle.normal > -FLUSH
     if is_tilted and is_outward and _falls_away(mesh, mesh.rings[3 * index :], found):
-        return manifold_around(triangle, b, X_AB, found, margin, out)[0], found
+        return manifold_around(triangle, b, X_AB, found, margin, out), found
     if not can_push or (found.distance > 0 and found.normal @ face < _PASSING):
         return 0, found
     deepest = _GRAZING * min(found.distance, 0.0) - tolerance

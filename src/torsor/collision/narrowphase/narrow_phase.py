@@ -4,8 +4,7 @@ import math
 
 from torsor.collision.broadphase.broad_phase import find_pairs
 from torsor.collision.broadphase.colliders import NONE, pair_key
-from torsor.collision.broadphase.space import Contact, Pair, Space, aabb_at, pose_of
-from torsor.collision.geoms.aabb import overlap
+from torsor.collision.broadphase.space import Contact, Pair, Space, pose_of
 from torsor.collision.geoms.geom import (
     TOUCHING,
     Approach,
@@ -19,7 +18,17 @@ from torsor.collision.geoms.geom import (
     travel_of,
 )
 from torsor.collision.geoms.kinds import GeomKind
-from torsor.collision.geoms.support import MOST_POINTS, gap_along
+from torsor.collision.geoms.support import MOST_POINTS
+from torsor.collision.narrowphase.culling import (
+    ROUNDING,
+    is_awake,
+    is_parted,
+    is_within,
+    margin_of,
+    may_be_near,
+    motion_of,
+    narrowed_margin,
+)
 from torsor.collision.narrowphase.dispatch import manifold_between
 from torsor.collision.narrowphase.mesh_manifold import NO_ROOM
 from torsor.collision.narrowphase.outriggers import with_outriggers
@@ -27,7 +36,6 @@ from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop, on_stack
 from torsor.spatial.compiled import norm, relative
 from torsor.status import Status
 
-_ROUNDING = 1e-9  # What a sum of very many small moves may have lost.
 _RESTING_STEPS = 15  # It is odd, so that the looks of a walk that goes in turns still come to every region.
 _UNMOVED = 1e-5  # Of a pair's resolution: a step's travel that is none.
 _SAME_POINT = 0.25  # Of the smaller geom's reach: the farthest that a point moves in a step and is still itself.
@@ -42,8 +50,8 @@ def find_contacts(space: Space) -> Status:
     kept = space.kept[: space.kept_count]
     stop = 0
     count = 0
-    first = space.colliders.first_mover
-    for k in range(space.pair_count):
+    space.narrowed_count = 0
+    for k in space.listed[: _list_pairs(space)]:
         pair = space.pairs[k]
         while stop < len(kept) and pair_key(kept[stop].a, kept[stop].b) < pair.key:
             stop += 1
@@ -53,20 +61,26 @@ def find_contacts(space: Space) -> Status:
         a = pair.key & 0xFFFFFFFF
         b = pair.key >> 32
         before = kept[start:stop]
-        is_awake = space.movers[b - first].is_awake or (a >= first and space.movers[a - first].is_awake)
-        if not is_awake:
+        is_moving = is_awake(space, a, b)
+        if not is_moving:
             found = len(before)
         elif pair.has_mesh and _is_resting(space, a, b, before):
             found = _recalled(space, a, b, before, space.manifold)
+        elif _is_left_out(space, pair, before):
+            space.listed[space.narrowed_count] = k
+            space.narrowed_count += 1
+            continue
         else:
-            found = collide(space, pair, before)
+            found = _collide_near(space, pair, before)
         if found == NO_ROOM:
             return Status.NO_ROOM_FOR_MANIFOLD
         if count + found > len(space.contacts):
             return Status.NO_ROOM_FOR_CONTACTS
         pair.first_contact, pair.contact_count = count, found
-        pair.is_near = found > 0 or (is_awake and pair.has_mesh and _is_near_mesh(space, pair, a, b))
-        if is_awake and found:
+        pair.is_near = found > 0 or (
+            is_moving and pair.has_mesh and clearance_of(space, pair) <= margin_of(space, a, b)
+        )
+        if is_moving and found:
             match_for_warm_start(space, a, b, before, space.contacts[count : count + found])
         else:
             for i in range(found):
@@ -91,14 +105,30 @@ def keep_contacts(space: Space) -> None:
 
 
 @compiled
-def _margin_of(space: Space, a: int, b: int) -> float:
-    first = space.colliders.first_mover
-    return space.movers[b - first].margin + (space.movers[a - first].margin if a >= first else 0.0)
+def _list_pairs(space: Space) -> int:
+    """Lists the pairs that may have contacts, and returns how many they are. For now, none has any."""
+    count = 0
+    for k in range(space.pair_count):
+        pair = space.pairs[k]
+        pair.contact_count = 0
+        pair.is_near = False
+        space.listed[count] = k
+        count += int(may_be_near(space, pair) | (not is_awake(space, pair.key & 0xFFFFFFFF, pair.key >> 32)))
+    return count
 
 
 @compiled
-def _is_near_mesh(space: Space, pair: Pair, a: int, b: int) -> bool:
-    return overlap(aabb_at(space, a), aabb_at(space, b)) and clearance_of(space, pair) <= _margin_of(space, a, b)
+def _is_left_out(space: Space, pair: Pair, before: Buffer[Contact]) -> bool:
+    """Whether two links of a robot are beyond their narrowed margin. If not, they have all the points of the full one."""
+    if not (space.is_narrowing and pair.is_in_one_assembly) or pair.has_mesh:
+        return False
+    pair.narrowed = narrowed_margin(space, pair)
+    for contact in before:
+        if contact.distance <= pair.narrowed:
+            return False
+    if pair.narrowed >= margin_of(space, pair.key & 0xFFFFFFFF, pair.key >> 32):
+        return False
+    return is_parted(space, pair, pair.narrowed) or not is_within(space, pair, pair.narrowed)
 
 
 @compiled_loop
@@ -107,35 +137,34 @@ def clearance_of(space: Space, pair: Pair) -> float:
     a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
     X_AB = relative(pose_of(space, a), pose_of(space, b))
     A, B = space.colliders.all[a].geom, space.colliders.all[b].geom
-    return pair.room - travel_of(A, B, pair.X_AB, X_AB) * (1 + _ROUNDING) if pair.room > 0 else 0.0
+    return pair.room - travel_of(A, B, pair.X_AB, X_AB) * (1 + ROUNDING) if pair.room > 0 else 0.0
 
 
 @compiled
 def collide(space: Space, pair: Pair, before: Buffer[Contact]) -> int:
     """Puts a pair's points in `space.manifold`, given its contacts at the last pass. Returns how many, or NO_ROOM."""
-    a = pair.key & 0xFFFFFFFF
-    b = pair.key >> 32
-    colliders = space.colliders
-    first = space.colliders.first_mover
-    margin = _margin_of(space, a, b)
-    travel = space.movers[b - first].travel + (space.movers[a - first].travel if a >= first else 0.0)
-    if pair.room - travel * (1 + _ROUNDING) > margin and not pair.has_mesh:
-        return 0
-    if a >= colliders.planes and not overlap(aabb_at(space, a), aabb_at(space, b)):
-        return 0
+    return _collide_near(space, pair, before) if may_be_near(space, pair) else 0
+
+
+@compiled
+def _collide_near(space: Space, pair: Pair, before: Buffer[Contact]) -> int:
+    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    margin = margin_of(space, a, b)
     if pair.has_mesh:
         return _collide_concave(space, pair, before, margin)
-    A, B = colliders.all[a].geom, hull_or_self(colliders.all[b].geom)
-    X_WA, X_WB = pose_of(space, a), pose_of(space, b)
-    if not len(before) and pair.axis @ pair.axis > 0:
-        gap = gap_along(A, B, relative(X_WA, X_WB), pair.axis @ X_WA.R)
-        if gap > margin:
-            pair.room = gap + travel
-            return 0
+    if not len(before) and is_parted(space, pair, margin):
+        return 0
+    A, B = space.colliders.all[a].geom, hull_or_self(space.colliders.all[b].geom)
     guess = before[0].normal if len(before) else Vec(0, 0, 0)
-    arm = min(colliders.all[b].arm, colliders.all[a].arm if a >= first else math.inf)
-    count, pair.axis = with_outriggers(A, X_WA, B, X_WB, guess, margin, arm, space.manifold)
-    return count
+    arm = _arm_of(space, a, b)
+    return with_outriggers(A, pose_of(space, a), B, pose_of(space, b), guess, margin, arm, space.manifold)
+
+
+@compiled
+def _arm_of(space: Space, a: int, b: int) -> float:
+    """The shorter lever of those that move. Neither turns on the other by more than their margin over that."""
+    colliders = space.colliders
+    return min(colliders.all[b].arm, colliders.all[a].arm if a >= colliders.first_mover else math.inf)
 
 
 @compiled_loop
@@ -145,13 +174,10 @@ def _collide_concave(space: Space, pair: Pair, before: Buffer[Contact], margin: 
     a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
     A, B = space.colliders.all[a].geom, space.colliders.all[b].geom
     X_WA, X_WB = pose_of(space, a), pose_of(space, b)
-    first = space.colliders.first_mover
-    turn, step = space.movers[b - first].motion
-    if a >= first:
-        turn, step = turn - space.movers[a - first].motion.turn, step - space.movers[a - first].motion.shift
     approach = one_on_stack(Approach)
     approach.margin = margin
-    approach.motion = Twist(turn, step)
+    approach.arm = _arm_of(space, a, b)
+    approach.motion = motion_of(space, a, b)
     approach.turn = space.turn
     points = on_stack(ManifoldPoint, MOST_POINTS)
     approach.before = points[: 0 if space.has_jumped else _recalled(space, a, b, before, points)]
@@ -194,11 +220,12 @@ def _recalled(space: Space, a: int, b: int, before: Buffer[Contact], out: Buffer
 def manifold_of_row(a: Geom, b: Geom, poses: Buffer[Pose], margin: float, out: Buffer[ManifoldPoint]) -> int:
     """The points of two geoms that stand still."""
     if not has_mesh(a, b):
-        return manifold_between(hull_or_self(a), poses[0], hull_or_self(b), poses[1], Vec(0, 0, 0), margin, out)[0]
+        return manifold_between(hull_or_self(a), poses[0], hull_or_self(b), poses[1], Vec(0, 0, 0), margin, out)
     if a.kind != b.kind and not (is_cloud(a) or is_cloud(b)):
-        return manifold_between(a, poses[0], b, poses[1], Vec(0, 0, 0), margin, out)[0]
+        return manifold_between(a, poses[0], b, poses[1], Vec(0, 0, 0), margin, out)
     approach = one_on_stack(Approach)
     approach.margin = margin
+    approach.arm = 0.0
     approach.motion = Twist(Vec(0, 0, 0), Vec(0, 0, 0))
     approach.before = out[:0]
     approach.turn = 0

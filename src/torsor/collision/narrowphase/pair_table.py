@@ -11,12 +11,11 @@ from torsor.compiler import Table, compiled
 class GapMethod(IntEnum):
     """How the signed distance of a pair is found."""
 
-    SEGMENTS = 0  # This and the next two are closed forms.
-    BOX_POINT = 1
-    FRUSTUM_POINT = 2
-    PLANE = 3  # From the other's support point.
-    GJK = 4  # With EPA for an overlap.
-    MESH = 5  # Triangle by triangle, through the BVH.
+    SEGMENTS = 0  # This and the next are closed forms.
+    POINT = 1  # From the centre of a sphere.
+    PLANE = 2  # From the other's support point.
+    GJK = 3  # With EPA for an overlap.
+    MESH = 4  # Triangle by triangle, through the BVH.
 
 
 class ShapePair(NamedTuple):
@@ -35,14 +34,8 @@ _PRECEDENCE = (
     *(GeomKind.PLANE, GeomKind.MESH, GeomKind.POLYGON, GeomKind.HULL, GeomKind.ELLIPSOID),
     *(GeomKind.CONE, GeomKind.CYLINDER, GeomKind.BOX, GeomKind.CAPSULE, GeomKind.SPHERE),
 )
-_CLOSED_FORMS = {
-    (GeomKind.SPHERE, GeomKind.SPHERE): GapMethod.SEGMENTS,
-    (GeomKind.CAPSULE, GeomKind.SPHERE): GapMethod.SEGMENTS,
-    (GeomKind.CAPSULE, GeomKind.CAPSULE): GapMethod.SEGMENTS,
-    (GeomKind.BOX, GeomKind.SPHERE): GapMethod.BOX_POINT,
-    (GeomKind.CYLINDER, GeomKind.SPHERE): GapMethod.FRUSTUM_POINT,
-    (GeomKind.CONE, GeomKind.SPHERE): GapMethod.FRUSTUM_POINT,
-}
+_CLOSED_FORMS = {(kind, GeomKind.SPHERE): GapMethod.POINT for kind in GeomKind if TRAITS[kind].has_point_gap}
+_CLOSED_FORMS[GeomKind.CAPSULE, GeomKind.CAPSULE] = GapMethod.SEGMENTS
 _AGAINST_ANY = {GeomKind.PLANE: GapMethod.PLANE, GeomKind.MESH: GapMethod.MESH}
 
 

@@ -1,0 +1,151 @@
+"""Rules out the pairs that are too far apart to have contacts, by the cheapest proof that serves.
+
+What a pair remembers is used only to prove that it is beyond a margin, so it changes no result. The proofs are, in order:
+
+- The two AABBs do not overlap.
+- The two have not travelled far enough to use up the room that they had.
+- The plane that last parted them still does, which takes one support point.
+- A rough search finds another such plane.
+"""
+
+import math
+
+from torsor.collision.broadphase.space import Pair, Space, aabb_at, pose_of
+from torsor.collision.geoms.aabb import overlap
+from torsor.collision.geoms.geom import Geom, Twist, hull_or_self, scale_of, width_of
+from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.support import support
+from torsor.collision.narrowphase.contact_manifold import PRECISION
+from torsor.collision.narrowphase.convex_distance import convex_gap
+from torsor.collision.narrowphase.gjk import Search
+from torsor.collision.narrowphase.pair_table import pair_of
+from torsor.compiler import Vec, compiled, compiled_loop
+from torsor.spatial.compiled import norm, relative
+
+ROUNDING = 1e-9  # What a sum of very many small moves may have lost.
+_ROUGHLY = 1e-4  # Of the scale, besides a quarter of the margin: the tolerance of a search for a parting plane.
+_AMPLY = 0.1  # Of the scale, besides three margins: a plane that leaves so much room will do.
+_STEPS_AHEAD = 2.0  # A narrowed margin is for so many steps, as a full one is.
+_LEEWAY = 0.1  # Of a pair's width. A narrowed margin has this much for a change of speed.
+
+
+@compiled
+def margin_of(space: Space, a: int, b: int) -> float:
+    first = space.colliders.first_mover
+    return space.movers[b - first].margin + (space.movers[a - first].margin if a >= first else 0.0)
+
+
+@compiled
+def is_awake(space: Space, a: int, b: int) -> bool:
+    first = space.colliders.first_mover
+    return space.movers[b - first].is_awake | (a >= first and space.movers[a - first].is_awake)
+
+
+@compiled
+def motion_of(space: Space, a: int, b: int) -> Twist:
+    """That of b relative to a."""
+    first = space.colliders.first_mover
+    turn, shift = space.movers[b - first].motion
+    if a >= first:
+        return Twist(turn - space.movers[a - first].motion.turn, shift - space.movers[a - first].motion.shift)
+    return Twist(turn, shift)
+
+
+@compiled
+def _travel_of(space: Space, a: int, b: int) -> float:
+    first = space.colliders.first_mover
+    return space.movers[b - first].travel + (space.movers[a - first].travel if a >= first else 0.0)
+
+
+@compiled
+def may_be_near(space: Space, pair: Pair) -> bool:
+    """Whether a pair is left by the first two proofs. It has no branch that the answer decides."""
+    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    has_room = pair.room - _travel_of(space, a, b) * (1 + ROUNDING) > margin_of(space, a, b)
+    return overlap(aabb_at(space, a), aabb_at(space, b)) & (pair.has_mesh | (not has_room))
+
+
+@compiled
+def is_parted(space: Space, pair: Pair, margin: float) -> bool:
+    """Whether a convex pair is proved to be beyond a margin. If not, it still may be."""
+    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    if pair.room - _travel_of(space, a, b) * (1 + ROUNDING) > margin:
+        return True
+    return (pair.axis @ pair.axis > 0 and _plane_parts(space, pair, margin)) or _new_plane_parts(space, pair, margin)
+
+
+@compiled
+def _plane_parts(space: Space, pair: Pair, margin: float) -> bool:
+    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    X_WO, X_WG = pose_of(space, b if pair.is_axis_of_b else a), pose_of(space, a if pair.is_axis_of_b else b)
+    geom = _convex(space, a if pair.is_axis_of_b else b)
+    n = X_WO.R @ pair.axis
+    d = -n @ X_WG.R
+    gap = (X_WG.p - X_WO.p) @ n - support(geom, d) @ d - geom.radius - ROUNDING * geom.reach - pair.height
+    pair.room = gap + _travel_of(space, a, b)
+    return gap > margin
+
+
+@compiled_loop
+def _new_plane_parts(space: Space, pair: Pair, margin: float) -> bool:
+    a, b = _in_order(space, pair)
+    A, B = _convex(space, a), _convex(space, b)
+    tolerance = margin / 4 + _ROUGHLY * scale_of(A, B)
+    search = Search(tolerance, 3 * margin + _AMPLY * scale_of(A, B), max(margin, 2 * tolerance))
+    pair.axis = convex_gap(A, B, relative(pose_of(space, a), pose_of(space, b)), pair.axis, search).normal
+    pair.height = 0.0 if A.kind == GeomKind.PLANE else support(A, pair.axis) @ pair.axis + A.radius
+    pair.is_axis_of_b = a > b
+    return _plane_parts(space, pair, margin)
+
+
+@compiled
+def _convex(space: Space, k: int) -> Geom:
+    return hull_or_self(space.colliders.all[k].geom)
+
+
+@compiled
+def _in_order(space: Space, pair: Pair) -> tuple[int, int]:
+    """A pair's colliders in the order of the table of shape pairs. Of two of one kind, the larger is first."""
+    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    A, B = _convex(space, a), _convex(space, b)
+    return (b, a) if pair_of(A, B).is_swapped or (A.kind == B.kind and A.reach < B.reach) else (a, b)
+
+
+@compiled_loop
+def is_within(space: Space, pair: Pair, distance: float) -> bool:
+    """Whether a convex pair is within a distance, by a search that remembers nothing."""
+    a, b = _in_order(space, pair)
+    A, B = _convex(space, a), _convex(space, b)
+    search = Search(PRECISION * scale_of(A, B), distance, distance)
+    return convex_gap(A, B, relative(pose_of(space, a), pose_of(space, b)), Vec(0, 0, 0), search).distance <= distance
+
+
+@compiled
+def narrowed_margin(space: Space, pair: Pair) -> float:
+    """The margin of two links of one robot. Most of their speed is shared, and only the rest brings them together."""
+    A, B = _convex(space, pair.key & 0xFFFFFFFF), _convex(space, pair.key >> 32)
+    return _STEPS_AHEAD * _relative_travel(space, pair) + _LEEWAY * width_of(A, B)
+
+
+@compiled
+def _relative_travel(space: Space, pair: Pair) -> float:
+    """How far their twists take one past the other, wherever their AABBs let them meet."""
+    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    low = aabb_at(space, a).low.max(aabb_at(space, b).low)
+    high = aabb_at(space, a).high.min(aabb_at(space, b).high)
+    turn, shift = motion_of(space, a, b)
+    return norm(shift + turn.cross((low + high) / 2)) + math.sqrt((turn @ turn) * ((high - low) @ (high - low))) / 2
+
+
+@compiled_loop
+def has_outrun_narrowed_margin(space: Space) -> bool:
+    """Whether the movers' twists, which are now those that the step found, may close a pair that was left out.
+
+    If so, the step must be taken again with full margins.
+    """
+    for k in space.listed[: space.narrowed_count]:
+        pair = space.pairs[k]
+        travel = min(_relative_travel(space, pair), margin_of(space, pair.key & 0xFFFFFFFF, pair.key >> 32))
+        if travel > pair.narrowed and not is_parted(space, pair, travel) and is_within(space, pair, travel):
+            return True
+    return False
