@@ -5,10 +5,11 @@ from torsor.collision.broadphase.space import place
 from torsor.collision.geoms.geom import Twist, thickness_of
 from torsor.collision.narrowphase.mesh_manifold import NO_ROOM
 from torsor.collision.narrowphase.narrow_phase import collide, match_for_warm_start
-from torsor.compiler import Vec, compiled, compiled_loop
+from torsor.compiler import Buffer, Vec, compiled, compiled_loop
 from torsor.simulation.engine.constraint_solve import has_room_for_rows
 from torsor.simulation.engine.divergence import has_diverged
 from torsor.simulation.engine.flows import bound_of, find_flows, flow_at
+from torsor.simulation.engine.quantities import Flow
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.smooth_dynamics import prepare
 from torsor.simulation.engine.state import ASLEEP, State
@@ -71,13 +72,13 @@ def _place_collider(model: SimModel, state: State, work: Workspace, k: int, ahea
         shift, turn, _ = bound_of(model, work, collider.frame, ahead)
         margin = shift + turn * collider.arm + SLOP * thickness_of(collider.geom)
         place(state.space, k - state.space.colliders.first_mover, work.poses[collider.frame], margin)
-        note_twist(model, state, work, k - state.space.colliders.first_mover, ahead)
+        note_twist(model, state, work, work.flows, k - state.space.colliders.first_mover, ahead)
 
 
 @compiled
-def note_twist(model: SimModel, state: State, work: Workspace, mover: int, h: float) -> None:
-    """Tells collision how a mover will move in a time h, at its old velocity."""
+def note_twist(model: SimModel, state: State, work: Workspace, flows: Buffer[Flow], mover: int, h: float) -> None:
+    """Tells collision how a mover will move in a time h, at these flows."""
     frame = state.space.colliders.all[state.space.colliders.first_mover + mover].frame
-    spin, velocity, _, _ = flow_at(model, work, work.flows, frame, Vec(0, 0, 0))
+    spin, velocity, _, _ = flow_at(model, work, flows, frame, Vec(0, 0, 0))
     h = 0.0 if state.sleep[model.frames[frame].mechanism] == ASLEEP else h
     state.space.movers[mover].motion = Twist(h * spin, h * velocity)

@@ -8,6 +8,7 @@ from torsor.collision.broadphase.broad_phase import move_colliders
 from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import MotionBound
 from torsor.collision.geoms.geom import thickness_of
+from torsor.collision.narrowphase.culling import has_outrun_narrowed_margin
 from torsor.collision.narrowphase.narrow_phase import find_contacts, keep_contacts
 from torsor.compiler import Vec, compiled, compiled_loop, in_lanes
 from torsor.simulation.engine.conservation import drift
@@ -48,13 +49,19 @@ def _try(model: SimModel, state: State, work: Workspace) -> Status:
         if status:
             return status
         move_colliders(state.space, work.poses, work.motion_bounds, SLOP)
-        state.space.turn = state.clock.steps
-        for k in range(len(state.space.movers) if state.space.colliders.has_meshes else 0):
-            note_twist(model, state, work, k, model.h)
-        status = find_contacts(state.space) or advance_islands(model, state, work)
+        space = state.space
+        space.turn = state.clock.steps
+        for k in range(len(space.movers) if space.colliders.has_meshes or space.colliders.has_self_collision else 0):
+            note_twist(model, state, work, work.flows, k, model.h)
+        space.is_narrowing = attempt == 0
+        status = find_contacts(space)
+        space.is_narrowing = False
+        status = status or advance_islands(model, state, work)
         if status:
             return status
-        if not (work.is_jolted and (_has_outrun_its_margin(state, work) or have_islands_met(model, state, work))):
+        if not (
+            work.is_jolted and (_has_outrun_its_margin(model, state, work) or have_islands_met(model, state, work))
+        ):
             break
     for mechanism in model.mechanisms:
         if mechanism.is_scripted:
@@ -95,7 +102,7 @@ def _find_free_motion(model: SimModel, state: State, work: Workspace, is_again: 
 
 
 @compiled
-def _has_outrun_its_margin(state: State, work: Workspace) -> bool:
+def _has_outrun_its_margin(model: SimModel, state: State, work: Workspace) -> bool:
     """Whether a shape was struck so hard that it might pass through one that it is not paired with."""
     colliders = state.space.colliders
     for collider in colliders.all[colliders.first_mover :]:
@@ -103,7 +110,9 @@ def _has_outrun_its_margin(state: State, work: Workspace) -> bool:
         allowed = had.shift + had.turn * collider.arm + OVERRUN * thickness_of(collider.geom)
         if wanted.shift + wanted.turn * collider.arm > STEPS_AHEAD * allowed:
             return True
-    return False
+    for k in range(len(state.space.movers) if state.space.narrowed_count else 0):
+        note_twist(model, state, work, work.new_flows, k, model.h)
+    return has_outrun_narrowed_margin(state.space)
 
 
 @compiled
