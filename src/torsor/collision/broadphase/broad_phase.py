@@ -71,8 +71,11 @@ def _fit_movers(space: Space) -> None:
 @compiled
 def find_pairs(space: Space) -> Status:
     """Brings `space.pairs` up to date."""
-    if not space.is_stale:
-        return Status.OK
+    return _renew_pairs(space) if space.is_stale else Status.OK
+
+
+@compiled_loop
+def _renew_pairs(space: Space) -> Status:
     colliders = space.colliders
     count = 0
     for k in range(len(space.movers)):
@@ -154,7 +157,8 @@ def _merge(space: Space, met: Buffer[int]) -> Status:
         b = (key >> 32) - first
         is_met = i < len(met) and met[i] == key
         if is_met or not (space.movers[b].has_escaped or (a >= 0 and space.movers[a].has_escaped)):
-            pairs[kept] = pairs[k]
+            if kept < k:
+                pairs[kept] = pairs[k]
             kept += 1
             i += int(is_met)
     for rest in range(i, len(met)):

@@ -11,6 +11,7 @@ from torsor.collision.geoms.support import MOST_POINTS
 from torsor.compiler import Buffer, Int32, Pose, Struct, Vec, compiled, compiled_loop, zeros
 from torsor.errors import ArgumentError
 from torsor.limits import MAX_CONTACTS
+from torsor.spatial.compiled import norm
 from torsor.status import Status
 
 # The buffers that each status says are full.
@@ -49,7 +50,9 @@ class Pair(Struct):
     is_in_one_assembly: bool
     is_axis_of_b: bool
     axis: Vec  # The normal of a plane that last parted the two, or zero. It is fixed in one of them, as is the next.
-    height: float  # Of that one along it. These too only save time.
+    height: float  # Of that one along it. These and the next two only save time.
+    facing: Vec  # A direction in the other's frame, which was against the axis.
+    extent: float  # Of the other along that, from its centre.
     narrowed: float  # The margin by which it was left out of this pass, if that was narrowed.
     X_AB: Pose  # Where a pair with a mesh was when it was last looked at. Its `room` is from there.
 
@@ -83,6 +86,7 @@ class Space(Struct, shared="colliders movers.length loose.length"):
     met: Buffer[int]  # The keys of new pairs.
     listed: Buffer[Int32]  # The pairs that need a look. After a pass, those that a narrowed margin left out.
     narrowed_count: int
+    spent: Buffer[float]  # The travel and the margin of each mover, after a zero for all that never move.
     manifold: Buffer[ManifoldPoint]  # Of one pair.
 
     contacts: Buffer[Contact]  # In the order of their pairs.
@@ -96,7 +100,7 @@ def new_space(colliders: Colliders) -> Space:
     count = len(colliders["all"]) - int(colliders["first_mover"])
     space = Space(colliders=colliders, movers=zeros(Placed, count), loose=zeros(AABB, count), bvh=empty_bvh(count))
     space["pairs"], space["met"] = zeros(Pair, 2 * count + 8), zeros(int, 2 * count + 8)
-    space["listed"] = zeros(Int32, 2 * count + 8)
+    space["listed"], space["spent"] = zeros(Int32, 2 * count + 8), zeros(float, count + 1)
     space["contacts"], space["kept"] = zeros(Contact, count + 8), zeros(Contact, count + 8)
     space["manifold"] = zeros(ManifoldPoint, MOST_POINTS)
     return space
@@ -154,7 +158,7 @@ def place(space: Space, k: int, X_WF: Pose, margin: float) -> None:
     geom = collider.geom
     far = abs(geom.center) + geom.half
     moved = abs(X.p - p) + abs(X.R.x - R.x) * far.x + abs(X.R.y - R.y) * far.y + abs(X.R.z - R.z) * far.z
-    mover.travel += moved @ Vec(1, 1, 1)
+    mover.travel += norm(moved)
     mover.X = X
     mover.margin = margin
     mover.bounds = aabb_of(collider.geom, X, margin)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from torsor.compiler import Vec, compiled
+from torsor.spatial.compiled import largest
 
 
 class AABB(NamedTuple):
@@ -17,7 +18,13 @@ def union(a: AABB, b: AABB) -> AABB:
 
 @compiled
 def overlap(a: AABB, b: AABB) -> bool:
-    return a.low.max(b.low) <= a.high.min(b.high)
+    return widest_gap(a, b) <= 0
+
+
+@compiled
+def widest_gap(a: AABB, b: AABB) -> float:
+    """The largest of the gaps along the three axes."""
+    return largest(a.low.max(b.low) - a.high.min(b.high))
 
 
 @compiled

@@ -156,6 +156,7 @@ def _hull(hull: TriangleMesh) -> Geom:
     geom = bounded_geom(
         GeomKind.HULL, vertices.min(axis=0), vertices.max(axis=0), vertices=vertices, faces=faces, starts=starts
     )
+    geom["outer_radius"] = np.linalg.norm(vertices - geom["center"], axis=1).max()
     geom["rings"] = whole.rings.astype(np.int32)
     geom["neighbors"] = neighbors
     geom["incident"] = sides[kept[edges]].astype(np.int32)

@@ -51,6 +51,7 @@ class Geom(Struct):
     center: Vec  # Of its bounding box.
     half: Vec
     reach: float  # Half that box's diagonal: the length that tolerances are fractions of.
+    outer_radius: float  # Of a hull, about that centre.
 
     vertices: Buffer[Vec]
     rings: Buffer[Int32]  # The vertices of each face, or of each triangle.
@@ -63,6 +64,9 @@ class Geom(Struct):
 
     bvh: BVH  # Of a surface's triangles.
     interior: Interior  # Of a mesh.
+    rows: int  # Of a height field's vertices, as is the next.
+    columns: int
+    density: Vec  # Its cells in a metre, along x and y.
     is_sheet: Buffer[bool]  # Whether each triangle of a leaky mesh has the outside on both sides.
     is_skin: Buffer[bool]  # Whether each triangle of a mesh is on the surface of a volume that it nearly encloses.
     wall: float  # Half the thickness of a mesh's thinner parts.

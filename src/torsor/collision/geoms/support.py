@@ -81,6 +81,18 @@ def tight_aabb(geom: Geom, X: Pose, padding: float) -> AABB:
 
 
 @compiled
+def grounded_aabb(geom: Geom, X: Pose, padding: float) -> AABB:
+    """A box around a convex geom at that pose. It is as tight below as can be, and a hull's is quick to find."""
+    if geom.kind != GeomKind.HULL:
+        return tight_aabb(geom, X, padding)
+    padding += 1e-12 * geom.reach
+    low, high = aabb_of(geom, X, padding)
+    center = X @ geom.center
+    low, high = low.max(center - (geom.outer_radius + padding)), high.min(center + (geom.outer_radius + padding))
+    return AABB(Vec(low.x, low.y, (X @ support(geom, Vec(0, 0, -1) @ X.R)).z - padding), high)
+
+
+@compiled
 def flat_normal(geom: Geom, d: Vec) -> Vec:
     """The normal of the flat face that `feature` gives, or zero if that is a point or a segment."""
     kind = geom.kind

@@ -90,6 +90,8 @@ def ground_geom(field: HeightField) -> Geom:
         triangles=np.vstack([top.triangles, walls.reshape(-1, 3)], dtype=np.int32),
     )
     geom = _linked(_triangles(solid, Interior.GROUND))
+    geom["rows"], geom["columns"] = field.heights.shape
+    geom["density"] = 1 / field.spacing[0], 1 / field.spacing[1], 0
     geom["reach"] = geom["wall"] = np.linalg.norm(np.ptp(top.vertices, axis=0)) / 2
     deeper = np.array([0, 0, 1000 * geom["reach"]])
     geom["center"], geom["half"] = geom["center"] - deeper, geom["half"] + deeper

@@ -5,8 +5,19 @@ import math
 from torsor.collision.geoms.geom import Gap, Geom, ManifoldPoint
 from torsor.collision.geoms.kinds import TRAITS, GeomKind
 from torsor.collision.narrowphase.pair_table import GapMethod
-from torsor.compiler import Pose, Vec, compiled, compiled_loop
-from torsor.spatial.compiled import absolute, axis, clamp, largest_axis, norm, on_segment, perpendicular, unit
+from torsor.compiler import Mat, Pose, Vec, compiled, compiled_loop
+from torsor.spatial.compiled import (
+    absolute,
+    axis,
+    clamp,
+    largest,
+    largest_axis,
+    norm,
+    on_segment,
+    perpendicular,
+    transposed,
+    unit,
+)
 
 
 @compiled
@@ -39,6 +50,35 @@ def ball_manifold(a: Geom, X_WA: Pose, center: Vec, radius: float) -> ManifoldPo
     distance = core.distance - a.radius - radius
     normal = X_WA.R @ core.normal
     return ManifoldPoint(center - (radius + distance / 2) * normal, normal, distance)
+
+
+@compiled
+def triangle_gap(corners: Mat, normal: Vec, p: Vec) -> tuple[Gap, int]:
+    """The gap from a triangle to a point, and the edge that is nearest it, or −1 if the point is over the face."""
+    offset, edge = from_outline(corners, normal, p)
+    if edge < 0:
+        height = (p - corners.x) @ normal
+        return Gap(abs(height), normal if height >= 0 else -normal, p - height * normal), edge
+    distance = norm(offset)
+    return Gap(distance, offset * (1 / distance), p - offset), edge
+
+
+@compiled
+def from_outline(corners: Mat, front: Vec, p: Vec) -> tuple[Vec, int]:
+    """How a point lies from the nearest point of a triangle's edges, and that edge, or −1 if it is over the face.
+
+    The three edges are in the three entries of each vector. `front` is along the normal, and of any length.
+    """
+    x, y, z = transposed(Mat(p - corners.x, p - corners.y, p - corners.z))
+    u, v, w = transposed(Mat(corners.y - corners.x, corners.z - corners.y, corners.x - corners.z))
+    outside = (y * w - z * v) * front.x + (z * u - x * w) * front.y + (x * v - y * u) * front.z
+    along = ((x * u + y * v + z * w) / (u * u + v * v + w * w)).max(Vec(0, 0, 0)).min(Vec(1, 1, 1))
+    x, y, z = x - along * u, y - along * v, z - along * w
+    squares = x * x + y * y + z * z
+    edge = int(squares.y < squares.x)
+    edge += (2 - edge) * int(squares.z < min(squares.x, squares.y))
+    is_outside = (largest(outside) > 0) & (squares[edge] > 0)
+    return Vec(x[edge], y[edge], z[edge]), edge if is_outside else -1
 
 
 @compiled

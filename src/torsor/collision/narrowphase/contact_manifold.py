@@ -11,13 +11,12 @@ from torsor.collision.geoms.kinds import GeomKind
 from torsor.collision.geoms.support import flat_normal, gap_along
 from torsor.collision.narrowphase.analytic import best_box_axis
 from torsor.collision.narrowphase.clipping import clipped
-from torsor.collision.narrowphase.convex_distance import convex_gap
+from torsor.collision.narrowphase.convex_distance import SHALLOW, convex_gap
 from torsor.collision.narrowphase.gjk import Search
 from torsor.collision.narrowphase.pair_table import pair_of
 from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop
 
 PRECISION = 1e-7  # Of a manifold's distances, as a fraction of the scale.
-_SHALLOW = 0.1  # Of the thinner geom's half-width. A deeper overlap may have a shorter way out than the proved one.
 
 
 @compiled_loop
@@ -51,7 +50,7 @@ def convex_manifold(a: Geom, b: Geom, X_AB: Pose, guess: Vec, margin: float, out
 
 @compiled
 def _is_shallow(gap: float, geom: Geom) -> bool:
-    return -gap < _SHALLOW * thickness_of(geom)
+    return -gap < SHALLOW * thickness_of(geom)
 
 
 @compiled

@@ -41,7 +41,7 @@ def select_points(points: Buffer[ManifoldPoint], motion: Twist, scale: float, ax
 
     If one of the two shapes is convex, each normal keeps no more than its four corners.
     """
-    count = _reduce_manifolds(points, motion, scale, axes, is_convex)
+    count = _reduce_manifolds(points, motion, scale, axes, is_convex) if len(points) > 1 else len(points)
     if count <= MOST_CHOSEN:
         return count
     while count > MOST_CANDIDATES:
@@ -55,7 +55,9 @@ def _reduce_manifolds(points: Buffer[ManifoldPoint], motion: Twist, scale: float
     """Reduces the first few manifolds. With more, the surface is curved, and the rest are left as they are."""
     kept = first = 0
     for _ in range(MOST_CHOSEN):
-        stop = min(first + 1, len(points))
+        if first == len(points):
+            break
+        stop = first + 1
         for k in range(stop, len(points)):
             if points[k].normal @ points[first].normal >= ONE_MANIFOLD:
                 points[stop], points[k] = points[k], points[stop]

@@ -2,16 +2,16 @@
 
 What a pair remembers is used only to prove that it is beyond a margin, so it changes no result. The proofs are, in order:
 
-- The two AABBs do not overlap.
 - The two have not travelled far enough to use up the room that they had.
-- The plane that last parted them still does, which takes one support point.
+- Their AABBs do not overlap.
+- The plane that last parted them still does: by a bound on how far the other has turned, or by its support point.
 - A rough search finds another such plane.
 """
 
 import math
 
 from torsor.collision.broadphase.space import Pair, Space, aabb_at, pose_of
-from torsor.collision.geoms.aabb import overlap
+from torsor.collision.geoms.aabb import widest_gap
 from torsor.collision.geoms.geom import Geom, Twist, hull_or_self, scale_of, width_of
 from torsor.collision.geoms.kinds import GeomKind
 from torsor.collision.geoms.support import support
@@ -19,7 +19,7 @@ from torsor.collision.narrowphase.contact_manifold import PRECISION
 from torsor.collision.narrowphase.convex_distance import convex_gap
 from torsor.collision.narrowphase.gjk import Search
 from torsor.collision.narrowphase.pair_table import pair_of
-from torsor.compiler import Vec, compiled, compiled_loop
+from torsor.compiler import Buffer, Int32, Vec, compiled, compiled_loop
 from torsor.spatial.compiled import norm, relative
 
 ROUNDING = 1e-9  # What a sum of very many small moves may have lost.
@@ -57,12 +57,49 @@ def _travel_of(space: Space, a: int, b: int) -> float:
     return space.movers[b - first].travel + (space.movers[a - first].travel if a >= first else 0.0)
 
 
+@compiled_loop
+def list_pairs(space: Space) -> Buffer[Int32]:
+    """Takes all pairs to have no contacts, and lists those that may: by the first two proofs, or being asleep."""
+    first = space.colliders.first_mover
+    spent, listed, pairs = space.spent, space.listed, space.pairs
+    for k in range(len(space.movers)):
+        mover = space.movers[k]
+        spent[k + 1] = mover.travel * (1 + ROUNDING) + mover.margin if mover.is_awake else math.inf
+    for k in range(space.pair_count):
+        pair = pairs[k]
+        pair.contact_count = 0
+        pair.is_near = False
+        has_room = pair.room > spent[max((pair.key & 0xFFFFFFFF) + 1 - first, 0)] + spent[(pair.key >> 32) + 1 - first]
+        listed[k] = int(pair.has_mesh | (not has_room))
+    count = _compact(listed[: space.pair_count])
+    near = 0
+    for k in listed[:count]:
+        pair = pairs[k]
+        if boxes_overlap(space, pair) or not is_awake(space, pair.key & 0xFFFFFFFF, pair.key >> 32):
+            listed[near] = k
+            near += 1
+    return listed[:near]
+
+
 @compiled
-def may_be_near(space: Space, pair: Pair) -> bool:
-    """Whether a pair is left by the first two proofs. It has no branch that the answer decides."""
+def _compact(flags: Buffer[Int32]) -> int:
+    """Puts the indices of the flags that are 1 in their place, and returns how many. Branches would often guess wrong."""
+    count = 0
+    for k in range(len(flags)):
+        flag = flags[k]
+        flags[count] = k
+        count += flag
+    return count
+
+
+@compiled
+def boxes_overlap(space: Space, pair: Pair) -> bool:
+    """Whether a pair's AABBs do. Any gap between them is room for a convex pair."""
     a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
-    has_room = pair.room - _travel_of(space, a, b) * (1 + ROUNDING) > margin_of(space, a, b)
-    return overlap(aabb_at(space, a), aabb_at(space, b)) & (pair.has_mesh | (not has_room))
+    gap = widest_gap(aabb_at(space, a), aabb_at(space, b))
+    room = gap + margin_of(space, a, b) + _travel_of(space, a, b)
+    pair.room = max(pair.room, room if (gap > 0) & (not pair.has_mesh) else 0.0)
+    return gap <= 0
 
 
 @compiled
@@ -81,7 +118,12 @@ def _plane_parts(space: Space, pair: Pair, margin: float) -> bool:
     geom = _convex(space, a if pair.is_axis_of_b else b)
     n = X_WO.R @ pair.axis
     d = -n @ X_WG.R
-    gap = (X_WG.p - X_WO.p) @ n - support(geom, d) @ d - geom.radius - ROUNDING * geom.reach - pair.height
+    to_center = (X_WG.p - X_WO.p) @ n - geom.center @ d - geom.radius - ROUNDING * geom.reach - pair.height
+    gap = to_center - pair.extent - abs(d - pair.facing) @ (geom.half - geom.radius)
+    if not gap > margin:
+        pair.facing = d
+        pair.extent = (support(geom, d) - geom.center) @ d
+        gap = to_center - pair.extent
     pair.room = gap + _travel_of(space, a, b)
     return gap > margin
 
@@ -95,6 +137,7 @@ def _new_plane_parts(space: Space, pair: Pair, margin: float) -> bool:
     pair.axis = convex_gap(A, B, relative(pose_of(space, a), pose_of(space, b)), pair.axis, search).normal
     pair.height = 0.0 if A.kind == GeomKind.PLANE else support(A, pair.axis) @ pair.axis + A.radius
     pair.is_axis_of_b = a > b
+    pair.extent = math.inf
     return _plane_parts(space, pair, margin)
 
 

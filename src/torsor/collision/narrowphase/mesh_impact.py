@@ -3,7 +3,7 @@
 import math
 
 from torsor.collision.geoms.aabb import AABB, overlap, union
-from torsor.collision.geoms.bvh import DONE, items_of, next_overlapping_both
+from torsor.collision.geoms.bvh import DONE
 from torsor.collision.geoms.geom import (
     Gap,
     Geom,
@@ -18,14 +18,16 @@ from torsor.collision.geoms.geom import (
     travel_of,
     width_of,
 )
+from torsor.collision.geoms.height_grid import MOST_LISTED, ON_GRID, first_triangles, next_triangles, triangle_under
 from torsor.collision.geoms.kinds import GeomKind
 from torsor.collision.geoms.support import gap_along
+from torsor.collision.narrowphase.analytic import from_outline
 from torsor.collision.narrowphase.dispatch import tolerance_of
 from torsor.collision.narrowphase.gjk import Search
 from torsor.collision.narrowphase.mesh_distance import is_on_surface, load_triangle, mesh_gap, thickened
 from torsor.collision.narrowphase.time_of_impact import convex_impact, no_impact, pose_on, relative_at
-from torsor.compiler import Pose, Vec, compiled, compiled_loop, on_stack, one_on_stack
-from torsor.spatial.compiled import norm
+from torsor.compiler import Buffer, Int32, Mat, Pose, Vec, compiled, compiled_loop, on_stack, one_on_stack
+from torsor.spatial.compiled import norm, unit
 
 _MOST_LOOKS = 4096  # Two walls of a millimetre can slide along each other for two metres in so many.
 _MOST_HALVINGS = 40
@@ -64,15 +66,30 @@ def _on_triangles(mesh: Geom, b: Geom, sweep: Sweep) -> Impact:
     box = union(union(aabb_of(b, X_start, 0.0), aabb_of(b, X_end, 0.0)), aabb_of(b, X_middle, 0.0))
     own = own_aabb(b, max(travel_of(mesh, b, X_start, X_middle), travel_of(mesh, b, X_middle, X_end)))
     first = no_impact()
-    leaf = next_overlapping_both(mesh.bvh, 0, box, X_middle, own)
+    leaf, triangles = first_triangles(mesh, box, X_middle, own, on_stack(Int32, MOST_LISTED))
+    stop = sweep.stop
     while leaf != DONE:
-        for index in items_of(mesh.bvh, leaf):
+        if leaf == ON_GRID:
+            _nearest_first(mesh, triangles, X_end @ b.center)
+        for index in triangles:
             if _may_hit(load_triangle(mesh, index, triangle, corners), box, triangle, b, X_start, X_end, sweep.depth):
                 impact = convex_impact(triangle, b, sweep)
                 if impact.deep_time < first.deep_time:
                     first = impact
-        leaf = next_overlapping_both(mesh.bvh, leaf + 1, box, X_middle, own)
+                    sweep.stop = first.deep_time  # Only an earlier hit matters now.
+                    X_end = relative_at(sweep, sweep.stop)
+        leaf, triangles = next_triangles(mesh, leaf, box, X_middle, own)
+    sweep.stop = stop
     return first
+
+
+@compiled
+def _nearest_first(field: Geom, triangles: Buffer[Int32], p: Vec) -> None:
+    """Moves the triangle that is under a point to the front. It is the likeliest to be hit first."""
+    under = triangle_under(field, p)
+    for k in range(len(triangles)):
+        if triangles[k] == under:
+            triangles[0], triangles[k] = under, triangles[0]
 
 
 @compiled
@@ -81,7 +98,15 @@ def _may_hit(own: AABB, swept: AABB, triangle: Geom, b: Geom, X_start: Pose, X_e
     if not overlap(own, swept) or (norm(triangle.normal) == 0 and triangle.radius == 0):
         return False
     n = triangle.normal
-    return triangle.radius > 0 or min(gap_along(triangle, b, X_start, n), gap_along(triangle, b, X_end, n)) <= -depth
+    if triangle.radius > 0:
+        return True
+    if min(gap_along(triangle, b, X_start, n), gap_along(triangle, b, X_end, n)) > -depth:
+        return False
+    offset, edge = from_outline(
+        Mat(triangle.vertices[0], triangle.vertices[1], triangle.vertices[2]), n, X_end @ b.center
+    )
+    n = unit(offset, n)
+    return edge < 0 or gap_along(triangle, b, X_end, n) <= -depth or gap_along(triangle, b, X_start, n) <= 0
 
 
 @compiled_loop

@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from torsor.collision.geoms.aabb import AABB, overlap
-from torsor.collision.geoms.bvh import DONE, items_of, next_overlapping, next_overlapping_both
+from torsor.collision.geoms.bvh import DONE
 from torsor.collision.geoms.features import FLUSH
 from torsor.collision.geoms.geom import (
     Gap,
@@ -20,16 +20,21 @@ from torsor.collision.geoms.geom import (
     resolution_of,
     scale_of,
 )
-from torsor.collision.geoms.support import MOST_POINTS, gap_along, support, tight_aabb
+from torsor.collision.geoms.height_grid import MOST_LISTED, ON_GRID, first_triangles, next_triangles
+from torsor.collision.geoms.kinds import GeomKind, Interior
+from torsor.collision.geoms.support import MOST_POINTS, gap_along, grounded_aabb, support, tight_aabb
 from torsor.collision.geoms.triangle_rays import is_inside
+from torsor.collision.narrowphase.analytic import triangle_gap
 from torsor.collision.narrowphase.contact_manifold import PRECISION, manifold_around, proved_manifold
 from torsor.collision.narrowphase.contact_selection import MOST_CHOSEN, ONE_MANIFOLD, select_points
 from torsor.collision.narrowphase.convex_distance import convex_gap
 from torsor.collision.narrowphase.dual_traversal import corners_of, is_about_over
 from torsor.collision.narrowphase.gjk import Search
+from torsor.collision.narrowphase.grid_manifold import corner_manifold, has_corners, near_ball
+from torsor.collision.narrowphase.low_vertices import UNSETTLED
 from torsor.collision.narrowphase.mesh_distance import load_triangle, way_out
 from torsor.compiler import Buffer, Int32, Pose, Vec, compiled, compiled_loop, on_stack, one_on_stack
-from torsor.spatial.compiled import norm, on_segment
+from torsor.spatial.compiled import norm, on_segment, shift
 
 NO_ROOM = -1
 _ON_FACE = 1e-4  # The sine below which a normal is the triangle's own.
@@ -62,12 +67,20 @@ def triangle_manifolds(mesh: Geom, b: Geom, X_AB: Pose, margin: float, out: Buff
 
     A geom whose centre is inside is lifted out to find its points, and those are then put back.
     """
+    return surface_manifolds(mesh, b, X_AB, margin, 0.0, out)[0]
+
+
+@compiled_loop
+def surface_manifolds(
+    mesh: Geom, b: Geom, X_AB: Pose, margin: float, arm: float, out: Buffer[ManifoldPoint]
+) -> tuple[int, bool]:
+    """Likewise, given the lever that the margin was found with, or 0. It also says whether no outrigger is missing."""
     if not is_inside(mesh, X_AB @ b.center):
-        return _exposed(mesh, b, X_AB, margin, out)
+        return _exposed(mesh, b, X_AB, margin, arm, out)
     depth, up, point = way_out(mesh, b, X_AB, X_AB @ b.center, PRECISION * b.reach)
     lift = -depth * up
     count = 0
-    found = _exposed(mesh, b, Pose(X_AB.R, X_AB.p + lift), margin + _BURIED_MARGIN * b.reach, out)
+    found = _exposed(mesh, b, Pose(X_AB.R, X_AB.p + lift), margin + _BURIED_MARGIN * b.reach, 0.0, out)[0]
     for k in range(found):
         distance = out[k].distance - lift @ out[k].normal
         if distance <= margin and out[k].normal @ up > 0:
@@ -75,17 +88,19 @@ def triangle_manifolds(mesh: Geom, b: Geom, X_AB: Pose, margin: float, out: Buff
             count += 1
     if not count:
         out[0] = ManifoldPoint(point - lift / 2, up, depth)
-    return NO_ROOM if found == NO_ROOM else max(count, 1)
+    return NO_ROOM if found == NO_ROOM else max(count, 1), False
 
 
 @compiled
-def _exposed(mesh: Geom, b: Geom, X_AB: Pose, margin: float, out: Buffer[ManifoldPoint]) -> int:
-    count = _gathered(mesh, b, X_AB, margin, _Floor(Vec(0, 0, 0), 0.0), out)
-    floor = _floor_of(b, X_AB, out[: max(count, 0)])
+def _exposed(
+    mesh: Geom, b: Geom, X_AB: Pose, margin: float, arm: float, out: Buffer[ManifoldPoint]
+) -> tuple[int, bool]:
+    count, is_whole = _gathered(mesh, b, X_AB, margin, arm, _Floor(Vec(0, 0, 0), 0.0), out)
+    floor = _floor_of(b, X_AB, out[: 0 if is_whole or count < 2 else count])
     for point in out[: count if floor.normal @ floor.normal > 0 else 0]:
         if point.normal @ floor.normal < ONE_MANIFOLD and not _rises_at(mesh, point, floor, _ON_FACE * b.reach):
-            return _gathered(mesh, b, X_AB, margin, floor, out)
-    return count
+            return _gathered(mesh, b, X_AB, margin, arm, floor, out)
+    return count, is_whole
 
 
 @compiled_loop
@@ -97,16 +112,16 @@ def _rises_at(mesh: Geom, point: ManifoldPoint, floor: _Floor, reach: float) -> 
     if p @ floor.normal > floor.offset + reach:
         return True
     box = AABB(p - reach, p + reach)
-    leaf = next_overlapping(mesh.bvh, 0, box)
+    leaf, triangles = first_triangles(mesh, box, shift(Vec(0, 0, 0)), box, on_stack(Int32, MOST_LISTED))
     while leaf != DONE:
-        for index in items_of(mesh.bvh, leaf):
+        for index in triangles:
             load_triangle(mesh, index, triangle, corners)
             is_at = abs((p - corners[0]) @ triangle.normal) <= reach and is_about_over(
                 corners_of(mesh, index), p, triangle.normal, reach
             )
             if is_at and not _is_under(triangle, floor):
                 return True
-        leaf = next_overlapping(mesh.bvh, leaf + 1, box)
+        leaf, triangles = next_triangles(mesh, leaf, box, shift(Vec(0, 0, 0)), box)
     return False
 
 
@@ -116,9 +131,12 @@ def _is_under(triangle: Geom, floor: _Floor) -> bool:
 
 
 @compiled_loop
-def _gathered(mesh: Geom, b: Geom, X_AB: Pose, margin: float, floor: _Floor, out: Buffer[ManifoldPoint]) -> int:
-    """The reduced points of the triangles. One that is wholly under the floor may push only as the floor does.
+def _gathered(
+    mesh: Geom, b: Geom, X_AB: Pose, margin: float, arm: float, floor: _Floor, out: Buffer[ManifoldPoint]
+) -> tuple[int, bool]:
+    """The reduced points of the triangles, and whether all are those of low corners.
 
+    A triangle that is wholly under the floor may push only as the floor does.
     Once there are more points than can be chosen, a triangle that is still apart is left to a like one beside it.
     """
     witnesses = on_stack(_Witness, _RECENT)
@@ -127,28 +145,40 @@ def _gathered(mesh: Geom, b: Geom, X_AB: Pose, margin: float, floor: _Floor, out
     triangle = one_on_stack(Geom)
     corners = on_stack(Vec, 3)
     count = 0
-    box = tight_aabb(b, X_AB, margin)
+    box = grounded_aabb(b, X_AB, margin) if mesh.interior == Interior.GROUND else tight_aabb(b, X_AB, margin)
     own = own_aabb(b, margin)
-    leaf = next_overlapping_both(mesh.bvh, 0, box, X_AB, own)
+    leaf, triangles = first_triangles(mesh, box, X_AB, own, on_stack(Int32, MOST_LISTED))
+    if leaf == ON_GRID and b.kind == GeomKind.SPHERE:
+        triangles = near_ball(mesh, triangles, X_AB.p, b.radius + margin)
+    is_by_corners = leaf == ON_GRID and has_corners(b)
+    is_whole = is_by_corners
     while leaf != DONE:
-        triangles = items_of(mesh.bvh, leaf)
-        for k in range(len(triangles)):
-            if overlap(load_triangle(mesh, triangles[k], triangle, corners), box) and norm(triangle.normal) > 0:
+        for index in triangles:
+            if overlap(load_triangle(mesh, index, triangle, corners), box) and triangle.normal @ triangle.normal > 0:
                 if count + MOST_POINTS > len(out):
-                    return NO_ROOM
+                    return NO_ROOM, False
                 if count > MOST_CHOSEN and _is_behind(triangle, witnesses[: min(seen, _RECENT)], scale_of(mesh, b)):
                     continue
-                found, (gap, n, point) = _of_triangle(mesh, triangles[k], triangle, b, X_AB, margin, out[count:])
+                found = UNSETTLED
+                gap, n, point = Gap(0.0, triangle.normal, triangle.center)
+                if b.kind == GeomKind.SPHERE:
+                    found, (gap, n, point) = _of_ball(mesh, index, triangle, b, X_AB.p, margin, out[count:])
+                elif is_by_corners:
+                    found = corner_manifold(mesh, index, triangle, b, X_AB, margin, arm, out[count:])
+                if found == UNSETTLED:
+                    found, (gap, n, point) = _of_triangle(mesh, index, triangle, b, X_AB, margin, out[count:])
+                    is_whole &= not found
+                    is_under = floor.normal @ floor.normal > 0 and _is_under(triangle, floor)
+                    found = 0 if found and is_under and out[count].normal @ floor.normal < ONE_MANIFOLD else found
                 least = min(least, out[count].distance) if found else least
                 if gap > PRECISION * b.reach:
                     witnesses[seen % _RECENT] = _Witness(
                         triangle.center, point, n, point @ n + min(gap / 2, gap - least)
                     )
                     seen += 1
-                is_under = floor.normal @ floor.normal > 0 and _is_under(triangle, floor)
-                count += 0 if found and is_under and out[count].normal @ floor.normal < ONE_MANIFOLD else found
-        leaf = next_overlapping_both(mesh.bvh, leaf + 1, box, X_AB, own)
-    return select_points(out[:count], Twist(Vec(0, 0, 0), Vec(0, 0, 0)), scale_of(mesh, b), X_AB.R, True)
+                count += found
+        leaf, triangles = next_triangles(mesh, leaf, box, X_AB, own)
+    return select_points(out[:count], Twist(Vec(0, 0, 0), Vec(0, 0, 0)), scale_of(mesh, b), X_AB.R, True), is_whole
 
 
 @compiled
@@ -194,6 +224,25 @@ def _floor_of(b: Geom, X_AB: Pose, points: Buffer[ManifoldPoint]) -> _Floor:
 
 
 @compiled
+def _of_ball(
+    mesh: Geom, index: int, triangle: Geom, ball: Geom, center: Vec, margin: float, out: Buffer[ManifoldPoint]
+) -> tuple[int, Gap]:
+    """As `_of_triangle`, in closed form."""
+    core, edge = triangle_gap(corners_of(mesh, index), triangle.normal, center)
+    found = Gap(core.distance - ball.radius, core.normal, core.point)
+    if found.distance > margin:
+        return 0, found
+    side = found.normal @ triangle.normal
+    n = triangle.normal if side >= 0 else -triangle.normal
+    if edge >= 0 and side * side < 1 - _ON_FACE**2:
+        n = found.normal
+        if not _falls_away(mesh, mesh.rings[3 * index :], found):
+            return 0, found
+    out[0] = ManifoldPoint(center - (ball.radius + found.distance / 2) * n, n, found.distance)
+    return int(side > -FLUSH or is_two_sided(mesh, index)), found
+
+
+@compiled_loop
 def _of_triangle(
     mesh: Geom, index: int, triangle: Geom, b: Geom, X_AB: Pose, margin: float, out: Buffer[ManifoldPoint]
 ) -> tuple[int, Gap]:
@@ -237,7 +286,7 @@ def _on_face(
     return count
 
 
-@compiled
+@compiled_loop
 def _falls_away(mesh: Geom, ring: Buffer[Int32], found: Gap) -> bool:
     """Whether the gap's point is on a vertex or an edge from which no neighbour rises along its normal."""
     vertices = mesh.vertices

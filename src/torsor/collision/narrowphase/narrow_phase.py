@@ -25,7 +25,8 @@ from torsor.collision.narrowphase.culling import (
     is_parted,
     is_within,
     margin_of,
-    may_be_near,
+    list_pairs,
+    boxes_overlap,
     motion_of,
     narrowed_margin,
 )
@@ -51,7 +52,7 @@ def find_contacts(space: Space) -> Status:
     stop = 0
     count = 0
     space.narrowed_count = 0
-    for k in space.listed[: _list_pairs(space)]:
+    for k in list_pairs(space):
         pair = space.pairs[k]
         while stop < len(kept) and pair_key(kept[stop].a, kept[stop].b) < pair.key:
             stop += 1
@@ -105,19 +106,6 @@ def keep_contacts(space: Space) -> None:
 
 
 @compiled
-def _list_pairs(space: Space) -> int:
-    """Lists the pairs that may have contacts, and returns how many they are. For now, none has any."""
-    count = 0
-    for k in range(space.pair_count):
-        pair = space.pairs[k]
-        pair.contact_count = 0
-        pair.is_near = False
-        space.listed[count] = k
-        count += int(may_be_near(space, pair) | (not is_awake(space, pair.key & 0xFFFFFFFF, pair.key >> 32)))
-    return count
-
-
-@compiled
 def _is_left_out(space: Space, pair: Pair, before: Buffer[Contact]) -> bool:
     """Whether two links of a robot are beyond their narrowed margin. If not, they have all the points of the full one."""
     if not (space.is_narrowing and pair.is_in_one_assembly) or pair.has_mesh:
@@ -143,7 +131,7 @@ def clearance_of(space: Space, pair: Pair) -> float:
 @compiled
 def collide(space: Space, pair: Pair, before: Buffer[Contact]) -> int:
     """Puts a pair's points in `space.manifold`, given its contacts at the last pass. Returns how many, or NO_ROOM."""
-    return _collide_near(space, pair, before) if may_be_near(space, pair) else 0
+    return _collide_near(space, pair, before) if boxes_overlap(space, pair) else 0
 
 
 @compiled

@@ -52,24 +52,35 @@ def convex_impact(a: Geom, b: Geom, sweep: Sweep) -> Impact:
         axis = n_B if is_of_b else n
         if distance < -sweep.depth / 2 or look == _MOST_LOOKS - 1:
             # Another part may have touched all along, so this part's time is found from how fast it went in.
-            shallower = (
-                _closing_time(a, b, sweep, axis, is_of_b, sweep.start, t, 0.75 * distance) if distance < 0 else t
-            )
+            shallower = t
+            if distance < 0:
+                at_start = _gap_at(a, b, sweep, axis, is_of_b, sweep.start)
+                shallower = _closing_time(
+                    a, b, sweep, axis, is_of_b, (sweep.start, at_start), (t, distance), 0.75 * distance
+                )
             touch = max(t - 4 * (t - shallower), sweep.start)
             return Impact(touch, t, pose_on(sweep.a, t).R @ n, point, (point - X_AB.p) @ X_AB.R)
-        if max(fixed_in_a, fixed_in_b) > -sweep.depth:
+        at_stop = max(fixed_in_a, fixed_in_b)
+        if at_stop > -sweep.depth:
             break
-        t = _closing_time(a, b, sweep, axis, is_of_b, t, sweep.stop, -sweep.depth)
+        t = _closing_time(a, b, sweep, axis, is_of_b, (t, distance), (sweep.stop, at_stop), -sweep.depth)
     return no_impact()
 
 
 @compiled_loop
 def _closing_time(
-    a: Geom, b: Geom, sweep: Sweep, axis: Vec, is_of_b: bool, early: float, late: float, level: float
+    a: Geom,
+    b: Geom,
+    sweep: Sweep,
+    axis: Vec,
+    is_of_b: bool,
+    first: tuple[float, float],
+    last: tuple[float, float],
+    level: float,
 ) -> float:
-    """When the gap along an axis falls to a level, which it is under at `late`, by false position and bisection."""
-    above = _gap_at(a, b, sweep, axis, is_of_b, early) - level
-    below = _gap_at(a, b, sweep, axis, is_of_b, late) - level
+    """When the gap along an axis falls to a level, by false position and bisection from two times with their gaps."""
+    early, above = first[0], first[1] - level
+    late, below = last[0], last[1] - level
     t = early
     for guess in range(_MOST_GUESSES if above > 0 > below else 0):
         t = (early + late) / 2 if guess % 3 == 2 else early + (late - early) * above / (above - below)
