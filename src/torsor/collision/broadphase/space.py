@@ -49,12 +49,13 @@ class Pair(Struct):
     is_near: bool  # Whether the two may be within their margins. A mesh may be so with no contact.
     is_in_one_assembly: bool
     is_axis_of_b: bool
-    axis: Vec  # The normal of a plane that last parted the two, or zero. It is fixed in one of them, as is the next.
+    axis: Vec  # The normal of a plane that last parted the two, or zero. It is fixed in the larger.
     height: float  # Of that one along it. These and the next two only save time.
     facing: Vec  # A direction in the other's frame, which was against the axis.
     extent: float  # Of the other along that, from its centre.
-    narrowed: float  # The margin by which it was left out of this pass, if that was narrowed.
-    X_AB: Pose  # Where a pair with a mesh was when it was last looked at. Its `room` is from there.
+    margin: float  # The full one of a pair that a narrowed margin left out of this pass.
+    clearance: float  # What its distance was then known to exceed.
+    X_AB: Pose  # Where such a pair was, or one with a mesh when it was last looked at. That one's `room` is from there.
 
 
 class Contact(Struct, uniform="a b"):

@@ -3,6 +3,8 @@
 The vertex (i, j) is number i·columns + j. Each cell has two triangles, and those of the walls come after all of them.
 """
 
+import math
+
 from torsor.collision.geoms.aabb import AABB
 from torsor.collision.geoms.bvh import DONE, items_of, next_overlapping_both
 from torsor.collision.geoms.geom import Geom
@@ -24,13 +26,15 @@ def triangle_under(field: Geom, p: Vec) -> int:
 
 
 @compiled
-def is_under_ground(field: Geom, p: Vec) -> bool:
+def depth_under(field: Geom, p: Vec) -> float:
+    """How far the surface is straight above a point. It is negative for a point that is outside."""
     triangle = triangle_under(field, p)
     if triangle == DONE:
-        return False
+        return -math.inf
     ring = field.rings[3 * triangle :]
     a, b, c = field.vertices[ring[0]], field.vertices[ring[1]], field.vertices[ring[2]]
-    return (p - a) @ (b - a).cross(c - a) <= 0
+    up = (b - a).cross(c - a)
+    return (a - p) @ up / up.z
 
 
 @compiled

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torsor.collision.geoms.bvh import DONE, items_of, next_on_ray
 from torsor.collision.geoms.geom import Geom, is_two_sided
-from torsor.collision.geoms.height_grid import is_under_ground
+from torsor.collision.geoms.height_grid import depth_under
 from torsor.collision.geoms.kinds import Interior
 from torsor.compiler import Vec, compiled, compiled_loop
 from torsor.spatial.compiled import unit
@@ -55,7 +55,7 @@ def corners_crossing(a: Vec, b: Vec, c: Vec, origin: Vec, d: Vec, best: Crossing
 def is_inside(mesh: Geom, point: Vec) -> bool:
     """Whether a ray from the point leaves by more triangles than it enters by. A crack may fool one, but not two."""
     if mesh.interior == Interior.GROUND:
-        return is_under_ground(mesh, point)
+        return depth_under(mesh, point) >= 0
     if mesh.interior in (Interior.SHEET, Interior.POINTS) or not abs(point - mesh.center) <= mesh.half:
         return False
     d = Vec(0.3826834, 0.5772157, 0.7213475)  # Along no edge that people draw.

@@ -1,11 +1,9 @@
 """The signed distance between two convex geoms, or a plane and any geom."""
 
-import math
-
 from torsor.collision.geoms.geom import Gap, Geom, thickness_of
 from torsor.collision.geoms.kinds import GeomKind
-from torsor.collision.geoms.support import support
-from torsor.collision.narrowphase.analytic import analytic_gap, from_outline, triangle_gap
+from torsor.collision.geoms.support import flat_normal, support
+from torsor.collision.narrowphase.analytic import analytic_gap, from_outline, point_gap, triangle_gap
 from torsor.collision.narrowphase.epa import MOST_VERTICES, epa
 from torsor.collision.narrowphase.gjk import Search, Vertex, gjk
 from torsor.collision.narrowphase.pair_table import GapMethod, pair_of
@@ -30,33 +28,69 @@ def convex_gap(a: Geom, b: Geom, X_AB: Pose, guess: Vec, search: Search) -> Gap:
     elif pair.is_analytic:
         core = analytic_gap(pair.gap, a, b, X_AB)
     else:
-        is_triangle = a.kind == GeomKind.POLYGON and len(a.vertices) == 3
-        if is_triangle and (b.kind == GeomKind.SPHERE or search.cutoff == math.inf):  # Otherwise GJK may end sooner.
-            core, is_exact = _from_triangle(a, b, X_AB, search.tolerance)
-            if is_exact:
+        if b.kind == GeomKind.SPHERE and _is_sound_triangle(a):
+            core = triangle_gap(_corners(a), _front(a), X_AB.p)[0]
+            if core.distance > search.tolerance:
                 return Gap(core.distance - radii, core.normal, core.point + a.radius * core.normal)
         start = guess if guess @ guess > 0 else unit(X_AB @ b.center - a.center, Vec(0, 0, 1))
         core = _gjk_epa(a, b, X_AB, start, Search(search.tolerance, search.cutoff + radii, search.enough + radii))
     return Gap(core.distance - radii, core.normal, core.point + a.radius * core.normal)
 
 
+@compiled
+def reversed_gap(gap: Gap, X_AB: Pose) -> Gap:
+    """The gap from a to b in a's frame, given that from b to a in b's."""
+    return Gap(gap.distance, -(X_AB.R @ gap.normal), X_AB @ (gap.point + gap.distance * gap.normal))
+
+
 @compiled_loop
-def _from_triangle(triangle: Geom, b: Geom, X_AB: Pose, tolerance: float) -> tuple[Gap, bool]:
-    """The gap of a core whose lowest point is over a triangle, or which is a point, and whether it is either."""
-    corners = Mat(triangle.vertices[0], triangle.vertices[1], triangle.vertices[2])
-    area = (corners.y - corners.x).cross(corners.z - corners.x)
-    front = triangle.normal if triangle.normal @ area > 0 else -triangle.normal
-    is_sound = area @ area > (_SLIVER * triangle.reach**2) ** 2
-    if b.kind == GeomKind.SPHERE:
-        gap = triangle_gap(corners, front, X_AB.p)[0]
-        return gap, is_sound and gap.distance > tolerance
-    n = front if (X_AB @ b.center - corners.x) @ front >= 0 else -front
+def face_gap(a: Geom, b: Geom, X_AB: Pose) -> tuple[Gap, bool]:
+    """The gap of b's lowest point from a face of a triangle or a box, and whether that is the gap of the two.
+
+    It is if that point is over the face, and is not nearer to a way out at its side.
+    """
+    center = X_AB @ b.center
+    if a.kind == GeomKind.BOX:
+        n = flat_normal(a, point_gap(a, center).normal)
+        top = a.size @ abs(n)
+    elif _is_sound_triangle(a):
+        n = a.normal if (center - a.vertices[0]) @ a.normal >= 0 else -a.normal
+        top = a.vertices[0] @ n
+    else:
+        return Gap(0.0, Vec(0, 0, 1), center), False
     lowest = X_AB @ support(b, -n @ X_AB.R)
-    height = (lowest - corners.x) @ n
+    height = lowest @ n - top
     foot = lowest - height * n
-    offset, edge = from_outline(corners, front, foot)
-    is_shallow = height >= 0 or (height * height < offset @ offset and -height < SHALLOW * thickness_of(b))
-    return Gap(height, n, foot), is_sound and edge < 0 and is_shallow
+    if a.kind == GeomKind.BOX:
+        is_over = point_gap(a, lowest).normal @ n == 1
+    else:
+        offset, edge = from_outline(_corners(a), _front(a), foot)
+        is_over = edge < 0 and (
+            height >= 0 or (height * height < offset @ offset and -height < SHALLOW * thickness_of(b))
+        )
+    return Gap(height - a.radius - b.radius, n, foot + a.radius * n), is_over
+
+
+@compiled
+def _is_sound_triangle(geom: Geom) -> bool:
+    if geom.kind != GeomKind.POLYGON or len(geom.vertices) != 3:
+        return False
+    return abs(_area(geom) @ geom.normal) > _SLIVER * geom.reach**2
+
+
+@compiled
+def _corners(triangle: Geom) -> Mat:
+    return Mat(triangle.vertices[0], triangle.vertices[1], triangle.vertices[2])
+
+
+@compiled
+def _area(triangle: Geom) -> Vec:
+    return (triangle.vertices[1] - triangle.vertices[0]).cross(triangle.vertices[2] - triangle.vertices[0])
+
+
+@compiled
+def _front(triangle: Geom) -> Vec:
+    return triangle.normal if triangle.normal @ _area(triangle) > 0 else -triangle.normal
 
 
 @compiled_loop

@@ -1,6 +1,6 @@
 """Rules out the pairs that are too far apart to have contacts, by the cheapest proof that serves.
 
-What a pair remembers is used only to prove that it is beyond a margin, so it changes no result. The proofs are, in order:
+What a pair remembers is used only to prove that it is beyond a margin, so it changes no result. In order:
 
 - The two have not travelled far enough to use up the room that they had.
 - Their AABBs do not overlap.
@@ -10,17 +10,18 @@ What a pair remembers is used only to prove that it is beyond a margin, so it ch
 
 import math
 
-from torsor.collision.broadphase.space import Pair, Space, aabb_at, pose_of
+from torsor.collision.broadphase.space import Contact, Pair, Space, aabb_at, pose_of
 from torsor.collision.geoms.aabb import widest_gap
-from torsor.collision.geoms.geom import Geom, Twist, hull_or_self, scale_of, width_of
-from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.geom import Gap, Geom, Twist, hull_or_self, scale_of, width_of
+from torsor.collision.geoms.kinds import TRAITS, GeomKind
 from torsor.collision.geoms.support import support
+from torsor.collision.narrowphase.analytic import point_gap
 from torsor.collision.narrowphase.contact_manifold import PRECISION
-from torsor.collision.narrowphase.convex_distance import convex_gap
+from torsor.collision.narrowphase.convex_distance import convex_gap, reversed_gap
 from torsor.collision.narrowphase.gjk import Search
 from torsor.collision.narrowphase.pair_table import pair_of
-from torsor.compiler import Buffer, Int32, Vec, compiled, compiled_loop
-from torsor.spatial.compiled import norm, relative
+from torsor.compiler import Buffer, Int32, Pose, Vec, compiled, compiled_loop
+from torsor.spatial.compiled import norm, relative, shift
 
 ROUNDING = 1e-9  # What a sum of very many small moves may have lost.
 _ROUGHLY = 1e-4  # Of the scale, besides a quarter of the margin: the tolerance of a search for a parting plane.
@@ -45,10 +46,10 @@ def is_awake(space: Space, a: int, b: int) -> bool:
 def motion_of(space: Space, a: int, b: int) -> Twist:
     """That of b relative to a."""
     first = space.colliders.first_mover
-    turn, shift = space.movers[b - first].motion
+    turn, step = space.movers[b - first].motion
     if a >= first:
-        return Twist(turn - space.movers[a - first].motion.turn, shift - space.movers[a - first].motion.shift)
-    return Twist(turn, shift)
+        return Twist(turn - space.movers[a - first].motion.turn, step - space.movers[a - first].motion.shift)
+    return Twist(turn, step)
 
 
 @compiled
@@ -83,7 +84,7 @@ def list_pairs(space: Space) -> Buffer[Int32]:
 
 @compiled
 def _compact(flags: Buffer[Int32]) -> int:
-    """Puts the indices of the flags that are 1 in their place, and returns how many. Branches would often guess wrong."""
+    """Puts the indices of the flags that are 1 in their place, with no branch, and returns how many."""
     count = 0
     for k in range(len(flags)):
         flag = flags[k]
@@ -130,13 +131,16 @@ def _plane_parts(space: Space, pair: Pair, margin: float) -> bool:
 
 @compiled_loop
 def _new_plane_parts(space: Space, pair: Pair, margin: float) -> bool:
-    a, b = _in_order(space, pair)
+    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    pair.is_axis_of_b = _convex(space, a).reach < _convex(space, b).reach  # A turn of the smaller matters less.
+    a, b = (b, a) if pair.is_axis_of_b else (a, b)
     A, B = _convex(space, a), _convex(space, b)
+    X_AB = relative(pose_of(space, a), pose_of(space, b))
     tolerance = margin / 4 + _ROUGHLY * scale_of(A, B)
     search = Search(tolerance, 3 * margin + _AMPLY * scale_of(A, B), max(margin, 2 * tolerance))
-    pair.axis = convex_gap(A, B, relative(pose_of(space, a), pose_of(space, b)), pair.axis, search).normal
+    start = point_gap(A, X_AB @ B.center).normal if TRAITS[A.kind].has_point_gap else pair.axis
+    pair.axis = _gap_of(A, B, X_AB, start, search).normal
     pair.height = 0.0 if A.kind == GeomKind.PLANE else support(A, pair.axis) @ pair.axis + A.radius
-    pair.is_axis_of_b = a > b
     pair.extent = math.inf
     return _plane_parts(space, pair, margin)
 
@@ -146,28 +150,45 @@ def _convex(space: Space, k: int) -> Geom:
     return hull_or_self(space.colliders.all[k].geom)
 
 
-@compiled
-def _in_order(space: Space, pair: Pair) -> tuple[int, int]:
-    """A pair's colliders in the order of the table of shape pairs. Of two of one kind, the larger is first."""
-    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
-    A, B = _convex(space, a), _convex(space, b)
-    return (b, a) if pair_of(A, B).is_swapped or (A.kind == B.kind and A.reach < B.reach) else (a, b)
-
-
 @compiled_loop
-def is_within(space: Space, pair: Pair, distance: float) -> bool:
-    """Whether a convex pair is within a distance, by a search that remembers nothing."""
-    a, b = _in_order(space, pair)
-    A, B = _convex(space, a), _convex(space, b)
-    search = Search(PRECISION * scale_of(A, B), distance, distance)
-    return convex_gap(A, B, relative(pose_of(space, a), pose_of(space, b)), Vec(0, 0, 0), search).distance <= distance
+def _gap_of(a: Geom, b: Geom, X_AB: Pose, guess: Vec, search: Search) -> Gap:
+    """`convex_gap`, for geoms in either order."""
+    is_swapped = pair_of(a, b).is_swapped
+    X = relative(X_AB, shift(Vec(0, 0, 0))) if is_swapped else X_AB
+    gap = convex_gap(
+        b if is_swapped else a, a if is_swapped else b, X, -guess @ X_AB.R if is_swapped else guess, search
+    )
+    return reversed_gap(gap, X_AB) if is_swapped else gap
 
 
 @compiled
-def narrowed_margin(space: Space, pair: Pair) -> float:
-    """The margin of two links of one robot. Most of their speed is shared, and only the rest brings them together."""
+def is_left_out(space: Space, pair: Pair, before: Buffer[Contact]) -> bool:
+    """Whether two links of a robot are beyond a narrowed margin. If not, they have all the points of the full one.
+
+    Most of their speed is shared, and only the rest brings them together.
+    """
+    if not (space.is_narrowing and pair.is_in_one_assembly) or pair.has_mesh:
+        return False
+    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    narrowed = _STEPS_AHEAD * _relative_travel(space, pair) + _LEEWAY * width_of(_convex(space, a), _convex(space, b))
+    pair.margin = margin_of(space, a, b)
+    for contact in before:
+        if contact.distance <= narrowed:
+            return False
+    if narrowed >= pair.margin:
+        return False
+    pair.X_AB = relative(pose_of(space, a), pose_of(space, b))
+    is_proved = is_parted(space, pair, narrowed)
+    pair.clearance = max(pair.room - _travel_of(space, a, b) * (1 + ROUNDING), narrowed)
+    return is_proved or not _was_within(space, pair, narrowed)
+
+
+@compiled
+def _was_within(space: Space, pair: Pair, distance: float) -> bool:
+    """Whether a pair is within a distance at its `X_AB`, by a search that remembers nothing."""
     A, B = _convex(space, pair.key & 0xFFFFFFFF), _convex(space, pair.key >> 32)
-    return _STEPS_AHEAD * _relative_travel(space, pair) + _LEEWAY * width_of(A, B)
+    search = Search(PRECISION * scale_of(A, B), distance, distance)
+    return _gap_of(A, B, pair.X_AB, Vec(0, 0, 0), search).distance <= distance
 
 
 @compiled
@@ -176,8 +197,8 @@ def _relative_travel(space: Space, pair: Pair) -> float:
     a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
     low = aabb_at(space, a).low.max(aabb_at(space, b).low)
     high = aabb_at(space, a).high.min(aabb_at(space, b).high)
-    turn, shift = motion_of(space, a, b)
-    return norm(shift + turn.cross((low + high) / 2)) + math.sqrt((turn @ turn) * ((high - low) @ (high - low))) / 2
+    turn, step = motion_of(space, a, b)
+    return norm(step + turn.cross((low + high) / 2)) + math.sqrt((turn @ turn) * ((high - low) @ (high - low))) / 2
 
 
 @compiled_loop
@@ -188,7 +209,7 @@ def has_outrun_narrowed_margin(space: Space) -> bool:
     """
     for k in space.listed[: space.narrowed_count]:
         pair = space.pairs[k]
-        travel = min(_relative_travel(space, pair), margin_of(space, pair.key & 0xFFFFFFFF, pair.key >> 32))
-        if travel > pair.narrowed and not is_parted(space, pair, travel) and is_within(space, pair, travel):
+        travel = min(_relative_travel(space, pair), pair.margin)
+        if travel > pair.clearance and _was_within(space, pair, travel):
             return True
     return False

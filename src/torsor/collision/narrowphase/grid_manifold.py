@@ -1,6 +1,6 @@
 """The points of a height field's triangle with a geom that has corners, without GJK and without clipping.
 
-A face can touch only the geom's low corners, and a ridge only the lines between them. Peaks are left to the general method.
+A face can touch only the geom's low corners, and a ridge only the lines between them. Peaks are left to GJK.
 """
 
 from torsor.collision.geoms.features import FLUSH

@@ -110,7 +110,7 @@ def few_lowest(hull: Geom, down: Vec, tilt: float, depth: float, out: Buffer[int
 
 @compiled
 def without_high_points(points: Buffer[ManifoldPoint], tilt: float) -> int:
-    """Drops the points that are apart, and that this tilt leaves above another of their plane. Returns how many stay."""
+    """Drops the points apart that this tilt leaves above another of their plane, and returns how many stay."""
     count = len(points)
     for k in range(count - 1 if tilt < STEEPEST else -1, -1, -1):
         point, normal, distance = points[k]
@@ -130,7 +130,7 @@ def without_high_points(points: Buffer[ManifoldPoint], tilt: float) -> int:
 def flat_face_manifold(
     hull: Geom, X_WH: Pose, other: Geom, X_WO: Pose, sign: float, margin: float, arm: float, out: Buffer[ManifoldPoint]
 ) -> int:
-    """Puts the low vertices' points in `out`, if they are few and all over one flat face of a geom that `has_point_gap`.
+    """Puts the low vertices' points in `out`, if they are few and over one face of a geom that `has_point_gap`.
 
     Returns how many, or UNSETTLED. `sign` is 1 if the hull is b, and else −1.
     """

@@ -5,10 +5,11 @@ import math
 from torsor.collision.geoms.aabb import AABB, squared_gap
 from torsor.collision.geoms.bvh import DONE, LEAF, items_of, likely_nearest, next_within_both
 from torsor.collision.geoms.geom import Gap, Geom, aabb_of, hull_or_self, is_cloud, own_aabb, resolution_of, scale_of
+from torsor.collision.geoms.height_grid import depth_under
 from torsor.collision.geoms.kinds import GeomKind, Interior
 from torsor.collision.geoms.support import support
 from torsor.collision.geoms.triangle_rays import is_inside
-from torsor.collision.narrowphase.convex_distance import convex_gap
+from torsor.collision.narrowphase.convex_distance import convex_gap, reversed_gap
 from torsor.collision.narrowphase.dual_traversal import (
     MOST_WAITING,
     NodePair,
@@ -87,12 +88,6 @@ def thickened(sheet: Geom, card: Geom, geom: Geom) -> Geom:
 
 
 @compiled
-def reversed_gap(gap: Gap, X_AB: Pose) -> Gap:
-    """The gap from a to b in a's frame, given that from b to a in b's."""
-    return Gap(gap.distance, -(X_AB.R @ gap.normal), X_AB @ (gap.point + gap.distance * gap.normal))
-
-
-@compiled
 def _sought_after(distance: float, sure: float) -> float:
     """The cutoff of a search that has found this distance, and may end with a lower bound if that is above `sure`."""
     floor = max(sure, 0.0)
@@ -108,7 +103,8 @@ def _no_gap() -> Gap:
 def way_out(mesh: Geom, b: Geom, X_AB: Pose, inner: Vec, tolerance: float) -> Gap:
     """The gap of a convex geom that has a point inside a mesh. It leaves towards the surface that is nearest that."""
     point = point_geom(one_on_stack(Geom), b.reach)
-    nearest, front = _nearest_triangle(mesh, point, shift(inner), Search(tolerance, math.inf, -math.inf))
+    cutoff = depth_under(mesh, inner) + 1e3 * tolerance if mesh.interior == Interior.GROUND else math.inf
+    nearest, front = _nearest_triangle(mesh, point, shift(inner), Search(tolerance, cutoff, -math.inf))
     n = -nearest.normal if nearest.distance > 1e3 * tolerance else front
     lowest = X_AB @ support(b, -n @ X_AB.R) - b.radius * n
     distance = (lowest - nearest.point) @ n

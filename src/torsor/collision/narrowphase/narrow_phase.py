@@ -21,14 +21,13 @@ from torsor.collision.geoms.kinds import GeomKind
 from torsor.collision.geoms.support import MOST_POINTS
 from torsor.collision.narrowphase.culling import (
     ROUNDING,
-    is_awake,
-    is_parted,
-    is_within,
-    margin_of,
-    list_pairs,
     boxes_overlap,
+    is_awake,
+    is_left_out,
+    is_parted,
+    list_pairs,
+    margin_of,
     motion_of,
-    narrowed_margin,
 )
 from torsor.collision.narrowphase.dispatch import manifold_between
 from torsor.collision.narrowphase.mesh_manifold import NO_ROOM
@@ -67,7 +66,7 @@ def find_contacts(space: Space) -> Status:
             found = len(before)
         elif pair.has_mesh and _is_resting(space, a, b, before):
             found = _recalled(space, a, b, before, space.manifold)
-        elif _is_left_out(space, pair, before):
+        elif is_left_out(space, pair, before):
             space.listed[space.narrowed_count] = k
             space.narrowed_count += 1
             continue
@@ -103,20 +102,6 @@ def keep_contacts(space: Space) -> None:
         space.kept[k] = space.contacts[k]
         space.identities = max(space.identities, space.contacts[k].identity + 1)
     space.kept_count = space.contact_count
-
-
-@compiled
-def _is_left_out(space: Space, pair: Pair, before: Buffer[Contact]) -> bool:
-    """Whether two links of a robot are beyond their narrowed margin. If not, they have all the points of the full one."""
-    if not (space.is_narrowing and pair.is_in_one_assembly) or pair.has_mesh:
-        return False
-    pair.narrowed = narrowed_margin(space, pair)
-    for contact in before:
-        if contact.distance <= pair.narrowed:
-            return False
-    if pair.narrowed >= margin_of(space, pair.key & 0xFFFFFFFF, pair.key >> 32):
-        return False
-    return is_parted(space, pair, pair.narrowed) or not is_within(space, pair, pair.narrowed)
 
 
 @compiled_loop

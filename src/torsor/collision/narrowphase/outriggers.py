@@ -65,7 +65,7 @@ def add_outriggers(
     out: Buffer[ManifoldPoint],
     count: int,
 ) -> int:
-    """Revises the `count` points in `out`, and returns the new count or NO_ROOM. `sign` is 1 if the hull is b, or −1."""
+    """Revises the `count` points in `out`, and returns the new count or NO_ROOM. `sign` is −1 if the hull is a."""
     if count + _MOST + MOST_NEXT > len(out):
         return NO_ROOM
     deepest = out[0]

@@ -6,13 +6,13 @@ straight to the time at which that gap has closed, and looks again (Catto 2013).
 
 import math
 
-from torsor.collision.geoms.geom import Geom, Impact, Path, Sweep
+from torsor.collision.geoms.geom import Gap, Geom, Impact, Path, Sweep
 from torsor.collision.geoms.kinds import GeomKind
 from torsor.collision.geoms.support import gap_along
-from torsor.collision.narrowphase.convex_distance import convex_gap
+from torsor.collision.narrowphase.convex_distance import convex_gap, face_gap, reversed_gap
 from torsor.collision.narrowphase.gjk import Search
 from torsor.compiler import Pose, Vec, compiled, compiled_loop
-from torsor.spatial.compiled import relative, turned
+from torsor.spatial.compiled import relative, shift, turned
 
 _MOST_LOOKS, _MOST_GUESSES = 24, 24
 _PRECISION = 1e-3  # Of the sweep's depth.
@@ -44,7 +44,7 @@ def convex_impact(a: Geom, b: Geom, sweep: Sweep) -> Impact:
     X_end = relative_at(sweep, sweep.stop)
     for look in range(_MOST_LOOKS):
         X_AB = relative_at(sweep, t)
-        distance, n, point = convex_gap(a, b, X_AB, n, Search(_PRECISION * sweep.depth, math.inf, -math.inf))
+        distance, n, point = _look(a, b, X_AB, n, _PRECISION * sweep.depth)
         n_B = n @ X_AB.R
         fixed_in_a = gap_along(a, b, X_end, n)
         fixed_in_b = -math.inf if a.kind == GeomKind.PLANE else gap_along(a, b, X_end, X_end.R @ n_B)
@@ -65,6 +65,18 @@ def convex_impact(a: Geom, b: Geom, sweep: Sweep) -> Impact:
             break
         t = _closing_time(a, b, sweep, axis, is_of_b, (t, distance), (sweep.stop, at_stop), -sweep.depth)
     return no_impact()
+
+
+@compiled
+def _look(a: Geom, b: Geom, X_AB: Pose, guess: Vec, tolerance: float) -> Gap:
+    """The gap. Most hits are of a small geom on a face of a large one, which needs no search."""
+    if b.kind != GeomKind.SPHERE and a.kind != GeomKind.PLANE:
+        is_on_b = b.kind == GeomKind.BOX and b.reach > a.reach
+        X = relative(X_AB, shift(Vec(0, 0, 0))) if is_on_b else X_AB
+        gap, is_exact = face_gap(b if is_on_b else a, a if is_on_b else b, X)
+        if is_exact:
+            return reversed_gap(gap, X_AB) if is_on_b else gap
+    return convex_gap(a, b, X_AB, guess, Search(tolerance, math.inf, -math.inf))
 
 
 @compiled_loop
