@@ -8,6 +8,7 @@ from torsor.collision.geoms.aabb import AABB
 from torsor.collision.geoms.bvh import BVH
 from torsor.collision.geoms.kinds import TRAITS, GeomKind, Interior
 from torsor.collision.geoms.obb import OBBNode
+from torsor.collision.geoms.support_map import Candidates
 from torsor.compiler import Buffer, Int32, Pose, Struct, Vec, compiled
 from torsor.spatial.compiled import absolute, minus, norm, relative, shift
 
@@ -50,6 +51,7 @@ class Geom(Struct):
     center: Vec  # Of its bounding box.
     half: Vec
     reach: float  # Half that box's diagonal: the length that tolerances are fractions of.
+    outer_radius: float  # Of a hull, about that centre.
 
     vertices: Buffer[Vec]
     rings: Buffer[Int32]  # The vertices of each face, or of each triangle.
@@ -57,11 +59,14 @@ class Geom(Struct):
     starts: Buffer[Int32]  # Of each vertex's run in the next two.
     neighbors: Buffer[Int32]  # In rising order.
     incident: Buffer[Int32]  # A hull's face beside the edge to that neighbour.
-    seeds: Buffer[Int32]  # A large hull's farthest vertex for each of a grid of directions.
-    cells: int  # Along each side of that grid: a power of two.
+    support_map: Buffer[Candidates]  # Of a large hull.
+    cells: int  # Along each side of that map.
 
     bvh: BVH  # Of a surface's triangles.
     interior: Interior  # Of a mesh.
+    rows: int  # Of a height field's vertices, as is the next.
+    columns: int
+    density: Vec  # Its cells in a metre, along x and y.
     is_sheet: Buffer[bool]  # Whether each triangle of a leaky mesh has the outside on both sides.
     is_skin: Buffer[bool]  # Whether each triangle of a mesh is on the surface of a volume that it nearly encloses.
     wall: float  # Half the thickness of a mesh's thinner parts.
@@ -102,6 +107,7 @@ class Approach(Struct):
     """What is known of a pair with a mesh, besides where the two are."""
 
     margin: float
+    arm: float  # The lever that the margin was found with, or 0.
     motion: Twist  # Of b relative to a, over the next step.
     before: Buffer[ManifoldPoint]  # Its points at the last step.
     turn: int  # The number of this step.

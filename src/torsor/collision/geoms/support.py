@@ -6,8 +6,9 @@ from typing import NamedTuple
 from torsor.collision.geoms.aabb import AABB
 from torsor.collision.geoms.geom import Geom, aabb_of
 from torsor.collision.geoms.kinds import TRAITS, GeomKind
+from torsor.collision.geoms.support_map import look_up
 from torsor.compiler import Buffer, Pose, Vec, compiled
-from torsor.spatial.compiled import axis, largest, largest_axis, unit
+from torsor.spatial.compiled import axis, largest_axis, unit
 
 MOST_CORNERS = 24  # Of a feature. A face with more gives every second or third, and so on.
 CLIPPED_CORNERS = 2 * MOST_CORNERS + 8  # Of the overlap of two features.
@@ -47,28 +48,14 @@ def support(geom: Geom, d: Vec) -> Vec:
 
 @compiled
 def farthest_vertex(geom: Geom, d: Vec) -> int:
-    """The index of the support vertex. A small hull tries them all, and a large one climbs edges from a good guess."""
+    """The index of the support vertex. A small hull tries them all, and a large one has a map."""
     vertices = geom.vertices
-    if not len(geom.seeds):
-        best = 0
-        height = vertices[0] @ d
-        for k in range(1, len(vertices)):
-            if vertices[k] @ d > height:
-                best = k
-                height = vertices[k] @ d
-        return best
-    cells = geom.cells
-    cell = d * (0.4999 * cells / largest(abs(d))) + cells / 2
-    index = (int(cell.x) * cells + int(cell.y)) * cells + int(cell.z)
-    best, last = geom.seeds[index & (len(geom.seeds) - 1)], -1  # The mask is for a direction that is not a number.
-    height = vertices[best] @ d
-    while best != last:
-        last = best
-        for k in range(geom.starts[last], geom.starts[last + 1]):
-            rise = vertices[geom.neighbors[k]] @ d
-            if rise > height:
-                best = geom.neighbors[k]
-                height = rise
+    if len(geom.support_map):
+        return look_up(geom.support_map, geom.cells, vertices, d)
+    best = 0
+    height = vertices[0] @ d
+    for k in range(1, len(vertices)):
+        best, height = k if vertices[k] @ d > height else best, max(height, vertices[k] @ d)
     return best
 
 
@@ -91,6 +78,18 @@ def tight_aabb(geom: Geom, X: Pose, padding: float) -> AABB:
         high += (support(geom, d) @ d) * axis(k)
     padding += geom.radius + 1e-12 * geom.reach
     return AABB(low - padding, high + padding)
+
+
+@compiled
+def grounded_aabb(geom: Geom, X: Pose, padding: float) -> AABB:
+    """A box around a convex geom at that pose. It is as tight below as can be, and a hull's is quick to find."""
+    if geom.kind != GeomKind.HULL:
+        return tight_aabb(geom, X, padding)
+    padding += 1e-12 * geom.reach
+    low, high = aabb_of(geom, X, padding)
+    center = X @ geom.center
+    low, high = low.max(center - (geom.outer_radius + padding)), high.min(center + (geom.outer_radius + padding))
+    return AABB(Vec(low.x, low.y, (X @ support(geom, Vec(0, 0, -1) @ X.R)).z - padding), high)
 
 
 @compiled

@@ -2,21 +2,83 @@
 
 import math
 
-from torsor.collision.geoms.geom import Gap, Geom
-from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.geom import Gap, Geom, ManifoldPoint
+from torsor.collision.geoms.kinds import TRAITS, GeomKind
 from torsor.collision.narrowphase.pair_table import GapMethod
-from torsor.compiler import Pose, Vec, compiled
-from torsor.spatial.compiled import absolute, axis, clamp, largest_axis, norm, on_segment, perpendicular, unit
+from torsor.compiler import Mat, Pose, Vec, compiled, compiled_loop
+from torsor.spatial.compiled import (
+    absolute,
+    axis,
+    clamp,
+    largest,
+    largest_axis,
+    norm,
+    on_segment,
+    perpendicular,
+    transposed,
+    unit,
+)
 
 
 @compiled
 def analytic_gap(method: GapMethod, a: Geom, b: Geom, X_AB: Pose) -> Gap:
     """The gap between the cores of a pair that `is_analytic`."""
-    if method == GapMethod.SEGMENTS:
-        return _segments(a.size.z, X_AB.p, X_AB.R.z, b.size.z)
-    if method == GapMethod.BOX_POINT:
-        return _box_and_point(a.size, X_AB.p)
-    return _frustum_and_point(a.size, 0.0 if a.kind == GeomKind.CONE else a.size.x, X_AB.p)
+    return _segments(a.size.z, X_AB.p, X_AB.R.z, b.size.z) if method == GapMethod.SEGMENTS else point_gap(a, X_AB.p)
+
+
+@compiled
+def point_gap(a: Geom, p: Vec) -> Gap:
+    """The gap from the core of a geom that `has_point_gap` to a point."""
+    if a.kind == GeomKind.PLANE:
+        return Gap(p.z, Vec(0, 0, 1), Vec(p.x, p.y, 0))
+    return _solid_and_point(a, p)
+
+
+@compiled_loop
+def _solid_and_point(a: Geom, p: Vec) -> Gap:
+    if a.kind == GeomKind.BOX:
+        return _box_and_point(a.size, p)
+    if TRAITS[a.kind].core_is_segment:
+        return _segments(a.size.z, p, Vec(0, 0, 1), 0.0)
+    return _frustum_and_point(a.size, 0.0 if a.kind == GeomKind.CONE else a.size.x, p)
+
+
+@compiled
+def ball_manifold(a: Geom, X_WA: Pose, center: Vec, radius: float) -> ManifoldPoint:
+    """The one point of a geom that `has_point_gap` and a ball, in the world."""
+    core = point_gap(a, (center - X_WA.p) @ X_WA.R)
+    distance = core.distance - a.radius - radius
+    normal = X_WA.R @ core.normal
+    return ManifoldPoint(center - (radius + distance / 2) * normal, normal, distance)
+
+
+@compiled
+def triangle_gap(corners: Mat, normal: Vec, p: Vec) -> tuple[Gap, int]:
+    """The gap from a triangle to a point, and the edge that is nearest it, or −1 if the point is over the face."""
+    offset, edge = from_outline(corners, normal, p)
+    if edge < 0:
+        height = (p - corners.x) @ normal
+        return Gap(abs(height), normal if height >= 0 else -normal, p - height * normal), edge
+    distance = norm(offset)
+    return Gap(distance, offset * (1 / distance), p - offset), edge
+
+
+@compiled
+def from_outline(corners: Mat, front: Vec, p: Vec) -> tuple[Vec, int]:
+    """How a point lies from the nearest point of a triangle's edges, and that edge, or −1 if it is over the face.
+
+    The three edges are in the three entries of each vector. `front` is along the normal, and of any length.
+    """
+    x, y, z = transposed(Mat(p - corners.x, p - corners.y, p - corners.z))
+    u, v, w = transposed(Mat(corners.y - corners.x, corners.z - corners.y, corners.x - corners.z))
+    outside = (y * w - z * v) * front.x + (z * u - x * w) * front.y + (x * v - y * u) * front.z
+    along = ((x * u + y * v + z * w) / (u * u + v * v + w * w)).max(Vec(0, 0, 0)).min(Vec(1, 1, 1))
+    x, y, z = x - along * u, y - along * v, z - along * w
+    squares = x * x + y * y + z * z
+    edge = int(squares.y < squares.x)
+    edge += (2 - edge) * int(squares.z < min(squares.x, squares.y))
+    is_outside = (largest(outside) > 0) & (squares[edge] > 0)
+    return Vec(x[edge], y[edge], z[edge]), edge if is_outside else -1
 
 
 @compiled

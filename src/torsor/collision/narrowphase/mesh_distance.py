@@ -5,10 +5,11 @@ import math
 from torsor.collision.geoms.aabb import AABB, squared_gap
 from torsor.collision.geoms.bvh import DONE, LEAF, items_of, likely_nearest, next_within_both
 from torsor.collision.geoms.geom import Gap, Geom, aabb_of, hull_or_self, is_cloud, own_aabb, resolution_of, scale_of
+from torsor.collision.geoms.height_grid import depth_under
 from torsor.collision.geoms.kinds import GeomKind, Interior
 from torsor.collision.geoms.support import support
 from torsor.collision.geoms.triangle_rays import is_inside
-from torsor.collision.narrowphase.convex_distance import convex_gap
+from torsor.collision.narrowphase.convex_distance import convex_gap, reversed_gap
 from torsor.collision.narrowphase.dual_traversal import (
     MOST_WAITING,
     NodePair,
@@ -50,7 +51,7 @@ def load_triangle(mesh: Geom, index: int, triangle: Geom, corners: Buffer[Vec]) 
     triangle.half = (high - low) / 2
     triangle.reach = norm(high - low) / 2
     triangle.vertices = corners
-    triangle.seeds = mesh.rings[:0]
+    triangle.support_map = mesh.support_map  # It is empty.
     return AABB(low, high)
 
 
@@ -82,14 +83,8 @@ def thickened(sheet: Geom, card: Geom, geom: Geom) -> Geom:
     geom.normal, geom.center = hull.normal, hull.center
     geom.half = hull.half + geom.radius
     geom.reach = hull.reach
-    geom.vertices, geom.seeds = hull.vertices, hull.seeds
+    geom.vertices, geom.support_map = hull.vertices, hull.support_map
     return geom
-
-
-@compiled
-def reversed_gap(gap: Gap, X_AB: Pose) -> Gap:
-    """The gap from a to b in a's frame, given that from b to a in b's."""
-    return Gap(gap.distance, -(X_AB.R @ gap.normal), X_AB @ (gap.point + gap.distance * gap.normal))
 
 
 @compiled
@@ -108,7 +103,8 @@ def _no_gap() -> Gap:
 def way_out(mesh: Geom, b: Geom, X_AB: Pose, inner: Vec, tolerance: float) -> Gap:
     """The gap of a convex geom that has a point inside a mesh. It leaves towards the surface that is nearest that."""
     point = point_geom(one_on_stack(Geom), b.reach)
-    nearest, front = _nearest_triangle(mesh, point, shift(inner), Search(tolerance, math.inf, -math.inf))
+    cutoff = depth_under(mesh, inner) + 1e3 * tolerance if mesh.interior == Interior.GROUND else math.inf
+    nearest, front = _nearest_triangle(mesh, point, shift(inner), Search(tolerance, cutoff, -math.inf))
     n = -nearest.normal if nearest.distance > 1e3 * tolerance else front
     lowest = X_AB @ support(b, -n @ X_AB.R) - b.radius * n
     distance = (lowest - nearest.point) @ n

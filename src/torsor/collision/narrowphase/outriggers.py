@@ -8,10 +8,20 @@ have those that it rolls on to next, or it would be lifted out of each in turn a
 import math
 
 from torsor.collision.geoms.geom import Geom, ManifoldPoint
-from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.kinds import TRAITS, GeomKind
 from torsor.collision.geoms.support import LEVEL, MOST_POINTS, farthest_vertex
 from torsor.collision.narrowphase.contact_selection import MOST_NEXT
 from torsor.collision.narrowphase.dispatch import manifold_between
+from torsor.collision.narrowphase.low_vertices import (
+    MOST_LOW,
+    STEEPEST,
+    UNSETTLED,
+    flat_face_manifold,
+    list_lowest,
+    reach_of,
+    tilt_of,
+    without_high_points,
+)
 from torsor.collision.narrowphase.mesh_distance import point_geom
 from torsor.collision.narrowphase.mesh_manifold import NO_ROOM
 from torsor.collision.narrowphase.pair_table import pair_of
@@ -21,31 +31,30 @@ from torsor.spatial.compiled import norm, perpendicular, shift
 _MOST = 12  # Four directions at each of three tilts. Each is a third of the last, and leaves a ninth of the dip.
 _FAR = 1.5  # Times as far from the manifold's middle as its own points. Any nearer vertex adds little to them.
 _NEAR = 0.01  # Of the hull's reach. A vertex that is so near to a point adds nothing.
-_RESTING = 0.01  # In radians. The margin of a hull at rest gives it less tilt than this, whatever its arm.
-_STEEPEST = 0.3  # In radians. A hull that tilts further in a step is swept.
 
 
 @compiled
 def with_outriggers(
     a: Geom, X_WA: Pose, b: Geom, X_WB: Pose, guess: Vec, margin: float, arm: float, out: Buffer[ManifoldPoint]
-) -> tuple[int, Vec]:
+) -> int:
     """What `manifold_between` gives, with the outriggers of a hull, or of the smaller of two.
 
     `arm` is the lever that the margin was found with, or 0. A small foot on a long leg tilts little within its margin.
     """
-    count, normal = manifold_between(a, X_WA, b, X_WB, guess, margin, out)
     is_of_b = b.kind == GeomKind.HULL and (a.kind != GeomKind.HULL or b.reach <= a.reach)
-    if count <= 0 or not ((is_of_b or a.kind == GeomKind.HULL) and pair_of(a, b).can_clip):
-        return count, normal
-    if count + _MOST + MOST_NEXT > len(out):
-        return NO_ROOM, normal
-    if is_of_b:
-        return _add_outriggers(b, X_WB, a, X_WA, 1.0, margin, arm, out, count), normal
-    return _add_outriggers(a, X_WA, b, X_WB, -1.0, margin, arm, out, count), normal
+    if not ((is_of_b or a.kind == GeomKind.HULL) and pair_of(a, b).can_clip):
+        return manifold_between(a, X_WA, b, X_WB, guess, margin, out)
+    hull, X_WH, other, X_WO, sign = (b, X_WB, a, X_WA, 1.0) if is_of_b else (a, X_WA, b, X_WB, -1.0)
+    if TRAITS[other.kind].has_point_gap:
+        count = flat_face_manifold(hull, X_WH, other, X_WO, sign, margin, arm, out)
+        if count != UNSETTLED:
+            return count
+    count = manifold_between(a, X_WA, b, X_WB, guess, margin, out)
+    return add_outriggers(hull, X_WH, other, X_WO, sign, margin, arm, out, count) if count > 0 else count
 
 
 @compiled_loop
-def _add_outriggers(
+def add_outriggers(
     hull: Geom,
     X_WH: Pose,
     other: Geom,
@@ -56,20 +65,26 @@ def _add_outriggers(
     out: Buffer[ManifoldPoint],
     count: int,
 ) -> int:
-    """Appends points to the `count` in `out`, and returns the new count. `sign` is 1 if the hull is b, and else −1."""
+    """Revises the `count` points in `out`, and returns the new count or NO_ROOM. `sign` is −1 if the hull is a."""
+    if count + _MOST + MOST_NEXT > len(out):
+        return NO_ROOM
     deepest = out[0]
     highest = -math.inf
     for point in out[:count]:
         deepest = point if point.distance < deepest.distance else deepest
         highest = max(highest, point.distance)
-    reach = margin + 2 * max(-deepest.distance, 0.0)  # Lifting one end out of an overlap lowers the other.
+    reach = reach_of(margin, deepest.distance)
     down = -sign * deepest.normal @ X_WH.R
-    vertices = on_stack(int, _MOST + MOST_NEXT + 1)
+    vertices = on_stack(int, _MOST + MOST_LOW)
     is_level = count > 2 and highest - deepest.distance <= LEVEL * hull.reach
     rise = reach - deepest.distance
-    tilt = min(rise / hull.reach, max(rise / max(arm, hull.reach), _RESTING), _STEEPEST)
-    size = 0 if is_level else _lowest(hull, down, tilt, vertices)
-    if size == 1:
+    count = without_high_points(out[:count], tilt_of(hull, rise, arm))
+    tilt = min(tilt_of(hull, rise, max(arm, hull.reach)), STEEPEST)
+    vertices[0] = farthest_vertex(hull, down)
+    size, is_whole = (0, False) if is_level else list_lowest(hull, down, tilt, 0.0, vertices[:MOST_LOW])
+    is_whole &= size <= MOST_NEXT + 1
+    size = min(size, MOST_NEXT + 1)
+    if is_whole and size == 1:
         return count
     middle = Vec(0, 0, 0)
     for point in out[:count]:
@@ -77,7 +92,7 @@ def _add_outriggers(
     radius = 0.0
     for point in out[:count]:
         radius = max(radius, norm(point.point - middle))
-    if radius * _FAR < hull.reach and (is_level or size > MOST_NEXT):  # With fewer, all that are in reach are listed.
+    if radius * _FAR < hull.reach and not is_whole:
         size += _far(hull, down, tilt, (middle - X_WH.p) @ X_WH.R, _FAR * radius + _NEAR * hull.reach, vertices[size:])
 
     for k in vertices[:size]:
@@ -97,33 +112,10 @@ def _probe(
 ) -> int:
     """Puts the contact of one vertex in `out`, if it is within reach, and returns how many that is."""
     found = on_stack(ManifoldPoint, 2 * MOST_POINTS)
-    if manifold_between(other, X_WO, point_geom(one_on_stack(Geom), scale), shift(p), guess, reach, found)[0] <= 0:
+    if manifold_between(other, X_WO, point_geom(one_on_stack(Geom), scale), shift(p), guess, reach, found) <= 0:
         return 0
     out[0] = ManifoldPoint(found[0].point, sign * found[0].normal, found[0].distance)
     return 1
-
-
-@compiled
-def _lowest(hull: Geom, down: Vec, tilt: float, out: Buffer[int]) -> int:
-    """Lists the lowest few vertices, as far as this tilt could make them lower than the first. Returns how many."""
-    out[0] = farthest_vertex(hull, down)
-    for size in range(1, MOST_NEXT + 1):
-        best = -1
-        least = math.inf
-        for vertex in out[:size]:
-            for neighbor in hull.neighbors[hull.starts[vertex] : hull.starts[vertex + 1]]:
-                apart = hull.vertices[out[0]] - hull.vertices[neighbor]
-                rise = apart @ down
-                is_next = rise * rise < tilt * tilt * (apart @ apart) and rise < least
-                for listed in out[: size if is_next else 0]:
-                    is_next &= listed != neighbor
-                if is_next:
-                    best = neighbor
-                    least = rise
-        if best < 0:
-            return size
-        out[size] = best
-    return MOST_NEXT + 1
 
 
 @compiled
