@@ -22,7 +22,7 @@ KAPPA, KAPPA_MAX, KAPPA_MIN = 1e5, 1e9, 3.0
 
 @compiled_loop
 def newton(system: System, most: int, merit: float) -> bool:
-    """Whether it converged in `most` iterations. If not, the impulses are the best that it met.
+    """Whether it converged in `most` iterations. If not, the impulses and the residual are the best that it met.
 
     The matrix must have its pattern, and the rows must have been measured at that `merit`. The way is seldom downhill
     throughout. A step that leads uphill is shortened once and then stands: a full line search, and giving up when the
@@ -31,7 +31,7 @@ def newton(system: System, most: int, merit: float) -> bool:
     rows = system.rows[: system.row_count]
     kappa = KAPPA
     system.is_factored = False
-    least = merit
+    least, nearest = merit, system.residual
     for row in rows:
         row.best = row.impulse
     for _ in range(most):
@@ -56,7 +56,7 @@ def newton(system: System, most: int, merit: float) -> bool:
             system.is_factored = True
             return True
         if merit < least:
-            least = merit
+            least, nearest = merit, system.residual
             for row in rows:
                 row.best = row.impulse
         if not merit < math.inf:
@@ -64,6 +64,7 @@ def newton(system: System, most: int, merit: float) -> bool:
         kappa = max(min(kappa, KAPPA) / 30, KAPPA_MIN) if merit > before else min(3 * kappa, KAPPA_MAX)
     for row in rows:
         row.impulse = row.best
+    system.residual = nearest
     return False
 
 

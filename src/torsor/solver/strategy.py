@@ -98,11 +98,22 @@ def _converge(system: System, solver: int, merit: float) -> Status:
             merit = _restart(system, attempt)
         if affordable >= _FEWEST_NEWTON and newton(system, min(affordable, _MOST_NEWTON), merit):
             break
+        if affordable >= _MOST_NEWTON and system.residual <= _TOLERABLE:
+            return _break_cycle(system)
         status = pgs(system, pgs_iterations)
         if status != Status.OK or system.residual <= tolerable:
             return status
         merit = residuals(system)
     return Status.OK
+
+
+@compiled
+def _break_cycle(system: System) -> Status:
+    """Goes on where Newton's method circles near a solution. Gauss-Seidel would crawl, but gives it another start."""
+    status = pgs(system, _FEWEST_PGS)
+    if status or system.tolerance > TOLERANCE or system.residual <= TOLERANCE:
+        return status
+    return Status.OK if newton(system, _MOST_NEWTON // 2, residuals(system)) else pgs(system, _FEWEST_PGS)
 
 
 @compiled

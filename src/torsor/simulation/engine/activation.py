@@ -62,7 +62,10 @@ def _abrupt_speed(space: Space, island: Island, pair: NearPair) -> float:
     )
     if not island.may_split or pair.material.stiffness < math.inf or is_exact:
         return math.inf
-    return max(_LITTLE * min(A.geom.reach, B.geom.reach) / island.h, SLOWEST_BOUNCE)
+    lever = min(A.geom.reach, B.geom.reach)
+    if A.filter.is_inert or B.filter.is_inert:  # Then a small foot on a long leg has that leg for its lever.
+        lever = max(lever, B.arm if A.filter.is_inert else A.arm)
+    return max(_LITTLE * lever / island.h, SLOWEST_BOUNCE)
 
 
 @compiled_loop
