@@ -8,11 +8,13 @@ import math
 
 from torsor.compiler import Buffer, Mat, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
 from torsor.solver.block_lu import SOUND, entry, factor, solve
-from torsor.solver.projection import disc, residuals
+from torsor.solver.projection import disc, is_apart, residuals
 from torsor.solver.rows import BOUNDED, CONE, Row, System, apply_impulses, plus_transposed, row_velocity, sum_impulses
 from torsor.spatial.compiled import diagonal, diagonal_of, plus_diagonal, plus_product, transposed, where
 
 _NEAR = 1e-3  # In m/s: a residual from which Newton's method converges at once.
+# In m/s. Under this, what is left is how redundant rows share their load. That takes a stiff κ, and a pivot at a time.
+_SETTLING = 1e-2
 _PAST, _SHORTEST = 1e-4, 0.01  # Of a step that is shortened: how far it goes past a bound, and the least that is left.
 
 # κ starts at KAPPA, which is exact for a give of 1/KAPPA. It falls while the way is uphill, and otherwise rises, so
@@ -37,7 +39,10 @@ def newton(system: System, most: int, merit: float) -> bool:
     for _ in range(most):
         system.newton_iterations += 1
         for row in rows:
-            _linearise(row, kappa)
+            if row.is_there and not is_apart(row):
+                _linearise(row, kappa)
+            else:
+                row.acts = False
         if not _factor_matrix(system):
             break
         _step(system)
@@ -47,10 +52,10 @@ def newton(system: System, most: int, merit: float) -> bool:
             _add_step(system)
         else:
             apply_impulses(system)
-        before = merit
+        before, is_settling = merit, system.residual <= _SETTLING
         merit = residuals(system)
         if merit > before and system.residual > system.tolerance:
-            _shorten(system)
+            _shorten(system, 1.0 if is_settling else 0.5)
             merit = residuals(system)
         if system.residual <= system.tolerance:
             system.is_factored = True
@@ -61,7 +66,8 @@ def newton(system: System, most: int, merit: float) -> bool:
                 row.best = row.impulse
         if not merit < math.inf:
             break
-        kappa = max(min(kappa, KAPPA) / 30, KAPPA_MIN) if merit > before else min(3 * kappa, KAPPA_MAX)
+        lower = max(min(kappa, KAPPA) / (3 if is_settling else 30), KAPPA_MIN)
+        kappa = lower if merit > before else min(3 * kappa, KAPPA_MAX)
     for row in rows:
         row.impulse = row.best
     system.residual = nearest
@@ -76,7 +82,8 @@ def chord(system: System) -> float:
     """
     for row in system.rows[: system.row_count]:
         row.best = row.impulse
-        row.change = -_gain_times(row, row_velocity(system, row)) if row.acts else Vec(0, 0, 0)
+        if row.acts:
+            row.change = -_gain_times(row, row_velocity(system, row))
     _step(system)
     _add_step(system)
     merit = residuals(system)
@@ -94,7 +101,8 @@ def respond(system: System, motion: Buffer[Vec], impulses: Buffer[Vec]) -> None:
     rows = system.rows[: system.row_count]
     for row in rows:
         row.best, row.impulse = row.impulse, Vec(0, 0, 0)
-        row.change = -_gain_times(row, row.change) if row.acts else Vec(0, 0, 0)
+        if row.acts:
+            row.change = -_gain_times(row, row.change)
     _step(system)
     sum_impulses(system, impulses)
     for row in rows:
@@ -132,9 +140,10 @@ def _solve_for_velocities(system: System) -> None:
         system.step[k] = Vec(0, 0, 0)
     for row in system.rows[: system.row_count]:
         if in_any_lane(row.acts):
+            change = row.change if row.acts else Vec(0, 0, 0)
             for term in system.blocks[row.blocks.first : row.blocks.stop]:
                 k = system.local[term.triple]
-                system.step[k] = plus_transposed(system.step[k], row, term, row.change)
+                system.step[k] = plus_transposed(system.step[k], row, term, change)
     solve(system.matrix, 0, system.size, system.step)
 
 
@@ -212,11 +221,12 @@ def _load_mass(system: System) -> None:
 def _load_row(system: System, row: Row) -> None:
     H = system.matrix
     blocks = system.blocks[row.blocks.first : row.blocks.stop]
+    zero = Vec(0, 0, 0)
     if row.is_diagonal:
         i, slopes = system.local[blocks[0].triple], diagonal_of(blocks[0].block)
-        H.diagonal[i] = plus_diagonal(H.diagonal[i], slopes * row.firmness * slopes)
+        H.diagonal[i] = plus_diagonal(H.diagonal[i], slopes * (row.firmness if row.acts else zero) * slopes)
         return
-    gain = diagonal(row.firmness) if row.law == BOUNDED else row.gain
+    gain = diagonal(zero) if not row.acts else diagonal(row.firmness) if row.law == BOUNDED else row.gain
     for a in range(len(blocks)):
         i = system.local[blocks[a].triple]
         left = transposed(blocks[a].block) @ gain
@@ -227,16 +237,17 @@ def _load_row(system: System, row: Row) -> None:
 
 
 @compiled
-def _shorten(system: System) -> None:
-    """Takes the last step back to where the first impulse left its bounds, and at least half way.
+def _shorten(system: System, share: float) -> None:
+    """Takes the last step back to where the first impulse left its bounds, or to this share of it if that is less.
 
     Redundant rows trade load at no cost in velocity, so a full step overshoots by far along such a trade.
     """
     rows = system.rows[: system.row_count]
-    share = 0.5
     for row in rows:
         if row.acts:
             share = min(share, _share_within(row, row.impulse - row.change, row.change))
+    if share == 1:
+        return
     share = max(share * (1 + _PAST), _SHORTEST)
     for row in rows:
         if row.acts:

@@ -71,6 +71,12 @@ def project(row: Row, z: Vec) -> Vec:
     return Vec(bounded.x, scale * z.y, scale * z.z)
 
 
+@compiled
+def is_apart(row: Row) -> bool:
+    """Whether it is a contact that bears nothing and is not closing, as most are that were found ahead of time."""
+    return row.law == CONE and row.u.x >= 0 and abs(row.impulse) <= Vec(0, 0, 0)
+
+
 @compiled_loop
 def residuals(system: System) -> float:
     """Finds each row's u, and the largest residual r = w·‖λ − project(λ − u/w)‖. Returns Σ r²/w."""
@@ -79,7 +85,12 @@ def residuals(system: System) -> float:
     normal_impulse = 0.0
     for r in range(system.row_count):
         row = system.rows[r]
+        if not row.is_there:
+            continue
         row.u = row_velocity(system, row)
+        if is_apart(row):
+            normal_impulse = 0.0
+            continue
         if row.law == SPIN:
             bound_spin_row(row, normal_impulse)
         allowed = project(row, row.impulse - row.u * row.per_w)
