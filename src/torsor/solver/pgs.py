@@ -5,29 +5,32 @@ import math
 from torsor.compiler import Mat, Vec, compiled, compiled_loop
 from torsor.solver.block_lu import solve
 from torsor.solver.projection import bound_spin_row, project, residuals
-from torsor.solver.rows import BOUNDED, SPIN, TOLERANCE, Row, Span, System, apply_impulses, jacobian_times
+from torsor.solver.rows import (
+    BOUNDED,
+    CONE,
+    SPIN,
+    TOLERANCE,
+    Row,
+    Span,
+    System,
+    apply_impulses,
+    jacobian_times,
+    row_velocity,
+)
 from torsor.spatial.compiled import axis, clamp, diagonal, diagonal_of, largest, plus, transposed
 from torsor.status import Status
 
 _FULL = -1
 _PLAIN_ITERATIONS = 3  # The last ones, which bring every impulse back within its law.
-_STRIDE = 16  # Neighbouring rows share bodies. Taken this far apart, the processor can work on several at once.
+STRIDE = 16  # Neighbouring rows share bodies. Taken this far apart, the processor can work on several at once.
 
 
 @compiled_loop
 def pgs(system: System, most: int) -> Status:
     """Runs PGS from the rows' impulses, for at most that many iterations."""
-    rows = system.rows[: system.row_count]
-    system.is_factored = False
-    count = _invert_masses(system)
-    for r in range(len(rows)):
-        count = _find_responses(system, rows[r], count)
-        if count == _FULL:
-            return Status.NO_ROOM_FOR_RESPONSES
-        if rows[r].law == SPIN:
-            bound_spin_row(rows[r], rows[r - 1].impulse.x)
-        rows[r].impulse = project(rows[r], rows[r].impulse)
-    apply_impulses(system)
+    status = prepare_relaxation(system)
+    if status:
+        return status
     _nncg_step(system, 0.0)
     last = 0.0
     for k in range(most):
@@ -41,6 +44,34 @@ def pgs(system: System, most: int) -> Status:
     add_no_energy(system)
     residuals(system)
     return Status.OK
+
+
+@compiled
+def prepare_relaxation(system: System) -> Status:
+    """Finds what `relax` needs of each row, and starts from impulses that are within their laws."""
+    system.is_factored = False
+    count = _invert_masses(system)
+    for row in system.rows[: system.row_count]:
+        count = _find_responses(system, row, count)
+        if count == _FULL:
+            return Status.NO_ROOM_FOR_RESPONSES
+    project_impulses(system)
+    return Status.OK
+
+
+@compiled
+def project_impulses(system: System) -> float:
+    """Brings each impulse within its law, and finds v. Returns Σ w·Δλ²."""
+    rows = system.rows
+    size = 0.0
+    for r in range(system.row_count):
+        if rows[r].law == SPIN:
+            bound_spin_row(rows[r], rows[r - 1].impulse.x)
+        allowed = project(rows[r], rows[r].impulse)
+        size += (rows[r].w * (allowed - rows[r].impulse)) @ (allowed - rows[r].impulse)
+        rows[r].impulse = allowed
+    apply_impulses(system)
+    return size
 
 
 @compiled
@@ -106,39 +137,45 @@ def _find_responses(system: System, row: Row, first: int) -> int:
 @compiled
 def _iterate(system: System) -> tuple[float, float]:
     """Returns the largest change of a row's own velocity, and Σ w·Δλ². Each row's Δλ is left in its u."""
-    rows = system.rows
-    blocks = system.blocks
-    responses = system.responses
-    v = system.v
     moved = Vec(0, 0, 0)
-    r = -_STRIDE
+    r = -STRIDE
     size = 0.0
     for _ in range(system.row_count):
-        r = r + _STRIDE if r + _STRIDE < system.row_count else r % _STRIDE + 1
-        row = rows[r]
-        old = row.impulse
-        A = row.gain
-        rate = row.change
-        if row.law == SPIN:
-            bound_spin_row(row, rows[r - 1].impulse.x)
-        u = jacobian_times(blocks, row.blocks, v) + row.b + row.compliance * old + row.give * (old - row.preload)
-        x = clamp(old.x - rate.x * u.x, row.low.x, row.high.x)
-        if row.law != BOUNDED and x == 0 and old @ old == 0 and row.law != SPIN:
-            row.u = old
-            continue
-        u += (x - old.x) * A.x
-        if row.law == BOUNDED:
-            y = clamp(old.y - rate.y * u.y, row.low.y, row.high.y)
-            new = Vec(x, y, clamp(old.z - rate.z * (u.z + (y - old.y) * A.y.z), row.low.z, row.high.z))
-        else:
-            new = project(row, Vec(x, old.y - rate.y * u.y, old.z - rate.z * u.z))
-        change = new - old
-        row.impulse = new
-        row.u, moved = change, moved.max(abs(change * row.w))
+        r = r + STRIDE if r + STRIDE < system.row_count else r % STRIDE + 1
+        row = system.rows[r]
+        change = relax(system, r)
+        row.u = change
+        moved = moved.max(abs(change * row.w))
         size += (change * row.w) @ change
-        for k in range(row.responses.first, row.responses.stop):
-            v[responses[k].triple] += responses[k].block @ change
     return largest(moved), size
+
+
+@compiled
+def relax(system: System, r: int) -> Vec:
+    """Has one row obey its law, given the others. Changes v to match, and returns Δλ."""
+    row = system.rows[r]
+    responses = system.responses
+    v = system.v
+    old = row.impulse
+    A = row.gain
+    rate = row.change
+    if row.law == SPIN:
+        bound_spin_row(row, system.rows[r - 1].impulse.x)
+    u = row_velocity(system, row)
+    x = clamp(old.x - rate.x * u.x, row.low.x, row.high.x)
+    if row.law == CONE and x == 0 and old @ old == 0:
+        return old
+    u += (x - old.x) * A.x
+    if row.law == BOUNDED:
+        y = clamp(old.y - rate.y * u.y, row.low.y, row.high.y)
+        new = Vec(x, y, clamp(old.z - rate.z * (u.z + (y - old.y) * A.y.z), row.low.z, row.high.z))
+    else:
+        new = project(row, Vec(x, old.y - rate.y * u.y, old.z - rate.z * u.z))
+    change = new - old
+    row.impulse = new
+    for k in range(row.responses.first, row.responses.stop):
+        v[responses[k].triple] += responses[k].block @ change
+    return change
 
 
 @compiled
