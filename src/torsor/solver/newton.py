@@ -37,10 +37,10 @@ def newton(system: System, most: int, merit: float) -> bool:
     for _ in range(most):
         system.newton_iterations += 1
         for row in rows:
-            _linearise(row, kappa)
-        if not _factor_matrix(system):
+            linearise(row, kappa)
+        if not factor_matrix(system):
             break
-        _step(system)
+        take_step(system)
         is_slight = kappa <= KAPPA and system.residual <= _NEAR  # If not, κ costs it digits that the momentum shows.
         if is_slight or system.has_give:
             system.has_drifted |= not is_slight
@@ -77,7 +77,7 @@ def chord(system: System) -> float:
     for row in system.rows[: system.row_count]:
         row.best = row.impulse
         row.change = -_gain_times(row, row_velocity(system, row)) if row.acts else Vec(0, 0, 0)
-    _step(system)
+    take_step(system)
     _add_step(system)
     merit = residuals(system)
     if system.residual <= _NEAR:
@@ -95,7 +95,7 @@ def respond(system: System, motion: Buffer[Vec], impulses: Buffer[Vec]) -> None:
     for row in rows:
         row.best, row.impulse = row.impulse, Vec(0, 0, 0)
         row.change = -_gain_times(row, row.change) if row.acts else Vec(0, 0, 0)
-    _step(system)
+    take_step(system)
     sum_impulses(system, impulses)
     for row in rows:
         row.impulse = row.best
@@ -112,7 +112,7 @@ def _add_step(system: System) -> None:
 
 
 @compiled_loop
-def _step(system: System) -> None:
+def take_step(system: System) -> None:
     """Finds Δv in `step` from the rows' changes, and changes the impulses to match."""
     _solve_for_velocities(system)
     for row in system.rows[: system.row_count]:
@@ -144,7 +144,7 @@ def _gain_times(row: Row, u: Vec) -> Vec:
 
 
 @compiled
-def _linearise(row: Row, kappa: float) -> None:
+def linearise(row: Row, kappa: float) -> None:
     """Sets the row's change and gain."""
     z = row.impulse - row.u * row.per_w
     zero = Vec(0, 0, 0)
@@ -183,7 +183,7 @@ def _linearise(row: Row, kappa: float) -> None:
 
 @for_every_lane
 @compiled_loop
-def _factor_matrix(system: System) -> bool:
+def factor_matrix(system: System) -> bool:
     """Factors M + Jᵀ·gain·J, and says whether it could. A lane that is off has its last gains, and so its factors."""
     _load_mass(system)
     for row in system.rows[: system.row_count]:
