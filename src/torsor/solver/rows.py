@@ -1,11 +1,14 @@
 """One island's problem: the mechanisms in it, and the rows that act on them."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from torsor.compiler import Buffer, Int32, Mat, Struct, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
 from torsor.solver.block_lu import BlockMatrix, solve
+from torsor.solver.heap_memory import Heap
 from torsor.spatial.compiled import diagonal, diagonal_of, plus, transposed
+from torsor.status import Status
 
 # The laws are complementarity conditions on u = J·v + b + compliance·λ: each component of λ is within its bounds,
 # and that of u is zero unless λ is at one of them.
@@ -90,6 +93,9 @@ class System(Struct, uniform="owners members *_count local links size products")
     residual: float  # The largest of the rows', after a solve.
     newton_iterations: int  # Of Newton's method.
     pgs_iterations: int  # Of Gauss-Seidel.
+
+    solve_heap: "Callable[[System, float], Status] | None"  # Only a scene that may have a heap compiles it.
+    heap: Heap
 
 
 @compiled

@@ -109,6 +109,7 @@ class Island(Struct, uniform="members joint_rows"):
     has_bounced: bool  # and whether any of them was a bounce.
     impact_time: float  # Of the first impact that the substep must stop at, from its start, or inf.
     is_settled: bool  # Whether its Coriolis terms converged, and its contacts at the middle mean something.
+    is_reviewed: bool  # Whether the substep is being solved again, with more contacts.
     is_adrift: bool  # Whether its position is to be corrected, by no more than its own motion may have left.
     is_shifted: bool  # Whether its position was corrected.
     is_anchored: bool  # Whether something that it cannot move has pushed it.
@@ -133,6 +134,7 @@ class Workspace(Struct, uniform="wide drawn members edge_count first_end next_en
     add_adhesion_rows: "Callable[[SimModel, State, Workspace], None] | None"
     read_contacts: "Callable[[SimModel, State, Workspace], None] | None"
     place_drawn: "Callable[[SimModel, State, Workspace], None] | None"
+    hold_still: "Callable[[SimModel, State, Workspace], bool] | None"
 
     q: Buffer[float]  # These become the state's, once the whole step has succeeded.
     v: Buffer[Vec]
