@@ -81,6 +81,8 @@ def _affordable(system: System, solver: int) -> int:
 def _converge(system: System, solver: int, merit: float) -> Status:
     if solver == PGS and not in_lanes():
         return pgs(system, _MOST_PGS)
+    if not in_lanes() and system.solve_heap is not None and solver == AUTO and system.member_count > system.heap.crowd:
+        return system.solve_heap(system, merit)
     allowance = _allowance(system, solver)
     if not system.size:
         size = number_triples(system)

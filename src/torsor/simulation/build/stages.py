@@ -3,20 +3,23 @@
 from typing import Any
 
 from torsor.compiler.runtime.loops import Compiled
-from torsor.model.scene import PlacedRobot, Scene
+from torsor.model.scene import Body, PlacedRobot, Scene
 from torsor.simulation.build.entity_layout import passive_lines
+from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.adhesion_rows import add_adhesion_rows
 from torsor.simulation.engine.drag import add_drag
+from torsor.simulation.engine.equilibrium import hold_still
 from torsor.simulation.engine.joint_rows import add_loop_rows, add_motor_rows
 from torsor.simulation.engine.motors import activate, drive_motors, report_pulls
 from torsor.simulation.engine.tie_rows import add_tie_loads, add_tie_rows
 from torsor.simulation.sensors.contact_readings import read_contacts
 from torsor.simulation.sensors.mounting import OF_WRENCHES
 from torsor.simulation.sensors.readout import place_drawn
+from torsor.solver.heaps import solve_heap
 
 
 def stages_for(scene: Scene) -> dict[str, Compiled[Any]]:
-    """The compiled loops that a `Workspace` must point to, by its fields."""
+    """The compiled loops that a `Workspace` and its `System` must point to, by their fields."""
     models = [thing.model for thing in scene.things if isinstance(thing, PlacedRobot)]
     actuators = [actuator for model in models for actuator in model.actuators]
     has_motors = actuators or any(map(passive_lines, models))
@@ -25,6 +28,7 @@ def stages_for(scene: Scene) -> dict[str, Compiled[Any]]:
     reads_pulls = sensors & {"actuator_force", "tendon_actuator_force"} or (
         has_strings and sensors & OF_WRENCHES.keys()
     )
+    may_heap = len(models) + sum(isinstance(thing, Body) and thing.kind == "free" for thing in scene.things) > CROWD
     stages: dict[str, tuple[Compiled[Any], Any]] = {
         "drive_motors": (drive_motors, has_motors),
         "report_pulls": (report_pulls, has_motors and reads_pulls),
@@ -37,5 +41,7 @@ def stages_for(scene: Scene) -> dict[str, Compiled[Any]]:
         "add_adhesion_rows": (add_adhesion_rows, any(actuator.adhesion for actuator in actuators)),
         "read_contacts": (read_contacts, sensors & {"touch", "contacts"}),
         "place_drawn": (place_drawn, "rangefinder" in sensors),
+        "hold_still": (hold_still, may_heap),
+        "solve_heap": (solve_heap, may_heap),
     }
     return {name: stage for name, (stage, is_needed) in stages.items() if is_needed}

@@ -9,8 +9,10 @@ from torsor.errors import SimulationError
 from torsor.limits import MAX_FACTOR_BLOCKS
 from torsor.simulation.build.stages import stages_for
 from torsor.simulation.build.world_arrays import WorldArrays
+from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.workspace import Island, Workspace
 from torsor.solver.block_lu import BlockMatrix
+from torsor.solver.heap_memory import Heap
 from torsor.solver.rows import System
 from torsor.status import Status
 
@@ -37,8 +39,11 @@ def new_workspace(states: WorldArrays) -> Workspace:
     )
     _allot(system, members=movers, links=4 * triples, rows=_AT_FIRST, blocks=_AT_FIRST, responses=_AT_FIRST)
     system["mass"], system["factors"], system["matrix"], system["owners"] = mass(), mass(), matrix, layout.owners
+    system["heap"] = _allot(Heap(crowd=CROWD), odometers=triples, watches=_AT_FIRST, saved=_AT_FIRST, queue=_AT_FIRST)
+    stages = stages_for(layout.scene)
+    system["solve_heap"] = stages.pop("solve_heap", None)
 
-    work = Workspace(system=system, island=Island(), gears=layout.motors.gears.copy(), **stages_for(layout.scene))
+    work = Workspace(system=system, island=Island(), gears=layout.motors.gears.copy(), **stages)
     if layout.sensing.drawn is not None:
         work["drawn"] = space.new_space(layout.sensing.drawn.colliders)
     for length, names in (
@@ -89,7 +94,12 @@ def make_room(states: WorldArrays, work: Workspace, status: Status) -> None:
             f'{system["member_count"]:,} bodies. Use solver="auto".'
         )
     full: dict[Status, list[tuple[Struct, str]]] = {
-        Status.NO_ROOM_FOR_ROWS: [(work, "geometric"), (work, "stash"), (system, "rows")],
+        Status.NO_ROOM_FOR_ROWS: [
+            (work, "geometric"),
+            (work, "stash"),
+            *((system["heap"], name) for name in ("watches", "saved", "queue")),
+            (system, "rows"),
+        ],
         Status.NO_ROOM_FOR_BLOCKS: [(system, "blocks")],
         Status.NO_ROOM_FOR_RESPONSES: [(system, "responses")],
         Status.NO_ROOM_FOR_FACTORS: [(system["matrix"], name) for name in ("lower", "upper", "columns")],

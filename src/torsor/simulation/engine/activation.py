@@ -31,6 +31,12 @@ SLOWEST_BOUNCE = 0.05  # In m/s. A slower approach does not bounce, so that thin
 AT_ONCE = 1e-6  # Of a substep: an impact that is this soon is at its start.
 _LITTLE = 0.05  # Of a shape's reach: the travel in a substep that turns no lever by more than a few degrees.
 _DEEP = 0.25  # Of a pair's width. An overlap of more than this may be pushed out on the wrong side.
+_DEEP_IN_CROWD = 0.07  # A crowd stops at no hit that would stay shallower, so this is about its deepest overlap.
+
+
+@compiled
+def _deep(island: Island, pair: NearPair) -> float:
+    return (_DEEP_IN_CROWD if len(island.members) > CROWD else _DEEP) * pair.width
 
 
 @compiled
@@ -89,6 +95,15 @@ def choose_contacts(model: SimModel, space: Space, work: Workspace) -> None:
         is_any_watched |= not (point.is_active or point.is_inner)
     if is_any_watched and _review(model, space, work, work.flows, False):
         close_seams(space, work)
+
+
+@compiled
+def stops_unsolved(island: Island) -> bool:
+    """Whether a crowd's substep must stop at an early hit with no bounce. A solve would only refine its time."""
+    for pair in island.pairs[: len(island.pairs) if len(island.members) > CROWD else 0]:
+        if pair.early_hit.time < math.inf and not can_bounce(pair):
+            _stop_then(island, island.h / 2 + pair.early_hit.time)
+    return island.impact_time < math.inf
 
 
 @compiled_loop
@@ -162,7 +177,7 @@ def _early_hit(model: SimModel, space: Space, work: Workspace, pair: NearPair) -
     is_plane = space.colliders.all[pair.a].geom.kind == GeomKind.PLANE
     if pair.material.stiffness < math.inf or (is_plane and pair.abrupt < math.inf):
         return no_impact()
-    depth = pair.resolution if island.may_split or can_bounce(pair) else max(_DEEP * pair.width, pair.resolution)
+    depth = pair.resolution if island.may_split or can_bounce(pair) else max(_deep(island, pair), pair.resolution)
     is_suspect = False
     overlap = 0.0
     for c in range(pair.contacts.first, pair.contacts.stop):
@@ -176,7 +191,7 @@ def _early_hit(model: SimModel, space: Space, work: Workspace, pair: NearPair) -
     if not is_suspect:
         if not _is_hasty(model, space, work, work.flows, pair, half):
             return no_impact()
-        depth = _DEEP * pair.width + overlap
+        depth = _deep(island, pair) + overlap
     hit = _sweep(model, space, work, work.flows, pair, -half, 0.0, depth)
     is_new = hit.deep_time > -half or not island.was_struck
     return (
@@ -194,7 +209,7 @@ def _is_hasty(model: SimModel, space: Space, work: Workspace, flows: Buffer[Flow
         center = pose_of(space, smaller) @ space.colliders.all[smaller].geom.center
         of_a, of_b = flow_at(model, work, flows, A.frame, center), flow_at(model, work, flows, B.frame, center)
         speed = (speed + norm(of_b.velocity - of_a.velocity)) / 4
-    return time * speed > pair.resolution and time * speed > _DEEP * pair.width
+    return time * speed > pair.resolution and time * speed > _deep(work.island, pair)
 
 
 @compiled_loop
@@ -284,7 +299,7 @@ def _review(model: SimModel, space: Space, work: Workspace, flows: Buffer[Flow],
         if lateness or (is_solved and _is_hasty(model, space, work, flows, pair, island.horizon)):
             depth = pair.resolution + max(overlap, 0.0)
             if not lateness and overlap > -math.inf:
-                depth += _DEEP * pair.width
+                depth += _deep(island, pair)
             hit = _sweep(model, space, work, flows, pair, 0.0, island.horizon + lateness, depth)
             if is_touching and not lateness:
                 hit = Impact(hit.deep_time, hit.deep_time, hit.normal, hit.on_a, hit.on_b)

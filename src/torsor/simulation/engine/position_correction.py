@@ -64,8 +64,10 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
             violation = largest(abs(_violation(system.rows[r], error)))
             worst = max(worst, violation if violation > slop else 0.0)
     island.is_adrift = worst > 0 and is_newton and worst <= _DRIFT * island.h * _fastest(model, work)
-    island.is_shifted = worst > 0 and not island.is_adrift
-    status = _find_shift(model, work) if island.is_shifted else Status.OK
+    # A crowd is solved again several times. The contacts that it gains are apart, and would seldom change its shift.
+    is_known = island.is_reviewed and island.is_shifted and len(island.members) > CROWD
+    island.is_shifted = is_known or (worst > 0 and not island.is_adrift)
+    status = _find_shift(model, work) if island.is_shifted and not is_known else Status.OK
     closed = 1.0 if len(island.members) > CROWD else _CLOSED  # A rough correction opens gaps, which must not stir it.
     for r in range(system.row_count):
         row = system.rows[r]

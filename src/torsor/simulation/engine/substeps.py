@@ -9,7 +9,14 @@ import math
 import numpy as np
 
 from torsor.compiler import Buffer, Vec, compiled, compiled_loop, in_lanes
-from torsor.simulation.engine.activation import AT_ONCE, CROWD, can_bounce, choose_contacts, review_contacts
+from torsor.simulation.engine.activation import (
+    AT_ONCE,
+    CROWD,
+    can_bounce,
+    choose_contacts,
+    review_contacts,
+    stops_unsolved,
+)
 from torsor.simulation.engine.conservation import contacts_make_energy, finish, makes_energy, sum_substep
 from torsor.simulation.engine.constraint_solve import has_room_for_rows, solve_constraints
 from torsor.simulation.engine.contact_report import clear_report, report_impulses
@@ -45,6 +52,8 @@ def advance_island(model: SimModel, state: State, work: Workspace) -> Status:
     """Takes the members from the state to `work.q` and `work.v`, starting from the whole step's middle."""
     island = work.island
     status = _begin(model, state, work)
+    if not (status or in_lanes()) and work.hold_still is not None and work.hold_still(model, state, work):
+        return Status.OK
     left = longest = model.h
     until = math.inf  # The time to the next impact, once that is known.
     stops = passes = 0
@@ -176,8 +185,11 @@ def _solve(model: SimModel, state: State, work: Workspace, is_split: bool) -> tu
     choose_contacts(model, state.space, work)
     if in_lanes() and island.has_pieces:
         return Status.BEYOND_LANES, 0.0
+    if not in_lanes() and stops_unsolved(island):
+        return Status.OK, math.inf
     reviews = 0
     while True:
+        island.is_reviewed = reviews > 0
         status = solve_constraints(model, state, work)
         if status:
             return status, 0.0
