@@ -18,7 +18,7 @@ from torsor.simulation.engine.flows import OVERRUN, STEPS_AHEAD, find_flows, is_
 from torsor.simulation.engine.islands import UNTOUCHED, advance_islands, have_islands_met
 from torsor.simulation.engine.placement import SLOP, note_twist
 from torsor.simulation.engine.sim_model import Mechanism, SimModel
-from torsor.simulation.engine.sleeping import update_sleep
+from torsor.simulation.engine.sleeping import is_all_asleep, update_sleep
 from torsor.simulation.engine.smooth_dynamics import prepare_step
 from torsor.simulation.engine.state import ASLEEP, AWAKE, State
 from torsor.simulation.engine.workspace import Workspace
@@ -45,6 +45,10 @@ def _try(model: SimModel, state: State, work: Workspace) -> Status:
         work.newton_iterations = work.pgs_iterations = 0
         work.far_off = NONE
         work.is_jolted = False
+        if not in_lanes() and model.patience and is_all_asleep(state):
+            for m in range(len(model.mechanisms)):
+                work.leaders[m] = UNTOUCHED
+            break
         status = _find_free_motion(model, state, work, attempt > 0)
         if status:
             return status
