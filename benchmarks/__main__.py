@@ -20,6 +20,7 @@ NAMES = (
     "mjcf_models",
     "batches",
     "stepping",
+    "heaps",
     "concave",
     "whole_body",
     "pushes",

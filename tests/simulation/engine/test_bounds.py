@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
 SUITES = "engine/test_contact.py", "engine/test_joints.py", "sensors/test_sensors.py", "test_surfaces.py"
-SUITES += "engine/test_tie_rows.py", "engine/test_motors.py"
+SUITES += "engine/test_tie_rows.py", "engine/test_motors.py", "engine/test_heaps.py"
 
 
 def test_the_engines_tests_pass_with_bounds_checked(tmp_path):
