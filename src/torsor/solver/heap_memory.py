@@ -11,6 +11,7 @@ class Watch(Struct):
     b: Int32
     lever_a: float  # The root of that end's part of w.
     lever_b: float
+    length: float  # What turns the velocity of a SPIN row into m/s, so that it does not take all the visits. Else 1.
     seen: float  # The sum, when the row was last relaxed.
 
 

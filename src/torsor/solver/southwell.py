@@ -9,7 +9,7 @@ import math
 
 from torsor.compiler import Vec, compiled, compiled_loop
 from torsor.solver.pgs import STRIDE, relax
-from torsor.solver.rows import System
+from torsor.solver.rows import SPIN, System
 from torsor.spatial.compiled import norm
 
 _URGENT = 0.5  # Of the largest change in a pass: the bound from which a row is in the next.
@@ -38,6 +38,8 @@ def watch_rows(system: System) -> None:
             watch.index, watch.a, watch.b = r, a, b
             watch.lever_a = math.sqrt(of_a @ Vec(1, 1, 1) / 3)
             watch.lever_b = math.sqrt(of_b @ Vec(1, 1, 1) / 3)
+            is_spin = system.rows[r].law == SPIN
+            watch.length = math.sqrt(system.rows[r - 1].w.x / system.rows[r].w.x) if is_spin else 1.0
             count += 1
 
 
@@ -63,7 +65,7 @@ def southwell(system: System, sweeps: int, goal: float) -> None:
             watch = watches[k]
             bound = watch.lever_a * odometers[watch.a] + watch.lever_b * odometers[watch.b] - watch.seen
             queue[count] = k
-            count += int(bound > threshold)
+            count += int(watch.length * bound > threshold)
         if not count and threshold <= goal:
             break
         moved = 0.0
@@ -87,5 +89,5 @@ def _visit(system: System, count: int) -> float:
         change = norm(relax(system, watch.index))
         odometers[watch.a] += watch.lever_a * change
         odometers[watch.b] += watch.lever_b * change
-        moved = max(moved, (watch.lever_a**2 + watch.lever_b**2) * change)
+        moved = max(moved, watch.length * (watch.lever_a**2 + watch.lever_b**2) * change)
     return moved
