@@ -25,6 +25,7 @@ TARGETS = {"Go2": 5, "Go1": 5, "Go2, rough": 3, "Go1, rough": 3, "G1": 3}
 
 def main() -> None:
     threads = ts.get_threads()
+    mujoco.set_mju_user_warning(lambda _: None)  # Or else it writes a log file.
     with tempfile.TemporaryDirectory() as folder:
         scenes = {name: make() for name, make in mjcf_scenes.scenes(Path(folder)).items()}
         level = {name: scene for name, scene in scenes.items() if "rough" not in name}
@@ -42,6 +43,7 @@ def main() -> None:
         scaling(scenes.get("Go1", scenes["Go2"]))
         ts.set_threads(threads)
         compiling(scenes)
+    mujoco.set_mju_user_warning(None)
 
 
 def _heading(title: str, more: str = "") -> None:
@@ -68,6 +70,16 @@ def _in_mujoco(scene: Scene, integrator: int):
     return model, data, state
 
 
+def _stable(scene: Scene) -> list[int]:
+    """MuJoCo's integrators with which no episode of a few diverges."""
+    stable = []
+    for integrator in INTEGRATORS:
+        model, data, state = _in_mujoco(scene, integrator)
+        states, _ = rollout.rollout(model, data, np.tile(state, (16, 1)), np.repeat(scene.controls(16), HOLD, axis=1))
+        stable += [integrator] * np.allclose(states[:, -1, 0], STEPS * model.opt.timestep)  # It starts the time anew.
+    return stable
+
+
 def batch(name: str, scene: Scene) -> None:
     sim, ours = _episodes(scene, WORLDS)
     controls = np.repeat(scene.controls(WORLDS), HOLD, axis=1)
@@ -76,7 +88,7 @@ def batch(name: str, scene: Scene) -> None:
         model, data, state = _in_mujoco(scene, integrator)
         return lambda: rollout.rollout(model, data, np.tile(state, (WORLDS, 1)), controls)
 
-    times = by_turns([ours, *map(theirs, INTEGRATORS)], {}, rounds=3)
+    times = by_turns([ours, *map(theirs, _stable(scene))], {}, rounds=3)
     share = sim._states.rows["steps_in_lanes"].sum() / sim._states.rows["tick"].sum()
     _row(name, times, WORLDS * STEPS, TARGETS.get(name), f"{share:6.1%}")
 
@@ -90,7 +102,7 @@ def standing(name: str, scene: Scene) -> None:
         mujoco.mj_step(model, data, 1000)
         return lambda: mujoco.mj_step(model, data, 1000)
 
-    _row(name, by_turns([lambda: sim.step(1000), *map(theirs, INTEGRATORS)], {}), 1000, 3)
+    _row(name, by_turns([lambda: sim.step(1000), *map(theirs, _stable(scene))], {}), 1000, 3)
 
 
 def from_python(name: str, scene: Scene) -> None:
@@ -120,7 +132,7 @@ def from_python(name: str, scene: Scene) -> None:
 
         return run
 
-    _row(name, by_turns([ours, *map(theirs, INTEGRATORS)], {}), len(episodes) * STEPS, 1.2)
+    _row(name, by_turns([ours, *map(theirs, _stable(scene))], {}), len(episodes) * STEPS, 1.2)
 
 
 def scaling(scene: Scene) -> None:
