@@ -184,10 +184,10 @@ def test_lanes_share_the_structure_of_wide_memory_and_keep_their_own_numbers(lan
     work = Work(entries=zeros(Entry, 9), scaled=zeros(Vec, 2), **stages)
     for on in (lanes, lanes, lanes, lanes - 1, 1):
         jobs = [Job(numbers=rng.normal(size=(rng.integers(2, 10), 3)), scale=scale) for _ in range(on)]
-        rows = np.concatenate([job.row for job in jobs], dtype=jobs[0].row.dtype)
+        rows = np.concatenate([job.as_array for job in jobs], dtype=jobs[0].as_array.dtype)
         run_in_lanes(_sum_of_each, lanes, rows, Wide(work, lanes), stages=stages)
         for job in jobs:
-            _sum_of_each(job.row, work)
+            _sum_of_each(job.as_array, work)
         assert np.array_equal(rows["total"], [job["total"] for job in jobs])
 
 

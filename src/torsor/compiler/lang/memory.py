@@ -62,9 +62,9 @@ class Struct:
         cls.uniform, cls.shared = uniform, shared  # type: ignore[attr-defined]
 
     def __init__(self, **values: Any) -> None:
-        self.row = zeros(type(self), 1)
-        self.held: dict[str, Any] = {}
-        self.address: int = self.row.ctypes.data
+        self.as_array = zeros(type(self), 1)
+        self.pointees: dict[str, Any] = {}
+        self.address: int = self.as_array.ctypes.data
         for name, value in values.items():
             self[name] = value
 
@@ -72,15 +72,18 @@ class Struct:
         raise TypeError(f"A {type(self).__name__} holds addresses, and cannot be copied or pickled.")
 
     def __getitem__(self, name: str) -> Any:
-        return self.held[name] if name in self.held else self.row[name][0]
+        return self.pointees[name] if name in self.pointees else self.as_array[name][0]
 
     def __setitem__(self, name: str, value: Any) -> None:
         kind = fields(cast(type, type(self)))[name]
         if is_address(kind) or get_origin(kind) is Buffer:
             place = address_as(kind, value) if is_address(kind) else span(value, get_args(kind)[0])
-            self.row[name][0], self.held[name] = place, value  # With no call between them for Ctrl-C to strike at.
+            self.as_array[name][0], self.pointees[name] = (
+                place,
+                value,
+            )  # With no call between them for Ctrl-C to strike at.
         else:
-            self.row[name][0] = value
+            self.as_array[name][0] = value
 
     def grow(self, name: str) -> None:
         """Doubles a buffer, and keeps what is in it."""

@@ -93,17 +93,17 @@ class Wide:
     """
 
     def __init__(self, struct: Struct, lanes: int) -> None:
-        kind = type_of(type(struct))
+        self.annotation: Any = type(struct)  # So that a field of that type can point to this.
+        kind = type_of(self.annotation)
         assert isinstance(kind, StructType)
-        self.annotation = type(struct)  # So that a field of that type can point to this.
-        self._memory = _widened(struct.row, lanes)
-        self._held: list[Any] = [dict(struct.held)]
+        self._memory = _widened(struct.as_array, lanes)
+        self._held: list[Any] = [dict(struct.pointees)]
         self.address: int = self._memory.ctypes.data
         for name, _, offset in members(kind):
-            annotation, value = fields(type(struct))[name], struct.held.get(name)
+            annotation, value = fields(self.annotation)[name], struct.pointees.get(name)
             words = self._memory[offset * lanes :][:16].view(np.int64)
             if get_origin(annotation) is Buffer or is_struct(annotation):
-                words[:] = np.frombuffer(struct.row[name].tobytes().ljust(16, b"\0"), np.int64)
+                words[:] = np.frombuffer(struct.as_array[name].tobytes().ljust(16, b"\0"), np.int64)
                 if value is not None and offset not in marked_offsets(kind, "uniform"):
                     self._held.append(copy := _copy_of(annotation, value, lanes))
                     words[0] = copy.address if isinstance(copy, Wide) else copy.ctypes.data

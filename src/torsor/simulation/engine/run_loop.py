@@ -45,7 +45,7 @@ class Run(Struct):
     step: Callable[[SimModel, State, Workspace, bool], Status]  # The integrator, which may only try a step.
     sense: Callable[[SimModel, State, Workspace, Buffer[int], Buffer[Vec]], None] | None
     pass_over: Callable[[SimModel, State], None] | None  # Stands for `sense`, if no later reading needs this one.
-    move_in_lanes: "Callable[[Run, Workspace, Buffer[int], Buffer[int]], None] | None"
+    move_in_lanes: "Callable[[Run, Workspace, Buffer[int], Buffer[Status]], None] | None"
     lanes: int  # How many worlds that takes at once.
     states: Buffer[State]
     feeds: Buffer[Feed]
@@ -75,7 +75,7 @@ def advance(run: Run, work: Workspace, first: int, stop: int, start: int, goal: 
 @compiled
 def _advance_together(run: Run, work: Workspace, first: int, stop: int, start: int, goal: int) -> Status:
     """Steps a few worlds side by side, each in a SIMD lane. One that the lanes leave takes that step alone."""
-    worlds, statuses = on_stack(int, MOST_LANES), on_stack(int, MOST_LANES)
+    worlds, statuses = on_stack(int, MOST_LANES), on_stack(Status, MOST_LANES)
     while True:
         count = 0
         for world in range(first, stop):
@@ -146,7 +146,7 @@ def _end_tick(run: Run, state: State, world: int) -> None:
 
 
 @compiled_loop
-def move_in_lanes(run: Run, work: Workspace, worlds: Buffer[int], statuses: Buffer[int]) -> None:
+def move_in_lanes(run: Run, work: Workspace, worlds: Buffer[int], statuses: Buffer[Status]) -> None:
     """Takes a step of each of these worlds. It is compiled for SIMD lanes, with a wide workspace."""
     if lane() < len(worlds):
         world = worlds[lane()]

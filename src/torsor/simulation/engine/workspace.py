@@ -10,6 +10,7 @@ from torsor.simulation.engine.quantities import Flow, Probe, Spatial
 from torsor.simulation.engine.sim_model import Material, Mechanism, SimModel
 from torsor.simulation.engine.state import State
 from torsor.solver.rows import JacobianBlock, Span, System
+from torsor.status import Status
 
 
 class Drive(NamedTuple):
@@ -119,7 +120,7 @@ class Workspace(Struct, uniform="wide drawn members edge_count first_end next_en
     system: System
     island: Island
     world: int
-    failure: int  # What the present call has to report.
+    failure: Status  # What the present call has to report.
     wide: "Workspace"  # Its like for SIMD lanes, once the batch is stepped in those.
 
     # The stages that only some scenes have, and so only those compile. `build/stages.py` says which.

@@ -124,7 +124,7 @@ def call_method(receiver: Expression, name: str, given: Arguments) -> Expression
     """A call of a method of a Vec."""
     if name not in _VEC_METHODS:
         raise Refusal(f'A Vec has no method "{name}". It has {quoted(_VEC_METHODS)}, and `a @ b` is the dot product.')
-    parameters = dict.fromkeys(("positive", "otherwise") if name == "where" else ("other",), VEC)
+    parameters: dict[str, Type] = dict.fromkeys(("positive", "otherwise") if name == "where" else ("other",), VEC)
     return given.applied(name, parameters, lambda values: Operation(VEC, _VEC_METHODS[name], (receiver, *values)))
 
 

@@ -109,7 +109,7 @@ class FunctionWriter:
                 self._statements(node.body)
                 self._loops.pop()
                 if flow.close() and isinstance(node, tree.For):
-                    flow.values[node.counter] = (out.ints("add", *flow.values[node.counter], _int(node.step)),)
+                    flow.values[node.counter] = (out.ints("add", flow.values[node.counter][0], _int(node.step)),)
 
         end = flow.open(node, at_end)
         flow.loop(node, (*at_top, node.counter) if isinstance(node, tree.For) else at_top, write_body)
