@@ -100,7 +100,7 @@ class Wide:
         self._held: list[Any] = [dict(struct.pointees)]
         self.address: int = self._memory.ctypes.data
         for name, _, offset in members(kind):
-            annotation, value = fields(self.annotation)[name], struct.pointees.get(name)
+            annotation, value = fields(kind.annotation)[name], struct.pointees.get(name)
             words = self._memory[offset * lanes :][:16].view(np.int64)
             if get_origin(annotation) is Buffer or is_struct(annotation):
                 words[:] = np.frombuffer(struct.as_array[name].tobytes().ljust(16, b"\0"), np.int64)
