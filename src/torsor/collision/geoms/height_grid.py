@@ -41,8 +41,8 @@ def depth_under(field: Geom, p: Vec) -> float:
 def first_triangles(mesh: Geom, box: AABB, X_AB: Pose, box_B: AABB, room: Buffer[Int32]) -> tuple[int, Buffer[Int32]]:
     """Starts a walk over the triangles that may overlap a box, and another that is in a frame B.
 
-    Gives a leaf or DONE, and its triangles. Or it gives ON_GRID and all of them, in `room`. None of those has a corner on
-    the height field's rim.
+    Gives a leaf or DONE, and its triangles. Or it gives ON_GRID and all of them, in `room`. None of those has a corner
+    on the height field's rim.
     """
     count = _under_box(mesh, box, room) if mesh.interior == Interior.GROUND else DONE
     if count != DONE:

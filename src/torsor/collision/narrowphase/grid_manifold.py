@@ -29,16 +29,20 @@ def has_corners(geom: Geom) -> bool:
 @compiled
 def near_ball(field: Geom, triangles: Buffer[Int32], center: Vec, reach: float) -> Buffer[Int32]:
     """Keeps those of some inner triangles that are within reach of a point, unless the neighbour there is nearer."""
-    count = 0
-    for index in triangles:
+    for k in range(len(triangles)):
+        index = triangles[k]
         corners = corners_of(field, index)
         area = (corners.y - corners.x).cross(corners.z - corners.x)
         offset, edge = from_outline(corners, area, center)
         onward = corner_across(field, index, max(edge, 0)) - center + offset
         rise = max(onward @ offset, 0.0)
         square = offset @ offset
+        is_near = (square <= reach * reach) & (rise * rise <= _FLAT**2 * square * (onward @ onward))
+        triangles[k] = index if (edge < 0) | is_near else -1
+    count = 0
+    for index in triangles:  # Apart from the tests, which can then overlap in the processor.
         triangles[count] = index
-        count += int((edge < 0) | ((square <= reach * reach) & (rise * rise <= _FLAT**2 * square * (onward @ onward))))
+        count += int(index >= 0)
     return triangles[:count]
 
 
@@ -86,8 +90,10 @@ def corner_manifold(
         nearest, farthest = nearest.min(outside), farthest.max(outside)
         distance = (corner - corners.x) @ n - b.radius
         if largest(outside) <= slack and distance <= reach:
-            if distance < largest(outside) and distance < -resolution_of(triangle, b):  # It may get out past an edge.
-                return UNSETTLED
+            is_deep = distance < largest(outside) and distance < -resolution_of(triangle, b)
+            for k in range(3 if is_deep else 0):
+                if distance < outside[k] and _is_ridge(field, index, k, triangle, outward[k]):  # A shorter way out.
+                    return UNSETTLED
             out[count] = ManifoldPoint(corner - (b.radius + distance / 2) * n, n, distance)
             count += 1
 
@@ -102,17 +108,23 @@ def corner_manifold(
         is_peak = (is_covered or is_ours) and may_be_peak(field, ring[k], FLUSH)
         if is_peak and not _is_beyond(start, center - start, b, X_AB, margin):
             return UNSETTLED
-        onward = corner_across(field, index, k) - start
-        if farthest[k] <= slack or onward @ n >= -FLUSH * (onward @ outward[k]):
+        if farthest[k] <= slack or not _is_ridge(field, index, k, triangle, outward[k]):
             continue
         if aside[k] <= slack:
             count += _crossings(start, end, n, low, b, reach, out[count:])
         elif ring[k] < ring[following]:
+            onward = corner_across(field, index, k) - start
             found = _on_ridge(start, end, lowest, onward, b, X_AB, margin, arm, out[count:])
             if found == UNSETTLED:
                 return UNSETTLED
             count += found
     return count
+
+
+@compiled
+def _is_ridge(field: Geom, index: int, edge: int, triangle: Geom, outward: Vec) -> bool:
+    onward = corner_across(field, index, edge) - triangle.vertices[edge]
+    return onward @ triangle.normal < -FLUSH * (onward @ outward)
 
 
 @compiled

@@ -67,17 +67,21 @@ def _on_triangles(mesh: Geom, b: Geom, sweep: Sweep) -> Impact:
     own = own_aabb(b, max(travel_of(mesh, b, X_start, X_middle), travel_of(mesh, b, X_middle, X_end)))
     first = no_impact()
     leaf, triangles = first_triangles(mesh, box, X_middle, own, on_stack(Int32, MOST_LISTED))
-    stop = sweep.stop
+    stop, X_stop = sweep.stop, X_end
     while leaf != DONE:
         if leaf == ON_GRID:
             _nearest_first(mesh, triangles, X_end @ b.center)
         for index in triangles:
-            if _may_hit(load_triangle(mesh, index, triangle, corners), box, triangle, b, X_start, X_end, sweep.depth):
+            may_hit = _may_hit(
+                load_triangle(mesh, index, triangle, corners), box, triangle, b, X_start, X_end, sweep.depth
+            )
+            if may_hit and not (leaf == ON_GRID and _stays_beside(triangle, b, X_start, X_stop, sweep.depth)):
                 impact = convex_impact(triangle, b, sweep)
                 if impact.deep_time < first.deep_time:
                     first = impact
-                    sweep.stop = first.deep_time  # Only an earlier hit matters now.
-                    X_end = relative_at(sweep, sweep.stop)
+                    if leaf == ON_GRID:  # Only an earlier hit matters now.
+                        sweep.stop = first.deep_time
+                        X_stop = relative_at(sweep, sweep.stop)
         leaf, triangles = next_triangles(mesh, leaf, box, X_middle, own)
     sweep.stop = stop
     return first
@@ -94,19 +98,20 @@ def _nearest_first(field: Geom, triangles: Buffer[Int32], p: Vec) -> None:
 
 @compiled
 def _may_hit(own: AABB, swept: AABB, triangle: Geom, b: Geom, X_start: Pose, X_end: Pose, depth: float) -> bool:
-    """Whether the geom's path reaches the triangle's box, and does not stay in front of its plane or of any other."""
+    """Whether the geom's path reaches the triangle's box, and does not stay in front of its plane."""
     if not overlap(own, swept) or (norm(triangle.normal) == 0 and triangle.radius == 0):
         return False
     n = triangle.normal
-    if triangle.radius > 0:
-        return True
-    if min(gap_along(triangle, b, X_start, n), gap_along(triangle, b, X_end, n)) > -depth:
-        return False
-    offset, edge = from_outline(
-        Mat(triangle.vertices[0], triangle.vertices[1], triangle.vertices[2]), n, X_end @ b.center
-    )
-    n = unit(offset, n)
-    return edge < 0 or gap_along(triangle, b, X_end, n) <= -depth or gap_along(triangle, b, X_start, n) <= 0
+    return triangle.radius > 0 or min(gap_along(triangle, b, X_start, n), gap_along(triangle, b, X_end, n)) <= -depth
+
+
+@compiled
+def _stays_beside(triangle: Geom, b: Geom, X_start: Pose, X_stop: Pose, depth: float) -> bool:
+    """Whether the direction from the triangle's edge to the geom's centre parts them at both ends of the path."""
+    corners = Mat(triangle.vertices[0], triangle.vertices[1], triangle.vertices[2])
+    offset, edge = from_outline(corners, triangle.normal, X_stop @ b.center)
+    n = unit(offset, triangle.normal)
+    return edge >= 0 and gap_along(triangle, b, X_stop, n) > -depth and gap_along(triangle, b, X_start, n) > 0
 
 
 @compiled_loop

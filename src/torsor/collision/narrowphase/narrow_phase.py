@@ -153,7 +153,8 @@ def _collide_concave(space: Space, pair: Pair, before: Buffer[Contact], margin: 
     approach.motion = motion_of(space, a, b)
     approach.turn = space.turn
     points = on_stack(ManifoldPoint, MOST_POINTS)
-    approach.before = points[: 0 if space.has_jumped else _recalled(space, a, b, before, points)]
+    is_recalled = space.colliders.has_meshes and not space.has_jumped  # A height field or a cloud has no use for it.
+    approach.before = points[: _recalled(space, a, b, before, points) if is_recalled else 0]
     count = (A if A.kind == GeomKind.MESH else B).manifolds(A, X_WA, B, X_WB, approach, space.manifold)
     pair.room = approach.clearance
     pair.X_AB = relative(X_WA, X_WB)
