@@ -36,8 +36,7 @@ def operate(out: Builder, node: Operation, values: list[Value]) -> Value:
         case "cross":
             return [_cross(out, *xs)]
         case "<=" if kind is VEC:
-            tests = out.emit(f"bitcast <3 x i1> {of_floats(out, '<=', VECTOR, xs)} to i3")
-            return [out.emit(f"icmp eq i3 {tests}, 7")]
+            return [_are_all_at_most(out, *xs)]
         case name if kind in (FLOAT, VEC):
             return [of_floats(out, name, registers(kind)[0], xs, is_of_vecs=kind is VEC)]
     return [of_ints(out, node.operator, registers(kind)[0], xs, is_over_positive=is_over_positive(node))]
@@ -66,6 +65,15 @@ def vector(out: Builder, entries: list[str]) -> str:
 
 def _shuffle(out: Builder, v: str, i: int, j: int, k: int) -> str:
     return out.emit(f"shufflevector {VECTOR} {v}, {VECTOR} poison, <3 x i32> <i32 {i}, i32 {j}, i32 {k}>")
+
+
+def _are_all_at_most(out: Builder, u: str, v: str) -> str:
+    """The test is on four entries, since LLVM takes three bits out of a vector one at a time."""
+    order = "<4 x i32> <i32 0, i32 1, i32 2, i32 poison>"
+    wide = [out.emit(f"shufflevector {VECTOR} {x}, {VECTOR} poison, {order}") for x in (u, v)]
+    tests = out.emit(f"freeze <4 x i1> {of_floats(out, '<=', '<4 x double>', wide)}")
+    bits = out.emit(f"bitcast <4 x i1> {tests} to i4")
+    return out.emit(f"icmp eq i4 {out.emit(f'and i4 {bits}, 7')}, 7")
 
 
 def _dot(out: Builder, u: str, v: str) -> str:
