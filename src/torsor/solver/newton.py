@@ -6,10 +6,10 @@ within its bounds has the gain κ/w. That copes with redundant rows, and its eff
 
 import math
 
-from torsor.compiler import Buffer, Mat, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
+from torsor.compiler import Mat, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
 from torsor.solver.block_lu import SOUND, entry, factor, solve
 from torsor.solver.projection import disc, is_apart, residuals
-from torsor.solver.rows import BOUNDED, CONE, Row, System, apply_impulses, plus_transposed, row_velocity, sum_impulses
+from torsor.solver.rows import BOUNDED, CONE, Row, System, apply_impulses, plus_transposed, row_velocity
 from torsor.spatial.compiled import diagonal, diagonal_of, plus_diagonal, plus_product, transposed, where
 
 _NEAR = 1e-3  # In m/s: a residual from which Newton's method converges at once.
@@ -93,23 +93,6 @@ def chord(system: System) -> float:
         row.impulse = row.best
     apply_impulses(system)
     return residuals(system)
-
-
-@compiled_loop
-def respond(system: System, motion: Buffer[Vec], impulses: Buffer[Vec]) -> None:
-    """Finds the Δv and Jᵀ·Δλ that the last factors give if each row's b grows by its `change`. It applies neither."""
-    rows = system.rows[: system.row_count]
-    for row in rows:
-        row.best, row.impulse = row.impulse, Vec(0, 0, 0)
-        if row.acts:
-            row.change = -_gain_times(row, row.change)
-    take_step(system)
-    sum_impulses(system, impulses)
-    for row in rows:
-        row.impulse = row.best
-    for member in system.members[: system.member_count]:
-        for k in range(member.first, member.stop):
-            motion[k] = system.step[system.local[k]]
 
 
 @compiled

@@ -5,7 +5,7 @@ import pytest
 
 import torsor as ts
 from benchmarks.robots import G1
-from tests.shapes import convex_shapes, grid, height
+from tests.shapes import convex_shapes, grid, height, hull
 from tests.worlds import G, floor
 from torsor.geometry.hulls import hull_of
 from torsor.simulation.build.standing import on_the_ground
@@ -155,3 +155,18 @@ def test_a_light_foot_with_a_nearly_flat_sole_bears_a_heavy_leg(ground, dt):
     lowest = (X[:, 2, :3] @ foot.vertices.T + X[:, 2, 3:]).min(axis=1)
     assert lowest.min() > -1e-3
     assert abs(lowest[-1]) < 1e-5
+
+
+def test_a_tumbling_hull_sinks_no_deeper_into_a_level_height_field_than_the_resolution():
+    rng, world = np.random.default_rng(5), ts.World()
+    stone = hull(rng.normal(size=(30, 3)) * (0.05, 0.03, 0.02))
+    world.add_body("field", ts.HeightField(np.zeros((40, 40)), 0.1), position=(-2, -2, 0), static=True)
+    world.add_body("stone", stone, mass=1, position=(0, 0, 0.25))
+    sim = ts.Simulation(world, dt=0.005, worlds=40)
+    turns = rng.normal(size=(40, 4))
+    sim["stone"].q = np.hstack([sim["stone"].q[:, :3], turns / np.linalg.norm(turns, axis=1, keepdims=True)])
+    sim["stone"].v = rng.normal(size=(40, 6)) * (3, 3, 3, 0.2, 0.2, 0.2)
+    for _ in range(160):
+        sim.step()
+        X = sim["stone"].pose()
+        assert (X[:, 2, :3] @ stone.vertices.T + X[:, 2, 3:]).min() > -1e-4

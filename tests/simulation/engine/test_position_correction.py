@@ -80,3 +80,31 @@ def test_a_hull_that_wobbles_on_a_rim_of_many_corners_comes_to_rest(sides):
     sim = ts.Simulation(world)
     sim.step(4000)
     assert np.abs(sim["tumbler"].v).max() < 1e-4
+
+
+def from_mjcf(folder, bodies, **options):
+    (folder / "scene.xml").write_text(f"<mujoco><worldbody>{bodies}</worldbody></mujoco>")
+    return ts.Simulation(ts.World.load(folder / "scene.xml"), **options)
+
+
+@pytest.mark.parametrize("rate", [0.4, 5.0])
+@pytest.mark.parametrize("interference", [1e-5, 2e-4])
+def test_a_press_fit_holds_while_it_is_carried_round(tmp_path, interference, rate):
+    jaws = "".join(f'<geom type="box" size=".06 .01 .06" pos="0 {way * (0.035 - interference)} 0"/>' for way in (1, -1))
+    holder = f'<body name="holder"><joint axis="0 0 1" armature="5"/>{jaws}</body>'
+    sim = from_mjcf(tmp_path, f'{holder}<body name="key"><freejoint/><geom type="box" size=".025 .025 .025"/></body>')
+    sim["holder"].v, sim["key"].v = [rate], [0, 0, rate, 0, 0, 0]
+    sim.step(300)
+    assert np.abs(sim["key"].q[:3]).max() < 1e-4
+
+
+def test_no_correction_moves_a_chain_that_folds_on_itself_further_than_it_may(tmp_path):
+    link = '<geom type="capsule" fromto="0 0 0 0.2 0 0" size="0.02"/>'
+    links = link + f'<body pos="0.2 0 0"><joint axis="0 1 0"/>{link}' * 6 + "</body>" * 6
+    chain = f'<geom type="plane" size="0 0 1"/><body name="chain" pos="0 0 1.5"><freejoint/>{links}</body>'
+    sim, rng = from_mjcf(tmp_path, chain, dt=0.004, worlds=12), np.random.default_rng(1)
+    sim["chain"].q = np.hstack([sim["chain"].q[:, :7], rng.uniform(-1.2, 1.2, (12, 6))])
+    sim["chain"].v = rng.normal(size=(12, 12)) * ([0] * 6 + [4] * 6)
+    q, v = sim.rollout(steps=400)["chain"][:2]
+    speeds = np.maximum(np.abs(v[:, 1:, 6:]), np.abs(v[:, :-1, 6:])).max(axis=-1)
+    assert (np.abs(np.diff(q[..., 7:], axis=1)).max(axis=-1) - 2 * sim.dt * speeds).max() < 0.05

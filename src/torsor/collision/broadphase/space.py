@@ -14,6 +14,8 @@ from torsor.limits import MAX_CONTACTS
 from torsor.spatial.compiled import norm
 from torsor.status import Status
 
+STEPS_AHEAD = 2.0  # A margin is for so many steps: when one end of a body is stopped, the other may go twice as fast.
+
 # The buffers that each status says are full.
 _FULL = {
     Status.NO_ROOM_FOR_PAIRS: ("listed", "pairs", "met"),

@@ -10,7 +10,7 @@ What a pair remembers is used only to prove that it is beyond a margin, so it ch
 
 import math
 
-from torsor.collision.broadphase.space import Contact, Pair, Space, aabb_at, pose_of
+from torsor.collision.broadphase.space import STEPS_AHEAD, Contact, Pair, Space, aabb_at, pose_of
 from torsor.collision.geoms.aabb import widest_gap
 from torsor.collision.geoms.geom import Gap, Geom, Twist, hull_or_self, scale_of, width_of
 from torsor.collision.geoms.kinds import TRAITS, GeomKind
@@ -26,7 +26,6 @@ from torsor.spatial.compiled import norm, relative, shift
 ROUNDING = 1e-9  # What a sum of very many small moves may have lost.
 _ROUGHLY = 1e-4  # Of the scale, besides a quarter of the margin: the tolerance of a search for a parting plane.
 _AMPLY = 0.1  # Of the scale, besides three margins: a plane that leaves so much room will do.
-_STEPS_AHEAD = 2.0  # A narrowed margin is for so many steps, as a full one is.
 _LEEWAY = 0.1  # Of a pair's width. A narrowed margin has this much for a change of speed.
 
 
@@ -170,7 +169,7 @@ def is_left_out(space: Space, pair: Pair, before: Buffer[Contact]) -> bool:
     if not (space.is_narrowing and pair.is_in_one_assembly) or pair.has_mesh:
         return False
     a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
-    narrowed = _STEPS_AHEAD * _relative_travel(space, pair) + _LEEWAY * width_of(_convex(space, a), _convex(space, b))
+    narrowed = STEPS_AHEAD * _relative_travel(space, pair) + _LEEWAY * width_of(_convex(space, a), _convex(space, b))
     pair.margin = margin_of(space, a, b)
     for contact in before:
         if contact.distance <= narrowed:

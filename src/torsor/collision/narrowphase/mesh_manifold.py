@@ -178,7 +178,8 @@ def _gathered(
                     seen += 1
                 count += found
         leaf, triangles = next_triangles(mesh, leaf, box, X_AB, own)
-    return select_points(out[:count], Twist(Vec(0, 0, 0), Vec(0, 0, 0)), scale_of(mesh, b), X_AB.R, True), is_whole
+    still = Twist(Vec(0, 0, 0), Vec(0, 0, 0))  # Low corners get no outriggers, so those that land next must stay.
+    return select_points(out[:count], still, scale_of(mesh, b), X_AB.R, not is_whole), is_whole
 
 
 @compiled

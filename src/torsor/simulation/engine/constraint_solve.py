@@ -14,7 +14,7 @@ from torsor.simulation.engine.contact_rows import add_contact_rows
 from torsor.simulation.engine.efforts import limit_efforts
 from torsor.simulation.engine.flows import find_flows
 from torsor.simulation.engine.joint_rows import add_joint_rows, loop_bias, loop_home
-from torsor.simulation.engine.position_correction import correct_drift, correct_position
+from torsor.simulation.engine.position_correction import correct_position
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.smooth_dynamics import is_plain_ball, revise_bias
 from torsor.simulation.engine.state import State
@@ -69,11 +69,7 @@ def solve_constraints(model: SimModel, state: State, work: Workspace) -> Status:
         if work.points[c].is_active:
             add_contact_rows(model, state, work, c)
     tolerance = TOLERANCE if len(island.members) > CROWD else _FIRST_TOLERANCE
-    status = correct_position(model, work) or solve_island(
-        system, model.solver, island.is_shifted or island.is_adrift, tolerance
-    )
-    if island.is_adrift and system.is_factored:
-        correct_drift(work)
+    status = correct_position(model, work) or solve_island(system, model.solver, island.is_shifted, tolerance)
     is_rough = len(island.members) > CROWD and not system.is_factored  # Then a second solve would be no nearer.
     last = math.inf
     for count in range(_MOST_PASSES):

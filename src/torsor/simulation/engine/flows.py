@@ -1,7 +1,7 @@
 """The velocities and accelerations of a mechanism's frames, at the pose that was taken."""
 
 from torsor.collision.broadphase.colliders import NONE, Collider
-from torsor.collision.broadphase.space import MotionBound
+from torsor.collision.broadphase.space import STEPS_AHEAD, MotionBound
 from torsor.collision.geoms.geom import Path
 from torsor.compiler import Buffer, Vec, compiled, compiled_loop
 from torsor.simulation.engine.quantities import Flow
@@ -10,7 +10,6 @@ from torsor.simulation.engine.workspace import Workspace
 from torsor.spatial.compiled import largest, norm, shift
 
 OVERRUN = 0.1  # Of a shape's half-thickness: how far it may go beyond its margin before the step is taken again.
-STEPS_AHEAD = 2.0  # A margin is for so many steps: when one end of a body is stopped, the other may go twice as fast.
 
 
 @compiled

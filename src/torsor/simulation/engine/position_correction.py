@@ -2,9 +2,6 @@
 
 It is the island's own problem with no motion in it, M·Δq = Jᵀ·μ, on the rows that hold positions. Δq is added at the
 end of the substep and never becomes a velocity, so what is pushed out stays where it is put. This is the split impulse.
-
-What a moving island's own step leaves is too little to change which rows push. So that is mended after the solve, with
-its factors, for a fifth of the work.
 """
 
 import math
@@ -14,16 +11,14 @@ from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.flows import fastest_turn
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.workspace import Geometric, Stash, Workspace
-from torsor.solver.newton import respond
 from torsor.solver.rows import BOUNDED, TOLERANCE, Row, jacobian_times, new_row, sum_impulses
-from torsor.solver.strategy import PGS, solve_island
+from torsor.solver.strategy import solve_island
 from torsor.spatial.compiled import largest, where
 from torsor.status import Status
 
 # In rad or m: the most that a coordinate is shifted at once, since J holds only nearby. A fast joint may go back as far
 # as it came.
 _FARTHEST = 0.05
-_DRIFT = 0.01  # Of a substep's fastest turn, on a lever of a metre: the error of position that it may leave itself.
 _ROUGHLY = 0.2  # Of the slop: the error that the solve may leave. It aims at half the slop, and must end within it.
 _CLOSED = 0.01  # Of the slop. A gap this small is rounding, and must not decide which of several contacts bears a load.
 
@@ -56,17 +51,14 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
     """
     system = work.system
     island = work.island
-    is_newton = model.solver != PGS and len(island.members) <= CROWD
-    worst = 0.0
+    is_out = False
     for r in range(system.row_count):
         error, slop = work.geometric[r]
         if largest(abs(error)) > slop:
-            violation = largest(abs(_violation(system.rows[r], error)))
-            worst = max(worst, violation if violation > slop else 0.0)
-    island.is_adrift = worst > 0 and is_newton and worst <= _DRIFT * island.h * _fastest(model, work)
+            is_out |= largest(abs(_violation(system.rows[r], error))) > slop
     # A crowd is solved again several times. The contacts that it gains are apart, and would seldom change its shift.
     is_known = island.is_reviewed and island.is_shifted and len(island.members) > CROWD
-    island.is_shifted = is_known or (worst > 0 and not island.is_adrift)
+    island.is_shifted = is_known or is_out
     status = _find_shift(model, work) if island.is_shifted and not is_known else Status.OK
     closed = 1.0 if len(island.members) > CROWD else _CLOSED  # A rough correction opens gaps, which must not stir it.
     for r in range(system.row_count):
@@ -79,18 +71,6 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
                 gap = where(abs(gap), moved - _violation(row, moved), gap)
             row.b += where(abs(gap) - closed * slop, gap, Vec(0, 0, 0)) / island.horizon
     return status
-
-
-@compiled_loop
-def correct_drift(work: Workspace) -> None:
-    """Finds `work.shift` for an island that is adrift, after a solve that left its factors."""
-    system = work.system
-    for r in range(system.row_count):
-        error, slop = work.geometric[r]
-        violation = _violation(system.rows[r], error)
-        system.rows[r].change = violation - _kept(system.rows[r], violation, slop)
-    respond(system, work.shift, work.shift_impulses)
-    work.island.is_shifted = True
 
 
 @compiled

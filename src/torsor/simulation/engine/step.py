@@ -6,7 +6,7 @@ lacks room can be run again.
 
 from torsor.collision.broadphase.broad_phase import move_colliders
 from torsor.collision.broadphase.colliders import NONE
-from torsor.collision.broadphase.space import MotionBound
+from torsor.collision.broadphase.space import STEPS_AHEAD, MotionBound
 from torsor.collision.geoms.geom import thickness_of
 from torsor.collision.narrowphase.culling import has_outrun_narrowed_margin
 from torsor.collision.narrowphase.narrow_phase import find_contacts, keep_contacts
@@ -14,7 +14,7 @@ from torsor.compiler import Vec, compiled, compiled_loop, in_lanes
 from torsor.simulation.engine.conservation import drift
 from torsor.simulation.engine.divergence import has_diverged
 from torsor.simulation.engine.drives import send_commands
-from torsor.simulation.engine.flows import OVERRUN, STEPS_AHEAD, find_flows, is_jolted, note_motion, start_motion
+from torsor.simulation.engine.flows import OVERRUN, find_flows, is_jolted, note_motion, start_motion
 from torsor.simulation.engine.islands import UNTOUCHED, advance_islands, have_islands_met
 from torsor.simulation.engine.placement import SLOP, note_twist
 from torsor.simulation.engine.sim_model import Mechanism, SimModel

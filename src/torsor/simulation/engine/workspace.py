@@ -111,7 +111,6 @@ class Island(Struct, uniform="members joint_rows"):
     impact_time: float  # Of the first impact that the substep must stop at, from its start, or inf.
     is_settled: bool  # Whether its Coriolis terms converged, and its contacts at the middle mean something.
     is_reviewed: bool  # Whether the substep is being solved again, with more contacts.
-    is_adrift: bool  # Whether its position is to be corrected, by no more than its own motion may have left.
     is_shifted: bool  # Whether its position was corrected.
     is_anchored: bool  # Whether something that it cannot move has pushed it.
 
