@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torsor.compiler import Pool, loop_entry
-from torsor.compiler.runtime.lanes import Wide
 from torsor.compiler.runtime.loops import Compiled, compiling, needs_compiling
 from torsor.compiler.runtime.threads import get_threads, share, to_the_end
 from torsor.errors import warn
@@ -24,7 +23,7 @@ from torsor.simulation.engine.runge_kutta import runge_kutta_step
 from torsor.simulation.engine.step import step
 from torsor.simulation.engine.workspace import Workspace
 from torsor.simulation.failures import failure_of
-from torsor.simulation.lanes import compile_kernels, compile_lanes, lanes_for
+from torsor.simulation.lanes import prepare_lanes, widened
 from torsor.simulation.reports import far_off
 from torsor.simulation.sensors.readout import pass_over, sense
 from torsor.status import NEEDS_ROOM, Status
@@ -59,6 +58,10 @@ def compiling_simulator(loops: Iterable[Compiled[Any]]) -> Iterator[None]:
         yield
 
 
+def _new_workspace(states: WorldArrays, run: Run) -> Workspace:
+    return widened(new_workspace(states), run)
+
+
 class Runner:
     """Steps all the worlds of a simulation.
 
@@ -82,8 +85,7 @@ class Runner:
             self.run["pass_over"] = None
         self.callbacks: dict[Any, Callback] = {}
         self.failures: dict[int, str] = {}
-        self.workspaces = Pool(self._new_workspace)
-        self._lanes = 1
+        self.workspaces = Pool(functools.partial(_new_workspace, states, self.run))
         self._advance = loop_entry(advance, is_long=True)
         self._begin = loop_entry(begin_assigned, self.run, states.is_assigned, states.restarts, is_long=True)
         self._stretch = 1
@@ -106,30 +108,10 @@ class Runner:
     def _begin_until_failure(self, *, has_forces: bool) -> int:
         work = self.workspaces.take()
         while (status := self._begin(work.address, has_forces)) and status in NEEDS_ROOM:
-            self._make_room(work, status)
+            if make_room(self.states, work, status):
+                widened(work, self.run)
         self.workspaces.give_back(work)
         return int(status)
-
-    def _new_workspace(self) -> Workspace:
-        return self._widened(new_workspace(self.states))
-
-    def _make_room(self, work: Workspace, status: Status) -> None:
-        make_room(self.states, work, status)
-        self._widened(work)
-
-    def _widened(self, work: Workspace) -> Workspace:
-        if self._lanes > 1:
-            work["wide"] = Wide(work, self._lanes)
-        return work
-
-    def _prepare_lanes(self, goal: int) -> None:
-        layout = self.states.layout
-        if self._lanes > 1:
-            compile_kernels(layout, self._lanes)  # Setting a parameter or a controller may have brought new ones.
-        elif (lanes := lanes_for(layout, self.states.count, goal)) > 1:
-            compile_lanes(self.run, layout, lanes)
-            self._lanes = lanes
-            self.workspaces.clear()
 
     def step(self, count: int) -> None:
         """Takes so many steps, and then warns if they are the first to have been left far off."""
@@ -163,8 +145,8 @@ class Runner:
                 stretch = min(stretch, period - self.steps % period)
             self.called = self.tick
             self.refresh(has_forces=False)
-            if self.is_batch:
-                self._prepare_lanes(goal)
+            if self.is_batch and prepare_lanes(self.run, self.states, goal):
+                self.workspaces.clear()
             start, stop = time.perf_counter(), self.tick + stretch
             try:
                 self._reach(stop)
@@ -202,7 +184,8 @@ class Runner:
 
     def _share(self, tick: int, threads: int) -> None:
         count = self.states.count
-        size = -(-count // (_BLOCKS_A_THREAD * threads * self._lanes)) * self._lanes
+        lanes = int(self.run["lanes"])
+        size = -(-count // (_BLOCKS_A_THREAD * threads * lanes)) * lanes
         share(lambda first: self._bring(first, min(first + size, count), tick), range(0, count, size), threads)
 
     def _bring(self, first: int, stop: int, tick: int) -> bool:
@@ -210,7 +193,8 @@ class Runner:
         while (
             status := self._advance(self.run.address, work.address, first, stop, self._start, tick)
         ) and status in NEEDS_ROOM:
-            self._make_room(work, status)
+            if make_room(self.states, work, status):
+                widened(work, self.run)
         self.workspaces.give_back(work)
         if status and status == Status.LEFT_FAR_OFF:
             self._is_far_off = True

@@ -8,10 +8,12 @@ import pytest
 
 import torsor
 from torsor.compiler.backends.llvm import machine
+from torsor.compiler.backends.llvm.lanes import write_modules
 from torsor.compiler.backends.llvm.loops import write_module
 from torsor.compiler.lang.declarations import Function
 from torsor.compiler.lang.frontend import translate
 from torsor.compiler.runtime import entries
+from torsor.simulation.engine.run_loop import move_in_lanes
 
 MACOS = machine.Processor("arm64-apple-darwin23.0.0", "apple-m1", "", vector_bytes=16, has_fma=True)
 WINDOWS = machine.Processor("x86_64-pc-windows-msvc", "haswell", "", vector_bytes=32, has_fma=True)
@@ -51,3 +53,12 @@ def test_code_for_windows_has_no_32_bit_offset_to_its_constants():
     assert "movabsq" in assembly
     assert "(%rip)" not in assembly
     assert machine.compile_ir(text, WINDOWS).startswith(COFF_X86_64)
+
+
+def test_the_solver_in_eight_lanes_compiles_for_avx_512():
+    processor = machine.Processor("x86_64-unknown-linux-gnu", "znver4", "", 64, has_fma=True)
+    modules = write_modules(move_in_lanes, ["work"], {}, 8, checks_bounds=False)
+    solver = [module for module in modules if ".solver." in module.name]
+    assert len(solver) > 5
+    for module in solver:
+        assert machine.compile_ir(module.text, processor, optimize=True).startswith(b"\x7fELF")

@@ -89,7 +89,8 @@ def in_lanes_of(entry: Compiled[None], wide: str, stages: frozenset[tuple[str, C
 class Wide:
     """A copy of a Struct in which each number is a vector, and likewise of all that it points to.
 
-    What its class lists as `uniform` is not copied, so the two must not be in use at the same time.
+    What its class lists as `uniform` is not copied. So the two must not be in use at the same time, and this serves only
+    for as long as the Struct keeps those buffers.
     """
 
     def __init__(self, struct: Struct, lanes: int) -> None:
@@ -97,7 +98,7 @@ class Wide:
         kind = type_of(self.annotation)
         assert isinstance(kind, StructType)
         self._memory = _widened(struct.as_array, lanes)
-        self._held: list[Any] = [dict(struct.pointees)]
+        self._held: list[Wide | Array] = []
         self.address: int = self._memory.ctypes.data
         for name, _, offset in members(kind):
             annotation, value = fields(kind.annotation)[name], struct.pointees.get(name)

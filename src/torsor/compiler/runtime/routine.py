@@ -47,7 +47,7 @@ class Routine:
         key = code_key(identity, program, tuple(shapes), bits, self.lanes, export)
         stored = cache.read(key)
         if stored is None:
-            stored = _compile(program or traced(), export, bits, self.lanes, processor)
+            stored = _compile(program or traced(), bits, self.lanes, processor, export)
             cache.write(key, stored)
 
         header, _, code = stored.partition(b"\n")
@@ -72,7 +72,7 @@ class Routine:
         return error
 
 
-def _compile(program: Program, export: str, bits: int, lanes: int, processor: machine.Processor) -> bytes:
+def _compile(program: Program, bits: int, lanes: int, processor: machine.Processor, export: str = "rows") -> bytes:
     """One line of JSON, then object code."""
     from torsor.compiler.backends.llvm import columns, rows  # With a warm cache, the writers of IR are never imported.
     from torsor.compiler.backends.llvm.block import Numbers

@@ -85,8 +85,11 @@ def _allot(struct: Struct, **lengths: int) -> Struct:
     return struct
 
 
-def make_room(states: WorldArrays, work: Workspace, status: Status) -> None:
-    """Doubles the buffers that a status says are full. The one that the step tests grows last, in case of Ctrl-C."""
+def make_room(states: WorldArrays, work: Workspace, status: Status) -> bool:
+    """Doubles the buffers that a status says are full, and says whether they are the workspace's, and not a world's own.
+
+    The one that the step tests grows last, in case of Ctrl-C.
+    """
     system = work["system"]
     if status == Status.NO_ROOM_FOR_FACTORS and len(system["matrix"]["columns"]) >= MAX_FACTOR_BLOCKS:
         raise SimulationError(
@@ -111,3 +114,4 @@ def make_room(states: WorldArrays, work: Workspace, status: Status) -> None:
         space.grow(states.spaces[work["world"]], status)
     for struct, name in full.get(status, ()):
         struct.grow(name)
+    return status in full
