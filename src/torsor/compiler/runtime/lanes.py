@@ -89,8 +89,8 @@ def in_lanes_of(entry: Compiled[None], wide: str, stages: frozenset[tuple[str, C
 class Wide:
     """A copy of a Struct in which each number is a vector, and likewise of all that it points to.
 
-    What its class lists as `uniform` is not copied. So the two must not be in use at the same time, and this serves only
-    for as long as the Struct keeps those buffers.
+    What its class lists as `uniform` is not copied. So the two must not be in use at the same time, and this serves
+    only for as long as the Struct keeps those buffers.
     """
 
     def __init__(self, struct: Struct, lanes: int) -> None:

@@ -86,7 +86,7 @@ def _allot(struct: Struct, **lengths: int) -> Struct:
 
 
 def make_room(states: WorldArrays, work: Workspace, status: Status) -> bool:
-    """Doubles the buffers that a status says are full, and says whether they are the workspace's, and not a world's own.
+    """Doubles the buffers that a status says are full, and says whether they are the workspace's own.
 
     The one that the step tests grows last, in case of Ctrl-C.
     """
