@@ -46,16 +46,25 @@ def spring_torque(tree: Tree, q: Array) -> Array:
 
 
 def passive_torque(tree: Tree, q: Array, v: Array) -> Array:
-    """Springs, damping and dry friction, acting on the robot. Dry friction is zero at rest."""
+    """Springs, damping and dry friction, acting on the robot. Dry friction is zero at rest, and has no load."""
     tau = spring_torque(tree, q)
+    stiction = reflected(tree, "stiction")
+    if len(sticky := np.flatnonzero(may_be_nonzero(stiction))):
+        tau[sticky] -= stiction[sticky] * stribeck(v[sticky], reflected(tree, "stribeck_velocity")[sticky])
     for coefficients, rate in ((reflected(tree, "damping"), v), (reflected(tree, "friction"), np.sign(v))):
         (acting,) = np.nonzero(may_be_nonzero(coefficients))
         tau[acting] -= coefficients[acting] * rate[acting]
     return tau
 
 
+def stribeck(v: Array, velocity: Array) -> Array:
+    """The share of its stiction that a joint has at `v`, with the sign of that."""
+    share: Array = np.sign(v) * np.exp(-((v / velocity) ** 2))
+    return share
+
+
 def reflected(tree: Tree, name: str) -> Array:
-    """(nv,): the "damping", "friction" or "stiffness" at each velocity, with that of its mimic joints."""
+    """(nv,): a field of `Passive` at each velocity, with that of its mimic joints."""
     total: Array = zeros_for([body.passive for body in tree.bodies], tree.nv)
     for body in tree.bodies:
         total[body.v] += abs(body.multiplier) ** (1 if name == "friction" else 2) * getattr(body.passive, name)

@@ -31,6 +31,9 @@ class Passive(NamedTuple):
     friction: Array
     stiffness: Array
     spring_reference: Array
+    load_friction: Array
+    stiction: Array
+    stribeck_velocity: Array
 
 
 @dataclass(frozen=True, eq=False)

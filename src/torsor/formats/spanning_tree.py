@@ -53,7 +53,7 @@ def ends(joint: Joint) -> tuple[str, str]:
 
 def settings_of(joint: Joint) -> list[str]:
     """The settings of a joint that have a force or a limit, and so need its coordinate."""
-    names = (name for name in SETTINGS if name != "spring_reference")
+    names = (name for name in SETTINGS if name not in ("spring_reference", "stribeck_velocity"))
     return [name for name in names if (getattr(joint, name) != getattr(Joint, name)).any()]
 
 

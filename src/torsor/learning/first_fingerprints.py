@@ -13,7 +13,7 @@ from torsor.model.scene import Body, PlacedRobot, Scene
 _ADDED = {  # A record that has one of these at another value than its default was not in such a sweep.
     "Actuator": "tendon frame reference adhesion gear gain_slopes lag integrates activation_range delay",
     "Coupling": "active",
-    "Joint": "max_angle stop_stiffness stop_damping",
+    "Joint": "max_angle stop_stiffness stop_damping load_friction stiction stribeck_velocity",
     "Loop": "active stiffness damping",
     "Model": "idle_loops tendons",
     "Scene": "loops fluid",

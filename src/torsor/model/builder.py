@@ -111,6 +111,9 @@ class ModelBuilder:
         armature: ArrayLike = 0.0,
         damping: ArrayLike = 0.0,
         friction: ArrayLike = 0.0,
+        load_friction: ArrayLike = 0.0,
+        stiction: ArrayLike = 0.0,
+        stribeck_velocity: ArrayLike = 0.0,
         stiffness: ArrayLike = 0.0,
         spring_reference: ArrayLike = 0.0,
         max_angle: float = math.inf,
@@ -128,7 +131,8 @@ class ModelBuilder:
         screw's, in metres a radian. With `mimic`, the position is `multiplier` times that joint's, plus `offset`.
         `max_angle` is how far a ball may turn from its zero. With a `stop_stiffness` its position limits give way.
         With a `give_stiffness` the directions that it forbids do, each as a new passive coordinate. That and
-        `give_damping` are one number, or [angular, linear].
+        `give_damping` are one number, or [angular, linear]. Dry friction grows by `load_friction` times the load, and
+        by `stiction` at speeds below about `stribeck_velocity`.
         """
         if mimic is None and (multiplier != 1 or offset != 0):
             raise ArgumentError(f'joint "{name}": multiplier and offset need a joint to mimic.')
@@ -150,6 +154,9 @@ class ModelBuilder:
             armature=armature,
             damping=damping,
             friction=friction,
+            load_friction=load_friction,
+            stiction=stiction,
+            stribeck_velocity=stribeck_velocity,
             stiffness=stiffness,
             spring_reference=spring_reference,
             max_angle=max_angle,
@@ -216,6 +223,7 @@ class ModelBuilder:
         rest_length: ArrayLike | None = None,
         length_range: ArrayLike = UNLIMITED,
         friction: float = 0.0,
+        armature: float = 0.0,
         active: bool = True,
     ) -> Self:
         """Adds a string through a list of frames, or the sum of `{joint: gear, (frame, frame, ...): factor}`.
@@ -232,7 +240,7 @@ class ModelBuilder:
         branches = tuple(Branch(name_list(key, "frame"), k) for key, k in terms.items() if not isinstance(key, str))
         forces: dict[str, Any] = {"stiffness": stiffness, "rest_length": 0.0 if rest_length is None else rest_length}
         forces |= {"damping": damping, "friction": friction, "length_range": length_range, "active": active}
-        self._tendons.append(Tendon(name, gears, branches, **forces))
+        self._tendons.append(Tendon(name, gears, branches, armature=armature, **forces))
         return self
 
     def actuator(

@@ -47,7 +47,8 @@ JOINT_TYPES = {
 }
 
 LIMITS = ("lower", "upper", "velocity", "effort")
-SETTINGS = (*LIMITS, "armature", "damping", "friction", "stiffness", "spring_reference")
+FRICTION_LAW = ("load_friction", "stiction", "stribeck_velocity")  # What dry friction has beyond Coulomb's.
+SETTINGS = (*LIMITS, "armature", "damping", "friction", "stiffness", "spring_reference", *FRICTION_LAW)
 
 
 class Mimic(NamedTuple):
@@ -66,6 +67,9 @@ class Joint(Part):
 
     A floating base has no parent. Each of `SETTINGS` is given as one number or one for each velocity, and is kept as
     the latter, in SI units on the joint's side of any gear.
+
+    Dry friction is friction + stiction·exp(−(v/stribeck_velocity)²) + load_friction·|load|. The load is what the
+    joint's drive passes on: its motor's torque, less this friction and its damping.
     """
 
     type: str
@@ -85,6 +89,9 @@ class Joint(Part):
     friction: Any = 0.0
     stiffness: Any = 0.0
     spring_reference: Any = 0.0
+    load_friction: Any = 0.0
+    stiction: Any = 0.0
+    stribeck_velocity: Any = 0.0
     stated_effort: float | None = None  # If `effort` is only what its actuators give: its own limit, which may be inf.
     max_angle: float = math.inf  # How far a ball may turn from its zero, about any axis.
     stop_stiffness: float = math.inf  # With one, its position limits give way in a simulation.
@@ -104,6 +111,11 @@ class Joint(Part):
     @property
     def nv(self) -> int:
         return len(self.kind.velocities)
+
+    @property
+    def is_coulomb(self) -> bool:
+        """Whether its dry friction is the same at any speed and load."""
+        return not (may_be_nonzero(self.load_friction).any() or may_be_nonzero(self.stiction).any())
 
     @cached_property
     def motions(self) -> tuple[Motion, ...]:
@@ -173,9 +185,19 @@ class Joint(Part):
             raise ArgumentError("its axis and second_axis are parallel. Give a second_axis across the first.")
         if not self.kind.bounded and np.isfinite([self.lower, self.upper]).any():
             raise ArgumentError(f"a {self.type} joint has no position limits.")
+        if not self.is_coulomb:
+            self._check_friction()
         k = self.stiffness
         if self.nq > self.nv and may_be_nonzero(k if self.type == "floating" else k - k[0]).any():
             raise ArgumentError("a ball joint has one stiffness for all its axes, and a floating joint has none.")
+
+    def _check_friction(self) -> None:
+        if self.mimic is not None:
+            raise ArgumentError("a mimic joint has no drive, so give its stiction and load_friction to its leader.")
+        if not is_traced(self.load_friction) and (self.load_friction >= 1).any():
+            raise ArgumentError("load_friction is a share of the load, and must be under 1.")
+        if (may_be_nonzero(self.stiction) & ~may_be_nonzero(self.stribeck_velocity)).any():
+            raise ArgumentError("stiction fades with speed: give its stribeck_velocity too.")
 
 
 def unit_axis(value: Any, name: str) -> Array:

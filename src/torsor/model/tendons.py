@@ -27,7 +27,8 @@ class Tendon(Geared):
 
     Its spring is slack between the two ends of `rest_length`. Stops keep it within `length_range`, whose ends may be
     equal: it is then an equality, which a simulation can switch, and which holds at the start if it is `active`.
-    `friction` is the most that dry friction gives along it. All act in a simulation, and not in a robot's queries.
+    `friction` is the most that dry friction gives along it. A sum over joints may have an `armature`: the inertia of a
+    rotor that they all turn. All act in a simulation, and not in a robot's queries.
     """
 
     gears: Mapping[str, float]
@@ -39,8 +40,9 @@ class Tendon(Geared):
     rest_length: Any = 0.0
     length_range: Any = UNLIMITED
     friction: float = 0.0
+    armature: float = 0.0
     active: bool = True
-    _MAGNITUDES = ("offset", "stiffness", "damping", "friction")
+    _MAGNITUDES = ("offset", "stiffness", "damping", "friction", "armature")
 
     @property
     def frames(self) -> tuple[str, ...]:
@@ -48,7 +50,8 @@ class Tendon(Geared):
 
     @property
     def has_force(self) -> bool:
-        return bool(self.stiffness or self.damping or self.friction or np.isfinite(self.length_range).any())
+        settings = self.stiffness, self.damping, self.friction, self.armature
+        return bool(any(settings) or np.isfinite(self.length_range).any())
 
     @property
     def is_equality(self) -> bool:
@@ -89,7 +92,10 @@ class Tendon(Geared):
             rest_length=checked_range(rest if rest.ndim else [rest, rest], "rest_length"),
             length_range=checked_range(self.length_range, "length_range"),
             friction=not_negative(self.friction, "friction"),
+            armature=not_negative(self.armature, "armature"),
             active=bool(self.active),
         )
+        if self.armature and self.branches:
+            raise ArgumentError("only a sum over joints can have an armature, and this runs through frames.")
         if not (self.active or self.is_equality):
             raise ArgumentError("only an equality can start switched off. Give a length_range with equal ends.")

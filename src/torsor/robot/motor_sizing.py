@@ -7,12 +7,13 @@ import numpy as np
 
 from torsor.arguments import Array
 from torsor.dynamics.closed_loop import transmitted
+from torsor.dynamics.energy import reflected
 from torsor.errors import ArgumentError
 from torsor.model import Joint
 from torsor.model.coordinates import Place
 from torsor.robot.assembly import check_closed
 from torsor.robot.kernels import Kernels
-from torsor.robot.robot import Robot
+from torsor.robot.robot import Robot, kernels_of
 
 _ROUNDED = 1e-2  # The gap, over a loop's length, that a recorded or rounded motion may leave.
 
@@ -29,6 +30,9 @@ class Demand(NamedTuple):
 def motor_torques(robot: Robot, q: Array, v: Array, a: Array) -> Array:
     """What the motors must give: enough for the rigid bodies, and to overcome springs, damping and friction."""
     tau = robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, v)
+    if (shares := reflected(kernels_of(robot).tree, "load_friction")).any():
+        load = robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, np.zeros(robot.nv))
+        tau = tau + shares * np.abs(load) * np.sign(v)
     if robot.loops:  # The motors overcome those of the other joints in their loops too.
         kernels = Kernels(robot.model)
         check_closed(kernels, q, _ROUNDED, "Give the positions of all its joints as `robot.assemble` finds them.")

@@ -87,7 +87,10 @@ LEFT_OUT = {
     "<composite>": mjcf("<composite/>"),
     "<flex>": mjcf(TWO, "<deformable><flex/></deformable>"),
     "<muscle>": mjcf(TWO, '<actuator><muscle joint="j"/></actuator>'),
-    "tendon's armature": mjcf(TWO, '<tendon><fixed armature="1"><joint joint="j" coef="1"/></fixed></tendon>'),
+    "tendon's armature": mjcf(
+        TWO + '<site name="s"/><site name="r" pos="1 0 0"/>',
+        '<tendon><spatial armature="1"><site site="s"/><site site="r"/></spatial></tendon>',
+    ),
     "nonlinear equality": mjcf(TWO, '<equality><joint joint1="j" joint2="k" polycoef="0 1 1"/></equality>'),
     "nonlinear damping": body(f'<joint damping="1 2"/>{BALL}'),
     "spring on a free joint": body(f'<joint type="free" stiffness="1"/>{BALL}'),

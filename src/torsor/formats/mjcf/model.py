@@ -17,6 +17,7 @@ from torsor.formats.mjcf.efforts import with_efforts
 from torsor.formats.mjcf.equalities import Known, is_mimic, read_equalities
 from torsor.formats.mjcf.filters import groups_and_masks, read_exclusions, read_pairs
 from torsor.formats.mjcf.geoms import Geom, read_geom
+from torsor.formats.mjcf.joint_friction import with_friction_laws
 from torsor.formats.mjcf.joints import JointReader, gravcomp_findings
 from torsor.formats.mjcf.keyframes import read_keys
 from torsor.formats.mjcf.links import collision_shapes, read_links, read_sites
@@ -60,6 +61,7 @@ def assemble(root: Element, findings: list[Finding], resources: Resources, *, mi
 
     reader = JointReader(bodies, compilers, options.disabled, findings)
     joints = {joint.name: joint for body in bodies if body.parent for joint in reader.chain(body, body.parent.name)}
+    joints = with_friction_laws(joints, root)
     with_axes = options.fluid is not None or any(
         "body" in (e.get("objtype"), e.get("reftype")) for e in sections["sensor"]
     )

@@ -73,8 +73,8 @@ class Tendons:
             raise element.error("<fixed> needs a <joint>.")
         if limits(element, "actuatorfrcrange", "actuatorfrclimited") != UNLIMITED:
             findings.append(unsupported(element, "a tendon's actuatorfrcrange"))
-        if element.number("armature", 0.0):
-            findings.append(unsupported(element, "a tendon's armature"))
+        if element.tag == "spatial" and element.number("armature", 0.0):
+            findings.append(unsupported(element, "a spatial tendon's armature"))
         stiffness, damping = (
             0.0 if flag in self._disabled else linear(element, attribute, findings)
             for attribute, flag in (("stiffness", "spring"), ("damping", "damper"))
@@ -86,6 +86,7 @@ class Tendons:
             stiffness=stiffness,
             damping=damping,
             friction=0.0 if "frictionloss" in self._disabled else element.number("frictionloss", 0.0),
+            armature=element.number("armature", 0.0) if element.tag == "fixed" else 0.0,
             length_range=UNLIMITED if "limit" in self._disabled else limits(element, "range", "limited"),
             file=element.file,
             line=element.line,

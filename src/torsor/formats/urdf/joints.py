@@ -9,7 +9,7 @@ from torsor.findings import Finding
 from torsor.formats.urdf.origins import read_origin
 from torsor.formats.xml.parser import Element, times
 from torsor.model import Joint, Mimic
-from torsor.model.joints import JOINT_TYPES
+from torsor.model.joints import FRICTION_LAW, JOINT_TYPES
 
 _TYPES = {name: name for name in ("revolute", "continuous", "prismatic", "fixed", "floating", "planar", "ball")}
 _TYPES["spherical"] = "ball"  # As PyBullet's files have it.
@@ -101,7 +101,7 @@ def _read_settings(joint: Element, kind: str, findings: list[Finding]) -> Iterat
             else:
                 findings.append(limit.finding("warning", "zero-limit", f"its {name} limit of {value:g} means none."))
     if dynamics is not None:
-        for name in ("damping", "friction"):
+        for name in ("damping", "friction", *FRICTION_LAW):
             if (value := dynamics.number(name, 0.0)) >= 0:
                 yield name, value
             else:

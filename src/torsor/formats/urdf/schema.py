@@ -30,7 +30,7 @@ _READ = {
     "child": ("link", ""),
     "axis": ("xyz", ""),
     "limit": ("lower upper effort velocity", ""),
-    "dynamics": ("damping friction", ""),
+    "dynamics": ("damping friction load_friction stiction stribeck_velocity", ""),
     "mimic": ("joint multiplier offset", ""),
 }
 _SCHEMA = {

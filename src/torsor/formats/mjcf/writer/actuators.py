@@ -55,6 +55,7 @@ class MotorWriter:
                 "range": None if is_held else span(shortest, longest),
                 "damping": tendon.damping or None,
                 "frictionloss": tendon.friction or None,
+                "armature": tendon.armature or None,
             }
             if tendon.stiffness:
                 nodes[0].attributes |= {

@@ -11,6 +11,7 @@ from torsor.findings import Finding
 from torsor.formats.destination import Destination
 from torsor.formats.losses import Losses
 from torsor.formats.mjcf.equalities import MIMIC_CLASS
+from torsor.formats.mjcf.joint_friction import custom_section
 from torsor.formats.mjcf.options import MIXINGS, TIMESTEP
 from torsor.formats.mjcf.writer.actuators import MotorWriter
 from torsor.formats.mjcf.writer.bodies import Tree
@@ -54,8 +55,10 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     motors = MotorWriter(model, sites, equalities, losses)
     sections = [
         *(geoms.assets, tree.bodies[WORLD], contact, equalities, motors.tendons, motors.actuators),
-        *(sensor_section(model, sites, motors.written, losses), _keyframes(model)),
+        *(sensor_section(model, sites, motors.written, losses), _keyframes(model), custom_section(model)),
     ]
+    laws = (joint.name for joint in model.joints if not joint.is_coulomb)
+    losses.note("stiction or load_friction", laws, "written as custom numbers, for Torsor alone")
     root.children += (section for section in sections if section.children)
     return root.document(), findings + tree.findings + geoms.findings + losses.findings()
 

@@ -62,6 +62,7 @@ def _version(model: Model) -> str:
 def _report_left_out(model: Model, losses: Losses) -> None:
     losses.warn("gravity in a model", [model.name] * (not np.array_equal(model.gravity, GRAVITY)))
     losses.of_mjcf_alone(model)
+    losses.warn("stiction or load_friction", (joint.name for joint in model.joints if not joint.is_coulomb))
     losses.warn("actuators", (actuator.name for actuator in model.actuators))
     moving = {name: None for name, joint in model.coordinates.joints.items() if joint.type != "floating"}
     driven = moving if model.actuated is None else set(model.actuated_joints)

@@ -20,6 +20,7 @@ from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, HeightField
 from torsor.model import Coupling, Geometry, Joint, Link, Mimic, Model
 from torsor.model.description import GRAVITY
 from torsor.model.give import Spring, without_give
+from torsor.model.joints import FRICTION_LAW
 from torsor.model.surfaces import PLAIN
 from torsor.names import Names
 from torsor.spatial import pose
@@ -126,11 +127,15 @@ def _add_joint(robot: Node, joint: Joint, mimic: Mimic | None, losses: Losses) -
         cfm, erp = cfm_and_erp(Spring(joint.stop_stiffness, joint.stop_damping))
         gazebo.add("stopCfm", cfm)
         gazebo.add("stopErp", erp)
-    if joint.damping.any() or joint.friction.any():
-        node.add("dynamics", damping=joint.damping.max(), friction=joint.friction.max())
+    if joint.damping.any() or joint.friction.any() or not joint.is_coulomb:
+        law = {key: getattr(joint, key).max() or None for key in FRICTION_LAW}
+        node.add("dynamics", damping=joint.damping.max(), friction=joint.friction.max(), **law)
+    losses.note("standard stiction or load_friction", name * (not joint.is_coulomb), "written for Torsor alone")
     if mimic is not None:
         node.add("mimic", joint=mimic.leader, multiplier=mimic.multiplier, offset=mimic.offset)
-    is_uneven = any(len(set(getattr(joint, key).tolist())) > 1 for key in (*limits, "damping", "friction"))
+    is_uneven = any(
+        len(set(getattr(joint, key).tolist())) > 1 for key in (*limits, "damping", "friction", *FRICTION_LAW)
+    )
     losses.warn("settings for each axis of a joint", name * is_uneven, "the largest is written")
     losses.warn("armature", name * bool(joint.armature.any()))
     losses.warn("springs", name * bool(joint.stiffness.any()))
