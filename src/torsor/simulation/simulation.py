@@ -107,6 +107,8 @@ class Simulation:
         if integrator == "rk4" and (layout.loops.switches or (motors["shortest"] == motors["longest"]).any() or sleep):
             raise ArgumentError('rk4 cannot hold loops closed, and has no sleep. Use integrator="auto".')
         layout.sim_model["solver"] = SOLVERS.index(solver)
+        if integrator == "rk4" and motors["armature"].any():
+            raise ArgumentError('rk4 cannot move the armature of a tendon. Use integrator="auto".')
         layout.is_runge_kutta = integrator == "rk4"
         layout.sim_model["patience"] = math.ceil(REST_SECONDS / dt) if sleep else 0
         self._states = WorldArrays(layout, math.prod(self._batch), seed)

@@ -16,6 +16,7 @@ from torsor.compiler import Int32, zeros
 from torsor.compiler.lang.memory import table
 from torsor.dynamics.energy import reflected
 from torsor.dynamics.tree import WORLD
+from torsor.model.joints import FRICTION_LAW
 from torsor.model.quarter_turns import squared
 from torsor.model.scene import Body, Scene
 from torsor.simulation.build.entity_layout import EntityLayout
@@ -140,6 +141,6 @@ def _joint_tables(entity: EntityLayout) -> dict[str, Array]:
     for body in tree.bodies:
         if len(body.S) == 1:
             lower[body.v], upper[body.v] = limits.lower[body.q], limits.upper[body.q]
-    stiffness = padded(reflected(tree, "stiffness"), n)
+    passive = {name: padded(reflected(tree, name), n) for name in ("stiffness", *FRICTION_LAW)}
     actuated = padded(tree.actuated, n)
-    return {"lower": lower, "upper": upper, "stiffness": stiffness, "actuated": actuated} | stops
+    return {"lower": lower, "upper": upper, "actuated": actuated} | passive | stops

@@ -117,7 +117,7 @@ def _numbers(line: Line) -> tuple[dict[str, Any], dict[str, float]]:
         )
         if line.friction:
             return {"low": -line.friction, "high": line.friction}, {"kd": _STUCK}
-        return dict(ends) | {"low": -np.inf, "high": np.inf}, {
+        return dict(ends) | {"low": -np.inf, "high": np.inf, "armature": line.armature}, {
             "kp": line.stiffness,
             "kd": line.damping,
             "gain": not line.active,

@@ -4,6 +4,7 @@ import math
 
 from torsor.compiler import Vec, compiled, compiled_loop, in_any_lane
 from torsor.simulation.engine.drives import force_at, implicit_damping
+from torsor.simulation.engine.dry_friction import friction_against, is_coulomb
 from torsor.simulation.engine.position_correction import start_row
 from torsor.simulation.engine.sim_model import (
     AT_LOWER,
@@ -146,7 +147,11 @@ def _add_triple(model: SimModel, state: State, work: Workspace, k: int, home: in
                 _soften_stop(work, row, model.joints[k], gap.min(reach), 1.0 - 2 * side)
     if not h:
         return
-    if largest(settings.friction) > 0:
+    if not is_coulomb(model.joints[k]):
+        row = _on_triple(work, k, home + OF_FRICTION)
+        row.low = -h * friction_against(model.joints[k], settings, work.v[k], force, Vec(1, 1, 1))
+        row.high = h * friction_against(model.joints[k], settings, work.v[k], force, Vec(-1, -1, -1))
+    elif largest(settings.friction) > 0:
         row = _on_triple(work, k, home + OF_FRICTION)
         row.low, row.high = -h * settings.friction, h * settings.friction
     if largest(servo.damping) > 0:

@@ -117,13 +117,18 @@ def _whole_periods(length: Vec, period: Vec) -> Vec:
 
 @compiled
 def _stretch(model: SimModel, state: State, work: Workspace, g: int, rate: Vec, h: float) -> Drive:
-    """force = −k·(stretch + h/4·(rate′ − rate)) − d·rate′: the trapezoidal rule, as for a joint's spring."""
+    """force = −k·(stretch + h/4·(rate′ − rate)) − d·rate′ − armature·(rate′ − rate)/h.
+
+    The spring's is the trapezoidal rule, as for a joint's.
+    """
     tendons = model.motors[g]
     length = work.lengths[g]
     stretch = length - length.max(tendons.shortest_rest).min(tendons.longest_rest)
     is_slack = (length - tendons.shortest_rest).min(tendons.longest_rest - length)
     k = where(is_slack, Vec(0, 0, 0), state.gains[g].kp)
-    return Drive(k * (h / 4 * rate - stretch), state.gains[g].kd + h / 4 * k, tendons.low, tendons.high)
+    inertial = tendons.armature / h if h else Vec(0, 0, 0)
+    push = k * (h / 4 * rate - stretch) + inertial * rate
+    return Drive(push, state.gains[g].kd + h / 4 * k + inertial, tendons.low, tendons.high)
 
 
 @compiled

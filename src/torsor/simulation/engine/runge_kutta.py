@@ -7,6 +7,7 @@ from torsor.compiler import Vec, compiled, compiled_loop
 from torsor.simulation.engine.conservation import drift
 from torsor.simulation.engine.divergence import has_diverged
 from torsor.simulation.engine.drives import send_commands
+from torsor.simulation.engine.dry_friction import friction_against, is_coulomb
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.smooth_dynamics import accelerate, take_pose
 from torsor.simulation.engine.state import State
@@ -59,7 +60,11 @@ def _advance(model: SimModel, state: State, work: Workspace, m: int) -> Status:
             return Status.DIVERGED if has_diverged(state, mechanism, q, v) else status
         if not mechanism.is_scripted:
             for k in range(triples.first, triples.stop):
-                work.forces[k] -= where(abs(v[k]), state.settings[k].friction.copysign(v[k]), zero)
+                way = Vec(1, 1, 1).copysign(v[k])
+                friction = state.settings[k].friction
+                if not is_coulomb(model.joints[k]):
+                    friction = friction_against(model.joints[k], state.settings[k], v[k], work.applied[k], way)
+                work.forces[k] -= where(abs(v[k]), way * friction, zero)
             accelerate(state, work, mechanism, v, a)
         drift(work, mechanism, q, v, 0.0)
         weight = h / 3 if 0 < stage < 3 else h / 6

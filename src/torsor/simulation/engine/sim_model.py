@@ -126,6 +126,9 @@ class Joints(NamedTuple):
     stop_stiffness: Vec  # This and the next are both zero for rigid stops.
     stop_damping: Vec
     stiffness: Vec
+    load_friction: Vec
+    stiction: Vec
+    stribeck_velocity: Vec
     actuated: Vec  # 1 or 0.
     is_root: Vec  # Likewise: whether it is of a free root, whose momentum the step conserves,
     is_shift: Vec  # and whether it is one of that root's translations, which no Coriolis term depends on.
@@ -154,6 +157,7 @@ class Motors(Struct):
     longest: Vec
     shortest_rest: Vec
     longest_rest: Vec
+    armature: Vec
 
 
 class Adhesion(NamedTuple):
