@@ -1,10 +1,12 @@
-"""`retime` against toppra, on the same splines and under the same limits."""
+"""`retime` against toppra, on the same splines and under the same limits, and against Ruckig under jerk."""
 
+import functools
 import time
 from typing import NamedTuple
 
 import numpy as np
 import pinocchio as pin
+import ruckig
 import toppra
 from toppra import algorithm, constraint
 
@@ -69,6 +71,51 @@ def timed(function, *arguments):
     return function(*arguments), time.process_time() - start
 
 
+def ruckigs_duration(ends: np.ndarray, velocity: float, acceleration: float, jerk: float) -> float:
+    n = ends.shape[1]
+    problem, found = ruckig.InputParameter(n), ruckig.Trajectory(n)
+    problem.current_position, problem.target_position = ends
+    problem.max_velocity, problem.max_acceleration, problem.max_jerk = ([x] * n for x in (velocity, acceleration, jerk))
+    ruckig.Ruckig(n).calculate(problem, found)
+    return found.duration
+
+
+def straight_move(seed: int) -> tuple[np.ndarray, dict[str, float]]:
+    """Moves of 3 mrad to 3 rad, under jerks of 1 to 30,000 rad/s³."""
+    rng = np.random.default_rng(seed)
+    ends = rng.uniform(-1, 1, (2, 6)) * 10 ** rng.uniform(-2.5, 0.2)
+    limits = 10 ** rng.uniform([-1, 0, 0], [0.5, 1.7, 4.5])
+    return ends, dict(zip(("velocity", "acceleration", "jerk"), limits, strict=True))
+
+
+def at_a_kilohertz(motion: ts.planning.Trajectory) -> list[np.ndarray]:
+    """Each joint's peak velocity, acceleration and jerk, as a controller finds them: from the positions alone."""
+    q = motion.sample(np.arange(-0.01, motion.duration + 0.01, 1e-3))[0]
+    return [np.abs(np.diff(q, n, axis=0)).max(axis=0) * 1e3**n for n in (1, 2, 3)]
+
+
+def with_jerk(robot: ts.Robot) -> None:
+    print(f"\n{'UR5 under a limit on jerk':50}{'median':>10}{'past it at 1 kHz':>18}{'our duration over theirs':>27}")
+    for is_straight in (True, False):
+        rows = []
+        for seed in range(PATHS):
+            if is_straight:
+                waypoints, limits = straight_move(seed)
+                theirs = ruckigs_duration(waypoints, **limits)
+                limits["effort"] = np.inf
+            else:
+                case = seeded_case(robot, seed, torques=True)
+                waypoints, limits = case.waypoints, dict(zip(case._fields[1:], case[1:], strict=True), jerk=5000.0)
+                theirs = ours(robot, case).duration
+            mine, seconds = timed(functools.partial(ts.planning.retime, **limits), robot, waypoints)
+            rows.append((seconds, at_a_kilohertz(mine)[2].max() / limits["jerk"] - 1, mine.duration / theirs - 1))
+        seconds, past, gap = np.array(rows).T
+        name = f"{PATHS} " + ("straight moves, against Ruckig" if is_straight else "curves at 5,000, against no limit")
+        mark = verdict(past.max() <= 0.01 and (gap.max() <= 0.02 or not is_straight))
+        figures = f"{np.median(seconds) * 1e3:7.0f} ms{max(past.max(), 0):18.4%}{gap.min():+17.2%} to {gap.max():+.2%}"
+        print(f"{name:50}{figures}  {mark}")
+
+
 def main() -> None:
     ts.set_threads(1)
     robot, model = UR5.load(), pin.buildModelFromUrdf(str(UR5.path))
@@ -96,4 +143,5 @@ def main() -> None:
             print(f"{name:50}{np.median(seconds[k]) * 1e3:7.2f} ms{max(excesses[k].max(), 0):14.4%}{marks[k]}")
         ratio = np.median(seconds[1:], axis=1).min() / np.median(seconds[0])
         print(f"Torsor is {ratio:.1f} times faster than the faster of those  {verdict(ratio >= 1)}")
+    with_jerk(robot)
     ts.set_threads(None)

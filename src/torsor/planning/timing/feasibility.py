@@ -9,20 +9,20 @@ import numpy as np
 from torsor.arguments import Array, fixed, real
 from torsor.errors import ArgumentError, counted
 from torsor.model.configurations import finite
-from torsor.planning.timing.bounds import bounds_of
+from torsor.planning.timing.bounds import bounds_of, frame_speeds, jerk_bound, tool_speeds
 from torsor.robot import Robot
 from torsor.robot.motor_sizing import motor_torques
 from torsor.robot.sampled_rates import completed
 from torsor.simulation.world import PerJoint
 
-Limit = Literal["position", "velocity", "acceleration", "effort"]
+Limit = Literal["position", "velocity", "acceleration", "effort", "jerk", "tool_speed"]
 _IN_A_PIECE, _FEWEST, _MOST = 10, 10_000, 2_000_000  # Samples.
 _ROUNDING = 1e-6  # What may always pass a limit of zero.
 _LISTED = 20
 
 
 class Violation(NamedTuple):
-    """A joint is past a limit from `start` to `end`. At `time` it is furthest, with `value` against `bound`."""
+    """A joint or a tool is past a limit from `start` to `end`, and furthest at `time`: `value` against `bound`."""
 
     limit: Limit
     joint: str
@@ -76,13 +76,16 @@ def feasibility(
     velocity: PerJoint | None = None,
     acceleration: PerJoint | None = None,
     effort: PerJoint | None = None,
+    jerk: PerJoint | None = None,
+    tool_speed: Mapping[str, float] | None = None,
     tolerance: float = 1e-3,
 ) -> Feasibility:
     """Each stretch of time in which a motion passes a joint's limit by more than the share `tolerance`.
 
     `trajectory` has `.duration` and `.sample(t)`, or has rows as `.t`, `.q` and perhaps `.v` and `.a`, or is a tuple of
     those. Missing rates are derived. The limits are as for `retime`. Efforts include springs, damping and friction.
-    A position may be out by a tenth of `tolerance`, in radians or metres.
+    Jerk is the change of acceleration from each row to the next. A position may be out by a tenth of `tolerance`, in
+    radians or metres.
     """
     bounds = bounds_of(robot, velocity, acceleration, effort)
     share = float(fixed(tolerance, "tolerance", ()))
@@ -93,21 +96,33 @@ def feasibility(
     found = list(_violations("position", labels(velocities=False), t, q, *robot.limits[:2], share / 10 + 1e-12))
     tau = motor_torques(robot, q, v, a) if np.isfinite(bounds.effort).any() else 0 * v
     measured: dict[Limit, Array] = {"velocity": _speeds(robot, t, q, v, share / 5), "acceleration": a, "effort": tau}
+    limits = list(bounds)
+    if jerk is not None:
+        measured["jerk"] = np.concatenate([_mean_rates(t, np.diff(a, axis=0), _ROUNDING), 0 * a[:1]])
+        limits.append(jerk_bound(robot, jerk))
+    if tools := tool_speeds(robot, tool_speed):
+        measured["tool_speed"] = frame_speeds(robot, q, measured["velocity"], tools)
+        limits.append(np.array(list(tools.values())))
     usage: dict[str, Array] = {}
-    for (limit, values), bound in zip(measured.items(), bounds, strict=True):
+    for (limit, values), bound in zip(measured.items(), limits, strict=True):
         peak = np.abs(values).max(axis=0)
         margin = np.where(bound > 0, share * np.minimum(bound, 1e300), max(share * peak.max(initial=0), _ROUNDING))
-        found += _violations(limit, labels(velocities=True), t, values, -bound, bound, margin)
+        names = list(tools) if limit == "tool_speed" else labels(velocities=True)
+        found += _violations(limit, names, t, values, -bound, bound, margin)
         usage[limit] = np.divide(peak, bound, out=np.where(peak > margin, np.inf, 0), where=bound > 0)
     return Feasibility(tuple(sorted(found, key=lambda violation: violation.start)), usage)
 
 
 def _speeds(robot: Robot, t: Array, q: Array, v: Array, noise: float) -> Array:
     """`v`, but where the positions move faster than it says. Between two rows, a joint must reach its mean speed."""
-    dq = robot.difference(q[:-1], q[1:])
-    mean = (dq - np.clip(dq, -noise - _ROUNDING, noise + _ROUNDING)) / np.diff(t)[:, None]
+    mean = _mean_rates(t, robot.difference(q[:-1], q[1:]), noise + _ROUNDING)
     is_hidden = np.abs(mean) > np.maximum(np.abs(v[:-1]), np.abs(v[1:]))
     return np.concatenate([np.where(is_hidden, mean, v[:-1]), v[-1:]])
+
+
+def _mean_rates(t: Array, changes: Array, noise: float) -> Array:
+    """The least rates that explain the changes from each row to the next, which may be out by `noise`."""
+    return np.asarray((changes - np.clip(changes, -noise, noise)) / np.diff(t)[:, None])
 
 
 def _violations(

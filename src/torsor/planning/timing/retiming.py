@@ -1,16 +1,16 @@
 """The fastest timing of a spline through waypoints."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor.arguments import Array
-from torsor.errors import ArgumentError, RobotPhysicsError, quoted
-from torsor.planning.timing.bounds import bounds_of
+from torsor.errors import ArgumentError, RobotPhysicsError
+from torsor.planning.timing.bounds import bounds_of, check_timed, jerk_bound, tool_speeds
 from torsor.planning.timing.path_constraints import Demands
-from torsor.planning.timing.splines import Spline, spline_through
+from torsor.planning.timing.splines import Spline, ranks, spline_through
 from torsor.planning.timing.toppra import UNLIMITED
 from torsor.planning.timing.trajectories import Trajectory, checked_waypoints, quintic
 from torsor.robot import Robot
@@ -30,9 +30,7 @@ class _Grid(NamedTuple):
 
     def split(self, counts: Array) -> "_Grid":
         chord, start, length = (np.repeat(x, counts) for x in (self.chord, self.start, self.length / counts))
-        return _Grid(
-            chord, start + length * (np.arange(len(chord)) - np.repeat(counts.cumsum() - counts, counts)), length
-        )
+        return _Grid(chord, start + length * ranks(counts), length)
 
     def knots(self, spline: Spline) -> Array:
         """The point of the grid that each knot is."""
@@ -76,28 +74,38 @@ def retime(
     velocity: PerJoint | None = None,
     acceleration: PerJoint | None = None,
     effort: PerJoint | None = None,
+    jerk: PerJoint | None = None,
+    tool_speed: Mapping[str, float] | None = None,
     stops: Iterable[int] = (),
 ) -> Trajectory:
     """The fastest motion from rest to rest along a spline through `waypoints`, (count, nq), that keeps the limits.
 
     A limit of `None` is the robot's own, and `inf` is none. `stops` numbers the waypoints that are reached at rest:
     between two that are neighbours, the path is straight. For a payload, give `robot.attach(payload, frame)`.
+    With `jerk`, the acceleration is continuous. `tool_speed` limits the origins of frames, as {"tool": 0.25} in m/s.
     Raises `RobotPhysicsError`, naming the joint and the place, if a limit cannot be met even at rest.
     """
     bounds = bounds_of(robot, velocity, acceleration, effort)
+    jerks = jerk_bound(robot, jerk)
     q = _checked_path(robot, waypoints)
-    spline = spline_through(q, _checked_stops(stops, len(q)), *robot.limits[:2])
-    demands = Demands(robot, bounds, spline)
+    is_smooth = bool(np.isfinite(jerks).any())
+    spline = spline_through(q, _checked_stops(stops, len(q)), *robot.limits[:2], smooth=is_smooth)
+    demands = Demands(robot, bounds, spline, tool_speeds(robot, tool_speed))
     if not len(spline.lengths):
         demands.check_at_rest(q[0])
         return _Still(q)
 
     grid = _first_grid(spline)
+    if is_smooth:
+        from torsor.planning.timing.jerk_limited import jerk_limited  # The others have no use for SciPy's splines.
+
+        is_free = ~spline.coefficients[1:, :, np.isfinite(jerks)].any(axis=(0, 2))
+        if is_free.any():
+            _check_limited(spline, grid, demands.fastest(*grid, rests=grid.knots(spline)[spline.rests]), is_free)
+        return jerk_limited(spline, demands, jerks, np.diff(grid.knots(spline)[spline.rests]) // 2)
     for _ in range(_REFINEMENTS):
         x = demands.fastest(*grid, rests=grid.knots(spline)[spline.rests])
-        if len(free := np.flatnonzero(np.minimum(x[1:], x[:-1]) > UNLIMITED / 1e3)):
-            place = spline.place(grid.chord[free[0]], grid.start[free[0]])
-            raise ArgumentError(f"Nothing limits the speed {place}. Give velocity, acceleration or effort.")
+        _check_limited(spline, grid, x, np.ones(len(spline.lengths), bool))
         is_coarse = demands.usage(*grid, x) > 1 + _EXCESS
         if not is_coarse.any():
             return _Retimed(spline, grid, x)
@@ -108,11 +116,17 @@ def retime(
     )
 
 
+def _check_limited(spline: Spline, grid: _Grid, x: Array, chords: Array) -> None:
+    if len(free := np.flatnonzero((np.minimum(x[1:], x[:-1]) > UNLIMITED / 1e3) & chords[grid.chord])):
+        place = spline.place(grid.chord[free[0]], grid.start[free[0]])
+        raise ArgumentError(f"Nothing limits the speed {place}. Give velocity, acceleration or effort.")
+
+
 def _first_grid(spline: Spline) -> _Grid:
     h = spline.lengths
     stretch = np.cumsum(spline.rests[:-1]) - 1
-    _, _, b, a = spline.coefficients
-    turn = h * (np.linalg.norm(b, axis=1) + np.linalg.norm(b + 3 * a * h[:, None], axis=1))
+    bends = np.linalg.norm(spline.at(np.arange(len(h)), np.array([[0], [0.2], [0.8], [1]]) * h)[2], axis=-1)
+    turn = h * np.maximum(bends[0] + bends[3], bends[1] + bends[2]) / 2  # A quintic may be straight at its ends.
     wanted = np.maximum(
         h * np.maximum(_ALONG / h.sum(), _BETWEEN_STOPS / np.bincount(stretch, h)[stretch]), _FOR_A_RADIAN * turn
     )
@@ -121,13 +135,7 @@ def _first_grid(spline: Spline) -> _Grid:
 
 
 def _checked_path(robot: Robot, waypoints: Any) -> Array:
-    if robot.nq != robot.nv:
-        turning = [name for name, joint in robot.model.coordinates.joints.items() if joint.nq != joint.nv]
-        raise ArgumentError(
-            f"retime has no spline for the quaternion of {quoted(turning)}. Take it out with robot.lock."
-        )
-    if robot.loops:
-        raise ArgumentError("A spline would open the robot's loops. Time its driven joints, and use robot.assemble.")
+    check_timed(robot)
     q = checked_waypoints(waypoints, 1)
     lower, upper = robot.limits[:2]
     if q.shape[1:] != (robot.nq,):

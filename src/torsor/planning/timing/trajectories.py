@@ -80,11 +80,8 @@ class Trajectory(ABC):
 class _Quintics(Trajectory):
     def __init__(self, times: Array, q: Array, v: Array, a: Array) -> None:
         super().__init__(times, times)
-        h = _widened(np.diff(times), q.ndim)
-        ends = np.stack([0 * q[1:], v[:-1] * h, a[:-1] * h**2, np.diff(q, axis=0), v[1:] * h, a[1:] * h**2])
-        self._coefficients = np.tensordot(_HERMITE, ends, 1)
-        self._lengths = h
-        self._coefficients[0] = q[:-1]
+        self._lengths = _widened(np.diff(times), q.ndim)
+        self._coefficients = hermite(self._lengths, q, np.stack([v[:-1], v[1:]]), np.stack([a[:-1], a[1:]]))
 
     def _evaluate(self, piece: Array, elapsed: Array) -> tuple[Array, Array, Array]:
         h = self._lengths[piece]
@@ -122,6 +119,17 @@ def minimum_jerk(waypoints: ArrayLike, times: ArrayLike) -> Trajectory:
     return _Quintics(t, q, v, a)
 
 
+def hermite(h: Array, q: Array, v: Array, a: Array) -> Array:
+    """The quintics from each row of `q` to the next, in powers of the share of the way.
+
+    `v` and `a` have the rates at the starts, and then those at the ends.
+    """
+    ends = np.stack([0 * q[1:], v[0] * h, a[0] * h**2, np.diff(q, axis=0), v[1] * h, a[1] * h**2])
+    coefficients = np.tensordot(_HERMITE, ends, 1)
+    coefficients[0] = q[:-1]
+    return coefficients
+
+
 def horner(coefficients: Array, x: Array) -> tuple[Array, Array, Array]:
     """A polynomial and its first two derivatives. The first axis has its coefficients, from the lowest power."""
     value = coefficients[-1] * x + coefficients[-2]
@@ -130,6 +138,14 @@ def horner(coefficients: Array, x: Array) -> tuple[Array, Array, Array]:
     for coefficient in coefficients[-3::-1]:
         half_second, first, value = half_second * x + first, first * x + value, value * x + coefficient
     return value, first, np.multiply(half_second, 2)
+
+
+def third_derivative(coefficients: Array, x: Array) -> Array:
+    """The third derivative of a polynomial that is as for `horner`."""
+    value: Array = 0 * x
+    for n in range(len(coefficients) - 1, 2, -1):
+        value = value * x + n * (n - 1) * (n - 2) * coefficients[n]
+    return value
 
 
 def checked_waypoints(waypoints: Any, least: int) -> Array:
