@@ -10,6 +10,7 @@ from torsor.planning.optimal.optimum import Optimum
 from torsor.planning.paths.cartesian import straight_path
 from torsor.planning.paths.planner import Path, find_path
 from torsor.planning.timing.feasibility import Feasibility, feasibility
+from torsor.planning.timing.online import online_trajectory
 from torsor.planning.timing.retiming import retime
 from torsor.planning.timing.trajectories import Trajectory, minimum_jerk, quintic
 
@@ -28,6 +29,7 @@ __all__ = [
     "find_path",
     "inverse_kinematics",
     "minimum_jerk",
+    "online_trajectory",
     "quintic",
     "retime",
     "straight_path",
