@@ -69,7 +69,7 @@ class Joint(Part):
     the latter, in SI units on the joint's side of any gear.
 
     Dry friction is friction + stiction·exp(−(v/stribeck_velocity)²) + load_friction·|load|. The load is what the
-    joint's drive passes on: its motor's torque, less this friction and its damping.
+    joint's drive passes on: its motor's torque, less what friction and damping take of it.
     """
 
     type: str

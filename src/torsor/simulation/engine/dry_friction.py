@@ -2,9 +2,12 @@
 
 import math
 
-from torsor.compiler import Vec, compiled
-from torsor.simulation.engine.sim_model import Joints
-from torsor.simulation.engine.state import Settings
+from torsor.compiler import Buffer, Vec, compiled
+from torsor.simulation.engine.drives import force_at
+from torsor.simulation.engine.sim_model import Joints, Mechanism, SimModel
+from torsor.simulation.engine.state import Settings, State
+from torsor.simulation.engine.workspace import Drive, Workspace
+from torsor.solver.rows import jacobian_times
 from torsor.spatial.compiled import largest, where
 
 
@@ -28,3 +31,17 @@ def friction_against(joints: Joints, settings: Settings, v: Vec, force: Vec, way
     return unloaded + joints.load_friction * abs(left) / (
         way * joints.load_friction * Vec(1, 1, 1).copysign(left) + 1.0
     )
+
+
+@compiled
+def tendon_losses(model: SimModel, state: State, work: Workspace, mechanism: Mechanism, k: int, v: Buffer[Vec]) -> Vec:
+    """What the tendons' damping and friction put on a triple. A coupled motor loses that before its gear."""
+    total = Vec(0, 0, 0)
+    for g in range(mechanism.tendons.first, mechanism.tendons.stop):
+        tendons = model.motors[g]
+        damper = Drive(Vec(0, 0, 0), state.gains[g].kd, tendons.low, tendons.high)
+        force = force_at(damper, jacobian_times(work.gears, tendons.blocks, v))
+        for gear in work.gears[tendons.blocks.first : tendons.blocks.stop]:
+            if gear.triple == k:
+                total += force @ gear.block
+    return total

@@ -4,7 +4,7 @@ import math
 
 from torsor.compiler import Vec, compiled, compiled_loop, in_any_lane
 from torsor.simulation.engine.drives import force_at, implicit_damping
-from torsor.simulation.engine.dry_friction import friction_against, is_coulomb
+from torsor.simulation.engine.dry_friction import friction_against, is_coulomb, tendon_losses
 from torsor.simulation.engine.position_correction import start_row
 from torsor.simulation.engine.sim_model import (
     AT_LOWER,
@@ -38,7 +38,7 @@ def add_joint_rows(model: SimModel, state: State, work: Workspace, mechanism: Me
         return
     _estimate_motors(model, work, mechanism)
     for k in range(mechanism.triples.first, mechanism.triples.stop):
-        _add_triple(model, state, work, k, mechanism.impulses.first + JOINT_ROWS * (k - mechanism.triples.first))
+        _add_triple(model, state, work, mechanism, k)
     if mechanism.motors.first < mechanism.tendons.stop:
         work.add_motor_rows(model, state, work, mechanism)
     if mechanism.loops.first < mechanism.loops.stop:
@@ -130,7 +130,8 @@ def loop_home(mechanism: Mechanism, g: int) -> int:
 
 
 @compiled
-def _add_triple(model: SimModel, state: State, work: Workspace, k: int, home: int) -> None:
+def _add_triple(model: SimModel, state: State, work: Workspace, mechanism: Mechanism, k: int) -> None:
+    home = mechanism.impulses.first + JOINT_ROWS * (k - mechanism.triples.first)
     system = work.system
     servo, settings = work.servos[k], state.settings[k]
     h = work.island.h
@@ -148,9 +149,10 @@ def _add_triple(model: SimModel, state: State, work: Workspace, k: int, home: in
     if not h:
         return
     if not is_coulomb(model.joints[k]):
+        left = force + tendon_losses(model, state, work, mechanism, k, work.v)
         row = _on_triple(work, k, home + OF_FRICTION)
-        row.low = -h * friction_against(model.joints[k], settings, work.v[k], force, Vec(1, 1, 1))
-        row.high = h * friction_against(model.joints[k], settings, work.v[k], force, Vec(-1, -1, -1))
+        row.low = -h * friction_against(model.joints[k], settings, work.v[k], left, Vec(1, 1, 1))
+        row.high = h * friction_against(model.joints[k], settings, work.v[k], left, Vec(-1, -1, -1))
     elif largest(settings.friction) > 0:
         row = _on_triple(work, k, home + OF_FRICTION)
         row.low, row.high = -h * settings.friction, h * settings.friction

@@ -7,7 +7,7 @@ from torsor.compiler import Vec, compiled, compiled_loop
 from torsor.simulation.engine.conservation import drift
 from torsor.simulation.engine.divergence import has_diverged
 from torsor.simulation.engine.drives import send_commands
-from torsor.simulation.engine.dry_friction import friction_against, is_coulomb
+from torsor.simulation.engine.dry_friction import friction_against, is_coulomb, tendon_losses
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.smooth_dynamics import accelerate, take_pose
 from torsor.simulation.engine.state import State
@@ -63,7 +63,8 @@ def _advance(model: SimModel, state: State, work: Workspace, m: int) -> Status:
                 way = Vec(1, 1, 1).copysign(v[k])
                 friction = state.settings[k].friction
                 if not is_coulomb(model.joints[k]):
-                    friction = friction_against(model.joints[k], state.settings[k], v[k], work.applied[k], way)
+                    left = work.applied[k] + tendon_losses(model, state, work, mechanism, k, v)
+                    friction = friction_against(model.joints[k], state.settings[k], v[k], left, way)
                 work.forces[k] -= where(abs(v[k]), way * friction, zero)
             accelerate(state, work, mechanism, v, a)
         drift(work, mechanism, q, v, 0.0)
