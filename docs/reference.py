@@ -22,7 +22,17 @@ Every public name, with the first line of its docstring. `help()` has the rest, 
 [guides](../README.md#manual) have examples. Arguments after `*` are keyword-only. `make docs` writes this page.
 """
 HANDED_OUT = {"A simulated robot or body": Simulated, "A viewer": LiveViewer, "A replay": Replay}  # In no `__all__`.
-MADE_BY_TORSOR = {"Checker", "Excitation", "Identification", "Recording", "Robot", "Session", "Snapshot", "Trajectory"}
+MADE_BY_TORSOR = {
+    "Checker",
+    "Excitation",
+    "Identification",
+    "KinematicCalibration",
+    "Recording",
+    "Robot",
+    "Session",
+    "Snapshot",
+    "Trajectory",
+}
 MADE_BY_TORSOR |= {"WholeBodyCommand"}  # Their constructors are not public.
 INTERNAL = {"traceable", "triangulated", "tried"}  # What one of Torsor's packages asks of another.
 

@@ -1,5 +1,6 @@
 """Logs for identification: of a UR5 that MuJoCo drives, and of the bundled arm in closed form."""
 
+import dataclasses
 import functools
 import re
 
@@ -80,3 +81,51 @@ def arms():
 
 def torques(robot, q, v, a):
     return robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, v)
+
+
+class Geared:
+    """An arm whose file is up to 20% off, behind drives that are written here apart from the package's.
+
+    The last motor is turned by the last two joints. Its friction and inertia are on its own side of that coupling.
+    """
+
+    def __init__(self, robot, seed=0, coupling=0.8):
+        rng, n = np.random.default_rng(seed), robot.nv
+        self.file = robot
+        robot = robot.replace({f"{j}.{k}": 0.0 for j in robot.joint_names for k in ("damping", "friction", "armature")})
+        masses = {k: x * rng.uniform(0.8, 1.2) for k, x in robot.parameters.items() if k.endswith(".mass")}
+        self.real = robot.replace(masses)
+        self.couplings = np.eye(n)
+        self.couplings[-1, -2] = coupling
+        self.ratios = rng.uniform(50, 160, (n, 1)) * self.couplings
+        self.gains = rng.uniform(0.06, 0.14, n) * rng.choice([-1, 1], n)
+        size = np.sqrt(robot.limits.effort / 150) * rng.uniform(0.7, 1.3, (4, n))
+        self.armature, self.damping, self.friction, self.stiction = size * [[0.5], [4], [4], [1.5]]
+        self.load_friction, self.stribeck = rng.uniform(0.03, 0.12, n), rng.uniform(0.04, 0.15, n)
+
+    def torques(self, q, v, a, payload=None):
+        robot = self.real if payload is None else self.real.attach(*payload)
+        C = self.couplings
+        load = robot.inverse_dynamics(q, v, a) + self.armature * (a @ C.T) @ C
+        motors = (self.damping * (v @ C.T) + self.friction * np.sign(v @ C.T)) @ C
+        dry = self.load_friction * np.abs(load) + self.stiction * np.exp(-((v / self.stribeck) ** 2))
+        return load + motors + dry * np.sign(v)
+
+    def log(self, seed, payload=None, seconds=20, noise=0.01):
+        """q, v, a, currents and t, at 250 Hz, with positions rounded to 1e-5 rad and no rates."""
+        t = np.arange(250 * seconds) / 250
+        q, v, a = wave(t, seed, self.real.nv)
+        currents = self.torques(q, v, a, payload) @ np.linalg.inv(self.ratios) / self.gains
+        return np.round(q, 5), None, None, noisy(currents, seed, noise), t
+
+
+def askew(robot, seed=0):
+    """The robot with each joint's origin off by about 1 mm and 2 mrad."""
+    rng = np.random.default_rng(seed)
+    joints = tuple(
+        dataclasses.replace(
+            j, pose=j.pose @ ts.pose(rng.normal(0, 1e-3, 3), ts.spatial.rotation.exp(rng.normal(0, 2e-3, 3)))
+        )
+        for j in robot.model.joints
+    )
+    return ts.Robot(dataclasses.replace(robot.model, joints=joints))

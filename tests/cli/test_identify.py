@@ -7,7 +7,8 @@ import torsor as ts
 from benchmarks.robots import FOLDER
 from tests.bags import write_bag
 from tests.commands import facts, run
-from tests.logs import PAYLOAD, UR5, arms, driven_ur5, noisy, share, torques, wave
+from tests.logs import PAYLOAD, UR5, Geared, arms, driven_ur5, noisy, share, torques, wave
+from torsor.identification.torques import logged_torques
 
 T = np.arange(1000) / 100
 PACKAGES = "--package", FOLDER.parents[1]
@@ -88,3 +89,21 @@ def test_a_bad_log_writes_nothing():
     assert "motor currents" in run("identify", ts.demos.ARM, "log.csv", "--out", "fitted.urdf", status=1)
     assert "is an input" in run("identify", ts.demos.ARM, "log.csv", "--out", "log.csv", status=1)
     assert not Path("fitted.urdf").exists()
+
+
+def test_two_tables_of_currents_with_no_header_or_time_give_gains_and_a_file_that_holds_the_fit():
+    arm = Geared(arms()[0], seed=5, coupling=-1.0)
+    for name, seed, load in (("bare", 1, None), ("loaded", 2, (ts.MassProperties(2.5, (0.05, 0.05, 0.05)), "tool"))):
+        q, _, _, currents, _ = arm.log(seed, load, 12)
+        np.savetxt(f"{name}.txt", np.column_stack([q, currents]), "%.6f")
+    command = "identify", ts.demos.ARM, "bare.txt", "--columns", "q=0-5,current=6-11", "--rate", "250"
+    command += "--ratio", "tool_roll:wrist_pitch=-1"
+    assert "--known-payload" in run(*command, "--loaded", "loaded.txt", status=2)
+    found = facts(*command, "--loaded", "loaded.txt", "--known-payload", "2.5@tool", "--out", "fitted.xml")
+    gains = {name: gain["value"] for name, gain in found["gains"].items()}
+    assert list(gains.values()) == pytest.approx(arm.gains * np.diagonal(arm.ratios), rel=0.02)
+    state = wave(T, 7)
+    assert share(logged_torques(ts.load("fitted.xml"), *state) - arm.torques(*state), arm.torques(*state)) < 0.01
+    text = run(*command, *(x for name, gain in gains.items() for x in ("--gain", f"{name}={gain}")), "--out", "f.urdf")
+    assert "no place for the coupled motor" in text
+    assert ts.load("f.urdf").parameters["elbow.load_friction"] == pytest.approx(arm.load_friction[2], abs=0.01)

@@ -1,8 +1,10 @@
+import re
+
 import numpy as np
 import pytest
 
 import torsor as ts
-from tests.logs import arms, noisy, torques, wave
+from tests.logs import UR5, arms, noisy, torques, wave
 from tests.robots import random_body
 from torsor.identification import identify
 
@@ -91,7 +93,8 @@ def scaled(robot, factor):
 
 SOUND = {
     "as the file says": lambda: (arms()[0], logged(arms()[0], noise=0)),
-    "much lighter": lambda: (arms()[0], logged(scaled(arms()[1], 0.6))),
+    "lighter": lambda: (arms()[0], logged(scaled(arms()[1], 0.8))),
+    "much lighter, as was said": lambda: (arms()[0], logged(scaled(arms()[1], 0.6)) | {"spread": 0.6}),
     "a heavy payload": lambda: (arms()[0], logged(arms()[1].attach(ts.MassProperties(6.0), "tool"))),
     "geared": lambda: (arms()[0], logged(arms()[1].replace({f"{j}.armature": 3 for j in arms()[0].joint_names}))),
     "fast": lambda: (arms()[0], logged(speed=3.0)),
@@ -124,6 +127,37 @@ def test_a_still_joint_is_named_and_keeps_its_friction(has_effort):
     assert "tool_roll.friction" in fit.unrevealed
     assert fit.parameters["tool_roll.friction"] == pytest.approx(robot.parameters["tool_roll.friction"], abs=1e-4)
     assert np.isnan(fit.errors.after[5])
+
+
+@pytest.mark.parametrize("factor", [0.6, 1.5, 3.0])
+def test_one_factor_on_every_torque_is_named(factor):
+    log = logged(arms()[0])
+    with pytest.raises(ts.ArgumentError, match="times the model's torques") as raised:
+        identify(arms()[0], **log | {"tau": factor * log["tau"]})
+    assert float(str(raised.value).split()[3]) == pytest.approx(factor, rel=0.04)
+
+
+def test_a_factor_is_told_from_a_heavy_payload():
+    robot = ts.load(UR5)
+    log = logged(robot.attach(ts.MassProperties(4.0, (0, 0.05, 0.1)), "tool0"))
+    assert "effort-scale" not in {finding.code for finding in identify(robot, **log).report}
+    with pytest.raises(ts.ArgumentError, match="efforts are 2 times"):
+        identify(robot, **log | {"tau": 2 * log["tau"]})
+
+
+@pytest.mark.parametrize(("joint", "factor"), [*((k, 3.0) for k in range(6)), (3, 0.125), (4, -1.0), (1, 1.4)])
+def test_a_factor_on_one_joint_is_named_with_its_joint(joint, factor):
+    log = logged()
+    with pytest.raises(ts.ArgumentError, match="no masses could give") as raised:
+        identify(arms()[0], **log | {"tau": log["tau"] * column(np.ones(6), joint, factor)})
+    ((found, name),) = re.findall(r'(\S+) at "(\w+)"', str(raised.value))
+    assert (float(found), name) == (pytest.approx(factor, rel=0.1), arms()[0].joint_names[joint])
+
+
+def test_a_gain_that_is_a_little_off_is_fitted_with_a_warning():
+    log = logged(speed=2.0, noise=0.003)
+    report = identify(arms()[0], **log | {"tau": log["tau"] * column(np.ones(6), 2, 1.15)}).report
+    assert ("warning", "effort-scale") in {(finding.severity, finding.code) for finding in report}
 
 
 def test_force_fits_all_the_same_and_keeps_the_complaint():

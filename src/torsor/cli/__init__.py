@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import torsor
+from torsor.cli.calibrate import calibrate
 from torsor.cli.check import check
 from torsor.cli.convert import convert
 from torsor.cli.demo import demo
@@ -32,7 +33,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[check, convert, demo, export, identify, inertia, info, serve, simulate, torques, view],
+    commands=[calibrate, check, convert, demo, export, identify, inertia, info, serve, simulate, torques, view],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(torsor.__version__, prog_name="torsor")

@@ -22,12 +22,33 @@ def _parse_locks(ctx: click.Context, param: click.Parameter, values: tuple[str, 
     return {name: None if text is None else click.FLOAT(text, param, ctx) for name, text in pairs}
 
 
+def _parse_numbers(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, float]:
+    numbers = _parse_locks(ctx, param, values)
+    for name in (name for name, number in numbers.items() if number is None):
+        raise click.BadParameter(f'"{name}" needs its number, as {name}=100.')
+    return {name: number for name, number in numbers.items() if number is not None}
+
+
+def _by_motor(robot: Robot, ratios: dict[str, float]) -> dict[str, dict[str, float]]:
+    """A joint's name may have a colon of its own."""
+    rows: dict[str, dict[str, float]] = {}
+    for key, ratio in ratios.items():
+        first = next((name for name in robot.joint_names if key.startswith(f"{name}:")), key)
+        motor, joint = (key, key) if key in robot.joint_names else (first, key.removeprefix(f"{first}:"))
+        rows.setdefault(motor, {motor: 1.0})[joint] = ratio
+    return rows
+
+
 @click.command()
 @options.with_robot
 @click.argument("log_file", metavar="LOG")
 @click.option("--out", metavar="FILE", help="Write the fitted robot, as .urdf, .sdf or MJCF .xml.")
 @click.option("--payload", metavar="FRAME", help="Fit a body that is carried there, and leave the links as they are.")
-@click.option("--only", metavar="LIST", help="Fit only some of links,armature,damping,friction,offset,payload.")
+@click.option(
+    "--only",
+    metavar="LIST",
+    help="Fit only some of links,armature,damping,friction,load_friction,stiction,offset,payload.",
+)
 @click.option(
     "--lock",
     multiple=True,
@@ -36,7 +57,31 @@ def _parse_locks(ctx: click.Context, param: click.Parameter, values: tuple[str, 
     help="A joint that stood still and is not in the log, such as a finger. May be repeated.",
 )
 @click.option("--topic", metavar="NAME", help="Which of a bag's topics, or of a recording's robots.")
-@click.option("--degrees", is_flag=True, help="Angles whose column gives no unit are in degrees.")
+@options.degrees
+@options.columns
+@options.rate
+@click.option("--currents", is_flag=True, help="Read a table's columns current_JOINT in place of its torques.")
+@click.option(
+    "--gain",
+    "gains",
+    multiple=True,
+    metavar="JOINT=GAIN",
+    callback=_parse_numbers,
+    help="A motor's torque for a unit of what is logged, such as N m/A. May be repeated.",
+)
+@click.option(
+    "--ratio",
+    "ratios",
+    multiple=True,
+    metavar="JOINT[:OTHER]=RATIO",
+    callback=_parse_numbers,
+    help="The turns of JOINT's motor for one of that joint, or for one of OTHER if they are coupled. May be repeated.",
+)
+@click.option("--motor-angles", is_flag=True, help="The log's positions are the motors', and not the joints'.")
+@click.option("--loaded", metavar="LOG", help="Find the gains, from this second log with a --known-payload.")
+@click.option(
+    "--known-payload", multiple=True, metavar="KG@FRAME", callback=options.payloads, help="What --loaded carried."
+)
 @click.option(
     "--smooth",
     type=options.Number(zero=True),
@@ -50,7 +95,9 @@ def _parse_locks(ctx: click.Context, param: click.Parameter, values: tuple[str, 
     show_default=True,
     help="About how far off the file's masses and inertias may be, as a share.",
 )
-@click.option("--force", is_flag=True, help="Fit even a log that looks like degrees, currents, or lacks gravity.")
+@click.option(
+    "--force", is_flag=True, help="Fit even a log that looks like degrees, currents, scaled torques or none of gravity."
+)
 @click.option("--plot", metavar="FILE", help="Plot the held-out torques and errors, to this .png or .svg file.")
 @options.as_json
 def identify(
@@ -63,6 +110,14 @@ def identify(
     lock: dict[str, float | None],
     topic: str | None,
     degrees: bool,
+    columns: dict[str, Any] | None,
+    rate: float | None,
+    currents: bool,
+    gains: dict[str, float],
+    ratios: dict[str, float],
+    motor_angles: bool,
+    loaded: str | None,
+    known_payload: list[tuple[float, str]],
     plot: str | None,
     as_json: bool,
     **fitting: Any,
@@ -76,13 +131,18 @@ def identify(
     Example:
       torsor identify ur5.urdf log.csv --out fitted.urdf --plot fit.png
       torsor identify fitted.urdf carrying.mcap --payload tool0
+      torsor identify ur10e.urdf bare.csv --columns time=0,q=1-6,current=13-18 \\
+        --loaded carrying.csv --known-payload 2.8@tool0 --out fitted.xml
     """
     from torsor import identification  # Other commands have no use for SciPy.
     from torsor.identification.results import tables_of
     from torsor.identification.saving import write_fit
+    from torsor.identification.tables import with_doubt
     from torsor.viewing.plots.fits import fit_figure
 
-    options.check_outputs([out, plot], [robot_file, log_file, *robot.model.mesh_files])
+    if len(known_payload) != (loaded is not None) or (gains and loaded):
+        raise click.UsageError("To find the gains, give --loaded with one --known-payload, and no --gain.")
+    options.check_outputs([out, plot], [robot_file, log_file, loaded or log_file, *robot.model.mesh_files])
     if out is not None:
         format_of(out, None)
     if plot is not None:
@@ -90,12 +150,22 @@ def identify(
     whole = robot
     if lock:
         robot = robot.lock({name: robot.neutral()[robot.q_slice(name)] if q is None else q for name, q in lock.items()})
+    drives = None
+    if gains or ratios or motor_angles or loaded:
+        drives = identification.Drives(robot, gains=gains, ratios=_by_motor(robot, ratios), motor_angles=motor_angles)
     with progress("Reading the log"):
-        log = read_log(log_file, robot, topic, degrees=degrees, gaps=True)
+        log, *others = (
+            read_log(file, robot, topic, degrees=degrees, gaps=True, columns=columns, rate=rate, currents=currents)
+            for file in filter(None, (log_file, loaded))
+        )
     parameters = None if only is None else only.replace(",", " ").split()
     with progress("Fitting"):
         try:
-            fit = identification.identify(robot, log.q, log.v, log.a, log.tau, log.t, parameters=parameters, **fitting)
+            for other, (mass, frame) in zip(others, known_payload, strict=True):
+                shared = {key: fitting[key] for key in ("spread", "smooth")}
+                drives = identification.drive_gains(robot, log, other, mass, frame, drives=drives, **shared)
+            rows = log.q, log.v, log.a, log.tau, log.t
+            fit = identification.identify(robot, *rows, parameters=parameters, drives=drives, **fitting)
         except ArgumentError:
             say_findings((finding for finding in log.report if finding.code != "epoch"), aside=True)
             raise
@@ -104,15 +174,21 @@ def identify(
         with progress("Plotting"):
             save_figure(fit_figure(fit), plot)
 
-    findings = [*log.report, *fit.report, *written]
+    findings = [*log.report, *(drives.report if drives else ()), *fit.report, *written]
+    names = robot.model.coordinates.labels(velocities=True)
+    found = list(zip(names, drives.gains, drives.uncertainty, strict=True)) if drives and loaded else []
     seconds = log.t[-1] - log.t[0]
     if as_json:
         facts = {"robot": robot.name, "rows": len(log.t), "seconds": seconds, "out": out}
+        facts |= {"gains": {name: {"value": x, "uncertainty": doubt} for name, x, doubt in found}} if found else {}
         say_json(facts | _facts(robot, fit) | {"findings": [*robot.report, *findings]})
         return
     say(f"{robot.name}: {len(log.t):,} rows over {seconds:.6g} s\n")
-    for header, rows, note in tables_of(fit):
-        say_table(header, rows)
+    if found:
+        say_table(["motor", "gain"], [[name, with_doubt(gain, doubt)] for name, gain, doubt in found])
+        say("The motor's torque for a unit of what is logged, before any --ratio.\n")
+    for header, cells, note in tables_of(fit):
+        say_table(header, cells)
         say(note and f"{note}\n")
     say_findings(findings)
     options.mention_report(robot.report)

@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,46 @@ class Number(click.types.FloatParamType):
         if not math.isfinite(number) or number < 0 or (number == 0 and not self._zero):
             self.fail(f"{value} is not a finite number {'of at least' if self._zero else 'above'} 0.", param, ctx)
         return number
+
+
+def payloads(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[tuple[float, str]]:
+    """Each KG@FRAME."""
+    found = []
+    for value in values:
+        mass, _, frame = value.partition("@")
+        if not frame:
+            raise click.BadParameter(f'"{value}" must be a mass in kg and a frame, as 2.5@tool0.')
+        found.append((Number(zero=True).convert(mass.lower().removesuffix("kg"), param, ctx), frame))
+    return found
+
+
+def _columns(ctx: click.Context, param: click.Parameter, text: str | None) -> dict[str, Any] | None:
+    """NAME=COLUMNS, with commas between. A list has commas too, and A-B is a run of numbers."""
+    if text is None:
+        return None
+    lists: dict[str, list[int | str]] = {}
+    for item in text.split(","):
+        name, _, place = (part.strip() for part in item.rpartition("="))
+        if not place or not (name or lists) or name in lists:
+            raise click.BadParameter(f'"{item}" is out of place. Give each thing once, as time=0,q=1-6,current=13-18.')
+        own = lists.setdefault(name or next(reversed(lists)), [])
+        if run := re.fullmatch(r"(\d{1,5})(?:-(\d{1,5}))?", place, re.ASCII):
+            own += range(int(run[1]), int(run[2] or run[1]) + 1)
+        else:
+            own.append(place)
+    return {name: own[0] if len(own) == 1 else own for name, own in lists.items()}
+
+
+degrees = click.option("--degrees", is_flag=True, help="Angles whose column gives no unit are in degrees.")
+columns = click.option(
+    "--columns",
+    metavar="MAP",
+    callback=_columns,
+    help="Where things are in a table, by a header's names or by numbers from 0, as time=0,q=1-6.",
+)
+rate = click.option(
+    "--rate", type=Number(zero=False), metavar="HZ", help="The rows a second, for a table with no time."
+)
 
 
 def with_robot(command: Callable[..., None]) -> Callable[..., None]:

@@ -23,16 +23,6 @@ from torsor.viewing.plots.figures import check_plot_file, figure_of, save_figure
 from torsor.viewing.plots.joints import torque_rows
 
 
-def _parse_payloads(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[tuple[float, str]]:
-    payloads = []
-    for value in values:
-        mass, _, frame = value.partition("@")
-        if not frame:
-            raise click.BadParameter(f'"{value}" must be a mass in kg and a frame, as 2.5@tool0.')
-        payloads.append((options.Number(zero=True).convert(mass.lower().removesuffix("kg"), param, ctx), frame))
-    return payloads
-
-
 @click.command()
 @options.with_robot
 @click.argument("motion_file", metavar="MOTION")
@@ -41,10 +31,12 @@ def _parse_payloads(ctx: click.Context, param: click.Parameter, values: tuple[st
     "payloads",
     multiple=True,
     metavar="KG@FRAME",
-    callback=_parse_payloads,
+    callback=options.payloads,
     help="A point mass at a frame's origin. May be repeated.",
 )
-@click.option("--degrees", is_flag=True, help="Angles whose column gives no unit are in degrees.")
+@options.degrees
+@options.columns
+@options.rate
 @click.option(
     "--smooth",
     type=options.Number(zero=True),
@@ -62,6 +54,8 @@ def torques(
     *,
     payloads: list[tuple[float, str]],
     degrees: bool,
+    columns: dict[str, Any] | None,
+    rate: float | None,
     smooth: float,
     out: str | None,
     plot: str | None,
@@ -88,7 +82,7 @@ def torques(
     coordinates = robot.model.coordinates
     names = coordinates.labels(velocities=True)
     with progress("Working out the torques"), np.errstate(all="ignore"):  # `motor_torques` refuses an overflow.
-        motion = read_log(motion_file, robot, degrees=degrees)
+        motion = read_log(motion_file, robot, degrees=degrees, columns=columns, rate=rate)
         given = (np.full((len(motion.t), robot.nv), np.nan) if x is None else x for x in (motion.v, motion.a))
         v, a, remarks = completed(robot, motion.t, motion.q, *given, smooth=smooth)
         tau = motor_torques(robot, motion.q, v, a)

@@ -1,7 +1,6 @@
 """Tells a log whose numbers are not what they should be, from how its torques stand to the model's."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,27 +10,25 @@ from torsor.findings import Finding
 from torsor.identification.base_parameters import Regression
 from torsor.identification.robust_least_squares import Pilot, pilot_fit
 from torsor.identification.samples import Samples, rms
+from torsor.identification.scales import Factor, leading_factors
 from torsor.robot import Robot
 
 # Of the model's torques. A file's masses are seldom twice too large, while a payload may triple a light arm's load.
 _LEAST_GAIN, _MOST_GAIN = 0.5, 6.0
-_SURE = 4.0  # Standard errors.
 _BRISK = 0.05  # Of gravity's torque. With less for accelerating, a factor on one cannot be told from one on both.
 _WITH_GRAVITY = "Add back any gravity torque that the controller took out."
 _AS_TORQUE = (
-    "Efforts must be the joints' torques in N m: multiply a motor's current by its torque constant and its gear ratio."
+    "Efforts must be the joints' torques in N m. For currents, give the drives' gains, or find them from a known "
+    "payload with drive_gains or --known-payload."
 )
 
 
-class _Gain(NamedTuple):
-    value: float
-    doubt: float
+def _is_wrong(gain: Factor, most: float = _MOST_GAIN) -> bool:
+    return gain.value + gain.doubt < _LEAST_GAIN or gain.value - gain.doubt > most
 
-    def is_wrong(self, most: float = _MOST_GAIN) -> bool:
-        return self.value + self.doubt < _LEAST_GAIN or self.value - self.doubt > most
 
-    def is_right(self) -> bool:
-        return self.value - self.doubt > _LEAST_GAIN and self.value + self.doubt < _MOST_GAIN
+def _is_right(gain: Factor) -> bool:
+    return gain.value - gain.doubt > _LEAST_GAIN and gain.value + gain.doubt < _MOST_GAIN
 
 
 def past_limits(robot: Robot, log: Samples) -> Iterator[Finding]:
@@ -85,12 +82,12 @@ def _wrong_efforts(robot: Robot, log: Samples, weights: Array) -> Iterator[Findi
     weight = rms(gravity) * is_driven
     motion = rms(rigid - gravity) * is_driven
     loaded = np.flatnonzero((weight > 0.3 * weight.max()) & (weight > 0.5 * motion))
-    found: dict[int, tuple[_Gain, _Gain]] = {}
+    found: dict[int, tuple[Factor, Factor]] = {}
     for k in map(int, loaded if len(loaded) else np.flatnonzero(motion > 0.3 * motion.max())):
         columns = [gravity[:, k], rigid[:, k] - gravity[:, k], log.v[:, k], np.sign(log.v[:, k])]
-        of_gravity, of_motion = _gains(columns, log.tau[:, k], weights[:, k])
-        with_offset = _gains([*columns, np.ones(len(rigid))], log.tau[:, k], weights[:, k])[0]
-        if of_gravity.is_wrong() and not with_offset.is_right() if len(loaded) else of_motion.is_wrong(np.inf):
+        of_gravity, of_motion = leading_factors(columns, log.tau[:, k], weights[:, k])
+        with_offset = leading_factors([*columns, np.ones(len(rigid))], log.tau[:, k], weights[:, k])[0]
+        if _is_wrong(of_gravity) and not _is_right(with_offset) if len(loaded) else _is_wrong(of_motion, np.inf):
             found[k] = of_gravity if len(loaded) else of_motion, of_motion
     if not found:
         return
@@ -102,26 +99,13 @@ def _wrong_efforts(robot: Robot, log: Samples, weights: Array) -> Iterator[Findi
     if gain.value < -_LEAST_GAIN:
         advice = "Check their sign, the joints' directions, and which way up the robot is mounted (robot.place)."
         yield Finding("error", "effort-reversed", f"the efforts of {names} oppose the model's torques. {advice}")
-    elif not len(loaded) or gain.value > 1 or (is_brisk and of_motion.is_wrong(np.inf)):
+    elif not len(loaded) or gain.value > 1 or (is_brisk and _is_wrong(of_motion, np.inf)):
         message = f"the efforts look like motor currents, or are in another unit: {shares} torques. {_AS_TORQUE}"
         yield Finding("error", "motor-current", message)
-    elif is_brisk and of_motion.is_right():
+    elif is_brisk and _is_right(of_motion):
         message = f"the efforts look as if gravity was removed: {shares} gravity torques. {_WITH_GRAVITY}"
         yield Finding("error", "gravity-removed", message)
     else:
         message = f"the efforts look like motor currents, or as if gravity was removed: {shares} gravity torques."
         code = "gravity-removed" if gain.value < 0.02 else "motor-current"
         yield Finding("error", code, f"{message} {_AS_TORQUE} {_WITH_GRAVITY}")
-
-
-def _gains(columns: list[Array], tau: Array, weights: Array) -> tuple[_Gain, _Gain]:
-    """The factors on the first two columns. That of one which the others can make has no bound on its doubt."""
-    A = np.column_stack(columns) * weights[:, None]
-    b = np.nan_to_num(tau) * weights
-    lengths = np.linalg.norm(A, axis=0) + 1e-100
-    inverse = np.linalg.inv((A / lengths).T @ (A / lengths) + 1e-12 * np.eye(len(columns)))
-    gains = inverse @ (b @ A / lengths) / lengths
-    rows = min(int(np.count_nonzero(weights)), 200)  # What is left is mostly the model's error, and not independent.
-    scatter = np.maximum(np.linalg.norm(A @ gains - b), 1e-3 * np.linalg.norm(b)) / np.sqrt(rows)
-    doubts = _SURE * scatter * np.sqrt(np.diagonal(inverse)) / lengths
-    return _Gain(gains[0], doubts[0]), _Gain(gains[1], doubts[1])

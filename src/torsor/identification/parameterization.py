@@ -15,6 +15,7 @@ from torsor.inertia.tensor import inertia_of, with_least_spread
 from torsor.robot import Robot
 
 _PAYLOAD_PULL = 2.0  # Nothing is known of a payload: this only keeps it possible.
+_LOAD_FRICTION = 0.2  # What a gear may be expected to lose of its load.
 _THINNEST = 1e-3  # Of a link's largest second moment. The fit starts inside what is possible, and not on its edge.
 _POINT = 0.01  # m. The radius of gyration of a link that is given as a point.
 
@@ -50,9 +51,16 @@ class Unknowns:
         torque = 0.5 * np.where(torque > 0, torque, 0.1 * torque[torque > 0].min(initial=1.0))
         usual = np.where(robot.model.coordinates.turning(), 0.5, 0.1)
         rates = {"armature": np.maximum(rms(log.a), 2 * usual), "damping": np.maximum(rms(log.v), usual)}
-        self.units = np.ravel([torque / rates.get(term, 1.0) for term in regression.terms])
-        self.old = np.ravel([_joint_values(robot, term) for term in regression.terms])
-        self.is_bounded = np.repeat([term != "offset" for term in regression.terms], robot.nv).astype(bool)
+        rates["load_friction"] = torque / _LOAD_FRICTION
+        units = {term: torque / rates.get(term, 1.0) for term in regression.terms}
+        tendons = {tendon.name: tendon for tendon in robot.model.tendons}
+        of_motors = [(name, term) for name in regression.motors for term in regression.motor_terms]
+        self.motor_names = [f"{name}.{term}" for name, term in of_motors]
+        least = [units[term][regression.motors[name] != 0].min() for name, term in of_motors]
+        self.units = np.append(list(units.values()), least)
+        old = [_joint_values(robot, term) for term in regression.terms]
+        self.old = np.append(old, [getattr(tendons[name], term) for name, term in of_motors])
+        self.is_bounded = regression.kinds[self.start :] != "offset"
         self.shift = np.concatenate([*shifts, np.zeros(len(self.units))])
         self.scaling = block_diag(*(_linear(L @ BASIS @ L.T).T for L in self.factors), np.diag(self.units))
 
@@ -63,8 +71,11 @@ class Unknowns:
     def terms(self, x: Array) -> Array:
         return np.asarray(self.old + self.units * x[..., self.start :])
 
+    def change(self, x: Array) -> Array:
+        return np.asarray(self.shift + self.scaling @ x)
+
     def base_change(self, x: Array) -> Array:
-        return np.asarray(self.regression.regrouping @ (self.shift + self.scaling @ x))
+        return np.asarray(self.regression.regrouping @ self.change(x))
 
     def named(self, x: Array) -> dict[str, Array]:
         """The parameters by name, as in `robot.parameters`, and "JOINT.offset". `x` may have leading axes."""
@@ -78,12 +89,13 @@ class Unknowns:
             spread = J[..., :3, :3] - center[..., :, None] * J[..., None, 3, :3]
             values[f"{name}.mass"], values[f"{name}.center_of_mass"] = mass, center
             values[f"{name}.inertia"] = inertia_of((spread + spread.mT) / 2)
-        terms = self.terms(x).reshape(*x.shape[:-1], len(regression.terms), robot.nv)
+        terms, of_motors = np.split(self.terms(x), [len(regression.terms) * robot.nv], axis=-1)
+        terms = terms.reshape(*x.shape[:-1], len(regression.terms), robot.nv)
         for joint in robot.joint_names:
             for k, term in enumerate(regression.terms):
                 own = terms[..., k, robot.v_slice(joint)]
                 values[f"{joint}.{term}"] = own[..., 0] if own.shape[-1] == 1 else own
-        return values
+        return values | dict(zip(self.motor_names, np.moveaxis(of_motors, -1, 0), strict=True))
 
 
 def matrices(x: Array) -> Array:

@@ -6,17 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torsor.arguments import Array, random_source, whole_number
+from torsor.arguments import Array, random_source, real, whole_number
 from torsor.findings import Finding, Report
-from torsor.identification.base_parameters import Regression
+from torsor.identification.base_parameters import LAW_TERMS, Regression
 from torsor.identification.posterior import Posterior
 from torsor.identification.samples import rms
 from torsor.identification.tables import Table, tables
+from torsor.identification.torques import logged_torques, with_values
 from torsor.identification.validation import HeldOut
 from torsor.inertia import MassProperties
 from torsor.records import read_only
 from torsor.robot import Robot
 
+_NOT_NEGATIVE = ("armature", "damping", "friction", *LAW_TERMS)
+_MOST_LOST = 0.99  # Of a drive's load.
 _UNREVEALED = 0.7  # Of the doubt that there was before the log. Above it, over half of the variance is left.
 
 
@@ -31,18 +34,26 @@ class TorqueErrors(NamedTuple):
 class Identification:
     """A fitted robot, with how well it fits and how sure it is. It prints as tables, and it pickles."""
 
-    def __init__(self, posterior: Posterior, held_out: HeldOut, findings: Iterable[Finding]) -> None:
+    def __init__(
+        self,
+        posterior: Posterior,
+        held_out: HeldOut,
+        findings: Iterable[Finding],
+        searched: Mapping[str, tuple[Array, Array]],
+    ) -> None:
+        """`searched` has the parameters that are not linear, each with its standard deviation."""
         self._posterior = posterior
         self._held_out = held_out
         regression = posterior.unknowns.regression
         values = posterior.unknowns.named(posterior.x)
         doubts = posterior.deviations(posterior.root)
-        for name in _of_joints(values, ("armature", "damping", "friction")):  # The barrier stops just short of 0.
+        for name in _of_joints(values, _NOT_NEGATIVE):  # The barrier stops just short of 0.
             values[name] = np.where(values[name] < 0.01 * doubts[name], 0.0, values[name])
-        self._values = values
-        self._doubts = doubts
+        values |= {name: np.minimum(values[name], _MOST_LOST) for name in _of_joints(values, ("load_friction",))}
+        self._values = values | {name: value for name, (value, _) in searched.items()}
+        self._doubts = doubts | {name: doubt for name, (_, doubt) in searched.items()}
         self._report = Report(findings)
-        self._robot = regression.carrying.replace(_without_offsets(values))
+        self._robot = with_values(regression.carrying, values)
 
     def __repr__(self) -> str:
         before, after = (
@@ -101,22 +112,28 @@ class Identification:
 
     def predict(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
         """The torques that the log would have: with friction, springs and the offsets."""
-        return np.asarray(self._robot.inverse_dynamics(q, v, a) - self._robot.passive_torque(q, v) + self.offsets)
+        robot = self._robot
+        state = real(q, "q", (robot.nq,)), real(v, "v", (robot.nv,)), real(a, "a", (robot.nv,))
+        return np.asarray(logged_torques(robot, *state) + self.offsets)
 
     def sample(self, rng: np.random.Generator | int | None, size: int) -> dict[str, Array]:
         """Other robots that fit the log about as well, all physically possible.
 
         It is `{name in robot.parameters: array}`, each with a leading axis of `size`. Take the same row of each.
+        It has only what a simulation can set: no stiction, load friction or coupled motor.
         """
         size = whole_number(size, "size", 0)
         source, _ = random_source(rng, None)
         posterior = self._posterior
-        values = _without_offsets(posterior.unknowns.named(posterior.draws(source, size)))
-        bounded = _of_joints(values, ("armature", "damping", "friction"))
+        values = posterior.unknowns.named(posterior.draws(source, size))
+        fixed = {*posterior.unknowns.motor_names, *_of_joints(values, ("offset", *LAW_TERMS))}
+        values = {name: value for name, value in values.items() if name not in fixed}
+        bounded = _of_joints(values, _NOT_NEGATIVE)
         return values | {name: np.maximum(values[name], 0.0) for name in bounded}
 
     def _unrevealed(self) -> dict[str, Array]:
         prior = self._posterior.deviations(self._posterior.prior_root)
+        prior |= {name: value for name, value in self._values.items() if name not in prior}
         return {name: np.ravel(doubt > _UNREVEALED * prior[name]) for name, doubt in self._doubts.items()}
 
 
@@ -134,10 +151,6 @@ def tables_of(fit: Identification) -> list[Table]:
 
 def _of_joints(values: Mapping[str, Array], terms: tuple[str, ...]) -> list[str]:
     return [name for name in values if name.rpartition(".")[2] in terms]
-
-
-def _without_offsets(values: Mapping[str, Array]) -> dict[str, Array]:
-    return {name: value for name, value in values.items() if not name.endswith(".offset")}
 
 
 def _shown(values: Mapping[str, Array]) -> dict[str, Any]:

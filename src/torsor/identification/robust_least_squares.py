@@ -60,7 +60,20 @@ def pilot_fit(regression: Regression, log: Samples, *, rounds: int = 12) -> Pilo
     """Fits by iteratively reweighted least squares, with each joint's noise taken from the median of its residuals."""
     Y, y = regression.equations(log)
     sizes = np.maximum(rms(log.tau), rms(y))
-    floor = _LEAST_NOISE * np.maximum(sizes, 1e-3 * sizes.max() + 1e-30)
+    return _reweighted(Y, y, _LEAST_NOISE * np.maximum(sizes, 1e-3 * sizes.max() + 1e-30), rounds)
+
+
+def lone_fit(A: Array, y: Array) -> tuple[Array, Array]:
+    """The robust solution of one joint's A·x = y, and the rows' weights."""
+    lengths = np.linalg.norm(A, axis=0)
+    used = lengths > _UNSEEN * lengths.max()
+    pilot = _reweighted(A[:, None, used] / lengths[used], y[:, None], _LEAST_NOISE * rms(y[:, None]) + 1e-30, 4)
+    x = np.zeros(len(used))
+    x[used] = pilot.change / lengths[used]
+    return x, pilot.weights((y - A @ x)[:, None])[:, 0]
+
+
+def _reweighted(Y: Array, y: Array, floor: Array, rounds: int) -> Pilot:
     pilot = Pilot(np.zeros(Y.shape[-1]), np.maximum(_noise(y), floor))
     residual = y
     for _ in range(rounds):

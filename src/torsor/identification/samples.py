@@ -1,21 +1,22 @@
 """A log's arrays, checked, and the rows of them that a fit can use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from torsor.arguments import Array, real
 from torsor.errors import ArgumentError, quoted
+from torsor.identification.drives import Drives
 from torsor.robot import Robot
 from torsor.robot.sampled_rates import centred, filtered, unwrapped
 
 LEAST_ROWS = 50
 _LEAST_TURN, _LEAST_SHIFT = 0.05, 0.005  # In rad and m. A joint that travels less is taken to be still.
-_CREEP = 0.02  # Of a joint's top speed. Below it, dry friction may be anything up to its limit.
+CREEP = 0.02  # Of a joint's top speed. Below it, dry friction may be anything up to its limit.
 _NO_EFFORT = (
     "Identification needs each joint's torque in N m, or a slider's force in N: in a table as tau_JOINT, and in a "
-    "JointState as effort. Multiply a motor's current by its torque constant and its gear ratio."
+    "JointState as effort. For motors' currents, give currents=True or --currents, and the drives' gains."
 )
 
 
@@ -35,10 +36,10 @@ class Samples(NamedTuple):
         return (self.at(slice(start, start + size)) for start in range(0, len(self.t), size))
 
 
-def checked_samples(robot: Robot, q: Any, v: Any, a: Any, tau: Any, t: Any) -> Samples:
+def checked_samples(robot: Robot, q: Any, v: Any, a: Any, tau: Any, t: Any, drives: Drives | None = None) -> Samples:
     """Checks a log, and gives it without the rows in which a position or a given rate is missing.
 
-    With no `t`, the rows are numbered.
+    With no `t`, the rows are numbered. With `drives`, `tau` has their currents.
     """
     if tau is None:
         raise ArgumentError(f"The log has no efforts. {_NO_EFFORT}")
@@ -48,6 +49,8 @@ def checked_samples(robot: Robot, q: Any, v: Any, a: Any, tau: Any, t: Any) -> S
     absent = np.broadcast_to(np.nan, (len(q), robot.nv))
     given = {"v": v, "a": a, "tau": tau}
     v, a, tau = (absent if x is None else _table(x, name, labels, len(q)) for name, x in given.items())
+    if drives is not None:
+        q, v, a, tau = *map(drives.joint_motion, (q, v, a)), drives.torques(tau)
     if lacking := _named(coordinates.labels(velocities=False), np.isnan(q).all(axis=0)):
         raise ArgumentError(f"The log has no positions of {lacking}. Record them, or weld them with robot.lock.")
     lacks_v, lacks_a = np.isnan(v).all(axis=0), np.isnan(a).all(axis=0)
@@ -104,10 +107,16 @@ def with_rates(robot: Robot, log: Samples, window: int, rows: Array | None = Non
     return Samples(log.t[rows], q, v, np.where(np.isnan(log.a[0]), a, log.a[rows]), log.tau[rows])
 
 
-def sliding(log: Samples, moves: Array) -> Samples:
-    """The log with no torque where its joint is all but at rest."""
-    speed = np.abs(log.v)
-    return log._replace(tau=np.where(moves & (speed > _CREEP * np.quantile(speed, 0.99, axis=0)), log.tau, np.nan))
+def sliding(log: Samples, moves: Array, creep: float = CREEP, motors: Iterable[Array] = ()) -> Samples:
+    """The log with no torque where its joint is all but at rest, or one of these motors that it helps to turn."""
+
+    def is_fast(v: Array) -> Array:
+        return np.asarray(np.abs(v) > creep * np.quantile(np.abs(v), 0.99, axis=0))
+
+    is_kept = moves & is_fast(log.v)
+    for gears in motors:
+        is_kept[:, gears != 0] &= is_fast(log.v @ gears)[:, None]
+    return log._replace(tau=np.where(is_kept, log.tau, np.nan))
 
 
 def rms(values: Array) -> Array:

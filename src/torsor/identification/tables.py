@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.identification.base_parameters import Regression
+from torsor.identification.base_parameters import TERMS, Regression
+from torsor.model.joints import FRICTION_LAW
 
 _NOTES = (
     "RMS in N m, or N for a slider, on a fifth of the log that was held out.",
@@ -36,19 +37,22 @@ def tables(
 
     def cell(name: str, entry: int = 0) -> str:
         value, doubt = np.ravel(values[name])[entry], np.ravel(doubts[name])[entry]
-        places = int(np.clip(1 - np.floor(np.log10(doubt + 1e-30)), 0, 6))
-        return f"{round(value, places) + 0.0:.{places}f} ± {doubt:.{places}f}{'?' if unrevealed[name][entry] else ' '}"
+        return with_doubt(value, doubt) + ("?" if unrevealed[name][entry] else " ")
 
     robot = regression.robot
     found = []
     names = robot.model.coordinates.labels(velocities=True)
     owners = robot.model.coordinates.owners()
-    if regression.terms:
-        rows = [
-            [name, *(cell(f"{joint}.{term}", k - owners.index(joint)) for term in regression.terms)]
-            for k, (name, joint) in enumerate(zip(names, owners, strict=True))
-        ]
-        found.append(Table(["joint", *regression.terms], rows, ""))
+    for group in (TERMS, FRICTION_LAW):
+        if terms := [term for term in group if f"{owners[0]}.{term}" in values]:
+            rows = [
+                [name, *(cell(f"{joint}.{term}", k - owners.index(joint)) for term in terms)]
+                for k, (name, joint) in enumerate(zip(names, owners, strict=True))
+            ]
+            found.append(Table(["joint", *terms], rows, ""))
+    if regression.motors and regression.motor_terms:
+        rows = [[name, *(cell(f"{name}.{term}") for term in regression.motor_terms)] for name in regression.motors]
+        found.append(Table(["coupled motor", *regression.motor_terms], rows, ""))
     if regression.links:
         rows = [
             [link, _figure(robot.parameters.get(f"{link}.mass", np.nan)), cell(f"{link}.mass")]
@@ -62,6 +66,12 @@ def tables(
     ]
     header = ["joint", "torque", "error before", "error after", "share"]
     return [Table(header, rows, _NOTES[0]), *found[:-1], found[-1]._replace(note=_NOTES[1])]
+
+
+def with_doubt(value: float, doubt: float) -> str:
+    """A number to the second digit of its standard deviation."""
+    places = int(np.clip(1 - np.floor(np.log10(doubt + 1e-30)), 0, 6))
+    return f"{round(value, places) + 0.0:.{places}f} ± {doubt:.{places}f}"
 
 
 def _figure(value: float) -> str:

@@ -11,8 +11,8 @@ from torsor.errors import quoted
 from torsor.findings import Finding
 from torsor.identification.posterior import Posterior
 from torsor.identification.samples import Samples, rms
+from torsor.identification.torques import logged_torques
 from torsor.robot import Robot
-from torsor.robot.motor_sizing import motor_torques
 
 _SPIKE, _NEIGHBOURS = 6.0, 7  # Standard deviations from the median of so many rows.
 _POOR = 0.15  # Of a joint's torque, left unexplained and not noise.
@@ -28,12 +28,12 @@ class HeldOut(NamedTuple):
     is_timed: bool  # If not, `log.t` numbers the rows.
 
 
-def held_out_torques(fit: Posterior, log: Samples, noise: Array, *, is_timed: bool) -> HeldOut:
+def held_out_torques(robot: Robot, fit: Posterior, log: Samples, noise: Array, *, is_timed: bool) -> HeldOut:
     regression = fit.unknowns.regression
     change = fit.unknowns.base_change(fit.x)
-    before = motor_torques(regression.robot, log.q, log.v, log.a)
-    gained = [regression.columns(block.q, block.v, block.a) @ change for block in log.blocks(regression.block)]
-    after = before + np.concatenate(gained)
+    before = logged_torques(robot, log.q, log.v, log.a)
+    blocks = map(regression.equations, log._replace(tau=np.zeros_like(before)).blocks(regression.block))
+    after = np.concatenate([Y @ change - y for Y, y in blocks])
     is_spike = _jumps(log.tau - after) > _SPIKE * np.maximum(noise, 1e-3 * rms(log.tau))
     share = float(is_spike.sum() / max((~np.isnan(log.tau)).sum(), 1))
     return HeldOut(log._replace(tau=np.where(is_spike, np.nan, log.tau)), before, after, share, is_timed)

@@ -27,12 +27,17 @@ class Demand(NamedTuple):
     limit: Array
 
 
-def motor_torques(robot: Robot, q: Array, v: Array, a: Array) -> Array:
-    """What the motors must give: enough for the rigid bodies, and to overcome springs, damping and friction."""
-    tau = robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, v)
+def drive_loads(robot: Robot, q: Array, v: Array, a: Array) -> Array:
+    """What the drives must pass on: enough for the rigid bodies and the springs."""
+    loads: Array = robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, np.zeros(robot.nv))
+    return loads
+
+
+def motor_torques(robot: Robot, q: Array, v: Array, a: Array, more: Array | float = 0.0) -> Array:
+    """What the motors must give: the drives' loads with `more` added, and enough to overcome damping and friction."""
+    tau: Array = robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, v) + more
     if (shares := reflected(kernels_of(robot).tree, "load_friction")).any():
-        load = robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, np.zeros(robot.nv))
-        tau = tau + shares * np.abs(load) * np.sign(v)
+        tau = tau + shares * np.abs(drive_loads(robot, q, v, a) + more) * np.sign(v)
     if robot.loops:  # The motors overcome those of the other joints in their loops too.
         kernels = Kernels(robot.model)
         check_closed(kernels, q, _ROUNDED, "Give the positions of all its joints as `robot.assemble` finds them.")

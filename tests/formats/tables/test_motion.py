@@ -146,3 +146,70 @@ def test_a_clock_since_1970_keeps_its_digits_and_must_give_its_unit(read):
     with pytest.raises(ts.ModelError, match=r"starts at 1.7e\+18.*time \[ns\]"):
         read("%time,Knie ä,slide" + rows)
     assert [finding.code for finding in read(table(HEADER, T * 80, Q)).report] == ["slow-clock"]
+
+
+MAP = {"time": 0, "q": [1, 2]}
+BARE = "\n".join(ROWS) + "\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BARE,
+        BARE.replace(",", " "),
+        BARE.replace(",", ";").replace(".", ","),
+        BARE.replace(",", "\t").replace(".", ","),
+        BARE.replace("\n", ",\r\n"),
+        "Run 7, of 2024\n\n# from the controller\nt,a,b\n" + BARE,
+        "0,1,2\n" + BARE,
+    ],
+)
+def test_columns_are_found_by_their_numbers_in_any_dialect_and_below_any_header(read, text):
+    log = read(text, columns=MAP)
+    close(np.column_stack([log.t, log.q]), np.column_stack([T, Q]))
+
+
+def test_a_map_takes_a_headers_own_words_their_units_and_single_joints(read):
+    text = table("clock,J2 [mm],J1,amps 1 (mA),amps 2 (mA)", 1e3 * T, 1e3 * Q[:, 1], np.degrees(Q[:, 0]), 1e3 * Q)
+    columns = {"time [ms]": "clock", "Knie ä [deg]": 2, "slide": "J2 [mm]", "current": ["amps 1 (mA)", "amps 2 (mA)"]}
+    log = read(text, columns=columns)
+    close(np.column_stack([log.t, log.q, log.tau]), np.column_stack([T, Q, Q]))
+    close(read(CLEAN.replace("time", "clock"), columns={"time": "clock"}).q, Q)
+
+
+def test_a_rate_stands_in_for_the_time_and_counts_the_rows_that_are_left_out(read):
+    text = table("Knie ä,slide", Q)
+    with pytest.raises(ts.ModelError, match="give their rate"):
+        read(text)
+    close(read(text, rate=8).t, T)
+    close(read(table("", Q), columns={"q": range(2)}, rate=8).t, T)
+    close(read(CLEAN.replace(ROWS[3], "0,,1"), rate=8, gaps=True).t, np.delete(T, 3))
+
+
+def test_currents_are_read_only_when_they_are_asked_for(read):
+    text = table(f"{HEADER},current_Knie ä [A],slide_current_mA,tau_slide", T, Q, Q[:, 0], 1e3 * Q[:, 1], T)
+    close(read(text, currents=True).tau, Q)
+    close(read(text).tau[:, 1], T)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (BARE, {}, "say where each is"),
+        (BARE, {"columns": {"time": 1, "q": [2, 3]}}, "no column 3"),
+        (BARE, {"columns": {"time": 7, "q": [8, 9]}}, "count from 0. The fullest has 3"),
+        (BARE, {"columns": {"time": 0, "q": [1]}}, "must have 2 columns"),
+        (BARE, {"columns": {"time": 0, "q": 1}}, "a list of 2"),
+        (BARE, {"columns": {"time": 0, "q": [0, 1]}}, "column 0 for both"),
+        (BARE, {"columns": {"time": 0, "q": [-1, 1.5]}}, "number from 0"),
+        (BARE, {"columns": {"tme": 0}}, 'mean "time"'),
+        (BARE, {"columns": [0, 1, 2]}, "says where each thing is"),
+        (BARE, {"columns": MAP, "rate": 0}, "rate"),
+        (CLEAN, {"columns": {"time": "tim"}}, 'no column "tim"'),
+        ("0,x,0\n" + BARE, {"columns": MAP}, ':1: column "q_Knie ä" has "x"'),
+        (BARE + "9,1,1,1\n", {"columns": MAP}, "the first row on line 1 has 3"),
+    ],
+)
+def test_a_map_that_does_not_fit_is_refused(read, text, options, message):
+    with pytest.raises(ts.TorsorError, match=message):
+        read(text, **options)

@@ -16,6 +16,7 @@ _ORDER_WORDS = (
     ("a", "ddq", "qdd", "qddot", "acc", "accel", "acceleration"),
     ("tau", "torque", "effort", "force"),
 )
+_CURRENT_WORDS = ("current", "i")
 _BRACKETED = re.compile(r"(.*?)\s*[\[(]([^\[\]()]*)[\])]")
 _SEPARATORS = re.compile(r"[\s_.:/\[\]()-]+")
 _LONGEST_NAME = 1000
@@ -41,16 +42,25 @@ def column_names(coordinates: Coordinates, order: int) -> list[str]:
     return [f"{_ORDER_WORDS[order][0]}_{label}" for label in labels(coordinates, order)]
 
 
+def order_of(word: str, *, currents: bool) -> int | None:
+    """The order of a quantity, such as 1 for "velocity"."""
+    return next((order for order, words in enumerate(_words(currents)) if word.casefold() in words), None)
+
+
 class Names:
     """Every name that a column of this robot may have, such as `elbow`, `q_elbow`, `Elbow velocity [deg/s]`."""
 
-    def __init__(self, coordinates: Coordinates, bare: int = 0) -> None:
-        """Sets up the names of a robot's columns. `bare` is the order of a column that has a joint's name alone."""
+    def __init__(self, coordinates: Coordinates, bare: int = 0, *, currents: bool = False) -> None:
+        """Sets up the names of a robot's columns. `bare` is the order of a column that has a joint's name alone.
+
+        With `currents`, the motors' currents stand in for the torques.
+        """
+        self.has_currents = currents
         self._coordinates = coordinates
         self._bare = set(map(_loosely, labels(coordinates, bare)))
         self._exact: dict[str, set[Meaning]] = defaultdict(set)
         self._loose: dict[str, set[Meaning]] = defaultdict(set)
-        for order, words in enumerate(_ORDER_WORDS):
+        for order, words in enumerate(_words(currents)):
             for entry, label in _spellings(coordinates, order):
                 meaning = Meaning(order, entry)
                 self._exact[f"{words[0]}_{label}"].add(meaning)
@@ -72,8 +82,13 @@ class Names:
         if bracketed := _BRACKETED.fullmatch(name):
             splits.append((bracketed[1], bracketed[2]))
         for separator in _SEPARATORS.finditer(name, max(len(name) - 20, 0)):
-            if name[separator.end() :] not in ("1", "min") and parse_unit(name[separator.end() :]):
-                splits.append((name[: separator.start()], name[separator.end() :]))
+            suffix = name[separator.end() :]
+            if (
+                suffix not in ("1", "min")
+                and (known := parse_unit(suffix))
+                and (self.has_currents or known.kind != "current")
+            ):
+                splits.append((name[: separator.start()], suffix))
         if name.startswith("/"):  # A topic's field, as /joint_states/elbow/position.
             splits.append(("/".join(name.split("/")[-2:]), None))
         if (own := name.partition("::")[2]).startswith(("q_", "v_", "tau_")):  # From a recording of several things.
@@ -92,11 +107,15 @@ class Names:
         first = min(numbers, default=2)
         if first > 1 or numbers != set(range(first, first + self._coordinates.nq)):
             return False
-        for order, words in enumerate(_ORDER_WORDS):
+        for order, words in enumerate(_words(self.has_currents)):
             for entry in range(len(labels(self._coordinates, order))):
                 for name in (f"{word}{gap}{first + entry}" for word in words for gap in ("", "_")):
                     self._loose[name] = {Meaning(order, entry)}
         return True
+
+
+def _words(currents: bool) -> tuple[tuple[str, ...], ...]:
+    return (*_ORDER_WORDS[:TORQUE], _CURRENT_WORDS) if currents else _ORDER_WORDS
 
 
 def _spellings(coordinates: Coordinates, order: int) -> list[tuple[int, str]]:

@@ -2,15 +2,16 @@
 
 import math
 import os
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from torsor.arguments import Array
+from torsor.arguments import Array, positive
 from torsor.errors import ModelError, counted, quoted
 from torsor.files import file_name
 from torsor.findings import Finding
+from torsor.formats.tables.column_maps import has_currents, mapped_table
 from torsor.formats.tables.columns import TIME, TORQUE, Meaning, Names, Reading, labels
 from torsor.formats.tables.reading import Table
 from torsor.formats.tables.units import parse_unit
@@ -24,6 +25,7 @@ _EXAMPLES = {
     "length": ("m", "mm"),
     "torque": ("Nm", "mNm"),
     "force": ("N", "kN"),
+    "current": ("A", "mA"),
     "number": ("1",),
 }
 _LEAST_NEW = 0.9  # Of the rows. Where more repeat a time, the clock is too coarse, and that is an error.
@@ -53,40 +55,61 @@ def read_motion(
     degrees: bool = False,
     gaps: bool = False,
     commands: int | None = None,
+    columns: Mapping[str, Any] | None = None,
+    rate: float | None = None,
+    currents: bool = False,
+    optional: Collection[str] = (),
 ) -> Motion:
     """Reads a motion from a table. With `degrees`, angles whose column gives no unit are in degrees.
 
     With `gaps`, a cell with no reading is NaN, and rows that lack a position or repeat a time are left out.
-    A table of `commands`, 0 for positions or TORQUE, needs only those, and only of the actuated joints.
+    A table of `commands`, 0 for positions or TORQUE, needs only those, and only of the actuated joints. The joints that
+    are `optional` may be missing. `columns`, `rate` and `currents` are as for `read_log`.
     """
-    names = Names(model.coordinates, commands or 0)
     coordinates = model.coordinates
-    table = Table(file_name(path), names.count)
+    names = Names(coordinates, commands or 0, currents=currents or has_currents(columns))
+    rate = None if rate is None else positive(rate, "rate")
     findings = []
-    has_joints = any(min(r.meanings).order == (commands or 0) for r in map(names.read, table.header) if r is not None)
-    if not has_joints and names.allow_numbers(table.header):
+    if columns is None:
+        table = Table(file_name(path), names.count)
+        spoken = table.header
+    else:
+        table, spoken = mapped_table(file_name(path), columns, names, coordinates)
+    has_joints = any(min(r.meanings).order == (commands or 0) for r in map(names.read, spoken) if r is not None)
+    if not has_joints and names.allow_numbers(spoken):
         findings.append(_note(table, "numbered-columns", "the numbered columns are taken in the robot's own order."))
-    columns = _assign(table, names, model, commands)
-    used = {column for column, _ in columns.values()}
+    joints = [
+        name for name in (coordinates.joints if commands is None else model.actuated_joints) if name not in optional
+    ]
+    found = _assign(table, list(map(names.read, spoken)), model, commands or 0, joints, is_timed=rate is None)
+    used = {column for column, _ in found.values()}
     if ignored := [name for k, name in enumerate(table.header) if name and k not in used]:
         findings.append(_note(table, "ignored", f"these columns are not used: {quoted(ignored)}."))
 
-    wanted = [column for column, _ in columns.values()]
+    wanted = [column for column, _ in found.values()]
     unit_row = table.take_row_if(lambda cells: _are_units(cells, wanted))
-    numbers, lines, epoch = table.numbers(wanted, clock=columns[Meaning(TIME, 0)][0], blanks=gaps)
+    numbers, lines, epoch = table.numbers(wanted, clock=None if rate else found[Meaning(TIME, 0)][0], blanks=gaps)
     if not len(numbers):
         raise ModelError("there are no rows below the header.", table.file, table.header_line)
-    if gaps and not (kept := _usable(table, numbers, columns)).all():
+    if rate:
+        numbers = np.column_stack([numbers, np.arange(len(numbers)) / rate])
+        found[Meaning(TIME, 0)] = 0, Reading(frozenset(), "s", bare=False)
+    if gaps and not (kept := _usable(table, numbers, found)).all():
         message = f"{counted(int((~kept).sum()), 'row')} with a repeated time or a missing position left out."
         findings.append(_note(table, "dropped", message))
         numbers, lines = numbers[kept], lines[kept]
     rows = len(numbers)
     rates = list(_kinds(model, 1))
-    kinds = (list(_kinds(model, 0)), rates, rates, [_EFFORTS[kind] for kind in rates])
+    kinds = (
+        list(_kinds(model, 0)),
+        rates,
+        rates,
+        ["current" if names.has_currents else _EFFORTS[kind] for kind in rates],
+    )
     reach = [x for joint in coordinates.joints.values() for x in np.abs(joint.bounds).max(axis=0).tolist()]
     arrays = {TIME: np.empty((rows, 1)), 0: np.full((rows, coordinates.nq), np.nan)}
     arrays |= {order: np.full((rows, coordinates.nv), np.nan) for order in (1, 2, TORQUE)}
-    for values, (meaning, (column, reading)) in zip(numbers.T, columns.items(), strict=True):
+    for values, (meaning, (column, reading)) in zip(numbers.T, found.items(), strict=True):
         kind = "time" if meaning.order == TIME else kinds[meaning.order][meaning.entry]
         unit = reading.unit or (unit_row[column] if unit_row else None)
         if unit:
@@ -105,14 +128,18 @@ def read_motion(
     return Motion(arrays[TIME][:, 0], arrays[0], arrays[1], arrays[2], arrays[TORQUE], findings)
 
 
-def _assign(table: Table, names: Names, model: Model, commands: int | None) -> dict[Meaning, tuple[int, Reading]]:
-    """The column of each thing that the table has. It must have the time, and every position or command."""
+def _assign(
+    table: Table, read: list[Reading | None], model: Model, order: int, joints: list[str], *, is_timed: bool
+) -> dict[Meaning, tuple[int, Reading]]:
+    """The column of each thing that the table has. It must have this order of these joints, and perhaps the time."""
 
     def error(message: str) -> ModelError:
         return ModelError(message, table.file, table.header_line)
 
     columns: dict[Meaning, tuple[int, Reading]] = {}
-    readings = [(k, reading) for k, reading in enumerate(map(names.read, table.header)) if reading is not None]
+    readings = [
+        (k, reading) for k, reading in enumerate(read) if reading and (is_timed or min(reading.meanings).order != TIME)
+    ]
     for column, reading in sorted(readings, key=lambda pair: pair[1].bare):
         meaning, *others = sorted(reading.meanings)
         if others:
@@ -126,18 +153,18 @@ def _assign(table: Table, names: Names, model: Model, commands: int | None) -> d
         elif reading.bare == columns[meaning][1].bare:
             both = quoted(table.header[k] for k in (columns[meaning][0], column))
             raise error(f"the columns {both} both give the same {_QUANTITIES[meaning.order]}. Keep one.")
-    order = commands or 0
     places = model.coordinates.places
-    joints = model.coordinates.joints if commands is None else model.actuated_joints
     every = list(enumerate(labels(model.coordinates, order)))
     needed = [pair for joint in joints for pair in every[places[joint].v if order else places[joint].q]]
     missing = [name for entry, name in needed if Meaning(order, entry) not in columns]
-    if Meaning(TIME, 0) not in columns:
+    if is_timed and Meaning(TIME, 0) not in columns:
         missing.insert(0, "time")
     if missing:
+        advice = "If the rows are evenly spaced, give their rate in Hz with rate= or --rate."
+        advice = advice if missing == ["time"] else "Or say where each is, with columns= or --columns."
         raise error(
-            f"there is no column for {quoted(missing)}. A motion needs a header row with the time and each joint's "
-            f"name, and this one has {quoted(name[:40] for name in table.header)}."
+            f"there is no column for {quoted(missing)}. The table needs a header row that names each, and this "
+            f"one has {quoted(name[:40] for name in table.header)}. {advice}"
         )
     return columns
 

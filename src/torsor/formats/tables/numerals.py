@@ -18,13 +18,22 @@ _PLAIN = re.compile(r"[+-]?(?=[.,]?\d)\d*(?P<mark>[.,])?\d*(?:[eE][+-]?\d+)?", r
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[.,' ])\d{3}(?:(?P=group)\d{3})*(?:(?P<mark>[.,])\d+)?", re.ASCII)
 
 
+def is_numeral(cell: str) -> bool:
+    text = _bare(cell)
+    return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
+
+
+def _bare(cell: str) -> str:
+    return cell.translate(_TYPESET).strip().removeprefix("'")  # A spreadsheet's mark for a number kept as text.
+
+
 class Numerals:
     """Reads a table's cells as numbers.
 
     One table has one decimal mark. A cell like 1,234 is taken to have that mark, if other cells show what it is.
     """
 
-    def __init__(self, file: str, names: list[str], clock: int, blanks: bool) -> None:
+    def __init__(self, file: str, names: list[str], clock: int | None, blanks: bool) -> None:
         self._file = file
         self._names = names
         self._clock = clock
@@ -36,15 +45,17 @@ class Numerals:
     def read(self, rows: list[list[str]], lines: Array) -> Array:
         """(rows, columns) of finite numbers. With `blanks`, a cell with no reading is NaN, but for the clock's."""
         numbers = self._floats(rows, lines)
+        if self._clock is None:
+            return numbers
         if self.epoch is None:
             is_late = abs(numbers[0, self._clock]) > 1e6
-            self.epoch = self._reading(rows[0]) if is_late else Decimal(0)
+            self.epoch = self._reading(rows[0][self._clock]) if is_late else Decimal(0)
         if self.epoch:
-            numbers[:, self._clock] = [_CLOCK.subtract(self._reading(row), self.epoch) for row in rows]
+            numbers[:, self._clock] = [_CLOCK.subtract(self._reading(row[self._clock]), self.epoch) for row in rows]
         return numbers
 
-    def _reading(self, row: list[str]) -> Decimal:
-        return _CLOCK.create_decimal(self._plain(row[self._clock], 0))
+    def _reading(self, cell: str) -> Decimal:
+        return _CLOCK.create_decimal(self._plain(cell, 0))
 
     def _floats(self, rows: list[list[str]], lines: Array) -> Array:
         first = self._carefully(rows[:_FIRST_ROWS], lines)  # These nearly always show the mark.
@@ -88,7 +99,7 @@ class Numerals:
 
     def _plain(self, cell: str, line: int) -> str:
         """The cell as Python would write it."""
-        text = cell.translate(_TYPESET).strip().removeprefix("'")  # A spreadsheet's mark for a number kept as text.
+        text = _bare(cell)
         plain, grouped = _PLAIN.fullmatch(text), _GROUPED.fullmatch(text)
         if plain:
             if plain["mark"]:
@@ -103,7 +114,8 @@ class Numerals:
 
     def _number(self, cell: str, column: str, line: int) -> float:
         number = float(self._plain(cell, line))
-        is_blank = self._blanks and column != self._names[self._clock] and cell.strip().lower() in _BLANKS
+        is_clock = self._clock is not None and column == self._names[self._clock]
+        is_blank = self._blanks and not is_clock and cell.strip().lower() in _BLANKS
         if not (math.isfinite(number) or is_blank):
             found = f'has "{cell.strip()[:60]}", which is not a finite number' if cell.strip() else "is empty"
             raise ModelError(f'column "{column}" {found}. Mend the cell or delete the row.', self._file, line)

@@ -10,7 +10,7 @@ import numpy as np
 from torsor.arguments import Array
 from torsor.errors import ModelError
 from torsor.files import read_text
-from torsor.formats.tables.numerals import Numerals
+from torsor.formats.tables.numerals import Numerals, is_numeral
 from torsor.limits import MAX_TABLE_FILE_BYTES
 
 _DELIMITERS = (",", ";", "\t", "|", " ")  # A space stands for any run of white space.
@@ -25,23 +25,34 @@ class Table:
     """A table of text.
 
     `score` says how many of a line's cells are column names that the caller knows. The best line is the header.
+    If the table has none, the first line that scores is its first row, and the columns are named by their numbers.
     """
 
-    def __init__(self, file: str, score: Callable[[list[str]], int]) -> None:
+    def __init__(self, file: str, score: Callable[[list[str]], int], *, has_header: bool = True) -> None:
         self.file = file
         self._text = read_text(file, MAX_TABLE_FILE_BYTES)
         candidates = [
-            (score(cells), -number, -rank, cells)
+            (score(cells), -number, 0 if has_header else _share_of_numbers(cells), -rank, cells)
             for number, line in itertools.islice(self._lines(0), _HEADER_WITHIN)
             for rank, delimiter in enumerate(_DELIMITERS)
             if (cells := [cell.strip() for cell in _split(_without_comment_mark(line), delimiter)])
         ]
         if not candidates:
             raise ModelError("the file is empty.", file)
-        _, number, rank, self.header = max(candidates)
+        best, number, _, rank, self.header = max(candidates)
         self.header_line = -number
+        self._first = "header" if has_header else "first row"
         self._delimiter = _DELIMITERS[-rank]
-        self._skipped = self.header_line
+        self._skipped = self.header_line - (not has_header)
+        if not has_header:
+            if not best:
+                _, _, _, _, widest = max(candidates, key=lambda each: sum(map(is_numeral, each[-1])))
+                count = sum(map(is_numeral, widest))
+                raise ModelError(
+                    f"no row has numbers in those columns, which count from 0. The fullest has {count}.", file
+                )
+            last = max(k for k, cell in enumerate(self.header) if cell)
+            self.header = [str(k) if k <= last else "" for k in range(len(self.header))]
 
     def take_row_if(self, test: Callable[[list[str]], bool]) -> list[str] | None:
         """The next row, if it passes the test, as a row of units would. It is then no part of the numbers."""
@@ -51,12 +62,13 @@ class Table:
                 return cells
         return None
 
-    def numbers(self, columns: Sequence[int], *, clock: int, blanks: bool = False) -> tuple[Array, Array, float]:
+    def numbers(self, columns: Sequence[int], *, clock: int | None, blanks: bool = False) -> tuple[Array, Array, float]:
         """Reads these columns of every row, each row's line, and the epoch that was taken off the column `clock`.
 
         The other columns may hold anything. With `blanks`, a cell that has no reading is NaN.
         """
-        numerals = Numerals(self.file, [self.header[column] for column in columns], columns.index(clock), blanks)
+        names = [self.header[column] for column in columns]
+        numerals = Numerals(self.file, names, None if clock is None else columns.index(clock), blanks)
         blocks = [np.zeros((0, len(columns)))]
         lines = [np.zeros(0, int)]
         rows = self._rows()
@@ -99,7 +111,7 @@ class Table:
         if last_wanted < len(cells) < named and not any(map(_is_number, cells[last_wanted + 1 :])):
             return
         advice = " Decimal commas need quotes, or semicolons between cells." if len(cells) > named else ""
-        message = f"this row has {len(cells)} cells, and the header on line {self.header_line} has {named}."
+        message = f"this row has {len(cells)} cells, and the {self._first} on line {self.header_line} has {named}."
         raise ModelError(message + (advice if self._delimiter == "," else ""), self.file, line)
 
 
@@ -112,6 +124,10 @@ def _split(line: str, delimiter: str) -> list[str]:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
         return line.split(delimiter)
+
+
+def _share_of_numbers(cells: list[str]) -> float:
+    return sum(map(is_numeral, cells)) / max(sum(map(bool, cells)), 1)
 
 
 def _opens_quote(line: str, delimiter: str) -> bool:

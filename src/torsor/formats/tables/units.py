@@ -10,6 +10,7 @@ _SIZES = {
     "time": {"s sec secs second seconds": 1.0, "ms msec": 1e-3, "us μs usec": 1e-6, "ns nsec": 1e-9, "min": 60.0},
     "torque": {"nm n*m n·m n.m n-m n_m": 1.0, "mnm": 1e-3, "ncm": 0.01, "knm": 1e3},
     "force": {"n": 1.0, "kn": 1e3},
+    "current": {"a amp amps": 1.0, "ma": 1e-3},
     "number": {"1 -": 1.0},
 }
 _BASES = {
@@ -19,7 +20,7 @@ _PER_SECOND = re.compile(r"(?P<base>.+?)(?:(?:/|_per_|_)s(?:ec)?(?P<twice>\^?2|�
 
 
 class Unit(NamedTuple):
-    kind: str  # "angle", "length", "time", "torque", "force" or "number"
+    kind: str  # "angle", "length", "time", "torque", "force", "current" or "number"
     order: int  # How many times it is per second.
     size: float  # In SI.
 

@@ -37,7 +37,7 @@ class _Grid(NamedTuple):
     @property
     def first(self) -> Array:
         """The first of the three coefficients of z that each interval has."""
-        return np.arange(len(self.chord)) + 2 * self.stretch
+        return np.asarray(np.arange(len(self.chord)) + 2 * self.stretch)
 
     def split(self, counts: Array) -> "_Grid":
         chord, stretch, length, clock = (
@@ -114,7 +114,7 @@ def jerk_limited(spline: Spline, demands: Demands, jerk: Array, counts: Array) -
     def distance(t: Array) -> Array:
         """The first clock: a motion of least jerk in each second."""
         share = t % 1
-        return np.interp(t // 1 + share**3 * (10 - 15 * share + 6 * share**2), times, distances[stops])
+        return np.asarray(np.interp(t // 1 + share**3 * (10 - 15 * share + 6 * share**2), times, distances[stops]))
 
     times = np.arange(float(len(stops)))
     law: Callable[[Array], Array] = distance

@@ -97,7 +97,7 @@ def _phases(profile: Any) -> tuple[Array, Array]:
 
 def _check_goal(robot: Robot, goal: list[Array], limits: dict[str, Array]) -> None:
     def name(joint: Array) -> str:
-        return robot.model.coordinates.labels(velocities=True)[joint[0]]
+        return robot.model.coordinates.labels(velocities=True)[int(joint[0])]
 
     for kind, limit in limits.items():
         if len(wrong := np.flatnonzero(~((limit > 0) & (limit < np.inf)))):

@@ -99,7 +99,7 @@ def retime(
     if is_smooth:
         from torsor.planning.timing.jerk_limited import jerk_limited  # The others have no use for SciPy's splines.
 
-        is_free = ~spline.coefficients[1:, :, np.isfinite(jerks)].any(axis=(0, 2))
+        is_free = np.asarray(~spline.coefficients[1:, :, np.isfinite(jerks)].any(axis=(0, 2)))
         if is_free.any():
             _check_limited(spline, grid, demands.fastest(*grid, rests=grid.knots(spline)[spline.rests]), is_free)
         return jerk_limited(spline, demands, jerks, np.diff(grid.knots(spline)[spline.rests]) // 2)

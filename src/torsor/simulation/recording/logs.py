@@ -1,7 +1,8 @@
 """A robot's motion, as a table of numbers, a ROS bag or a recording has it."""
 
 import os
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +31,15 @@ class Log(NamedTuple):
 
 
 def read_log(
-    path: str | os.PathLike[str], robot: Robot, topic: str | None = None, *, degrees: bool = False, gaps: bool = False
+    path: str | os.PathLike[str],
+    robot: Robot,
+    topic: str | None = None,
+    *,
+    degrees: bool = False,
+    gaps: bool = False,
+    columns: Mapping[str, Any] | None = None,
+    rate: float | None = None,
+    currents: bool = False,
 ) -> Log:
     """The table in a CSV or other text file, whose header names the time and each joint, or a ROS bag's JointStates.
 
@@ -39,16 +48,25 @@ def read_log(
     degrees: whether angles are in degrees where their column gives no unit.
     gaps: whether a table may have cells with no reading, as a bag may. They are NaN, and rows that lack a position or
         repeat a time are left out.
+    columns: where things are in a table that has no header, or one in other words, as {"time": 0, "q": range(1, 7)}.
+        A column is a number from 0, or a name in the header.
+    rate: a table's rows a second, in place of a column of times.
+    currents: whether `.tau` is to have a table's motor currents, in A. It does if `columns` has "current".
     """
     require_robot(robot)
-    if is_bag(file := file_name(path)):
+    file = file_name(path)
+    if (columns is not None or rate is not None) and (is_bag(file) or file.lower().endswith(".npz")):
+        raise ArgumentError(f"{file} has its own names and times. Only a table takes columns and a rate.")
+    if is_bag(file):
         t, q, *rates, findings = read_bag(file, robot.model, topic, degrees=degrees)
     elif file.lower().endswith(".npz"):
         return _recorded(file, robot, topic)
     elif topic is not None:
         raise ArgumentError(f"{file} is not a ROS bag, and has no topics. A bag is a .bag, .mcap or .db3, or a folder.")
     else:
-        t, q, *rates, findings = read_motion(path, robot.model, degrees=degrees, gaps=gaps)
+        t, q, *rates, findings = read_motion(
+            path, robot.model, degrees=degrees, gaps=gaps, columns=columns, rate=rate, currents=currents
+        )
     v, a, tau = (None if np.isnan(columns).all() else columns for columns in rates)
     return Log(t, q, v, a, tau, Report(findings))
 

@@ -1,4 +1,4 @@
-"""Writes a copy of a URDF file with new inertias and frictions in it, and every other byte as it was."""
+"""Writes a copy of a URDF file with new inertias, frictions or origins, and every other byte as it was."""
 
 import codecs
 import re
@@ -12,13 +12,15 @@ from torsor.arguments import Array
 from torsor.errors import ModelError
 from torsor.formats import xacro
 from torsor.formats.inertials import ENTRIES
-from torsor.formats.output import whole_file
+from torsor.formats.output import check_output, whole_file
+from torsor.formats.rotations import to_rpy
 from torsor.formats.urdf.origins import read_origin
 from torsor.formats.xml.parser import Element, read_xml
 from torsor.formats.xml.repair import attribute_spans, start_tags
 from torsor.limits import MAX_LINKS, MAX_MODEL_FILE_BYTES
 from torsor.model.audit import Repair
 from torsor.model.joints import Joint
+from torsor.spatial.rotation import to_quaternion
 
 Edit = tuple[int, int, str]  # The text from one place to another gives way to this.
 Tags = Mapping[Element, re.Match[str]]
@@ -40,6 +42,41 @@ def write_repaired(
 
     `welds` are new fixed joints, at their parents' origins, to new links that are among the repairs.
     """
+    robot, tags, text, encoding = _opened(file)
+    links = [link for link in robot.find_all("link") if link.get("name") in repairs]
+    edits = [edit for link in links for edit in _link_edits(link, repairs[link.require("name")], tags)]
+    for joint in robot.find_all("joint"):
+        edits += _joint_edits(joint, (dynamics or {}).get(joint.require("name"), {}), tags)
+    edits += [_insertion(tags[robot], _welded(weld, repairs[weld.child], encoding)) for weld in welds]
+    _write(out, text, encoding, edits)
+
+
+def write_moved(file: str, out: str, changes: Mapping[Joint, Array]) -> None:
+    """Writes a copy of a URDF file in which each of these joints' origins is multiplied by its change."""
+    check_output(out, [file])
+    robot, tags, text, encoding = _opened(file)
+    elements = {element.require("name"): element for element in robot.find_all("joint")}
+    edits: list[Edit] = []
+    for joint, change in changes.items():
+        element = elements.get(joint.name)
+        if element is None or not np.allclose(read_origin(element), joint.pose, rtol=0, atol=1e-12):
+            raise robot.error(f'joint "{joint.name}" is not as this file has it.')
+        X = joint.pose @ change
+        origin = element.find("origin")
+        values = {"xyz": X[:3, 3].tolist()}
+        if not np.array_equal(change[:3, :3], np.eye(3)):
+            is_quaternion = origin is not None and origin.get("quat_xyzw")
+            turn = np.roll(to_quaternion(X[:3, :3]), -1) if is_quaternion else to_rpy(X[:3, :3])
+            values["quat_xyzw" if is_quaternion else "rpy"] = turn.tolist()
+        if origin is None:
+            edits.append(_insertion(tags[element], [_element("origin", values)]))
+        else:
+            edits += _attribute_edits(origin, values, tags[origin])
+    _write(out, text, encoding, edits)
+
+
+def _opened(file: str) -> tuple[Element, Tags, str, str]:
+    """A plain URDF's root, where each of its elements is in its text, that text and its encoding."""
     data = files.read_bytes(file, MAX_MODEL_FILE_BYTES)
     encoding = files.encoding_of(data, file)
     if data.startswith(codecs.BOM_UTF16_BE):
@@ -52,12 +89,10 @@ def write_repaired(
     written = list(start_tags(text))
     if text.encode(encoding) != data or [e.tag for e in elements] != [tag["tag"][1:] for tag in written]:
         raise ModelError("the file cannot be edited without changing other bytes. Save it as plain UTF-8 XML.", file)
-    tags = dict(zip(elements, written, strict=True))
-    links = [link for link in robot.find_all("link") if link.get("name") in repairs]
-    edits = [edit for link in links for edit in _link_edits(link, repairs[link.require("name")], tags)]
-    for joint in robot.find_all("joint"):
-        edits += _joint_edits(joint, (dynamics or {}).get(joint.require("name"), {}), tags)
-    edits += [_insertion(tags[robot], _welded(weld, repairs[weld.child], encoding)) for weld in welds]
+    return robot, dict(zip(elements, written, strict=True)), text, encoding
+
+
+def _write(out: str, text: str, encoding: str, edits: list[Edit]) -> None:
     with whole_file(out, encoding) as stream:
         done = 0
         for start, end, new in sorted(edits):
