@@ -174,7 +174,7 @@ def test_a_map_takes_a_headers_own_words_their_units_and_single_joints(read):
     columns = {"time [ms]": "clock", "Knie ä [deg]": 2, "slide": "J2 [mm]", "current": ["amps 1 (mA)", "amps 2 (mA)"]}
     log = read(text, columns=columns)
     close(np.column_stack([log.t, log.q, log.tau]), np.column_stack([T, Q, Q]))
-    close(read(CLEAN.replace("time", "clock"), columns={"time": "clock"}).q, Q)
+    close(read(CLEAN.replace("time", "CLOCK"), columns={"time": "clock"}).q, Q)
 
 
 def test_a_rate_stands_in_for_the_time_and_counts_the_rows_that_are_left_out(read):

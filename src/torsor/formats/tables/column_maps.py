@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from torsor.errors import ArgumentError, ModelError, quoted, suggestion
-from torsor.formats.tables.columns import Names, labels, order_of
+from torsor.formats.tables.columns import Names, labels, loosely, order_of
 from torsor.formats.tables.numerals import is_numeral
 from torsor.formats.tables.reading import Table
 from torsor.formats.tables.units import parse_unit
@@ -34,10 +34,10 @@ def mapped_table(file: str, columns: Any, names: Names, coordinates: Coordinates
     for name, place in _entries(columns, names, coordinates):
         if places.setdefault(place, name) != name:
             raise ArgumentError(f"columns gives column {place!r} for both {quoted([places[place], name])}.")
-    titles = {place for place in places if isinstance(place, str)}
+    titles = {loosely(place) for place in places if isinstance(place, str)}
     numbers = [place for place in places if isinstance(place, int)]
     if titles:
-        table = Table(file, lambda cells: len(titles.intersection(cells)))
+        table = Table(file, lambda cells: len(titles.intersection(map(loosely, cells))))
     else:
         table = Table(file, lambda cells: _is_data(cells, numbers), has_header=False)
     if max(numbers, default=0) >= len(table.header):
@@ -94,8 +94,9 @@ def _is_data(cells: list[str], wanted: list[int]) -> bool:
 
 
 def _find(table: Table, title: str) -> int:
-    if table.header.count(title) != 1:
-        fault = "more than one" if title in table.header else "no"
-        advice = "Give its number." if title in table.header else suggestion(title, table.header)
+    exact = [k for k, name in enumerate(table.header) if name == title]
+    if len(found := exact or [k for k, name in enumerate(table.header) if loosely(name) == loosely(title)]) != 1:
+        fault = "more than one" if found else "no"
+        advice = "Give its number." if found else suggestion(title, table.header)
         raise ModelError(f'the header has {fault} column "{title}". {advice}', table.file, table.header_line)
-    return table.header.index(title)
+    return found[0]

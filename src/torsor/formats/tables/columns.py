@@ -57,7 +57,7 @@ class Names:
         """
         self.has_currents = currents
         self._coordinates = coordinates
-        self._bare = set(map(_loosely, labels(coordinates, bare)))
+        self._bare = set(map(loosely, labels(coordinates, bare)))
         self._exact: dict[str, set[Meaning]] = defaultdict(set)
         self._loose: dict[str, set[Meaning]] = defaultdict(set)
         for order, words in enumerate(_words(currents)):
@@ -65,11 +65,11 @@ class Names:
                 meaning = Meaning(order, entry)
                 self._exact[f"{words[0]}_{label}"].add(meaning)
                 for word in words:
-                    self._loose[_loosely(f"{word}_{label}")].add(meaning)
-                    self._loose[_loosely(f"{label}_{word}")].add(meaning)
+                    self._loose[loosely(f"{word}_{label}")].add(meaning)
+                    self._loose[loosely(f"{label}_{word}")].add(meaning)
         for entry, label in _spellings(coordinates, bare):
             self._exact.setdefault(label, {Meaning(bare, entry)})
-            self._loose[_loosely(label)].add(Meaning(bare, entry))
+            self._loose[loosely(label)].add(Meaning(bare, entry))
         for word in _TIME_WORDS:
             self._loose.setdefault(word, {Meaning(TIME, 0)})
         self._exact["time"] = {Meaning(TIME, 0)}
@@ -94,8 +94,8 @@ class Names:
         if (own := name.partition("::")[2]).startswith(("q_", "v_", "tau_")):  # From a recording of several things.
             splits.append((own, None))
         for stem, unit in splits:
-            if meanings := self._exact.get(stem) or self._loose.get(_loosely(stem)):
-                return Reading(frozenset(meanings), unit, _loosely(stem) in self._bare)
+            if meanings := self._exact.get(stem) or self._loose.get(loosely(stem)):
+                return Reading(frozenset(meanings), unit, loosely(stem) in self._bare)
         return None
 
     def count(self, names: list[str]) -> int:
@@ -103,7 +103,7 @@ class Names:
 
     def allow_numbers(self, header: list[str]) -> bool:
         """Takes q1...qn, or q0...qn-1, for the coordinates in order, if the header has just that run of them."""
-        numbers = {int(match[1]) for name in header if (match := re.match(r"q_?(\d{1,9})(?!\d)", _loosely(name)))}
+        numbers = {int(match[1]) for name in header if (match := re.match(r"q_?(\d{1,9})(?!\d)", loosely(name)))}
         first = min(numbers, default=2)
         if first > 1 or numbers != set(range(first, first + self._coordinates.nq)):
             return False
@@ -126,5 +126,6 @@ def _spellings(coordinates: Coordinates, order: int) -> list[tuple[int, str]]:
     return found
 
 
-def _loosely(name: str) -> str:
+def loosely(name: str) -> str:
+    """A name without its letter case, and with one kind of separator."""
     return _SEPARATORS.sub("_", name.casefold()).strip("_")
