@@ -15,7 +15,7 @@ import torsor as ts
 from docs import reference
 from tests.bags import write_bag
 from tests.commands import invoke
-from tests.logs import arms, noisy, torques, wave
+from tests.logs import arms, askew, noisy, torques, wave
 from torsor.cli import main
 from torsor.demos.catalog import SHOWS
 from torsor.viewing.browser.live import LiveViewer
@@ -67,6 +67,12 @@ def stock(tmp_path_factory):
     messages = [("/joint_states", time, arm.joint_names, *row) for time, *row in zip(t, q, v, tau, strict=True)]
     write_bag(folder, "ros1", messages)
     next(write_bag(folder, "mcap", messages).glob("*.mcap")).rename(folder / "carrying.mcap")
+
+    for name, robot in (("bare", built), ("load", built.attach(ts.MassProperties(2.8, (0.05, 0.05, 0.05)), "tool"))):
+        np.savetxt(folder / f"{name}.csv", np.column_stack([t, q, v, noisy(torques(robot, q, v, a)) / 10]), delimiter=",")
+    poses = np.column_stack([q, askew(arm).pose(q, "tool")[:, :3, 3]])[::30]
+    for name in ("poses.csv", "tracker.csv"):
+        np.savetxt(folder / name, poses, delimiter=",", header=",".join([*arm.joint_names, *"xyz"]), comments="")
 
     world = ts.World()
     world.add_robot("arm", arm)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import torsor as ts
-from tests.logs import UR5, arms, noisy, torques, wave
+from tests.logs import UR5, Geared, arms, noisy, torques, wave
 from tests.robots import random_body
 from torsor.identification import identify
 
@@ -152,6 +152,15 @@ def test_a_factor_on_one_joint_is_named_with_its_joint(joint, factor):
         identify(arms()[0], **log | {"tau": log["tau"] * column(np.ones(6), joint, factor)})
     ((found, name),) = re.findall(r'(\S+) at "(\w+)"', str(raised.value))
     assert (float(found), name) == (pytest.approx(factor, rel=0.1), arms()[0].joint_names[joint])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_what_the_model_lacks_at_a_light_wrist_does_not_pass_for_a_factor(seed):
+    arm, (q, v, a) = Geared(ts.load(UR5), seed, coupling=0.0), wave(T, seed)
+    warming = np.sign(v) * np.sqrt(np.abs(v)) * (1.6 - 0.02 * T[:, None])
+    tau = arm.torques(q, v, a) + arm.friction * (warming + 0.25 * np.sin(3 * q + 1) + 0.3 * np.sin(200 * q))
+    report = identify(arm.file, q, v, a, noisy(tau, seed, 0.05)).report
+    assert "effort-scale" not in {finding.code for finding in report}
 
 
 def test_a_gain_that_is_a_little_off_is_fitted_with_a_warning():

@@ -66,7 +66,8 @@ def identify(
     freest = pilot_fit(plain, some)
     couplings = np.eye(robot.nv) if drives is None else drives.couplings
     faults = faults or refused(symptoms(plain, some, freest), force)
-    faults = faults or refused(wrong_scales(plain, some, law, couplings, spread), force)
+    if drives is None or not drives.uncertainty.any():  # A known payload says more than the file's masses do.
+        faults = faults or refused(wrong_scales(plain, some, law, couplings, spread), force)
 
     if parameters is None:
         groups |= law.terms | {k for k in LAW_TERMS if any(getattr(joint, k).any() for joint in robot.model.joints)}

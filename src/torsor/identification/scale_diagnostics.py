@@ -9,13 +9,14 @@ from torsor.findings import Finding
 from torsor.identification.base_parameters import Regression
 from torsor.identification.friction_laws import FrictionLaw
 from torsor.identification.samples import Samples, rms
-from torsor.identification.scales import Equations, equations_of, fitted_scales, motor_rows, rough_factors
+from torsor.identification.scales import Equations, Scales, equations_of, fitted_scales, motor_rows, rough_factors
 
 _SURE = 4.0  # Standard errors.
 _NOTED, _REFUSED = 1.05, 1.25  # A joint's factor over the others'. Data sheets' gains are often a tenth off.
 _LEAST_SPREAD = 0.3  # Masses may always be this far off.
 _OF_A_PAYLOAD = 4.0  # In χ²: what a payload that nobody mentioned must explain, and what a factor must beside one.
 _WORTH = 2.0  # Likewise, what any factor must.
+_OF_A_MISFIT = 4.0  # Likewise, the most that a motor's misfit counts for: it lasts, and is only a few errors.
 _PAYLOAD_SHARE, _PAYLOAD_REACH = 0.5, 0.2  # Of the robot's mass, and in metres.
 _WIDE = 3.0  # The prior of a factor's logarithm.
 
@@ -30,7 +31,9 @@ def wrong_scales(
     loaded = equations_of([rows._replace(shared=np.concatenate([carried, rows.shared], axis=-1))], is_wary=True)
     if not len(loaded.motor):
         return
-    found, relative, is_known = _relative(loaded, rough_factors(whole, log, couplings)[0])
+    signs = rough_factors(whole, log, couplings)[0]
+    loaded = _doubting(loaded, _each_free(loaded, signs).residual)
+    found, relative, is_known = _relative(loaded, _each_free(loaded, signs))
     bare = loaded._replace(A=loaded.A[:, carried.shape[-1] :])
     common = _common(bare, loaded, found, is_carrying=whole.payload is not None)
     common = common if abs(common - 1) > spread else 1.0
@@ -66,21 +69,35 @@ def _payload_columns(whole: Regression, log: Samples) -> Array:
     return np.asarray(robot.regressor(log.q, log.v, log.a, links=ends) * np.tile(sizes, len(ends)))
 
 
-def _relative(equations: Equations, signs: Array) -> tuple[Array, Array, Array]:
-    """Each motor's factor over that of most: as found, and as 1 unless it surely is not. And whether the log shows it.
-
-    The `signs` are a guess.
-    """
+def _each_free(equations: Equations, signs: Array) -> Scales:
+    """A factor for each motor. The `signs` are a guess."""
     starts = np.unique([np.ones(len(signs)), signs], axis=0)
     fits = (fitted_scales(equations, start, np.eye(len(signs)), _WIDE) for start in starts)
-    factors, covariance, _ = min(fits, key=lambda fit: fit.cost + _SURE**2 * (fit.factors < 0).any())
+    return min(fits, key=lambda fit: fit.cost + _SURE**2 * (fit.factors < 0).any())
+
+
+def _doubting(equations: Equations, residual: Array) -> Equations:
+    """The equations, with less weight on each motor that no factor fits.
+
+    What the model lacks, such as a cable's pull, may be many times a light wrist's load, and would pass for a factor.
+    """
+    motor, A, known, measured = equations
+    weights = np.maximum(np.bincount(motor, residual**2) / _OF_A_MISFIT, 1)[motor] ** -0.5
+    return Equations(motor, A * weights[:, None], known * weights, measured * weights)
+
+
+def _relative(equations: Equations, scales: Scales) -> tuple[Array, Array, Array]:
+    """Each motor's factor over the usual one: as found, and as 1 unless it surely is not. And whether it shows."""
+    factors, covariance = scales[:2]
     own = np.diagonal(covariance)
     apart = np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 0))  # The doubt of each pair's ratio.
     logs = np.log(np.abs(factors))
-    agree = np.abs(logs[:, None] - logs) < np.maximum(_SURE * apart, np.log(_NOTED))
+    gaps = logs - logs[:, None]
+    gaps = np.where(gaps > 0, -np.expm1(-np.abs(gaps)), -gaps)  # A large factor's doubt is a share of it.
+    agree = gaps < np.maximum(_SURE * apart, np.log(_NOTED))
     is_sharp = _SURE * apart < np.log(_REFUSED)
     votes = np.sum(agree * is_sharp, axis=1) - 0.1 * np.abs(logs) - 0.1 * apart.mean(axis=1)
-    usual = np.argmax(np.where(np.isin(np.arange(len(signs)), equations.motor), votes, -np.inf))
+    usual = np.argmax(np.where(np.isin(np.arange(len(factors)), equations.motor), votes, -np.inf))
     alike = np.flatnonzero(agree[usual] & is_sharp[usual])
     weights = 1 / (np.mean(apart[np.ix_(alike, alike)] ** 2, axis=1) + 1e-12)
     found = factors / np.exp(np.average(logs[alike], weights=weights))

@@ -52,6 +52,7 @@ class Scales(NamedTuple):
     factors: Array
     covariance: Array  # Of their logarithms.
     cost: float
+    residual: Array  # Of the equations.
 
 
 def leading_factors(columns: Sequence[Array], tau: Array, weights: Array) -> tuple[Factor, Factor]:
@@ -115,6 +116,7 @@ def equations_of(logs: Sequence[Rows], *, is_wary: bool) -> Equations:
         if is_wary:
             count = max(count, len(y) / _INDEPENDENT) * max(_LEAST_ERROR * np.median(weights) * np.std(y), 1) ** 2
         R = np.linalg.qr(whole[:, used] * (weights / np.sqrt(count))[:, None], mode="r")
+        R = R[: len(used) - 1]  # A further row would have only what nothing explains.
         rows = np.zeros((len(R), 1 + whole.shape[1]))
         rows[:, 0], rows[:, 1:][:, used] = m, R
         parts.append(rows)
@@ -148,7 +150,7 @@ def fitted_scales(equations: Equations, start: Array, free: Array, doubt: float)
             p, reach, (cost, J, residual) = p + step, min(2 * reach, 1.0), trial
         else:
             reach = np.abs(step).max() / 4
-    return Scales(start * np.exp(free @ p), free @ np.linalg.inv(J.T @ J) @ free.T, cost)
+    return Scales(start * np.exp(free @ p), free @ np.linalg.inv(J.T @ J) @ free.T, cost, residual[: len(motor)])
 
 
 def _lasting(residual: Array) -> float:
