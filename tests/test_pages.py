@@ -69,7 +69,9 @@ def stock(tmp_path_factory):
     next(write_bag(folder, "mcap", messages).glob("*.mcap")).rename(folder / "carrying.mcap")
 
     for name, robot in (("bare", built), ("load", built.attach(ts.MassProperties(2.8, (0.05, 0.05, 0.05)), "tool"))):
-        np.savetxt(folder / f"{name}.csv", np.column_stack([t, q, v, noisy(torques(robot, q, v, a)) / 10]), delimiter=",")
+        np.savetxt(
+            folder / f"{name}.csv", np.column_stack([t, q, v, noisy(torques(robot, q, v, a)) / 10]), delimiter=","
+        )
     poses = np.column_stack([q, askew(arm).pose(q, "tool")[:, :3, 3]])[::30]
     for name in ("poses.csv", "tracker.csv"):
         np.savetxt(folder / name, poses, delimiter=",", header=",".join([*arm.joint_names, *"xyz"]), comments="")

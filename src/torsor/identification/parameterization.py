@@ -57,10 +57,10 @@ class Unknowns:
         of_motors = [(name, term) for name in regression.motors for term in regression.motor_terms]
         self.motor_names = [f"{name}.{term}" for name, term in of_motors]
         least = [units[term][regression.motors[name] != 0].min() for name, term in of_motors]
-        self.units = np.append(list(units.values()), least)
+        self.units: Array = np.append(list(units.values()), least)
         old = [_joint_values(robot, term) for term in regression.terms]
         self.old = np.append(old, [getattr(tendons[name], term) for name, term in of_motors])
-        self.is_bounded = regression.kinds[self.start :] != "offset"
+        self.is_bounded: Array = regression.kinds[self.start :] != "offset"
         self.shift = np.concatenate([*shifts, np.zeros(len(self.units))])
         self.scaling = block_diag(*(_linear(L @ BASIS @ L.T).T for L in self.factors), np.diag(self.units))
 

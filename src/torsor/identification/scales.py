@@ -115,7 +115,7 @@ def equations_of(logs: Sequence[Rows], *, is_wary: bool) -> Equations:
         count = _lasting(weights * (y - columns @ change))
         if is_wary:
             count = max(count, len(y) / _INDEPENDENT) * max(_LEAST_ERROR * np.median(weights) * np.std(y), 1) ** 2
-        R = np.linalg.qr(whole[:, used] * (weights / np.sqrt(count))[:, None], mode="r")
+        R = np.asarray(np.linalg.qr(whole[:, used] * (weights / np.sqrt(count))[:, None], mode="r"))
         R = R[: len(used) - 1]  # A further row would have only what nothing explains.
         rows = np.zeros((len(R), 1 + whole.shape[1]))
         rows[:, 0], rows[:, 1:][:, used] = m, R
