@@ -116,7 +116,11 @@ def table(folder):
     robot = builder.joint("slide", "prismatic", "a", "b").build()
 
     def run(data):
-        log = ts.read_log(written(folder / "input.csv", data), robot, gaps=zlib.crc32(data) % 2 == 0)
+        path, gaps = written(folder / "input.csv", data), zlib.crc32(data) % 2 == 0
+        for options in ({"columns": {"time": 0, "q": [1, 2]}}, {"columns": {"slide": "slide"}, "rate": 100}):
+            with contextlib.suppress(ts.ModelError):  # Not every seed has its columns so.
+                assert np.isfinite(ts.read_log(path, robot, gaps=gaps, **options).q).all()
+        log = ts.read_log(path, robot, gaps=gaps)
         str(log.report)
         assert np.isfinite(log.q).all()
         assert not any(np.isinf(array).any() for array in (log.t, log.v, log.a, log.tau) if array is not None)

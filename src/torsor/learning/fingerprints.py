@@ -14,8 +14,10 @@ from typing import Any
 import numpy as np
 
 from torsor.compiler.runtime.cache import digest
+from torsor.model.joints import FRICTION_LAW
 
 _REMARKS = ("findings", "report", "file", "line")  # Fields that tell of a record, and change no result.
+_ADDED_ARRAYS = {"Joint": FRICTION_LAW}  # Fields that came after version 2, and keep their default as an array.
 
 
 class Fingerprints:
@@ -73,6 +75,9 @@ class Fingerprints:
         if (defaults := field_defaults(value)) is None:
             return None
         given = {name: self(getattr(value, name)) for name in sorted(defaults) if name not in _REMARKS}
+        for name in _ADDED_ARRAYS.get(type(value).__name__, ()):
+            if np.all(getattr(value, name) == defaults[name]):
+                del given[name]
         return type(value).__name__, [(name, own) for name, own in given.items() if own != self(defaults[name])]
 
     def _function(self, function: types.FunctionType) -> Any:

@@ -162,6 +162,7 @@ BARE = "\n".join(ROWS) + "\n"
         BARE.replace("\n", ",\r\n"),
         "Run 7, of 2024\n\n# from the controller\nt,a,b\n" + BARE,
         "0,1,2\n" + BARE,
+        "\n".join(["t,a,b", *ROWS[:9], "t,a,b", *ROWS[9:]]),
     ],
 )
 def test_columns_are_found_by_their_numbers_in_any_dialect_and_below_any_header(read, text):

@@ -44,7 +44,9 @@ class Table:
         self._first = "header" if has_header else "first row"
         self._delimiter = _DELIMITERS[-rank]
         self._skipped = self.header_line - (not has_header)
+        self._titles: set[str] = set()  # The lines above the first row.
         if not has_header:
+            self._titles = {line for _, line in itertools.takewhile(lambda x: x[0] < self.header_line, self._lines(0))}
             if not best:
                 _, _, _, _, widest = max(candidates, key=lambda each: sum(map(is_numeral, each[-1])))
                 count = sum(map(is_numeral, widest))
@@ -90,6 +92,8 @@ class Table:
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         lines = self._lines(self._skipped)
         for number, line in lines:
+            if line in self._titles:
+                continue
             if _COMMENT.match(line) and not line.lstrip().upper().startswith(("#N/A", "#DIV", "#VAL", "#REF", "#NUM")):
                 continue
             is_open = line.count('"') % 2 and _opens_quote(line, self._delimiter)
