@@ -65,7 +65,7 @@ def stribeck(v: Array, velocity: Array) -> Array:
 
 def reflected(tree: Tree, name: str) -> Array:
     """(nv,): a field of `Passive` at each velocity, with that of its mimic joints."""
-    total: Array = zeros_for([body.passive for body in tree.bodies], tree.nv)
+    total: Array = zeros_for([getattr(body.passive, name) for body in tree.bodies], tree.nv)
     for body in tree.bodies:
         total[body.v] += abs(body.multiplier) ** (1 if name == "friction" else 2) * getattr(body.passive, name)
     return total

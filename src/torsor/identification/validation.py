@@ -53,7 +53,7 @@ def misfits(robot: Robot, held_out: HeldOut) -> Iterator[Finding]:
     if (poor := is_driven & (lasting > (_POOR * rms(tau)) ** 2)).any():
         message = (
             f"over {_POOR:.0%} of the torque of {quoted(labels[poor])} is unexplained, and is not noise. Look for a "
-            "contact, a cable or a changing load, or a joint's sign, zero or unit."
+            "contact, a cable or a changing load; a joint's sign, zero or unit; or a coupling to give in the drives."
         )
         yield Finding("warning", "poor-fit", message)
 

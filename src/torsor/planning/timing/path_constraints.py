@@ -104,7 +104,8 @@ class Demands:
         return np.asarray(frame_speeds(self._robot, q, v, self._tool_speeds) / list(self._tool_speeds.values()))
 
     def _signed_speeds(self, q: Array, slope: Array) -> Array:
-        return np.concatenate([slope * self._inverse.velocity, self._tool_shares(q, slope)], axis=-1)
+        shares: Array = slope * self._inverse.velocity
+        return np.concatenate([shares, self._tool_shares(q, slope)], axis=-1) if self._tool_speeds else shares
 
     def _two_sided(self, chord: Array, s: Array, q: Array, slope: Array, bend: Array) -> _TwoSided:
         parts = [_TwoSided(*[q[..., :0]] * 5)]
@@ -125,7 +126,9 @@ class Demands:
             self._check_efforts(up, down, lambda point, i: self._spline.place(chord[i], s[point, i]))
             above, below = (1 - up * scale) / rising, (1 + down * scale) / falling
             parts.append(_TwoSided(a * scale, b * scale, slope * (self._damping * scale), above, below))
-        return _TwoSided(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
+        if len(parts) < 3:  # There is nothing to join.
+            return parts[-1]
+        return _TwoSided(*(np.concatenate(part, axis=-1) for part in zip(*parts[1:], strict=True)))
 
     def _check_movable(self) -> None:
         moving = self._spline.coefficients[1:].any(axis=0)
