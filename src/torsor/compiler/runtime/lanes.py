@@ -94,8 +94,9 @@ class Wide:
     """
 
     def __init__(self, struct: Struct, lanes: int) -> None:
-        self.annotation: Any = type(struct)  # So that a field of that type can point to this.
-        kind = type_of(self.annotation)
+        annotation: Any = type(struct)
+        self.annotation = annotation  # So that a field of that type can point to this.
+        kind = type_of(annotation)
         assert isinstance(kind, StructType)
         self._memory = _widened(struct.as_array, lanes)
         self._held: list[Wide | Array] = []
