@@ -8,6 +8,7 @@ from torsor.collision.broadphase.broad_phase import move_colliders
 from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import MotionBound, Space
 from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop
+from torsor.optimization.splitmix import uniform
 from torsor.simulation.engine.quantities import Spatial
 from torsor.simulation.engine.sim_model import Mechanism, SimModel
 from torsor.simulation.engine.smooth_dynamics import load_at, take_pose
@@ -158,13 +159,6 @@ def _measured(state: State, c: int, truth: float) -> float:
 
 @compiled
 def _uniform(state: State) -> float:
-    """A uniform random number in (0, 1], by SplitMix64 (Steele, Lea and Flood 2014).
-
-    The masks make the shifts unsigned.
-    """
     key, count = state.stream[0]
     state.stream[0] = Stream(key, count + 1)
-    z = key + count * -0x61C8864680B583EB
-    z = (z ^ (z >> 30 & (1 << 34) - 1)) * -0x40A7B892E31B1A47
-    z = (z ^ (z >> 27 & (1 << 37) - 1)) * -0x6B2FB644ECCEEE15
-    return (((z ^ (z >> 31 & (1 << 33) - 1)) & (1 << 53) - 1) + 1) / 2.0**53
+    return uniform(key, count)
