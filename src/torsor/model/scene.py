@@ -81,6 +81,17 @@ class Scene(Record):
         self._store(gravity=fixed(self.gravity, "gravity", (3,)))
 
 
+def placed_shapes(shape: Any) -> list[tuple[Any, Any]]:
+    """A shape, one (shape, pose), or a list of both."""
+    is_pair = isinstance(shape, tuple) and len(shape) == 2 and _is_pose(shape[1])
+    items = shape if isinstance(shape, list | tuple) and not is_pair else [shape]
+    return [tuple(item) if isinstance(item, list | tuple) and len(item) == 2 else (item, None) for item in items]
+
+
+def _is_pose(item: Any) -> bool:
+    return isinstance(item, np.ndarray) or (isinstance(item, list | tuple) and len(item) == 4)
+
+
 def at_rest(name: str, model: Model) -> PlacedRobot:
     """A robot at neutral, clipped to its limits."""
     return PlacedRobot(name, model, read_only(start_pose(model)), read_only(np.zeros(model.coordinates.nv)))

@@ -17,7 +17,7 @@ from torsor.model import Geometry, Loop, Model
 from torsor.model.configurations import checked_positions, finite, per_joint, start_pose, unit_quaternion
 from torsor.model.coordinates import name_list
 from torsor.model.quarter_turns import squared
-from torsor.model.scene import Body, PlacedRobot, Thing, frame_of
+from torsor.model.scene import Body, PlacedRobot, Thing, frame_of, placed_shapes
 from torsor.model.surfaces import PLAIN
 from torsor.records import read_only
 from torsor.robot import Robot
@@ -50,7 +50,7 @@ def body(
 ) -> tuple[Body, Iterable[Finding]]:
     try:
         surface = PLAIN.changed(options)
-        shapes = tuple(Geometry(*item, surface=surface) for item in _placed(shape))
+        shapes = tuple(Geometry(*item, surface=surface) for item in placed_shapes(shape))
         position, quaternion, v, w = map(fixed, motion, motion._fields, ((3,), (4,), (3,), (3,)))
         X_WB = pose(position, unit_quaternion(quaternion, "quaternion"))
         V = np.concatenate([w, v])
@@ -65,17 +65,6 @@ def body(
     remarks = () if properties is None else properties.report
     findings = [dataclasses.replace(f, name=name, message=f'"{name}": {f.message}') for f in remarks]
     return Body(name, kind, shapes, read_only(X_WB), read_only(V), properties, decompose), findings
-
-
-def _placed(shape: Any) -> list[tuple[Any, Any]]:
-    """A shape, one (shape, pose), or a list of both."""
-    is_pair = isinstance(shape, tuple) and len(shape) == 2 and _is_pose(shape[1])
-    items = shape if isinstance(shape, list | tuple) and not is_pair else [shape]
-    return [tuple(item) if isinstance(item, list | tuple) and len(item) == 2 else (item, None) for item in items]
-
-
-def _is_pose(item: Any) -> bool:
-    return isinstance(item, np.ndarray) or (isinstance(item, list | tuple) and len(item) == 4)
 
 
 def _mass_of(shapes: tuple[Geometry, ...], amount: Amount) -> MassProperties:
