@@ -51,6 +51,7 @@ class Model(Record):
     actuated: frozenset[str] | None = None  # The driven joints, if the file says which. Else those of `actuators`.
     configurations: tuple[tuple[str, Mapping[str, Any]], ...] = ()  # Names, each with positions by joint.
     controls: tuple[tuple[str, Mapping[str, float]], ...] = ()  # Those of them that have controls, by actuator.
+    groups: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Names, each with joints that have coordinates.
     dt: float | None = None  # The step, and the fluid, of the file's world.
     fluid: Fluid | None = None
     findings: tuple[Finding, ...] = ()  # The reader's. Those that follow from the model itself are in `checks`.

@@ -1,7 +1,7 @@
 """Changes to a model's structure. Each returns a new model."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ from torsor.errors import ArgumentError, quoted, unknown_name
 from torsor.findings import Finding
 from torsor.inertia import MassProperties
 from torsor.inertia.tensor import inertia_of
-from torsor.model.coordinates import name_list
 from torsor.model.description import WORLD, Model
+from torsor.model.groups import joints_named, joints_of
 from torsor.model.joints import Joint
-from torsor.model.loops import Coupling, Loop
+from torsor.model.loops import LOCKED_PLAY, Coupling, Loop, poses_of_links
 from torsor.model.parts import Link
 from torsor.model.sensors import OF_COORDINATES
 from torsor.names import unused
@@ -56,10 +56,13 @@ def place(model: Model, pose: ArrayLike | None, gravity: ArrayLike | None) -> Mo
 
 
 def lock(model: Model, joints: Mapping[str, Any] | str | Iterable[str]) -> Model:
-    """The named joints and their followers welded: at the positions given, or else at neutral."""
+    """The named joints and their followers welded: at the positions given, or else at neutral.
+
+    A loop that has no other joints is dropped.
+    """
     coordinates = model.coordinates
     q = coordinates.configuration(joints if isinstance(joints, Mapping) else {})
-    locked = {coordinates.place(name).owner for name in name_list(joints, "joint")}
+    locked = {coordinates.place(name).owner for name in joints_named(model, joints)}
     welded = {name: where.position(q) for name, where in coordinates.places.items() if where.owner in locked}
     kept = []
     shift = np.eye(4)
@@ -81,10 +84,11 @@ def lock(model: Model, joints: Mapping[str, Any] | str | Iterable[str]) -> Model
     sensors = (s for s in model.sensors if s.on in left.get(s.kind.on, [s.on]))
     controls = ((name, {a: u for a, u in own.items() if a in left["actuator"]}) for name, own in model.controls)
     lost_all = model.actuators and not actuators  # That must not leave every other joint driven.
+    rigid = [loop for loop in model.all_loops if isinstance(loop, Loop) and joints_of(model, loop) <= locked]
     return dataclasses.replace(
         model,
         joints=tuple(kept),
-        loops=tuple(_locked_loops(model, welded, inverse(shift))),
+        loops=tuple(_locked_loops(model, welded, inverse(shift), rigid)),
         idle_loops=(),
         tendons=tuple(tendon.locked(welded) for tendon in model.tendons),
         actuators=actuators,
@@ -93,6 +97,8 @@ def lock(model: Model, joints: Mapping[str, Any] | str | Iterable[str]) -> Model
         actuated=frozenset(model.actuated_joints) if lost_all else model.actuated,
         placement=model.placement @ shift,
         configurations=configurations,
+        groups=tuple((name, tuple(j for j in group if j not in locked)) for name, group in model.groups),
+        findings=(*model.findings, *_left_open(model, rigid, q)),
     )
 
 
@@ -127,6 +133,7 @@ def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayL
         actuated=frozenset(model.actuated_joints + other.actuated_joints) if either_says else None,
         configurations=_united(model.configurations + other.configurations),
         controls=_united(model.controls + other.controls),
+        groups=model.groups + other.groups,
         findings=model.findings + other.findings,
     )
 
@@ -139,12 +146,25 @@ def _united(named: Iterable[tuple[str, Mapping[str, Any]]]) -> tuple[tuple[str, 
     return tuple(united.items())
 
 
-def _locked_loops(model: Model, positions: Mapping[str, Array], X_PP: Array) -> Iterator[Loop | Coupling]:
-    """The loops of a model whose joints are locked.
+def _left_open(model: Model, loops: Sequence[Loop], q: Array) -> Iterator[Finding]:
+    poses = poses_of_links(model.links[0].name, model.joints, model.coordinates, q) if loops else {}
+    poses[None] = np.eye(4)
+    for loop in loops:
+        gap = np.linalg.norm((poses[loop.first] @ loop.pose - poses[loop.second] @ loop.second_pose)[:3, 3])
+        if loop.active and gap > LOCKED_PLAY:
+            yield loop.finding(
+                "warning", "open-loop", f"it was locked {gap:.3g} m open. Lock it where `assemble` says."
+            )
+
+
+def _locked_loops(
+    model: Model, positions: Mapping[str, Array], X_PP: Array, rigid: Sequence[Loop]
+) -> Iterator[Loop | Coupling]:
+    """The loops of a model whose joints are locked, but for the `rigid` ones.
 
     `X_PP` is the old placement in the new one: what was fixed in the world stays where it was.
     """
-    for loop in model.all_loops:
+    for loop in (loop for loop in model.all_loops if loop not in rigid):
         if isinstance(loop, Loop):
             yield loop if loop.second else dataclasses.replace(loop, second_pose=X_PP @ loop.second_pose)
         elif (left := loop.locked(positions)) is not None:
@@ -201,6 +221,7 @@ def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
             for name, positions in model.configurations
         ),
         controls=tuple((name, {prefix + key: u for key, u in own.items()}) for name, own in model.controls),
+        groups=tuple((prefix + name, tuple(prefix + j for j in group)) for name, group in model.groups),
         findings=tuple(map(finding, model.findings)),
     )
 
@@ -209,5 +230,6 @@ def _refuse_clashes(model: Model, other: Model) -> None:
     shared = set(model.frame_names) & set(other.frame_names)
     for kind in ("joints", "all_loops", "tendons", "actuators", "sensors"):
         shared |= {part.name for part in getattr(model, kind)} & {part.name for part in getattr(other, kind)}
+    shared |= dict(model.groups).keys() & dict(other.groups).keys()
     if shared:
         raise ArgumentError(f'Both robots use the names {quoted(sorted(shared))}. Give a prefix, as "left_".')

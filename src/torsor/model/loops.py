@@ -16,6 +16,7 @@ from torsor.model.parts import Part
 from torsor.spatial.transforms import checked_pose, inverse
 
 LOOP_ROWS = {"point": 3, "hinge": 5, "weld": 6}
+LOCKED_PLAY = 1e-3  # In metres or radians. A loop may be locked so far open, as a simulated one is under load.
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +119,7 @@ class Coupling(Part):
         if len(free) == 1:
             ((joint, factor),) = free.items()
             return dataclasses.replace(self, first=joint, second=None, multiplier=1.0, offset=rest / factor)
-        if self.active and not free and abs(rest) > 1e-9:
+        if self.active and not free and abs(rest) > LOCKED_PLAY:
             raise ArgumentError(f'Locked there, coupling "{self.name}" is off by {abs(rest):.3g}. Lock where it holds.')
         return self if free else None
 

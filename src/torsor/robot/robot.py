@@ -25,8 +25,9 @@ from torsor.dynamics.regressor import regressor
 from torsor.dynamics.rnea import gravity_torque, inverse_dynamics, reaction_wrenches
 from torsor.errors import ArgumentError, unknown_name
 from torsor.findings import Report
+from torsor.formats import srdf
 from torsor.inertia import MassProperties
-from torsor.model import Coupling, Link, Loop, Model, checks, edits, parameters
+from torsor.model import Coupling, Link, Loop, Model, checks, edits, groups, parameters
 from torsor.model.coordinates import name_list
 from torsor.model.parameters import Parameters
 from torsor.records import read_only
@@ -120,6 +121,11 @@ class Robot:
         return tuple(self._model.coordinates.joints)
 
     @property
+    def groups(self) -> Mapping[str, tuple[str, ...]]:
+        """The named groups of joints, from `with_groups`. A group's name serves wherever `joints=` does."""
+        return MappingProxyType(dict(self._model.groups))
+
+    @property
     def link_names(self) -> tuple[str, ...]:
         """The links' names, from the root down, depth first."""
         return tuple(link.name for link in self._model.links)
@@ -184,12 +190,12 @@ class Robot:
         return self._model.coordinates.place(joint).v
 
     def q_index(self, names: str | Iterable[str]) -> Array:
-        """The indices in `q` of these joints' numbers, in the order asked."""
-        return _indices(map(self.q_slice, name_list(names, "joint")))
+        """The indices in `q` of the numbers of these joints or groups, in the order asked."""
+        return _indices(map(self.q_slice, groups.joints_named(self._model, names)))
 
     def v_index(self, names: str | Iterable[str]) -> Array:
-        """The indices in `v` of these joints' numbers, in the order asked."""
-        return _indices(map(self.v_slice, name_list(names, "joint")))
+        """The indices in `v` of the numbers of these joints or groups, in the order asked."""
+        return _indices(map(self.v_slice, groups.joints_named(self._model, names)))
 
     # Positions
 
@@ -313,11 +319,15 @@ class Robot:
         to them.
         """
         named = {joint.name: joint for joint in self._model.joints}
-        asked = self.joint_names if joints is None else name_list(joints, "joint")
+        asked = self.joint_names if joints is None else groups.joints_named(self._model, joints)
         for name in asked:
             if name not in named:
                 raise unknown_name("joint", name, named)
-        links = named[joints].child if isinstance(joints, str) else tuple(named[name].child for name in asked)
+        links = (
+            named[joints].child
+            if isinstance(joints, str) and joints in named
+            else tuple(named[name].child for name in asked)
+        )
         kernels = self._kernels if all(named[name].nv for name in asked) else self._kernels.unmerged
         frames, values = _split(wrenches)
         return kernels[reaction_wrenches, frames, str(axes), links](q, v, a, *values)
@@ -438,6 +448,12 @@ class Robot:
     def lock(self, joints: Mapping[str, ArrayLike] | Names) -> "Robot":
         """The robot with joints welded: at the positions of `{name: position}`, or for names alone, at neutral."""
         return Robot(edits.lock(self._model, joints))
+
+    def with_groups(self, source: str | os.PathLike[str] | Mapping[str, Names]) -> "Robot":
+        """The robot with more `groups`: `{name: joints}`, or an SRDF file's, whose states become `configurations`."""
+        if isinstance(source, Mapping):
+            return Robot(groups.with_groups(self._model, source))
+        return Robot(srdf.with_semantics(self._model, source))
 
     def attach(
         self, other: "Robot | MassProperties", frame: str, *, pose: ArrayLike | None = None, prefix: str = ""
