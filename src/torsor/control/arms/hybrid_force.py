@@ -16,6 +16,7 @@ from torsor.dynamics.kinematics import Axes
 from torsor.dynamics.manipulability import Part
 from torsor.errors import ArgumentError
 from torsor.robot import Robot
+from torsor.robot.robot import Names
 
 
 class HybridForce(Impedance):
@@ -41,8 +42,9 @@ class HybridForce(Impedance):
         posture: Any = None,
         posture_kp: Any = POSTURE_KP,
         posture_kd: Any = None,
+        joints: Names | None = None,
     ) -> None:
-        resting = {"posture": posture, "posture_kp": posture_kp, "posture_kd": posture_kd}
+        resting = {"posture": posture, "posture_kp": posture_kp, "posture_kd": posture_kd, "joints": joints}
         super().__init__(robot, frame, stiffness=stiffness, damping=damping, part=part, axes=axes, **resting)
         self._ki = positive(ki, "ki")
         self._forced = _projector(directions, len(self._nothing))

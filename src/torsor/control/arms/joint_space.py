@@ -11,6 +11,7 @@ from torsor.control.arms.law import Law
 from torsor.control.arms.reference import Controller, Motion, as_controller, is_compilable, motion_of, timed
 from torsor.planning.timing.trajectories import Trajectory
 from torsor.robot import Robot
+from torsor.robot.robot import Names
 
 KP = 400.0  # In 1/s²: an error dies away in about a quarter of a second.
 
@@ -21,8 +22,8 @@ class GravityCompensation(Law):
     `damping` is in N·m·s/rad or N·s/m.
     """
 
-    def __init__(self, robot: Robot, *, damping: Any = 0.0) -> None:
-        super().__init__(robot)
+    def __init__(self, robot: Robot, *, damping: Any = 0.0, joints: Names | None = None) -> None:
+        super().__init__(robot, joints)
         self._damping = self._joint_gains(damping, "damping", 0.0)
 
     def torque(self, q: ArrayLike, v: ArrayLike) -> Array:
@@ -48,8 +49,10 @@ class ComputedTorque(Law):
     which each torque is held, the dynamics are taken half way through that, and the hold then causes no lag.
     """
 
-    def __init__(self, robot: Robot, *, kp: Any = KP, kd: Any = None, period: float | None = None) -> None:
-        super().__init__(robot)
+    def __init__(
+        self, robot: Robot, *, kp: Any = KP, kd: Any = None, period: float | None = None, joints: Names | None = None
+    ) -> None:
+        super().__init__(robot, joints)
         self._lead = 0.0 if period is None else positive(period, "period") / 2
         self._kp = self._joint_gains(kp, "kp", KP)
         self._kd = self._joint_gains(kd, "kd", 2 * np.sqrt(self._kp))
@@ -93,7 +96,7 @@ class ComputedTorque(Law):
 
     def _torque(self, q: Array, v: Array, target: Array, velocity: Array, acceleration: Array) -> Array:
         feedback = self._kp * self._robot.difference(q, target) + self._kd * (velocity - v)
-        a = acceleration + feedback
+        a = (acceleration + feedback) * self._in_group
         urge = feedback / np.maximum(self._kd, 1.0)
         if self._lead:
             q = self._robot.integrate(q, self._lead * v)

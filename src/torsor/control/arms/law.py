@@ -12,25 +12,36 @@ from torsor.control.pickling import Picklable
 from torsor.dynamics.energy import reflected, spring_torque
 from torsor.errors import ArgumentError, quoted
 from torsor.model.configurations import checked_positions, nonnegative, per_joint, start_pose
+from torsor.model.groups import braked, whole_group
 from torsor.robot import Robot, kernels_of
+from torsor.robot.robot import Names, require_robot
 
 _CREEP = 0.01  # In rad/s or m/s. Dry friction is made up for in proportion below it, so a joint at rest does not buzz.
 
 
 class Law(Picklable, ABC):
-    """The base of an arm's control laws. A law never changes, keeps nothing from one call to the next, and pickles."""
+    """The base of an arm's control laws. A law never changes, keeps nothing from one call to the next, and pickles.
 
-    def __init__(self, robot: Robot) -> None:
+    Given `joints`, it drives only those. It carries the others where they are, and gives them no torque.
+    """
+
+    def __init__(self, robot: Robot, joints: Names | None) -> None:
         kind = type(self).__name__
+        if require_robot(robot).floating:
+            raise ArgumentError(f'{kind} is for a fixed base, but "{robot.name}" floats. Use a WholeBody for it.')
+        group = set(robot.joint_names) if joints is None else whole_group(robot.model, joints)
+        if not group:
+            raise ArgumentError(f'"{robot.name}" has no joint to control.')
+        if len(group) < len(robot.joint_names):
+            robot = Robot(braked(robot.model, group))
         self._robot = robot
         self._tree = kernels_of(robot).tree
-        if robot.floating:
-            raise ArgumentError(f'{kind} is for a fixed base, but "{robot.name}" floats. Use a WholeBody for it.')
-        if not robot.nv:
-            raise ArgumentError(f'"{robot.name}" has no joint to control.')
+        self._in_group = np.isin(np.arange(robot.nv), robot.v_index(group))
         if self._tree.actuated.sum() < robot.degrees_of_freedom:
-            passive = [joint for joint in robot.joint_names if joint not in robot.actuated]
-            raise ArgumentError(f"{kind} needs a motor for each freedom. Lock or actuate {quoted(passive)}.")
+            passive = [joint for joint in robot.joint_names if joint in group and joint not in robot.actuated]
+            raise ArgumentError(
+                f"{kind} needs a motor for each freedom. Lock or actuate {quoted(passive)}, or give the arm's joints=."
+            )
         self._weightless = robot.place(gravity=(0, 0, 0))
         self._still = np.zeros(robot.nv)
 

@@ -12,6 +12,7 @@ from torsor.dynamics.kinematics import Axes
 from torsor.dynamics.manipulability import Part
 from torsor.errors import ArgumentError
 from torsor.robot import Robot
+from torsor.robot.robot import Names
 
 
 class OperationalSpace(ToolLaw):
@@ -33,8 +34,9 @@ class OperationalSpace(ToolLaw):
         posture: Any = None,
         posture_kp: Any = POSTURE_KP,
         posture_kd: Any = None,
+        joints: Names | None = None,
     ) -> None:
-        super().__init__(robot, frame, part, axes, posture, posture_kp, posture_kd)
+        super().__init__(robot, frame, part, axes, posture, posture_kp, posture_kd, joints)
         self._kp = self._row_gains(kp, "kp")
         self._kd = 2 * np.sqrt(self._kp) if kd is None else self._row_gains(kd, "kd")
 
@@ -64,8 +66,9 @@ class Impedance(ToolLaw):
         posture: Any = None,
         posture_kp: Any = POSTURE_KP,
         posture_kd: Any = None,
+        joints: Names | None = None,
     ) -> None:
-        super().__init__(robot, frame, part, axes, posture, posture_kp, posture_kd)
+        super().__init__(robot, frame, part, axes, posture, posture_kp, posture_kd, joints)
         self._stiffness = self._matrix(stiffness, "stiffness")
         self._damping = None if damping is None else self._matrix(damping, "damping")
 

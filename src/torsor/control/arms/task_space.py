@@ -18,6 +18,7 @@ from torsor.errors import ArgumentError
 from torsor.model.configurations import fitted, nonnegative, start_pose
 from torsor.planning.timing.trajectories import Trajectory
 from torsor.robot import Robot
+from torsor.robot.robot import Names
 from torsor.spatial import rotation
 from torsor.spatial.transforms import checked_pose
 
@@ -42,9 +43,17 @@ class ToolLaw(Law):
     """
 
     def __init__(
-        self, robot: Robot, frame: str, part: Part, axes: Axes, posture: Any, posture_kp: Any, posture_kd: Any
+        self,
+        robot: Robot,
+        frame: str,
+        part: Part,
+        axes: Axes,
+        posture: Any,
+        posture_kp: Any,
+        posture_kd: Any,
+        joints: Names | None,
     ) -> None:
-        super().__init__(robot)
+        super().__init__(robot, joints)
         if not isinstance(frame, str):
             raise ArgumentError(f"A tool is given by the name of one frame, not by {frame!r}.")
         self._target_shape, rate_shape = shapes_of(part)
@@ -53,6 +62,8 @@ class ToolLaw(Law):
         self._rows = ROWS[part]
         self._is_local = rotation.is_local(axes)
         self._least = least_mobility(self._tree, start_pose(robot.model), frame)[self._rows]
+        if not any(self._in_group[self._tree.bodies[i].v].any() for i in self._tree.support([frame])):
+            raise ArgumentError(f'None of the joints that the law drives can move "{frame}".')
         self._nothing = np.zeros(rate_shape)
         self._posture = None if posture is None else self._positions(posture, "posture")
         self._posture_kp = self._joint_gains(posture_kp, "posture_kp", POSTURE_KP)
@@ -99,7 +110,7 @@ class ToolLaw(Law):
         robot = self._robot
         tool = self._tool(q)
         away = 0.0 if self._posture is None else robot.difference(q, self._posture)
-        a = self._posture_kp * away - (self._posture_kd + _SINGULAR_KD * tool.nearness) * v
+        a = (self._posture_kp * away - (self._posture_kd + _SINGULAR_KD * tool.nearness) * v) * self._in_group
         motion = robot.inverse_dynamics(q, v, a)
         if robot.loops:  # They allow only a part of the posture's acceleration.
             a = robot.forward_dynamics(q, v, motion)
