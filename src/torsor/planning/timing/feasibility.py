@@ -10,8 +10,10 @@ from torsor.arguments import Array, fixed, real
 from torsor.errors import ArgumentError, counted
 from torsor.model.configurations import finite
 from torsor.planning.timing.bounds import bounds_of, frame_speeds, jerk_bound, tool_speeds
+from torsor.planning.timing.groups import group_of, resting_in_loops
 from torsor.robot import Robot
 from torsor.robot.motor_sizing import motor_torques
+from torsor.robot.robot import Names
 from torsor.robot.sampled_rates import completed
 from torsor.simulation.world import PerJoint
 
@@ -79,19 +81,24 @@ def feasibility(
     jerk: PerJoint | None = None,
     tool_speed: Mapping[str, float] | None = None,
     tolerance: float = 1e-3,
+    joints: Names | None = None,
 ) -> Feasibility:
     """Each stretch of time in which a motion passes a joint's limit by more than the share `tolerance`.
+
+    Given `joints`, only those have limits, and they carry the others.
 
     `trajectory` has `.duration` and `.sample(t)`, or has rows as `.t`, `.q` and perhaps `.v` and `.a`, or is a tuple of
     those. Missing rates are derived. The limits are as for `retime`. Efforts include springs, damping and friction.
     Jerk is the change of acceleration from each row to the next. A position may be out by a tenth of `tolerance`, in
     radians or metres.
     """
+    robot = group_of(robot, joints)
     bounds = bounds_of(robot, velocity, acceleration, effort)
     share = float(fixed(tolerance, "tolerance", ()))
     if share < 0:
         raise ArgumentError(f"tolerance is a share of each limit, and cannot be {share:g}.")
     t, q, v, a = _rows(robot, trajectory)
+    bounds = bounds._replace(effort=np.where(resting_in_loops(robot, q), np.inf, bounds.effort))
     labels = robot.model.coordinates.labels
     found = list(_violations("position", labels(velocities=False), t, q, *robot.limits[:2], share / 10 + 1e-12))
     tau = motor_torques(robot, q, v, a) if np.isfinite(bounds.effort).any() else 0 * v

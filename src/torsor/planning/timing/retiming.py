@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 from torsor.arguments import Array
 from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.planning.timing.bounds import bounds_of, check_timed, jerk_bound, tool_speeds
+from torsor.planning.timing.groups import group_along
 from torsor.planning.timing.path_constraints import Demands
 from torsor.planning.timing.splines import Spline, ranks, spline_through
 from torsor.planning.timing.toppra import UNLIMITED
 from torsor.planning.timing.trajectories import Trajectory, checked_waypoints, quintic
 from torsor.robot import Robot
+from torsor.robot.robot import Names
 from torsor.simulation.world import PerJoint
 
 # The grid's intervals: along the whole path, from one stop to the next, for each radian that it turns, and in all.
@@ -77,6 +79,7 @@ def retime(
     jerk: PerJoint | None = None,
     tool_speed: Mapping[str, float] | None = None,
     stops: Iterable[int] = (),
+    joints: Names | None = None,
 ) -> Trajectory:
     """The fastest motion from rest to rest along a spline through `waypoints`, (count, nq), that keeps the limits.
 
@@ -84,7 +87,10 @@ def retime(
     between two that are neighbours, the path is straight. For a payload, give `robot.attach(payload, frame)`.
     With `jerk`, the acceleration is continuous. `tool_speed` limits the origins of frames, as {"tool": 0.25} in m/s.
     Raises `RobotPhysicsError`, naming the joint and the place, if a limit cannot be met even at rest.
+
+    Given `joints`, only those move and have limits, and they carry the others. A loop that stands still is so carried.
     """
+    robot = group_along(robot, joints, waypoints)
     bounds = bounds_of(robot, velocity, acceleration, effort)
     jerks = jerk_bound(robot, jerk)
     q = _checked_path(robot, waypoints)
