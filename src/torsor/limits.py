@@ -105,8 +105,11 @@ MAX_GRASP_FACETS = 500_000
 # Of inverse kinematics for one target. Their starts are drawn at once, and a few hundred are nearly always enough.
 MAX_RESTARTS = 100_000
 
-# The random points of one search for a path. Each is compared with all before it, so this many take about an hour.
-MAX_PATH_BUDGET = 1_000_000
+# The random points of one search for a path. This many take minutes, and a gigabyte or two for an arm's trees.
+MAX_PATH_BUDGET = 10_000_000
+
+# Of one search. Each is checked in Python, and a pose has hundreds of restarts of inverse kinematics.
+MAX_PATH_GOALS = 10_000
 
 # In radians or metres, from a path's start to its goal. The proof that it is clear takes time in proportion.
 MAX_PATH_TRAVEL = 10_000

@@ -1,7 +1,8 @@
 """Lays the parts of a scene out as colliders."""
 
+import copy
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from torsor.collision.link_geoms import Shaped
 from torsor.collision.narrowphase.mesh_code import enable_contacts, enable_distances
 from torsor.collision.narrowphase.narrow_phase import find_contacts
 from torsor.compiler import zeros
+from torsor.compiler.lang.memory import layout
 from torsor.compiler.lang.values import packed
 from torsor.model.surfaces import Surface
 
@@ -76,6 +78,48 @@ class Arrangement:
         enable_distances(self.geoms[:static], self.geoms[static:])
         self._without_contacts = self.geoms
         fit_static(self.colliders)
+
+    def changed(
+        self, removed: Collection[str], added: "Arrangement", excluded: Iterable[tuple[str, str]]
+    ) -> "Arrangement":
+        """The arrangement without the parts of these names, and with another's. All of those must stand still.
+
+        `excluded` are the pairs that the added parts are in. The rest is copied, and no geom is made anew.
+        """
+        is_kept = np.array([part.name not in removed for part in self.parts], bool)
+        numbers = np.append(np.cumsum(is_kept) - 1, NONE)
+        ours = np.flatnonzero(is_kept[self.links])
+        rows = np.concatenate([self.colliders["all"][ours], added.colliders["all"]], dtype=layout(Collider))
+        for name in ("link", "cluster", "parent", "family"):
+            old, new = np.split(rows["filter"][name], [len(ours)])
+            old[:], new[:] = numbers[old], np.where(new == NONE, NONE, new + is_kept.sum())
+        is_plane = np.append(ours < self.colliders["planes"], np.arange(len(added.links)) < added.colliders["planes"])
+        order = np.lexsort((~is_plane, rows["frame"] != NONE))
+        sources = np.append(ours, len(self.links) + np.arange(len(added.links)))[order].tolist()
+
+        result = copy.copy(self)
+        result.parts = [*itertools.compress(self.parts, is_kept), *added.parts]
+        result.index = {part.name: k for k, part in enumerate(result.parts)}
+        result.names = np.array(list(result.index), object)
+        result.geoms = list(map([*self.geoms, *added.geoms].__getitem__, sources))
+        result.surfaces = list(map([*self.surfaces, *added.surfaces].__getitem__, sources))
+        result.links = rows["filter"]["link"][order].astype(int)
+        result._without_contacts = result.geoms
+
+        pairs = np.column_stack(np.divmod(self.colliders["excluded"], 1 << 32))
+        pairs = numbers[pairs[is_kept[pairs].all(axis=1)]].tolist()
+        pairs += [(result.index[a], result.index[b]) for a, b in excluded]
+        planes, static = int(is_plane.sum()), int(np.sum(rows["frame"] == NONE))
+        result.colliders = colliders = Colliders()
+        colliders.as_array[:] = self.colliders.as_array
+        colliders["all"], colliders["excluded"] = rows[order], np.unique(pair_keys(pairs))
+        colliders["planes"], colliders["first_mover"] = planes, static
+        colliders["bounds"], colliders["bvh"] = zeros(AABB, static), bvh.empty_bvh(static, planes)
+        colliders["has_meshes"] |= added.colliders["has_meshes"]
+        if any(geom["kind"] == GeomKind.MESH for geom in added.geoms):
+            enable_distances(added.geoms, result.geoms[static:])
+        fit_static(colliders)
+        return result
 
     def enable_contacts(self) -> None:
         """Loads whatever code `find_contacts` needs for these geoms in particular."""

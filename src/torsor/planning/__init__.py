@@ -8,6 +8,7 @@ from torsor.planning.optimal.mpc import MPC
 from torsor.planning.optimal.mppi import MPPI
 from torsor.planning.optimal.optimum import Optimum
 from torsor.planning.paths.cartesian import straight_path
+from torsor.planning.paths.constraints import AxisConstraint, PositionConstraint
 from torsor.planning.paths.planner import Path, find_path
 from torsor.planning.timing.feasibility import Feasibility, feasibility
 from torsor.planning.timing.online import online_trajectory
@@ -18,9 +19,11 @@ __all__ = [
     "ILQR",
     "MPC",
     "MPPI",
+    "AxisConstraint",
     "Feasibility",
     "Optimum",
     "Path",
+    "PositionConstraint",
     "Reach",
     "Trajectory",
     "costs",

@@ -14,6 +14,7 @@ from torsor.dynamics.loop_constraints import velocities_of
 from torsor.dynamics.tree import Gearing, Tree
 from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.model.configurations import checked_positions, start_pose
+from torsor.model.groups import tied
 from torsor.model.motions import Turn
 from torsor.records import read_only
 from torsor.robot import Robot, kernels_of
@@ -57,7 +58,7 @@ def on_a_path(robot: Robot, joints: Names | None) -> set[int]:
     """The velocities that a path may change: those of the allowed joints that can follow a spline."""
     tree = kernels_of(robot).tree
     velocities = allowed(robot, joints)
-    unfit = useful(tree, ()) | set(np.flatnonzero(~freedom(tree, ()).adds).tolist())
+    unfit = in_loops(tree) | set(np.flatnonzero(~freedom(tree, ()).adds).tolist())
     if joints is not None and velocities & unfit:
         raise ArgumentError(
             f'A path cannot move "{robot.model.coordinates.owners()[min(velocities & unfit)]}", which is in a loop, or '
@@ -66,10 +67,48 @@ def on_a_path(robot: Robot, joints: Names | None) -> set[int]:
     return velocities - unfit
 
 
-def useful(tree: Tree, frames: Iterable[str]) -> set[int]:
-    """The entries of `v` that move a frame or keep a loop closed."""
-    moving = {k for i in tree.support(frames) for k in range(tree.nv)[tree.bodies[i].v]}
-    return moving.union(*(velocities_of(tree, loop) for loop in tree.loops))
+def in_loops(tree: Tree) -> set[int]:
+    """The entries of `v` that can open a loop."""
+    return set().union(*(velocities_of(tree, loop) for loop in tree.loops))
+
+
+def useful(robot: Robot, frames: Iterable[str], allowed: set[int]) -> set[int]:
+    """The allowed entries of `v` that move a frame, or keep closed a loop that those would open."""
+    tree = kernels_of(robot).tree
+    owners = robot.model.coordinates.owners()
+    moving = allowed & {k for i in tree.support(frames) for k in range(tree.nv)[tree.bodies[i].v]}
+    joints = tied(robot.model, {owners[k] for k in moving}, {owners[k] for k in allowed})
+    return moving | {k for k in allowed & in_loops(tree) if owners[k] in joints}
+
+
+def loops_moved(tree: Tree, velocities: Iterable[int]) -> tuple[Array, Array]:
+    """The numbers of the loops that these entries of `v` can open, and the rows of those."""
+    moving = set(velocities)
+    loops = [k for k, loop in enumerate(tree.loops) if moving & velocities_of(tree, loop)]
+    rows = [row for k in loops for row in range(tree.loop_rows)[tree.loops[k].rows]]
+    return np.array(loops, int), np.array(rows, int)
+
+
+def limits_unless_carried(robot: Robot, moving: Iterable[int]) -> tuple[Array, Array]:
+    """The limits on `q`, but none for a loop's joints that do not move: a simulated gripper presses into its stops."""
+    tree = kernels_of(robot).tree
+    is_carried = freedom(tree, in_loops(tree).difference(moving)).q
+    lower, upper = robot.limits[:2]
+    return read_only(np.where(is_carried, -np.inf, lower)), read_only(np.where(is_carried, np.inf, upper))
+
+
+@functools.lru_cache(maxsize=16)
+def path_limits(robot: Robot) -> tuple[Array, Array]:
+    return limits_unless_carried(robot, ())
+
+
+def within_path_limits(robot: Robot, q: Array, name: str) -> Array:
+    """`q`, clipped to the limits, which it may pass only a little."""
+    lower, upper = path_limits(robot)
+    clipped = np.minimum(np.maximum(q, lower), upper)
+    if (is_past := clipped != q).any():
+        check_within_limits(robot, q, name, is_past)
+    return clipped
 
 
 def positions(robot: Robot, value: Any, name: str, rest: Array | None = None) -> Array:
@@ -109,6 +148,8 @@ def check_checker(checker: Checker, robot: Robot | None = None) -> None:
     if not isinstance(checker, Checker):
         raise ArgumentError(f"checker must be what world.checker(name) gives, not {type(checker).__name__}.")
     ours, theirs = robot or checker.robot, checker.robot
+    if ours is theirs:
+        return
     if ours.joint_names != theirs.joint_names or not np.array_equal(ours.model.placement, theirs.model.placement):
         raise ArgumentError(
             "The checker's robot has other joints than this one, or stands elsewhere in its world. "

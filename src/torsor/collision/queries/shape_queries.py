@@ -98,10 +98,10 @@ def ray_hits(arrangement: Arrangement, space: Space, origins: ArrayLike, directi
     )
 
 
-def checked_margin(margin: Any) -> float:
-    number = float(fixed(margin, "margin", ()))
+def checked_margin(margin: Any, name: str = "margin") -> float:
+    number = float(fixed(margin, name, ()))
     if not 0 <= number <= COLLISION_LENGTHS[1]:
-        raise ArgumentError(f"margin must be from 0 to {COLLISION_LENGTHS[1]:g} m, not {number:g}.")
+        raise ArgumentError(f"{name} must be from 0 to {COLLISION_LENGTHS[1]:g} m, not {number:g}.")
     return number + ROUNDING
 
 

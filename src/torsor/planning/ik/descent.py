@@ -14,7 +14,7 @@ from torsor.compiler.lang.values import packed, unpacked
 from torsor.dynamics.configurations import difference, integrate
 from torsor.dynamics.loop_constraints import loop_errors, loop_jacobian, row_weights
 from torsor.optimization.levenberg_marquardt import Iterate, damped_step, judged
-from torsor.planning.free_coordinates import freedom
+from torsor.planning.free_coordinates import freedom, loops_moved
 from torsor.planning.ik import tasks as ik_tasks
 from torsor.planning.ik.lanes import Effort, IterationKernel, Lane, Progress, Work, descend
 from torsor.planning.ik.tasks import IKTask
@@ -37,9 +37,10 @@ class Descent:
         self._tree = tree = kernels_of(robot).tree
         self._tasks = tasks
         self.free = freedom(tree, velocities)
-        rows = sum(len(task.turns) + 3 * task.has_position for task in tasks) + tree.loop_rows
+        self.loops, self._loop_rows = loops_moved(tree, velocities)
+        rows = sum(len(task.turns) + 3 * task.has_position for task in tasks) + len(self._loop_rows)
         tree.check_size("Inverse kinematics", 2 * min(rows, len(velocities)) ** 2 * max(rows, len(velocities)))
-        self.is_redundant = len(velocities) > rows - tree.loop_rows
+        self.is_redundant = len(velocities) > rows - len(self._loop_rows)
 
         # A joint that can make a whole turn is free while it descends, and is then turned back within its limits.
         lower, upper = robot.limits[:2]
@@ -103,11 +104,11 @@ class Descent:
         J = np.concatenate([part for error in found for part in (error.J_turn, error.J_shift / self._length)])
         shift = functools.reduce(np.maximum, (np.sum(error.shift**2) for error in found))
         turn = functools.reduce(np.maximum, (np.sum(error.turn**2) for error in found))
-        if tree.loops:
-            gaps = loop_errors(tree, q)
-            weights = row_weights(tree)
+        if len(rows := self._loop_rows):
+            gaps = loop_errors(tree, q)[rows]
+            weights = row_weights(tree)[rows]
             e = join(e, -weights * gaps)
-            J = np.concatenate([J, weights[:, None] * loop_jacobian(tree, q)])
+            J = np.concatenate([J, weights[:, None] * loop_jacobian(tree, q)[rows]])
             shift, turn = np.maximum(shift, 4 * gaps @ gaps), np.maximum(turn, 4 * gaps @ gaps)
         return e, J, shift, turn
 

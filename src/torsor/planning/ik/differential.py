@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from torsor import compiler
 from torsor.arguments import Array, positive
-from torsor.collision.queries.checker import Checker, near_points
-from torsor.collision.queries.shape_queries import checked_margin
+from torsor.collision.queries.checker import Checker, near_points, too_near
+from torsor.collision.queries.margins import Margins, checked_margins
 from torsor.dynamics.configurations import difference
 from torsor.dynamics.loop_constraints import loop_errors, loop_jacobian
 from torsor.errors import ArgumentError
@@ -50,12 +50,14 @@ def differential_inverse_kinematics(
     velocity: PerJoint | None = None,
     checker: Checker | None = None,
     margin: float = 0.005,
+    self_margin: float | None = None,
 ) -> Array:
     """(nv,): the velocity which, held for `dt` from `q`, best removes the share `gain` of the frames' errors.
 
     `frame`, `target`, `match`, `axis` and `joints` are as for `inverse_kinematics`, with no batch. A weight is one
     number or one for each frame. `posture` is one more target, for the joints. The step keeps the joints within their
-    limits, and within `velocity` (by default the robot's), and given a `checker`, keeps `margin` clear of collision.
+    limits, and within `velocity` (by default the robot's), and given a `checker`, keeps `margin` clear of the
+    surroundings, and `self_margin`, which is by default the same, clear of the robot itself.
     """
     tasks, X_WT = checked_tasks(robot, frame, target, match, axis)
     if X_WT.ndim > 3:
@@ -73,21 +75,25 @@ def differential_inverse_kinematics(
 
     if checker is not None:
         free_coordinates.check_checker(checker, robot)
-        margin = checked_margin(margin)
-        distances, gradients = near_points(checker, q, margin + _INFLUENCE)
+        margins, moving = checked_margins(margin, self_margin), tuple(free.tolist())
+        distances, gradients, is_own = near_points(checker, q, max(margins) + _INFLUENCE, moving)
         moves = np.abs(gradients[:, free]).sum(axis=1) > 1e-6
         A = np.concatenate([A, gradients[np.ix_(moves, free)]])
-        lower = np.append(lower, _APPROACH * (margin - distances[moves]))
+        lower = np.append(lower, _APPROACH * (np.where(is_own, margins.own, margins.surroundings) - distances)[moves])
         upper = np.append(upper, np.full(moves.sum(), _FAR))
 
     # What is already past a limit is brought back, or at the least goes no further, which standing still achieves.
     dq = np.zeros(robot.nv)
     for haste in (1.0, 0.1, 0.01, 0.0):
-        least, most = np.minimum(lower, haste * lower), np.maximum(upper, haste * upper)
-        if (x := solve_unchecked(H, f, A, least, most, _TOLERANCE)) is not None:
-            dq[free] = np.minimum(np.maximum(x, least[: len(x)]), most[: len(x)])
+        low, high = np.minimum(lower, haste * lower), np.maximum(upper, haste * upper)
+        if (x := solve_unchecked(H, f, A, low, high, _TOLERANCE)) is not None:
+            dq[free] = np.minimum(np.maximum(x, low[: len(x)]), high[: len(x)])
             break
-    return (dq if checker is None else _short_of_collision(checker, q, dq, distances.min(initial=margin))) / dt
+    if checker is not None:
+        clearances = (distances[is_own == own].min(initial=most) for own, most in enumerate(margins))
+        least = Margins(*(clearance / 2 if clearance > 0 else clearance - 1e-6 for clearance in clearances))
+        dq = _short_of_collision(checker, q, dq, least, moving)
+    return dq / dt
 
 
 def _program(
@@ -124,16 +130,17 @@ def _program(
 
     at = free.position[free.v]
     longest = np.minimum(longest[free.v], _FAR)
-    A, closing = (loop_jacobian(tree, q), -loop_errors(tree, q)) if tree.loops else (np.zeros((0, tree.nv)), e[:0])
+    A, closing = np.zeros((0, tree.nv)), e[:0]
+    if len(rows := free_coordinates.loops_moved(tree, np.flatnonzero(free.v).tolist())[1]):
+        A, closing = loop_jacobian(tree, q)[rows], -loop_errors(tree, q)[rows]
     bounds = (np.clip(np.clip(limit[at], -_FAR, _FAR) - q[at], -longest, longest) for limit in robot.limits[:2])
     return scale * H, scale * f, A[:, free.v], *(join(bound, closing) for bound in bounds)
 
 
-def _short_of_collision(checker: Checker, q: Array, dq: Array, clearance: float) -> Array:
+def _short_of_collision(checker: Checker, q: Array, dq: Array, least: Margins, moving: tuple[int, ...]) -> Array:
     """The limits on distance are of the first order, and only for pairs that are near, so the step is checked."""
-    least = clearance / 2 if clearance > 0 else clearance - 1e-6
     for _ in range(_HALVINGS):
-        if checker.distance(checker.robot.integrate(q, dq), max_distance=_INFLUENCE + abs(least)) >= least:
+        if not too_near(checker, checker.robot.integrate(q, dq), least, moving, still=-math.inf):
             return dq
         dq = dq / 2
     return 0 * dq

@@ -1,5 +1,6 @@
 """Inverse kinematics: descents from q0 and from seeded restarts, and the choice among their answers."""
 
+import contextlib
 import copy
 from dataclasses import dataclass
 
@@ -7,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor.arguments import Array, batch_shape, whole_number
-from torsor.collision.queries.checker import Checker
-from torsor.collision.queries.shape_queries import checked_margin
+from torsor.collision.queries.checker import Checker, tightest_pair, too_near
+from torsor.collision.queries.margins import Margins, checked_margins
 from torsor.compiler.runtime.threads import in_blocks
 from torsor.dynamics.loop_constraints import loop_gaps
-from torsor.errors import ArgumentError
+from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.limits import MAX_RESTARTS
 from torsor.model.configurations import finite, fitted
 from torsor.planning import free_coordinates
@@ -28,6 +29,8 @@ _HOMING = SEARCH._replace(pulled=24)
 
 _CLOSE = 0.5  # An answer this near to q0 is taken without a look at other branches.
 _COMPARED = 32  # Otherwise this many restarts are compared, each from further off.
+_CLOSED = 1e-9
+_ALIKE = 0.05  # Two answers are one if they round to the same multiples of this.
 _TARGETS_AT_A_TIME = 2048
 _ATTEMPTS_AT_A_TIME = 32  # Among few targets, so that a round's work outweighs Python's.
 
@@ -61,21 +64,23 @@ def inverse_kinematics(
     restarts: int = 256,
     checker: Checker | None = None,
     margin: float = 0.0,
+    self_margin: float | None = None,
 ) -> Reach:
     """A `q` within the limits that puts a frame at a pose, (4, 4), or at a position, (3,).
 
     `target` and `q0` may have leading axes, and a list of frames adds one to `target`. `match` is "pose", "position",
     "rotation", "axis" (the position, and where the frame's `axis` points) or "direction" (the latter alone), or one
     of those for each frame. Only `joints` move. `tolerance` is one number, or metres and radians. Given `q0`, the
-    answer nearest to it is preferred. Given a `checker`, an answer must be `margin` clear of collision.
+    answer nearest to it is preferred. Given a `checker`, an answer must be `margin` clear of the surroundings, and
+    `self_margin`, which is by default the same, clear of the robot itself.
     """
     tasks, X_WT = checked_tasks(robot, frame, target, match, axis)
-    search = _search(robot, tasks, joints, tolerance)
-    starts = _starts(robot, seed, restarts)
+    search = search_for(robot, tasks, joints, tolerance)
+    starts = seeded_starts(robot, seed, restarts)
     if checker is not None:
         free_coordinates.check_checker(checker, robot)
-        search = search.among(checker, margin)
-    home = free_coordinates.start(robot) if q0 is None else search.home(free_coordinates.positions(robot, q0, "q0"))
+        search = search.among(checker, checked_margins(margin, self_margin))
+    home = _neutral(robot) if q0 is None else search.home(free_coordinates.positions(robot, q0, "q0"))
     batch = X_WT.shape[:-3]
     targets = X_WT
     if home.shape[:-1] != batch:
@@ -101,13 +106,23 @@ def checked_tolerances(tolerance: ArrayLike) -> Array:
 
 
 @memoized
-def _starts(robot: Robot, seed: int, restarts: int) -> Array:
+def _neutral(robot: Robot) -> Array:
+    """The robot's start, with its loops closed if they can be, since a search leaves those that it does not move."""
+    start = free_coordinates.start(robot)
+    if robot.loops and kernels_of(robot)[loop_gaps](start).max() > _CLOSED:
+        with contextlib.suppress(RobotPhysicsError):
+            return robot.assemble(start)
+    return start
+
+
+@memoized
+def seeded_starts(robot: Robot, seed: int, restarts: int) -> Array:
     count = whole_number(restarts, "restarts", 0, MAX_RESTARTS)
     return robot.random_configuration(whole_number(seed, "seed", 0), size=count)
 
 
 @memoized
-def _search(robot: Robot, tasks: tuple[IKTask, ...], joints: Names | None, tolerance: ArrayLike) -> "Search":
+def search_for(robot: Robot, tasks: tuple[IKTask, ...], joints: Names | None, tolerance: ArrayLike) -> "Search":
     return Search(robot, tasks, free_coordinates.allowed(robot, joints), checked_tolerances(tolerance))
 
 
@@ -122,12 +137,13 @@ class Search:
         self._robot = robot
         self.tolerances = tolerances
         self._checker: Checker | None = None
-        self._margin = 0.0
-        if not (velocities := allowed & free_coordinates.useful(tree, (task.frame for task in tasks))):
+        self._margins = Margins(0.0, 0.0)
+        if not (velocities := free_coordinates.useful(robot, (task.frame for task in tasks), allowed)):
             raise ArgumentError(f'None of the joints that may move can move "{tasks[0].frame}".')
-        self.descent = descent(robot, tasks, tuple(sorted(velocities)))
+        self._moving = tuple(sorted(velocities))
+        self.descent = descent(robot, tasks, self._moving)
         free = self.descent.free
-        self._lower, self._upper = robot.limits[:2]
+        self._lower, self._upper = free_coordinates.limits_unless_carried(robot, velocities)
         self._is_held = None if len(allowed) == robot.nv else ~free_coordinates.freedom(tree, allowed).q
         self._turning = free.q & free.is_periodic
         self._restarted = free.q.copy()
@@ -135,10 +151,10 @@ class Search:
         self._adds = np.zeros(robot.nq, bool)
         self._adds[free.position[free.adds]] = True
 
-    def among(self, checker: Checker, margin: float) -> "Search":
+    def among(self, checker: Checker, margins: Margins) -> "Search":
         """The same search, for answers that are clear of collision."""
         search = copy.copy(self)
-        search._checker, search._margin = checker, checked_margin(margin)
+        search._checker, search._margins = checker, margins
         return search
 
     def home(self, q0: Array) -> Array:
@@ -146,7 +162,7 @@ class Search:
         clipped = self._clipped(q0)
         if self._is_held is not None and (clipped != q0).any():
             free_coordinates.check_within_limits(
-                self._robot, q0, "Among the joints that may not move, q0", self._is_held
+                self._robot, q0, "Among the joints that may not move, q0", self._is_held & (clipped != q0)
             )
         return clipped
 
@@ -177,13 +193,28 @@ class Search:
             q[rows] = self._tried(q[rows, None], X_WT[rows], homes[rows], SETTLE, False)[0][:, 0]
         return q
 
+    def answers(self, X_WT: Array, home: Array, restarts: Array) -> tuple[Array, Array]:
+        """All the distinct answers that `home` and the restarts lead to, and the number of each one's target."""
+        starts = np.vstack([home, np.where(self._restarted, restarts, home)])
+        found = []
+        for first in range(0, len(X_WT), _ATTEMPTS_AT_A_TIME):
+            targets = X_WT[first : first + _ATTEMPTS_AT_A_TIME]
+            homes = np.tile(home, (len(targets), 1))
+            q, _, distance = self._tried(np.tile(starts, (len(targets), 1, 1)), targets, homes, SEARCH, False)
+            rows, attempts = np.isfinite(distance).nonzero()
+            found.append(np.column_stack([first + rows, q[rows, attempts]]))
+        answers = np.concatenate(found)
+        answers = answers[np.sort(np.unique(np.rint(answers / _ALIKE), axis=0, return_index=True)[1])]
+        return answers[:, 1:], answers[:, 0].astype(int)
+
     def judged(self, q: Array, X_WT: Array, *, one_frame: bool) -> Reach:
         """Success is found from the answer alone, whatever the search believed."""
         errors = self.descent.errors(q, X_WT)
-        collides = self._checker.collides(q, margin=self._margin) if self._checker else np.zeros(q.shape[:-1], bool)[()]
+        collides = self._collides(q)
         success = (errors <= self.tolerances).all(axis=(-2, -1)) & ~collides
-        if self._robot.loops:
-            success &= (kernels_of(self._robot)[loop_gaps](q) <= self.tolerances[::-1]).all(axis=(-2, -1))
+        if len(loops := self.descent.loops):
+            gaps = kernels_of(self._robot)[loop_gaps](q)[..., loops, :]
+            success &= (gaps <= self.tolerances[::-1]).all(axis=(-2, -1))
         distances, angles = (errors[..., 0, k][()] if one_frame else errors[..., k] for k in range(2))
         return Reach(
             q,
@@ -200,11 +231,10 @@ class Search:
         distance, angle = errors[row].max(axis=0)
         if (errors[row] > self.tolerances).any():
             return f"{target} was not reached. The nearest answer is {distance:.3g} m and {angle:.3g} rad from it."
-        if self._checker is None or not self._checker.collides(q[row], margin=self._margin):
+        if self._checker is None or not self._collides(q[row]):
             return f"{target} was reached only with a loop open."
-        nearest = self._checker.clearance(q[row])
-        a, b = nearest.bodies
-        gap = 1000 * nearest.distance
+        a, b, metres = tightest_pair(self._checker, q[row], self._margins, self._moving)
+        gap = 1000 * metres
         fault = f"overlap by {-gap:.3g} mm" if gap < 0 else f"are {gap:.3g} mm apart, which is within the margin"
         return f'{target} was reached only where "{a}" and "{b}" {fault}. Two that may touch go in world.exclude.'
 
@@ -224,9 +254,14 @@ class Search:
 
     def _distances(self, q: Array, home: Array, is_there: Array) -> Array:
         if self._checker is not None:
-            is_there[is_there] = ~self._checker.collides(q[is_there], margin=self._margin)
+            is_there[is_there] = ~self._collides(q[is_there])
         dq = q - home if self._robot.nq == self._robot.nv else self._robot.difference(home, q)
         return np.where(is_there, np.sqrt(np.vecdot(dq, dq)), np.inf)
+
+    def _collides(self, q: Array) -> Array:
+        if self._checker is None:
+            return np.zeros(q.shape[:-1], bool)[()]
+        return too_near(self._checker, q, self._margins, self._moving)
 
     def _unwound(self, q: Array, home: Array) -> Array:
         """Takes whole turns off, to bring each angle within its limits and as near to home as those allow."""

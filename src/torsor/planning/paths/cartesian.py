@@ -1,6 +1,5 @@
 """Moves frames along straight lines, turning them evenly."""
 
-import contextlib
 import math
 from collections.abc import Callable
 
@@ -9,14 +8,14 @@ from numpy.typing import ArrayLike
 
 from torsor.arguments import Array
 from torsor.collision.queries.checker import Checker
-from torsor.collision.queries.shape_queries import checked_margin
-from torsor.errors import ArgumentError, RobotPhysicsError
+from torsor.collision.queries.margins import checked_margins
+from torsor.errors import ArgumentError
 from torsor.planning import free_coordinates
 from torsor.planning.free_coordinates import Names, PerJoint
 from torsor.planning.ik.search import SEARCH, Search, checked_tolerances
 from torsor.planning.ik.tasks import IKTask, Matches, checked_tasks, least_turn
 from torsor.planning.paths.edge_validator import EdgeValidator
-from torsor.planning.paths.planner import MARGIN, Path, checked_end
+from torsor.planning.paths.planner import MARGIN, Path, checked_start
 from torsor.planning.timing.splines import spline_through
 from torsor.robot import Robot
 from torsor.spatial import pose, quaternions, rotation
@@ -38,6 +37,7 @@ def straight_path(
     tolerance: ArrayLike = 1e-4,
     checker: Checker | None = None,
     margin: float = MARGIN,
+    self_margin: float | None = None,
 ) -> Path:
     """A path from the configuration `start` that takes a frame straight to `target`, to within `tolerance`.
 
@@ -47,9 +47,9 @@ def straight_path(
     tasks, X_WT = checked_tasks(robot, frame, target, match, axis)
     if X_WT.ndim > 3:
         raise ArgumentError(f"A straight path has one target, not a batch of {X_WT.shape[:-3]}.")
-    first = checked_end(robot, start, "start")
+    first = checked_start(robot, start)
     tolerances = checked_tolerances(tolerance)
-    margin = checked_margin(margin)
+    margins = checked_margins(margin, self_margin)
     if tolerances.min() < _FINEST:
         raise ArgumentError(f"The tolerance of a straight path must be at least {_FINEST:g}, not {tolerance!r}.")
     if checker is not None:
@@ -59,14 +59,14 @@ def straight_path(
     shares, q, why = _followed(robot, search, line, first, tolerances)
     remark = ""
     if checker is not None:
-        validator = EdgeValidator(checker, q.min(axis=0), q.max(axis=0), margin)
-        validator.admit(first, "The start")
-        with contextlib.suppress(RobotPhysicsError):  # The path then stops short of it.
-            validator.admit(q[-1 if shares[-1] == 1 else 0], "The end")
-        if (count := _clear_part(validator, robot, q)) < len(q):
-            q = q[:count]
-            why = f"{validator.obstacle} come too near"
-        remark = validator.concession
+        with EdgeValidator(checker, first, (q.min(axis=0), q.max(axis=0)), margins) as validator:
+            validator.admit(validator.examined(first), "The start")
+            if shares[-1] == 1 and not (end := validator.examined(q[-1])).fault:  # Or else it stops short of that.
+                validator.admit(end, "The end")
+            if (count := _clear_part(validator, robot, q)) < len(q):
+                q = q[:count]
+                why = validator.obstacle
+            remark = validator.concession
     if not why:
         return Path(q, True, remark)
     return Path(q, False, f"The path stops {math.floor(100 * shares[len(q) - 1])}% of the way, where {why}.")
@@ -87,7 +87,7 @@ def _followed(
     shares = [0.0]
     q = [start]
     step = _LONGEST
-    lower, upper = robot.limits[:2]
+    lower, upper = free_coordinates.path_limits(robot)
     why = f"it has taken {_MOST_STEPS:,} steps. Give a larger tolerance"
     if (search.descent.errors(start, line(np.ones(1))[0]) <= search.tolerances).all():
         return [1.0], start[None], ""
@@ -118,11 +118,12 @@ def _clear_part(validator: EdgeValidator, robot: Robot, q: Array) -> int:
     """How many waypoints make a clear path. Fewer of them have another spline, which is checked in its turn."""
     count = len(q)
     while count > 1:
-        spline = spline_through(q[:count], np.zeros(0, int), *robot.limits[:2])
-        (blocked,) = np.nonzero(validator.proved(spline) < 1)
+        spline = spline_through(q[:count], np.zeros(0, int), *free_coordinates.path_limits(robot))
+        (blocked,) = np.nonzero(validator.proved(spline, with_chords=True) < 1)
         if not len(blocked):
             break
         first = slice(blocked[0] + 1)  # Once more, so that the obstacle that is named is the first.
-        validator.proved(spline._replace(coefficients=spline.coefficients[:, first], lengths=spline.lengths[first]))
+        spline = spline._replace(coefficients=spline.coefficients[:, first], lengths=spline.lengths[first])
+        validator.proved(spline, with_chords=True)
         count = int(np.searchsorted(spline.knots, blocked[0])) + 1
     return count

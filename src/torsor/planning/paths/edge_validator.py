@@ -1,136 +1,194 @@
-"""Validates edges: says how far lines and splines are clear, for one query's ends, margin and box."""
+"""Validates edges: says how far lines and splines are clear, for one query's ends, margins, constraints and box."""
 
-import functools
-import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.collision.arrangement import pair_keys
-from torsor.collision.queries.checker import Checker, body_poses, contents_of
-from torsor.collision.queries.conservative_advancement import (
-    Advancement,
-    Allowance,
-    PosesKernel,
-    Watch,
-    advance_along,
-    is_clear,
-    list_watches,
-)
-from torsor.compiler import CompiledKernel, Pose, identity, zeros
+from torsor.collision.broadphase.colliders import NONE
+from torsor.collision.queries.checker import Checker, contents_of, steady_within
+from torsor.collision.queries.margins import RESTING, Margins
+from torsor.collision.queries.sphere_trees import Ball
+from torsor.collision.queries.swept_spheres import Allowance, NearPair
+from torsor.compiler import zeros
 from torsor.compiler.lang.memory import table
 from torsor.errors import RobotPhysicsError
-from torsor.planning.paths.motion_bounds import motion_bounds
+from torsor.planning.paths.confinement import Confinement
+from torsor.planning.paths.constraints import AxisConstraint, Constraint, confinement_of
+from torsor.planning.paths.motion_bounds import DIRECTION, motion_bounds
+from torsor.planning.paths.subdivision import (
+    DEEPEST,
+    Task,
+    depth_at,
+    line_share,
+    list_near,
+    prepare_check,
+    prove_pieces,
+)
+from torsor.planning.paths.workspaces import workspaces_of
 from torsor.planning.timing.splines import Spline
-from torsor.robot import Robot, kernels_of
+from torsor.robot import kernels_of
 
 # In metres. A search keeps a slack beyond the margin, so that there is room for a spline to differ from its lines.
 _SLACK, _LEAST_SLACK = 5e-4, 2.5e-5
-_RESTING = 1e-4  # An end may overlap by this much, as a simulated body does with what it rests on.
-_SEARCH, _PROOF, _END = (1.0, 2.0), (0.0, 0.5), (0.0, 4.0)  # The slacks that are kept, and that are refused.
-_TO_BEZIER = np.array([[3, 0, 0, 0], [3, 1, 0, 0], [3, 2, 1, 0], [3, 3, 3, 3]]) / 3
+_SPARE = 4 * _LEAST_SLACK  # What an end has at the least, beyond what the path must keep.
+_SEARCH, _PROOF, _END = (1.0, 2.0), (0.0, 0.5), (4.0, 4.0)  # The slacks that are kept, and that are refused.
+_SLACKS_AT_AN_END = 4.1
+_ENOUGH_TASKS = 2**20
+_POWERS = np.arange(4)[:, None, None]
+_NO_KEYS, _NO_ALLOWANCES, _NO_CONFINEMENTS = zeros(int, 0), zeros(Allowance, 0), zeros(Confinement, 0)
+
+
+class End(NamedTuple):
+    """What an end of a path is like."""
+
+    near: list[tuple[int, int, float, tuple[float, float]]]  # As `NearPair`s. A steady pair's need is its floor.
+    depths: list[float]  # Within each constraint.
+    fault: str  # Why no path can have it, in words that follow its name. Or nothing.
 
 
 class EdgeValidator:
-    """Checks edges for collision, for one thread. A joint whose `low` is its `high` must stay there."""
+    """Checks edges for one thread, within a `with` block. A joint whose `low` is its `high` must stay there."""
 
-    def __init__(self, checker: Checker, low: Array, high: Array, margin: float) -> None:
-        tree = kernels_of(checker.robot).tree
-        arrangement, self._names, _, start = contents_of(checker)
-        swing = (high - low + 0.01) * (high > low)  # Room for a spline, and for the hull of its Bézier points.
-        self._margin = margin
-        self._low, self._high = low - swing, high + swing
-        self._space = arrangement.space_at(start)
-        watches = zeros(Watch, list_watches(self._space, zeros(Watch, 0)))
-        list_watches(self._space, watches)
+    def __init__(
+        self,
+        checker: Checker,
+        start: Array,
+        box: tuple[Array, Array],
+        margins: Margins,
+        constraints: Sequence[Constraint] = (),
+    ) -> None:
+        arrangement, self._names, _, is_own = contents_of(checker)
+        self._checker = checker
+        robot = checker.robot
+        self._pool = workspaces_of(checker)
+        self._workspace = check, self.search, bounds, trees = self._pool.take()
+        self._check = check
+        self._proximity = check["proximity"]
         self._own: dict[int, Allowance] = {}
-        self._least, self.concession = margin, ""  # The least that any pair must keep, and words for that.
-        self._advancement = Advancement(
-            poses=_poses(checker.robot),
-            watches=watches,
-            speed_bounds=motion_bounds(tree, arrangement, watches["a"], watches["b"], self._low, self._high),
-            usual=(margin, _SLACK),
-            q=np.zeros(tree.nq),
-            rates=np.zeros(tree.nq),
-            frames=zeros(Pose, len(tree.bodies)),
-            is_placed=zeros(bool, len(self._space["movers"])),
-        )
-        self._line = np.zeros((4, tree.nq))
-        self._reached = np.zeros(1)
-        arrays = (self._line.ctypes.data, self._line.size, self._reached.ctypes.data, 1)
-        self._advance_line = functools.partial(
-            advance_along.native, self._space.address, self._advancement.address, *arrays
-        )
+        self._share, self.concession = 1.0, ""  # The least share of its margin that a pair keeps, and words for that.
+        self._constraints = constraints
+        self._confinements = _NO_CONFINEMENTS
+        if constraints:
+            tree = kernels_of(robot).tree
+            self._confinements = rows = table(Confinement, [confinement_of(robot, c, start) for c in constraints])
+            balls = table(Ball, [(row["own"], DIRECTION if row["is_direction"] else 0.0) for row in rows])
+            bodies = [*range(len(tree.bodies)), *rows["body"].tolist()]
+            bounds = motion_bounds(tree, np.concatenate([trees.balls, balls]), bodies)
+        low, high = box
+        swing = (high - low + 0.01) * (high > low)  # Room for a spline, and for the hull of its Bézier points.
+        check["low"][:], check["high"][:] = low - swing, high + swing
+        check["margins"][:] = [(margin, _SLACK) for margin in margins]
+        check["bounds"], check["confinements"], check["is_own"] = bounds, self._confinements, is_own
+        links = len(trees.roots)
+        at_once = links * (links + int(arrangement.colliders["first_mover"])) + len(constraints)
+        room = min((DEEPEST + 1) * at_once, max(2 * at_once, _ENOUGH_TASKS))
+        if room > len(check["tasks"]):
+            check["tasks"] = zeros(Task, room)
+        self._proximity["colliders"] = arrangement.colliders
+        self._proximity["keys"], self._proximity["allowances"] = _NO_KEYS, _NO_ALLOWANCES
         self._keep(_SEARCH)
+        prepare_check(check, start)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None or issubclass(kind, RobotPhysicsError):
+            self._pool.give_back(self._workspace)
 
     @property
     def obstacle(self) -> str:
-        """The last pair that was too near."""
-        return f'"{self._names[self._advancement["b"]]}" and "{self._names[self._advancement["a"]]}"'
+        """What last stood in the way."""
+        if (unkept := int(self._check["unkept"])) != NONE:
+            return f'"{self._constraints[unkept].frame}" would break its constraint'
+        return f"{self._pair(self._proximity['a'], self._proximity['b'])} come too near"
 
-    def admit(self, q: Array, name: str) -> None:
-        """Takes an end of the path. A pair that is within the margin there need keep only half of what it has."""
-        advancement = self._advancement
-        advancement["q"][:] = q
+    @property
+    def longest_step(self) -> float:
+        """About how long a line can be that starts and ends well within the constraints, and stays within them."""
+        return 2 * math.sqrt(self._confinements["radius"].min()) if self._constraints else math.inf
+
+    def examined(self, q: Array) -> End:
         self._keep(_END)
-        while not is_clear(self._space, advancement):
-            distance = float(advancement["distance"])
-            (key,) = pair_keys([(advancement["a"], advancement["b"])])
-            if distance < -_RESTING:
-                raise RobotPhysicsError(
-                    f"{name} is in collision: {self.obstacle} overlap by {-1000 * distance:.3g} mm. Move it, or if "
-                    "the two may touch, say so with world.exclude."
-                )
-            need = self._own.get(key, Allowance(self._margin, _SLACK)).need
-            spare = distance - 4 * _LEAST_SLACK
-            need = need if spare >= need else min(distance / 2, spare)
-            self._own[key] = Allowance(need, (distance - need) / 4.1)
-            if need < self._least:
-                self._least = need
+        while (count := list_near(self._check, q)) > len(self._proximity["near"]):
+            self._proximity["near"] = zeros(NearPair, 2 * count)
+        self._keep(_SEARCH)
+        near = self._proximity["near"][:count].tolist()
+        if near and len((steady := steady_within(self._checker, self._check["margins"]["need"].max())).keys):
+            floors = dict(zip(steady.keys.tolist(), steady.floors.tolist(), strict=True))
+            near = [(a, b, d, (min(need, floors.get(_key(a, b), need)), slack)) for a, b, d, (need, slack) in near]
+        depths = [depth_at(self._check, k) for k in range(len(self._constraints))]
+        fault = ""
+        if near and (worst := min(near, key=lambda pair: pair[2]))[2] < -RESTING:
+            fault = (
+                f"is in collision: {self._pair(*worst[:2])} overlap by {-1000 * worst[2]:.3g} mm. Move it, or if the "
+                "two may touch, say so with world.exclude."
+            )
+        for constraint, row, depth in zip(self._constraints, self._confinements, depths, strict=True):
+            if depth < -RESTING:
+                angle = 2 * math.asin(min((row["radius"] - depth) / 2, 1.0))
+                miss = f"its origin is {-1000 * depth:.3g} mm outside the box"
+                if isinstance(constraint, AxisConstraint):
+                    miss = f"its axis is {angle:.3g} rad off, and the tolerance is {constraint.tolerance:g}"
+                fault = f'breaks the constraint on "{constraint.frame}": {miss}.'
+        return End(near, depths, fault)
+
+    def tightness(self, end: End) -> float:
+        """The least distance of a pair that would keep less than it does now, were this end admitted. Or inf."""
+        needs = (self._own.get(_key(a, b), usual)[0] for a, b, _, usual in end.near)
+        tight = (pair[2] for pair, need in zip(end.near, needs, strict=True) if pair[2] - _SPARE < need - _LEAST_SLACK)
+        return min(tight, default=math.inf)
+
+    def admit(self, end: End, name: str) -> None:
+        """Takes an end of the path. A pair that is within its margin there need keep only half of what it has."""
+        if end.fault:
+            raise RobotPhysicsError(f"{name} {end.fault}")
+        for a, b, distance, (margin, _) in end.near:
+            key = _key(a, b)
+            before = self._own.get(key, Allowance(margin, _SLACK))
+            spare = distance - _SPARE
+            need = before.need if spare >= before.need else min(distance / 2, spare)
+            self._own[key] = Allowance(need, min((distance - need) / _SLACKS_AT_AN_END, before.slack))
+            if margin > 0 and need / margin < self._share:
+                self._share = need / margin
                 self.concession = (
-                    f"{name} has {self.obstacle} {1000 * distance:.3g} mm apart, so the path keeps only "
+                    f"{name} has {self._pair(a, b)} {1000 * distance:.3g} mm apart, so the path keeps only "
                     f"{1000 * need:.3g} mm between them."
                 )
-            advancement["keys"] = np.array(sorted(self._own), np.int64)
-            advancement["allowances"] = table(Allowance, [self._own[key] for key in sorted(self._own)])
-        self._keep(_SEARCH)
+        if end.near:
+            keys = sorted(self._own)
+            self._proximity["keys"] = np.array(keys, np.int64)
+            self._proximity["allowances"] = table(Allowance, [self._own[key] for key in keys])
+        for row, depth in zip(self._confinements, end.depths, strict=True):
+            row["give"] = max(row["give"], _SPARE - depth)
+            row["slack"] = min(row["slack"], (depth + row["give"]) / _SLACKS_AT_AN_END)
 
-    def along(self, q0: Array, q1: Array, trust: float = 0.0) -> float:
-        """How much of a straight line is clear, from 0 to 1. With `trust`, it may miss what is so deep."""
-        self._line[0], self._line[1] = q0, q1 - q0
-        self._advancement["trust"] = trust
-        self._advance_line()
-        self._advancement["trust"] = 0.0
-        return float(self._reached[0])
+    def along(self, q0: Array, q1: Array) -> float:
+        """How much of a straight line from a clear start is proved clear, from 0 to 1."""
+        return line_share(self._check, q0, q1, False)
 
-    def is_clear(self, q: Array) -> bool:
-        self._advancement["q"][:] = q
-        return is_clear(self._space, self._advancement)
-
-    def passes(self, *points: Array) -> bool:
-        return all(self.along(q0, q1) == 1 for q0, q1 in itertools.pairwise(points))
-
-    def proved(self, spline: Spline) -> Array:
-        """How much of each piece keeps the margin, and of its chord too."""
-        cubics = (spline.coefficients * spline.lengths[:, None] ** np.arange(4)[:, None, None]).swapaxes(0, 1).copy()
-        chords = np.zeros_like(cubics)
-        reached = np.zeros((2, len(cubics)))
-        chords[:, 0], chords[:, 1] = cubics[:, 0], cubics[:, 1:].sum(axis=1)
+    def proved(self, spline: Spline, *, with_chords: bool = False) -> Array:
+        """How much of each piece keeps the margins. What is said of a piece holds if its start is clear."""
+        cubics = (spline.coefficients * spline.lengths[:, None] ** _POWERS).swapaxes(0, 1).copy()
+        shares = np.zeros((2, len(cubics)))
         self._keep(_PROOF)
-        advance_along(self._space, self._advancement, cubics, reached[0])
-        advance_along(self._space, self._advancement, chords, reached[1])
+        prove_pieces(self._check, cubics, shares[0])
+        if with_chords:
+            cubics[:, 1], cubics[:, 2:] = cubics[:, 1:].sum(axis=1), 0.0
+            prove_pieces(self._check, cubics, shares[1])
         self._keep(_SEARCH)
-        hull = _TO_BEZIER @ cubics  # Outside the box, the speed bounds are no bounds.
-        return np.where(((hull < self._low) | (hull > self._high)).any(axis=(1, 2)), 0, reached.min(axis=0))
+        return np.asarray(shares.min(axis=0) if with_chords else shares[0])
+
+    def _pair(self, a: int, b: int) -> str:
+        return f'"{self._names[max(a, b)]}" and "{self._names[min(a, b)]}"'
 
     def _keep(self, slacks: tuple[float, float]) -> None:
-        self._advancement["kept"], self._advancement["refused"] = slacks
+        self._proximity["kept"], self._proximity["refused"] = slacks
 
 
-@functools.lru_cache(maxsize=16)
-def _poses(robot: Robot) -> CompiledKernel:
-    tree = kernels_of(robot).tree
-    key = identity(__name__, tree.digest)
-    return CompiledKernel(
-        PosesKernel, lambda q: {"poses": body_poses(tree, q)}, key, nq=tree.nq, bodies=len(tree.bodies)
-    )
+def _key(a: int, b: int) -> int:
+    """`pair_key`, without a call of compiled code."""
+    return max(a, b) << 32 | min(a, b)

@@ -1,66 +1,126 @@
-"""Bounds on how fast a robot's shapes can move for a unit of each joint's rate, anywhere in a box of positions."""
+"""Bounds on the speeds and accelerations of a robot's points along a cubic, from the levers of the joints above them.
+
+With L the most that a point moves for a unit of a joint, its speed is at most S = Σ L·|q̇|. A joint that turns also
+turns the velocity that those below it give, so the acceleration is at most
+A = Σ L·|q̈| + Σ_turns |q̇|·(L·|q̇| + 2·S_below).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.collision.arrangement import Arrangement
-from torsor.compiler.lang.values import unpacked
-from torsor.dynamics.kinematics import joint_poses, world_poses
-from torsor.dynamics.tree import WORLD, Tree
+from torsor.collision.queries.sphere_trees import Ball
+from torsor.collision.queries.swept_shapes import Motion
+from torsor.compiler import Buffer, Struct, Vec, compiled, compiled_loop, zeros
+from torsor.compiler.lang.memory import table
+from torsor.dynamics.tree import Tree
 from torsor.model.motions import Slide, Turn
+from torsor.spatial.compiled import norm
+
+DIRECTION = -1.0  # The radius of a ball that stands for a direction, which only turns move.
 
 
-def motion_bounds(tree: Tree, arrangement: Arrangement, a: Array, b: Array, low: Array, high: Array) -> Array:
-    """(pairs, nq): how fast the colliders a and b can close. Where `low` is `high`, a joint stands still."""
-    colliders = arrangement.colliders["all"]
-    speeds, carries = np.zeros((2, len(tree.bodies), len(colliders) + 1))  # The last column is for NONE.
-    X_PB = joint_poses(tree, low)
+class Axis(NamedTuple):
+    """A body's joint, for a unit of its entry of q. One that is no turn or slide has zeros, and must stand still."""
 
-    # Each collider is in a ball, which grows at each joint above it to hold all the places that the joint can take it.
-    # A sphere's or a capsule's distances change only as its core moves.
-    X_FC = unpacked(colliders["X_FC"])
-    geoms = arrangement.geoms
-    centers = np.reshape([X[:3] @ (*geom["center"], 1) for X, geom in zip(X_FC, geoms, strict=True)], (-1, 3))
-    radii = np.array([np.linalg.norm(geom["half"] - geom["radius"]) for geom in geoms])
-    frames = colliders["frame"].copy()
-    for i, body in reversed(list(enumerate(tree.bodies))):
-        (own,) = np.nonzero(frames == i)
-        motion = body.motion
-        X = X_PB[i]
-        center = centers[own]
-        first, last = body.position(low), body.position(high)
-        if (first != last).any():
-            assert isinstance(motion, Turn | Slide)
-            advance = 1.0 if isinstance(motion, Slide) else motion.pitch
-            speeds[i, own] = abs(advance)
-            if isinstance(motion, Turn):
-                on_axis = np.outer(center @ motion.axis, motion.axis)
-                radii[own] += np.linalg.norm(center - on_axis, axis=1)
-                center = on_axis
-                speeds[i, own] = abs(advance) + radii[own]
-            center = center + advance * (first + last) / 2 * motion.axis
-            X = body.X_PJ
-            radii[own] += abs(advance * (last - first)) / 2
-        centers[own], frames[own] = center @ X[:3, :3].T + X[:3, 3], body.parent
-        carries[i, own] = 1
-
-    # A joint that carries both of a pair does not bring them nearer.
-    between = np.where(carries[:, a] == carries[:, b], 0.0, speeds[:, a] + speeds[:, b])
-    for plane in range(arrangement.colliders["planes"]):
-        between[np.ix_(_level(tree, low, high, X_FC[plane, :3, 2]), a == plane)] = 0.0
-    found = np.zeros((len(a), tree.nq))
-    for body, speed in zip(tree.bodies, between, strict=True):
-        found[:, body.q.start] += abs(body.multiplier) * speed
-    return found
+    q: int
+    direction: Vec
+    turn: float  # About the direction, and along it.
+    advance: float
 
 
-def _level(tree: Tree, low: Array, high: Array, normal: Array) -> list[int]:
-    """The bodies whose joints never change a height along the normal, as those of a base that drives on a floor."""
-    X_WB = world_poses(tree, joint_poses(tree, low))
-    level = [WORLD]
-    for i, body in enumerate(tree.bodies):
-        R = X_WB[i][:3, :3]
-        change = np.abs(np.cross(body.S[:, :3] @ R.T, normal)).sum() + np.abs(body.S[:, 3:] @ R.T @ normal).sum()
-        if body.parent in level and (change < 1e-12 or (low[body.q] == high[body.q]).all()):
-            level.append(i)
-    return level[1:]
+class Lever(Struct):
+    """One joint above a ball. The bounds are in that joint's parent, along the present cubic."""
+
+    body: int
+    q: int
+    turn: float
+    length: float
+    moves: bool  # Whether this joint or one below it may move at all.
+    speed: float
+    acceleration: float
+
+
+class MotionBounds(Struct):
+    axes: Buffer[Axis]
+    balls: Buffer[Ball]  # Each in a body. A radius of −inf is that of nothing.
+    starts: Buffer[int]  # Of each ball's run of levers, which goes from its body to the world.
+    levers: Buffer[Lever]
+    rates: Buffer[float]  # The most of each |q̇|, and of each |q̈|.
+    bends: Buffer[float]
+
+
+def motion_bounds(tree: Tree, balls: Array, bodies: Sequence[int]) -> MotionBounds:
+    axes = []
+    for body in tree.bodies:
+        motion, factor = body.motion, body.multiplier
+        if isinstance(motion, Turn):
+            axes.append((body.q.start, motion.axis, factor, factor * motion.pitch))
+        elif isinstance(motion, Slide):
+            axes.append((body.q.start, motion.axis, 0.0, factor))
+        else:
+            axes.append((body.q.start, np.zeros(3), 0.0, 0.0))
+    chains = [list(tree.ancestry(body)) for body in bodies]
+    levers = zeros(Lever, sum(map(len, chains)))
+    levers["body"] = [body for chain in chains for body in chain]
+    starts = np.cumsum([0, *map(len, chains)])
+    rates, bends = np.zeros((2, tree.nq))
+    return MotionBounds(axes=table(Axis, axes), balls=balls, starts=starts, levers=levers, rates=rates, bends=bends)
+
+
+@compiled_loop
+def fit_levers(bounds: MotionBounds, motions: Buffer[Motion], travel: Buffer[float]) -> None:
+    """Finds levers that hold wherever each joint is within `travel` of where it is at these poses of the bodies.
+
+    Each ball grows at each joint above it, to hold all the places that the joint can take it.
+    """
+    for k in range(len(bounds.balls)):
+        center, radius = bounds.balls[k]
+        is_direction = radius == DIRECTION
+        moves = False
+        for i in range(bounds.starts[k], bounds.starts[k + 1]):
+            lever = bounds.levers[i]
+            X = motions[lever.body].X
+            axis = bounds.axes[lever.body]
+            if i == bounds.starts[k]:
+                center = X @ center
+            lever.q = axis.q
+            turn, advance = abs(axis.turn), abs(axis.advance)
+            lever.turn = turn
+            lever.length = 0.0
+            if travel[axis.q] > 0 and turn + advance > 0:
+                moves = True
+                if turn > 0:
+                    direction = X.R @ axis.direction
+                    on_axis = X.p + ((center - X.p) @ direction) * direction
+                    radius += norm(center - on_axis)
+                    center = on_axis
+                lever.length = turn if is_direction else 0.0 if radius < 0 else turn * radius + advance
+                radius += advance * travel[axis.q]
+            lever.moves = moves
+
+
+@compiled
+def bound_motion(bounds: MotionBounds, cubic: Buffer[float]) -> None:
+    """`cubic` is (4, nq), from the lowest power, for times from 0 to 1."""
+    nq = len(bounds.rates)
+    for j in range(nq):  # A polynomial is within the hull of its Bézier points.
+        first, second, third = cubic[nq + j], cubic[2 * nq + j], cubic[3 * nq + j]
+        bounds.rates[j] = max(abs(first), abs(first + second), abs(first + 2 * second + 3 * third))
+        bounds.bends[j] = max(abs(2 * second), abs(2 * second + 6 * third))
+    for k in range(len(bounds.balls)):
+        speed = acceleration = 0.0
+        for lever in bounds.levers[bounds.starts[k] : bounds.starts[k + 1]]:
+            rate = bounds.rates[lever.q]
+            acceleration += lever.length * bounds.bends[lever.q] + lever.turn * rate * (lever.length * rate + 2 * speed)
+            speed += lever.length * rate
+            lever.speed = speed
+            lever.acceleration = acceleration
+
+
+@compiled
+def in_world(bounds: MotionBounds, ball: int) -> Lever:
+    """The lever whose bounds are those of a ball in the world."""
+    return bounds.levers[bounds.starts[ball + 1] - 1]

@@ -1,0 +1,36 @@
+"""Arithmetic on configurations in compiled loops. Each is a buffer of exactly nq numbers."""
+
+import math
+
+from torsor.compiler import Buffer, compiled
+
+
+@compiled
+def row(rows: Buffer[float], k: int, nq: int) -> Buffer[float]:
+    return rows[k * nq : (k + 1) * nq]
+
+
+@compiled
+def copy(into: Buffer[float], source: Buffer[float]) -> None:
+    for j in range(len(into)):
+        into[j] = source[j]
+
+
+@compiled
+def squared_distance(a: Buffer[float], b: Buffer[float]) -> float:
+    total = 0.0
+    for j in range(len(a)):
+        total += (a[j] - b[j]) * (a[j] - b[j])
+    return total
+
+
+@compiled
+def distance(a: Buffer[float], b: Buffer[float]) -> float:
+    return math.sqrt(squared_distance(a, b))
+
+
+@compiled
+def interpolate(into: Buffer[float], a: Buffer[float], b: Buffer[float], share: float) -> None:
+    """It gives each end exactly, and leaves a number that is the same in both as it is."""
+    for j in range(len(into)):
+        into[j] = b[j] if share >= 1 else a[j] + share * (b[j] - a[j])
