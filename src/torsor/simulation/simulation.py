@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor.arguments import Array, Shape, operands, positive, whole_number
+from torsor.collision.queries.checker import Checker, checker_among
 from torsor.collision.queries.results import RayHits
 from torsor.collision.queries.shape_queries import ray_hits
 from torsor.compiler import loop_entry
@@ -69,6 +70,7 @@ class Simulation:
         "_readers",
         "_runner",
         "_sensors",
+        "_shapes",
         "_states",
     )
 
@@ -91,7 +93,7 @@ class Simulation:
             if not isinstance(value, str) or value not in choices:
                 raise ArgumentError(f"{name} must be one of {quoted(choices)}, not {value!r}.")
         scene, weighed = with_link_inertias(world.scene)
-        shapes = world._shapes
+        shapes = self._shapes = list(world._shapes)
         seed = whole_number(seed, "seed", 0)
         dt = positive((scene.dt or 1e-3) if dt is None else dt, "dt")
         if not STEP_SECONDS[0] <= dt <= STEP_SECONDS[1]:
@@ -310,6 +312,15 @@ class Simulation:
             starts, ways = (part[world] if is_each else part for part in rays)
             hits.append(ray_hits(self._layout.arrangement, self._probes.space(world), starts, ways, max_distance))
         return RayHits(*map(np.array, zip(*hits, strict=True))) if self._batch else hits[0]
+
+    def checker(self, name: str, *, world: int | None = None) -> Checker:
+        """Tests configurations of a robot, among everything else where it is now. In a batch, give the `world`."""
+        if self._batch and world is None:
+            raise ArgumentError("Each world of a batch has a checker of its own. Say which, as world=0.")
+        row = whole_number(world or 0, "world", 0, self._states.count - 1)
+        self._runner.refresh()
+        things = [state_queries.as_it_stands(self._states, entity, row) for entity in self._layout.entities.values()]
+        return checker_among(name, things, self._shapes, self._layout.scene.rules)
 
     # Parameters and snapshots
 

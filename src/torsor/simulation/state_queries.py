@@ -14,7 +14,7 @@ from torsor.compiler import identity, kernel, loop_entry
 from torsor.dynamics.kinematics import Axes
 from torsor.errors import ArgumentError, unknown_name
 from torsor.model.coordinates import name_list
-from torsor.model.scene import links_called
+from torsor.model.scene import Body, Thing, links_called
 from torsor.robot import Robot
 from torsor.simulation.access.contact_wrenches import WrenchQuery, sum_wrenches
 from torsor.simulation.build.entity_layout import EntityLayout
@@ -46,6 +46,15 @@ def state_of(states: WorldArrays, entity: EntityLayout) -> tuple[Array, Array]:
         return entity.outward(q, v)
     q, v = entity.outward(q[0], v[0])  # One state costs a tenth of a batch of one.
     return q[None], v[None]
+
+
+def as_it_stands(states: WorldArrays, entity: EntityLayout, world: int) -> Thing:
+    """A body or a robot of the scene, at its present place in one world."""
+    thing = entity.thing
+    if not entity.nv:
+        return thing
+    q = np.array(state_of(states, entity)[0][world])
+    return thing._replace(pose=poses(entity, q, entity.root)) if isinstance(thing, Body) else thing._replace(q=q)
 
 
 def poses(entity: EntityLayout, q: Array, frames: Any) -> Array:

@@ -13,14 +13,14 @@ from torsor.collision.arrangement import Arrangement
 from torsor.collision.initial_poses import excluded_by, standing
 from torsor.collision.joined_links import ready
 from torsor.collision.link_geoms import Shaped
-from torsor.collision.queries.checker import Checker
+from torsor.collision.queries.checker import Checker, checker_among
 from torsor.collision.queries.results import Contacts, RayHits
 from torsor.collision.queries.shape_queries import checked_margin, ray_hits, within_range
-from torsor.errors import ArgumentError, ModelError, unknown_name
+from torsor.errors import ArgumentError, ModelError
 from torsor.findings import Finding, Report
 from torsor.formats.reading import Args, read_scene
 from torsor.formats.resources import Packages
-from torsor.formats.srdf import read_exclusions
+from torsor.formats.srdf import read_exclusions, with_file_groups
 from torsor.geometry import Shape
 from torsor.geometry.shapes import Primitive
 from torsor.geometry.terrain import Plane, Terrain
@@ -174,7 +174,8 @@ class World:
         """
         require_robot(robot)
         excluded, findings = (None, []) if srdf is None else read_exclusions(srdf, robot.model)
-        model = entities.adapted(robot.model, self.gravity, actuated, surface)
+        model = robot.model if srdf is None else with_file_groups(robot.model, srdf)
+        model = entities.adapted(model, self.gravity, actuated, surface)
         placed = entities.robot(self._checked(name), model, q, v, pose)
         if excluded is not None or not model.exclude_overlaps:
             excluded = (*(excluded or ()), *model.excluded)
@@ -301,10 +302,7 @@ class World:
 
     def checker(self, name: str) -> Checker:
         """Tests configurations of that robot, among everything else as it is now."""
-        robots = {key: thing for key, thing in self._things.items() if isinstance(thing, PlacedRobot)}
-        if not isinstance(name, str) or name not in robots:
-            raise unknown_name("robot", name, robots)
-        return Checker(robots[name], list(self._things.values()), self._shapes, excluded_by(self._rules, self._things))
+        return checker_among(name, list(self._things.values()), self._shapes, self._rules)
 
     def _stood(self) -> tuple[Arrangement, Array]:
         if self._standing is None:
