@@ -16,6 +16,7 @@ NAMES = (
     "collision",
     "ik",
     "paths",
+    "motion_bench_maker",
     "accuracy",
     "mjcf_models",
     "batches",

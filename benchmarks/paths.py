@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import coal
@@ -10,6 +11,7 @@ import pinocchio
 
 import torsor as ts
 from benchmarks.panda import SRDF, convex_panda, pinocchio_panda
+from benchmarks.robots import FOLDER
 from benchmarks.timing import verdict
 from torsor.spatial import rotation
 
@@ -56,7 +58,17 @@ def problem(robot: ts.Robot, seed: int) -> Problem:
     return Problem(obstacles, checker, *ends.values())
 
 
-def collisions(obstacles: list, robot: ts.Robot, waypoints: np.ndarray, peer: tuple) -> tuple[int, int]:
+def in_pinocchio(urdf: Path, srdf: Path) -> tuple[pinocchio.Model, pinocchio.GeometryModel]:
+    model = pinocchio.buildModelFromUrdf(str(urdf))
+    shapes = pinocchio.buildGeomFromUrdf(model, str(urdf), pinocchio.COLLISION, package_dirs=str(FOLDER.parents[1]))
+    shapes.addAllCollisionPairs()
+    pinocchio.removeCollisionPairs(model, shapes, str(srdf))
+    return model, shapes
+
+
+def collisions(
+    obstacles: list, robot: ts.Robot, waypoints: np.ndarray, peer: tuple, fine: float = FINE
+) -> tuple[int, int]:
     """How many configurations collide by coal, along the lines and along the retimed spline, and of how many."""
     model, shapes = peer[0], peer[1].copy()
     moving = [k for k, shape in enumerate(shapes.geometryObjects) if shape.parentJoint]
@@ -65,10 +77,11 @@ def collisions(obstacles: list, robot: ts.Robot, waypoints: np.ndarray, peer: tu
         added = shapes.addGeometryObject(pinocchio.GeometryObject(f"obstacle {k}", 0, pinocchio.SE3(X), solid))
         for link in moving:
             shapes.addCollisionPair(pinocchio.CollisionPair(link, added))
-    motion = ts.planning.retime(robot, waypoints)
-    count = int(motion.duration * robot.limits.velocity.max() / FINE) + 2
+    speed = 1.0
+    motion = ts.planning.retime(robot, waypoints, velocity=speed, effort=np.inf)
+    count = int(motion.duration * speed / fine) + 2
     Q = [motion.sample(np.linspace(0, motion.duration, count))[0]]
-    Q += [np.linspace(a, b, int(abs(b - a).max() / FINE) + 2) for a, b in itertools.pairwise(waypoints)]
+    Q += [np.linspace(a, b, int(abs(b - a).max() / fine) + 2) for a, b in itertools.pairwise(waypoints)]
     data, state = model.createData(), shapes.createData()
     tree = pinocchio.BroadPhaseManager_DynamicAABBTreeCollisionManager(model, shapes, state)
     return sum(pinocchio.computeCollisions(model, data, tree, q, True) for q in np.vstack(Q)), sum(map(len, Q))
@@ -89,4 +102,4 @@ def main() -> None:
     print("\nThe Panda from one shelf to another (targets: 99 of 100 solved, and no collision found by coal)")
     print(f"solved     {len(paths)} of {PROBLEMS}  {verdict(len(paths) >= 0.99 * PROBLEMS)}")
     print(f"collide    {found[0]} of {found[1]:,} configurations along them  {verdict(found[0] == 0)}")
-    print(f"time       median {median:.0f} ms, nine in ten within {most:.0f} ms, longest {worst:,.0f} ms")
+    print(f"time       median {median:.1f} ms, nine in ten within {most:.1f} ms, longest {worst:,.0f} ms")

@@ -1,16 +1,20 @@
 import functools
 import itertools
 import pickle
+import runpy
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import torsor as ts
+from benchmarks import motion_problems
 from benchmarks import paths as shelves
 from benchmarks.panda import convex_panda, pinocchio_panda
-from tests.robots import random_pose
-from torsor.planning import find_path, inverse_kinematics, retime, straight_path
-from torsor.planning.paths.edge_validator import EdgeValidator
+from tests.compare import close
+from tests.sdf import needs_data
+from torsor.planning import AxisConstraint, PositionConstraint, find_path, inverse_kinematics, retime, straight_path
 from torsor.spatial import rotation
 
 ARM = ts.load(ts.demos.ARM).attach(ts.load(ts.demos.GRIPPER), "tool")
@@ -71,51 +75,12 @@ def test_the_panda_goes_from_shelf_to_shelf_and_coal_finds_no_collision():
     assert shelves.collisions(obstacles, robot, np.array([start, goal]), peer)[0] > 0
 
 
-def chain_among_specks(seed):
-    rng, builder, world = np.random.default_rng(seed), ts.RobotBuilder().link("0"), ts.World()
-    shapes = [ts.Box((0.3, 0.01, 0.02)), ts.Capsule(0.01, 0.3), ts.Sphere(0.03), ts.Cone(0.03, 0.2)]
-    for k, kind in enumerate(["planar", "revolute", "prismatic", "screw", "universal", "revolute"], start=1):
-        options = {"axis": rng.normal(size=3), "second_axis": rng.normal(size=3), "pitch": 0.2 * (kind == "screw")}
-        options |= {"mimic": "2", "multiplier": -2.5} if k == 6 else {}
-        builder.link(str(k), mass=1.0, shapes=[(shapes[k % 4], random_pose(rng))])
-        builder.joint(str(k), kind, str(max(k - 1 - (k == 5), 0)), str(k), pose=random_pose(rng), **options)
-    world.add_ground(height=-1.5)
-    world.add_robot("chain", builder.build())
-    world.add_body("specks", [(shapes[k % 4], ts.pose(rng.uniform(-1.5, 1.5, 3))) for k in range(60)], static=True)
-    return world.checker("chain")
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_line_is_clear_as_far_as_the_guard_says_and_is_refused_only_for_a_reason(seed):
-    checker, rng = chain_among_specks(seed), np.random.default_rng(seed)
-    Q = rng.uniform(-1, 1, (200, checker.robot.nq))
-    Q, blocked = Q[checker.distance(Q) > 0.03][:41], 0
-    for a, b in itertools.pairwise(Q):
-        b = np.where(rng.random(len(a)) < 0.3, b, a)  # Joints that stand still leave no slack in the bounds.
-        clear = EdgeValidator(checker, np.minimum(a, b), np.maximum(a, b), 0.02).along(a, b)
-        shares = np.linspace(0, 1, 1000)
-        distances = checker.distance(a + shares[:, None] * (b - a), max_distance=0.03)
-        assert distances[shares <= clear].min() >= 0.02
-        assert clear == 1 or distances.min() < 0.022
-        blocked += clear < 1
-    assert 0 < blocked < len(Q) - 1
-
-
 def test_a_wall_of_a_micrometre_is_not_jumped():
     checker = puck(((1e-6, 100, 1), (0, 0, 0.5)))
     path = find_path(checker, (-1, 0, 0), (1, 0, 0), margin=0, budget=300)
     assert not path.success
     assert "budget of 300" in path.message
     assert path.waypoints.tolist() == [[-1, 0, 0]]
-
-
-def test_edges_that_the_quick_check_lets_through_a_wall_are_cut_off(monkeypatch):
-    monkeypatch.setattr("torsor.planning.paths.rrt_connect._TRUST", 100.0)
-    checker = puck(((1e-3, 1, 1), (0, 0, 0.5)))
-    path = find_path(checker, (-1, 0, 0), (1, 0, 0), margin=0.02)
-    assert path.success
-    assert np.abs(path.waypoints[:, 1]).max() > 0.6
-    assert "budget" in find_path(puck(((1e-3, 100, 1), (0, 0, 0.5))), (-1, 0, 0), (1, 0, 0), budget=300).message
 
 
 def test_a_path_round_a_wall_is_nearly_the_shortest():
@@ -206,7 +171,21 @@ def test_an_end_in_collision_names_the_pair(end):
         ({"start": np.zeros((2, 8))}, "one configuration"),
         ({"goal": {"tool_roll": 1e9}}, "10,000"),
         ({"margin": -1}, "margin"),
-        ({"budget": 10**9}, "1,000,000"),
+        ({"budget": 10**9}, "10,000,000"),
+        ({"self_margin": -1}, "self_margin"),
+        ({"timeout": 0}, "timeout"),
+        ({"shorten": "no"}, "shorten"),
+        ({"goal": np.eye(4)}, "which frame"),
+        ({"goal": np.zeros((0, 8))}, "1 to 10,000"),
+        ({"goal": np.zeros((2, 2, 8))}, "1 to 10,000"),
+        ({"goal": np.zeros((0, 4, 4)), "frame": "grasp"}, "1 to 10,000"),
+        ({"goal": [{"pan": 0}, {"pen": 0}]}, '"pen"'),
+        ({"match": "axis"}, "its frame"),
+        ({"goal": np.eye(4), "frame": "gasp"}, '"grasp"'),
+        ({"constraints": "upright"}, "AxisConstraint"),
+        ({"constraints": AxisConstraint("base")}, "No joint moves"),
+        ({"constraints": AxisConstraint("grasp", axis=(1, 0, 0))}, "The start breaks the constraint.* rad off"),
+        ({"constraints": PositionConstraint("grasp", lower=(0, 0, 0))}, "mm outside the box"),
     ],
 )
 def test_bad_input_is_explained(change, words):
@@ -283,3 +262,111 @@ def test_a_path_says_so_if_an_end_makes_it_keep_less_than_the_margin():
     assert path.message.endswith(f"{gap:.3g} mm apart, so the path keeps only {gap / 2:.3g} mm between them.")
     assert find_path(checker(), start, goal).message == ""
     assert not find_path(checker(), start, goal, budget=0)
+
+
+def test_without_shortening_the_first_path_is_given_and_is_still_proved():
+    start, goal = at(0.45, -0.3, 0.2), at(0.45, 0.3, 0.2)
+    for seed in range(3):
+        first, short = (find_path(checker(), start, goal, shorten=shorten, seed=seed) for shorten in (False, True))
+        assert first.length > short.length
+        assert checker().distance(dense(ARM, first.waypoints), max_distance=0.01).min() >= 0.005
+
+
+def test_a_timeout_ends_a_search_that_cannot_succeed():
+    path = find_path(puck(((0.1, 1e4, 1), (0, 0, 0.5))), (-1, 0, 0), (1, 0, 0), budget=10**7, timeout=1e-9)
+    assert (path.success, "before the timeout" in path.message) == (False, True)
+
+
+def test_a_path_depends_neither_on_pauses_nor_on_earlier_searches_nor_on_threads(monkeypatch):
+    start, goal = at(0.45, -0.3, 0.2), at(0.45, 0.3, 0.2)
+    alone = [find_path(checker(), start, goal, seed=seed).waypoints for seed in range(6)]
+    monkeypatch.setattr("torsor.planning.paths.planner._WORK", 1)
+    with ThreadPoolExecutor(3) as pool:
+        together = pool.map(lambda seed: find_path(checker(), start, goal, seed=seed).waypoints, range(5, -1, -1))
+    assert all(map(np.array_equal, alone[::-1], together))
+
+
+def test_of_a_set_of_goals_the_nearest_that_can_be_reached_is_taken():
+    cage = [((0.01, 1, 1), (x, 0, 0.5)) for x in (0, 1)] + [((1, 0.01, 1), (0.5, y, 0.5)) for y in (-0.5, 0.5)]
+    goals = np.array([(-9, 0, 0), (0, 0, 0), (0.5, 0, 0), (2, 0, 0)])  # Far, in a wall, shut in, and behind the cage.
+    path = find_path(puck(*cage), (-1, 0, 0), goals[1:], budget=20_000)
+    assert (path.goal, path.waypoints[-1].tolist()) == (2, [2, 0, 0])
+    assert find_path(puck(*cage), (-1, 0, 0), goals[[0, 1, 3]]).goal == 2
+    assert find_path(checker(), HOME, [{"pan": -2.0}, {"pan": -1.0}]).goal == 1
+    assert find_path(checker(), HOME, {"pan": -1.0}).goal is None
+    with pytest.raises(ts.RobotPhysicsError, match=r"None of the 2 .* Goal 0 is in collision"):
+        find_path(puck(*cage), (-1, 0, 0), [(0, 0, 0), (1, 0, 0)])
+
+
+def test_a_goal_that_keeps_the_margin_comes_before_a_nearer_one_that_does_not():
+    path = find_path(puck(((0.1, 1, 1), (0, 0, 0.5))), (-1, 0, 0.0), [(-0.16, 0, 0), (-3, 0, 0)], margin=0.05)
+    assert path.goal == 1
+
+
+def test_a_goal_may_be_a_pose_a_position_or_several():
+    poses = ts.pose([(0.55, 0, 0.3), (3, 0, 0), (0.45, 0.3, 0.2)], DOWN)  # In the post, out of reach, and free.
+    path = find_path(checker(), HOME, poses, frame="grasp", margin=0.02, self_margin=0.005)
+    assert path.goal == 2
+    close(ARM.pose(path.waypoints[-1], "grasp"), poses[2], atol=2e-6)
+    assert not checker().collides(dense(ARM, path.waypoints), margin=0.02, self_margin=0.005).any()
+    path = find_path(checker(), HOME, (0.45, 0.3, 0.2), frame="grasp", joints=ARM.joint_names[:3])
+    close(ARM.pose(path.waypoints[-1], "grasp")[:3, 3], (0.45, 0.3, 0.2), atol=2e-6)
+    assert (path.waypoints[:, 3:] == HOME[3:]).all()
+    assert "out of reach" in find_path(checker(), HOME, poses[1], frame="grasp").message
+    with pytest.raises(ts.RobotPhysicsError, match=r'in collision: .* "post"'):
+        find_path(checker(), HOME, poses[0], frame="grasp")
+
+
+@pytest.mark.parametrize("shorten", [False, True])
+@pytest.mark.parametrize("tolerance", [0.2, 0.01])
+def test_a_cup_stays_upright_and_within_its_box_all_the_way(tolerance, shorten):
+    start, goal = at(0.45, -0.3, 0.2), at(0.45, 0.3, 0.2)
+    upright, low = AxisConstraint("grasp", tolerance=tolerance), PositionConstraint("grasp", upper=(9, 9, 0.3))
+    path = find_path(checker(), start, goal, constraints=[upright, low], shorten=shorten)
+    Q = dense(ARM, path.waypoints)
+    X = ARM.pose(Q, "grasp")
+    assert path.success
+    assert np.arccos(np.minimum(-X[:, 2, 0], 1)).max() <= tolerance
+    assert X[:, 2, 3].max() <= 0.3
+    assert checker().distance(Q, max_distance=0.01).min() >= 0.005
+
+
+def test_a_path_may_start_on_the_edge_of_its_constraint():
+    start, goal = at(0.45, -0.3, 0.2), at(0.45, 0.3, 0.3)
+    floor = ARM.pose(start, "grasp")[2, 3]
+    path = find_path(checker(), start, goal, constraints=PositionConstraint("grasp", lower=(-9, -9, floor)))
+    assert path.success
+    assert ARM.pose(dense(ARM, path.waypoints), "grasp")[:, 2, 3].min() >= floor - 1.001e-4
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "words"),
+    [
+        (AxisConstraint, {"tolerance": 0}, "tolerance"),
+        (AxisConstraint, {"tolerance": 5}, "radians"),
+        (AxisConstraint, {"axis": (0, 0, 0)}, "axis must be a direction"),
+        (AxisConstraint, {"direction": (0, np.nan, 1)}, "direction"),
+        (PositionConstraint, {"lower": 1, "upper": 1}, "above lower"),
+        (PositionConstraint, {"lower": np.inf}, "above lower"),
+    ],
+)
+def test_a_bad_constraint_is_explained(kind, options, words):
+    with pytest.raises(ts.ArgumentError, match=words):
+        kind("grasp", **options)
+
+
+@needs_data
+@pytest.mark.parametrize("name", ["panda", "fetch"])
+def test_motion_bench_makers_problems_are_solved_and_coal_finds_no_collision(name):
+    urdf, srdf = motion_problems.sphere_model(name)
+    robot, peer = ts.load(urdf), shelves.in_pinocchio(urdf, srdf)
+    for problem in motion_problems.problems(name, every=100):
+        path = find_path(motion_problems.checker_for(robot, srdf, problem), problem.start, problem.goal, margin=0)
+        assert path.success
+        assert shelves.collisions(problem.obstacles, robot, path.waypoints, peer, fine=0.02)[0] == 0
+
+
+@needs_data
+def test_a_ur5e_with_a_gripper_takes_a_part_from_a_bin_to_a_shelf(monkeypatch):
+    monkeypatch.setattr("sys.argv", ["bin_picking.py"])
+    assert runpy.run_path(str(Path(__file__).parents[3] / "examples/bin_picking.py"))["main"]() < 0.003
