@@ -76,6 +76,13 @@ def test_timing_carries_the_grippers_mass(joints):
     assert not feasibility(ROBOT.replace({"g_bar.mass": 50.0}), motion, velocity=np.inf, joints="arm")
 
 
+def test_an_online_trajectory_carries_a_loop_that_stands_still():
+    goal, limits = Q + 0.5 * (np.arange(9) < 6), {"acceleration": 5.0, "jerk": 50.0}
+    ours = ts.planning.online_trajectory(ROBOT, Q, 0, 0, goal, **limits)
+    close(ours.duration, ts.planning.online_trajectory(BARE, Q[:6], 0, 0, goal[:6], **limits).duration)
+    assert (ours.sample(0.2)[0][6:] == Q[6:]).all()
+
+
 def test_what_a_group_cannot_do_is_explained():
     moved = Q + 0.1 * np.array([0, 0, 0, 0, 0, 0, 1, -1, 1])
     with pytest.raises(ts.ArgumentError, match="open the robot's loops"):

@@ -9,7 +9,8 @@ from tests.robots import random_pose
 from torsor.collision.queries.margins import Margins
 from torsor.planning.paths import kd_tree
 from torsor.planning.paths.edge_validator import EdgeValidator
-from torsor.planning.timing.splines import Spline
+from torsor.planning.paths.smoothing import blocked_pieces
+from torsor.planning.timing.splines import Spline, spline_through
 
 TUBE = ts.TriangleMesh(*ring([(0.12, -0.1), (0.12, 0.1), (0.1, 0.1), (0.1, -0.1)], 7))
 CONVEX = [ts.Box((0.3, 0.01, 0.02)), ts.Capsule(0.01, 0.3), ts.Sphere(0.03), ts.Cone(0.03, 0.2)]
@@ -92,3 +93,18 @@ def test_the_kd_tree_finds_the_nearest_point_as_it_grows():
         q = rng.normal(size=5)
         distances = np.linalg.norm(points[:count] - q, axis=1)
         assert distances[kd_tree.nearest(tree, q)] == distances.min()
+
+
+def test_the_curve_that_a_limit_on_jerk_gives_beside_a_joints_limit_is_proved_too():
+    builder, world = ts.RobotBuilder().link("ball", mass=1.0, shapes=ts.Sphere(1e-3)), ts.World()
+    builder.joint("drive", "planar", "world", "ball", axis=(0, 0, 1), upper=(9, 1, 9))
+    world.add_robot("ball", robot := builder.build())
+    q = np.array([(0, 0, 0), (0.3, 1, 0), (1.5, 0.9, 0), (2, 0, 0)])
+    plain, smooth = (spline_through(q, np.zeros(0, int), *robot.limits[:2], smooth=flag) for flag in (False, True))
+    pieces, shares = np.divmod(np.arange(300), 100)
+    ours, theirs = (curve.at(pieces, shares / 100 * curve.lengths[pieces])[0] for curve in (plain, smooth))
+    apart = np.linalg.norm(theirs[:, None] - ours, axis=-1).min(axis=1)
+    checker = world.checker("ball").adding("speck", ts.Sphere(1e-3), ts.pose(theirs[apart.argmax()]))
+    with EdgeValidator(checker, q[0], (q.min(axis=0), q.max(axis=0)), Margins(1e-3, 1e-3)) as validator:
+        assert (validator.proved(plain) == 1).all()
+        assert blocked_pieces(validator, robot, q)[1].tolist() == [pieces[apart.argmax()]]

@@ -16,7 +16,7 @@ from torsor.planning.ik.search import SEARCH, Search, checked_tolerances
 from torsor.planning.ik.tasks import IKTask, Matches, checked_tasks, least_turn
 from torsor.planning.paths.edge_validator import EdgeValidator
 from torsor.planning.paths.planner import MARGIN, Path, checked_start
-from torsor.planning.timing.splines import spline_through
+from torsor.planning.paths.smoothing import blocked_pieces
 from torsor.robot import Robot
 from torsor.spatial import pose, quaternions, rotation
 
@@ -118,8 +118,7 @@ def _clear_part(validator: EdgeValidator, robot: Robot, q: Array) -> int:
     """How many waypoints make a clear path. Fewer of them have another spline, which is checked in its turn."""
     count = len(q)
     while count > 1:
-        spline = spline_through(q[:count], np.zeros(0, int), *free_coordinates.path_limits(robot))
-        (blocked,) = np.nonzero(validator.proved(spline, with_chords=True) < 1)
+        spline, blocked = blocked_pieces(validator, robot, q[:count], with_chords=True)
         if not len(blocked):
             break
         first = slice(blocked[0] + 1)  # Once more, so that the obstacle that is named is the first.

@@ -9,8 +9,10 @@ from torsor.arguments import Array
 from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.model.configurations import finite, fitted
 from torsor.planning.timing.bounds import bounds_of, check_timed, jerk_bound
+from torsor.planning.timing.groups import group_along
 from torsor.planning.timing.trajectories import Trajectory, horner
 from torsor.robot import Robot
+from torsor.robot.robot import Names
 from torsor.simulation.world import PerJoint
 
 _ROUNDING = 1e-9
@@ -46,15 +48,17 @@ def online_trajectory(
     velocity: PerJoint | None = None,
     goal_velocity: ArrayLike = 0.0,
     goal_acceleration: ArrayLike = 0.0,
+    joints: Names | None = None,
 ) -> Trajectory:
     """The fastest motion from the state `q`, `v`, `a` to the position `goal`, quickly enough to replan in motion.
 
-    The limits are as for `retime`, and all the joints arrive together. A start that is past a limit on velocity or
+    The limits and `joints` are as for `retime`, and all arrive together. A start that is past a limit on velocity or
     acceleration is first brought back. Efforts and obstacles are not considered. Raises `RobotPhysicsError` if the
     motion would take a joint past a position limit.
     """
     import ruckig
 
+    robot = group_along(robot, joints, [q, goal])
     bounds = bounds_of(robot, velocity, acceleration, None)
     check_timed(robot)
     limits = {"velocity": np.minimum(bounds.velocity, _UNLIMITED), "acceleration": bounds.acceleration}

@@ -52,7 +52,7 @@ def spline_through(waypoints: Array, stops: Array, lower: Array, upper: Array, *
 
     slopes = _natural_slopes(h, directions, rests)
     gentle = _gentle_slopes(directions, rests)
-    coefficients = _cubics(q[:-1], h[:, None], directions, slopes)
+    coefficients = cubics(q[:-1], h[:, None], directions, slopes)
     outside = natural_outside = _leaves(coefficients, h[:, None], lower, upper)
     bends = horner(coefficients, np.stack([0 * h, h])[..., None])[2]
     is_changed = np.zeros_like(outside)
@@ -69,7 +69,7 @@ def spline_through(waypoints: Array, stops: Array, lower: Array, upper: Array, *
             coefficients = hermite(h[:, None], q, slopes, bends) / h[:, None] ** np.arange(6)[:, None, None]
             outside = np.where(is_changed, _may_leave(q, h[:, None], slopes, bends, lower, upper), natural_outside)
         else:
-            coefficients = _cubics(q[:-1], h[:, None], directions, slopes)
+            coefficients = cubics(q[:-1], h[:, None], directions, slopes)
             outside = _leaves(coefficients, h[:, None], lower, upper)
     return Spline(coefficients, h, rests, knots)
 
@@ -116,7 +116,7 @@ def _gentle_slopes(directions: Array, rests: Array) -> Array:
     return np.stack([np.minimum(np.maximum(directions, beyond), 0), np.maximum(np.minimum(directions, beyond), 0)])
 
 
-def _cubics(starts: Array, h: Array, directions: Array, slopes: Array) -> Array:
+def cubics(starts: Array, h: Array, directions: Array, slopes: Array) -> Array:
     leaving, arriving = slopes - directions
     return np.stack([starts, slopes[0], -(2 * leaving + arriving) / h, (leaving + arriving) / h**2])
 
