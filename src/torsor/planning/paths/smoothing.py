@@ -38,7 +38,7 @@ def blocked_pieces(
     is_blocked = validator.proved(spline, with_chords=with_chords) < 1
     if not is_blocked.any() and _is_flattened(spline):
         smooth = spline_through(q, _NO_STOPS, *path_limits(robot), smooth=True)
-        is_blocked = (validator.proved(_in_cubics(smooth)) < 1).reshape(-1, _CUBICS).any(axis=1)
+        is_blocked = validator.proved(_in_cubics(smooth)).reshape(-1, _CUBICS).min(axis=1) < 1
     return spline, np.flatnonzero(is_blocked)
 
 
