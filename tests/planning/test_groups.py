@@ -121,6 +121,31 @@ def test_a_law_on_a_group_gives_the_torques_of_the_welded_robot(law):
     close(ours.torque(Q, v, *target), np.append(expected, np.zeros(3)), atol=1e-7)
 
 
+@pytest.mark.parametrize("rising", [0.0, 5.0])
+def test_a_whole_body_on_a_group_gives_the_command_of_the_welded_robot(rising):
+    dog, feet = ts.load(ts.demos.QUADRUPED, floating=True), ["FL_foot", "FR_foot", "RL_foot", "RR_foot"]
+    robot, stance = dog.attach(parallelogram(scale=0.1, bar=0.5), "base", prefix="g_"), ts.demos.STANDING["quadruped"]
+    tasks = {"balance": control.CenterOfMassTask(), "posture": control.PostureTask()}
+    v = np.linspace(-0.1, 0.1, dog.nv) + rising * np.eye(dog.nv)[5]
+
+    def command(model, pose, **options):
+        q, rates = model.neutral(), np.zeros(model.nv)
+        q[model.q_index(pose)], rates[model.v_index(dog.joint_names)] = list(pose.values()), v
+        body = pickle.loads(pickle.dumps(control.WholeBody(model, feet, tasks, posture=pose, **options)))
+        return body.solve(q, rates, {"balance": model.center_of_mass(q) + 0.01, "posture": model.neutral()})
+
+    ours, theirs = command(robot, stance | GRIP, joints=dog.actuated), command(robot.lock(GRIP), stance)
+    own, grip = robot.v_index(dog.joint_names), robot.v_index(GRIP)
+    assert ours.is_feasible == theirs.is_feasible == (not rising)
+    close(ours.torque[own], theirs.torque, atol=1e-4)
+    close(ours.forces, theirs.forces, atol=1e-3)
+    close(ours.acceleration[grip], np.zeros(3), atol=1e-7)
+    assert not ours.torque[grip].any()
+    for joints, words in ((None, "joints="), (["g_left"], "needs a tree"), ([], "no joint")):
+        with pytest.raises(ts.ArgumentError, match=words):
+            command(robot, stance | GRIP, joints=joints)
+
+
 def test_a_law_carries_a_passive_ball_joint():
     builder = ts.RobotBuilder().link("hook").link("load", mass=1.0, center_of_mass=(0, 0, -0.2), inertia=(0.01,) * 3)
     robot = BARE.attach(builder.joint("swing", "ball", "hook", "load").build(), "tool")

@@ -18,6 +18,7 @@ from torsor.model.configurations import checked_positions, start_pose
 from torsor.model.coordinates import name_list
 from torsor.optimization.qp import solve_unchecked
 from torsor.robot import Robot, kernels_of
+from torsor.robot.robot import Names
 
 _KINDS = ("targets", "velocities", "accelerations", "weights")  # A task's arguments of the kernel, in order.
 _FIRST = 4  # Those before them are q, v, the stance and the normals.
@@ -71,17 +72,25 @@ class WholeBody(Picklable):
 
     `feet` are `Foot`s, or frames whose soles are measured from the collision shapes as the robot stands at `posture`.
     `friction` is one coefficient, or one for each foot. It keeps nothing from one call to the next.
+    Given `joints`, it drives only those. It carries the others where they are, and gives them no torque.
     """
 
     def __init__(
-        self, robot: Robot, feet: Feet, tasks: Mapping[str, Task], *, friction: ArrayLike = 0.5, posture: Any = None
+        self,
+        robot: Robot,
+        feet: Feet,
+        tasks: Mapping[str, Task],
+        *,
+        friction: ArrayLike = 0.5,
+        posture: Any = None,
+        joints: Names | None = None,
     ) -> None:
         tree = kernels_of(robot).tree
         model = robot.model
         if not isinstance(tasks, Mapping) or not all(isinstance(task, Task) for task in tasks.values()):
             raise ArgumentError('tasks must map names to tasks, as {"balance": torsor.control.CenterOfMassTask()}.')
         q = self._posture = checked_positions(model, {} if posture is None else posture, "posture", start_pose(model))
-        program = self._program = Program(robot, measured(model, tree, feet, q), friction)
+        program = self._program = Program(robot, measured(model, tree, feet, q), friction, joints=joints)
         count = len(program.feet)
         g = float(np.linalg.norm(robot.gravity))
         self._tasks = dict(tasks)

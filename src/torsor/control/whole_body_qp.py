@@ -6,6 +6,8 @@ The unknowns are x = [a, loads / mass], so that all of them are accelerations:
     subject to  |M·a + bias − Σ Jᵀ·load| ≤ effort, which is zero where there is no motor
                 J·a + J̇·v = −rate·J·v, and the load within its cone, for a foot in stance; no load on another
                 a within what keeps each joint inside its range and under its speed
+
+A joint that is carried has a = 0, and whatever force holds it so.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -27,8 +29,10 @@ from torsor.dynamics.regrouping import regroup
 from torsor.dynamics.rnea import inverse_dynamics
 from torsor.errors import ArgumentError
 from torsor.model.configurations import finite, fitted
+from torsor.model.groups import carried, whole_group
 from torsor.optimization.qp import solve_quadratic, solve_unchecked
 from torsor.robot import Robot, kernels_of
+from torsor.robot.robot import Names
 from torsor.spatial.vectors import join, symmetric
 
 RATE = 50.0  # In 1/s: that at which a slipping foot is brought to rest, and at which a joint may close on a limit.
@@ -57,12 +61,27 @@ class Matrices(NamedTuple):
 
 
 class Program(Picklable):
-    def __init__(self, robot: Robot, feet: Sequence[Foot], friction: Any, ranges: Array | None = None) -> None:
-        """`ranges`, (2, nq), stand in for the joints' own."""
+    def __init__(
+        self,
+        robot: Robot,
+        feet: Sequence[Foot],
+        friction: Any,
+        ranges: Array | None = None,
+        joints: Names | None = None,
+    ) -> None:
+        """`ranges`, (2, nq), stand in for the joints' own. Those that are not among `joints` are carried."""
+        self._carried = np.zeros(robot.nv, bool)
+        if joints is not None:
+            if not (group := whole_group(robot.model, joints)):
+                raise ArgumentError("joints names no joint.")
+            group |= set(robot.joint_names[: robot.floating])
+            robot = Robot(carried(robot.model, group))
+            self._carried = ~np.isin(np.arange(robot.nv), robot.v_index(group))
         if robot.loops:
             raise ArgumentError(
                 f'Whole-body control needs a tree, but "{robot.name}" has the loop "{robot.loops[0].name}". '
-                "Give it a model in which the joints that the loop drives are actuated."
+                "Give it a model in which the joints that the loop drives are actuated. "
+                "A WholeBody can also carry the loop, if its joints= leaves that out."
             )
         frictions = finite(fitted(friction, "friction", (len(feet),)), "friction")
         if (frictions <= 0).any():
@@ -78,7 +97,7 @@ class Program(Picklable):
         self._stances = slice(tree.nv, self.size)  # Rows of A: the dynamics, these, and then the cones.
         tree.check_size("Whole-body control", 20 * self.size**2)
         self._ranges = np.stack(robot.limits[:2]) if ranges is None else ranges
-        limits = [array.tolist() for array in (self._ranges, *robot.limits[2:])]
+        limits = [array.tolist() for array in (self._ranges, *robot.limits[2:], self._carried)]
         self.identity = digest(tree.digest, limits, frictions.tolist(), [_numbers(foot) for foot in feet])
 
     @cached_property
@@ -136,7 +155,10 @@ class Program(Picklable):
         owners = self.robot.model.coordinates.owners()
         actuated = self.tree.actuated
         loads = [foot.frame for foot in self.feet for _ in range(load_count(foot))]
-        names = [f"{joint}: range or speed limit" for joint in owners]
+        names = [
+            f"{joint}: {'carried' if is_carried else 'range or speed limit'}"
+            for joint, is_carried in zip(owners, self._carried, strict=True)
+        ]
         for name, most in zip(loads, matrices.upper[len(owners) : self.size], strict=True):
             names.append(f"{name}: {'no pulling' if most else 'no load in the air'}")
         for joint, has_motor in zip(owners, actuated, strict=True):
@@ -156,8 +178,9 @@ class Program(Picklable):
         nv = self.tree.nv
         stances = self._stances
         lower, upper = lower.copy(), upper.copy()
-        lower[:nv] = -_FREE
-        upper[:nv] = _FREE
+        free = np.flatnonzero(~self._carried)
+        lower[free] = -_FREE
+        upper[free] = _FREE
         if (x := solve_unchecked(H, f, A, lower, upper, TOLERANCE)) is not None:
             return x
         low, high = lower[self.size :][stances], upper[self.size :][stances]
@@ -169,8 +192,9 @@ class Program(Picklable):
         x = solve_unchecked(H + weight * J.T @ J, f - weight * held @ J, A, lower, upper, TOLERANCE)
         if x is not None:
             return x
-        passive = -self._needed(q, v, np.zeros(nv))
-        return join(np.linalg.lstsq(A[:nv, :nv], passive)[0], np.zeros(self.size - nv))
+        x = np.zeros(self.size)
+        x[free] = np.linalg.lstsq(A[np.ix_(free, free)], -self._needed(q, v, np.zeros(nv))[free])[0]
+        return x
 
     def _command(self, q: Array, v: Array, normals: Array, x: Array) -> tuple[Array, Array, Array, Array]:
         """Torque, acceleration, and each foot's wrench and point. What the solver's tolerance lets by is cut off."""
@@ -182,7 +206,8 @@ class Program(Picklable):
             tau = tau - load @ J
             wrenches.append((load @ axes)[None])
             points.append(point[None])
-        return np.clip(tau, -self.effort, self.effort), a, np.concatenate(wrenches), np.concatenate(points)
+        effort = np.where(self._carried, 0.0, self.effort)
+        return np.clip(tau, -effort, effort), a, np.concatenate(wrenches), np.concatenate(points)
 
     def _needed(self, q: Array, v: Array, a: Array) -> Array:
         """The joint forces that the motion needs.
@@ -212,6 +237,7 @@ class Program(Picklable):
                         bounds[k, j] = RATE**2 * (ends[i] - q[i]) - 2 * RATE * v[j]
                     if np.isfinite(speed := limits.velocity[j]):
                         bounds[k, j] = np.clip(bounds[k, j], *(2 * RATE * (np.array([-speed, speed]) - v[j])))
+        bounds[:, self._carried] = 0.0
         return bounds[0], bounds[1]
 
 
