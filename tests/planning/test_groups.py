@@ -54,10 +54,12 @@ def test_an_srdf_gives_groups_of_joints_links_chains_and_groups_and_their_states
     world.add_robot("arm", BARE, srdf=file)
     assert BARE.with_groups(file).groups == world.checker("arm").robot.groups == groups
     assert BARE.with_groups(file).configurations["up"].tolist() == [0, -1.5, 0, 0, 0, 0]
-    for old, new, words in (('"-1.5"', '"up"', "finite number"), ('name="upper"/>', 'name="x"/>', 'no group "x"')):
-        (broken := tmp_path / "broken.srdf").write_text(file.read_text().replace(old, new))
-        with pytest.raises(ts.ModelError, match=words):
-            BARE.with_groups(broken)
+    (broken := tmp_path / "broken.srdf").write_text(file.read_text().replace('name="upper"/>', 'name="x"/>'))
+    world.add_robot("other", BARE, srdf=broken)
+    assert list(BARE.with_groups(broken).groups) == list(world.checker("other").robot.groups) == ["upper", "wrist"]
+    broken.write_text(file.read_text().replace('"-1.5"', '"up"'))
+    with pytest.raises(ts.ModelError, match="finite number"):
+        BARE.with_groups(broken)
     with pytest.raises(ts.ModelError, match="Is this its SRDF"):
         parallelogram().with_groups(file)
 

@@ -89,6 +89,7 @@ def _groups(root: Element, model: Model) -> dict[str, tuple[str, ...]]:
     """Each group's joints that have coordinates, in the robot's order. What the robot does not have is passed over.
 
     As in MoveIt, a link stands for the joint above it, and a chain for the joints between its two links.
+    A group is left out if it has in it one that the file does not define, as Solo's and HyQ's do.
     """
     above = {joint.child: joint for joint in model.joints}
     elements = {element.require("name"): element for element in root.find_all("group")}
@@ -113,12 +114,13 @@ def _groups(root: Element, model: Model) -> dict[str, tuple[str, ...]]:
     for name in elements:
         members = [name]
         for member in members:  # It grows as groups within groups are found.
+            if member not in elements:
+                break
             for inner in elements[member].find_all("group"):
-                if inner.require("name") not in elements:
-                    raise inner.error(f'there is no group "{inner.require("name")}".')
                 members += [inner.require("name")] * (inner.require("name") not in members)
-        joints = set().union(*(own(elements[member]) for member in members))
-        groups[name] = tuple(joint for joint in model.coordinates.joints if joint in joints)
+        else:
+            joints = set().union(*(own(elements[member]) for member in members))
+            groups[name] = tuple(joint for joint in model.coordinates.joints if joint in joints)
     return groups
 
 
