@@ -16,6 +16,8 @@ from torsor.viewing.plots.figures import check_plot_file, save_figure
 if TYPE_CHECKING:
     from torsor.identification import Identification
 
+_Gains = list[tuple[str, float, float]]  # Each motor's name, the gain that was found, and its uncertainty.
+
 
 def _parse_locks(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, float | None]:
     pairs = (value.rsplit("=", 1) if "=" in value else (value, None) for value in values)
@@ -135,9 +137,7 @@ def identify(
         --loaded carrying.csv --known-payload 2.8@tool0 --out fitted.xml
     """
     from torsor import identification  # Other commands have no use for SciPy.
-    from torsor.identification.results import tables_of
     from torsor.identification.saving import write_fit
-    from torsor.identification.tables import with_doubt
     from torsor.viewing.plots.fits import fit_figure
 
     if len(known_payload) != (loaded is not None) or (gains and loaded):
@@ -180,28 +180,35 @@ def identify(
     seconds = log.t[-1] - log.t[0]
     if as_json:
         facts = {"robot": robot.name, "rows": len(log.t), "seconds": seconds, "out": out}
-        facts |= {"gains": {name: {"value": x, "uncertainty": doubt} for name, x, doubt in found}} if found else {}
-        say_json(facts | _facts(robot, fit) | {"findings": [*robot.report, *findings]})
+        say_json(facts | _facts(robot, fit, found) | {"findings": [*robot.report, *findings]})
         return
     say(f"{robot.name}: {len(log.t):,} rows over {seconds:.6g} s\n")
-    if found:
-        say_table(["motor", "gain"], [[name, with_doubt(gain, doubt)] for name, gain, doubt in found])
-        say("The motor's torque for a unit of what is logged, before any --ratio.\n")
-    for header, cells, note in tables_of(fit):
-        say_table(header, cells)
-        say(note and f"{note}\n")
+    _say_fit(fit, found)
     say_findings(findings)
     options.mention_report(robot.report)
     for file in filter(None, (out, plot)):
         say(f"Wrote {Path(file)}")
 
 
-def _facts(robot: Robot, fit: "Identification") -> dict[str, Any]:
+def _say_fit(fit: "Identification", found: _Gains) -> None:
+    from torsor.identification.results import tables_of
+    from torsor.identification.tables import with_doubt
+
+    if found:
+        say_table(["motor", "gain"], [[name, with_doubt(gain, doubt)] for name, gain, doubt in found])
+        say("The motor's torque for a unit of what is logged, before any --ratio.\n")
+    for header, cells, note in tables_of(fit):
+        say_table(header, cells)
+        say(note and f"{note}\n")
+
+
+def _facts(robot: Robot, fit: "Identification", found: _Gains) -> dict[str, Any]:
     names = robot.model.coordinates.labels(velocities=True)
     doubts = fit.uncertainty
     unrevealed = fit.unrevealed
     errors = fit.errors._asdict()
-    return {
+    gains = {name: {"value": gain, "uncertainty": doubt} for name, gain, doubt in found}
+    return ({"gains": gains} if gains else {}) | {
         "joints": [{"name": name} | {key: x[k] for key, x in errors.items()} for k, name in enumerate(names)],
         "parameters": {
             name: {"was": robot.parameters.get(name), "value": value, "uncertainty": doubts[name]}
