@@ -117,6 +117,9 @@ MAX_PATH_TRAVEL = 10_000
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
 
+# The tape of the steps that are linearised at once, at 40 bytes a term. A quadruped's step takes about 10,000.
+MAX_TAPE_TERMS = 2**26
+
 # Each case is a few hundred bytes in memory and, in a sweep's folder, a file. Finer work belongs in a batch of worlds.
 MAX_SWEEP_CASES = 1_000_000
 

@@ -17,6 +17,8 @@ class Status(IntEnum):
     NO_ROOM_FOR_FACTORS = -6
     NO_ROOM_FOR_RESPONSES = -7
     NO_ROOM_FOR_ISLANDS = -8
+    NO_ROOM_FOR_TAPE = -9
+    NO_ROOM_FOR_ADJOINTS = -10
 
     # A world has failed. Snapshots store these numbers, so they never change.
     DIVERGED = 9
@@ -29,6 +31,9 @@ class Status(IntEnum):
 
     # A step in SIMD lanes has met what only the plain code does. Nothing was changed: take it there.
     BEYOND_LANES = 14
+
+    # A step's derivatives are not finite.
+    NO_DERIVATIVE = 15
 
 
 NEEDS_ROOM = tuple(status for status in Status if status.name.startswith("NO_ROOM"))

@@ -16,6 +16,8 @@ from torsor.compiler.lang.memory import Buffer as Buffer
 from torsor.compiler.lang.memory import Int32 as Int32
 from torsor.compiler.lang.memory import Struct as Struct
 from torsor.compiler.lang.memory import zeros as zeros
+from torsor.compiler.lang.slopes import has_slope as has_slope
+from torsor.compiler.lang.slopes import with_slope as with_slope
 from torsor.compiler.lang.values import Mat as Mat
 from torsor.compiler.lang.values import Pose as Pose
 from torsor.compiler.lang.values import Vec as Vec

@@ -28,8 +28,8 @@ _ALIASES = {"dry_friction": "friction", "contact_friction": "friction"}  # For a
 _OF_ACTUATORS = {f"actuator_{name}": name for name in Gains._fields}  # An actuator often has its joint's name.
 _NOT_SCALAR = ("gravity", "wind", "center_of_mass", "inertia", *VECTORS)
 _SIGNED, _UNBOUNDED = (*_NOT_SCALAR, "bias", "actuator_gain"), ("effort", "velocity")
-_GAINS = ("actuator_gain", "actuator_kp", "actuator_kd")
-_DELAYS = ("delay", "latency", "actuator_delay")
+GAINS = ("actuator_gain", "actuator_kp", "actuator_kd")
+DELAYS = ("delay", "latency", "actuator_delay")
 
 
 class Parameter(NamedTuple):
@@ -89,8 +89,8 @@ def put(states: WorldArrays, values: Mapping[str, Array], worlds: Array) -> None
             states.wake(entity if field not in _OF_SURFACES else None, worlds[differ(new, view[place])])
         if field == "active" and not _is_opposite(field, index):
             _latch(states, index[0][0], worlds[numbers > view[worlds, index[0][0]]])
-        if field in _GAINS and entity is not None and entity.stated_efforts and len(worlds):
-            before = implied_efforts(states, entity, worlds)
+        if field in GAINS and entity is not None and entity.stated_efforts and len(worlds):
+            before = implied_efforts(states["gains"][worlds], entity)
             view[place] = new
             follow_gains(states, entity, worlds, before)
         else:
@@ -99,7 +99,7 @@ def put(states: WorldArrays, values: Mapping[str, Array], worlds: Array) -> None
             states["are_set"][place] |= 1 << Material._fields.index(field)
         if field == "kp" and entity is not None:
             states.aim(entity, differ(view[:, *index], np.zeros(1)))
-        if field in _DELAYS:
+        if field in DELAYS:
             states.fit_rings()
     for robot in weighed:
         rows = states["link_inertias"][worlds, robot.spans["links"]]
@@ -186,7 +186,7 @@ def check(field: str, name: str, numbers: Array, dt: float) -> None:
         raise ArgumentError(f"{name} cannot be zero.")
     if field == "active" and not np.isin(numbers, (0, 1)).all():
         raise ArgumentError(f"{name} must be True or False.")
-    if field in _DELAYS:
+    if field in DELAYS:
         check_delay(numbers, dt, name)
     if field == "inertia":
         rounding = 1e-9 * np.abs(numbers).max(axis=(-2, -1))

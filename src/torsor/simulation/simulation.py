@@ -1,8 +1,8 @@
 """A world, or a batch of them, moving through time."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,6 +35,11 @@ from torsor.simulation.state_queries import ContactForces
 from torsor.simulation.world import World
 from torsor.solver.strategy import SOLVERS
 
+if TYPE_CHECKING:
+    from torsor.simulation.derivatives.differentiator import Differentiator
+    from torsor.simulation.derivatives.requests import Derivatives
+    from torsor.simulation.derivatives.reverse_pass import ReversePass
+
 
 class _Readers(dict[str, Callable[[], Array]]):
     """The builtins for the "time", and the "kinetic" and "potential" energy. Each is made when first asked for."""
@@ -63,6 +68,7 @@ class Simulation:
         "_batch",
         "_buffers",
         "_controllers",
+        "_derivatives",
         "_findings",
         "_handles",
         "_layout",
@@ -121,6 +127,7 @@ class Simulation:
         self._sensors: dict[str, Callable[[], Array]] = {}  # The reader of each, by the names that it has been called.
         self._buffers = list[RecordBuffer]()
         self._probes = state_queries.Probes(self._runner)
+        self._derivatives: Differentiator | None = None
         self._findings = Report([*world.report, *weighed])
         reports.warn_of_losses(self._findings)
         warn_of_inertias(weighed)
@@ -179,6 +186,9 @@ class Simulation:
         Each row is held for `hold` steps, and the state is recorded at the start and after each, or `every` so many
         steps. With no controls, give `steps`. In a batch, the worlds share the rows unless those have a leading axis.
         """
+        return self._roll_out(controls, steps, hold, every, None)
+
+    def _roll_out(self, controls: Any, steps: Any, hold: Any, every: Any, reverse: "ReversePass | None") -> Recording:
         self._runner.refresh()
         runner = self._runner
         hold = whole_number(hold, "hold", 1)
@@ -186,14 +196,18 @@ class Simulation:
         if (feeds.length is None) == (steps is None):
             raise ArgumentError("Give either controls, whose rows say how long the rollout is, or a number of steps.")
         count = whole_number(steps, "steps", 0) if feeds.length is None else feeds.length * hold
-        buffer = RecordBuffer(runner, hold if every is None else whole_number(every, "every", 1))
+        every = hold if every is None else whole_number(every, "every", 1)
+        buffer = RecordBuffer(runner, every)
         try:
             load_buffers(runner, [buffer, *self._buffers], count)
             runner.run["feeds"], runner.run["start"] = feeds.entries, runner.tick
             runner.run["hold"] = hold
             for entity in feeds.aimed:
                 self._states.aim(entity)
-            runner.step(count)
+            if reverse is None:
+                runner.step(count)
+            else:
+                reverse.take_steps(runner, feeds, count, every)
         finally:
             runner.run["feeds"] = feeds.entries[:0]
             load_buffers(runner, self._buffers, 0)
@@ -222,6 +236,47 @@ class Simulation:
         self._buffers = []
         load_buffers(self._runner, [], 0)
         return recording
+
+    # Derivatives
+
+    def linearize(
+        self, by: Iterable[str] = (), *, steps: int = 1, smoothing: float = 0.0
+    ) -> tuple[Array, "Derivatives"]:
+        """A and B: the derivatives of the state after the next step, by the state and by commands and parameters.
+
+        The state is the dq of every thing that moves, along `integrate`, and then every v. A is (2n, 2n), and B[name]
+        is (2n, size). The simulation does not advance. `smoothing` is a distance, in metres, over which shapes that are
+        still apart affect each other's derivatives.
+        """
+        steps = steps if type(steps) is int and steps > 0 else whole_number(steps, "steps", 1)
+        return self._differentiator().linearize(by, steps, smoothing)
+
+    def vjp(
+        self,
+        controls: Mapping[str, ArrayLike] | None = None,
+        *,
+        steps: int | None = None,
+        hold: int = 1,
+        every: int | None = None,
+        parameters: Iterable[str] = (),
+        smoothing: float = 0.0,
+    ) -> tuple[Recording, Callable[[Mapping[str, ArrayLike]], "Derivatives"]]:
+        """A `rollout`, and its reverse pass: a function of the derivatives of a loss by the recorded q and v.
+
+        That takes `{"dog.q": dL_dq, ...}`, and gives the loss's derivatives by each thing's first q and v, by the
+        controls, and by the `parameters`, each shaped like what it is by.
+        """
+        reverse = self._differentiator().reverse_pass(parameters, smoothing)
+        recording = self._roll_out(controls, steps, hold, every, reverse)
+        reverse.set_recording(recording)
+        return recording, reverse
+
+    def _differentiator(self) -> "Differentiator":
+        if self._derivatives is None:
+            from torsor.simulation.derivatives.differentiator import Differentiator  # Most programs never need it.
+
+            self._derivatives = Differentiator(self._runner, self._controllers, self._batch)
+        return self._derivatives
 
     # What happened
 

@@ -4,7 +4,18 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from torsor.compiler import Buffer, Int32, Mat, Struct, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
+from torsor.compiler import (
+    Buffer,
+    Int32,
+    Mat,
+    Struct,
+    Vec,
+    compiled,
+    compiled_loop,
+    for_every_lane,
+    has_slope,
+    in_any_lane,
+)
 from torsor.solver.block_lu import BlockMatrix, solve
 from torsor.solver.heap_memory import Heap
 from torsor.spatial.compiled import diagonal, diagonal_of, plus, transposed
@@ -96,6 +107,7 @@ class System(Struct, uniform="owners members *_count local links size products")
 
     solve_heap: "Callable[[System, float], Status] | None"  # Only a scene that may have a heap compiles it.
     heap: Heap
+    linearized: "System"  # Only where derivatives are recorded: a copy in which the solution is differentiated.
 
 
 @compiled
@@ -182,7 +194,7 @@ def sum_impulses(system: System, out: Buffer[Vec]) -> None:
             out[k] = Vec(0, 0, 0)
     for row in system.rows[: system.row_count]:
         impulse = row.impulse
-        if in_any_lane(not abs(impulse) <= Vec(0, 0, 0)):
+        if in_any_lane(not abs(impulse) <= Vec(0, 0, 0)) or has_slope(impulse):
             for k in range(row.blocks.first, row.blocks.stop):
                 out[blocks[k].triple] = plus_transposed(out[blocks[k].triple], row, blocks[k], impulse)
 

@@ -33,7 +33,7 @@ def convex_gap(a: Geom, b: Geom, X_AB: Pose, guess: Vec, search: Search) -> Gap:
             if core.distance > search.tolerance:
                 return Gap(core.distance - radii, core.normal, core.point + a.radius * core.normal)
         start = guess if guess @ guess > 0 else unit(X_AB @ b.center - a.center, Vec(0, 0, 1))
-        core = _gjk_epa(a, b, X_AB, start, Search(search.tolerance, search.cutoff + radii, search.enough + radii))
+        core = gjk_epa(a, b, X_AB, start, Search(search.tolerance, search.cutoff + radii, search.enough + radii))
     return Gap(core.distance - radii, core.normal, core.point + a.radius * core.normal)
 
 
@@ -94,7 +94,7 @@ def _front(triangle: Geom) -> Vec:
 
 
 @compiled_loop
-def _gjk_epa(a: Geom, b: Geom, X_AB: Pose, start: Vec, search: Search) -> Gap:
+def gjk_epa(a: Geom, b: Geom, X_AB: Pose, start: Vec, search: Search) -> Gap:
     vertices = on_stack(Vertex, MOST_VERTICES)
     gap, count = gjk(a, b, X_AB, start, search, vertices)
     return epa(a, b, X_AB, search, vertices, count, gap) if count else gap

@@ -1,6 +1,7 @@
 """Gives meshes the code and the data for their contacts. A scene with no mesh compiles none of it."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from torsor.collision.geoms.features import add_features
 from torsor.collision.geoms.geom import Geom
@@ -9,6 +10,14 @@ from torsor.collision.narrowphase.concave_manifold import concave_manifolds
 from torsor.collision.narrowphase.mesh_impact import mesh_impact
 from torsor.collision.narrowphase.mesh_manifold import triangle_manifolds
 from torsor.collision.narrowphase.seams import highest_corner
+from torsor.compiler.runtime.loops import Compiled
+
+_LOOPS: dict[str, Compiled[Any]] = {
+    "manifolds": concave_manifolds,
+    "triangle_manifolds": triangle_manifolds,
+    "impact": mesh_impact,
+    "highest": highest_corner,
+}
 
 
 def enable_distances(still: Iterable[Geom], moving: Iterable[Geom]) -> None:
@@ -23,8 +32,10 @@ def enable_distances(still: Iterable[Geom], moving: Iterable[Geom]) -> None:
 
 def enable_contacts(geoms: Iterable[Geom]) -> None:
     for geom in geoms:
-        if geom["kind"] == GeomKind.MESH:
-            geom["manifolds"] = concave_manifolds
-            geom["triangle_manifolds"] = triangle_manifolds
-            geom["impact"] = mesh_impact
-            geom["highest"] = highest_corner
+        for field, loop in _LOOPS.items() if geom["kind"] == GeomKind.MESH else ():
+            geom[field] = loop
+
+
+def loops_of(geoms: Iterable[Geom]) -> list[Compiled[Any]]:
+    """The loops that these call by address."""
+    return list(_LOOPS.values()) if any(geom["kind"] == GeomKind.MESH for geom in geoms) else []

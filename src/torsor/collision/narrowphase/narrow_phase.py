@@ -64,7 +64,7 @@ def find_contacts(space: Space) -> Status:
         is_moving = is_awake(space, a, b)
         if not is_moving:
             found = len(before)
-        elif pair.has_mesh and _is_resting(space, a, b, before):
+        elif pair.has_mesh and is_resting(space, a, b, before):
             found = _recalled(space, a, b, before, space.manifold)
         elif is_left_out(space, pair, before):
             space.listed[space.narrowed_count] = k
@@ -162,21 +162,21 @@ def _collide_concave(space: Space, pair: Pair, before: Buffer[Contact], margin: 
 
 
 @compiled_loop
-def _is_resting(space: Space, a: int, b: int, before: Buffer[Contact]) -> bool:
+def is_resting(space: Space, a: int, b: int, before: Buffer[Contact]) -> bool:
     """Whether a pair with a mesh is where it was, so that its last contacts serve. Every so often they do not."""
     if space.has_jumped or not (len(before) and space.colliders.has_meshes and space.turn % _RESTING_STEPS):
         return False
     resolution = resolution_of(space.colliders.all[a].geom, space.colliders.all[b].geom)
-    is_resting = True
+    is_still = True
     for contact in before:
-        is_resting &= contact.distance > -TOUCHING * resolution and contact.kick @ contact.kick == 0
+        is_still &= contact.distance > -TOUCHING * resolution and contact.kick @ contact.kick == 0
     first = space.colliders.first_mover
     for k in (a, b):
         if k >= first:
             turn, step = space.movers[k - first].motion
             travel = norm(step + turn.cross(before[0].point)) + 2 * norm(turn) * space.colliders.all[k].geom.reach
-            is_resting &= travel < _UNMOVED * resolution
-    return is_resting
+            is_still &= travel < _UNMOVED * resolution
+    return is_still
 
 
 @compiled

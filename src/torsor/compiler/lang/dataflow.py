@@ -71,7 +71,7 @@ def cost_of(node: Statement | Expression | Place) -> float:
             return math.inf
         case _:
             own = 0
-    return own + sum(map(cost_of, _parts(node)))
+    return own + sum(map(cost_of, parts_of(node)))
 
 
 def _numbers_in(kind: Type) -> int:
@@ -82,7 +82,7 @@ def _among(variables: list[Variable], live: set[Variable]) -> tuple[Variable, ..
     return tuple(variable for variable in dict.fromkeys(variables) if variable in live)
 
 
-def _parts(node: Any) -> Iterator[Any]:
+def parts_of(node: Any) -> Iterator[Any]:
     """The statements, expressions and places that are directly within one."""
     for name in node.__match_args__ if hasattr(node, "__match_args__") else ():
         part = getattr(node, name)
@@ -93,7 +93,7 @@ def _parts(node: Any) -> Iterator[Any]:
 
 @functools.cache
 def _read(node: Statement | Expression | Place) -> set[Variable]:
-    return {node} if isinstance(node, Variable) else set().union(*map(_read, _parts(node)))
+    return {node} if isinstance(node, Variable) else set().union(*map(_read, parts_of(node)))
 
 
 def _assigned(body: Body) -> list[Variable]:

@@ -3,11 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, Generic, NamedTuple, Protocol, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Generic, NamedTuple, Protocol, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from torsor.compiler.lang.memory import Buffer, Item, Pointer, table
 
 Row = TypeVar("Row")
+Python = TypeVar("Python", bound=Callable[..., Any])
 
 
 class Function:
@@ -28,6 +29,11 @@ class Function:
     def annotations(self) -> dict[str, Any]:
         """Each parameter's type in order, and the result's under "return"."""
         return get_type_hints(self.python, include_extras=True)
+
+
+def intrinsic(function: Python) -> Python:
+    """Marks a function that a back end may give another meaning."""
+    return cast(Python, Function(function, is_shared=False))
 
 
 class Table(Generic[Row]):

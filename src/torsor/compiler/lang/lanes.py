@@ -9,41 +9,37 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar, cast
 
-from torsor.compiler.lang.declarations import Function
+from torsor.compiler.lang.declarations import Function, intrinsic
 from torsor.compiler.lang.types import BufferType, StructType, TupleType, Type, members
 
 Python = TypeVar("Python", bound=Callable[..., Any])
 
 
-def _intrinsic(function: Python) -> Python:
-    return cast(Python, Function(function, is_shared=False))
-
-
-@_intrinsic
+@intrinsic
 def in_lanes() -> bool:
     """Whether this code has several lanes. What it rules out is not compiled."""
     return False
 
 
-@_intrinsic
+@intrinsic
 def lane() -> int:
     """Each lane's own number."""
     return 0
 
 
-@_intrinsic
+@intrinsic
 def in_any_lane(test: bool) -> bool:
     """Whether a test holds in any of the lanes that are on. This and the next two are the same in all lanes."""
     return test
 
 
-@_intrinsic
+@intrinsic
 def in_first_lane(test: bool) -> bool:
     """Whether a test holds in the first lane that is on."""
     return test
 
 
-@_intrinsic
+@intrinsic
 def most_of_lanes(number: int) -> int:
     """The largest that a number is in any of the lanes that are on."""
     return number

@@ -1,9 +1,7 @@
 """Compiles a loop for SIMD lanes, and makes the wide memory that it works in."""
 
-import contextlib
 import functools
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, get_origin
 
 import numpy as np
@@ -12,13 +10,11 @@ from torsor.arguments import Array
 from torsor.compiler.lang.lanes import marked_offsets
 from torsor.compiler.lang.memory import Buffer, Struct, fields, is_struct
 from torsor.compiler.lang.types import StructType, members, type_of
-from torsor.compiler.runtime import cache
-from torsor.compiler.runtime.loops import Compiled, checks_bounds, compiling, link, named
+from torsor.compiler.runtime.loops import Compiled, checks_bounds
 from torsor.compiler.runtime.sources import code_key, identity
-from torsor.compiler.runtime.threads import process_lock
+from torsor.compiler.runtime.variants import Variant
 
 _ALIGNMENT = 64
-_linking = process_lock()
 
 
 def lane_count() -> int:
@@ -28,56 +24,25 @@ def lane_count() -> int:
     return host().vector_bytes // 8
 
 
-class InLanes:
-    """A loop's machine code for so many lanes. A field that could point to the loop can point to this.
+class InLanes(Variant):
+    """A loop's machine code for so many lanes. Once loaded, it fits any field that could point to the loop.
 
     Its parameter `wide` takes a `Wide`, whose fields for code stand for `stages`.
     """
 
     def __init__(self, entry: Compiled[None], wide: str, stages: Mapping[str, Compiled[Any]], lanes: int) -> None:
-        self.annotation = entry.annotation
-        self.address = 0
-        self._given = entry, [wide], dict(stages), lanes
+        def write() -> list[Any]:
+            from torsor.compiler.backends.llvm.lanes import write_modules
+
+            return write_modules(entry, [wide], stages, lanes, checks_bounds=checks_bounds())
+
         sources = sorted((field, identity(loop.__module__, loop.name)) for field, loop in stages.items())
-        self._key = code_key(identity(entry.__module__, entry.name), wide, sources, lanes, checks_bounds())
-        self._libraries: dict[str, Any] = {}
+        super().__init__(code_key(identity(entry.__module__, entry.name), wide, sources, lanes, checks_bounds()), write)
+        self.annotation = entry.annotation
 
-    @contextlib.contextmanager
-    def loading(self) -> Iterator[None]:
-        """Gives it its `address`. Other cores compile what the cache lacks while the block runs."""
-        if self.address:
-            yield
-            return
-        listed = json.loads(cache.read(self._key) or "[]")  # The name, the imports and the key of each module.
-        codes = [cache.read(key) for _, _, key in listed]
-        if listed and all(codes):
-            yield
-        else:
-            from torsor.compiler.backends.llvm.lanes import write_modules  # A warm start never imports the compiler.
-            from torsor.compiler.runtime.helpers import Compilation
-
-            modules = write_modules(*self._given, checks_bounds=checks_bounds())
-            listed = [[module.name, module.imports, code_key(module.text)] for module in modules]
-            codes = [cache.read(key) for _, _, key in listed]  # Scenes with other stages share most modules.
-            missing = [k for k, code in enumerate(codes) if code is None]
-            with contextlib.closing(Compilation([modules[k].text for k in missing])) as compilation:
-                yield
-                for k, code in zip(missing, compilation.results(), strict=True):
-                    cache.write(listed[k][2], code)
-                    codes[k] = code
-            cache.write(self._key, json.dumps(listed).encode())
-        self._link(listed, codes)
-
-    def _link(self, listed: list[Any], codes: list[Any]) -> None:
-        own = {name for name, _, _ in listed}
-        plain = {name: named(name) for _, imports, _ in listed for name in imports if name not in own}
-        with compiling(*plain.values()):
-            pass
-        with _linking():
-            for (name, imports, _), code in zip([] if self.address else listed, codes, strict=False):
-                others = {callee: self._libraries[callee][callee] for callee in imports if callee in own}
-                self._libraries[name] = link(code, name, [plain[n] for n in imports if n in plain], others)
-            self.address = self._libraries[listed[-1][0]][listed[-1][0]]
+    @property
+    def address(self) -> int:
+        return next(reversed(self.addresses.values()), 0)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Traces and compiles the kernels that loops call, from their declarations."""
 
+import functools
 import math
 import weakref
 from collections.abc import Callable, Mapping
@@ -10,6 +11,7 @@ import numpy as np
 from torsor.arguments import Array, Shape
 from torsor.compiler.lang.declarations import KernelParameter, kernel_signature
 from torsor.compiler.lang.memory import layout
+from torsor.compiler.lang.slopes import PullbackKernel
 from torsor.compiler.runtime.cache import digest
 
 _routines: "weakref.WeakValueDictionary[str, Any]" = weakref.WeakValueDictionary()
@@ -49,10 +51,12 @@ class CompiledKernel:
         if key:
             _routines[key] = self._routine
         strides = [0 if each.length is None else 8 * math.prod(shapes[each.name]) for each in parameters]
-        self._descriptor = np.array([self._routine.address, *strides, 0], np.int64)
+        self._descriptor = np.array([self._routine.address, *strides, 0, 0], np.int64)
         self.address: int = self._descriptor.ctypes.data
         self._source = positional, list(inputs.values()), key
+        self.widths = [sum(map(math.prod, each.values())) for each in (inputs, outputs)]  # Its numbers, in and out.
         self._in_lanes: dict[int, Any] = {}
+        self._pullback: CompiledKernel | None = None
         _kernels[self.address] = self
 
     def compile_for_lanes(self, lanes: int) -> None:
@@ -60,7 +64,27 @@ class CompiledKernel:
         if lanes not in self._in_lanes:
             make, program = type(self._routine), self._routine.program
             self._in_lanes.setdefault(lanes, make(*self._source, np.float64, wide=True, columns=lanes, program=program))
-        self._descriptor[-1] = self._in_lanes[lanes].address
+        self._descriptor[-2] = self._in_lanes[lanes].address
+
+    def pullback(self) -> "CompiledKernel":
+        """Its `PullbackKernel`. From now on, the taped form of a loop records its calls, and not only makes them."""
+        from torsor.compiler.trace.autodiff import pulled_back
+        from torsor.compiler.trace.program import repeated
+
+        if self._pullback is None:
+            function, shapes, key = self._source
+            if (program := self._routine.program) is not None:  # What the function has captured may have changed.
+                function = functools.partial(repeated, program)
+            sizes = list(map(math.prod, shapes))
+
+            def pull_back(inputs: Array, weights: Array) -> dict[str, Array]:
+                arguments = list(map(np.reshape, np.split(inputs, np.cumsum(sizes)[:-1]), shapes))
+                return {"slopes": np.concatenate(list(map(np.ravel, pulled_back(function, arguments, [weights]))))}
+
+            made = CompiledKernel(PullbackKernel, pull_back, key, inputs=self.widths[0], outputs=self.widths[1])
+            self._pullback = self._pullback or made  # Another thread's may be in use by its address.
+            self._descriptor[-1] = self._pullback.address
+        return self._pullback
 
 
 def kernel_at(address: int) -> CompiledKernel:

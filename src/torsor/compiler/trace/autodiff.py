@@ -33,6 +33,22 @@ def jacobians(function: Callable[[Any], Sequence[Any]], x: Any, mode: Mode = "au
     return [Traced(graph, r) for r in recorded._replace(results=slopes).repeated(graph, [x.references])]
 
 
+def pulled_back(
+    function: Callable[..., Sequence[Any]], arguments: Sequence[Any], weights: Sequence[Any]
+) -> tuple[Any, ...]:
+    """The vector-Jacobian product: the derivative, by each traced argument, of the sum of the results times weights."""
+
+    def parts(joined: Any) -> tuple[Any, ...]:
+        pieces = np.split(joined, np.cumsum([argument.size for argument in arguments])[:-1])
+        return tuple(piece.reshape(argument.shape) for piece, argument in zip(pieces, arguments, strict=True))
+
+    def weighted(joined: Any) -> list[Any]:
+        results = np.concatenate([joined[:0], *map(np.ravel, function(*parts(joined)))])
+        return [np.concatenate(list(map(np.ravel, weights))) @ results]
+
+    return parts(jacobians(weighted, np.concatenate(list(map(np.ravel, arguments))), "reverse")[0])
+
+
 def _between(graph: Graph, inputs: list[int], outputs: list[int], start: int) -> list[int]:
     """The nodes that change with the inputs, and that the outputs are made from."""
     varying = set(inputs)

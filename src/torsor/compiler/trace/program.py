@@ -6,6 +6,8 @@ Fusing is done here and not by a back end, so that one state and every lane of a
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from torsor.arguments import Shape
 from torsor.compiler.trace.graph import LEAVES, ZERO, Graph, Node
 from torsor.compiler.trace.traced import Traced, lift
@@ -53,6 +55,25 @@ def trace(function: Callable[..., Any], shapes: Sequence[Shape], graph: Graph | 
         errors=tuple(graph.refusals.values()),
         twins={n: twin for n, twin in graph.twins.items() if uses[n] and graph.value(n) is None},
     )
+
+
+def repeated(program: Program, *arguments: Traced) -> tuple[Traced, ...]:
+    """A program's results for these arguments, recorded in their graph. It refuses nothing."""
+    graph = arguments[0].graph
+    given = [argument.references.ravel().tolist() for argument in arguments]
+    new = {
+        n: graph.constant(x[0]) if kind == "constant" else given[x[0]][x[1]] for n, (kind, *x) in program.leaves.items()
+    }
+
+    def image(a: int) -> int:
+        return new[a] if a >= 0 else -new[-a]
+
+    for number, operation, operands in program.instructions:
+        xs = list(map(image, operands))
+        is_fused = operation == "multiply_add"
+        new[number] = graph.add(graph.multiply(*xs[:2]), xs[2]) if is_fused else graph.record(operation, *xs)
+    results = zip(program.results, program.result_shapes, strict=True)
+    return tuple(Traced(graph, np.array(list(map(image, r)), np.int64).reshape(shape)) for r, shape in results)
 
 
 def _count_uses(nodes: list[Node], roots: list[int]) -> list[int]:

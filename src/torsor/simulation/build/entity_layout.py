@@ -188,11 +188,12 @@ class EntityLayout:
     def inward(self, q: Array, v: Array) -> tuple[Array, Array]:
         return self.convert(q.copy(), v.copy(), is_outward=False)
 
-    def convert(self, q: Array, v: Array, *, is_outward: bool) -> tuple[Array, Array]:
-        """Converts a state in place, between the step's form and the user's."""
+    def convert(self, q: Array, v: Array, *, is_outward: bool, center: Array | None = None) -> tuple[Array, Array]:
+        """Converts a state in place, between the step's form and the user's. `center` stands for its own."""
+        center = self.center if center is None else center
         for i, j in self.floating:
             own_q, own_v = q[..., i : i + 7], v[..., j : j + 6]
-            own_q[...], own_v[...] = stepping_tree.conversion(is_outward=is_outward)(own_q, own_v, self.center)
+            own_q[...], own_v[...] = stepping_tree.conversion(is_outward=is_outward)(own_q, own_v, center)
         return q, v
 
     def link_inertias(self) -> Array:

@@ -1,5 +1,6 @@
 """Lays a scene out as the `SimModel` that the compiled step follows."""
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -79,6 +80,16 @@ class Layout:
         self.sensing = SensorLayout(self.sim_model, self.entities, scene, self.arrangement)
         self.sensors, self.channels = self.sensing.sensors, self.sensing.channels
         self.sizes["channels"] = self.sensing.width
+
+    def twin(self) -> "Layout":
+        """A copy whose mechanisms may be given other kernels."""
+        twin = copy.copy(self)
+        twin.entities = {name: copy.copy(entity) for name, entity in self.entities.items()}
+        twin.movers = [twin.entities[entity.name] for entity in self.movers]
+        twin.sim_model = SimModel(**self.sim_model.pointees)
+        twin.sim_model.as_array[:] = self.sim_model.as_array
+        twin.sim_model["mechanisms"] = self.sim_model["mechanisms"].copy()
+        return twin
 
     def mechanism(self, entity: EntityLayout) -> Any:
         """An entity's row of the model's mechanisms."""

@@ -35,7 +35,7 @@ _ROUGHNESS = 0.1  # Of what the rows did. They are first order, so a guess that 
 
 @compiled
 def has_room_for_rows(model: SimModel, work: Workspace) -> Status:
-    rows = (3 if len(model.adhesions) else 2) * len(work.island.contacts)
+    rows = (2 + int(len(model.adhesions) > 0) + int(work.add_ghost_rows is not None)) * len(work.island.contacts)
     blocks = 2 * model.longest_chain * rows
     for m in work.island.members:
         mechanism = model.mechanisms[m]
@@ -68,6 +68,8 @@ def solve_constraints(model: SimModel, state: State, work: Workspace) -> Status:
     for c in range(len(island.contacts)):
         if work.points[c].is_active:
             add_contact_rows(model, state, work, c)
+    if work.add_ghost_rows is not None:
+        work.add_ghost_rows(model, state, work)
     tolerance = TOLERANCE if len(island.members) > CROWD else _FIRST_TOLERANCE
     status = correct_position(model, work) or solve_island(system, model.solver, island.is_shifted, tolerance)
     is_rough = len(island.members) > CROWD and not system.is_factored  # Then a second solve would be no nearer.

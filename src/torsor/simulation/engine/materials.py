@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torsor.collision.broadphase.colliders import NONE, pair_key, place_in
 from torsor.collision.broadphase.space import pose_of
-from torsor.compiler import Vec, compiled, compiled_loop
+from torsor.compiler import Vec, compiled, compiled_loop, with_slope
 from torsor.simulation.engine.sim_model import GEOMETRIC, LEAST, Material, SimModel, SurfaceRules
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Workspace
@@ -72,7 +72,7 @@ def _with_latent(state: State, rules: SurfaceRules, k: int) -> tuple[float, floa
 @compiled
 def _mixed(mixing: int, a: float, b: float) -> float:
     if mixing == GEOMETRIC:
-        return a if a == b else math.sqrt(a * b)
+        return math.sqrt(a * b)
     return min(a, b) if mixing == LEAST else max(a, b)
 
 
@@ -146,8 +146,10 @@ def _ruled(rule: float, mix: float, a: _Side, b: _Side) -> float:
     """
     if math.isnan(rule):
         return mix
+    if not (a.is_set or b.is_set):  # Either would take the rule's place, and so has its slope.
+        return with_slope(Vec(rule, 0, 0), Vec(a.now + b.now, 0, 0)).x
     if not (a.is_set and b.is_set):
-        return a.now if a.is_set else b.now if b.is_set else rule
+        return a.now if a.is_set else b.now
     if (a.nominal == rule) == (b.nominal == rule):
         return mix
     return a.now if a.nominal == rule else b.now

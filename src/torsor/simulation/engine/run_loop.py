@@ -109,7 +109,7 @@ def _end_step(run: Run, work: Workspace, world: int, status: Status, goal: int) 
     state = run.states[world]
     state.steps_in_lanes += int(not status)
     if status and status not in NEEDS_ROOM:
-        status = _move(run, state, work, world)
+        status = move(run, state, work, world)
     if status in NEEDS_ROOM:
         return status
     state.clock.failure = status
@@ -150,7 +150,7 @@ def move_in_lanes(run: Run, work: Workspace, worlds: Buffer[int], statuses: Buff
     """Takes a step of each of these worlds. It is compiled for SIMD lanes, with a wide workspace."""
     if lane() < len(worlds):
         world = worlds[lane()]
-        statuses[lane()] = _move(run, run.states[world], work, world)
+        statuses[lane()] = move(run, run.states[world], work, world)
 
 
 @compiled_loop
@@ -221,11 +221,11 @@ def record_start(run: Run, records: Buffer[RecordRows]) -> None:
 
 
 @compiled
-def _move(run: Run, state: State, work: Workspace, world: int) -> Status:
+def move(run: Run, state: State, work: Workspace, world: int) -> Status:
     """Gives a world its commands, and takes its step."""
     model = run.model
     if len(run.feeds):
-        _feed(run, state, world)
+        feed(run, state, world)
     if model.has_controllers and not _control(model, state, work):
         return Status.CONTROLLER_FAILED
     status = step(model, state, work, True) if in_lanes() else run.step(model, state, work, True)
@@ -238,7 +238,7 @@ def _move(run: Run, state: State, work: Workspace, world: int) -> Status:
 
 
 @compiled_loop
-def _feed(run: Run, state: State, world: int) -> None:
+def feed(run: Run, state: State, world: int) -> None:
     for rows, stride, width, first, m in run.feeds:
         row = rows[world * stride + (state.tick - run.start) // run.hold * width :]
         for k in range(width):

@@ -79,7 +79,7 @@ def _try(model: SimModel, state: State, work: Workspace) -> Status:
 @compiled
 def _find_free_motion(model: SimModel, state: State, work: Workspace, is_again: bool) -> Status:
     """Takes each mechanism to the middle, and finds its margins. They are at least those that were wanted before."""
-    fall = STEPS_AHEAD * model.h**2 * norm(state.gravity[0])
+    fall = STEPS_AHEAD * model.h**2 * norm(state.gravity[0]) + work.ghost_reach
     for m in range(len(model.mechanisms)):
         mechanism = model.mechanisms[m]
         is_awake = in_lanes() or state.sleep[m] == AWAKE

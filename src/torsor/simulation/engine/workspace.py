@@ -135,6 +135,8 @@ class Workspace(Struct, uniform="wide drawn members edge_count first_end next_en
     read_contacts: "Callable[[SimModel, State, Workspace], None] | None"
     place_drawn: "Callable[[SimModel, State, Workspace], None] | None"
     hold_still: "Callable[[SimModel, State, Workspace], bool] | None"
+    add_ghost_rows: "Callable[[SimModel, State, Workspace], None] | None"  # Only where derivatives are recorded,
+    ghost_reach: float  # as is this: the gap up to which they are smoothed.
 
     q: Buffer[float]  # These become the state's, once the whole step has succeeded.
     v: Buffer[Vec]

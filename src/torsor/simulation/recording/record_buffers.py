@@ -79,6 +79,7 @@ class Feeds:
             raise ArgumentError(f'Say what the controls are, as {{"{next(iter(entities), "robot")}.torque": rows}}.')
         self._arrays, entries = list[Array](), list[Any]()
         lengths = dict[str, int]()
+        self.shapes = dict[str, Shape]()  # As they were given.
         self.aimed = list[EntityLayout]()
         for key, value in controls.items():
             name, _, kind = key.rpartition(".") if isinstance(key, str) else ("", "", "")
@@ -92,6 +93,7 @@ class Feeds:
             if width and (rows.ndim < 2 or rows.shape[:-2] not in ((), batch) or rows.shape[-1] != width):
                 wanted = f"(rows, {width})" + (f" or ({batch[0]}, rows, {width})" if batch else "")
                 raise ArgumentError(f"{key} must have shape {wanted}, not {rows.shape}.")
+            self.shapes[key] = rows.shape
             rows = padded(checked_command(entity, kind, rows, rows), 3 * triples_for(width))
             self._arrays.append(rows := np.ascontiguousarray(rows))
             lengths[key], stride = rows.shape[-2], rows[0].size // 3 if rows.ndim == 3 else 0

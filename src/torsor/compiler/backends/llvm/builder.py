@@ -2,6 +2,15 @@
 
 import struct
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+
+class NamedModule(NamedTuple):
+    """One of the modules of IR that make up a loop's form for lanes, or its taped form."""
+
+    name: str  # Of its one export.
+    text: str
+    imports: list[str]  # The exports of earlier modules that it calls, and the names of plain functions.
 
 
 class Builder:

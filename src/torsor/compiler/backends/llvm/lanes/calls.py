@@ -84,7 +84,7 @@ def _operands(out: LaneBuilder, kind: Type, returned: str) -> Value:
 def kernel(
     flow: Flow, allocate: Callable[..., Operand], descriptor: Operand, signature: KernelSignature, given: list[Value]
 ) -> Value:
-    """Calls a traced kernel's code for lanes, which `llvm/columns.py` describes. Its descriptor ends in its address."""
+    """Calls a traced kernel's code for lanes, which `llvm/columns.py` describes. Its address follows the strides."""
     out = flow.out
     count = len(given)
     sources = allocate(8 * count * out.lanes, is_wide=False).name

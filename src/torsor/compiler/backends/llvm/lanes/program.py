@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from torsor.compiler.backends.llvm.builder import NamedModule
 from torsor.compiler.backends.llvm.lanes import calls
 from torsor.compiler.backends.llvm.lanes.function import CHEAP, FunctionWriter
 from torsor.compiler.backends.llvm.lanes.operands import TRUE, LaneBuilder, Operand, Value, uniform
@@ -19,12 +20,6 @@ from torsor.compiler.lang.frontend import translate
 _ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
 _SHORT = 200  # Lines of IR. A shorter function is always built into its callers, since vectors are dear to pass.
 _CALLEE = re.compile(r'@"([^"]+)"')
-
-
-class Module(NamedTuple):
-    name: str  # Of its one export.
-    text: str
-    imports: list[str]  # The exports of earlier modules that it calls, and the names of plain functions.
 
 
 class _Instance(NamedTuple):
@@ -73,7 +68,7 @@ class _Program:
             self.instances[name] = _Instance(name, opening, body, writer.result, out.declarations, function.is_shared)
         return self.instances[name]
 
-    def add_modules(self, name: str, opening: str, instance: _Instance, modules: dict[str, Module]) -> None:
+    def add_modules(self, name: str, opening: str, instance: _Instance, modules: dict[str, NamedModule]) -> None:
         """Adds the module of a function, after those of the shared ones that it calls."""
         functions, imports = [f"define {opening} {{\n{instance.body}\n}}"], []
         declarations, reached, seen = set[str](), [instance], set[str]()
@@ -90,7 +85,7 @@ class _Program:
                 declarations.add(f"declare {found.header if found else header(translate(self.plain[callee]))}")
                 if found and callee not in modules:
                     self.add_modules(callee, found.header, found, modules)
-        modules[name] = Module(name, "\n".join([*functions, *sorted(declarations), METADATA]), imports)
+        modules[name] = NamedModule(name, "\n".join([*functions, *sorted(declarations), METADATA]), imports)
 
 
 def _intrinsic(out: LaneBuilder, name: str, mask: Operand, x: Operand = TRUE) -> Operand:
@@ -109,7 +104,7 @@ def _intrinsic(out: LaneBuilder, name: str, mask: Operand, x: Operand = TRUE) ->
 
 def write_modules(
     entry: Function, wide: Collection[str], stages: Mapping[str, Function], lanes: int, *, checks_bounds: bool
-) -> list[Module]:
+) -> list[NamedModule]:
     """The modules of a loop that returns nothing, with its own last. That is called as its plain form is.
 
     The parameters that are named in `wide` point to wide memory, whose fields for code stand for `stages`.
@@ -122,6 +117,6 @@ def write_modules(
     )
     program = _Program(lanes, stages, checks_bounds)
     instance = program.instance(entry, arguments, is_masked=False)
-    modules: dict[str, Module] = {}
+    modules: dict[str, NamedModule] = {}
     program.add_modules(instance.name, instance.header.removeprefix("fastcc "), instance, modules)
     return list(modules.values())

@@ -4,6 +4,7 @@ Control flow is structured, so the form is made as the tree is walked: each vari
 where paths join, those that differ get a phi.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from torsor.compiler.backends.llvm.builder import Builder, float_literal, typed
@@ -243,8 +244,8 @@ class FunctionWriter:
             case tree.Let(_, variable, value, body):
                 self._values[variable] = self._value(value)
                 return self._value(body)
-            case tree.Conditional():
-                return self._conditional(node)
+            case tree.Conditional(kind):
+                return self._conditional(node, kind, self._value)
             case tree.Slice():
                 return self._slice(node)
             case tree.Call(kind, function, arguments):
@@ -260,13 +261,13 @@ class FunctionWriter:
         assert isinstance(node, tree.StackMemory)
         return [self._allocate(node.type.size)]
 
-    def _conditional(self, node: tree.Conditional) -> Value:
+    def _conditional(self, node: tree.Conditional, kind: Type, evaluate: Callable[[Expression], Value]) -> Value:
         yes, no, end = self._target(), self._target(), self._target()
-        result = Variable(node.type, "")
+        result = Variable(kind, "")
         self._test(node.test, yes, no)
         for start, branch in ((yes, node.then), (no, node.otherwise)):
             self._enter(start)
-            value = self._value(branch)
+            value = evaluate(branch)
             self._values[result] = value
             self._jump(end)
         self._enter(end)

@@ -14,10 +14,11 @@ from torsor.compiler.lang.types import BOOL, FLOAT, INT, INT32, VEC, BufferType,
 # void (const char *format, int64_t a, int64_t b). It reports a failed check, and does not return.
 FAULT_HANDLER = "torsor_fault"
 
-_TAGS = {name: number for number, name in enumerate(("float", "int", "int32", "bool", "address"), start=1)}
+_TAGS = {name: number for number, name in enumerate(("float", "int", "int32", "bool", "address", "tape"), start=1)}
 METADATA = '!0 = !{!"torsor"}\n' + "".join(
     f'!{n} = !{{!{n + 10}, !{n + 10}, i64 0}}\n!{n + 10} = !{{!"{name}", !0, i64 0}}\n' for name, n in _TAGS.items()
 )
+TAPE_ACCESS = f"align 8, !tbaa !{_TAGS['tape']}"  # Of the terms of a tape, which the loop that writes them never reads.
 
 
 class Cell(NamedTuple):

@@ -28,7 +28,7 @@ def write_module(entry: Definition, *, checks_bounds: bool) -> Module:
                     imports.append(callee)
                 else:
                     definitions.append(translate(callee))
-    writers = [_written(definition, checks_bounds) for definition in definitions]
+    writers = [written(definition, checks_bounds) for definition in definitions]
     declarations = {declaration for writer in writers for declaration in writer.declarations}
     declarations |= {f"declare {header(translate(function))}" for function in imports}
     functions = [f"define {'internal ' if k else ''}{writer.text}" for k, writer in enumerate(writers)]
@@ -36,5 +36,5 @@ def write_module(entry: Definition, *, checks_bounds: bool) -> Module:
 
 
 @functools.cache
-def _written(definition: Definition, checks_bounds: bool) -> FunctionWriter:
+def written(definition: Definition, checks_bounds: bool) -> FunctionWriter:
     return FunctionWriter(definition, checks_bounds=checks_bounds)

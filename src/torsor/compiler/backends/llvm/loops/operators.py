@@ -26,7 +26,7 @@ def operate(out: Builder, node: Operation, values: list[Value]) -> Value:
         case "is_null":
             return [out.emit(f"icmp eq ptr {xs[0]}, null")]
         case "convert" if node.type is VEC:
-            return [_shuffle(out, vector(out, xs), 0, 0, 0)]
+            return [shuffle(out, vector(out, xs), 0, 0, 0)]
         case "convert":
             return [convert(out, registers(kind)[0], xs[0], kind, node.type)]
         case "vec":
@@ -63,7 +63,7 @@ def vector(out: Builder, entries: list[str]) -> str:
     return whole
 
 
-def _shuffle(out: Builder, v: str, i: int, j: int, k: int) -> str:
+def shuffle(out: Builder, v: str, i: int, j: int, k: int) -> str:
     return out.emit(f"shufflevector {VECTOR} {v}, {VECTOR} poison, <3 x i32> <i32 {i}, i32 {j}, i32 {k}>")
 
 
@@ -84,16 +84,16 @@ def _dot(out: Builder, u: str, v: str) -> str:
 
 def _cross(out: Builder, u: str, v: str) -> str:
     """u × v = (u·v.yzx − v·u.yzx).yzx, which takes three shuffles where the textbook's form takes four."""
-    left = out.emit(f"fmul {VECTOR} {u}, {_shuffle(out, v, 1, 2, 0)}")
-    right = out.emit(f"fmul {VECTOR} {v}, {_shuffle(out, u, 1, 2, 0)}")
-    return _shuffle(out, out.emit(f"fsub {VECTOR} {left}, {right}"), 1, 2, 0)
+    left = out.emit(f"fmul {VECTOR} {u}, {shuffle(out, v, 1, 2, 0)}")
+    right = out.emit(f"fmul {VECTOR} {v}, {shuffle(out, u, 1, 2, 0)}")
+    return shuffle(out, out.emit(f"fsub {VECTOR} {left}, {right}"), 1, 2, 0)
 
 
 def _times(out: Builder, columns: Value, v: str, *total: str) -> str:
     """R·v, as a sum of R's columns, which may start from another vector."""
     for k in range(3):
         name = "multiply_add" if total else "multiply"
-        total = (of_floats(out, name, VECTOR, [columns[k], _shuffle(out, v, k, k, k), *total]),)
+        total = (of_floats(out, name, VECTOR, [columns[k], shuffle(out, v, k, k, k), *total]),)
     return total[0]
 
 

@@ -1,0 +1,107 @@
+"""The derivatives of a solve, by the implicit function theorem. Its iterations are never differentiated.
+
+At a solution a step of Newton's method is zero, and its derivative by the problem's numbers is the solution's own. So
+the solver runs unrecorded, and one such step is then recorded, with the rows' gains and the factors as constants.
+Redundant rows share a change of load as they share the load: as equal springs would.
+"""
+
+import math
+
+from torsor.compiler import Vec, compiled, compiled_loop, has_slope, with_slope
+from torsor.solver.newton import KAPPA, KAPPA_MAX, factor_matrix, linearise, take_step
+from torsor.solver.projection import bound_spin_row, project
+from torsor.solver.rows import CONE, SPIN, Row, System, apply_impulses, row_velocity
+from torsor.solver.sparsity import NO_ROOM, find_pattern, number_triples
+from torsor.solver.strategy import refine, solve_island
+from torsor.spatial.compiled import largest, norm, where
+from torsor.status import Status
+
+# A parameter that is zero is given this value, so that it has the row that any positive one has.
+NUDGE = 1e-100
+_STILL = 1e-12  # In m/s or rad/s: a velocity that is rounding, and has no direction for such a friction to oppose.
+_WITH_SPIN = 4  # Steps. A gain lacks how a SPIN row's bounds follow the load, and each step gains a digit or two of it.
+
+
+@compiled_loop
+def solve_with_slopes(system: System, solver: int, is_preloaded: bool, tolerance: float) -> Status:
+    """Stands for `solve_island`."""
+    status = solve_island(system, solver, is_preloaded, tolerance)
+    for row in system.rows[: system.row_count]:
+        row.impulse = with_slope(row.impulse, row.preload)
+    return status or _differentiate(system)
+
+
+@compiled_loop
+def refine_with_slopes(system: System, solver: int) -> Status:
+    """Stands for `refine`. As the impulses do, their slopes start from those of the last solve."""
+    return refine(system, solver) or _differentiate(system)
+
+
+@compiled_loop
+def _differentiate(system: System) -> Status:
+    """Gives v and the impulses their slopes. It works on a copy, so that the solver goes on with the same bits."""
+    own = system.linearized
+    own.blocks = system.blocks
+    own.member_count, own.row_count = system.member_count, system.row_count
+    rows = own.rows[: own.row_count]
+    steps = int(len(rows) > 0)
+    for r in range(len(rows)):
+        rows[r] = system.rows[r]
+        steps = _WITH_SPIN if rows[r].law == SPIN else steps
+    own.size = number_triples(own)
+    if steps and find_pattern(own, own.size, 1 << 60) == NO_ROOM:
+        return Status.NO_ROOM_FOR_FACTORS
+    apply_impulses(own)
+    kappa = KAPPA if system.has_give else _rigid_kappa(own)
+    for count in range(steps):
+        for r in range(len(rows)):
+            if rows[r].law == SPIN:
+                bound_spin_row(rows[r], rows[r - 1].impulse.x)
+            _linearise_at_solution(rows[r], row_velocity(own, rows[r]), kappa)
+        if not count:
+            factor_matrix(own)
+        take_step(own)
+        for member in own.members[: own.member_count]:
+            for k in range(member.first, member.stop):
+                own.v[k] += own.step[own.local[k]]
+    for member in own.members[: own.member_count]:
+        for k in range(member.first, member.stop):
+            system.v[k] = with_slope(system.v[k], own.v[k])
+    for r in range(len(rows)):
+        system.rows[r].impulse = with_slope(system.rows[r].impulse, rows[r].impulse)
+    return Status.OK
+
+
+@compiled
+def _rigid_kappa(system: System) -> float:
+    """A κ whose give, w/κ, is a millionth of what the heaviest body yields. That is then the error of the slopes."""
+    heaviest = lightest = 0.0
+    for scales in system.scales[: system.size]:
+        heaviest = max(heaviest, largest(Vec(1, 1, 1) / scales))
+    for row in system.rows[: system.row_count]:
+        lightest = max(lightest, largest(row.w - row.compliance))
+    return min(10 * KAPPA * max(heaviest * lightest, 1.0), KAPPA_MAX)
+
+
+@compiled
+def _linearise_at_solution(row: Row, u: Vec, kappa: float) -> None:
+    """Sets a row's gain, and the slopes of its change.
+
+    κ would magnify what the solver has left, so λ and u are first moved on to the law, with λ − u/w as it is.
+    """
+    zero = Vec(0, 0, 0)
+    z = row.impulse - u * row.per_w
+    if not row.is_there:  # A ghost, which is a spring to the derivatives alone.
+        z = zero
+        row.low, row.high = Vec(-math.inf, 0, 0), Vec(math.inf, 0, 0)
+    elif row.law == CONE:
+        is_idle = row.friction < math.sqrt(NUDGE) and norm(Vec(0, u.y, u.z)) < _STILL
+        row.friction = 0.0 if is_idle else row.friction
+    else:
+        is_used = (row.high - row.low - math.sqrt(NUDGE)).max(abs(u) - _STILL).max(abs(row.high) - math.sqrt(NUDGE))
+        row.low, row.high = where(is_used, row.low, zero), where(is_used, row.high, zero)
+    allowed = project(row, z)
+    row.impulse, row.u = with_slope(allowed, row.impulse), with_slope(row.w * (allowed - z), u)
+    linearise(row, kappa)
+    row.change = with_slope(zero, row.change)
+    row.acts |= has_slope(row.change)
