@@ -8,17 +8,21 @@ Redundant rows share a change of load as they share the load: as equal springs w
 import math
 
 from torsor.compiler import Vec, compiled, compiled_loop, has_slope, with_slope
-from torsor.solver.newton import KAPPA, KAPPA_MAX, factor_matrix, linearise, take_step
+from torsor.solver.newton import KAPPA, factor_matrix, linearise, take_step
 from torsor.solver.projection import bound_spin_row, project
 from torsor.solver.rows import CONE, SPIN, Row, System, apply_impulses, row_velocity
 from torsor.solver.sparsity import NO_ROOM, find_pattern, number_triples
 from torsor.solver.strategy import refine, solve_island
-from torsor.spatial.compiled import largest, norm, where
+from torsor.spatial.compiled import clamp, largest, norm, where
 from torsor.status import Status
 
 # A parameter that is zero is given this value, so that it has the row that any positive one has.
 NUDGE = 1e-100
 _STILL = 1e-12  # In m/s or rad/s: a velocity that is rounding, and has no direction for such a friction to oppose.
+# A step leaves a share of its error that is at most the ratio of masses over κ. κ is the solver's own unless that share
+# would pass _SLOWEST, since the rounding in the impulses' slopes grows as its square.
+_SLOWEST, _STIFFEST = 3e-3, 1e7
+_ERROR, _MOST_STEPS = 1e-5, 8
 _WITH_SPIN = 4  # Steps. A gain lacks how a SPIN row's bounds follow the load, and each step gains a digit or two of it.
 
 
@@ -28,17 +32,17 @@ def solve_with_slopes(system: System, solver: int, is_preloaded: bool, tolerance
     status = solve_island(system, solver, is_preloaded, tolerance)
     for row in system.rows[: system.row_count]:
         row.impulse = with_slope(row.impulse, row.preload)
-    return status or _differentiate(system)
+    return status or _differentiate(system, False)
 
 
 @compiled_loop
 def refine_with_slopes(system: System, solver: int) -> Status:
     """Stands for `refine`. As the impulses do, their slopes start from those of the last solve."""
-    return refine(system, solver) or _differentiate(system)
+    return refine(system, solver) or _differentiate(system, True)
 
 
 @compiled_loop
-def _differentiate(system: System) -> Status:
+def _differentiate(system: System, has_start: bool) -> Status:
     """Gives v and the impulses their slopes. It works on a copy, so that the solver goes on with the same bits."""
     own = system.linearized
     own.blocks = system.blocks
@@ -52,8 +56,15 @@ def _differentiate(system: System) -> Status:
     if steps and find_pattern(own, own.size, 1 << 60) == NO_ROOM:
         return Status.NO_ROOM_FOR_FACTORS
     apply_impulses(own)
-    kappa = KAPPA if system.has_give else _rigid_kappa(own)
+    kappa = KAPPA
+    if steps and not system.has_give:
+        ratio = _mass_ratio(own)
+        kappa = clamp(ratio / _SLOWEST, KAPPA, _STIFFEST)
+        needed = math.ceil(math.log(_ERROR) / math.log(min(ratio / kappa, 0.5))) - int(has_start)
+        steps = max(steps, min(needed, _MOST_STEPS))
     for count in range(steps):
+        if count:
+            apply_impulses(own)
         for r in range(len(rows)):
             if rows[r].law == SPIN:
                 bound_spin_row(rows[r], rows[r - 1].impulse.x)
@@ -61,26 +72,23 @@ def _differentiate(system: System) -> Status:
         if not count:
             factor_matrix(own)
         take_step(own)
-        for member in own.members[: own.member_count]:
-            for k in range(member.first, member.stop):
-                own.v[k] += own.step[own.local[k]]
     for member in own.members[: own.member_count]:
         for k in range(member.first, member.stop):
-            system.v[k] = with_slope(system.v[k], own.v[k])
+            system.v[k] = with_slope(system.v[k], own.v[k] + own.step[own.local[k]] if steps else own.v[k])
     for r in range(len(rows)):
         system.rows[r].impulse = with_slope(system.rows[r].impulse, rows[r].impulse)
     return Status.OK
 
 
 @compiled
-def _rigid_kappa(system: System) -> float:
-    """A κ whose give, w/κ, is a millionth of what the heaviest body yields. That is then the error of the slopes."""
+def _mass_ratio(system: System) -> float:
+    """The heaviest body over the lightest that a row between bodies moves."""
     heaviest = lightest = 0.0
     for scales in system.scales[: system.size]:
         heaviest = max(heaviest, largest(Vec(1, 1, 1) / scales))
     for row in system.rows[: system.row_count]:
-        lightest = max(lightest, largest(row.w - row.compliance))
-    return min(10 * KAPPA * max(heaviest * lightest, 1.0), KAPPA_MAX)
+        lightest = max(lightest, 0.0 if row.is_diagonal else largest(row.w - row.compliance))
+    return max(heaviest * lightest, 1.0)
 
 
 @compiled

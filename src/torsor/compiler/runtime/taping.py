@@ -3,6 +3,7 @@
 import collections.abc
 import ctypes
 import functools
+import itertools
 from collections.abc import Iterable
 from typing import Any, cast
 
@@ -133,14 +134,23 @@ class ShadowMemory:
     """
 
     def __init__(self, struct: Struct, rules: SlopeRules) -> None:
-        self._constant = rules.constant
-        self._places: dict[int, int] = {}  # The first word of the shadow of what is at each address.
-        self._size = 0
-        self._pointers: list[tuple[int, int]] = []  # The word of each address's shadow, and where it points.
-        self._add(type_of(type(struct)), struct.address, 1)
-        self.words = zeros(int, self._size)
+        sizes: dict[int, int] = {}  # In words, of what is at each address. A buffer may be the start of a longer one.
+        pointers: dict[tuple[int, int], int] = {}  # Where each address leads, by what it is in and its offset there.
+        reached = [(type_of(type(struct)), struct.address, 1)]
+        for kind, address, count in reached:  # It grows as more is found.
+            sizes[address] = max(sizes.get(address, 0), -(-count * kind.size // 8))
+            for offset, pointer in _pointers_in(kind, rules.constant):
+                for start in range(offset, count * kind.size, kind.size):
+                    words = ctypes.cast(address + start, ctypes.POINTER(ctypes.c_int64))
+                    item, length = (pointer.item, words[1]) if isinstance(pointer, BufferType) else (pointer, 1)
+                    if words[0] and length > 0 and (address, start) not in pointers:
+                        pointers[address, start] = words[0]
+                        reached.append((item, words[0], length))
+        self._places = dict(zip(sizes, itertools.accumulate(sizes.values(), initial=0), strict=False))
+        self.words = zeros(int, sum(sizes.values()))
         self.distance = self._distance(struct.address)
-        self.links = table(tuple[int, int], [(word, self._distance(address)) for word, address in self._pointers])
+        links = [(self._places[owner] + start // 8, self._distance(to)) for (owner, start), to in pointers.items()]
+        self.links = table(tuple[int, int], links)
 
     def place_of(self, array: Array) -> int:
         """The first word of an array's shadow, or 0 if it has none."""
@@ -148,18 +158,6 @@ class ShadowMemory:
 
     def _distance(self, address: int) -> int:
         return int(self.words.ctypes.data + 8 * self._places[address] - address)
-
-    def _add(self, kind: Type, address: int, count: int) -> None:
-        first = self._places[address] = self._size
-        self._size += -(-count * kind.size // 8)
-        for offset, pointer in _pointers_in(kind, self._constant):
-            for start in range(offset, count * kind.size, kind.size):
-                words = ctypes.cast(address + start, ctypes.POINTER(ctypes.c_int64))
-                item, length = (pointer.item, words[1]) if isinstance(pointer, BufferType) else (pointer, 1)
-                if words[0] and length > 0:
-                    self._pointers.append((first + start // 8, words[0]))
-                    if words[0] not in self._places:
-                        self._add(item, words[0], length)
 
 
 @functools.cache

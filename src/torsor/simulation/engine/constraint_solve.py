@@ -6,7 +6,7 @@ from the solved one, so nothing that is remembered from earlier steps has a say 
 
 import math
 
-from torsor.compiler import Vec, compiled, compiled_loop
+from torsor.compiler import Vec, compiled, compiled_loop, has_slope
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.conservation import mend_free_velocity
 from torsor.simulation.engine.contact_curvature import curve_of
@@ -109,7 +109,11 @@ def _error_of_guess(model: SimModel, work: Workspace, count: int) -> float:
             speed = speed.max(turns * abs(system.v[k]).max(abs(work.guess[k])))
             miss = miss.max(turns * abs(system.v[k] - work.guess[k]))
             done = done.max(abs(system.v[k] - system.v_free[k]))
-        error = 0.0 if is_plain_ball(work, mechanism) else h * h * largest(speed) * largest(miss)
+        if is_plain_ball(work, mechanism):
+            continue
+        error = h * h * largest(speed) * largest(miss)
+        if not count and largest(speed) > 0 and has_slope(miss):  # A steady motion's neighbours are not steady.
+            error = max(error, 2 * _STILL)
         is_near = error <= _SETTLED or largest(miss) <= _ROUGHNESS * largest(done) if count else error <= _STILL
         worst = worst if is_near or error <= worst else error
     return worst
