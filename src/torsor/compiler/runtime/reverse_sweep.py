@@ -6,6 +6,8 @@ from torsor.compiler.lang.slopes import FIRST_NODE, KernelRecord, Tape
 from torsor.compiler.lang.values import Vec
 from torsor.compiler.runtime.loops import compiled, compiled_loop
 
+RUN = 3  # A slot has a multiple of so many vectors, which the inner loop takes at once.
+
 
 @compiled_loop
 def pull_back(tape: Tape, adjoints: Buffer[float], spare: Buffer[float]) -> None:
@@ -74,12 +76,13 @@ def sweep_in_lanes(job: Jacobian, adjoints: Adjoints) -> None:
     for first in range(-(-len(job.results) // (job.lanes * job.width))):
         done = first * job.lanes * job.width
         results = job.results[done : done + job.lanes * job.width]
-        width = -(-len(results) // job.lanes)
+        used = -(-len(results) // job.lanes)
+        width = -(-used // RUN) * RUN
         _begin(adjoints, results, job.lanes, width)
         stop = tape.term_count
         for k in range(tape.kernel_count - 1, -1, -1):
             _sweep_terms(tape, adjoints, tape.kernels[k].place, stop, width)
-            _sweep_kernel(tape, tape.kernels[k], adjoints, width)
+            _sweep_kernel(tape, tape.kernels[k], adjoints, used, width)
             stop = tape.kernels[k].place
         _sweep_terms(tape, adjoints, 0, stop, width)
         for i in range(job.inputs):
@@ -94,7 +97,7 @@ def sweep_in_lanes(job: Jacobian, adjoints: Adjoints) -> None:
 @compiled
 def _begin(adjoints: Adjoints, results: Buffer[int], lanes: int, width: int) -> None:
     """Frees all slots, and gives each result a weight of 1 in its own lane. A slot is the index of its run."""
-    count = adjoints.free_count = len(adjoints.free)
+    count = adjoints.free_count = len(adjoints.free) - 1
     for k in range(count):
         adjoints.free[k] = (count - k) * width
     for j in range(width):
@@ -109,22 +112,21 @@ def _begin(adjoints: Adjoints, results: Buffer[int], lanes: int, width: int) -> 
 
 @compiled
 def _slot_of(adjoints: Adjoints, node: int) -> int:
-    """A node's slot, which may be a new one with anything in it."""
-    slot = adjoints.slots[node]
-    if not slot:
-        adjoints.is_short |= adjoints.free_count == 1
-        slot = adjoints.slots[node] = adjoints.free[adjoints.free_count - 1]
-        adjoints.free_count = max(adjoints.free_count - 1, 1)
+    """A node's slot, which may be a new one with anything in it. Once all are taken, the last serves for any more."""
+    old, count = adjoints.slots[node], adjoints.free_count
+    new = adjoints.free[count - 1]
+    adjoints.slots[node] = slot = old + new * (old == 0)
+    adjoints.is_short |= count == 1
+    adjoints.free_count = max(count - (old == 0), 1)
     return slot
 
 
 @compiled
 def _release(adjoints: Adjoints, node: int) -> None:
-    slot = adjoints.slots[node]
-    if slot:
-        adjoints.slots[node] = 0
-        adjoints.free_count = min(adjoints.free_count + 1, len(adjoints.free))
-        adjoints.free[adjoints.free_count - 1] = slot
+    slot, count = adjoints.slots[node], min(adjoints.free_count, len(adjoints.free) - 1)
+    adjoints.slots[node] = 0
+    adjoints.free[count] = slot
+    adjoints.free_count = count + (slot > 0)
 
 
 @compiled_loop
@@ -150,12 +152,17 @@ def _pass_on(adjoints: Adjoints, slot: int, node: int, partial: float, width: in
         rows = adjoints.rows
         given, old = rows[slot:], rows[adjoints.slots[node] :]
         new = rows[_slot_of(adjoints, node) :]
-        for j in range(width):
-            new[j] = old[j] + partial * given[j]
+        for j in range(0, width, RUN):
+            a, b, c = (
+                old[j] + partial * given[j],
+                old[j + 1] + partial * given[j + 1],
+                old[j + 2] + partial * given[j + 2],
+            )
+            new[j], new[j + 1], new[j + 2] = a, b, c
 
 
 @compiled_loop
-def _sweep_kernel(tape: Tape, record: KernelRecord, adjoints: Adjoints, width: int) -> None:
+def _sweep_kernel(tape: Tape, record: KernelRecord, adjoints: Adjoints, used: int, width: int) -> None:
     slots = adjoints.slots[record.first_node : record.first_node + record.node_count]
     nodes = tape.input_nodes[record.first_input : record.first_input + record.input_count]
     is_used = 0
@@ -169,7 +176,7 @@ def _sweep_kernel(tape: Tape, record: KernelRecord, adjoints: Adjoints, width: i
             slot = _slot_of(adjoints, node)
             for j in range(width):
                 rows[slot + j] = 0.0
-    for j in range(width):
+    for j in range(used):
         for k in range(len(slots)):
             adjoints.weights[k] = rows[slots[k] + j]
         record.pullback(inputs=tape.inputs[record.first_input :], weights=adjoints.weights, slopes=adjoints.slopes)

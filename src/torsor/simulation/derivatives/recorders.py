@@ -12,7 +12,7 @@ from torsor.compiler import Int32, Pool, zeros
 from torsor.compiler.lang.memory import fields, is_address, table
 from torsor.compiler.runtime.lanes import Wide, in_lanes_of, lane_count
 from torsor.compiler.runtime.loops import compiling
-from torsor.compiler.runtime.reverse_sweep import Adjoints, Jacobian, sweep_in_lanes
+from torsor.compiler.runtime.reverse_sweep import RUN, Adjoints, Jacobian, sweep_in_lanes
 from torsor.compiler.runtime.taping import ShadowMemory, grow_tape
 from torsor.compiler.runtime.threads import get_threads, share
 from torsor.compiler.runtime.typed_kernels import kernel_at
@@ -43,7 +43,7 @@ _KERNELS = [
     name for name, kind in fields(Mechanism).items() if is_address(kind) and name not in ("energy", "read_sensors")
 ]
 _SEGMENT_TRIPLES = 96  # A segment's steps times its velocities in threes. Its tape then takes a few megabytes.
-_WIDEST = 10  # Vectors of results in one sweep.
+_WIDEST = 6  # Runs of vectors of results in one sweep.
 _BLOCKS_A_THREAD = 4
 
 
@@ -97,7 +97,7 @@ class Recorders:
         self._pool.clear()
 
     def run(self, loop: Callable[[int, int, int], int], worlds: int) -> None:
-        """Calls `loop(a recorder's address, first, stop)` on all the worlds, over threads, and makes the room that it asks."""
+        """Calls `loop(a recorder's address, first, stop)` on all the worlds, over threads, making room as it asks."""
 
         def bring(first: int, stop: int) -> None:
             own = self._pool.take()
@@ -137,8 +137,8 @@ class _Copy:
         self._slots = 0
         if owner._charts is not None:
             self._replay["charts"], self.recorder["sweep"] = owner._charts, owner._sweep
-            vectors = max(-(-len(self._replay["coordinates"]) // lane_count()), 1)
-            width = -(-vectors // -(-vectors // _WIDEST))
+            runs = max(-(-len(self._replay["coordinates"]) // (RUN * lane_count())), 1)
+            width = RUN * -(-runs // -(-runs // _WIDEST))
             self.recorder["jacobian"] = Jacobian(tape=tape, lanes=lane_count(), width=width)
             self._slots = 256
         self._fit_shadow()

@@ -21,7 +21,6 @@ from torsor.simulation.recording.record_buffers import Feeds
 from torsor.simulation.recording.recording import Recording
 from torsor.simulation.runner import Callback, Runner
 
-_ROWS_A_CHECKPOINT = 4  # The fewest. A checkpoint takes about as much memory as eight recorded rows.
 _BRANCHES = 32  # Checkpoints that are further apart than a segment are filled in with up to so many, and so on.
 
 
@@ -60,7 +59,7 @@ class ReversePass:
             finally:
                 del runner.callbacks[self]
         else:
-            spacing = max(self._recorders.segment_steps, _ROWS_A_CHECKPOINT * every)
+            spacing = max(self._recorders.segment_steps, every)  # So there are no more of them than recorded rows.
             for first in range(0, count, spacing):
                 self._checkpoints[first] = packing.checkpoint(packing.evolving) if first else self._base
                 runner.step(min(spacing, count - first))

@@ -19,7 +19,7 @@ from torsor.status import Status
 # In rad or m: the most that a coordinate is shifted at once, since J holds only nearby. A fast joint may go back as far
 # as it came.
 _FARTHEST = 0.05
-_ROUGHLY = 0.2  # Of the slop: the error that the solve may leave. It aims at half the slop, and must end within it.
+_ROUGHLY = 0.2  # Of the slop: the error that a crowd's solve may leave. It aims at half the slop, to end within it.
 _CLOSED = 0.01  # Of the slop. A gap this small is rounding, and must not decide which of several contacts bears a load.
 
 
@@ -113,7 +113,8 @@ def _find_shift(model: SimModel, work: Workspace) -> Status:
     for member in system.members[: system.member_count]:
         for k in range(member.first, member.stop):
             work.spare[k], system.v_free[k] = system.v_free[k], zero
-    status = solve_island(system, model.solver, True, max(TOLERANCE, _ROUGHLY * worst))
+    rough = _ROUGHLY * worst if len(work.island.members) > CROWD else 0.0
+    status = solve_island(system, model.solver, True, max(TOLERANCE, rough))
     sum_impulses(system, work.shift_impulses)
     farthest = 0.0
     for member in system.members[: system.member_count]:

@@ -13,6 +13,7 @@ TAPE = type_of(Tape)
 assert isinstance(TAPE, StructType)
 _FIELDS = {member.name: member for member in members(TAPE)}
 _NODES = "<3 x i64>"
+_MOST_INLINED = 3  # Terms. A call makes its caller put all its vectors on the stack, but is quicker to compile.
 
 
 def record(out: Builder, tape: str, terms: Sequence[tuple[str, str]], *, is_sum: bool) -> str:
@@ -29,7 +30,11 @@ def is_any(out: Builder, nodes: str) -> str:
 
 
 def _is_any(out: Builder, nodes: str) -> str:
-    return out.emit(f"icmp ne i64 {out.call_external('i64', 'llvm.vector.reduce.or.v3i64', [_NODES], [nodes])}, 0")
+    """The test is on four entries, since LLVM takes three bits out of a vector one at a time."""
+    wide = out.emit(f"shufflevector {_NODES} {nodes}, {_NODES} poison, <4 x i32> <i32 0, i32 1, i32 2, i32 poison>")
+    tests = out.emit(f"freeze <4 x i1> {out.emit(f'icmp eq <4 x i64> {wide}, zeroinitializer')}")
+    bits = out.emit(f"bitcast <4 x i1> {tests} to i4")
+    return out.emit(f"icmp ne i4 {out.emit(f'and i4 {bits}, 7')}, 7")
 
 
 def _field(out: Builder, name: str) -> list[str]:
@@ -78,11 +83,12 @@ def _recorder(name: str, count: int, is_sum: bool) -> str:
         chosen = out.emit(f"select <3 x i1> {is_used}, {_NODES} {run}, {_NODES} zeroinitializer")
         kind, result = VECTOR, out.emit(f"bitcast {_NODES} {chosen} to {VECTOR}")
     parameters = "".join(f", {VECTOR} %partials{k}, {VECTOR} %nodes{k}" for k in range(count))
-    opening = f"define internal {kind} {name}(ptr %tape{parameters}) noinline nounwind {{"
+    inlining = "noinline" if count > _MOST_INLINED else "alwaysinline"
+    opening = f"define internal {kind} {name}(ptr %tape{parameters}) {inlining} nounwind {{"
     return "\n".join([opening, "entry:", *out.lines, f"ret {kind} {result}", "}"])
 
 
-DECLARATIONS = ("declare i64 @llvm.smin.i64(i64, i64)", f"declare i64 @llvm.vector.reduce.or.v3i64({_NODES})")
+DECLARATIONS = ("declare i64 @llvm.smin.i64(i64, i64)",)
 
 
 def taped_code(out: Builder, tape: str, address: str) -> str:
