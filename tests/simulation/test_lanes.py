@@ -104,6 +104,7 @@ def dogs(*, is_rough=False, worlds=WORLDS):
     if is_rough:
         heights = np.random.default_rng(0).uniform(0, 0.01, (20, 20))
         world.add_body("rubble", ts.HeightField(heights, 0.1), position=(-1, -1, -0.009), static=True)
+        world.add_sensor("links", "contact_summary", "dog", period=0.02)
     world.add_sensor("imu", "imu", "dog::base", noise=0.01)
     sim = ts.Simulation(world, dt=0.005, worlds=worlds)
     sim["dog"].servo(kp=40, kd=1)

@@ -50,6 +50,7 @@ SENSOR_TYPES = {
     "contact": SensorType("frame", _xyz("f")),
     "touch": SensorType("frame", ("force",)),
     "contacts": SensorType("frame", ()),
+    "contact_summary": SensorType("frame", ()),
     "range": SensorType("frame", ("distance",)),
     "rangefinder": SensorType("frame", ("distance",)),
     **{f"actuator_{label}": SensorType("actuator", (label,)) for label in ("length", "velocity", "force")},
@@ -68,6 +69,7 @@ CONTACT_DATA = {
     "normal": _xyz("n"),
     "tangent": _xyz("t"),
 }
+SUMMARY = ("touched", *_xyz("f"), "peak_force", "air_time", "contact_time", "flight_time")  # Of each link.
 REDUCTIONS = ("none", "deepest", "strongest", "net")
 
 
@@ -102,7 +104,8 @@ class Sensor(Part):
     reference: str | None = None  # The frame that it is seen from, at `reference_pose` in that. `None` is the world.
     reference_pose: Any = None
     zone: Primitive | None = None  # At its pose. Contacts count only there.
-    own: tuple[Touched, ...] | None = None  # The contacts' first side. `None` is its link, and () is anything.
+    # The contacts' first side. `None` is its link, and () is anything. A "contact_summary" has a row for each.
+    own: tuple[Touched, ...] | None = None
     other: tuple[Touched, ...] = ()
     data: tuple[str, ...] = ("found",)  # This and the next two are for "contacts".
     count: int = 1
@@ -119,7 +122,7 @@ class Sensor(Part):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """The names of its channels, unless those are joints."""
+        """The names of its channels, unless those are of joints or of links."""
         if self.type != "contacts":
             return self.kind.labels
         each = [label for name in self.data for label in CONTACT_DATA[name]]
@@ -168,8 +171,10 @@ class Sensor(Part):
         self._check_contacts()
 
     def _check_contacts(self) -> None:
-        if (self.zone is not None or self.own is not None or self.other) and self.type not in ("touch", "contacts"):
-            raise ArgumentError('only "touch" and "contacts" sensors choose their contacts.')
+        if self.zone is not None and self.type not in ("touch", "contacts"):
+            raise ArgumentError('only "touch" and "contacts" sensors choose their contacts by a zone.')
+        if (self.own is not None or self.other) and self.type not in ("touch", "contacts", "contact_summary"):
+            raise ArgumentError('only "touch", "contacts" and "contact_summary" sensors choose their contacts.')
         if not isinstance(self.zone, Primitive | None):
             raise ArgumentError(f"its zone must be a shape such as torsor.Box, not {type(self.zone).__name__}.")
         if self.type != "contacts" and (self.data, self.count, self.reduce) != (Sensor.data, 1, Sensor.reduce):

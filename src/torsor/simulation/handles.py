@@ -13,6 +13,7 @@ from torsor.collision.queries.shape_queries import within_range
 from torsor.dynamics.kinematics import Axes
 from torsor.errors import ArgumentError, unknown_name
 from torsor.model.configurations import checked_positions, finite, fitted, per_joint
+from torsor.model.coordinates import name_list
 from torsor.robot import Robot
 from torsor.simulation import parameters, state_queries
 from torsor.simulation.access.entity_calls import Readers, Writers
@@ -78,7 +79,7 @@ class Simulated:
         self._batch = batch
         self._readers = Readers(runner.states, entity, batch)
         self._writers = Writers(runner.states, entity, batch)
-        self._wrench_readers: dict[tuple[str | None, str | None], Callable[[Array], Array]] = {}
+        self._wrench_readers: dict[tuple[Any, str | None], Callable[[Array], Array]] = {}
 
     def __repr__(self) -> str:
         return f"<Simulated {self.name!r}: nq={self._entity.nq}, nv={self._entity.nv}>"
@@ -120,12 +121,15 @@ class Simulated:
         _set_writeable(V, False)
         return V
 
-    def contact_wrench(self, link: str | None = None, *, other: str | None = None) -> Array:
+    def contact_wrench(self, link: str | Iterable[str] | None = None, *, other: str | None = None) -> Array:
         """(6,): that of the last step's contacts on one link's own shapes, or else on all of them, in world axes.
 
         It is taken at that link's origin, or the root's. `other` keeps only those with a body, a robot or a link.
+        A list of links gives (links, 6).
         """
         entity = self._entity
+        if not (link is None or isinstance(link, str)):
+            link = tuple(link) if type(link) in (list, tuple) else name_list(link, "link")
         try:
             reader = self._wrench_readers[link, other]
         except (KeyError, TypeError):

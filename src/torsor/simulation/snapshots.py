@@ -267,7 +267,9 @@ def _merged(present: Any, stored: Any, worlds: Array, count: int) -> Any:
 
 
 def _wholes(states: WorldArrays) -> dict[str, Array]:
-    return states.arrays | {"clock": states.clocks, "is_aimed": states.is_aimed}
+    """The arrays that a snapshot has. It has tallies only if a sensor keeps some."""
+    arrays = {name: array for name, array in states.arrays.items() if name != "tallies" or array.size}
+    return arrays | {"clock": states.clocks, "is_aimed": states.is_aimed}
 
 
 def _entries(states: WorldArrays) -> Iterator[tuple[str, Array]]:

@@ -11,6 +11,7 @@ from torsor.arguments import Array, Shape
 from torsor.collision.broadphase.space import Space, new_space
 from torsor.collision.queries.results import Contacts
 from torsor.compiler import identity, kernel, loop_entry
+from torsor.compiler.lang.memory import table
 from torsor.dynamics.kinematics import Axes
 from torsor.errors import ArgumentError, unknown_name
 from torsor.model.coordinates import name_list
@@ -24,6 +25,7 @@ from torsor.simulation.engine.run_loop import locate
 from torsor.simulation.engine.workspace import Workspace
 from torsor.simulation.runner import Runner
 from torsor.simulation.sensors.contact_readings import TOUCHING
+from torsor.solver.rows import Span
 from torsor.spatial import pose, quaternions
 
 _COPIED = ("point", "normal", "distance", "identity")
@@ -142,23 +144,27 @@ def contacts(states: WorldArrays) -> ContactForces:
 
 
 def wrench_reader(
-    states: WorldArrays, entity: EntityLayout, link: str | None, other: str | None, batch: Shape
+    states: WorldArrays, entity: EntityLayout, links: str | tuple[str, ...] | None, other: str | None, batch: Shape
 ) -> Callable[[Array], Array]:
-    """A builtin that takes each world's pose, and gives the contacts' wrench on a link, or on all, at its origin."""
+    """A builtin that takes each world's poses, and gives the contacts' wrench on each link, or on all, at those."""
     layout = states.layout
-    if link is not None and link not in entity.links:
-        raise unknown_name("link", link, entity.links)
+    named = () if links is None else name_list(links, "link")
+    for link in named:
+        if link not in entity.links:
+            raise unknown_name("link", link, entity.links)
 
     def span_of(names: list[str]) -> tuple[int, int]:
         indices = [layout.arrangement.index[name] for name in names]  # A thing's links follow one another.
         return min(indices), max(indices) + 1
 
-    own = entity.links[entity.links.index(entity.root) :] if link is None else [link]
-    query = WrenchQuery(states=states.rows, h=layout.dt, own=span_of(list(map(entity.scoped, own))))
+    groups = [entity.links[entity.links.index(entity.root) :]] if links is None else [[link] for link in named]
+    own = table(Span, [span_of(list(map(entity.scoped, group))) for group in groups])
+    query = WrenchQuery(states=states.rows, h=layout.dt, own=own)
     query["others"] = (
         (0, len(layout.arrangement.index)) if other is None else span_of(links_called(layout.things, other))
     )
-    return loop_entry(sum_wrenches, query, given=(*batch, 4, 4), result=(*batch, 6))
+    shape = (*batch, len(named)) if isinstance(links, tuple) else batch
+    return loop_entry(sum_wrenches, query, given=(*shape, 4, 4), result=(*shape, 6))
 
 
 class Probes:

@@ -248,7 +248,7 @@ class World:
         self,
         name: str,
         type: str,
-        on: str,
+        on: str | Sequence[str],
         *,
         pose: ArrayLike | None = None,
         noise: ArrayLike = 0.0,
@@ -270,12 +270,17 @@ class World:
         `noise` is a standard deviation. It, `bias` and `resolution` are one number, or one for each of the reading's.
         A pose or a velocity may be seen from a `reference` frame. Contacts may count only in a `zone` at the sensor's
         pose, and only with one `other` thing or link. `data`, `count` and `reduce` say what "contacts" lists of them.
+        A "contact_summary" may be on a list of one robot's links.
         """
         if self._checked(name) in self._sensors:
             raise ArgumentError(f'The world already has a sensor called "{name}". Give another name.')
         options: dict[str, Any] = {"noise": noise, "bias": bias, "resolution": resolution, "cutoff": cutoff}
         options |= {"latency": latency, "period": period, "max_distance": max_distance, "reference": reference}
         options |= {"zone": zone, "other": () if other is None else (Touched(other),), "count": count, "reduce": reduce}
+        if not isinstance(on, str):
+            if type != "contact_summary" or not (links := name_list(on, "link")):
+                raise ArgumentError(f'A sensor is on a name, or a "contact_summary" on a list of links, not on {on!r}.')
+            on, options["own"] = links[0], tuple(map(Touched, links))
         sensor = Sensor(name, type, on, pose=pose, data=name_list(data, "datum"), **options)
         self._sensors[name] = mounted(sensor, self._things).sensor
 

@@ -79,6 +79,7 @@ class Layout:
         self.sensing = SensorLayout(self.sim_model, self.entities, scene, self.arrangement)
         self.sensors, self.channels = self.sensing.sensors, self.sensing.channels
         self.sizes["channels"] = self.sensing.width
+        self.sizes["tallies"] = self.sensing.tallies
 
     def mechanism(self, entity: EntityLayout) -> Any:
         """An entity's row of the model's mechanisms."""

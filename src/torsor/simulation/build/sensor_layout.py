@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from torsor.collision.arrangement import Arrangement
 from torsor.collision.geoms.from_shapes import prepare
 from torsor.collision.link_geoms import Shaped, shaped
@@ -15,9 +17,9 @@ from torsor.model.scene import Body, Scene, Thing
 from torsor.model.sensors import CONTACT_DATA, REDUCTIONS, Touched
 from torsor.simulation.build.collider_sets import ColliderSets
 from torsor.simulation.build.entity_layout import EntityLayout
-from torsor.simulation.engine.sim_model import ContactQuery, Mechanism, Sensor, SimModel
+from torsor.simulation.engine.sim_model import ContactQuery, Mechanism, Sensor, SimModel, SummaryQuery
 from torsor.simulation.sensors.ideal_readings import sensor_kernel
-from torsor.simulation.sensors.mounting import Mounted, mounted
+from torsor.simulation.sensors.mounting import UNTRACED, Mounted, mounted, summarized_links
 
 _RAYS = ("range", "rangefinder")
 
@@ -25,7 +27,7 @@ _RAYS = ("range", "rangefinder")
 class SensorLayout:
     """Fills in a `SimModel`'s sensors. Those of one thing are side by side, since its kernel writes them all.
 
-    `drawn` has the shapes that a "rangefinder" sees, if there is one.
+    The channels that it does not write come last. `drawn` has the shapes that a "rangefinder" sees, if there is one.
     """
 
     def __init__(
@@ -39,11 +41,13 @@ class SensorLayout:
         for sensor in scene.sensors:
             each = mounted(sensor, self._things)
             by_thing.setdefault(each.thing, []).append(each)
+        for group in by_thing.values():
+            group.sort(key=lambda each: each.sensor.type in UNTRACED)
         self.sensors = {each.sensor.name: each for group in by_thing.values() for each in group}
         self.probes = sorted({s.reference for s in self.sensors.values() if s.reference and s.reference[0] != s.thing})
         by_thing |= {thing: [] for thing, _ in self.probes if thing not in by_thing}
         self.channels: dict[str, slice] = {}
-        self.width = 0
+        self.width = self.tallies = 0
         sensing = zeros(Mechanism, len(by_thing))
         rows = list[Any]()
         for row, (name, group) in zip(sensing, by_thing.items(), strict=True):
@@ -75,10 +79,11 @@ class SensorLayout:
         sees_drawn = sensor.type == "rangefinder"
         cluster = link if sees_drawn else entity.spans["links"].start + self._arrangement.parts[link].cluster
         reach = sensor.max_distance if sensor.type in _RAYS else 0.0
-        return span, max(round(min(sensor.period / dt, 2.0**62)), 1), reach, cluster, sees_drawn, sensor.cutoff
+        period = max(round(min(sensor.period / dt, 2.0**62)), 1)
+        return span, period, reach, cluster, sees_drawn, sensor.cutoff, sensor.type == "contact_summary"
 
     def _lay_out_queries(self, sim_model: SimModel) -> None:
-        queries, sides = list[Any](), list[int]()
+        queries, summaries, sides = list[Any](), list[Any](), list[int]()
         colliders = ColliderSets(self._entities, self._arrangement)
         starts: dict[Any, int] = {}  # Sensors on one link share their sides.
         for s, each in enumerate(self.sensors.values()):
@@ -96,6 +101,14 @@ class SensorLayout:
                 queries.append(
                     (s, *choice, sensor.type == "touch", data, sensor.count, REDUCTIONS.index(sensor.reduce))
                 )
+            elif sensor.type == "contact_summary":
+                links = [self._arrangement.index[link] for link in summarized_links(sensor, self._things)]
+                rows = np.zeros(len(self._arrangement.parts), int)
+                rows[links] = 1 + np.arange(len(links))
+                summaries.append((s, len(sides), (self.tallies, self.tallies + len(links))))
+                sides += (2 * rows[self._arrangement.links] + colliders.of(sensor.other)).tolist()
+                self.tallies += len(links)
+        sim_model["summaries"] = table(SummaryQuery, summaries)
         sim_model["contact_queries"], sim_model["sides"] = table(ContactQuery, queries), table(Int32, sides)
 
 

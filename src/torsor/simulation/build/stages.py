@@ -13,6 +13,7 @@ from torsor.simulation.engine.joint_rows import add_loop_rows, add_motor_rows
 from torsor.simulation.engine.motors import activate, drive_motors, report_pulls
 from torsor.simulation.engine.tie_rows import add_tie_loads, add_tie_rows
 from torsor.simulation.sensors.contact_readings import read_contacts
+from torsor.simulation.sensors.contact_summaries import summarize_contacts
 from torsor.simulation.sensors.mounting import OF_WRENCHES
 from torsor.simulation.sensors.readout import place_drawn
 from torsor.solver.heaps import solve_heap
@@ -40,6 +41,7 @@ def stages_for(scene: Scene) -> dict[str, Compiled[Any]]:
         "add_tie_loads": (add_tie_loads, scene.loops and sensors & OF_WRENCHES.keys()),
         "add_adhesion_rows": (add_adhesion_rows, any(actuator.adhesion for actuator in actuators)),
         "read_contacts": (read_contacts, sensors & {"touch", "contacts"}),
+        "summarize_contacts": (summarize_contacts, "contact_summary" in sensors),
         "place_drawn": (place_drawn, "rangefinder" in sensors),
         "hold_still": (hold_still, may_heap),
         "solve_heap": (solve_heap, may_heap),

@@ -217,6 +217,14 @@ class ContactQuery(Struct):
     reduction: int
 
 
+class SummaryQuery(NamedTuple):
+    """Which contacts a "contact_summary" counts."""
+
+    sensor: int
+    sides: int  # Where `SimModel.sides` begins to have, for each collider, twice its row from 1, and 1 for an `other`.
+    tallies: Span
+
+
 class Sensor(NamedTuple):
     channels: Span
     period: int  # In steps.
@@ -224,6 +232,7 @@ class Sensor(NamedTuple):
     cluster: int  # That it looks out of.
     sees_drawn: bool  # Whether its ray meets the shapes that are drawn, and not those that collide.
     cutoff: float
+    is_summary: bool  # Its reading is of past steps, so only a move of its own thing takes it anew.
 
 
 class SimModel(Struct):
@@ -248,6 +257,7 @@ class SimModel(Struct):
     tied: Buffer[Tied]
     sensors: Buffer[Sensor]
     contact_queries: Buffer[ContactQuery]
+    summaries: Buffer[SummaryQuery]
     sides: Buffer[Int32]
     cast_ray: Callable[[Space, Vec, Vec, float, int], RayHit]  # Given only if there is a range sensor.
     thinnest: float  # The least half-thickness of the shapes that move.

@@ -65,6 +65,17 @@ class Channel(NamedTuple):
     resolution: float
 
 
+class Tally(Struct):
+    """What a "contact_summary" has counted for one link. The first four start anew with each period."""
+
+    impulse: Vec
+    peak: float  # The largest of one step.
+    steps: int
+    flight_steps: int  # Of the longest flight that has ended.
+    air_steps: int  # Since it last touched,
+    contact_steps: int  # or since it last did not.
+
+
 class State(Struct, shared="*.length"):
     clock: Clock
     space: Space
@@ -96,6 +107,7 @@ class State(Struct, shared="*.length"):
     stream: Buffer[Stream]
     samples: Buffer[float]  # A ring of the last steps' channels, as long as the longest latency needs.
     readings: Buffer[float]
+    tallies: Buffer[Tally]
 
     gravity: Buffer[Vec]
     materials: Buffer[Material]  # Of each collider.

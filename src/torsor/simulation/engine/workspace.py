@@ -133,6 +133,7 @@ class Workspace(Struct, uniform="wide drawn members edge_count first_end next_en
     add_tie_loads: "Callable[[SimModel, State, Workspace, Buffer[Vec]], None] | None"
     add_adhesion_rows: "Callable[[SimModel, State, Workspace], None] | None"
     read_contacts: "Callable[[SimModel, State, Workspace], None] | None"
+    summarize_contacts: "Callable[[SimModel, State, Workspace, Buffer[int]], None] | None"
     place_drawn: "Callable[[SimModel, State, Workspace], None] | None"
     hold_still: "Callable[[SimModel, State, Workspace], bool] | None"
 

@@ -38,6 +38,11 @@ def read_contacts(model: SimModel, state: State, work: Workspace) -> None:
             _sum(model, query, X_WS, contacts, found, work.truths[first:stop])
 
 
+@compiled
+def is_touching(contact: Contact) -> bool:
+    return contact.distance <= TOUCHING or not abs(contact.impulse + contact.kick) <= Vec(0, 0, 0)
+
+
 @compiled_loop
 def _side(model: SimModel, query: ContactQuery, X_WS: Pose, contact: Contact) -> float:
     """1 if a contact counts and its a is of the first side, −1 if its b is, and 0 if it does not count.
@@ -46,7 +51,7 @@ def _side(model: SimModel, query: ContactQuery, X_WS: Pose, contact: Contact) ->
     """
     a, b = model.sides[query.sides.first + contact.a], model.sides[query.sides.first + contact.b]
     side = 1.0 if a & 1 and b & 2 else -1.0 if b & 1 and a & 2 else 0.0
-    if not side or (contact.distance > TOUCHING and norm(contact.impulse + contact.kick) == 0):
+    if not (side and is_touching(contact)):
         return 0.0
     for way in range(0 if not query.has_zone else 1 if query.is_touch else 2):
         ray = (1 - 2 * way) * side * contact.normal @ X_WS.R

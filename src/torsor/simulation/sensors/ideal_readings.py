@@ -25,14 +25,14 @@ from torsor.simulation.build.tree_kernels import padded, triples_for
 from torsor.simulation.engine.kernels import SensorKernel
 from torsor.simulation.engine.sim_model import JOINT_ROWS, MOTOR_ROWS
 from torsor.simulation.sensors.frame_motions import FrameMotions, Moving
-from torsor.simulation.sensors.mounting import OF_WRENCHES, Mounted
+from torsor.simulation.sensors.mounting import OF_WRENCHES, UNTRACED, Mounted
 from torsor.spatial import inverse_transform_force, pose, quaternions, spatial_inertia
 from torsor.spatial.inertias import to_parameters
 from torsor.spatial.vectors import cross, join
 
 Probed = tuple[str, str]  # A thing, and a frame of it that a sensor of another refers to.
 
-_PLACED = ("range", "rangefinder", "touch", "contacts")  # The step reads these, from their poses.
+_PLACED = ("range", "rangefinder", "touch", "contacts", *UNTRACED)  # The step reads these, from their poses.
 
 
 def sensor_kernel(entity: EntityLayout, sensors: Sequence[Mounted], probes: Sequence[Probed]) -> CompiledKernel:
@@ -48,7 +48,7 @@ def sensor_kernel(entity: EntityLayout, sensors: Sequence[Mounted], probes: Sequ
             each.sensor.type,
             each.sensor.pose.tolist(),
             each.sensor.reference_pose.tolist(),
-            *each[2:],
+            *each._replace(labels=_traced_labels(each))[2:],
             _details(entity, each),
         )
         for each in sensors
@@ -65,9 +65,13 @@ def sensor_kernel(entity: EntityLayout, sensors: Sequence[Mounted], probes: Sequ
         impulses=impulses.stop - impulses.start,
         all_probes=len(probes),
         probes=sum(thing == entity.name for thing, _ in probes),
-        channels=sum(len(each.labels) for each in sensors),
+        channels=sum(len(_traced_labels(each)) for each in sensors),
         sensors=len(sensors),
     )
+
+
+def _traced_labels(each: Mounted) -> tuple[str, ...]:
+    return () if each.sensor.type in UNTRACED else each.labels
 
 
 def _details(entity: EntityLayout, each: Mounted) -> Any:
@@ -136,7 +140,7 @@ class _Readings:
             anchor = Anchor(body, X_BF @ each.sensor.pose)
             is_placed = each.sensor.type in _PLACED
             when = self._end if each.sensor.type == "rangefinder" else self._middle
-            truths.append(np.zeros(len(each.labels)) if is_placed else np.ravel(self._truth(each, anchor)))
+            truths.append(np.zeros(len(_traced_labels(each))) if is_placed else np.ravel(self._truth(each, anchor)))
             poses.append(packed(when.pose(anchor) if is_placed else np.eye(4)))
         probed = (self._tree.anchor(frame) for thing, frame in self._probes if thing == self._entity.name)
         probes = [join(self._end.quaternion(anchor), *self._end.moving(anchor)[1:]) for anchor in probed]

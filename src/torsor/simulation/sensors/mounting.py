@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from torsor.model.scene import Body, Thing, frame_of, links_called, site_of
-from torsor.model.sensors import OF_COORDINATES, Sensor
+from torsor.model.scene import SEPARATOR, Body, Thing, frame_of, link_names, links_called, site_of
+from torsor.model.sensors import OF_COORDINATES, SUMMARY, Sensor
 
 OF_WRENCHES = {"force_torque": slice(6), "torque": slice(3), "force": slice(3, 6)}  # The part that each reads.
+UNTRACED = ("contact_summary",)  # No kernel writes their channels, which may be many.
+_MOST_NAMED = 30  # Channels in a message.
 
 
 class Mounted(NamedTuple):
@@ -27,12 +29,25 @@ def mounted(sensor: Sensor, things: Mapping[str, Thing]) -> Mounted:
     if sensor.reference is not None:
         thing, frame = frame_of(things, sensor.reference)
         found = found._replace(reference=(thing.name, frame))
+    if sensor.type == "contact_summary":
+        links = (link.removeprefix(found.thing + SEPARATOR) for link in summarized_links(sensor, things))
+        found = found._replace(labels=tuple(f"{link}.{label}" for link in links for label in SUMMARY))
     for side in (*(sensor.own or ()), *sensor.other):
         links_called(things, side.name)
     for field in ("noise", "bias", "resolution"):
         if getattr(sensor, field).shape not in ((), (len(found.labels),)):
-            raise sensor.error(f"{field} must be one number, or one for each of {', '.join(found.labels)}.")
+            listed = ", ".join(found.labels) if len(found.labels) <= _MOST_NAMED else f"its {len(found.labels):,}"
+            raise sensor.error(f"{field} must be one number, or one for each of {listed}.")
     return found
+
+
+def summarized_links(sensor: Sensor, things: Mapping[str, Thing]) -> list[str]:
+    """The links of a "contact_summary", as the scene knows them. A whole robot stands for all of its links."""
+    names = [sensor.on] if sensor.own is None else [side.name for side in sensor.own]
+    links = [link for name in names for link in links_called(things, name)]
+    if len(set(links)) < len(links) or not set(links) <= set(link_names(frame_of(things, sensor.on)[0])):
+        raise sensor.error("its links must be of one robot, and each be named once.")
+    return links
 
 
 def _placed(sensor: Sensor, things: Mapping[str, Thing]) -> Mounted:

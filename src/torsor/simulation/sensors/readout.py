@@ -32,13 +32,17 @@ def sense(model: SimModel, state: State, work: Workspace, restarts: Buffer[int],
         is_any_due = is_any_due or _is_due(model.sensors[s].period, steps)
     if is_any_due:
         _find_truths(model, state, work, impulses, len(restarts) > 0)
+    if work.summarize_contacts is not None:
+        work.summarize_contacts(model, state, work, restarts)
     length = len(state.samples) // width
     now = state.samples[steps % length * width :]
     last = state.samples[(steps - 1) % length * width :]
     for s in range(len(model.sensors)):
-        (first, stop), period, reach, _, sees_drawn, cutoff = model.sensors[s]
+        (first, stop), period, reach, _, sees_drawn, cutoff, is_summary = model.sensors[s]
         restart = restarts[s] if len(restarts) else GO_ON
-        is_due = restart != GO_ON or _is_due(period, steps)
+        is_due = restart == FORGET if is_summary and len(restarts) else restart != GO_ON or _is_due(period, steps)
+        if not is_due and length == 1:  # With no latency, its last reading is in place.
+            continue
         if is_due and reach > 0:
             work.truths[first] = _range(model, work.drawn if sees_drawn else state.space, work.sensor_poses[s], s)
         late = now
@@ -68,7 +72,7 @@ def _is_due(period: int, steps: int) -> bool:
 @compiled
 def _range(model: SimModel, space: Space, X_WS: Pose, s: int) -> float:
     """The distance along a sensor's z axis. One that sees what is drawn passes through a plane from behind."""
-    _, _, reach, cluster, sees_drawn, _ = model.sensors[s]
+    _, _, reach, cluster, sees_drawn, _, _ = model.sensors[s]
     way = X_WS.R.z
     gone = 0.0
     for _ in range(space.colliders.planes + 1):
