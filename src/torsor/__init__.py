@@ -26,7 +26,7 @@ from torsor.robot import Robot, RobotBuilder, load
 from torsor.spatial import pose
 
 if TYPE_CHECKING:
-    from torsor import collision, control, demos, identification, interop, learning, planning, realtime
+    from torsor import collision, control, demos, identification, interop, learning, planning, realtime, terrain
     from torsor.compiler.jit import Kernel, compile
     from torsor.simulation.recording.logs import read_log
     from torsor.simulation.recording.recording import Recording
@@ -90,6 +90,7 @@ __all__ = [
     "replay",
     "set_threads",
     "spatial",
+    "terrain",
     "view",
 ]
 
