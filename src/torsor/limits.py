@@ -25,6 +25,12 @@ MAX_MJCF_PAIRS = 200_000
 # That one sensor lists. Each takes a pass over the contacts at every reading.
 MAX_SENSED_CONTACTS = 1_000
 
+# Of one lidar or height scan. The densest lidars have 128 rings of 2,048.
+MAX_SENSOR_RAYS = 2**18
+
+# Of one call, in all its worlds. What each ray hits takes up to 72 bytes.
+MAX_CAST_RAYS = 100_000_000
+
 # Of files that include files, and of models in models. Each level takes a few frames of Python's stack.
 MAX_NESTING = 32
 

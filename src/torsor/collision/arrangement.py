@@ -9,7 +9,7 @@ import numpy as np
 
 from torsor.arguments import Array
 from torsor.collision.broadphase.broad_phase import fit_static, move_colliders
-from torsor.collision.broadphase.colliders import NONE, Collider, Colliders
+from torsor.collision.broadphase.colliders import NONE, Collider, Colliders, RayFilter
 from torsor.collision.broadphase.space import MotionBound, Space, grow, new_space
 from torsor.collision.geoms import bvh
 from torsor.collision.geoms.aabb import AABB
@@ -143,6 +143,21 @@ class Arrangement:
             grow(space, status)
         found: Array = space["contacts"][: space["contact_count"]]
         return found[found["distance"] <= margin]
+
+    def ray_filter(self, excluded: Iterable[str], also: Array | bool = False) -> RayFilter:
+        """The filter that hides the parts of these names, and `also` the colliders of a mask."""
+        is_excluded = np.zeros(len(self.parts), bool)
+        is_excluded[[self.index[name] for name in excluded]] = True
+        is_hidden = is_excluded[self.links] | also
+        return RayFilter(is_hidden=is_hidden, sees_movers=not is_hidden[self.colliders["first_mover"] :].all())
+
+    def replace_geom(self, k: int, geom: Geom) -> None:
+        """Gives a collider that never moves another geom. Every space must then forget its pairs."""
+        enable_distances([geom], self.geoms[self.colliders["first_mover"] :])
+        if not self._without_contacts:
+            enable_contacts([geom])
+        self.colliders["all"]["geom"][k], self.geoms[k] = geom.address, geom
+        fit_static(self.colliders)
 
     def links_of(self, contacts: Array) -> Array:
         """(n, 2): the parts that each is between."""

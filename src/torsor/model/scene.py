@@ -147,6 +147,11 @@ def links_called(things: Mapping[str, Thing], name: str) -> list[str]:
     raise unknown_name("body, robot or link", name, [*things, *(n for t in things.values() for n in link_names(t))])
 
 
+def links_among(things: Mapping[str, Thing], names: Iterable[str]) -> list[str]:
+    """The links of all these things and links."""
+    return [link for name in names for link in links_called(things, name)]
+
+
 def site_of(things: Mapping[str, Thing], name: str, kind: PartKind = "frame") -> tuple[Thing, str]:
     """The thing that has a frame, or a part of another kind, of this name, and its own name for that.
 

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from torsor.arguments import positive, real, whole_number
+import numpy as np
+
+from torsor.arguments import Array, fixed, positive, real, whole_number
 from torsor.errors import ArgumentError, suggestion
 from torsor.geometry.shapes import Primitive
-from torsor.limits import MAX_SENSED_CONTACTS
+from torsor.limits import MAX_SENSED_CONTACTS, MAX_SENSOR_RAYS
 from torsor.model.parts import Part
 from torsor.spatial.transforms import checked_pose
 
@@ -53,11 +55,18 @@ SENSOR_TYPES = {
     "contact_summary": SensorType("frame", ()),
     "range": SensorType("frame", ("distance",)),
     "rangefinder": SensorType("frame", ("distance",)),
+    "lidar": SensorType("frame", ()),
+    "height_scan": SensorType("frame", ()),
     **{f"actuator_{label}": SensorType("actuator", (label,)) for label in ("length", "velocity", "force")},
     **{f"tendon_{label}": SensorType("tendon", (label,)) for label in ("length", "velocity")},
     **{f"tendon_{part}_force": SensorType("tendon", ("force",)) for part in ("actuator", "limit")},
 }
 OF_COORDINATES = ("encoder", "joint_velocity", "joint_effort")  # They have a channel for each joint.
+OF_RAYS = ("range", "rangefinder", "lidar", "height_scan")
+
+_SCANNED_CELLS, _SCAN_SPACING = (17, 11), 0.1  # The default height scan, which is the usual one for a quadruped.
+_SCAN_START = 100.0  # In metres above its sensor, for a point that has no z.
+_LIDAR_BEAMS = 360
 
 # What a "contacts" sensor can say of a contact, in the order in which it does, and how it can choose among them.
 CONTACT_DATA = {
@@ -100,7 +109,7 @@ class Sensor(Part):
     latency: float = 0.0  # In seconds, as is the period.
     period: float = 0.0  # With none, it reads at every step.
     cutoff: float = math.inf  # Each number is clipped to ± this.
-    max_distance: float = math.inf  # Of one that casts a ray, which it does along its z axis.
+    max_distance: float = math.inf  # Of one that casts rays. A lone ray is along its z axis.
     reference: str | None = None  # The frame that it is seen from, at `reference_pose` in that. `None` is the world.
     reference_pose: Any = None
     zone: Primitive | None = None  # At its pose. Contacts count only there.
@@ -110,7 +119,10 @@ class Sensor(Part):
     data: tuple[str, ...] = ("found",)  # This and the next two are for "contacts".
     count: int = 1
     reduce: str = "none"
-    _MAGNITUDES = ("pose", "reference_pose")
+    points: Any = None  # (rays, 3): where a height scan's rays start, in axes that are level and have its heading.
+    directions: Any = None  # (rays, 3): a lidar's, as unit vectors.
+    exclude: tuple[str, ...] = ()  # The things and links that its rays pass through.
+    _MAGNITUDES = ("pose", "reference_pose", "points")
 
     @property
     def kind(self) -> SensorType:
@@ -123,16 +135,25 @@ class Sensor(Part):
     @property
     def labels(self) -> tuple[str, ...]:
         """The names of its channels, unless those are of joints or of links."""
+        if self.pattern is not None:
+            return tuple(f"{'distance' if self.points is None else 'height'}{k}" for k in range(len(self.pattern)))
         if self.type != "contacts":
             return self.kind.labels
         each = [label for name in self.data for label in CONTACT_DATA[name]]
         return tuple(f"{label}{k}" if self.count > 1 else label for k in range(self.count) for label in each)
 
     @property
+    def pattern(self) -> Array | None:
+        """The points of a height scan, or the directions of a lidar."""
+        pattern: Array | None = self.directions if self.points is None else self.points
+        return pattern
+
+    @property
     def other_frames(self) -> Iterator[str]:
         """The frames and links that it names, besides what it is on."""
         yield from filter(None, [self.reference])
         yield from (side.name for side in (*(self.own or ()), *self.other))
+        yield from self.exclude
 
     def renamed(self, prefix: str, frame: Callable[[str], str] | None = None) -> "Sensor":
         """The sensor with a prefix on its names.
@@ -147,6 +168,7 @@ class Sensor(Part):
             reference=self.reference and frame(self.reference),
             own=self.own and tuple(Touched(frame(name), shape) for name, shape in self.own),
             other=tuple(Touched(frame(name), shape) for name, shape in self.other),
+            exclude=tuple(map(frame, self.exclude)),
         )
 
     def _check(self) -> None:
@@ -169,6 +191,16 @@ class Sensor(Part):
         if self.reference is not None and not self.kind.is_relative:
             raise ArgumentError(f'a sensor of the type "{self.type}" has no reference.')
         self._check_contacts()
+        self._check_rays()
+
+    def _check_rays(self) -> None:
+        if self.exclude and self.type not in OF_RAYS:
+            raise ArgumentError("exclude is for a sensor that casts rays.")
+        for name, kind, checked in (("points", "height_scan", _scan_points), ("directions", "lidar", _beams)):
+            if self.type == kind:
+                self._store(**{name: checked(getattr(self, name))})
+            elif getattr(self, name) is not None:
+                raise ArgumentError(f'{name} are for a "{kind}" sensor.')
 
     def _check_contacts(self) -> None:
         if self.zone is not None and self.type not in ("touch", "contacts"):
@@ -184,3 +216,29 @@ class Sensor(Part):
         if not isinstance(self.reduce, str) or self.reduce not in REDUCTIONS:
             raise ArgumentError(f'it cannot reduce by "{self.reduce}". {suggestion(self.reduce, REDUCTIONS)}')
         self._store(count=whole_number(self.count, "count", 1, MAX_SENSED_CONTACTS))
+
+
+def _scan_points(points: Any) -> Array:
+    if points is None:
+        points = (np.moveaxis(np.indices(_SCANNED_CELLS), 0, -1) - np.array(_SCANNED_CELLS) // 2) * _SCAN_SPACING
+    rows = _rows(points, "points", (2, 3))
+    return rows if rows.shape[1] == 3 else np.column_stack([rows, np.full(len(rows), _SCAN_START)])
+
+
+def _beams(directions: Any) -> Array:
+    if directions is None:
+        angles = np.arange(_LIDAR_BEAMS) * (math.tau / _LIDAR_BEAMS)
+        directions = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(_LIDAR_BEAMS)])
+    rows = _rows(directions, "directions", (3,))
+    lengths = np.hypot.reduce(rows, axis=1, keepdims=True)
+    if not (lengths.all() and np.isfinite(lengths).all()):
+        raise ArgumentError("no direction may be zero, or too long for its length to be a number.")
+    return np.where(np.abs(lengths - 1) < 1e-15, rows, rows / lengths)  # A copy of the sensor keeps its bits.
+
+
+def _rows(value: Any, name: str, widths: tuple[int, ...]) -> Array:
+    array = real(value, name)
+    if not array.ndim or array.shape[-1] not in widths or not 0 < array.size <= MAX_SENSOR_RAYS * array.shape[-1]:
+        wanted = " or ".join(f"(..., {width})" for width in widths)
+        raise ArgumentError(f"{name} must have shape {wanted}, with 1 to {MAX_SENSOR_RAYS:,} rays, not {array.shape}.")
+    return np.ascontiguousarray(fixed(array, name, array.shape).reshape(-1, array.shape[-1]))

@@ -81,7 +81,7 @@ class Runner:
             model=states.layout.sim_model, states=states.rows, hold=1, lanes=1, is_lone=not is_batch, **loops
         )
         sensors = states.layout.sim_model["sensors"]
-        if np.any((sensors["period"] > 1) | (sensors["reach"] > 0) | sensors["is_summary"]):
+        if np.any((sensors["period"] > 1) | sensors["is_summary"]) or len(states.layout.sim_model["ray_sensors"]):
             self.run["pass_over"] = None  # Those read what an earlier step left.
         self.callbacks: dict[Any, Callback] = {}
         self.failures: dict[int, str] = {}

@@ -7,10 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torsor.arguments import Array, Shape, operands, positive, whole_number
+from torsor.arguments import Array, Shape, positive, whole_number
 from torsor.collision.queries.checker import Checker, checker_among
 from torsor.collision.queries.results import RayHits
-from torsor.collision.queries.shape_queries import ray_hits
 from torsor.compiler import loop_entry
 from torsor.errors import ArgumentError, quoted, unknown_name
 from torsor.findings import Report
@@ -27,12 +26,13 @@ from torsor.simulation.controllers import Controllers
 from torsor.simulation.energies import energy_reader
 from torsor.simulation.engine.sleeping import REST_SECONDS
 from torsor.simulation.handles import Simulated
+from torsor.simulation.ray_caster import RayCaster
 from torsor.simulation.recording.record_buffers import Feeds, RecordBuffer, load_buffers
 from torsor.simulation.recording.recording import Recording
 from torsor.simulation.runner import Runner, compiling_simulator, loops_for
 from torsor.simulation.snapshots import Snapshot
 from torsor.simulation.state_queries import ContactForces
-from torsor.simulation.world import World
+from torsor.simulation.world import Names, World
 from torsor.solver.strategy import SOLVERS
 
 
@@ -66,7 +66,7 @@ class Simulation:
         "_findings",
         "_handles",
         "_layout",
-        "_probes",
+        "_rays",
         "_readers",
         "_runner",
         "_sensors",
@@ -120,7 +120,7 @@ class Simulation:
         self._readers = _Readers(self._states, self._batch)
         self._sensors: dict[str, Callable[[], Array]] = {}  # The reader of each, by the names that it has been called.
         self._buffers = list[RecordBuffer]()
-        self._probes = state_queries.Probes(self._runner)
+        self._rays = RayCaster(self._runner, self._batch)
         self._findings = Report([*world.report, *weighed])
         reports.warn_of_losses(self._findings)
         warn_of_inertias(weighed)
@@ -148,6 +148,11 @@ class Simulation:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self._layout.entities)
+
+    @property
+    def link_names(self) -> tuple[str, ...]:
+        """Every body and "robot::link". The ids of rays and of a camera's segmentation are places in this."""
+        return tuple(self._layout.arrangement.index)
 
     @property
     def dt(self) -> float:
@@ -292,26 +297,21 @@ class Simulation:
         """The potential energy of gravity, from the world's origin, and that of joints' and tendons' springs."""
         return self._readers["potential"]()
 
-    def raycast(self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf) -> Array:
-        """How far each ray goes before it crosses a surface, or inf. In a batch, see `ray_hits`."""
-        return self.ray_hits(origins, directions, max_distance=max_distance).distance
-
-    def ray_hits(self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf) -> RayHits:
-        """The distance, point, normal and body that each ray hits.
+    def raycast(
+        self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf, exclude: Names = ()
+    ) -> Array:
+        """How far each ray goes before it crosses a surface, or inf. It passes through all that `exclude` names.
 
         In a batch, rays of shape (3,) or (rays, 3) are cast in every world, and (worlds, rays, 3) in their own.
         """
-        rays = operands(origins=(origins, (3,)), directions=(directions, (3,)))
-        is_each = bool(self._batch) and rays[0].ndim > 2
-        if is_each and len(rays[0]) != self._states.count:
-            raise ArgumentError(
-                f"Rays for each world must have shape ({self._states.count}, rays, 3), not {rays[0].shape}."
-            )
-        hits = []
-        for world in range(self._states.count):
-            starts, ways = (part[world] if is_each else part for part in rays)
-            hits.append(ray_hits(self._layout.arrangement, self._probes.space(world), starts, ways, max_distance))
-        return RayHits(*map(np.array, zip(*hits, strict=True))) if self._batch else hits[0]
+        return self._rays.cast(origins, directions, max_distance, exclude, is_whole=False).distances()
+
+    def ray_hits(
+        self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf, exclude: Names = ()
+    ) -> RayHits:
+        """The distance, point, normal, body and id that each ray hits. See `raycast`."""
+        query = self._rays.cast(origins, directions, max_distance, exclude, is_whole=True)
+        return query.hits(self._layout.arrangement)
 
     def checker(self, name: str, *, world: int | None = None) -> Checker:
         """Tests configurations of a robot, among everything else where it is now. In a batch, give the `world`."""

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from torsor.arguments import Array, Shape
-from torsor.collision.broadphase.space import Space, new_space
 from torsor.collision.queries.results import Contacts
 from torsor.compiler import identity, kernel, loop_entry
 from torsor.compiler.lang.memory import table
@@ -19,11 +18,7 @@ from torsor.model.scene import Body, Thing, links_called
 from torsor.robot import Robot
 from torsor.simulation.access.contact_wrenches import WrenchQuery, sum_wrenches
 from torsor.simulation.build.entity_layout import EntityLayout
-from torsor.simulation.build.workspace_allocation import new_workspace
 from torsor.simulation.build.world_arrays import WorldArrays
-from torsor.simulation.engine.run_loop import locate
-from torsor.simulation.engine.workspace import Workspace
-from torsor.simulation.runner import Runner
 from torsor.simulation.sensors.contact_readings import TOUCHING
 from torsor.solver.rows import Span
 from torsor.spatial import pose, quaternions
@@ -165,20 +160,3 @@ def wrench_reader(
     )
     shape = (*batch, len(named)) if isinstance(links, tuple) else batch
     return loop_entry(sum_wrenches, query, given=(*shape, 4, 4), result=(*shape, 6))
-
-
-class Probes:
-    """Places the shapes for rays. It has memory of its own, so that asking changes no step."""
-
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
-        self._memory: tuple[Workspace, Space] | None = None
-
-    def space(self, world: int) -> Space:
-        states = self._runner.states
-        work, space = self._memory = self._memory or (
-            new_workspace(states),
-            new_space(states.layout.arrangement.colliders),
-        )
-        locate(self._runner.run, work, world, space)
-        return space

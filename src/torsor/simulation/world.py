@@ -14,8 +14,9 @@ from torsor.collision.initial_poses import excluded_by, standing
 from torsor.collision.joined_links import ready
 from torsor.collision.link_geoms import Shaped
 from torsor.collision.queries.checker import Checker, checker_among
+from torsor.collision.queries.ray_queries import RayQuery
 from torsor.collision.queries.results import Contacts, RayHits
-from torsor.collision.queries.shape_queries import checked_margin, ray_hits, within_range
+from torsor.collision.queries.shape_queries import checked_margin, within_range
 from torsor.errors import ArgumentError, ModelError
 from torsor.findings import Finding, Report
 from torsor.formats.reading import Args, read_scene
@@ -38,6 +39,7 @@ from torsor.model.scene import (
     Thing,
     findings_in,
     link_names,
+    links_among,
     links_called,
     own_sensors,
 )
@@ -50,6 +52,7 @@ from torsor.simulation.build import entities
 from torsor.simulation.sensors.mounting import mounted
 
 Shapes: TypeAlias = Shape | Terrain | Sequence[Shape | Terrain | tuple[Shape | Terrain, ArrayLike]]
+Names: TypeAlias = str | Iterable[str]
 PerJoint: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 
 
@@ -96,6 +99,11 @@ class World:
     def names(self) -> tuple[str, ...]:
         """The names of the bodies and robots, in the order in which they were added."""
         return tuple(self._things)
+
+    @property
+    def link_names(self) -> tuple[str, ...]:
+        """Every body and "robot::link". The ids of rays and of a camera's segmentation are places in this."""
+        return tuple(name for thing in self._things.values() for name in link_names(thing))
 
     @property
     def gravity(self) -> Array:
@@ -264,19 +272,24 @@ class World:
         data: str | Iterable[str] = "found",
         count: int = 1,
         reduce: str = "none",
+        points: ArrayLike | None = None,
+        directions: ArrayLike | None = None,
+        exclude: Names = (),
     ) -> None:
         """A sensor on a body or a frame such as "dog::base", or as its type needs, a joint, an actuator or a tendon.
 
         `noise` is a standard deviation. It, `bias` and `resolution` are one number, or one for each of the reading's.
         A pose or a velocity may be seen from a `reference` frame. Contacts may count only in a `zone` at the sensor's
         pose, and only with one `other` thing or link. `data`, `count` and `reduce` say what "contacts" lists of them.
-        A "contact_summary" may be on a list of one robot's links.
+        A "contact_summary" may be on a list of one robot's links. A "height_scan" looks down at its `points`, and a
+        "lidar" along its `directions`. Rays pass through the things and links that `exclude` names.
         """
         if self._checked(name) in self._sensors:
             raise ArgumentError(f'The world already has a sensor called "{name}". Give another name.')
         options: dict[str, Any] = {"noise": noise, "bias": bias, "resolution": resolution, "cutoff": cutoff}
         options |= {"latency": latency, "period": period, "max_distance": max_distance, "reference": reference}
         options |= {"zone": zone, "other": () if other is None else (Touched(other),), "count": count, "reduce": reduce}
+        options |= {"points": points, "directions": directions, "exclude": name_list(exclude, "body, robot or link")}
         if not isinstance(on, str):
             if type != "contact_summary" or not (links := name_list(on, "link")):
                 raise ArgumentError(f'A sensor is on a name, or a "contact_summary" on a list of links, not on {on!r}.')
@@ -296,18 +309,28 @@ class World:
         bodies = arrangement.names[arrangement.links_of(found)]
         return Contacts(found["point"].copy(), found["normal"].copy(), found["distance"].copy(), bodies)
 
-    def raycast(self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf) -> Array:
-        """How far each ray goes before it crosses a surface, or inf."""
-        return self.ray_hits(origins, directions, max_distance=max_distance).distance
+    def raycast(
+        self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf, exclude: Names = ()
+    ) -> Array:
+        """How far each ray goes before it crosses a surface, or inf. It passes through all that `exclude` names."""
+        return self._cast(origins, directions, max_distance, exclude, is_whole=False).distances()
 
-    def ray_hits(self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf) -> RayHits:
-        """The distance, point, normal and body that each ray hits. See `raycast`."""
-        arrangement, frames = self._stood()
-        return ray_hits(arrangement, arrangement.space_at(frames), origins, directions, max_distance)
+    def ray_hits(
+        self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf, exclude: Names = ()
+    ) -> RayHits:
+        """The distance, point, normal, body and id that each ray hits. See `raycast`."""
+        return self._cast(origins, directions, max_distance, exclude, is_whole=True).hits(self._stood()[0])
 
     def checker(self, name: str) -> Checker:
         """Tests configurations of that robot, among everything else as it is now."""
         return checker_among(name, list(self._things.values()), self._shapes, self._rules)
+
+    def _cast(self, origins: Any, directions: Any, reach: Any, exclude: Names, *, is_whole: bool) -> RayQuery:
+        arrangement, frames = self._stood()
+        seen = arrangement.ray_filter(links_among(self._things, name_list(exclude, "body, robot or link")))
+        query = RayQuery(origins, directions, reach, seen, (), is_whole=is_whole)
+        query.cast_in(arrangement.space_at(frames))
+        return query
 
     def _stood(self) -> tuple[Arrangement, Array]:
         if self._standing is None:

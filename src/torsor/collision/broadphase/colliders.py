@@ -43,6 +43,13 @@ class Colliders(Struct):
     are_apart: bool  # Whether the movers are all of one family, so that no two of them can touch.
 
 
+class RayFilter(Struct):
+    """Which of a scene's colliders a ray passes through."""
+
+    is_hidden: Buffer[bool]
+    sees_movers: bool  # If not, they need not be placed.
+
+
 @compiled
 def pair_key(a: int, b: int) -> int:
     return max(a, b) << 32 | min(a, b)

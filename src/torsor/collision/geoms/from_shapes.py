@@ -70,6 +70,14 @@ def prepare(shape: Any, *, as_hull: bool = False) -> Prepared:
     return _of_primitive(shape)
 
 
+def prepare_like(field: HeightField, like: Geom) -> Geom:
+    """Prepares a height field at less cost, from the geom of one that differs only in its heights."""
+    known = _of_arrays.setdefault(field, {})
+    if False not in known:
+        known[False] = Prepared((ground_geom(field, like),))
+    return known[False].geoms[0]
+
+
 @functools.lru_cache(1024)
 def _of_primitive(shape: Box | Sphere | Capsule | Cylinder | Cone | Ellipsoid | Plane) -> Prepared:
     radius = shape.radius if isinstance(shape, Sphere | Capsule) else 0.0

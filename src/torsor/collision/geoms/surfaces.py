@@ -9,9 +9,10 @@ from torsor.arguments import Array
 from torsor.collision.geoms import bvh
 from torsor.collision.geoms.aabb import AABB
 from torsor.collision.geoms.geom import HIGHEST_SEAM, Geom
+from torsor.collision.geoms.height_rays import peak_levels
 from torsor.collision.geoms.kinds import GeomKind, Interior
 from torsor.collision.geoms.orientation import oriented, wall_of
-from torsor.compiler import zeros
+from torsor.compiler import Buffer, Int32, Vec, compiled_loop, zeros
 from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.geometry import HeightField, PointCloud, TriangleMesh, stitching
 from torsor.geometry.triangles import changed
@@ -75,8 +76,11 @@ def surface_geom(given: TriangleMesh, hull: Geom) -> Geom:
     return geom
 
 
-def ground_geom(field: HeightField) -> Geom:
-    """The geom of a height field, with walls under its rim. Its AABB reaches far down, to find what is below it."""
+def ground_geom(field: HeightField, like: Geom | None = None) -> Geom:
+    """The geom of a height field, with walls under its rim. Its AABB reaches far down, to find what is below it.
+
+    `like` is that of a field with the same grid. Its BVH is then refitted, which costs far less than to build one.
+    """
     top = field.triangulated()
     grid = np.arange(len(top.vertices)).reshape(field.heights.shape)
     rim = np.concatenate([grid[:-1, 0], grid[-1, :-1], grid[:0:-1, -1], grid[0, :0:-1]])  # Anticlockwise.
@@ -89,7 +93,8 @@ def ground_geom(field: HeightField) -> Geom:
         vertices=np.vstack([top.vertices, feet]),
         triangles=np.vstack([top.triangles, walls.reshape(-1, 3)], dtype=np.int32),
     )
-    geom = _linked(_triangles(solid, Interior.GROUND))
+    geom = _linked(_triangles(solid, Interior.GROUND)) if like is None else _refitted(like, solid.vertices)
+    geom["peaks"], geom["peak_starts"] = peak_levels(field.heights)
     geom["rows"], geom["columns"] = field.heights.shape
     geom["density"] = 1 / field.spacing[0], 1 / field.spacing[1], 0
     geom["reach"] = geom["wall"] = np.linalg.norm(np.ptp(top.vertices, axis=0)) / 2
@@ -100,23 +105,42 @@ def ground_geom(field: HeightField) -> Geom:
 
 def cloud_geom(cloud: PointCloud) -> Geom:
     points, radius = cloud.points, cloud.radius
-    return _with_bvh(
-        points - radius, points + radius, vertices=points, interior=Interior.POINTS, radius=radius, wall=radius
-    )
+    boxes = zeros(AABB, len(points))
+    boxes["low"], boxes["high"] = points - radius, points + radius
+    return _with_bvh(boxes, vertices=points, interior=Interior.POINTS, radius=radius, wall=radius)
+
+
+def triangle_boxes(vertices: Array, triangles: Array) -> Array:
+    """The `AABB` of each triangle."""
+    boxes = zeros(AABB, len(triangles))
+    _fit_boxes(vertices, triangles, boxes)
+    return boxes
+
+
+@compiled_loop
+def _fit_boxes(vertices: Buffer[Vec], corners: Buffer[Int32], boxes: Buffer[AABB]) -> None:
+    for t in range(len(boxes)):
+        a, b, c = vertices[corners[3 * t]], vertices[corners[3 * t + 1]], vertices[corners[3 * t + 2]]
+        boxes[t] = AABB(a.min(b).min(c), a.max(b).max(c))
 
 
 def _triangles(mesh: TriangleMesh, interior: Interior) -> Geom:
-    a, b, c = (mesh.vertices[corner] for corner in mesh.triangles.T)
-    low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
-    return _with_bvh(low, high, vertices=mesh.vertices, rings=mesh.triangles, interior=interior)
+    boxes = triangle_boxes(mesh.vertices, mesh.triangles)
+    return _with_bvh(boxes, vertices=mesh.vertices, rings=mesh.triangles, interior=interior)
 
 
-def _with_bvh(low: Array, high: Array, **fields: Any) -> Geom:
-    boxes = zeros(AABB, len(low))
-    boxes["low"], boxes["high"] = low, high
+def _with_bvh(boxes: Array, **fields: Any) -> Geom:
     tree = bvh.empty_bvh(len(boxes))
     bvh.build_bvh(tree, boxes)
     return bounded_geom(GeomKind.MESH, *tree["nodes"]["bounds"][0], bvh=tree, **fields)
+
+
+def _refitted(like: Geom, vertices: Array) -> Geom:
+    """A new geom with another's triangles, on other vertices."""
+    tree = bvh.BVH(nodes=like["bvh"]["nodes"].copy(), items=like["bvh"]["items"])
+    bvh.refit(tree, triangle_boxes(vertices, like["rings"]))
+    shared = {name: like[name] for name in ("rings", "interior", "starts", "neighbors")}
+    return bounded_geom(GeomKind.MESH, *tree["nodes"]["bounds"][0], bvh=tree, vertices=vertices, **shared)
 
 
 def _linked(geom: Geom) -> Geom:

@@ -4,6 +4,7 @@ import math
 
 from torsor.collision.geoms.bvh import DONE, items_of, next_on_ray
 from torsor.collision.geoms.geom import Geom
+from torsor.collision.geoms.height_rays import field_crossing
 from torsor.collision.geoms.kinds import GeomKind, Interior
 from torsor.collision.geoms.triangle_rays import Crossing, corners_crossing, mesh_crossing
 from torsor.compiler import Vec, compiled
@@ -20,9 +21,11 @@ def first_crossing(geom: Geom, origin: Vec, d: Vec, best: Crossing) -> Crossing:
     if kind == GeomKind.PLANE:
         return _nearer(best, -origin.z / d.z, Vec(0, 0, 1))
     if kind == GeomKind.MESH:
-        return (
-            _cloud(geom, origin, d, best) if geom.interior == Interior.POINTS else mesh_crossing(geom, origin, d, best)
-        )
+        if geom.interior == Interior.GROUND:
+            return field_crossing(geom, origin, d, best)
+        if geom.interior == Interior.POINTS:
+            return _cloud(geom, origin, d, best)
+        return mesh_crossing(geom, origin, d, best)
     if kind == GeomKind.POLYGON:
         for k in range(2, len(geom.vertices)):
             best = corners_crossing(geom.vertices[0], geom.vertices[k - 1], geom.vertices[k], origin, d, best)

@@ -39,12 +39,13 @@ class Contacts(Patch):
 
 
 class RayHits(NamedTuple):
-    """The places where each ray first crosses a surface. For a miss these are inf, NaN, NaN and `None`."""
+    """The places where each ray first crosses a surface. For a miss these are inf, NaN, NaN, `None` and −1."""
 
     distance: Array
     point: Array
     normal: Array  # Out of the solid.
     body: Array  # The name of a body or a link.
+    id: Array  # Its place in `link_names`.
 
 
 class Clearance(NamedTuple):

@@ -1,4 +1,4 @@
-"""Distance and contact queries on two shapes, and ray queries on a scene."""
+"""Distance and contact queries on two shapes."""
 
 import math
 from typing import Any
@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torsor.arguments import Array, batch_shape, fixed, operands, real
-from torsor.collision.arrangement import Arrangement
-from torsor.collision.broadphase.colliders import NONE
-from torsor.collision.broadphase.space import Space
+from torsor.arguments import Array, batch_shape, fixed, real
 from torsor.collision.geoms.from_shapes import prepare
 from torsor.collision.geoms.geom import Gap, Geom, ManifoldPoint
 from torsor.collision.geoms.kinds import GeomKind
@@ -18,8 +15,7 @@ from torsor.collision.narrowphase.dispatch import gaps_of_rows
 from torsor.collision.narrowphase.mesh_code import enable_contacts, enable_distances
 from torsor.collision.narrowphase.mesh_manifold import NO_ROOM
 from torsor.collision.narrowphase.narrow_phase import manifold_of_row
-from torsor.collision.queries.raycast import RayHit, cast_rays
-from torsor.collision.queries.results import Hit, Patch, RayHits
+from torsor.collision.queries.results import Hit, Patch
 from torsor.compiler import zeros
 from torsor.compiler.lang.values import packed
 from torsor.compiler.runtime.threads import in_blocks
@@ -73,29 +69,6 @@ def contacts(
 def hit_of(gaps: Array) -> Hit:
     distances, normal, point = (gaps[name].copy() for name in Gap._fields)
     return Hit(distances[()], normal, point, point + np.where(np.isinf(distances), 0, distances)[..., None] * normal)
-
-
-def ray_hits(arrangement: Arrangement, space: Space, origins: ArrayLike, directions: ArrayLike, reach: Any) -> RayHits:
-    """Casts rays in a space whose movers have been placed. Directions need not be unit vectors."""
-    starts, ways = operands(origins=(origins, (3,)), directions=(directions, (3,)))
-    largest = np.abs(ways).max(axis=-1, keepdims=True)
-    if not (np.isfinite(starts).all() and np.isfinite(ways).all() and largest.all()):
-        raise ArgumentError("Each ray needs a finite origin, and a finite direction that is not zero.")
-    ways = ways / largest
-    ways /= np.linalg.norm(ways, axis=-1, keepdims=True)
-    p = np.ascontiguousarray(starts).reshape(-1, 3)
-    d = np.ascontiguousarray(ways).reshape(-1, 3)
-    limit = checked_reach(reach)
-    found = zeros(RayHit, len(p))
-    in_blocks(lambda rows: cast_rays(space, p[rows], d[rows], limit, found[rows]), len(p), 16 * _ROWS_AT_A_TIME)
-    found = found.reshape(starts.shape[:-1])
-    is_miss = found["collider"] == NONE
-    names = np.append(arrangement.names[arrangement.links], [None])
-    lengths = np.where(is_miss, np.nan, found["distance"])
-    normal = np.where(is_miss[..., None], np.nan, found["normal"])
-    return RayHits(
-        np.where(is_miss, np.inf, lengths)[()], starts + lengths[..., None] * ways, normal, names[found["collider"]]
-    )
 
 
 def checked_margin(margin: Any, name: str = "margin") -> float:

@@ -7,21 +7,19 @@ from typing import Any
 import numpy as np
 
 from torsor.collision.arrangement import Arrangement
+from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.geoms.from_shapes import prepare
 from torsor.collision.link_geoms import Shaped, shaped
-from torsor.collision.queries.raycast import cast
-from torsor.compiler import Int32, zeros
-from torsor.compiler.lang.memory import table
+from torsor.compiler import Int32, Vec, zeros
+from torsor.compiler.lang.memory import span, table
 from torsor.model import Geometry
-from torsor.model.scene import Body, Scene, Thing
-from torsor.model.sensors import CONTACT_DATA, REDUCTIONS, Touched
+from torsor.model.scene import Body, Scene, Thing, links_among
+from torsor.model.sensors import CONTACT_DATA, OF_RAYS, REDUCTIONS, Touched
 from torsor.simulation.build.collider_sets import ColliderSets
 from torsor.simulation.build.entity_layout import EntityLayout
-from torsor.simulation.engine.sim_model import ContactQuery, Mechanism, Sensor, SimModel, SummaryQuery
+from torsor.simulation.engine.sim_model import ContactQuery, Mechanism, RaySensor, Sensor, SimModel, SummaryQuery
 from torsor.simulation.sensors.ideal_readings import sensor_kernel
 from torsor.simulation.sensors.mounting import UNTRACED, Mounted, mounted, summarized_links
-
-_RAYS = ("range", "rangefinder")
 
 
 class SensorLayout:
@@ -62,25 +60,39 @@ class SensorLayout:
             rows += [self._row(each, sim_model["h"]) for each in group]
             row["channels"] = first, self.width
         sim_model["sensing"], sim_model["sensors"] = sensing, table(Sensor, rows)
-        kinds = {sensor.type for sensor in scene.sensors}
-        if kinds.intersection(_RAYS):
-            sim_model["cast_ray"] = cast
         self.drawn = None
-        if "rangefinder" in kinds:
+        if any(sensor.type == "rangefinder" for sensor in scene.sensors):
             mounts = [entity.mount(link) for entity in entities.values() for link in entity.links]
             self.drawn = Arrangement(list(map(_seen, scene.things)), mounts)
+        casting = [(s, each) for s, each in enumerate(self.sensors.values()) if each.sensor.type in OF_RAYS]
+        sim_model["ray_sensors"] = table(RaySensor, [(s, *self._rays(each)) for s, each in casting])
         self._lay_out_queries(sim_model)
 
     def _row(self, each: Mounted, dt: float) -> tuple[Any, ...]:
-        sensor, entity = each.sensor, self._entities[each.thing]
-        span = self.width, self.width + len(each.labels)
-        self.channels[sensor.name], self.width = slice(*span), span[1]
-        link = self._arrangement.index[entity.scoped(each.link)]
-        sees_drawn = sensor.type == "rangefinder"
-        cluster = link if sees_drawn else entity.spans["links"].start + self._arrangement.parts[link].cluster
-        reach = sensor.max_distance if sensor.type in _RAYS else 0.0
+        sensor = each.sensor
+        channels = self.width, self.width + len(each.labels)
+        self.channels[sensor.name], self.width = slice(*channels), channels[1]
         period = max(round(min(sensor.period / dt, 2.0**62)), 1)
-        return span, period, reach, cluster, sees_drawn, sensor.cutoff, sensor.type == "contact_summary"
+        return channels, period, sensor.cutoff, sensor.type == "contact_summary"
+
+    def _rays(self, each: Mounted) -> tuple[Any, ...]:
+        """Rays pass through the cluster that they look out of, but not its ground. A height scan's pass its robot."""
+        sensor, entity = each.sensor, self._entities[each.thing]
+        arrangement = self.drawn if sensor.type == "rangefinder" and self.drawn else self._arrangement
+        links = entity.spans["links"]
+        colliders = arrangement.colliders
+        cluster = links.start + arrangement.parts[links.start + entity.links.index(each.link)].cluster
+        is_own = colliders["all"]["filter"]["cluster"] == cluster
+        is_own[: colliders["planes"]] = False
+        if sensor.pattern is not None:
+            is_own &= np.array([not geom["rows"] for geom in arrangement.geoms], bool)
+        if sensor.type == "height_scan":
+            is_of_robot = (links.start <= arrangement.links) & (arrangement.links < links.stop)
+            is_own |= is_of_robot & (colliders["all"]["frame"] != NONE)
+        seen = arrangement.ray_filter(links_among(self._things, sensor.exclude), is_own)
+        pattern = zeros(Vec, 0) if sensor.pattern is None else sensor.pattern
+        self._held += [seen, pattern]
+        return OF_RAYS.index(sensor.type), sensor.max_distance, seen.address, span(pattern, Vec)
 
     def _lay_out_queries(self, sim_model: SimModel) -> None:
         queries, summaries, sides = list[Any](), list[Any](), list[int]()

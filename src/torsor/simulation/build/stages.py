@@ -4,6 +4,7 @@ from typing import Any
 
 from torsor.compiler.runtime.loops import Compiled
 from torsor.model.scene import Body, PlacedRobot, Scene
+from torsor.model.sensors import OF_RAYS
 from torsor.simulation.build.entity_layout import passive_lines
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.adhesion_rows import add_adhesion_rows
@@ -15,7 +16,7 @@ from torsor.simulation.engine.tie_rows import add_tie_loads, add_tie_rows
 from torsor.simulation.sensors.contact_readings import read_contacts
 from torsor.simulation.sensors.contact_summaries import summarize_contacts
 from torsor.simulation.sensors.mounting import OF_WRENCHES
-from torsor.simulation.sensors.readout import place_drawn
+from torsor.simulation.sensors.ray_readings import read_rays
 from torsor.solver.heaps import solve_heap
 
 
@@ -42,7 +43,7 @@ def stages_for(scene: Scene) -> dict[str, Compiled[Any]]:
         "add_adhesion_rows": (add_adhesion_rows, any(actuator.adhesion for actuator in actuators)),
         "read_contacts": (read_contacts, sensors & {"touch", "contacts"}),
         "summarize_contacts": (summarize_contacts, "contact_summary" in sensors),
-        "place_drawn": (place_drawn, "rangefinder" in sensors),
+        "read_rays": (read_rays, sensors.intersection(OF_RAYS)),
         "hold_still": (hold_still, may_heap),
         "solve_heap": (solve_heap, may_heap),
     }

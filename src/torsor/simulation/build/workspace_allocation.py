@@ -46,6 +46,8 @@ def new_workspace(states: WorldArrays) -> Workspace:
     work = Workspace(system=system, island=Island(), gears=layout.motors.gears.copy(), **stages)
     if layout.sensing.drawn is not None:
         work["drawn"] = space.new_space(layout.sensing.drawn.colliders)
+    if len(layout.sim_model["ray_sensors"]):
+        work["solid"] = space.new_space(layout.arrangement.colliders)
     for length, names in (
         (triples, "v mean_applied positions errors forces applied saturated servos guess bias"),
         (triples, "shift shift_impulses total_impulses spare"),

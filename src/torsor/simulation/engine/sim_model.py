@@ -1,11 +1,9 @@
 """What all the worlds of a simulation share, and no step changes."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
-from torsor.collision.broadphase.space import Space
+from torsor.collision.broadphase.colliders import RayFilter
 from torsor.collision.geoms.geom import Geom
-from torsor.collision.queries.raycast import RayHit
 from torsor.compiler import Buffer, Int32, Mat, Pose, Struct, Vec
 from torsor.simulation.engine.kernels import (
     BiasKernel,
@@ -225,12 +223,17 @@ class SummaryQuery(NamedTuple):
     tallies: Span
 
 
+class RaySensor(NamedTuple):
+    sensor: int
+    kind: int  # Its place in `OF_RAYS`.
+    reach: float
+    filter: RayFilter
+    pattern: Buffer[Vec]  # A lidar's directions, or a height scan's points.
+
+
 class Sensor(NamedTuple):
     channels: Span
     period: int  # In steps.
-    reach: float  # Of one that casts a ray, and otherwise 0.
-    cluster: int  # That it looks out of.
-    sees_drawn: bool  # Whether its ray meets the shapes that are drawn, and not those that collide.
     cutoff: float
     is_summary: bool  # Its reading is of past steps, so only a move of its own thing takes it anew.
 
@@ -259,7 +262,7 @@ class SimModel(Struct):
     contact_queries: Buffer[ContactQuery]
     summaries: Buffer[SummaryQuery]
     sides: Buffer[Int32]
-    cast_ray: Callable[[Space, Vec, Vec, float, int], RayHit]  # Given only if there is a range sensor.
+    ray_sensors: Buffer[RaySensor]
     thinnest: float  # The least half-thickness of the shapes that move.
     longest_chain: int  # The most triples that move one frame.
 

@@ -115,7 +115,7 @@ class Island(Struct, uniform="members joint_rows"):
     is_anchored: bool  # Whether something that it cannot move has pushed it.
 
 
-class Workspace(Struct, uniform="wide drawn members edge_count first_end next_end last_pair"):
+class Workspace(Struct, uniform="wide drawn solid members edge_count first_end next_end last_pair"):
     system: System
     island: Island
     world: int
@@ -134,7 +134,7 @@ class Workspace(Struct, uniform="wide drawn members edge_count first_end next_en
     add_adhesion_rows: "Callable[[SimModel, State, Workspace], None] | None"
     read_contacts: "Callable[[SimModel, State, Workspace], None] | None"
     summarize_contacts: "Callable[[SimModel, State, Workspace, Buffer[int]], None] | None"
-    place_drawn: "Callable[[SimModel, State, Workspace], None] | None"
+    read_rays: "Callable[[SimModel, State, Workspace, Buffer[int]], None] | None"
     hold_still: "Callable[[SimModel, State, Workspace], bool] | None"
 
     q: Buffer[float]  # These become the state's, once the whole step has succeeded.
@@ -205,3 +205,4 @@ class Workspace(Struct, uniform="wide drawn members edge_count first_end next_en
     sensor_poses: Buffer[Pose]
     probes: Buffer[Probe]
     drawn: Space  # Of the shapes that are drawn, if a sensor sees those.
+    solid: Space  # Of those that collide, at the end of a step, if a sensor sees them there.

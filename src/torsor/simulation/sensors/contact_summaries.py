@@ -3,9 +3,10 @@
 from torsor.compiler import Buffer, Vec, compiled, compiled_loop
 from torsor.model.sensors import SUMMARY
 from torsor.simulation.engine.sim_model import SimModel
-from torsor.simulation.engine.state import FORGET, State, Tally
+from torsor.simulation.engine.state import State, Tally
 from torsor.simulation.engine.workspace import Workspace
 from torsor.simulation.sensors.contact_readings import is_touching
+from torsor.simulation.sensors.schedule import is_due
 from torsor.spatial.compiled import norm
 
 _WIDTH = len(SUMMARY)
@@ -19,12 +20,12 @@ def summarize_contacts(model: SimModel, state: State, work: Workspace, restarts:
     """
     for s, sides, tallies in model.summaries:
         is_restart = len(restarts) > 0
-        if is_restart and restarts[s] != FORGET:
+        is_read = is_due(model, state, restarts, s)
+        if is_restart and not is_read:
             continue
         sensor = model.sensors[s]
         rows = work.truths[sensor.channels.first : sensor.channels.stop]
         _sum_step(model, state, sides, rows)
-        is_due = state.clock.steps % sensor.period == 0
         for k in range(tallies.stop - tallies.first):
             tally = state.tallies[tallies.first + k]
             row = rows[k * _WIDTH :]
@@ -35,7 +36,7 @@ def summarize_contacts(model: SimModel, state: State, work: Workspace, restarts:
                 _write(row, row[0] > 0, impulse / model.h, norm(impulse) / model.h, Vec(0, 0, 0))
                 continue
             _count(tally, row[0] > 0, impulse)
-            if is_due:
+            if is_read:
                 times = model.h * Vec(tally.air_steps, tally.contact_steps, tally.flight_steps)
                 mean = tally.impulse / (tally.steps * model.h)
                 _write(row, tally.air_steps < tally.steps, mean, tally.peak / model.h, times)

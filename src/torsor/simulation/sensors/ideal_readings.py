@@ -139,7 +139,7 @@ class _Readings:
             body, X_BF = self._tree.anchor(each.frame)
             anchor = Anchor(body, X_BF @ each.sensor.pose)
             is_placed = each.sensor.type in _PLACED
-            when = self._end if each.sensor.type == "rangefinder" else self._middle
+            when = self._end if each.sensor.type in ("rangefinder", *UNTRACED) else self._middle
             truths.append(np.zeros(len(_traced_labels(each))) if is_placed else np.ravel(self._truth(each, anchor)))
             poses.append(packed(when.pose(anchor) if is_placed else np.eye(4)))
         probed = (self._tree.anchor(frame) for thing, frame in self._probes if thing == self._entity.name)

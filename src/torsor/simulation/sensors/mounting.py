@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from torsor.model.scene import SEPARATOR, Body, Thing, frame_of, link_names, links_called, site_of
+from torsor.model.scene import SEPARATOR, Body, Thing, frame_of, link_names, links_among, site_of
 from torsor.model.sensors import OF_COORDINATES, SUMMARY, Sensor
 
 OF_WRENCHES = {"force_torque": slice(6), "torque": slice(3), "force": slice(3, 6)}  # The part that each reads.
-UNTRACED = ("contact_summary",)  # No kernel writes their channels, which may be many.
+UNTRACED = ("contact_summary", "lidar", "height_scan")  # No kernel writes their channels, which may be many.
 _MOST_NAMED = 30  # Channels in a message.
 
 
@@ -32,8 +32,7 @@ def mounted(sensor: Sensor, things: Mapping[str, Thing]) -> Mounted:
     if sensor.type == "contact_summary":
         links = (link.removeprefix(found.thing + SEPARATOR) for link in summarized_links(sensor, things))
         found = found._replace(labels=tuple(f"{link}.{label}" for link in links for label in SUMMARY))
-    for side in (*(sensor.own or ()), *sensor.other):
-        links_called(things, side.name)
+    links_among(things, [*(side.name for side in (*(sensor.own or ()), *sensor.other)), *sensor.exclude])
     for field in ("noise", "bias", "resolution"):
         if getattr(sensor, field).shape not in ((), (len(found.labels),)):
             listed = ", ".join(found.labels) if len(found.labels) <= _MOST_NAMED else f"its {len(found.labels):,}"
@@ -44,7 +43,7 @@ def mounted(sensor: Sensor, things: Mapping[str, Thing]) -> Mounted:
 def summarized_links(sensor: Sensor, things: Mapping[str, Thing]) -> list[str]:
     """The links of a "contact_summary", as the scene knows them. A whole robot stands for all of its links."""
     names = [sensor.on] if sensor.own is None else [side.name for side in sensor.own]
-    links = [link for name in names for link in links_called(things, name)]
+    links = links_among(things, names)
     if len(set(links)) < len(links) or not set(links) <= set(link_names(frame_of(things, sensor.on)[0])):
         raise sensor.error("its links must be of one robot, and each be named once.")
     return links

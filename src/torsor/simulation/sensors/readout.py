@@ -4,19 +4,15 @@ import math
 
 import numpy as np
 
-from torsor.collision.broadphase.broad_phase import move_colliders
-from torsor.collision.broadphase.colliders import NONE
-from torsor.collision.broadphase.space import MotionBound, Space
-from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop
+from torsor.compiler import Buffer, Vec, compiled, compiled_loop
 from torsor.optimization.splitmix import uniform
 from torsor.simulation.engine.quantities import Spatial
 from torsor.simulation.engine.sim_model import Mechanism, SimModel
-from torsor.simulation.engine.smooth_dynamics import load_at, take_pose
+from torsor.simulation.engine.smooth_dynamics import load_at
 from torsor.simulation.engine.state import FORGET, GO_ON, State, Stream
 from torsor.simulation.engine.workspace import Workspace
+from torsor.simulation.sensors.schedule import is_due
 from torsor.spatial.compiled import clamp
-
-_THROUGH = 1e-7  # In metres: how far past a plane a ray goes on from.
 
 
 @compiled_loop
@@ -29,27 +25,27 @@ def sense(model: SimModel, state: State, work: Workspace, restarts: Buffer[int],
     steps = state.clock.steps
     is_any_due = len(restarts) > 0
     for s in range(len(model.sensors)):
-        is_any_due = is_any_due or _is_due(model.sensors[s].period, steps)
+        is_any_due = is_any_due or is_due(model, state, restarts, s)
     if is_any_due:
         _find_truths(model, state, work, impulses, len(restarts) > 0)
     if work.summarize_contacts is not None:
         work.summarize_contacts(model, state, work, restarts)
+    if work.read_rays is not None:
+        work.read_rays(model, state, work, restarts)
     length = len(state.samples) // width
     now = state.samples[steps % length * width :]
     last = state.samples[(steps - 1) % length * width :]
     for s in range(len(model.sensors)):
-        (first, stop), period, reach, _, sees_drawn, cutoff, is_summary = model.sensors[s]
+        (first, stop), _, cutoff, _ = model.sensors[s]
         restart = restarts[s] if len(restarts) else GO_ON
-        is_due = restart == FORGET if is_summary and len(restarts) else restart != GO_ON or _is_due(period, steps)
-        if not is_due and length == 1:  # With no latency, its last reading is in place.
+        is_read = is_due(model, state, restarts, s)
+        if not is_read and length == 1:  # With no latency, its last reading is in place.
             continue
-        if is_due and reach > 0:
-            work.truths[first] = _range(model, work.drawn if sees_drawn else state.space, work.sensor_poses[s], s)
         late = now
         if state.latencies[s]:
             late = state.samples[(steps - int(state.latencies[s] / model.h + 0.5)) % length * width :]
         for c in range(first, stop):
-            now[c] = clamp(_measured(state, c, work.truths[c]), -cutoff, cutoff) if is_due else last[c]
+            now[c] = clamp(_measured(state, c, work.truths[c]), -cutoff, cutoff) if is_read else last[c]
             for k in range(length if restart == FORGET else 0):
                 state.samples[k * width + c] = now[c]
             state.readings[c] = late[c]
@@ -65,29 +61,8 @@ def pass_over(model: SimModel, state: State) -> None:
 
 
 @compiled
-def _is_due(period: int, steps: int) -> bool:
-    return period == 1 or steps % period == 0
-
-
-@compiled
-def _range(model: SimModel, space: Space, X_WS: Pose, s: int) -> float:
-    """The distance along a sensor's z axis. One that sees what is drawn passes through a plane from behind."""
-    _, _, reach, cluster, sees_drawn, _, _ = model.sensors[s]
-    way = X_WS.R.z
-    gone = 0.0
-    for _ in range(space.colliders.planes + 1):
-        hit = model.cast_ray(space, X_WS.p + gone * way, way, reach - gone, cluster)
-        if hit.collider == NONE:
-            break
-        if not (sees_drawn and hit.collider < space.colliders.planes and hit.normal @ way > 0):
-            return gone + hit.distance
-        gone += hit.distance + _THROUGH
-    return -1.0 if sees_drawn else math.inf
-
-
-@compiled
 def _find_truths(model: SimModel, state: State, work: Workspace, impulses: Buffer[Vec], is_trial: bool) -> None:
-    """Finds all but the rays' readings. If one thing's sensors refer to another, a first pass finds where that is."""
+    """Finds all but rays and summaries. If one thing's sensors refer to another, a first pass finds where that is."""
     _sum_loads(model, state, work)
     for mechanism in model.sensing:
         for s in range(mechanism.sites.first, mechanism.sites.stop):
@@ -99,18 +74,6 @@ def _find_truths(model: SimModel, state: State, work: Workspace, impulses: Buffe
             _read_ideal(model, state, work, mechanism, impulses, work.mean_applied if is_trial else state.applied)
     if work.read_contacts is not None:
         work.read_contacts(model, state, work)
-    if work.place_drawn is not None:
-        work.place_drawn(model, state, work)
-
-
-@compiled_loop
-def place_drawn(model: SimModel, state: State, work: Workspace) -> None:
-    """Puts the shapes that are drawn where they are now."""
-    for m in range(len(model.mechanisms)):
-        take_pose(model, state, work, m, state.q, state.v, 0.0)
-    for f in range(len(model.frames)):
-        work.motion_bounds[f] = MotionBound(0.0, 0.0, True)
-    move_colliders(work.drawn, work.poses, work.motion_bounds, 0.0)
 
 
 @compiled

@@ -1,0 +1,77 @@
+"""Reads the sensors that cast rays."""
+
+import math
+
+from torsor.collision.broadphase.colliders import NONE
+from torsor.collision.broadphase.space import Space
+from torsor.collision.queries.raycast import cast
+from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop
+from torsor.model.sensors import OF_RAYS
+from torsor.simulation.engine.sim_model import RaySensor, SimModel
+from torsor.simulation.engine.standing_poses import place_shapes
+from torsor.simulation.engine.state import State
+from torsor.simulation.engine.workspace import Workspace
+from torsor.simulation.sensors.schedule import is_due
+from torsor.spatial.compiled import unit
+
+_RANGE, _RANGEFINDER, _LIDAR = map(OF_RAYS.index, ("range", "rangefinder", "lidar"))
+_THROUGH = 1e-7  # In metres: how far past a plane a ray goes on from.
+
+
+@compiled_loop
+def read_rays(model: SimModel, state: State, work: Workspace, restarts: Buffer[int]) -> None:
+    """Fills in the truths of those that are due. A "range" sees the middle of the step, and the others its end."""
+    is_drawn_placed = is_solid_placed = False
+    for rays in model.ray_sensors:
+        if not is_due(model, state, restarts, rays.sensor):
+            continue
+        X_WS = work.sensor_poses[rays.sensor]
+        out = work.truths[model.sensors[rays.sensor].channels.first :]
+        if rays.kind == _RANGE:
+            out[0] = _distance(state.space, rays, X_WS.p, X_WS.R.z, rays.reach)
+        elif rays.kind == _RANGEFINDER:
+            if not is_drawn_placed:
+                place_shapes(model, state, work, work.drawn)
+                is_drawn_placed = True
+            out[0] = _to_drawn(work.drawn, rays, X_WS)
+        else:
+            if rays.filter.sees_movers and not is_solid_placed:
+                place_shapes(model, state, work, work.solid)
+                is_solid_placed = True
+            if rays.kind == _LIDAR:
+                for k in range(len(rays.pattern)):
+                    out[k] = _distance(work.solid, rays, X_WS.p, X_WS.R @ rays.pattern[k], rays.reach)
+            else:
+                _scan_heights(work.solid, rays, X_WS, out)
+
+
+@compiled
+def _distance(space: Space, rays: RaySensor, origin: Vec, d: Vec, reach: float) -> float:
+    hit = cast(space, rays.filter, origin, d, reach)
+    return math.inf if hit.collider == NONE else hit.distance
+
+
+@compiled
+def _scan_heights(space: Space, rays: RaySensor, X_WS: Pose, out: Buffer[float]) -> None:
+    """The sensor's height above the surface at each point. Those turn with the heading of its x axis alone."""
+    ahead = unit(Vec(X_WS.R.x.x, X_WS.R.x.y, 0), Vec(1, 0, 0))
+    left = Vec(-ahead.y, ahead.x, 0)
+    for k in range(len(rays.pattern)):
+        point = rays.pattern[k]
+        origin = X_WS.p + Vec(0, 0, point.z) + point.x * ahead + point.y * left
+        out[k] = _distance(space, rays, origin, Vec(0, 0, -1), rays.reach + point.z) - point.z
+
+
+@compiled
+def _to_drawn(space: Space, rays: RaySensor, X_WS: Pose) -> float:
+    """The distance along a sensor's z axis, or −1. The ray passes through a plane from behind."""
+    way = X_WS.R.z
+    gone = 0.0
+    for _ in range(space.colliders.planes + 1):
+        hit = cast(space, rays.filter, X_WS.p + gone * way, way, rays.reach - gone)
+        if hit.collider == NONE:
+            break
+        if not (hit.collider < space.colliders.planes and hit.normal @ way > 0):
+            return gone + hit.distance
+        gone += hit.distance + _THROUGH
+    return -1.0
