@@ -155,6 +155,9 @@ MAX_LISTED_FINDINGS = 200
 # In pixels. A picture is drawn with four samples to each, and takes about 100 bytes for a pixel.
 MAX_PICTURE_SIDE = 4096
 
+# Of a camera's width or height, and of all that one `sim.render` takes, at up to 19 bytes for a world's pixel.
+MAX_CAMERA_SIDE, MAX_IMAGE_BYTES = 2**15, 2**32
+
 # An animation is held in memory, and a longer recording plays faster to fit. The first is 20 s at 25 frames a second.
 MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS = 500, 200_000_000
 

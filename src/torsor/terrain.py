@@ -177,7 +177,7 @@ def grid(
         raise ArgumentError("A grid needs at least one kind, and a range of difficulty within 0 to 1.")
     counts = whole_number(levels, "levels", 1, MAX_MESH_TRIANGLES), len(makers)
     edge = math.ceil(min(not_negative(border, "border") / spacing - _ROUNDING, MAX_MESH_TRIANGLES))
-    heights = np.zeros(tuple(_cells((counts * cells + 2 * edge) * spacing, spacing) + 1))
+    heights = np.zeros(tuple(_cells((cells * counts + 2 * edge) * spacing, spacing) + 1))
     difficulties = np.linspace(ends[0], ends[1], counts[0])
     seeds = np.random.default_rng(whole_number(seed, "seed", 0)).integers(2**62, size=counts)
     origins = np.zeros((*counts, 3))

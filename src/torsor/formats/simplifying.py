@@ -49,6 +49,7 @@ def on_world(model: Model, findings: list[Finding]) -> Model:
         tendons=tuple(tendon.renamed("", link) for tendon in model.tendons),
         actuators=tuple(actuator.renamed("", link) for actuator in model.actuators),
         sensors=tuple(sensor.renamed("", link) for sensor in model.sensors),
+        cameras=tuple(camera.renamed("", link) for camera in model.cameras),
         excluded=tuple((link(first), link(second)) for first, second in model.excluded),
         placement=None,
     )

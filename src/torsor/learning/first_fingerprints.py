@@ -25,8 +25,9 @@ _DERIVED = {  # These were added too, but a reader or the record itself fills th
     "Geometry": "is_hull",
     "Joint": "stated_effort",
     "Link": "principal_axes is_mocap",
-    "Model": "controls groups dt fluid",
+    "Model": "controls groups dt fluid cameras",
     "PlacedRobot": "adherents",
+    "Scene": "cameras",
     "Sensor": "reference_pose",
     "Surface": "priority condim latent_friction mixing label partners",
 }

@@ -1,6 +1,7 @@
 """The immutable description of a robot: building, editing and checking it."""
 
 from torsor.model.actuators import Actuator as Actuator
+from torsor.model.cameras import Camera as Camera
 from torsor.model.description import Model as Model
 from torsor.model.joints import Joint as Joint
 from torsor.model.joints import Mimic as Mimic

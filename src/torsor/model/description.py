@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from torsor.arguments import fixed
+from torsor.arguments import Array, fixed
 from torsor.compiler.trace import may_be_nonzero
 from torsor.compiler.trace.graph import Graph
 from torsor.compiler.trace.traced import find_graph
@@ -15,6 +15,7 @@ from torsor.errors import ModelError, suggestion
 from torsor.findings import Finding
 from torsor.geometry import Mesh
 from torsor.model.actuators import Actuator
+from torsor.model.cameras import Camera
 from torsor.model.coordinates import Coordinates
 from torsor.model.fluids import Fluid
 from torsor.model.joints import Joint
@@ -44,6 +45,7 @@ class Model(Record):
     tendons: tuple[Tendon, ...] = ()
     actuators: tuple[Actuator, ...] = ()
     sensors: tuple[Sensor, ...] = ()
+    cameras: tuple[Camera, ...] = ()
     excluded: tuple[tuple[str, str], ...] = ()  # Pairs of links that never touch, besides those that a joint joins.
     exclude_overlaps: bool = True  # Whether links that overlap at neutral never touch either.
     placement: Any = None  # The pose of a fixed root in the world.
@@ -77,8 +79,8 @@ class Model(Record):
             self.coordinates.configuration(positions)
         loops = self._checked_loops() if self.all_loops else ()
         self._store(loops=tuple(k for k in loops if k.active), idle_loops=tuple(k for k in loops if not k.active))
-        self._store(**{name: tuple(getattr(self, name)) for name in ("tendons", "actuators", "sensors")})
-        if self.tendons or self.actuators or self.sensors:
+        self._store(**{name: tuple(getattr(self, name)) for name in ("tendons", "actuators", "sensors", "cameras")})
+        if self.tendons or self.actuators or self.sensors or self.cameras:
             self._check_references()
 
     def __repr__(self) -> str:
@@ -96,6 +98,10 @@ class Model(Record):
     @property
     def all_loops(self) -> tuple[Loop | Coupling, ...]:
         return (*self.loops, *self.idle_loops)
+
+    def link_and_pose(self, name: str) -> tuple[str, Array]:
+        """The link that one of its frames or links is on, and the pose in that."""
+        return next(((frame.link, frame.pose) for frame in self.frames if frame.name == name), (name, np.eye(4)))
 
     def part_names(self, kind: PartKind) -> tuple[str, ...]:
         return self.frame_names if kind == "frame" else tuple(part.name for part in getattr(self, f"{kind}s"))
@@ -126,7 +132,7 @@ class Model(Record):
         return tuple(name for name in joints if name in driven)
 
     def _check_references(self) -> None:
-        """Refuses a tendon, an actuator or a sensor that names what the model does not have."""
+        """Refuses a tendon, an actuator, a sensor or a camera that names what the model does not have."""
         known = {kind: set(self.part_names(kind)) for kind in get_args(PartKind)}
         balls = {joint.name for joint in self.joints if joint.type == "ball"}
         links = {link.name for link in self.links}
@@ -142,6 +148,8 @@ class Model(Record):
         for sensor in by_name(self.sensors).values():
             _require(sensor, [sensor.on], sensor.kind.on, known[sensor.kind.on])
             _require(sensor, sensor.other_frames, "frame", known["frame"])
+        for camera in by_name(self.cameras).values():
+            _require(camera, [camera.on or "", *camera.frames], "frame", known["frame"])
 
     def _checked_loops(self) -> tuple[Loop | Coupling, ...]:
         for loop in by_name(self.all_loops).values():

@@ -128,6 +128,7 @@ def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayL
         tendons=model.tendons + other.tendons,
         actuators=model.actuators + other.actuators,
         sensors=model.sensors + other.sensors,
+        cameras=model.cameras + other.cameras,
         excluded=model.excluded + other.excluded,
         exclude_overlaps=model.exclude_overlaps or other.exclude_overlaps,
         actuated=frozenset(model.actuated_joints + other.actuated_joints) if either_says else None,
@@ -214,6 +215,7 @@ def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
         tendons=tuple(old.renamed(prefix, link) for old in model.tendons),
         actuators=tuple(old.renamed(prefix, link) for old in model.actuators),
         sensors=tuple(old.renamed(prefix, link) for old in model.sensors),
+        cameras=tuple(old.renamed(prefix, link) for old in model.cameras),
         excluded=tuple((link(first), link(second)) for first, second in model.excluded),
         actuated=None if model.actuated is None else frozenset(prefix + name for name in model.actuated),
         configurations=tuple(
@@ -228,7 +230,7 @@ def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
 
 def _refuse_clashes(model: Model, other: Model) -> None:
     shared = set(model.frame_names) & set(other.frame_names)
-    for kind in ("joints", "all_loops", "tendons", "actuators", "sensors"):
+    for kind in ("joints", "all_loops", "tendons", "actuators", "sensors", "cameras"):
         shared |= {part.name for part in getattr(model, kind)} & {part.name for part in getattr(other, kind)}
     shared |= dict(model.groups).keys() & dict(other.groups).keys()
     if shared:

@@ -1,17 +1,18 @@
 """The immutable description of a world: placed robots and bodies, and the rules for pairs of them."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from torsor.arguments import Array, fixed
-from torsor.errors import unknown_name
+from torsor.errors import ArgumentError, quoted, unknown_name
 from torsor.findings import Finding
 from torsor.geometry import Mesh
 from torsor.inertia import MassProperties
+from torsor.model.cameras import Camera
 from torsor.model.checks import report
 from torsor.model.configurations import start_pose
 from torsor.model.description import GRAVITY, WORLD, Model
@@ -76,6 +77,7 @@ class Scene(Record):
     findings: tuple[Finding, ...] = ()
     loops: tuple[Loop, ...] = ()  # Between frames of any things. With no second pose, one holds them as it finds them.
     fluid: Fluid | None = None
+    cameras: tuple[Camera, ...] = ()
 
     def __post_init__(self) -> None:
         self._store(gravity=fixed(self.gravity, "gravity", (3,)))
@@ -123,6 +125,23 @@ def mesh_files(scene: Scene) -> list[str]:
 def own_sensors(thing: Thing) -> list[Sensor]:
     """The sensors that come with a robot's model, as the scene knows them."""
     return [] if isinstance(thing, Body) else [sensor.renamed(thing.name + SEPARATOR) for sensor in thing.model.sensors]
+
+
+def own_cameras(thing: Thing) -> list[Camera]:
+    """Likewise, the cameras."""
+    return [] if isinstance(thing, Body) else [camera.renamed(thing.name + SEPARATOR) for camera in thing.model.cameras]
+
+
+def full_name(kind: str, name: str, known: Collection[str], things: Iterable[str]) -> str:
+    """The scene's name for a sensor or a camera. That of a robot's own needs no prefix if no other robot has one."""
+    if isinstance(name, str) and name in known:
+        return name
+    fitting = [full for thing in things if (full := f"{thing}{SEPARATOR}{name}") in known]
+    if len(fitting) > 1:
+        raise ArgumentError(f'Several robots have a {kind} "{name}". Say which: {quoted(fitting)}.')
+    if not fitting:
+        raise unknown_name(kind, name, known)
+    return fitting[0]
 
 
 def root_link(model: Model) -> str:

@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.compiler import Int32, zeros
-from torsor.compiler.lang.values import packed
-from torsor.rendering.rasterizer import Screen
+from torsor.model.cameras import centered_intrinsics
+from torsor.rendering.screen import Screen, new_screen
 from torsor.spatial import pose
 
 _FILLED = 0.88  # Of the picture's width or height.
@@ -37,7 +36,4 @@ def eye_for(points: Array, R_WE: Array, slopes: Array, least: float) -> Array:
 
 
 def screen_at(eye: Array, R_WE: Array, focal: float, size: tuple[int, int], near: float) -> Screen:
-    width, height = size
-    count = math.prod(size)
-    buffers = {"depth": zeros(float, count), "piece": zeros(Int32, count), "triangle": zeros(Int32, count)}
-    return Screen(X_WE=packed(pose(eye, R_WE)), focal=focal, near=near, width=width, height=height, **buffers)
+    return new_screen(pose(eye, R_WE), centered_intrinsics(size, focal), size, near)

@@ -1,50 +1,89 @@
-"""Finds the nearest triangle at each sample of a screen, with a z-buffer.
+"""Finds the nearest surface at each sample of a screen, with a z-buffer. Every depth is that of the sample's own ray.
 
 The edge tests are made on rays, not on projected corners (Olano and Greer 1997). So a triangle that passes behind the
-eye needs no clipping, and the same three numbers interpolate with the right perspective.
+eye needs no clipping, and the same three numbers interpolate with the right perspective. A box that has no sample, or
+is hidden at all that it has, is skipped with all that is in it: a piece, a node of a BVH, or a height field's block.
 """
 
 import math
+from typing import NamedTuple
 
-from torsor.compiler import Buffer, Int32, Mat, Pose, Struct, Vec, compiled, compiled_loop
-from torsor.spatial.compiled import clamp, relative
+from torsor.collision.geoms.aabb import AABB
+from torsor.collision.geoms.bvh import LEAF, items_of
+from torsor.collision.geoms.geom import Geom, own_aabb
+from torsor.collision.geoms.height_grid import depth_under
+from torsor.collision.geoms.height_rays import (
+    LEVEL_BITS,
+    corner_heights,
+    height_range,
+    inverse_of,
+    slab_distances,
+    walk,
+    widened,
+)
+from torsor.collision.geoms.triangle_rays import Crossing
+from torsor.collision.narrowphase.ray_intersection import first_crossing
+from torsor.compiler import Buffer, Mat, Pose, Vec, compiled, compiled_loop, on_stack
+from torsor.rendering.pieces import Piece, PieceKind
+from torsor.rendering.screen import (
+    NOTHING,
+    Screen,
+    Window,
+    box_window,
+    from_screen,
+    is_open,
+    is_visible,
+    onto_screen,
+    projected,
+    triangle_window,
+    window_around,
+)
+from torsor.spatial.compiled import largest, norm, transposed
 
-NOTHING = -1
+_SLACK = 1e-9  # Of a triangle, by which it is widened, so that no sample falls between two.
+_FLUSH = 1e-6  # Of a depth. What lies this near a floor shows on it, as a mesh in float32 would not otherwise.
+_SIDE = 1 << LEVEL_BITS
+_BLOCK_POINTS = (_SIDE + 1) ** 2
+_MOST_WAITING = 12 * _SIDE**2  # Blocks: the children of one at each level of the longest field.
+# With no more samples, a block costs less by its rays than by its cells, or by its children. Both were measured.
+_FEW_FOR_CELLS, _FEW_FOR_CHILDREN = 4, 12
 
 
-class Screen(Struct):
-    """What one eye sees, row by row from the top. Its frame has x to the right, y down and z ahead."""
+class Block(NamedTuple):
+    """Of a height field's mipmap."""
 
-    X_WE: Pose
-    focal: float  # In samples.
-    near: float
-    width: int
-    height: int
-    depth: Buffer[float]  # Along z.
-    piece: Buffer[Int32]
-    triangle: Buffer[Int32]
+    level: int
+    i: int
+    j: int
+    window: Window
 
 
-class Piece(Struct):
-    """A run of triangles, which other pieces may share."""
-
-    X_WP: Pose
-    color: Vec  # Linear in the light.
-    opacity: float
-    first: int
-    count: int
+class SeenCell(NamedTuple):
+    i: int
+    j: int
+    left: int  # These are its window's.
+    right: int
+    top: int
+    bottom: int
 
 
 @compiled_loop
-def rasterise(screen: Screen, pieces: Buffer[Piece], corners: Buffer[Mat]) -> None:
+def rasterise(screen: Screen, pieces: Buffer[Piece]) -> None:
+    """Floors come last, so that what is flush with one shows."""
     for k in range(screen.width * screen.height):
-        screen.depth[k] = math.inf
+        screen.depth[k] = screen.far
         screen.piece[k] = NOTHING
     for p in range(len(pieces)):
         piece = pieces[p]
-        X_EP = relative(screen.X_WE, piece.X_WP)
-        for t in range(piece.first, piece.first + piece.count):
-            _fill(screen, placed(X_EP, corners[t]), p, t, piece.opacity)
+        if piece.kind == PieceKind.TRIANGLES:
+            _draw_triangles(screen, piece, p)
+        elif piece.kind == PieceKind.FIELD:
+            _draw_field(screen, piece, p)
+        elif piece.kind == PieceKind.SOLID:
+            _cast(screen, piece, p, own_aabb(piece.geom, 0.0))
+    for p in range(len(pieces)):
+        if pieces[p].kind == PieceKind.FLOOR:
+            _draw_floor(screen, pieces[p], p)
 
 
 @compiled
@@ -53,75 +92,253 @@ def placed(X: Pose, corners: Mat) -> Mat:
 
 
 @compiled
-def ray(screen: Screen, column: int, row: int) -> Vec:
-    """The ray through the middle of a sample, with z = 1."""
-    step = 1 / screen.focal
-    return Vec((column + 0.5 - screen.width / 2) * step, (row + 0.5 - screen.height / 2) * step, 1.0)
-
-
-@compiled
-def projected(screen: Screen, p_E: Vec) -> Vec:
-    """The column and the row, which are whole at the middle of a sample, and the depth."""
-    scale = screen.focal / p_E.z
-    return Vec(p_E.x * scale + (screen.width - 1) / 2, p_E.y * scale + (screen.height - 1) / 2, p_E.z)
-
-
-@compiled
 def edges(corners: Mat) -> Mat:
     """`ray @ edges` is in proportion to the corners' weights where the ray meets their plane."""
-    return Mat(corners.y.cross(corners.z), corners.z.cross(corners.x), corners.x.cross(corners.y))
+    a, b, c = corners
+    return Mat(b.cross(c - b), c.cross(a - c), a.cross(b - a))  # A small triangle far away keeps its digits.
+
+
+@compiled_loop
+def _draw_triangles(screen: Screen, piece: Piece, p: int) -> None:
+    """Unless the piece is one-sided, both faces are drawn, since files wind them either way."""
+    X_SP = onto_screen(screen, piece.X_WP)
+    bvh = piece.triangles.bvh
+    k = 0
+    while k < len(bvh.nodes):
+        node = bvh.nodes[k]
+        if not is_visible(screen, box_window(screen, X_SP, node.bounds)):
+            k = node.skip
+            continue
+        for t in items_of(bvh, k) if node.count <= LEAF else bvh.items[:0]:
+            corners = placed(X_SP, piece.triangles.corners[t])
+            window = triangle_window(screen, corners.x, corners.y, corners.z)
+            if is_open(window):
+                _fill(screen, window, corners, piece.is_one_sided, piece.opacity, p, t)
+        k += 1
 
 
 @compiled
-def _fill(screen: Screen, corners: Mat, piece: int, triangle: int, opacity: float) -> None:
-    box = Mat(Vec(1, 1, 1) * math.inf, Vec(1, 1, 1) * -math.inf, Vec(0, 0, 0))
-    box = _widened(screen, box, corners.x, corners.y)
-    box = _widened(screen, box, corners.y, corners.z)
-    box = _widened(screen, box, corners.z, corners.x)
-    if not box.x <= box.y:  # It is behind the eye, or is not finite.
+def _fill(screen: Screen, window: Window, corners: Mat, is_one_sided: bool, opacity: float, p: int, t: int) -> None:
+    """Draws a triangle with these homogeneous corners.
+
+    With X, Y and Z the rows of `corners`, the weights at a sample are (X − column·Z) × (Y − row·Z), up to a factor.
+    Columns and rows count from the window's corner, so that a small triangle keeps its digits.
+    """
+    X, Y, Z = transposed(corners)
+    X, Y = X - float(window.left) * Z, Y - float(window.top) * Z
+    start = X.cross(Y)
+    volume = start @ Z
+    if is_one_sided and volume > 0:
         return
-    left, right = _first(box.x.x, screen.width), _past(box.y.x, screen.width)
-    sides = edges(corners)
-    volume = corners.x @ sides.x
-    sign = 1.0 if volume > 0 else -1.0  # Both faces are drawn, since files wind them either way.
-    for row in range(_first(box.x.y, screen.height), _past(box.y.y, screen.height)):
-        for column in range(left, right):
-            weights = sign * (ray(screen, column, row) @ sides)
-            if Vec(0, 0, 0) <= weights and opacity > _threshold(column, row):
+    sign = math.copysign(1.0, volume)
+    start, across, down = sign * start, Y.cross(sign * Z), (sign * Z).cross(X)
+    least = Vec(1, 1, 1) * (-_SLACK * abs(volume) / window.farthest)
+    depths, near = screen.depth, screen.near
+    for row in range(window.top, window.bottom):
+        weights = start
+        for column in range(window.left, window.right):
+            if least <= weights:
                 depth = abs(volume) / (weights @ Vec(1, 1, 1))
                 k = row * screen.width + column
-                if screen.near <= depth < screen.depth[k]:
-                    screen.depth[k], screen.piece[k], screen.triangle[k] = depth, piece, triangle
+                if near <= depth < depths[k] and _covers(opacity, column, row):
+                    depths[k], screen.piece[k], screen.triangle[k] = depth, p, t
+            weights += across
+        start += down
 
 
 @compiled
-def _widened(screen: Screen, box: Mat, start: Vec, end: Vec) -> Mat:
-    """A box's lowest and highest corners on the screen, with an edge's start and where it crosses the near plane."""
-    if start.z >= screen.near:
-        box = _around(box, projected(screen, start))
-    if (start.z >= screen.near) != (end.z >= screen.near):
-        crossing = start + (screen.near - start.z) / (end.z - start.z) * (end - start)
-        box = _around(box, projected(screen, crossing))
-    return box
-
-
-@compiled
-def _around(box: Mat, point: Vec) -> Mat:
-    return Mat(box.x.min(point), box.y.max(point), box.z)
-
-
-@compiled
-def _first(low: float, size: int) -> int:
-    return math.ceil(clamp(low - 1e-6, 0.0, float(size)))
-
-
-@compiled
-def _past(high: float, size: int) -> int:
-    return math.floor(clamp(high + 1 + 1e-6, 0.0, float(size)))
-
-
-@compiled
-def _threshold(column: int, row: int) -> float:
+def _covers(opacity: float, column: int, row: int) -> bool:
     """What is not opaque takes one, two or three of each four samples, which blend when they are averaged."""
+    if opacity >= 1:
+        return True
     rank = 2 * ((column ^ row) & 1) + (row & 1)
-    return 0.0 if rank == 0 else (rank + 0.5) / 4
+    return opacity > (0.0 if rank == 0 else (rank + 0.5) / 4)
+
+
+@compiled_loop
+def _cast(screen: Screen, piece: Piece, p: int, box: AABB) -> None:
+    """Casts the rays that meet a box at the geom that is in it."""
+    window = box_window(screen, onto_screen(screen, piece.X_WP), box)
+    if not is_open(window):
+        return
+    X_PS = from_screen(screen, piece.X_WP)
+    around = widened(box, X_PS.p)
+    for row in range(window.top, window.bottom):
+        for column in range(window.left, window.right):
+            k = row * screen.width + column
+            way = X_PS.R @ Vec(column, row, 1)
+            enter, leave = slab_distances(around, inverse_of(way))
+            start, stop = max(screen.near, (1 - _FLUSH) * largest(enter)), screen.depth[k]
+            if start <= min(stop, -largest(-leave)) and _covers(piece.opacity, column, row):
+                depth, normal = crossing_between(piece.geom, X_PS.p, way, start, stop)
+                if depth < stop and not (piece.is_one_sided and normal @ way > 0):
+                    screen.depth[k], screen.piece[k] = depth, p
+
+
+@compiled
+def crossing_between(geom: Geom, eye: Vec, way: Vec, start: float, stop: float) -> Crossing:
+    """The first crossing of eye + depth·way between two depths, by its depth. A miss has the normal −way, at inf."""
+    length = norm(way)
+    reach = (stop - start) * length
+    distance, normal = first_crossing(geom, eye + start * way, way * (1 / length), Crossing(reach, -way))
+    return Crossing(start + distance / length if distance < reach else math.inf, normal)
+
+
+@compiled_loop
+def _draw_floor(screen: Screen, piece: Piece, p: int) -> None:
+    R_PS, eye = from_screen(screen, piece.X_WP)
+    for row in range(screen.height if eye.z > 0 else 0):
+        first = R_PS.z.z + row * R_PS.y.z
+        for column in range(screen.width):
+            k = row * screen.width + column
+            depth = -eye.z / (first + column * R_PS.x.z)
+            if screen.near <= depth < (1 - _FLUSH) * screen.depth[k]:
+                screen.depth[k], screen.piece[k] = depth, p
+
+
+@compiled_loop
+def _draw_field(screen: Screen, piece: Piece, p: int) -> None:
+    """Goes down the mipmap with the nearest blocks first, so that they hide the others.
+
+    An eye that is beside the field or under it may see its walls or its underside, and casts rays at it all.
+    G is the frame of the grid, in which x and y count cells.
+    """
+    field = piece.geom
+    X_SP = onto_screen(screen, piece.X_WP)
+    X_PS = from_screen(screen, piece.X_WP)
+    if not -math.inf < depth_under(field, X_PS.p) < 0 or piece.opacity < 1 or screen.width < 3:
+        _cast(screen, piece, p, field.bvh.nodes[0].bounds)
+        return
+    scale = Vec(field.density.x, field.density.y, 1.0)
+    X_SG = Pose(Mat(X_SP.R.x / scale.x, X_SP.R.y / scale.y, X_SP.R.z), X_SP.p)
+    X_GS = Pose(Mat(scale * X_PS.R.x, scale * X_PS.R.y, scale * X_PS.R.z), scale * X_PS.p)
+    for k in range(len(screen.depth)):
+        screen.behind[k] = screen.depth[k]
+    waiting = on_stack(Block, _MOST_WAITING)
+    top = len(field.level_starts)
+    waiting[0] = Block(top, 0, 0, box_window(screen, X_SG, _box_of(field, top, 0, 0)))
+    count = 1
+    while count:
+        count -= 1
+        level, i, j, window = waiting[count]
+        if not is_visible(screen, window):
+            continue
+        samples = (window.right - window.left) * (window.bottom - window.top)
+        if samples <= (_FEW_FOR_CELLS if level == 1 else _FEW_FOR_CHILDREN):
+            _walk_block(screen, field, X_GS, window, level, _box_of(field, level, i, j))
+        elif level == 1:
+            _draw_cells(screen, field, X_SG, X_GS, i * _SIDE, j * _SIDE)
+        else:
+            bits = LEVEL_BITS * (level - 1)
+            own_i, own_j = int(X_GS.p.x) >> bits, int(X_GS.p.y) >> bits
+            rows = min((field.rows - 2 >> bits) + 1 - i * _SIDE, _SIDE)
+            columns = min((field.columns - 2 >> bits) + 1 - j * _SIDE, _SIDE)
+            for a in range(rows):
+                child_i = _from_afar(i * _SIDE, rows, own_i, a)
+                for b in range(columns):
+                    child_j = _from_afar(j * _SIDE, columns, own_j, b)
+                    window = box_window(screen, X_SG, _box_of(field, level - 1, child_i, child_j))
+                    waiting[count] = Block(level - 1, child_i, child_j, window)
+                    count += int(is_open(window))
+    for k in range(len(screen.depth)):
+        if screen.depth[k] < screen.behind[k]:
+            screen.piece[k] = p
+
+
+@compiled
+def _box_of(field: Geom, level: int, i: int, j: int) -> AABB:
+    low, high = height_range(field, level, i, j)
+    side = 1 << LEVEL_BITS * level
+    last_i, last_j = min((i + 1) * side, field.rows - 1), min((j + 1) * side, field.columns - 1)
+    return AABB(Vec(i * side, j * side, low), Vec(last_i, last_j, high))
+
+
+@compiled
+def _from_afar(first: int, count: int, own: int, k: int) -> int:
+    """The k-th of some indices, which come in to the eye's own from below, and then from above."""
+    below = min(max(own - first, 0), count)
+    return first + (k if k < below else count - 1 - (k - below))
+
+
+@compiled_loop
+def _walk_block(screen: Screen, field: Geom, X_GS: Pose, window: Window, level: int, box: AABB) -> None:
+    """Takes each ray of a window through a block."""
+    around = widened(box, X_GS.p)
+    for row in range(window.top, window.bottom):
+        for column in range(window.left, window.right):
+            k = row * screen.width + column
+            way = X_GS.R @ Vec(column, row, 1)
+            inverse = inverse_of(way)
+            enter, leave = slab_distances(around, inverse)
+            start, stop = max(largest(enter), screen.near), min(-largest(-leave), screen.depth[k])
+            if start <= stop:
+                depth = walk(field, X_GS.p, way, inverse, level - 1, start, stop, screen.near).z
+                screen.depth[k] = min(screen.depth[k], depth)
+
+
+@compiled_loop
+def _draw_cells(screen: Screen, field: Geom, X_SG: Pose, X_GS: Pose, first_i: int, first_j: int) -> None:
+    """Draws the cells of the block that starts at a vertex."""
+    last_i, last_j = min(first_i + _SIDE, field.rows - 1), min(first_j + _SIDE, field.columns - 1)
+    places = on_stack(Vec, _BLOCK_POINTS)
+    for i in range(first_i, last_i + 1):
+        foot = X_SG @ Vec(i, first_j, 0)
+        for j in range(last_j + 1 - first_j):
+            height = field.heights[i * field.columns + first_j + j]
+            places[(i - first_i) * (_SIDE + 1) + j] = projected(foot + height * X_SG.R.z)
+            foot += X_SG.R.y
+    seen = on_stack(SeenCell, _SIDE**2)
+    count = 0
+    for i in range(first_i, last_i):
+        for j in range(first_j, last_j):
+            four = places[(i - first_i) * (_SIDE + 1) + j - first_j :]
+            a, b, c, d = four[0], four[_SIDE + 1], four[_SIDE + 2], four[1]
+            low, high = a.min(b).min(c.min(d)), a.max(b).max(c.max(d))
+            window = window_around(screen, AABB(low, high))
+            if low.z < screen.near:
+                window = _cut_cell(screen, field, X_SG, i, j)
+            seen[count] = SeenCell(i, j, window.left, window.right, window.top, window.bottom)
+            count += int(is_open(window))
+    for cell in seen[:count]:
+        _fill_cell(screen, field, X_GS, cell)
+
+
+@compiled
+def _fill_cell(screen: Screen, field: Geom, X_GS: Pose, cell: SeenCell) -> None:
+    """Draws the upper faces of a cell. No branch here could be predicted, so it has one loop and no other.
+
+    Each vector has a number for each of three samples of a row. The plane through the eye and the cell's diagonal says
+    which triangle a ray can meet.
+    """
+    i, j, left, right, top, bottom = cell
+    a, b, c, d = corner_heights(field, i, j)
+    eye = X_GS.p - Vec(i, j, a)
+    parting = Vec(1, 1, c - a).cross(eye)
+    ones = Vec(1, 1, 1)
+    first_gap, second_gap = min(-eye @ Vec(a - b, b - c, 1), 0.0) * ones, min(-eye @ Vec(d - c, a - d, 1), 0.0) * ones
+    across, down, corner = X_GS.R
+    depths, width, near = screen.depth, screen.width, screen.near
+    runs = (right - left + 2) // 3
+    run, row = 0, top
+    for _ in range(runs * (bottom - top)):
+        column = min(left + 3 * run, width - 3)
+        columns, start = Vec(0, 1, 2) + float(column), corner + float(row) * down
+        x, y, z = across.x * columns + start.x, across.y * columns + start.y, across.z * columns + start.z
+        side = parting.x * x + parting.y * y + parting.z * z
+        rise_x, rise_y = side.where((b - a) * ones, (c - d) * ones), side.where((c - b) * ones, (d - a) * ones)
+        t = side.where(first_gap, second_gap) / (z - rise_x * x - rise_y * y)
+        off_middle = abs(t * x + (eye.x - 0.5)).max(abs(t * y + (eye.y - 0.5)))
+        found = (-off_middle + (0.5 + _SLACK)).min(t - near).where(t, math.inf * ones)
+        three = depths[row * width + column :]
+        three[0], three[1], three[2] = min(three[0], found.x), min(three[1], found.y), min(three[2], found.z)
+        wraps = int(run + 1 == runs)
+        run += 1 - wraps * runs
+        row += wraps
+
+
+@compiled
+def _cut_cell(screen: Screen, field: Geom, X_SG: Pose, i: int, j: int) -> Window:
+    """The window of a cell that is not wholly past the near plane."""
+    a, b, c, d = corner_heights(field, i, j)
+    box = AABB(Vec(i, j, min(min(a, b), min(c, d))), Vec(i + 1, j + 1, max(max(a, b), max(c, d))))
+    return box_window(screen, X_SG, box)

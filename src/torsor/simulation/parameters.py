@@ -9,16 +9,19 @@ import numpy as np
 
 from torsor.arguments import Array, Shape, real
 from torsor.errors import ArgumentError, unknown_name
+from torsor.geometry import HeightField
 from torsor.model.configurations import fitted
 from torsor.model.scene import SEPARATOR, owners
 from torsor.model.surfaces import VECTORS
 from torsor.simulation import state_queries
+from torsor.simulation.access.restarts import forget_pairs
 from torsor.simulation.build.drag_boxes import drag_boxes
 from torsor.simulation.build.entity_layout import EntityLayout
+from torsor.simulation.build.height_fields import SUFFIX
 from torsor.simulation.build.loop_layout import End
 from torsor.simulation.build.world_arrays import WorldArrays, check_delay, differ
 from torsor.simulation.engine.sim_model import Material
-from torsor.simulation.engine.state import Channel, Gains, Medium, Settings
+from torsor.simulation.engine.state import READ_NOW, Channel, Gains, Medium, Settings
 from torsor.simulation.implied_efforts import follow_gains, implied_efforts
 
 OF_MASS = {"mass": (), "center_of_mass": (3,), "inertia": (3, 3)}
@@ -67,6 +70,26 @@ def assign_all(states: WorldArrays, values: Mapping[str, Any], worlds: Array, ba
     All are set or none.
     """
     put(states, {name: _numbers(states, name, given, worlds, batch) for name, given in values.items()}, worlds)
+
+
+def is_heights(name: object) -> bool:
+    return isinstance(name, str) and name.endswith(SUFFIX)
+
+
+def put_heights(states: WorldArrays, fields: Mapping[str, HeightField]) -> None:
+    """Gives links these fields, which have been `checked`. Contacts and the sensors' rays follow at once."""
+    layout = states.layout
+    if [link for link, field in fields.items() if layout.fields.replace(link, field)]:
+        forget_pairs(states.rows)
+        follow_heights(states, np.arange(states.count))
+
+
+def follow_heights(states: WorldArrays, worlds: Array) -> None:
+    """Has these worlds wake, and find their contacts and their sensors' rays on the present ground."""
+    states.wake(None, worlds)
+    states.is_assigned[worlds] = True
+    casting = np.ix_(worlds, states.layout.sim_model["ray_sensors"]["sensor"])
+    states.restarts[casting] = np.maximum(states.restarts[casting], READ_NOW)
 
 
 def put(states: WorldArrays, values: Mapping[str, Array], worlds: Array) -> None:
@@ -204,6 +227,8 @@ def find(states: WorldArrays, name: str) -> Parameter:
 
 
 def _find(states: WorldArrays, name: str) -> Parameter:
+    if is_heights(name):
+        raise ArgumentError(f"All worlds share {name}, so it cannot differ among them. Give it to sim.set alone.")
     if name == "gravity":
         return Parameter(name, states["gravity"], (0,), (3,))
     part, _, field = name.rpartition(".") if isinstance(name, str) else ("", "", "")
@@ -307,6 +332,7 @@ def _of_others(states: WorldArrays, name: str, field: str) -> Iterator[Parameter
 def names(states: WorldArrays, entities: list[EntityLayout]) -> Iterator[str]:
     """The names of the parameters of these things, with those of gravity, the sensors, the loops and the fluid."""
     yield "gravity"
+    yield from (link + SUFFIX for link in states.layout.fields.built)
     fields = (*Channel._fields, "latency", "active", *Medium._fields)
     yield from (
         f"{name}.{field}" for name in _others(states) for field in fields if any(_of_others(states, name, field))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from torsor.compiler import loop_entry
 from torsor.errors import ArgumentError, quoted, unknown_name
 from torsor.findings import Report
 from torsor.limits import MAX_WORLDS, STEP_SECONDS
-from torsor.model.scene import SEPARATOR
+from torsor.model.scene import full_name
 from torsor.records import read_only
 from torsor.simulation import parameters, reports, snapshots, state_queries
 from torsor.simulation.access.loops import read_channels, read_time
@@ -34,6 +34,9 @@ from torsor.simulation.snapshots import Snapshot
 from torsor.simulation.state_queries import ContactForces
 from torsor.simulation.world import Names, World
 from torsor.solver.strategy import SOLVERS
+
+if TYPE_CHECKING:
+    from torsor.simulation.cameras.renderer import Image, Renderer
 
 
 class _Readers(dict[str, Callable[[], Array]]):
@@ -68,6 +71,7 @@ class Simulation:
         "_layout",
         "_rays",
         "_readers",
+        "_renderer",
         "_runner",
         "_sensors",
         "_shapes",
@@ -121,6 +125,7 @@ class Simulation:
         self._sensors: dict[str, Callable[[], Array]] = {}  # The reader of each, by the names that it has been called.
         self._buffers = list[RecordBuffer]()
         self._rays = RayCaster(self._runner, self._batch)
+        self._renderer: Renderer | None = None
         self._findings = Report([*world.report, *weighed])
         reports.warn_of_losses(self._findings)
         warn_of_inertias(weighed)
@@ -279,14 +284,7 @@ class Simulation:
 
     def _sensor_reader(self, sensor: str) -> Callable[[], Array]:
         channels = self._layout.channels
-        if not isinstance(sensor, str) or sensor not in channels:
-            fitting = [name for robot in self._layout.entities if (name := f"{robot}{SEPARATOR}{sensor}") in channels]
-            if len(fitting) > 1:
-                raise ArgumentError(f'Several robots have a sensor "{sensor}". Say which: {quoted(fitting)}.')
-            if not fitting:
-                raise unknown_name("sensor", sensor, channels)
-            (sensor,) = fitting
-        own = channels[sensor]
+        own = channels[full_name("sensor", sensor, channels, self._layout.entities)]
         return loop_entry(read_channels, self._states.rows, own.start, result=(*self._batch, own.stop - own.start))
 
     def kinetic_energy(self) -> Array:
@@ -313,6 +311,25 @@ class Simulation:
         query = self._rays.cast(origins, directions, max_distance, exclude, is_whole=True)
         return query.hits(self._layout.arrangement)
 
+    def render(
+        self,
+        camera: str,
+        *,
+        color: bool = True,
+        segmentation: bool = True,
+        size: tuple[int, int] | None = None,
+        worlds: ArrayLike | None = None,
+    ) -> "Image":
+        """What a camera sees now, in all worlds or in those of a mask or a list. Depth alone costs least.
+
+        A `size` other than its own keeps its vertical field of view. A robot's own camera is named as its sensors are.
+        """
+        if self._renderer is None:
+            from torsor.simulation.cameras.renderer import Renderer  # Only this has a use for reading visual meshes.
+
+            self._renderer = Renderer(self._runner, self._batch)
+        return self._renderer.render(camera, size, worlds, color=bool(color), segmentation=bool(segmentation))
+
     def checker(self, name: str, *, world: int | None = None) -> Checker:
         """Tests configurations of a robot, among everything else where it is now. In a batch, give the `world`."""
         if self._batch and world is None:
@@ -320,12 +337,15 @@ class Simulation:
         row = whole_number(world or 0, "world", 0, self._states.count - 1)
         self._runner.refresh()
         things = [state_queries.as_it_stands(self._states, entity, row) for entity in self._layout.entities.values()]
-        return checker_among(name, things, self._shapes, self._layout.scene.rules)
+        shapes = list(map(self._layout.fields.shaped_now, self._shapes))
+        return checker_among(name, things, shapes, self._layout.scene.rules)
 
     # Parameters and snapshots
 
     def get(self, name: str) -> Array:
         """A parameter, such as "gravity", "dog::base.mass", "dog::knee.damping", "dog.kp" or "ground.friction"."""
+        if parameters.is_heights(name):  # All worlds share them, so they have no axis for those.
+            return self._layout.fields.present(self._layout.fields.link_of(name)).heights
         return self._shown(parameters.get(self._states, name))
 
     def set(
@@ -333,15 +353,22 @@ class Simulation:
     ) -> None:
         """Changes one, or all of `{name: values}`, in all worlds or in those of a mask or a list.
 
-        Only a robot's first new inertia compiles.
+        Only a robot's first new inertia compiles. A height field's "ground.heights" are those of all worlds.
         """
         if isinstance(name, Mapping) != (values is None) or not isinstance(name, str | Mapping):
             raise ArgumentError("Give a parameter's name and its values, or else only a mapping of names to values.")
         chosen = self._states.chosen(worlds)
         named = name if isinstance(name, Mapping) else {name: values}
+        fields = self._layout.fields
+        heights = {fields.link_of(key): given for key, given in named.items() if parameters.is_heights(key)}
+        if heights and chosen is not None:
+            raise ArgumentError("All worlds share a field's heights. For other ground, move a world's robot to it.")
+        grounds = {link: fields.checked(link, given) for link, given in heights.items()}
+        others = {key: given for key, given in named.items() if not parameters.is_heights(key)}
         parameters.assign_all(
-            self._states, named, np.arange(self._states.count) if chosen is None else chosen, self._batch
+            self._states, others, np.arange(self._states.count) if chosen is None else chosen, self._batch
         )
+        parameters.put_heights(self._states, grounds)
 
     def snapshot(self) -> Snapshot:
         """Takes all that `restore` needs to go on from here with the same bits."""

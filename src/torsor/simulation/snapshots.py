@@ -18,12 +18,14 @@ from torsor.errors import ArgumentError, ModelError
 from torsor.files import file_name
 from torsor.limits import MAX_DELAY_STEPS
 from torsor.simulation.access.restarts import FlagRows, StoredWorlds, WordRows, put_back
+from torsor.simulation.build.height_fields import SUFFIX
 from torsor.simulation.build.layout import Layout
 from torsor.simulation.build.world_arrays import RINGS, WorldArrays, first_state, lengthened
 from torsor.simulation.controllers import Controllers
 from torsor.simulation.engine.state import AWAKE, FORGET, GO_ON
 from torsor.simulation.migration.migrate import Fitted, migrate
 from torsor.simulation.migration.stored_things import other_simulation
+from torsor.simulation.parameters import follow_heights, put_heights
 from torsor.simulation.recording.archives import read_archive, write_archive
 from torsor.simulation.runner import Runner
 from torsor.status import Status
@@ -113,6 +115,7 @@ def take(runner: Runner, controllers: Controllers) -> Snapshot:
     arrays["contact_counts"], arrays["identities"] = np.array(
         [(len(k), s["identities"]) for k, s in zip(kept, states.spaces, strict=True)], np.int64
     ).T.copy()
+    arrays |= {link + SUFFIX: field.heights for link, field in states.layout.fields.changed.items()}
     varied = [entity.name for entity in states.layout.movers if entity.is_varied and not entity.is_body]
     header = {
         "scene": _outline(states.layout),
@@ -135,6 +138,12 @@ def restore(runner: Runner, controllers: Controllers, snapshot: Snapshot, chosen
         fitted = _fitted(states, snapshot)
         fits = snapshot._fits = weakref.ref(states), fitted, _checked(states, fitted.arrays)
     _, (arrays, varied_names, renamed, stale), contacts = fits
+    if chosen is None:  # All worlds share the heights, so a restore of some leaves them.
+        stored = {link: arrays.get(link + SUFFIX, built.heights) for link, built in layout.fields.built.items()}
+        stored = {
+            link: heights for link, heights in stored.items() if heights is not layout.fields.present(link).heights
+        }
+        put_heights(states, {link: layout.fields.checked(link, heights) for link, heights in stored.items()})
     for entity in layout.movers:  # Kernels with and without the inertias built in round differently.
         if not entity.is_body and entity.is_varied != (
             varied := entity.name in varied_names or (entity.is_varied and chosen is not None)
@@ -176,6 +185,16 @@ def restore(runner: Runner, controllers: Controllers, snapshot: Snapshot, chosen
     runner.called = -1
     if stale is not None:
         _refresh(runner, worlds[states.clocks["failure"][worlds] == 0], stale)
+    elif chosen is not None and not _has_present_heights(layout, arrays):  # Its contacts were with other ground.
+        follow_heights(states, worlds)
+
+
+def _has_present_heights(layout: Layout, arrays: dict[str, Array]) -> bool:
+    fields = layout.fields
+    pairs = (
+        (arrays.get(link + SUFFIX, built.heights), fields.present(link).heights) for link, built in fields.built.items()
+    )
+    return all(stored is present or np.array_equal(stored, present) for stored, present in pairs)
 
 
 def _lay_out(states: WorldArrays, arrays: dict[str, Array], contacts: Array) -> tuple[StoredWorlds, list[Array]]:
@@ -287,9 +306,8 @@ def _fields(name: str, array: Array) -> Iterator[tuple[str, Array]]:
 
 def _outline(layout: Layout) -> dict[str, Any]:
     things = [[entity.name, entity.nq, entity.nv] for entity in layout.entities.values()]
-    size = sum(geom["reach"] for geom in layout.arrangement.geoms if geom["reach"] < np.inf)
     return {
-        "size": float(size),
+        "size": layout.size,
         "dt": layout.dt,
         "things": things,
         "shapes": len(layout.arrangement.links),

@@ -26,6 +26,7 @@ from torsor.geometry import Shape
 from torsor.geometry.shapes import Primitive
 from torsor.geometry.terrain import Plane, Terrain
 from torsor.inertia import MassProperties
+from torsor.model.cameras import NEAR, Camera, centered_intrinsics, checked_size, focal_length
 from torsor.model.coordinates import name_list
 from torsor.model.description import GRAVITY
 from torsor.model.fluids import Fluid
@@ -38,9 +39,11 @@ from torsor.model.scene import (
     Scene,
     Thing,
     findings_in,
+    frame_of,
     link_names,
     links_among,
     links_called,
+    own_cameras,
     own_sensors,
 )
 from torsor.model.sensors import Sensor, Touched
@@ -64,11 +67,23 @@ class World:
     `friction_frame`, `surface_velocity` and `surface_spin`. One that fails leaves the world as it was.
     """
 
-    __slots__ = ("_findings", "_loops", "_names", "_rules", "_sensors", "_settings", "_shapes", "_standing", "_things")
+    __slots__ = (
+        "_cameras",
+        "_findings",
+        "_loops",
+        "_names",
+        "_rules",
+        "_sensors",
+        "_settings",
+        "_shapes",
+        "_standing",
+        "_things",
+    )
 
     def __init__(self, *, gravity: ArrayLike = GRAVITY) -> None:
         self._settings = Scene(gravity=gravity)  # With nothing in it.
         self._sensors: dict[str, Sensor] = {}
+        self._cameras: dict[str, Camera] = {}
         self._loops: dict[str, Loop] = {}
         self._things: dict[str, Thing] = {}
         self._shapes: list[Shaped] = []  # Of each thing.
@@ -106,6 +121,11 @@ class World:
         return tuple(name for thing in self._things.values() for name in link_names(thing))
 
     @property
+    def camera_names(self) -> tuple[str, ...]:
+        """Those that were added, and those of its files. A robot's own is "robot::camera"."""
+        return tuple(self._cameras)
+
+    @property
     def gravity(self) -> Array:
         return read_only(self._settings.gravity)
 
@@ -121,6 +141,7 @@ class World:
         """The immutable description."""
         contents = {"things": self._things.values(), "rules": self._rules, "sensors": self._sensors.values()}
         fields: dict[str, Any] = {name: tuple(items) for name, items in contents.items()}
+        fields["cameras"] = tuple(self._cameras.values())
         return dataclasses.replace(
             self._settings, findings=tuple(self._findings), loops=tuple(self._loops.values()), **fields
         )
@@ -297,6 +318,41 @@ class World:
         sensor = Sensor(name, type, on, pose=pose, data=name_list(data, "datum"), **options)
         self._sensors[name] = mounted(sensor, self._things).sensor
 
+    def add_camera(
+        self,
+        name: str,
+        on: str | None = None,
+        *,
+        pose: ArrayLike | None = None,
+        size: tuple[int, int] = (64, 48),
+        fov: float | None = None,
+        intrinsics: ArrayLike | None = None,
+        near: float = NEAR,
+        far: float = math.inf,
+        mode: str = "fixed",
+        target: str | None = None,
+        exclude: Names = (),
+    ) -> None:
+        """A camera on a body or a frame, or else in the world. It looks along its z, with x to the right and y down.
+
+        `size` is its width and height. `fov` is vertical, and 1 rad unless it or OpenCV's `intrinsics` is given.
+        It sees the depths from `near` to `far`, and none of the things and links that `exclude` names.
+        """
+        if self._checked(name) in self._cameras:
+            raise ArgumentError(f'The world already has a camera called "{name}". Give another name.')
+        size = checked_size(size)
+        if intrinsics is None:
+            intrinsics = centered_intrinsics(size, focal_length(size[1], 1.0 if fov is None else fov))
+        elif fov is not None:
+            raise ArgumentError("A camera's intrinsics say its field of view. Give either those or fov.")
+        options: dict[str, Any] = {"pose": pose, "near": near, "far": far, "mode": mode, "target": target}
+        hidden = name_list(exclude, "body, robot or link")
+        camera = Camera(name, on, size=size, intrinsics=intrinsics, exclude=hidden, **options)
+        for frame in filter(None, (on, target)):
+            frame_of(self._things, frame)
+        links_among(self._things, hidden)
+        self._cameras[name] = camera
+
     # Questions
 
     def contacts(self, *, margin: float = 0.0) -> Contacts:
@@ -353,6 +409,7 @@ class World:
         self._standing = None
         self._names |= names
         self._sensors |= {sensor.name: sensor for sensor in own_sensors(thing)}
+        self._cameras |= {camera.name: camera for camera in own_cameras(thing)}
         self._findings += findings
 
     def _add_rule(self, rule: PairRule) -> None:
@@ -367,6 +424,7 @@ def world_of(scene: Scene) -> World:
     world._settings = Scene(gravity=scene.gravity, dt=scene.dt, mixing=scene.mixing, fluid=scene.fluid)
     world._loops = {loop.name: loop for loop in scene.loops}
     world._sensors = {sensor.name: sensor for sensor in scene.sensors}
+    world._cameras = {camera.name: camera for camera in scene.cameras}
     for thing in scene.things:
         world._add(thing, ())
     for rule in scene.rules:

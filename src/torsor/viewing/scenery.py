@@ -16,10 +16,11 @@ from torsor.geometry import HeightField, Mesh, Plane, PointCloud, Shape, Triangl
 from torsor.geometry.colors import Color
 from torsor.geometry.hulls import faceted
 from torsor.geometry.terrain import Terrain
-from torsor.model import Geometry, Link
+from torsor.model import Geometry
 from torsor.model.embedded_meshes import baked
 from torsor.model.loops import poses_of_links
 from torsor.model.scene import Body, Scene, Thing, link_names, scene_of
+from torsor.rendering.appearance import looks_of
 from torsor.robot import Robot
 from torsor.simulation.recording.recording import Recording, recorded_scene, world_index
 from torsor.simulation.world import World
@@ -27,8 +28,6 @@ from torsor.spatial import pose, transform_point
 
 Subject: TypeAlias = Robot | World | Scene | Recording
 
-_MOVING = ((0.26, 0.52, 0.8), (0.93, 0.55, 0.2), (0.33, 0.67, 0.45), (0.82, 0.33, 0.33), (0.58, 0.45, 0.76))
-_STILL, _GROUND = (0.66, 0.67, 0.69, 1.0), (0.87, 0.88, 0.9, 1.0)
 _UNIT_SQUARE = TriangleMesh([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)], [(0, 1, 2), (0, 2, 3)])
 _TOWARDS_CAMERA = np.array([0.6, -0.7, 0.39]) / math.hypot(0.6, 0.7, 0.39)
 _FRAMED_ROWS = 200
@@ -42,7 +41,12 @@ class Piece(NamedTuple):
     mesh: TriangleMesh
     pose: Array  # In the link.
     color: Color
-    is_plane: bool  # Then it has no end, and `mesh` is only its square from −1 to 1.
+    shape: Shape | Terrain  # What the triangles stand for.
+
+    @property
+    def is_plane(self) -> bool:
+        """Then it has no end, and `mesh` is only its square from −1 to 1."""
+        return isinstance(self.shape, Plane)
 
 
 class Camera(NamedTuple):
@@ -67,23 +71,14 @@ class Scenery:
         self.visuals, self.collisions, self.moves = list[Piece](), list[Piece](), list[bool]()
         self._robots: dict[str, Robot] = {}
         triangles = functools.cache(triangles_of)
-        colors = itertools.cycle(_MOVING)
 
-        def pieces(link: int, shapes: Iterable[Geometry], default: Color) -> Iterator[Piece]:
-            for g in shapes:
-                color = g.color or (_GROUND if isinstance(g.shape, Terrain) else default)
-                yield Piece(
-                    link, triangles(g.shape), g.pose, tuple(np.clip(color, 0, 1).tolist()), isinstance(g.shape, Plane)
-                )
+        def pieces(link: int, shapes: Iterable[tuple[Geometry, Color]]) -> Iterator[Piece]:
+            return (Piece(link, triangles(g.shape), g.pose, color, g.shape) for g, color in shapes)
 
-        for thing in self.scene.things:
-            links = [(thing.drawn, thing.shapes)] if isinstance(thing, Body) else _shapes(thing.model.links)
-            moves = thing.kind != "static" if isinstance(thing, Body) else bool(len(thing.q))
-            for visuals, collisions in links:
-                default = (*next(colors), 1.0) if moves else _STILL
-                self.visuals += (piece for piece in pieces(len(self.moves), visuals, default) if piece.color[3])
-                self.collisions += pieces(len(self.moves), collisions, default)
-                self.moves.append(moves)
+        for link, look in enumerate(looks_of(self.scene)):
+            self.visuals += pieces(link, look.visuals)
+            self.collisions += pieces(link, look.collisions)
+            self.moves.append(look.moves)
 
     def poses(self, positions: Mapping[str, Array] | None = None) -> Array:
         """(..., links, 4, 4), for the `q` of things by name, with any leading axes. The others are as they began."""
@@ -161,11 +156,6 @@ def scene_in(subject: Subject) -> Scene:
         return subject
     advice = " Open a file with torsor.load, World.load or Recording.load." * isinstance(subject, str | os.PathLike)
     raise ArgumentError(f"A Robot, a World or a Recording can be drawn, but not a {type(subject).__name__}.{advice}")
-
-
-def _shapes(links: tuple[Link, ...]) -> list[tuple[tuple[Geometry, ...], ...]]:
-    has_visuals = any(link.visuals for link in links)
-    return [(link.visuals if has_visuals else link.collisions, link.collisions) for link in links]
 
 
 def _standing(thing: Thing) -> list[Array]:

@@ -7,12 +7,13 @@ from PIL import Image
 import torsor as ts
 from tests.compare import close
 from tests.robots import joint, urdf
-from torsor.compiler import zeros
 from torsor.compiler.lang.values import packed
 from torsor.demos import scenes
 from torsor.rendering.camera import axes_from, eye_for, screen_at
 from torsor.rendering.normals import corner_normals
-from torsor.rendering.rasterizer import NOTHING, Piece, rasterise
+from torsor.rendering.pieces import PieceMaker
+from torsor.rendering.rasterizer import rasterise
+from torsor.rendering.screen import NOTHING
 from torsor.viewing.pictures import rendering
 from torsor.viewing.scenery import triangles_of
 
@@ -22,9 +23,11 @@ RED, GREEN = "1 0 0 1", "0 1 0 1"
 
 def seen(triangles, focal=32.0):
     """The depth and the triangle at each of 64 by 48 samples, from the origin along z."""
-    screen, pieces = screen_at(np.zeros(3), np.eye(3), focal, (64, 48), 1e-3), zeros(Piece, 1)
-    pieces["X_WP"], pieces["opacity"], pieces["count"] = packed(np.eye(4)), 1, len(triangles)
-    rasterise(screen, pieces, np.array(triangles, float))
+    screen, maker = screen_at(np.zeros(3), np.eye(3), focal, (64, 48), 1e-3), PieceMaker()
+    mesh = ts.TriangleMesh(np.reshape(triangles, (-1, 3)), np.arange(3 * len(triangles)).reshape(-1, 3))
+    pieces, _ = maker.pieces([mesh], [(1, 1, 1, 1)])
+    pieces["X_WP"] = packed(np.eye(4))
+    rasterise(screen, pieces)
     which = np.where(screen["piece"] == NOTHING, NOTHING, screen["triangle"])
     return screen["depth"].reshape(48, 64), which.reshape(48, 64)
 

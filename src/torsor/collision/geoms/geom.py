@@ -67,8 +67,9 @@ class Geom(Struct):
     rows: int  # Of a height field's vertices, as is the next.
     columns: int
     density: Vec  # Its cells in a metre, along x and y.
-    peaks: Buffer[float]  # The highest point of each of its blocks of cells, level by level. See `height_rays.py`.
-    peak_starts: Buffer[Int32]  # Of each level, from the second.
+    heights: Buffer[float]  # Those of its vertices again, in a third of the cache.
+    mipmap: Buffer[tuple[float, float]]  # The lowest and highest of each block of cells. See `height_rays.py`.
+    level_starts: Buffer[Int32]  # In that, from level 1.
     is_sheet: Buffer[bool]  # Whether each triangle of a leaky mesh has the outside on both sides.
     is_skin: Buffer[bool]  # Whether each triangle of a mesh is on the surface of a volume that it nearly encloses.
     wall: float  # Half the thickness of a mesh's thinner parts.

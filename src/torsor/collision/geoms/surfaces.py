@@ -9,7 +9,7 @@ from torsor.arguments import Array
 from torsor.collision.geoms import bvh
 from torsor.collision.geoms.aabb import AABB
 from torsor.collision.geoms.geom import HIGHEST_SEAM, Geom
-from torsor.collision.geoms.height_rays import peak_levels
+from torsor.collision.geoms.height_rays import height_mipmap
 from torsor.collision.geoms.kinds import GeomKind, Interior
 from torsor.collision.geoms.orientation import oriented, wall_of
 from torsor.compiler import Buffer, Int32, Vec, compiled_loop, zeros
@@ -94,7 +94,8 @@ def ground_geom(field: HeightField, like: Geom | None = None) -> Geom:
         triangles=np.vstack([top.triangles, walls.reshape(-1, 3)], dtype=np.int32),
     )
     geom = _linked(_triangles(solid, Interior.GROUND)) if like is None else _refitted(like, solid.vertices)
-    geom["peaks"], geom["peak_starts"] = peak_levels(field.heights)
+    geom["heights"] = np.ascontiguousarray(field.heights)
+    geom["mipmap"], geom["level_starts"] = height_mipmap(field.heights)
     geom["rows"], geom["columns"] = field.heights.shape
     geom["density"] = 1 / field.spacing[0], 1 / field.spacing[1], 0
     geom["reach"] = geom["wall"] = np.linalg.norm(np.ptp(top.vertices, axis=0)) / 2

@@ -21,7 +21,7 @@ _REFERENCES = {
     attribute: kind
     for kind, attributes in {
         "joint": "joint joint1 joint2 jointinparent",
-        "body": "body body1 body2 subtree1 subtree2",
+        "body": "body body1 body2 subtree1 subtree2 target",
         "site": "site site1 site2 refsite cranksite slidersite sidesite",
         "geom": "geom geom1 geom2",
         "tendon": "tendon tendon1 tendon2",

@@ -11,7 +11,7 @@ from torsor.limits import MAX_MJCF_ATTRIBUTES
 Attributes = dict[str, str]
 Class = dict[str, Attributes]  # By the kind of element, and for the gains of a shortcut, by its tag.
 
-_KINDS = ("mesh", "material", "joint", "geom", "site", "pair", "equality", "tendon")
+_KINDS = ("mesh", "material", "joint", "geom", "site", "camera", "pair", "equality", "tendon")
 _ACTUATORS = (
     *("general", "motor", "position", "velocity", "intvelocity", "damper"),
     *("cylinder", "muscle", "adhesion", "pid", "dcmotor", "orientation"),
@@ -35,7 +35,7 @@ def apply_defaults(root: Element) -> None:
     waiting = [(world, classes["main"]) for world in root.find_all("worldbody")]
     while waiting:
         element, active = waiting.pop()
-        if element.tag in ("joint", "geom", "site"):
+        if element.tag in ("joint", "geom", "site", "camera"):
             inherit(element, element.tag, active)
             continue
         for attribute in filter(element.get, ("class", "childclass") if element.tag == "frame" else ("childclass",)):

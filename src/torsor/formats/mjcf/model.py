@@ -11,6 +11,7 @@ from torsor.findings import Finding
 from torsor.formats.mjcf.actuators import ActuatorReader
 from torsor.formats.mjcf.assets import Assets
 from torsor.formats.mjcf.bodies import Body, read_bodies
+from torsor.formats.mjcf.cameras import read_cameras
 from torsor.formats.mjcf.damping import with_give, with_ratios
 from torsor.formats.mjcf.documents import Documents
 from torsor.formats.mjcf.efforts import with_efforts
@@ -94,6 +95,7 @@ def assemble(root: Element, findings: list[Finding], resources: Resources, *, mi
         tendons=(*needed, *_held(equalities, needed)),
         actuators=actuators,
         sensors=sensors,
+        cameras=tuple(read_cameras(by_name, compilers, findings)),
         excluded=read_exclusions(sections["contact"], bodies, collisions, pairs, findings),
         exclude_overlaps=False,
         gravity=options.gravity,

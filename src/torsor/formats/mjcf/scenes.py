@@ -15,7 +15,7 @@ from torsor.formats.mjcf.geoms import Geom
 from torsor.formats.mjcf.model import Whole, on_mocap
 from torsor.formats.mjcf.values import unsupported
 from torsor.inertia import MassProperties
-from torsor.model import Actuator, Geometry, Link, Loop, Model, Sensor, checks
+from torsor.model import Actuator, Camera, Geometry, Link, Loop, Model, Sensor, checks
 from torsor.model.description import WORLD
 from torsor.model.parts import Part, moved
 from torsor.model.scene import SEPARATOR, Body, PairRule, PlacedRobot, Scene, Thing, at_rest, findings_in
@@ -44,6 +44,7 @@ def split(whole: Whole, findings: list[Finding]) -> Scene:
         tuple(rules),
         sensors,
         loops=loops,
+        cameras=tuple(map(scene.camera, whole.model.cameras)),
         fluid=whole.options.fluid,
         gravity=whole.options.gravity,
         dt=whole.options.dt,
@@ -177,6 +178,23 @@ class _Splitter:
             reference_pose=X_R,
             own=own and self._side(own),
             other=sensor.other and self._side(sensor.other),
+        )
+
+    def camera(self, camera: Camera) -> Camera:
+        """A camera in the scene's terms. One on a robot has that robot's name in front."""
+        on, X = self._frame(camera.on or WORLD, camera.pose)
+        owner, name = self._of_link.get(camera.on or WORLD, ("", ""))
+        target = self._frame(camera.target or WORLD, np.eye(4))[0]
+        if camera.target == WORLD:
+            message = "its target is the world, so it keeps the axes that it is written with."
+            self._findings.append(camera.finding("info", "ignored", message))
+        return dataclasses.replace(
+            camera,
+            name=camera.name if owner == name else owner + SEPARATOR + camera.name,
+            on=on,
+            pose=X,
+            mode="fixed" if camera.target == WORLD else camera.mode,
+            target=target,
         )
 
     def _frame(self, link: str, X_LF: Array) -> tuple[str | None, Array]:

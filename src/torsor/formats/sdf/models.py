@@ -7,7 +7,7 @@ import numpy as np
 
 from torsor.arguments import Array
 from torsor.findings import Finding
-from torsor.formats.sdf import sensors
+from torsor.formats.sdf import cameras, sensors
 from torsor.formats.sdf.frames import Frames, Item
 from torsor.formats.sdf.gearing import Gearboxes, read_mimic
 from torsor.formats.sdf.joints import Drawn, read_give, read_joint, read_type
@@ -15,8 +15,8 @@ from torsor.formats.sdf.links import LinkReader
 from torsor.formats.sdf.schema import unread
 from torsor.formats.sdf.values import flag, given, text
 from torsor.formats.spanning_tree import Groups, Linkage, ends
-from torsor.formats.xml.parser import forgiving
-from torsor.model import Coupling, Frame, Joint, Link, Model, Sensor
+from torsor.formats.xml.parser import Element, forgiving
+from torsor.model import Camera, Coupling, Frame, Joint, Link, Model, Sensor
 from torsor.model.description import GRAVITY, WORLD
 from torsor.model.give import RIGID, Give, with_give
 from torsor.model.scene import SEPARATOR
@@ -88,6 +88,7 @@ class Assembly:
             frames=tuple(self._read_frames(linkage)),
             loops=(*linkage.loops, *couplings),
             sensors=tuple(self._read_sensors(linkage)),
+            cameras=tuple(self._read_cameras()),
             excluded=tuple(linkage.excluded),
             placement=poses[WORLD],
             findings=tuple(dict.fromkeys((*self._findings, *linkage.findings))),
@@ -177,7 +178,6 @@ class Assembly:
                 yield Frame(name, link, pose, file=item.element.file, line=item.element.line)
 
     def _read_sensors(self, linkage: Linkage) -> Iterator[Sensor]:
-        """Each has its own name, with its link's or joint's in front only where an earlier one has taken that."""
         hung = {joint.name: joint for joint in linkage.joints}
         names = Names()
         for item in (*self._links, *self._joints):
@@ -187,14 +187,27 @@ class Assembly:
                 if kind is None or (item.kind == "joint" and on not in hung):
                     continue
                 with forgiving(self._findings, "The sensor is left out."):
-                    own = element.get(TRUE_NAME) or element.require("name")
-                    name = item.scope.prefix.removeprefix(self._scope.prefix) + own
-                    name = names.new(on + SEPARATOR + own if name in names else name)
+                    name = self._sensor_name(element, item, names)
                     pose = self._frames.placed(element, item)
                     if item.kind == "joint":
                         pose = self._at_joint(item, pose, text(element, "force_torque/frame") or "child")
                         pose = inverse(linkage.poses[hung[on].child]) @ pose
                     yield sensors.read_sensor(element, name, kind, on, pose, self._findings)
+
+    def _read_cameras(self) -> Iterator[Camera]:
+        names, taken = Names(), Names()
+        for item in self._links:
+            for element in (e for e in item.element.find_all("sensor") if e.get("type") in cameras.TYPES):
+                with forgiving(self._findings, "The camera is left out."):
+                    name, X_LS = self._sensor_name(element, item, names), self._frames.placed(element, item)
+                    for camera in cameras.read_cameras(element, name, self._name(item), X_LS, self._findings):
+                        yield dataclasses.replace(camera, name=taken.new(camera.name))
+
+    def _sensor_name(self, element: Element, item: Item, names: Names) -> str:
+        """Each has its own name, with its link's or joint's in front only where an earlier one has taken that."""
+        own = element.get(TRUE_NAME) or element.require("name")
+        name = item.scope.prefix.removeprefix(self._scope.prefix) + own
+        return names.new(self._name(item) + SEPARATOR + own if name in names else name)
 
     def _at_joint(self, joint: Item, X_JS: Array, axes: str) -> Array:
         """A force-torque sensor reads about its joint's origin, in the axes of the sensor or of the child link."""

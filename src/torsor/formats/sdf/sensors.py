@@ -6,6 +6,7 @@ import numpy as np
 
 from torsor.arguments import Array
 from torsor.findings import Finding
+from torsor.formats.sdf import cameras
 from torsor.formats.sdf.values import find, number, text
 from torsor.formats.xml.parser import Element
 from torsor.model import Sensor
@@ -26,7 +27,8 @@ def read_type(sensor: Element, host: Element, findings: list[Finding]) -> str | 
         return "range"
     if HOSTS.get(kind) == host.tag and kind != "range":
         return kind
-    findings.append(sensor.finding("info", "ignored", f'its sensor of the type "{kind}" is left out.'))
+    if not (kind in cameras.TYPES and host.tag == "link"):
+        findings.append(sensor.finding("info", "ignored", f'its sensor of the type "{kind}" is left out.'))
     return None
 
 

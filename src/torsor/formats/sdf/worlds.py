@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from torsor.formats.spanning_tree import Groups
 from torsor.formats.xml.parser import Element
 from torsor.inertia import MassProperties
 from torsor.limits import MAX_SDF_PAIRS
-from torsor.model import Model, Sensor
+from torsor.model import Camera, Model, Sensor
 from torsor.model.checks import report
 from torsor.model.description import GRAVITY, WORLD
 from torsor.model.loops import poses_of_links
@@ -72,7 +73,7 @@ def read_gravity(world: Element) -> tuple[float, ...]:
 
 def read_world(frames: Frames, findings: list[Finding]) -> Scene:
     world = frames.world.element
-    things, sensors = list[Thing](), list[Sensor]()
+    things, sensors, cameras = list[Thing](), list[Sensor](), list[Camera]()
     gravity = read_gravity(world)
     saved = _saved_poses(world, findings)
     for name, members in assemblies(frames).items():
@@ -87,12 +88,14 @@ def read_world(frames: Frames, findings: list[Finding]) -> Scene:
         if body := _as_body(model, X_WM):
             things.append(body[0])
             sensors += body[1]
+            cameras += body[2]
         else:
             things.append(_as_robot(_placed(model, X_WM), assembly))
         is_static = not model.coordinates.nv  # Then nothing that is wrong with its masses matters.
         findings += findings_in(name, model.findings if is_static else report(model))
     dt = read_step(world)
-    return Scene(tuple(things), (), tuple(sensors), gravity, dt, "least", tuple(dict.fromkeys(findings)))
+    remarks = tuple(dict.fromkeys(findings))
+    return Scene(tuple(things), (), tuple(sensors), gravity, dt, "least", remarks, cameras=tuple(cameras))
 
 
 def _saved_poses(world: Element, findings: list[Finding]) -> dict[str, Array]:
@@ -128,8 +131,8 @@ def _placed(model: Model, X_WM: Array) -> Model:
     return dataclasses.replace(model, joints=tuple(joints), placement=None)
 
 
-def _as_body(model: Model, X_WM: Array) -> tuple[Body, list[Sensor]] | None:
-    """A model that cannot move, in its own frame, or one free link, in that link's. With its sensors."""
+def _as_body(model: Model, X_WM: Array) -> tuple[Body, list[Sensor], list[Camera]] | None:
+    """A model that cannot move, in its own frame, or one free link, in that link's. With its sensors and cameras."""
     first = model.links[0]
     X_WR = X_WM @ model.placement
     is_free = (
@@ -146,10 +149,12 @@ def _as_body(model: Model, X_WM: Array) -> tuple[Body, list[Sensor]] | None:
         shapes = tuple(g for link in model.links for g in moved(link.collisions, X_RL[link.name]))
         body = Body(model.name, "static", shapes, read_only(X_WR), _AT_REST)
     visuals = tuple(g for link in model.links for g in moved(link.visuals, X_RL[link.name]))
-    return body._replace(visuals=visuals or None), [
-        dataclasses.replace(s, name=model.name + SEPARATOR + s.name, on=model.name, pose=X_RL[s.on] @ s.pose)
-        for s in model.sensors
-    ]
+
+    def on_body(part: Any) -> Any:
+        name = model.name + SEPARATOR + part.name
+        return dataclasses.replace(part, name=name, on=model.name, pose=X_RL[part.on] @ part.pose)
+
+    return body._replace(visuals=visuals or None), list(map(on_body, model.sensors)), list(map(on_body, model.cameras))
 
 
 def _as_robot(model: Model, assembly: Assembly) -> PlacedRobot:

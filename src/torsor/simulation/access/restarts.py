@@ -55,6 +55,13 @@ def put_back(stored: StoredWorlds, states: Buffer[State], worlds: Buffer[int]) -
 
 
 @compiled_loop
+def forget_pairs(states: Buffer[State]) -> None:
+    """Has every world find its pairs anew, as it must when a shape that stands still has changed."""
+    for state in states:
+        try_restart(state.space, state.space.kept[: state.space.kept_count], state.space.identities)
+
+
+@compiled_loop
 def begin_assigned(
     run: Run, is_assigned: Buffer[bool], restarts: Buffer[int], work: Workspace, has_forces: bool
 ) -> Status:

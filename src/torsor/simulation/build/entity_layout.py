@@ -146,6 +146,14 @@ class EntityLayout:
         """What the scene calls one of its parts."""
         return name if self.is_body else self.name + SEPARATOR + name
 
+    def subtree(self, link: str) -> list[str]:
+        """A link, and all that it carries."""
+        links = {link: None}
+        for joint in () if self.is_body else self.robot.model.joints:
+            if joint.parent in links:
+                links[joint.child] = None
+        return list(links)
+
     def mount(self, frame: str) -> Mount:
         body, X_BF = self.anchors[frame]
         return Mount(NONE, self.placement @ X_BF) if body == WORLD else Mount(self.spans["frames"].start + body, X_BF)

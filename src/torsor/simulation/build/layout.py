@@ -21,6 +21,7 @@ from torsor.model.quarter_turns import squared
 from torsor.model.scene import Body, Scene
 from torsor.simulation.build.entity_layout import EntityLayout
 from torsor.simulation.build.free_roots import is_rigid
+from torsor.simulation.build.height_fields import HeightFields
 from torsor.simulation.build.loop_layout import LoopLayout
 from torsor.simulation.build.motor_layout import MotorLayout, lay_out_adhesions
 from torsor.simulation.build.sensor_layout import SensorLayout
@@ -80,6 +81,9 @@ class Layout:
         self.sensors, self.channels = self.sensing.sensors, self.sensing.channels
         self.sizes["channels"] = self.sensing.width
         self.sizes["tallies"] = self.sensing.tallies
+        self.fields = HeightFields(scene, list(filter(None, (self.arrangement, self.sensing.drawn))))
+        # Of all its shapes as they were built. A snapshot is recognised by it.
+        self.size = float(sum(geom["reach"] for geom in self.arrangement.geoms if geom["reach"] < np.inf))
 
     def mechanism(self, entity: EntityLayout) -> Any:
         """An entity's row of the model's mechanisms."""

@@ -67,7 +67,7 @@ class RecordBuffer:
             "sensors": {n: s.labels for n, s in layout.sensors.items()},
         }
         properties = Properties._make(array if batch else array[0] for array in properties_of(self._runner.states))
-        return Recording(shown(steps[..., 0]) * layout.dt, tracks, sensors, labels, layout.scene, properties)
+        return Recording(shown(steps[..., 0]) * layout.dt, tracks, sensors, labels, layout.fields.scene, properties)
 
 
 class Feeds:

@@ -85,22 +85,13 @@ def _details(entity: EntityLayout, each: Mounted) -> Any:
         model = entity.robot.model
         lines: tuple[Tendon | Actuator, ...] = (*model.tendons, *model.actuators)
         return [(line.name, route_of(model, line)) for line in lines], [line.name for line in passive_lines(model)]
-    return _subtree(entity, each.link) if each.sensor.type.startswith("subtree") else None
+    return entity.subtree(each.link) if each.sensor.type.startswith("subtree") else None
 
 
 def _line(entity: EntityLayout, each: Mounted) -> Actuator | Tendon:
     model = entity.robot.model
     lines: Sequence[Actuator | Tendon] = model.actuators if each.sensor.kind.on == "actuator" else model.tendons
     return next(line for line in lines if line.name == each.part)
-
-
-def _subtree(entity: EntityLayout, link: str) -> list[str]:
-    """A link, and all that it carries."""
-    links = {link: None}
-    for joint in () if entity.is_body else entity.robot.model.joints:
-        if joint.parent in links:
-            links[joint.child] = None
-    return list(links)
 
 
 class _Readings:
@@ -128,7 +119,7 @@ class _Readings:
         self._halfway = integrate(tree, self._q, -h / 2 * self._v), self._v - h / 2 * a, a
         frames = [each.frame for each in sensors]
         frames += [f for thing, f in (*probes, *filter(None, (s.reference for s in sensors))) if thing == entity.name]
-        frames += [k for each in sensors if each.sensor.type.startswith("subtree") for k in _subtree(entity, each.link)]
+        frames += [k for each in sensors if each.sensor.type.startswith("subtree") for k in entity.subtree(each.link)]
         bodies = [tree.anchor(frame).body for frame in frames]
         self._end = FrameMotions(tree, bodies, self._q, self._v, a)
         self._middle = FrameMotions(tree, bodies, *self._halfway)
@@ -239,7 +230,7 @@ class _Readings:
         top = self._end.moving(self._tree.anchor(root))
         total: Any = 0.0
         moment, momentum, angular = np.zeros((3, 3))
-        for link in _subtree(self._entity, root):
+        for link in self._entity.subtree(root):
             mass, center, inertia = _inertia_in(self._given["inertias"][self._entity.links.index(link)])
             R, origin, spin, velocity = self._end.moving(self._tree.anchor(link))
             arm, own = origin - top.position + R @ center, mass * (velocity + cross(spin, R @ center))

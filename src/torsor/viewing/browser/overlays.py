@@ -74,7 +74,7 @@ class Overlays:
         """Each ball's volume goes with its mass."""
         masses = _masses(self._scenery.scene)
         ball = triangles_of(Sphere(self._stage.camera.radius / 25))
-        pieces = [Piece(k, ball, pose(body.center_of_mass), _CENTER, False) for k, body in masses.items()]
+        pieces = [Piece(k, ball, pose(body.center_of_mass), _CENTER, ball) for k, body in masses.items()]
         sizes = np.cbrt([body.mass for body in masses.values()])
         return meshes(self._scene, pieces, self._stage.poses, np.maximum(sizes / sizes.max(initial=0), 0.2))
 
@@ -86,7 +86,7 @@ class Overlays:
             if np.linalg.eigvalsh(body.covariance)[-1] > 0:
                 possible = body.nearest_possible(margin=_THINNEST)
                 shape, X_LS = possible.equivalent_box() if kind == "box" else possible.equivalent_ellipsoid()
-                pieces.append(Piece(k, unit, X_LS, _FAULTY if k in self._faulty else _SOUND, False))
+                pieces.append(Piece(k, unit, X_LS, _FAULTY if k in self._faulty else _SOUND, unit))
                 scales.append(shape.size if isinstance(shape, Box) else shape.radii)
         names = [name for name, _, _ in _frames(self._scenery.scene)]
         centers = {k: masses[k].center_of_mass if k in masses else np.zeros(3) for k in self._faulty}

@@ -1,9 +1,7 @@
 """A still or an animation of a robot, a world or a recording."""
 
-import operator
 import os
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +9,7 @@ from torsor.arguments import Array, fixed, positive
 from torsor.errors import ArgumentError
 from torsor.files import file_name
 from torsor.limits import MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS, MAX_PICTURE_SIDE
+from torsor.model.cameras import checked_size
 from torsor.model.configurations import checked_positions, start_pose
 from torsor.model.scene import PlacedRobot
 from torsor.robot import Robot
@@ -53,7 +52,7 @@ def render(
         raise ArgumentError("A .gif or a time needs a Recording. Draw anything else to a .png file.")
     if is_animated and time is not None:
         raise ArgumentError("A .gif has the whole recording. For one time, draw to a .png file.")
-    size = (_ANIMATION_SIZE if is_animated else _STILL_SIZE) if size is None else _checked_size(size)
+    size = (_ANIMATION_SIZE if is_animated else _STILL_SIZE) if size is None else checked_size(size, MAX_PICTURE_SIDE)
     shot = Shot(size, _angle(azimuth, "azimuth"), _angle(elevation, "elevation"), positive(zoom, "zoom"))
     speed = positive(speed, "speed")
     subject = subject.rollout(steps=0) if isinstance(subject, Simulation) else subject
@@ -82,16 +81,6 @@ def render(
     elif file is not None:
         write_png(file, frames[0])
     return frames if is_animated else frames[0]
-
-
-def _checked_size(size: Any) -> tuple[int, int]:
-    try:
-        width, height = map(operator.index, size)
-    except (TypeError, ValueError):
-        width = height = 0
-    if not (0 < width <= MAX_PICTURE_SIDE and 0 < height <= MAX_PICTURE_SIDE):
-        raise ArgumentError(f"size is a width and a height in pixels, from 1 to {MAX_PICTURE_SIDE:,}, not {size!r}.")
-    return width, height
 
 
 def _angle(value: float | None, name: str) -> float | None:

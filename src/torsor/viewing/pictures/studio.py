@@ -6,19 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.compiler import get_threads, zeros
+from torsor.compiler import get_threads
 from torsor.compiler.lang.values import packed
 from torsor.compiler.runtime.threads import share
+from torsor.geometry import HeightField, Plane, PointCloud
+from torsor.rendering.appearance import GROUND
 from torsor.rendering.camera import axes_from, eye_for, screen_at
-from torsor.rendering.normals import corner_normals
-from torsor.rendering.rasterizer import Piece, rasterise
-from torsor.rendering.shading import Floor, Light, Setting, shade
+from torsor.rendering.pieces import GAMMA, PieceMaker
+from torsor.rendering.rasterizer import rasterise
+from torsor.rendering.shading import Light, new_setting, rgb_of, shade
 from torsor.spatial import pose, transform_point
 from torsor.viewing.scenery import Scenery
 
 _SAMPLES = 2  # Along a pixel's side.
-_GAMMA = 2.2
-_BACKGROUND, _FLOOR = np.array([0.965, 0.972, 0.98]), np.array([0.87, 0.88, 0.9])
+_BACKGROUND = np.array([0.965, 0.972, 0.98])
 _SUN = math.radians(-55), math.radians(52)  # Its azimuth from the camera's, and its elevation.
 _LIGHT_DISTANCE, _LIGHT_SPAN = 30.0, 1.3  # In radii of what is framed.
 _FRAMED_ROWS, _FRAMED_VERTICES = 40, 200  # Of an animation, and of a piece.
@@ -57,38 +58,42 @@ class Studio:
             screen = screen_at(place, R_WL, side / 2 * _LIGHT_DISTANCE / _LIGHT_SPAN, (side, side), camera.radius)
             return Light(screen=screen, blur=blur)
 
-        self._setting = Setting(
+        self._setting = new_setting(
             sun=light(axes_from(azimuth + _SUN[0], _SUN[1]), int(np.clip(max(samples), 512, 2048)), 3.5),
             sky=light(axes_from(azimuth, math.pi / 2), 256, 9.0),
-            background=_BACKGROUND**_GAMMA,
+            background=_BACKGROUND**GAMMA,
             spacing=_round_length(camera.radius / 3),
             middle=camera.target,
             reach=2.2 * camera.radius,
-            floors=zeros(Floor, len(self._planes) or int(adds_floor)),
         )
-        floors = self._setting["floors"]
-        floors["X_WF"] = packed(pose((0, 0, points[:, 2].min())))
-        floors["color"] = np.power([plane.color[:3] for plane in self._planes] or _FLOOR, _GAMMA)
-        self._gather_triangles()
+        # A height field shows best with smooth normals. At so many samples, a cloud costs less as triangles.
+        drawn = [*self._solids, *self._planes]
+        shapes = [piece.mesh if isinstance(piece.shape, HeightField | PointCloud) else piece.shape for piece in drawn]
+        floors = int(adds_floor and not self._planes)
+        colors = [piece.color for piece in drawn] + [GROUND] * floors
+        self._maker = PieceMaker()
+        self._pieces, self._geoms = self._maker.pieces(shapes + [Plane()] * floors, colors)
+        self._pieces["X_WP"] = packed(pose((0, 0, points[:, 2].min())))
+        self._maker.add_normals()
 
     def picture(self, X_WL: Array) -> Array:
         """(height, width, 3) bytes, from each link's pose."""
-        setting = self._setting
+        setting, pieces = self._setting, self._pieces
         width, height = self._size
-        for pieces, rows, field in (self._solids, setting["pieces"], "X_WP"), (self._planes, setting["floors"], "X_WF"):
-            if pieces:
-                rows[field] = packed(X_WL[[piece.link for piece in pieces]] @ [piece.pose for piece in pieces])
-        screens = [self.screen, setting["sun"]["screen"], setting["sky"]["screen"]]
-        light = np.empty((height, width, 3))
+        if drawn := [*self._solids, *self._planes]:
+            X_WP = X_WL[[piece.link for piece in drawn]] @ [piece.pose for piece in drawn]
+            pieces["X_WP"][: len(drawn)] = packed(X_WP)
+        lit = pieces[: len(self._solids)]  # A floor casts no shadow.
+        views = [(self.screen, pieces), (setting["sun"]["screen"], lit), (setting["sky"]["screen"], lit)]
+        pixels = np.empty((height, width), np.int32)
 
         def shade_band(first: int) -> None:
-            shade(self.screen, setting, first, _SAMPLES, light[first : first + _BAND])
+            shade(self.screen, pieces, setting, first, _SAMPLES, pixels[first : first + _BAND])
 
         _ = rasterise.address, shade.address  # They are compiled once, not by every thread.
-        share(lambda k: rasterise(screens[k], setting["pieces"], setting["corners"]), range(3), min(get_threads(), 3))
+        share(lambda k: rasterise(*views[k]), range(3), min(get_threads(), 3))
         share(shade_band, range(0, height, _BAND), get_threads())
-        pixels: Array = (255 * light.astype(np.float32) ** (1 / _GAMMA) + 0.5).astype(np.uint8)
-        return pixels
+        return rgb_of(pixels)
 
     def _outline(self, poses: Array) -> Array:
         """A sample of the vertices, in some of the poses."""
@@ -100,18 +105,6 @@ class Studio:
             some = np.vstack([some, vertices[vertices.argmax(axis=0)]])
             points.append(transform_point((rows[:, piece.link] @ piece.pose)[:, None], some).reshape(-1, 3))
         return np.concatenate(points)
-
-    def _gather_triangles(self) -> None:
-        meshes = {id(piece.mesh): piece.mesh for piece in self._solids}
-        corners = [mesh.vertices[mesh.triangles] for mesh in meshes.values()]
-        firsts = dict(zip(meshes, np.cumsum([0, *map(len, corners)]), strict=False))
-        pieces = zeros(Piece, len(self._solids))
-        none = np.zeros((0, 3, 3))
-        for row, piece in zip(pieces, self._solids, strict=True):
-            row["first"], row["count"] = firsts[id(piece.mesh)], len(piece.mesh.triangles)
-            row["color"], row["opacity"] = np.power(piece.color[:3], _GAMMA), piece.color[3]
-        self._setting["pieces"], self._setting["corners"] = pieces, np.concatenate([none, *corners])
-        self._setting["normals"] = np.concatenate([none, *map(corner_normals, corners)])
 
 
 def _round_length(most: float) -> float:

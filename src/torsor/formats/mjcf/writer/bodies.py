@@ -141,6 +141,7 @@ def _chains(model: Model) -> dict[str, list[Joint]]:
     moved = {joint.name: joint.child for joint in model.joints}
     used |= {moved[s.on] if s.is_on_joint else s.on for s in model.sensors if s.type not in OF_COORDINATES}
     used |= {name for sensor in model.sensors for name in sensor.other_frames}
+    used |= {name for camera in model.cameras for name in camera.frames}
     used |= {name for part in (*model.tendons, *model.actuators) for name in part.frames}
     used |= {link.name for link in model.links if link.mass or link.inertia.any() or link.visuals or link.collisions}
     counts = Counter(joint.parent for joint in model.joints)

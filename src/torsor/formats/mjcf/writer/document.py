@@ -15,6 +15,7 @@ from torsor.formats.mjcf.joint_friction import custom_section
 from torsor.formats.mjcf.options import MIXINGS, TIMESTEP
 from torsor.formats.mjcf.writer.actuators import MotorWriter
 from torsor.formats.mjcf.writer.bodies import Tree
+from torsor.formats.mjcf.writer.cameras import add_cameras
 from torsor.formats.mjcf.writer.contacts import excluded_pairs
 from torsor.formats.mjcf.writer.geoms import GeomWriter
 from torsor.formats.mjcf.writer.masses import with_sound_wholes
@@ -41,6 +42,7 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     geoms = GeomWriter(model, folder, losses)
     tree = Tree(model, geoms, losses)
     sites = Sites(model, tree)
+    add_cameras(model, tree, losses)
     root = Node("mujoco", model=model.name)
     root.add("compiler", angle="radian")
     if options := _options(model):

@@ -29,7 +29,7 @@ def sensor_section(model: Model, sites: Sites, tendons: Collection[str], losses:
     for sensor in model.sensors:
         name = [sensor.name]
         if (target := _target(model, sensor, sites, tendons)) is None:
-            losses.note("sensor for such a joint, tendon, zone or choice of contacts", name)
+            losses.note("sensor for such a joint, tendon, zone, pattern of rays or choice of contacts", name)
             continue
         timing = delayed(sensor.latency, model.dt)
         timing |= {"interval": sensor.period, "nsample": timing.get("nsample", 1)} if sensor.period else {}
@@ -49,6 +49,8 @@ def sensor_section(model: Model, sites: Sites, tendons: Collection[str], losses:
 def _target(model: Model, sensor: Sensor, sites: Sites, tendons: Collection[str]) -> dict[str, Any] | None:
     """The attributes that say what it measures, if there are any such."""
     kind, on = sensor.type, sensor.on
+    if kind not in _TAGS:
+        return None
     if sensor.is_on_joint:
         joint = next(joint for joint in model.joints if joint.name == on)
         if kind in OF_COORDINATES:

@@ -11,7 +11,7 @@ from torsor.formats.losses import Losses
 from torsor.formats.sdf.sensors import HOSTS
 from torsor.formats.sdf.writer.joints import JointWriter, in_sdf_terms
 from torsor.formats.sdf.writer.layout import Layout
-from torsor.formats.sdf.writer.links import add_pose, fill_link, fill_sensor
+from torsor.formats.sdf.writer.links import add_pose, fill_camera, fill_link, fill_sensor
 from torsor.formats.xml.writer import Node
 from torsor.geometry import Cone
 from torsor.model import Joint, Loop, Model
@@ -122,9 +122,6 @@ def _add_frames(node: Node, model: Model, layout: Layout) -> None:
 
 
 def _add_sensors(links: dict[str, Node], joints: dict[str, Node], model: Model, layout: Layout, losses: Losses) -> None:
-    places = {link.name: (link.name, np.eye(4)) for link in model.links} | {
-        f.name: (f.link, f.pose) for f in model.frames
-    }
     for sensor in model.sensors:
         if sensor.type not in HOSTS or (sensor.is_on_joint and sensor.on not in joints):
             losses.note("sensors of this type, or in this place", [sensor.name])
@@ -135,9 +132,14 @@ def _add_sensors(links: dict[str, Node], joints: dict[str, Node], model: Model, 
                 losses.note("force-torque sensor away from its joint", [sensor.name], "it is at the joint's origin")
             fill_sensor(joints[sensor.on].add("sensor", **naming, type=sensor.type), sensor, sensor.pose, losses)
         else:
-            link, X_LF = places[sensor.on]
+            link, X_LF = model.link_and_pose(sensor.on)
             node = links[layout.hosts[link] or link].add("sensor", **naming, type=sensor.type)
             fill_sensor(node, sensor, layout.in_host(link) @ X_LF @ sensor.pose, losses)
+    for camera in model.cameras:
+        link, X_LF = model.link_and_pose(camera.on or "")
+        host = links[layout.hosts[link] or link]
+        node = host.add("sensor", **layout.naming("camera", camera.name), type="rgbd_camera")
+        fill_camera(node, camera, layout.in_host(link) @ X_LF @ camera.pose, losses)
 
 
 def _parent_of(link: str, above: dict[str, Joint], layout: Layout) -> tuple[str, Array]:

@@ -83,7 +83,8 @@ def _floats(model: Model) -> bool:
 
 
 def _has_extras(model: Model, link: str) -> bool:
-    return any(frame.link == link for frame in model.frames) or any(sensor.on == link for sensor in model.sensors)
+    places = [frame.link for frame in model.frames], [s.on for s in model.sensors], [c.on for c in model.cameras]
+    return any(link in names for names in places)
 
 
 def _is_pivot(joint: Joint, below: list[Joint], links: dict[str, Link]) -> bool:

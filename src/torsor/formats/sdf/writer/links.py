@@ -7,14 +7,17 @@ from torsor.formats.destination import Destination
 from torsor.formats.inertials import ENTRIES
 from torsor.formats.losses import Losses
 from torsor.formats.rotations import to_rpy
+from torsor.formats.sdf.cameras import X_OPTICAL
 from torsor.formats.sdf.sensors import CHANNELS, X_BEAM
 from torsor.formats.sdf.surfaces import ALL_BITS
 from torsor.formats.xml.writer import Node
 from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, HeightField, Mesh, Plane, PointCloud, Sphere
 from torsor.geometry.shapes import Submesh
-from torsor.model import Geometry, Link, Sensor
+from torsor.model import Camera, Geometry, Link, Sensor
 from torsor.model.description import WORLD
 from torsor.model.surfaces import PLAIN, Surface
+
+_FARTHEST = 1e4  # In metres, for a camera that has no limit. Gazebo's depth buffer needs one.
 
 
 def add_pose(parent: Node, X: Array) -> None:
@@ -144,3 +147,21 @@ def fill_sensor(node: Node, sensor: Sensor, pose: Array, losses: Losses) -> None
             noise = axes.add(axis).add("noise", type="gaussian_quantized" if sensor.resolution.any() else "gaussian")
             for tag, numbers in errors.items():
                 noise.add(tag, np.broadcast_to(numbers, 6)[i])
+
+
+def fill_camera(node: Node, camera: Camera, pose: Array, losses: Losses) -> None:
+    add_pose(node, pose @ X_OPTICAL.T)
+    settings = node.add("camera")
+    (fx, _, cx), (_, fy, cy), _ = camera.intrinsics
+    settings.add("horizontal_fov", 2 * np.arctan(camera.size[0] / 2 / fx))
+    image, clip = settings.add("image"), settings.add("clip")
+    image.add("width", camera.size[0])
+    image.add("height", camera.size[1])
+    clip.add("near", camera.near)
+    clip.add("far", min(camera.far, max(_FARTHEST, 2 * camera.near)))
+    if not camera.is_centered:
+        intrinsics = settings.add("lens").add("intrinsics")
+        for tag, number in {"fx": fx, "fy": fy, "cx": cx + 0.5, "cy": cy + 0.5, "s": 0}.items():
+            intrinsics.add(tag, number)
+    losses.note("camera that tracks or has a target", [camera.name] * (camera.mode != "fixed"), "it is fixed")
+    losses.note("exclusions for a camera", [camera.name] * bool(camera.exclude))

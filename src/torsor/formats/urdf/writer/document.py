@@ -65,6 +65,7 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     losses.warn("contact groups", _filtered(model), "all may touch")
     losses.warn("gravity", [model.name] * (not np.array_equal(model.gravity, GRAVITY)))
     losses.note("sensors", (sensor.name for sensor in model.sensors))
+    losses.note("cameras", (camera.name for camera in model.cameras))
     losses.note("named poses", (name for name, _ in model.configurations))
     return robot.document(), findings + losses.findings()
 

@@ -1,0 +1,1 @@
+"""A simulation's cameras: where they are, and what they see."""

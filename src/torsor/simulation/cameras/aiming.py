@@ -1,0 +1,85 @@
+"""Where a camera is in each world."""
+
+import numpy as np
+
+from torsor.arguments import Array
+from torsor.collision.initial_poses import link_poses
+from torsor.model import Camera
+from torsor.model.scene import Body, frame_of
+from torsor.simulation import state_queries
+from torsor.simulation.build.entity_layout import EntityLayout
+from torsor.simulation.build.world_arrays import WorldArrays
+from torsor.spatial import pose, transform_point
+
+
+class _Mount:
+    """A frame that a camera is on, or looks at."""
+
+    def __init__(self, states: WorldArrays, name: str) -> None:
+        self._states = states
+        thing, self._frame = frame_of(states.layout.things, name)
+        self._entity: EntityLayout = states.layout.entities[thing.name]
+        self._X_LF: Array
+        link, self._X_LF = (
+            (thing.name, np.eye(4)) if isinstance(thing, Body) else thing.model.link_and_pose(self._frame)
+        )
+        self._carried = self._entity.subtree(link)
+        self._indices = list(map(self._entity.links.index, self._carried))
+
+    def poses(self, worlds: Array) -> Array:
+        return state_queries.poses(self._entity, self._q(worlds), self._frame)
+
+    def points(self, worlds: Array, *, is_center: bool) -> Array:
+        """Its origin, or the centre of mass of its link and all that that carries."""
+        if not is_center:
+            return self.poses(worlds)[:, :3, 3]
+        X_WL = state_queries.poses(self._entity, self._q(worlds), self._carried)
+        return _center(X_WL, self._states["link_inertias"][worlds, self._entity.spans["links"]][:, self._indices])
+
+    def as_built(self, *, is_center: bool) -> tuple[Array, Array]:
+        """Its pose, and that point, as the world was built."""
+        X_WL = link_poses(self._entity.thing)[self._indices]
+        X_WF = X_WL[0] @ self._X_LF
+        return X_WF, _center(X_WL, self._entity.link_inertias()[self._indices]) if is_center else X_WF[:3, 3]
+
+    def _q(self, worlds: Array) -> Array:
+        q: Array = state_queries.state_of(self._states, self._entity)[0][worlds]
+        return q
+
+
+def _center(X_WL: Array, inertias: Array) -> Array:
+    """With no mass, it is the first link's origin."""
+    masses = inertias["mass"][..., None]
+    total = masses.sum(axis=-2)
+    moment = np.sum(masses * transform_point(X_WL, inertias["center_of_mass"]), axis=-2)
+    return np.where(total > 0, moment / np.where(total > 0, total, 1.0), X_WL[..., 0, :3, 3])
+
+
+class Aim:
+    def __init__(self, states: WorldArrays, camera: Camera) -> None:
+        self._pose: Array = camera.pose
+        self._is_center = camera.mode.endswith("center")
+        self._mount = None if camera.on is None else _Mount(states, camera.on)
+        self._target = None if camera.target is None else _Mount(states, camera.target)
+        self._is_tracking = camera.mode.startswith("track")
+        if self._is_tracking and self._mount is not None:
+            X_WF, point = self._mount.as_built(is_center=self._is_center)
+            self._pose = pose(-point) @ X_WF @ camera.pose
+
+    def poses(self, worlds: Array) -> Array:
+        """(worlds, 4, 4)."""
+        X_WC = np.tile(self._pose, (len(worlds), 1, 1))
+        if self._mount is not None and self._is_tracking:
+            X_WC[:, :3, 3] += self._mount.points(worlds, is_center=self._is_center)
+        elif self._mount is not None:
+            X_WC = self._mount.poses(worlds) @ X_WC
+        if self._target is not None:  # Its x axis is level.
+            ahead = _unit(self._target.points(worlds, is_center=self._is_center) - X_WC[:, :3, 3], (-1, 0, 0))
+            right = _unit(np.cross(ahead, (0, 0, 1)), (1, 0, 0))
+            X_WC[:, :3, :3] = np.stack([right, np.cross(ahead, right), ahead], axis=-1)
+        return X_WC
+
+
+def _unit(vectors: Array, otherwise: tuple[int, int, int]) -> Array:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.where(lengths > 1e-15, vectors / np.maximum(lengths, 1e-15), otherwise)
