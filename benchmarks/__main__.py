@@ -28,6 +28,7 @@ NAMES = (
     "retiming",
     "optimal",
     "realtime",
+    "sensing",
     "environments",
     "endurance",
 )

@@ -308,7 +308,7 @@ def _fill_cell(screen: Screen, field: Geom, X_GS: Pose, cell: SeenCell) -> None:
     """Draws the upper faces of a cell. No branch here could be predicted, so it has one loop and no other.
 
     Each vector has a number for each of three samples of a row. The plane through the eye and the cell's diagonal says
-    which triangle a ray can meet.
+    which triangle a ray can meet. A gap is from the eye up to a triangle's plane, and 0 if that faces away.
     """
     i, j, left, right, top, bottom = cell
     a, b, c, d = corner_heights(field, i, j)
@@ -320,7 +320,7 @@ def _fill_cell(screen: Screen, field: Geom, X_GS: Pose, cell: SeenCell) -> None:
     depths, width, near = screen.depth, screen.width, screen.near
     runs = (right - left + 2) // 3
     run, row = 0, top
-    for _ in range(runs * (bottom - top)):
+    for _ in range(runs * (bottom - top) * int(min(first_gap.x, second_gap.x) < 0)):
         column = min(left + 3 * run, width - 3)
         columns, start = Vec(0, 1, 2) + float(column), corner + float(row) * down
         x, y, z = across.x * columns + start.x, across.y * columns + start.y, across.z * columns + start.z
