@@ -103,3 +103,18 @@ def test_bad_heights_are_refused_and_change_nothing():
         with pytest.raises(ts.ArgumentError, match=message):
             sim.set(name, values, **options)
     assert not sim.get("ground.heights").any()
+
+
+def test_derivatives_are_on_the_present_heights_and_an_earlier_pullback_is_refused():
+    sim, built = (ts.Simulation(yard(field), dt=0.005) for field in (FLAT, ts.HeightField(HILLS, 0.1)))
+    start = sim.snapshot()
+    run, pullback = sim.vjp(steps=20)
+    sim.linearize()
+    sim.restore(start)
+    sim.set("ground.heights", HILLS)
+    with pytest.raises(ts.ArgumentError, match="heights have changed"):
+        pullback({"cube.q": np.ones_like(run["cube"].q)})
+    for each in (sim, built):
+        each.step(80)
+    assert len(sim.contacts())
+    close(sim.linearize()[0], built.linearize()[0], 1e-5)

@@ -136,6 +136,8 @@ class Workspace(Struct, uniform="wide drawn solid members edge_count first_end n
     summarize_contacts: "Callable[[SimModel, State, Workspace, Buffer[int]], None] | None"
     read_rays: "Callable[[SimModel, State, Workspace, Buffer[int]], None] | None"
     hold_still: "Callable[[SimModel, State, Workspace], bool] | None"
+    add_ghost_rows: "Callable[[SimModel, State, Workspace], None] | None"  # Only where derivatives are recorded,
+    ghost_reach: float  # as is this: the gap up to which they are smoothed.
 
     q: Buffer[float]  # These become the state's, once the whole step has succeeded.
     v: Buffer[Vec]
