@@ -32,7 +32,7 @@ def test_every_public_name_is_in_the_manual():
     guides = [page.read_text(encoding="utf-8") for page in PAGES if page.name != "api.md"]  # That one is generated.
     words = set(re.findall(r"\w+", " ".join(guides)))
     packages = (ts, ts.spatial, ts.spatial.rotation, ts.inertia, ts.interop, ts.demos, ts.collision)
-    packages += (ts.realtime, ts.learning, ts.identification)
+    packages += (ts.realtime, ts.learning, ts.identification, ts.terrain)
     packages += (ts.planning, ts.planning.costs, ts.control)
     names = {name for package in packages for name in package.__all__}
     names |= {

@@ -77,3 +77,14 @@ def test_bad_rays_are_refused(batch):
     ]:
         with pytest.raises(ts.ArgumentError, match=message):
             batch.raycast(origins, directions)
+
+
+def test_a_call_changes_neither_its_arguments_nor_an_earlier_result():
+    sim, origins = ts.Simulation(yard()), np.array([[3.0, 0, 1], [3, 0, 2]])
+    first = sim.ray_hits(origins, (0, 0, -1))
+    with pytest.raises(ts.ArgumentError, match="not zero"):
+        sim.ray_hits(origins, (0, 0, 0))
+    close(sim.ray_hits(2 * origins, (0, 0, -1)).distance, [2, 4])
+    close(first.distance, [1, 2])
+    close(first.point, origins * (1, 1, 0), 1e-12)
+    close(origins[:, 2], [1, 2])

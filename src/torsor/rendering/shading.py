@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from torsor.arguments import Array
+from torsor.collision.geoms.height_rays import field_crossing
+from torsor.collision.geoms.triangle_rays import Crossing
 from torsor.compiler import Buffer, Int32, Struct, Vec, compiled, compiled_loop
 from torsor.rendering.pieces import GAMMA, Piece, PieceKind
 from torsor.rendering.rasterizer import crossing_between, edges, placed
@@ -93,11 +95,21 @@ def _sample(screen: Screen, pieces: Buffer[Piece], setting: Setting, column: int
         face = (corners.y - corners.x).cross(corners.z - corners.x)
         normal = piece.triangles.normals[screen.triangle[k]] @ weights
     else:
-        eye = (screen.X_WE.p - p_WP) @ R_WP
-        face = normal = crossing_between(piece.geom, eye, d_W @ R_WP, (1 - 1e-7) * depth, (1 + 1e-7) * depth).normal
+        face = normal = _geom_normal(piece, (screen.X_WE.p - p_WP) @ R_WP, d_W @ R_WP, depth)
     to_eye = -d_W / norm(d_W)
     side = 1.0 if (R_WP @ face) @ to_eye > 0 else -1.0
     return _surface(setting, piece.color, point, unit(side * (R_WP @ normal), to_eye), to_eye, twist)
+
+
+@compiled
+def _geom_normal(piece: Piece, eye: Vec, way: Vec, depth: float) -> Vec:
+    """Casts a short ray through a sample's point again. On top of a height field, one straight down costs less."""
+    slack = 1e-7 * depth
+    if piece.kind == PieceKind.FIELD:
+        top = field_crossing(piece.geom, eye + depth * way + Vec(0, 0, slack), Vec(0, 0, -1), Crossing(2 * slack, way))
+        if top.distance < 2 * slack:
+            return top.normal
+    return crossing_between(piece.geom, eye, way, depth - slack, depth + slack).normal
 
 
 @compiled

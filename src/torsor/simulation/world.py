@@ -14,7 +14,7 @@ from torsor.collision.initial_poses import excluded_by, standing
 from torsor.collision.joined_links import ready
 from torsor.collision.link_geoms import Shaped
 from torsor.collision.queries.checker import Checker, checker_among
-from torsor.collision.queries.ray_queries import RayQuery
+from torsor.collision.queries.ray_queries import RayQuery, checked_rays
 from torsor.collision.queries.results import Contacts, RayHits
 from torsor.collision.queries.shape_queries import checked_margin, within_range
 from torsor.errors import ArgumentError, ModelError
@@ -384,7 +384,7 @@ class World:
     def _cast(self, origins: Any, directions: Any, reach: Any, exclude: Names, *, is_whole: bool) -> RayQuery:
         arrangement, frames = self._stood()
         seen = arrangement.ray_filter(links_among(self._things, name_list(exclude, "body, robot or link")))
-        query = RayQuery(origins, directions, reach, seen, (), is_whole=is_whole)
+        query = RayQuery(*checked_rays(origins, directions), reach, seen, (), is_whole=is_whole)
         query.cast_in(arrangement.space_at(frames))
         return query
 

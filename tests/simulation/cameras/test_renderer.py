@@ -206,3 +206,13 @@ def test_a_bad_camera_is_refused(options, message):
         world.add_camera("eye", **options)
     with pytest.raises(ts.ArgumentError, match='no camera "eye"'):
         ts.Simulation(world).render("eye")
+
+
+def test_a_mesh_that_is_missing_is_a_cube_and_a_warning(tmp_path):
+    visual = '<visual><origin xyz="0 0 1"/><geometry><mesh filename="lost.stl"/></geometry></visual>'
+    (tmp_path / "r.urdf").write_text(f'<robot name="r"><link name="a">{visual}</link></robot>')
+    world = ts.World()
+    world.add_robot("r", ts.load(tmp_path / "r.urdf"))
+    world.add_camera("eye", "r", size=(1, 1))
+    with pytest.warns(ts.TorsorWarning, match='"r::a"'):
+        close(ts.Simulation(world).render("eye").depth, [[0.975]])

@@ -23,10 +23,11 @@ def test_a_height_scan_turns_with_the_heading_alone_and_never_sees_its_robot():
     close(ts.Simulation(world).read("scan"), expected, 1e-12)
 
 
-def test_a_scan_may_start_under_a_roof_and_has_a_reach():
+@pytest.mark.parametrize("crate", [{"mass": 1}, {"static": True}])
+def test_a_scan_may_start_under_a_roof_and_has_a_reach(crate):
     world = floor()
     world.add_body("roof", ts.Box((4, 4, 0.2)), position=(0, 0, 3), static=True)
-    world.add_body("crate", CUBE, mass=1, position=(1, 0, 0.05))
+    world.add_body("crate", CUBE, position=(1, 0, 0.05), **crate)
     world.add_body("drone", CUBE, scripted=True, position=(0, 0, 1))
     points = np.array([(0, 0, 0.5), (1, 0, 0.5)])
     world.add_sensor("high", "height_scan", "drone", points=points[:, :2])

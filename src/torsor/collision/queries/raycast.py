@@ -8,8 +8,8 @@ from torsor.collision.broadphase.space import Space, pose_of
 from torsor.collision.geoms.bvh import DONE, LEAF, items_of, next_on_ray
 from torsor.collision.geoms.triangle_rays import Crossing
 from torsor.collision.narrowphase.ray_intersection import first_crossing
-from torsor.compiler import Buffer, Struct, Vec, compiled, compiled_loop
-from torsor.spatial.compiled import largest, norm
+from torsor.compiler import Buffer, Pose, Struct, Vec, compiled, compiled_loop
+from torsor.spatial.compiled import largest, norm, relative
 
 
 class RayHit(NamedTuple):
@@ -69,6 +69,29 @@ def cast_rays(space: Space, rays: Rays, world: int, first: int, stop: int) -> No
 def cast(space: Space, seen: RayFilter, origin: Vec, d: Vec, reach: float) -> RayHit:
     """Casts a ray along a unit direction, after `move_colliders`. A miss has the collider NONE."""
     return _cast(space, seen, origin, d, reach)
+
+
+@compiled_loop
+def cast_down(space: Space, seen: RayFilter, X_WS: Pose, points: Buffer[Vec], reach: float, out: Buffer[float]) -> None:
+    """Casts a ray down from each point of a level frame. Gives how far below the frame it hits within reach, or inf.
+
+    If there are only a few shapes to see, as on a terrain, the frame is taken into each one's once for all the rays.
+    """
+    colliders = space.colliders
+    if seen.sees_movers or len(colliders.bvh.items) > LEAF:
+        for r in range(len(points)):
+            hit = cast(space, seen, X_WS @ points[r], Vec(0, 0, -1), reach + points[r].z)
+            out[r] = math.inf if hit.collider == NONE else hit.distance - points[r].z
+        return
+    for r in range(len(points)):
+        out[r] = math.inf
+    for k in range(colliders.first_mover):
+        geom = colliders.all[k].geom
+        X_CS = relative(colliders.all[k].X_FC, X_WS)
+        for r in range(0 if seen.is_hidden[k] else len(points)):
+            limit = min(out[r], reach) + points[r].z
+            distance = first_crossing(geom, X_CS @ points[r], -X_CS.R.z, Crossing(limit, X_CS.p)).distance
+            out[r] = distance - points[r].z if distance < limit else out[r]
 
 
 @compiled

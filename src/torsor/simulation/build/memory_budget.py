@@ -13,7 +13,7 @@ from torsor.errors import ArgumentError
 from torsor.limits import MAX_STATE_BYTES
 
 _OBJECT_BYTES = 3000  # Of the Python objects that hold a world's arrays. About 2,900 were measured.
-_SURELY_AVAILABLE = 2**24  # Bytes. To ask would cost more than a small image does.
+_SURELY_AVAILABLE = 2**20  # Bytes. To ask would cost more than a small image does.
 _CONTACTS_A_MOVER = 4  # A box at rest has so many. A space keeps each twice.
 # Where Linux tells a container its limit, in the two versions of control groups.
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

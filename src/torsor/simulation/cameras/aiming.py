@@ -7,6 +7,7 @@ from torsor.collision.initial_poses import link_poses
 from torsor.model import Camera
 from torsor.model.scene import Body, frame_of
 from torsor.simulation import state_queries
+from torsor.simulation.access.entity_calls import Readers
 from torsor.simulation.build.entity_layout import EntityLayout
 from torsor.simulation.build.world_arrays import WorldArrays
 from torsor.spatial import pose, transform_point
@@ -19,6 +20,7 @@ class _Mount:
         self._states = states
         thing, self._frame = frame_of(states.layout.things, name)
         self._entity: EntityLayout = states.layout.entities[thing.name]
+        self._readers = Readers(states, self._entity, (states.count,))
         self._X_LF: Array
         link, self._X_LF = (
             (thing.name, np.eye(4)) if isinstance(thing, Body) else thing.model.link_and_pose(self._frame)
@@ -43,7 +45,7 @@ class _Mount:
         return X_WF, _center(X_WL, self._entity.link_inertias()[self._indices]) if is_center else X_WF[:3, 3]
 
     def _q(self, worlds: Array) -> Array:
-        q: Array = state_queries.state_of(self._states, self._entity)[0][worlds]
+        q: Array = self._readers["q"]()[worlds]
         return q
 
 
@@ -68,7 +70,7 @@ class Aim:
 
     def poses(self, worlds: Array) -> Array:
         """(worlds, 4, 4)."""
-        X_WC = np.tile(self._pose, (len(worlds), 1, 1))
+        X_WC = self._pose[None].repeat(len(worlds), axis=0)
         if self._mount is not None and self._is_tracking:
             X_WC[:, :3, 3] += self._mount.points(worlds, is_center=self._is_center)
         elif self._mount is not None:

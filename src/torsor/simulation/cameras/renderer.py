@@ -8,16 +8,16 @@ import numpy as np
 
 from torsor.arguments import Array, Shape
 from torsor.collision.broadphase.colliders import NONE
-from torsor.compiler import Pool, get_threads
-from torsor.compiler.lang.memory import table
+from torsor.compiler import Int32, Pool, Pose, get_threads
+from torsor.compiler.lang.memory import span, table
 from torsor.compiler.lang.values import packed
 from torsor.compiler.runtime.threads import in_blocks
-from torsor.errors import counted
+from torsor.errors import counted, quoted, warn
 from torsor.geometry import HeightField
 from torsor.geometry.colors import Color
 from torsor.limits import MAX_IMAGE_BYTES
 from torsor.model import Camera, Geometry
-from torsor.model.embedded_meshes import baked
+from torsor.model.embedded_meshes import PLACEHOLDER, baked
 from torsor.model.scene import frame_of, full_name, link_names, links_among
 from torsor.rendering.appearance import looks_of
 from torsor.rendering.camera import axes_from, screen_at
@@ -71,7 +71,7 @@ class Renderer:
         camera = self._cameras[full_name("camera", name, self._cameras, states.layout.entities)]
         camera = camera if size is None else camera.resized(size)
         chosen = states.chosen(worlds)
-        chosen = np.arange(states.count) if chosen is None else chosen
+        chosen = np.arange(states.count, dtype=np.int64) if chosen is None else chosen.astype(np.int64)
         width, height = camera.size
         need = len(chosen) * (8 + 7 * color + 4 * segmentation) + min(get_threads(), len(chosen)) * _SCREEN_BYTES
         what = f'{counted(len(chosen), "image")} of {width:,} by {height:,} pixels from the camera "{camera.name}"'
@@ -85,17 +85,18 @@ class Renderer:
         X_WC = shot.aim.poses(chosen)
         depth = np.empty((len(chosen), height, width))
         links, pixels = (np.empty((len(chosen) * asked, height, width), np.int32) for asked in (segmentation, color))
-        images = Images(
-            worlds=chosen.astype(np.int64), poses=packed(X_WC), depth=depth, segmentation=links, color=pixels
-        )
+        arrays = (chosen, int), (packed(X_WC), Pose), (depth, float), (links, Int32), (pixels, Int32)
+        images = table(Images, [tuple(span(*each) if each[0].size else (0, 0) for each in arrays)])
+        render_rows, address = render_images.native, images.ctypes.data  # It is compiled once, not by every thread.
 
         def render_block(rows: slice) -> None:
             work, stage = self._workspaces.take(), shot.stages.take()
-            render_images(self._run, work, stage, images, rows.start, min(rows.stop, len(chosen)))
+            render_rows(
+                self._run.address, work.address, stage.address, address, rows.start, min(rows.stop, len(chosen))
+            )
             self._workspaces.give_back(work)
             shot.stages.give_back(stage)
 
-        _ = render_images.native  # It is compiled once, not by every thread.
         in_blocks(render_block, len(chosen), max(_PIXELS_AT_A_TIME // (width * height), 1))
         rows = slice(None) if self._batch or len(chosen) != 1 else 0
         rgb = rgb_of(pixels)[rows] if color else None
@@ -104,8 +105,11 @@ class Renderer:
     @functools.cached_property
     def _drawn(self) -> list[tuple[int, Geometry, Color]]:
         """Each shape with its link. Height fields come last, since the others may hide much of them."""
-        looks = enumerate(looks_of(baked(self._states.layout.scene)))
+        layout = self._states.layout
+        looks = enumerate(looks_of(baked(layout.scene)))
         drawn = [(link, geometry, color) for link, look in looks for geometry, color in look.visuals]
+        if lost := {layout.arrangement.names[link]: None for link, g, _ in drawn if g.shape is PLACEHOLDER}:
+            warn(f"Cameras see a small cube for each mesh that could not be read, on {quoted(lost)}.")
         return sorted(drawn, key=lambda each: isinstance(each[1].shape, HeightField))
 
     def _shot(self, camera: Camera) -> _Shot:

@@ -4,8 +4,8 @@ import math
 
 from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import Space
-from torsor.collision.queries.raycast import cast
-from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop
+from torsor.collision.queries.raycast import cast, cast_down
+from torsor.compiler import Buffer, Mat, Pose, Vec, compiled, compiled_loop
 from torsor.model.sensors import OF_RAYS
 from torsor.simulation.engine.sim_model import RaySensor, SimModel
 from torsor.simulation.engine.standing_poses import place_shapes
@@ -55,11 +55,8 @@ def _distance(space: Space, rays: RaySensor, origin: Vec, d: Vec, reach: float) 
 def _scan_heights(space: Space, rays: RaySensor, X_WS: Pose, out: Buffer[float]) -> None:
     """The sensor's height above the surface at each point. Those turn with the heading of its x axis alone."""
     ahead = unit(Vec(X_WS.R.x.x, X_WS.R.x.y, 0), Vec(1, 0, 0))
-    left = Vec(-ahead.y, ahead.x, 0)
-    for k in range(len(rays.pattern)):
-        point = rays.pattern[k]
-        origin = X_WS.p + Vec(0, 0, point.z) + point.x * ahead + point.y * left
-        out[k] = _distance(space, rays, origin, Vec(0, 0, -1), rays.reach + point.z) - point.z
+    level = Mat(ahead, Vec(-ahead.y, ahead.x, 0), Vec(0, 0, 1))
+    cast_down(space, rays.filter, Pose(level, X_WS.p), rays.pattern, rays.reach, out)
 
 
 @compiled
