@@ -25,6 +25,12 @@ MAX_MJCF_PAIRS = 200_000
 # That one sensor lists. Each takes a pass over the contacts at every reading.
 MAX_SENSED_CONTACTS = 1_000
 
+# Of one lidar or height scan. The densest lidars have 128 rings of 2,048.
+MAX_SENSOR_RAYS = 2**18
+
+# Of one call, in all its worlds. What each ray hits takes up to 72 bytes.
+MAX_CAST_RAYS = 100_000_000
+
 # Of files that include files, and of models in models. Each level takes a few frames of Python's stack.
 MAX_NESTING = 32
 
@@ -151,6 +157,9 @@ MAX_LISTED_FINDINGS = 200
 
 # In pixels. A picture is drawn with four samples to each, and takes about 100 bytes for a pixel.
 MAX_PICTURE_SIDE = 4096
+
+# Of a camera's width or height, and of all that one `sim.render` takes, at up to 19 bytes for a world's pixel.
+MAX_CAMERA_SIDE, MAX_IMAGE_BYTES = 2**15, 2**32
 
 # An animation is held in memory, and a longer recording plays faster to fit. The first is 20 s at 25 frames a second.
 MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS = 500, 200_000_000

@@ -14,8 +14,9 @@ from torsor.collision.initial_poses import excluded_by, standing
 from torsor.collision.joined_links import ready
 from torsor.collision.link_geoms import Shaped
 from torsor.collision.queries.checker import Checker, checker_among
+from torsor.collision.queries.ray_queries import RayQuery, checked_rays
 from torsor.collision.queries.results import Contacts, RayHits
-from torsor.collision.queries.shape_queries import checked_margin, ray_hits, within_range
+from torsor.collision.queries.shape_queries import checked_margin, within_range
 from torsor.errors import ArgumentError, ModelError
 from torsor.findings import Finding, Report
 from torsor.formats.reading import Args, read_scene
@@ -25,6 +26,7 @@ from torsor.geometry import Shape
 from torsor.geometry.shapes import Primitive
 from torsor.geometry.terrain import Plane, Terrain
 from torsor.inertia import MassProperties
+from torsor.model.cameras import NEAR, Camera, centered_intrinsics, checked_size, focal_length
 from torsor.model.coordinates import name_list
 from torsor.model.description import GRAVITY
 from torsor.model.fluids import Fluid
@@ -37,8 +39,11 @@ from torsor.model.scene import (
     Scene,
     Thing,
     findings_in,
+    frame_of,
     link_names,
+    links_among,
     links_called,
+    own_cameras,
     own_sensors,
 )
 from torsor.model.sensors import Sensor, Touched
@@ -50,6 +55,7 @@ from torsor.simulation.build import entities
 from torsor.simulation.sensors.mounting import mounted
 
 Shapes: TypeAlias = Shape | Terrain | Sequence[Shape | Terrain | tuple[Shape | Terrain, ArrayLike]]
+Names: TypeAlias = str | Iterable[str]
 PerJoint: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 
 
@@ -61,11 +67,23 @@ class World:
     `friction_frame`, `surface_velocity` and `surface_spin`. One that fails leaves the world as it was.
     """
 
-    __slots__ = ("_findings", "_loops", "_names", "_rules", "_sensors", "_settings", "_shapes", "_standing", "_things")
+    __slots__ = (
+        "_cameras",
+        "_findings",
+        "_loops",
+        "_names",
+        "_rules",
+        "_sensors",
+        "_settings",
+        "_shapes",
+        "_standing",
+        "_things",
+    )
 
     def __init__(self, *, gravity: ArrayLike = GRAVITY) -> None:
         self._settings = Scene(gravity=gravity)  # With nothing in it.
         self._sensors: dict[str, Sensor] = {}
+        self._cameras: dict[str, Camera] = {}
         self._loops: dict[str, Loop] = {}
         self._things: dict[str, Thing] = {}
         self._shapes: list[Shaped] = []  # Of each thing.
@@ -98,6 +116,16 @@ class World:
         return tuple(self._things)
 
     @property
+    def link_names(self) -> tuple[str, ...]:
+        """Every body and "robot::link". The ids of rays and of a camera's segmentation are places in this."""
+        return tuple(name for thing in self._things.values() for name in link_names(thing))
+
+    @property
+    def camera_names(self) -> tuple[str, ...]:
+        """Those that were added, and those of its files. A robot's own is "robot::camera"."""
+        return tuple(self._cameras)
+
+    @property
     def gravity(self) -> Array:
         return read_only(self._settings.gravity)
 
@@ -113,6 +141,7 @@ class World:
         """The immutable description."""
         contents = {"things": self._things.values(), "rules": self._rules, "sensors": self._sensors.values()}
         fields: dict[str, Any] = {name: tuple(items) for name, items in contents.items()}
+        fields["cameras"] = tuple(self._cameras.values())
         return dataclasses.replace(
             self._settings, findings=tuple(self._findings), loops=tuple(self._loops.values()), **fields
         )
@@ -248,7 +277,7 @@ class World:
         self,
         name: str,
         type: str,
-        on: str,
+        on: str | Sequence[str],
         *,
         pose: ArrayLike | None = None,
         noise: ArrayLike = 0.0,
@@ -264,20 +293,65 @@ class World:
         data: str | Iterable[str] = "found",
         count: int = 1,
         reduce: str = "none",
+        points: ArrayLike | None = None,
+        directions: ArrayLike | None = None,
+        exclude: Names = (),
     ) -> None:
         """A sensor on a body or a frame such as "dog::base", or as its type needs, a joint, an actuator or a tendon.
 
         `noise` is a standard deviation. It, `bias` and `resolution` are one number, or one for each of the reading's.
         A pose or a velocity may be seen from a `reference` frame. Contacts may count only in a `zone` at the sensor's
         pose, and only with one `other` thing or link. `data`, `count` and `reduce` say what "contacts" lists of them.
+        A "contact_summary" may be on a list of one robot's links. A "height_scan" looks down at its `points`, and a
+        "lidar" along its `directions`. Rays pass through the things and links that `exclude` names.
         """
         if self._checked(name) in self._sensors:
             raise ArgumentError(f'The world already has a sensor called "{name}". Give another name.')
         options: dict[str, Any] = {"noise": noise, "bias": bias, "resolution": resolution, "cutoff": cutoff}
         options |= {"latency": latency, "period": period, "max_distance": max_distance, "reference": reference}
         options |= {"zone": zone, "other": () if other is None else (Touched(other),), "count": count, "reduce": reduce}
+        options |= {"points": points, "directions": directions, "exclude": name_list(exclude, "body, robot or link")}
+        if not isinstance(on, str):
+            if type != "contact_summary" or not (links := name_list(on, "link")):
+                raise ArgumentError(f'A sensor is on a name, or a "contact_summary" on a list of links, not on {on!r}.')
+            on, options["own"] = links[0], tuple(map(Touched, links))
         sensor = Sensor(name, type, on, pose=pose, data=name_list(data, "datum"), **options)
         self._sensors[name] = mounted(sensor, self._things).sensor
+
+    def add_camera(
+        self,
+        name: str,
+        on: str | None = None,
+        *,
+        pose: ArrayLike | None = None,
+        size: tuple[int, int] = (64, 48),
+        fov: float | None = None,
+        intrinsics: ArrayLike | None = None,
+        near: float = NEAR,
+        far: float = math.inf,
+        mode: str = "fixed",
+        target: str | None = None,
+        exclude: Names = (),
+    ) -> None:
+        """A camera on a body or a frame, or else in the world. It looks along its z, with x to the right and y down.
+
+        `size` is its width and height. `fov` is vertical, and 1 rad unless it or OpenCV's `intrinsics` is given.
+        It sees the depths from `near` to `far`, and none of the things and links that `exclude` names.
+        """
+        if self._checked(name) in self._cameras:
+            raise ArgumentError(f'The world already has a camera called "{name}". Give another name.')
+        size = checked_size(size)
+        if intrinsics is None:
+            intrinsics = centered_intrinsics(size, focal_length(size[1], 1.0 if fov is None else fov))
+        elif fov is not None:
+            raise ArgumentError("A camera's intrinsics say its field of view. Give either those or fov.")
+        options: dict[str, Any] = {"pose": pose, "near": near, "far": far, "mode": mode, "target": target}
+        hidden = name_list(exclude, "body, robot or link")
+        camera = Camera(name, on, size=size, intrinsics=intrinsics, exclude=hidden, **options)
+        for frame in filter(None, (on, target)):
+            frame_of(self._things, frame)
+        links_among(self._things, hidden)
+        self._cameras[name] = camera
 
     # Questions
 
@@ -291,18 +365,28 @@ class World:
         bodies = arrangement.names[arrangement.links_of(found)]
         return Contacts(found["point"].copy(), found["normal"].copy(), found["distance"].copy(), bodies)
 
-    def raycast(self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf) -> Array:
-        """How far each ray goes before it crosses a surface, or inf."""
-        return self.ray_hits(origins, directions, max_distance=max_distance).distance
+    def raycast(
+        self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf, exclude: Names = ()
+    ) -> Array:
+        """How far each ray goes before it crosses a surface, or inf. It passes through all that `exclude` names."""
+        return self._cast(origins, directions, max_distance, exclude, is_whole=False).distances()
 
-    def ray_hits(self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf) -> RayHits:
-        """The distance, point, normal and body that each ray hits. See `raycast`."""
-        arrangement, frames = self._stood()
-        return ray_hits(arrangement, arrangement.space_at(frames), origins, directions, max_distance)
+    def ray_hits(
+        self, origins: ArrayLike, directions: ArrayLike, *, max_distance: float = math.inf, exclude: Names = ()
+    ) -> RayHits:
+        """The distance, point, normal, body and id that each ray hits. See `raycast`."""
+        return self._cast(origins, directions, max_distance, exclude, is_whole=True).hits(self._stood()[0])
 
     def checker(self, name: str) -> Checker:
         """Tests configurations of that robot, among everything else as it is now."""
         return checker_among(name, list(self._things.values()), self._shapes, self._rules)
+
+    def _cast(self, origins: Any, directions: Any, reach: Any, exclude: Names, *, is_whole: bool) -> RayQuery:
+        arrangement, frames = self._stood()
+        seen = arrangement.ray_filter(links_among(self._things, name_list(exclude, "body, robot or link")))
+        query = RayQuery(*checked_rays(origins, directions), reach, seen, (), is_whole=is_whole)
+        query.cast_in(arrangement.space_at(frames))
+        return query
 
     def _stood(self) -> tuple[Arrangement, Array]:
         if self._standing is None:
@@ -325,6 +409,7 @@ class World:
         self._standing = None
         self._names |= names
         self._sensors |= {sensor.name: sensor for sensor in own_sensors(thing)}
+        self._cameras |= {camera.name: camera for camera in own_cameras(thing)}
         self._findings += findings
 
     def _add_rule(self, rule: PairRule) -> None:
@@ -339,6 +424,7 @@ def world_of(scene: Scene) -> World:
     world._settings = Scene(gravity=scene.gravity, dt=scene.dt, mixing=scene.mixing, fluid=scene.fluid)
     world._loops = {loop.name: loop for loop in scene.loops}
     world._sensors = {sensor.name: sensor for sensor in scene.sensors}
+    world._cameras = {camera.name: camera for camera in scene.cameras}
     for thing in scene.things:
         world._add(thing, ())
     for rule in scene.rules:

@@ -27,7 +27,7 @@ _BRANCHES = 32  # Checkpoints that are further apart than a segment are filled i
 class ReversePass:
     """Takes the weights of a rollout's recorded q and v, and gives the derivatives of their weighted sum.
 
-    It may be called many times, whatever has become of the simulation.
+    It may be called many times, whatever has become of the simulation, but for the heights of its fields.
     """
 
     def __init__(self, request: Request, recorders: Recorders, ghost_reach: float, batch: Shape) -> None:
@@ -37,6 +37,7 @@ class ReversePass:
         self._movers = recorders.layout.movers
         self._batch = batch
         self._checkpoints: dict[int, Checkpoint] = {}
+        self._heights = dict(recorders.layout.fields.changed)
 
     def take_steps(self, runner: Runner, feeds: Feeds, count: int, every: int) -> None:
         """Has the runner take the rollout's steps, and keeps checkpoints on the way."""
@@ -69,6 +70,8 @@ class ReversePass:
         self._recording = recording
 
     def __call__(self, weights: Mapping[str, Any]) -> Derivatives:
+        if self._heights != self._recorders.layout.fields.changed:
+            raise ArgumentError("A field's heights have changed since the rollout. Call its pullback before that.")
         request, worlds = self._request, len(self._outcomes)
         spans = self._recorders.packing.spans
         inputs = request.new_inputs()

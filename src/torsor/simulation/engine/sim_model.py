@@ -1,11 +1,9 @@
 """What all the worlds of a simulation share, and no step changes."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
-from torsor.collision.broadphase.space import Space
+from torsor.collision.broadphase.colliders import RayFilter
 from torsor.collision.geoms.geom import Geom
-from torsor.collision.queries.raycast import RayHit
 from torsor.compiler import Buffer, Int32, Mat, Pose, Struct, Vec
 from torsor.simulation.engine.kernels import (
     BiasKernel,
@@ -217,13 +215,27 @@ class ContactQuery(Struct):
     reduction: int
 
 
+class SummaryQuery(NamedTuple):
+    """Which contacts a "contact_summary" counts."""
+
+    sensor: int
+    sides: int  # Where `SimModel.sides` begins to have, for each collider, twice its row from 1, and 1 for an `other`.
+    tallies: Span
+
+
+class RaySensor(NamedTuple):
+    sensor: int
+    kind: int  # Its place in `OF_RAYS`.
+    reach: float
+    filter: RayFilter
+    pattern: Buffer[Vec]  # A lidar's directions, or a height scan's points.
+
+
 class Sensor(NamedTuple):
     channels: Span
     period: int  # In steps.
-    reach: float  # Of one that casts a ray, and otherwise 0.
-    cluster: int  # That it looks out of.
-    sees_drawn: bool  # Whether its ray meets the shapes that are drawn, and not those that collide.
     cutoff: float
+    is_summary: bool  # Its reading is of past steps, so only a move of its own thing takes it anew.
 
 
 class SimModel(Struct):
@@ -248,8 +260,9 @@ class SimModel(Struct):
     tied: Buffer[Tied]
     sensors: Buffer[Sensor]
     contact_queries: Buffer[ContactQuery]
+    summaries: Buffer[SummaryQuery]
     sides: Buffer[Int32]
-    cast_ray: Callable[[Space, Vec, Vec, float, int], RayHit]  # Given only if there is a range sensor.
+    ray_sensors: Buffer[RaySensor]
     thinnest: float  # The least half-thickness of the shapes that move.
     longest_chain: int  # The most triples that move one frame.
 

@@ -25,14 +25,14 @@ from torsor.simulation.build.tree_kernels import padded, triples_for
 from torsor.simulation.engine.kernels import SensorKernel
 from torsor.simulation.engine.sim_model import JOINT_ROWS, MOTOR_ROWS
 from torsor.simulation.sensors.frame_motions import FrameMotions, Moving
-from torsor.simulation.sensors.mounting import OF_WRENCHES, Mounted
+from torsor.simulation.sensors.mounting import OF_WRENCHES, UNTRACED, Mounted
 from torsor.spatial import inverse_transform_force, pose, quaternions, spatial_inertia
 from torsor.spatial.inertias import to_parameters
 from torsor.spatial.vectors import cross, join
 
 Probed = tuple[str, str]  # A thing, and a frame of it that a sensor of another refers to.
 
-_PLACED = ("range", "rangefinder", "touch", "contacts")  # The step reads these, from their poses.
+_PLACED = ("range", "rangefinder", "touch", "contacts", *UNTRACED)  # The step reads these, from their poses.
 
 
 def sensor_kernel(entity: EntityLayout, sensors: Sequence[Mounted], probes: Sequence[Probed]) -> CompiledKernel:
@@ -48,7 +48,7 @@ def sensor_kernel(entity: EntityLayout, sensors: Sequence[Mounted], probes: Sequ
             each.sensor.type,
             each.sensor.pose.tolist(),
             each.sensor.reference_pose.tolist(),
-            *each[2:],
+            *each._replace(labels=_traced_labels(each))[2:],
             _details(entity, each),
         )
         for each in sensors
@@ -65,9 +65,13 @@ def sensor_kernel(entity: EntityLayout, sensors: Sequence[Mounted], probes: Sequ
         impulses=impulses.stop - impulses.start,
         all_probes=len(probes),
         probes=sum(thing == entity.name for thing, _ in probes),
-        channels=sum(len(each.labels) for each in sensors),
+        channels=sum(len(_traced_labels(each)) for each in sensors),
         sensors=len(sensors),
     )
+
+
+def _traced_labels(each: Mounted) -> tuple[str, ...]:
+    return () if each.sensor.type in UNTRACED else each.labels
 
 
 def _details(entity: EntityLayout, each: Mounted) -> Any:
@@ -81,22 +85,13 @@ def _details(entity: EntityLayout, each: Mounted) -> Any:
         model = entity.robot.model
         lines: tuple[Tendon | Actuator, ...] = (*model.tendons, *model.actuators)
         return [(line.name, route_of(model, line)) for line in lines], [line.name for line in passive_lines(model)]
-    return _subtree(entity, each.link) if each.sensor.type.startswith("subtree") else None
+    return entity.subtree(each.link) if each.sensor.type.startswith("subtree") else None
 
 
 def _line(entity: EntityLayout, each: Mounted) -> Actuator | Tendon:
     model = entity.robot.model
     lines: Sequence[Actuator | Tendon] = model.actuators if each.sensor.kind.on == "actuator" else model.tendons
     return next(line for line in lines if line.name == each.part)
-
-
-def _subtree(entity: EntityLayout, link: str) -> list[str]:
-    """A link, and all that it carries."""
-    links = {link: None}
-    for joint in () if entity.is_body else entity.robot.model.joints:
-        if joint.parent in links:
-            links[joint.child] = None
-    return list(links)
 
 
 class _Readings:
@@ -124,7 +119,7 @@ class _Readings:
         self._halfway = integrate(tree, self._q, -h / 2 * self._v), self._v - h / 2 * a, a
         frames = [each.frame for each in sensors]
         frames += [f for thing, f in (*probes, *filter(None, (s.reference for s in sensors))) if thing == entity.name]
-        frames += [k for each in sensors if each.sensor.type.startswith("subtree") for k in _subtree(entity, each.link)]
+        frames += [k for each in sensors if each.sensor.type.startswith("subtree") for k in entity.subtree(each.link)]
         bodies = [tree.anchor(frame).body for frame in frames]
         self._end = FrameMotions(tree, bodies, self._q, self._v, a)
         self._middle = FrameMotions(tree, bodies, *self._halfway)
@@ -135,8 +130,8 @@ class _Readings:
             body, X_BF = self._tree.anchor(each.frame)
             anchor = Anchor(body, X_BF @ each.sensor.pose)
             is_placed = each.sensor.type in _PLACED
-            when = self._end if each.sensor.type == "rangefinder" else self._middle
-            truths.append(np.zeros(len(each.labels)) if is_placed else np.ravel(self._truth(each, anchor)))
+            when = self._end if each.sensor.type in ("rangefinder", *UNTRACED) else self._middle
+            truths.append(np.zeros(len(_traced_labels(each))) if is_placed else np.ravel(self._truth(each, anchor)))
             poses.append(packed(when.pose(anchor) if is_placed else np.eye(4)))
         probed = (self._tree.anchor(frame) for thing, frame in self._probes if thing == self._entity.name)
         probes = [join(self._end.quaternion(anchor), *self._end.moving(anchor)[1:]) for anchor in probed]
@@ -235,7 +230,7 @@ class _Readings:
         top = self._end.moving(self._tree.anchor(root))
         total: Any = 0.0
         moment, momentum, angular = np.zeros((3, 3))
-        for link in _subtree(self._entity, root):
+        for link in self._entity.subtree(root):
             mass, center, inertia = _inertia_in(self._given["inertias"][self._entity.links.index(link)])
             R, origin, spin, velocity = self._end.moving(self._tree.anchor(link))
             arm, own = origin - top.position + R @ center, mass * (velocity + cross(spin, R @ center))
