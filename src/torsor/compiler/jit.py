@@ -1,4 +1,4 @@
-"""`torsor.compile`: a user's function of arrays as one kernel, with its derivatives and its C and JAX forms."""
+"""`torsor.compile`: a user's function of arrays as one kernel, with its derivatives and its forms for C, JAX and PyTorch."""
 
 import functools
 import math
@@ -9,7 +9,8 @@ from typing import Any, overload
 
 import numpy as np
 
-from torsor.compiler.runtime.dispatch import Routines, inlined
+from torsor.arguments import Shape
+from torsor.compiler.runtime.dispatch import Routines, inlined, kernel
 from torsor.compiler.runtime.threads import process_lock
 from torsor.compiler.trace.autodiff import MODES, Mode, jacobians
 from torsor.compiler.trace.diagnostics import explained
@@ -63,8 +64,8 @@ class Kernel:
             methods = instance.__dict__["_torsor_kernels"] = _Methods(instance)
         if self not in methods:
             methods.setdefault(self, Kernel(types.MethodType(self._function, instance), shapes=self._shapes))
-        kernel: Kernel = methods[self]
-        return kernel
+        own: Kernel = methods[self]
+        return own
 
     def __reduce__(self) -> Any:
         """Pickles as its function does: by name, or else by value. It is traced again where it is unpickled."""
@@ -105,17 +106,33 @@ class Kernel:
         """A JAX function of arguments of these shapes, for `jit`, `vmap` and `grad`."""
         from torsor.compiler.backends import jax
 
-        form, _ = self._prepared(args, {})
-        recorded, outcome = self._traces[form, DOUBLE]
-        results = [result.shape for result in recorded.results]
-        built_in = [kind for kind in form.kinds if not isinstance(kind, tuple)]
+        form, results = self._described(args)
         flat = jax.on_vectors(self._flat(form), list(form.shapes.values()), results)
+        return self._exported(form, "JAX", lambda *numbers: jax.evaluate(flat, form.shapes, results, numbers))
+
+    def to_torch(self, *args: Any) -> Callable[..., Any]:
+        """A PyTorch function of arguments of these shapes, for autograd and `torch.func`. It runs on the CPU."""
+        from torsor.compiler.backends.torch import Function, torch
+
+        form, results = self._described(args)
+        function = self._exported(form, "PyTorch", Function(self._flat(form), form.shapes, results, kernel))
+        return torch.compiler.disable(function)  # type: ignore[no-any-return]
+
+    def _described(self, args: Sequence[Any]) -> tuple[Form, list[Shape]]:
+        """The form of a call, and the shapes of its results."""
+        form, _ = self._prepared(args, {})
+        return form, [result.shape for result in self._traces[form, DOUBLE][0].results]
+
+    def _exported(self, form: Form, library: str, evaluate: Callable[..., Any]) -> Callable[..., Any]:
+        """A function that takes and gives what this does, from one of another library's arrays alone."""
+        outcome = self._traces[form, DOUBLE][1]
+        built_in = [kind for kind in form.kinds if not isinstance(kind, tuple)]
 
         def function(*arrays: Any) -> Any:
             numbers = [array for array in arrays if not isinstance(array, str | None)]
             if (given := [x for x in arrays if isinstance(x, str | None)]) not in ([], built_in):
-                raise ArgumentError(f"{self.__name__} was made for JAX with {built_in} built in, not {given}.")
-            return outcome.packed(jax.evaluate(flat, form.shapes, results, numbers))
+                raise ArgumentError(f"{self.__name__} was made for {library} with {built_in} built in, not {given}.")
+            return outcome.packed(evaluate(*numbers))
 
         function.__name__ = function.__qualname__ = self.__name__
         return function

@@ -42,6 +42,16 @@ class Controllers:
         first, stop = self._states.layout.mechanism(entity)["memory"].tolist()
         return self._states["memory"][:, first:stop].reshape(self._states.count, *self._shapes[entity.name])
 
+    def adopt(self, other: "Controllers") -> None:
+        """Takes on the compiled controllers of another simulation of the same scene and as many worlds."""
+        for name, kernel in other._kernels.items():
+            theirs = other._states.layout.mechanism(other._states.layout.entities[name])
+            first, stop = theirs["memory"].tolist()
+            self._install(
+                self._states.layout.entities[name], kernel, theirs["period"], other._states["memory"][:, first:stop]
+            )
+        self._shapes = dict(other._shapes)
+
     def remove(self, entity: EntityLayout) -> None:
         self._runner.callbacks.pop(entity.name, None)
         self._runner.called = -1
@@ -80,12 +90,15 @@ class Controllers:
             ControllerKernel, control, nq=entity.nq, triples=entity.tree_kernels.triples, memory=numbers.size
         )
         self.remove(entity)
-        self._kernels[entity.name], row = kernel, self._states.layout.mechanism(entity)
         if has_state:
             self._shapes[entity.name] = numbers.shape
+        self._install(entity, kernel, period, np.tile(numbers.ravel(), (self._states.count, 1)))
+
+    def _install(self, entity: EntityLayout, kernel: CompiledKernel, period: int, memory: Array) -> None:
+        self._kernels[entity.name], row = kernel, self._states.layout.mechanism(entity)
         row["controller"] = kernel.address
         row["period"] = period
-        self._resize(row, np.tile(numbers.ravel(), (self._states.count, 1)))
+        self._resize(row, memory)
 
     def _resize(self, row: Any, numbers: Array) -> None:
         """Gives a mechanism this memory. They lie in the mechanisms' order, however they were added."""

@@ -14,7 +14,7 @@ from torsor.compiler import loop_entry
 from torsor.errors import ArgumentError, quoted, unknown_name
 from torsor.findings import Report
 from torsor.limits import MAX_WORLDS, STEP_SECONDS
-from torsor.model.scene import full_name
+from torsor.model.scene import Scene, full_name
 from torsor.records import read_only
 from torsor.simulation import parameters, reports, snapshots, state_queries
 from torsor.simulation.access.loops import read_channels, read_time
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from torsor.simulation.derivatives.differentiator import Differentiator
     from torsor.simulation.derivatives.requests import Derivatives
     from torsor.simulation.derivatives.reverse_pass import ReversePass
+    from torsor.simulation.derivatives.rollout_function import RolloutFunction
 
 
 class _Readers(dict[str, Callable[[], Array]]):
@@ -73,6 +74,7 @@ class Simulation:
         "_findings",
         "_handles",
         "_layout",
+        "_options",
         "_rays",
         "_readers",
         "_renderer",
@@ -101,13 +103,21 @@ class Simulation:
             if not isinstance(value, str) or value not in choices:
                 raise ArgumentError(f"{name} must be one of {quoted(choices)}, not {value!r}.")
         scene, weighed = with_link_inertias(world.scene)
-        shapes = self._shapes = list(world._shapes)
+        self._shapes = list(world._shapes)
         seed = whole_number(seed, "seed", 0)
         dt = positive((scene.dt or 1e-3) if dt is None else dt, "dt")
         if not STEP_SECONDS[0] <= dt <= STEP_SECONDS[1]:
             raise ArgumentError("dt is in seconds, from {:g} to {:g}, not {:g}.".format(*STEP_SECONDS, dt))
         self._batch = () if worlds is None else (whole_number(worlds, "worlds", 1, MAX_WORLDS),)
 
+        self._findings = Report([*world.report, *weighed])
+        self._build(scene, dt, solver, integrator, sleep, seed)
+        reports.warn_of_losses(self._findings)
+        warn_of_inertias(weighed)
+
+    def _build(self, scene: Scene, dt: float, solver: str, integrator: str, sleep: bool, seed: int) -> None:
+        self._options = scene, dt, solver, integrator, sleep, seed
+        shapes = self._shapes
         if integrator == "rk4":
             shapes = [thing._replace(self_collision=False) for thing in shapes]
         loops = loops_for(scene, is_runge_kutta=integrator == "rk4")
@@ -131,9 +141,6 @@ class Simulation:
         self._rays = RayCaster(self._runner, self._batch)
         self._renderer: Renderer | None = None
         self._derivatives: Differentiator | None = None
-        self._findings = Report([*world.report, *weighed])
-        reports.warn_of_losses(self._findings)
-        warn_of_inertias(weighed)
 
     def __repr__(self) -> str:
         worlds = f"{self._batch[0]:,} worlds" if self._batch else "one world"
@@ -278,6 +285,31 @@ class Simulation:
         recording = self._roll_out(controls, steps, hold, every, reverse)
         reverse.set_recording(recording)
         return recording, reverse
+
+    def to_torch(
+        self, *, steps: int | None = None, hold: int = 1, every: int | None = None, smoothing: float = 0.0
+    ) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
+        """A rollout from the present state, as a function that PyTorch can differentiate. It leaves this one alone.
+
+        It takes tensors by name: a first "dog.q" or "dog.v", rows of commands such as "dog.target", and parameters. It
+        gives the recorded "dog.q" and "dog.v" of everything that moves. The options are those of `vjp`.
+        """
+        from torsor.simulation.derivatives.for_torch import differentiable
+
+        return differentiable(self._function(steps, hold, every, smoothing))
+
+    def to_jax(
+        self, *, steps: int | None = None, hold: int = 1, every: int | None = None, smoothing: float = 0.0
+    ) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
+        """As `to_torch`, for JAX's `grad`, `jit` and `vmap`. The steps are taken on the host, in float64."""
+        from torsor.simulation.derivatives.for_jax import differentiable
+
+        return differentiable(self._function(steps, hold, every, smoothing))
+
+    def _function(self, steps: Any, hold: Any, every: Any, smoothing: Any) -> "RolloutFunction":
+        from torsor.simulation.derivatives.rollout_function import RolloutFunction
+
+        return RolloutFunction(clone_of(self), self._layout.movers, self._batch, steps, hold, every, smoothing)
 
     def _differentiator(self) -> "Differentiator":
         if self._derivatives is None:
@@ -442,3 +474,18 @@ class Simulation:
 def runner_of(sim: Simulation) -> Runner:
     """A simulation's runner, for Torsor's later layers, which work on its states or step along with it."""
     return sim._runner
+
+
+def clone_of(sim: Simulation) -> Simulation:
+    """Another simulation in the same state, with the same parameters and compiled controllers."""
+    if sim._runner.callbacks:
+        raise ArgumentError(
+            "This needs a copy of the simulation, and what Python does between its steps cannot be copied. Make a "
+            "controller a kernel with torsor.compile, and give a scripted body a velocity in place of a path."
+        )
+    clone = Simulation.__new__(Simulation)
+    clone._shapes, clone._batch, clone._findings = sim._shapes, sim._batch, sim._findings
+    clone._build(*sim._options)
+    clone._controllers.adopt(sim._controllers)
+    clone.restore(sim.snapshot())
+    return clone

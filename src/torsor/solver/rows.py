@@ -108,6 +108,7 @@ class System(Struct, uniform="owners members *_count local links size products")
     solve_heap: "Callable[[System, float], Status] | None"  # Only a scene that may have a heap compiles it.
     heap: Heap
     linearized: "System"  # Only where derivatives are recorded: a copy in which the solution is differentiated.
+    creep: float  # Only of that copy: the speed over which its friction is smoothed.
 
 
 @compiled

@@ -68,7 +68,7 @@ def _differentiate(system: System, has_start: bool) -> Status:
         for r in range(len(rows)):
             if rows[r].law == SPIN:
                 bound_spin_row(rows[r], rows[r - 1].impulse.x)
-            _linearise_at_solution(rows[r], row_velocity(own, rows[r]), kappa)
+            _linearise_at_solution(rows[r], row_velocity(own, rows[r]), kappa, own.creep)
         if not count:
             factor_matrix(own)
         take_step(own)
@@ -92,10 +92,11 @@ def _mass_ratio(system: System) -> float:
 
 
 @compiled
-def _linearise_at_solution(row: Row, u: Vec, kappa: float) -> None:
+def _linearise_at_solution(row: Row, u: Vec, kappa: float, creep: float) -> None:
     """Sets a row's gain, and the slopes of its change.
 
     κ would magnify what the solver has left, so λ and u are first moved on to the law, with λ − u/w as it is.
+    Under smoothing, friction that sticks has the slopes of a viscous one that comes to its limit at the speed `creep`.
     """
     zero = Vec(0, 0, 0)
     z = row.impulse - u * row.per_w
@@ -109,7 +110,13 @@ def _linearise_at_solution(row: Row, u: Vec, kappa: float) -> None:
         is_used = (row.high - row.low - math.sqrt(NUDGE)).max(abs(u) - _STILL).max(abs(row.high) - math.sqrt(NUDGE))
         row.low, row.high = where(is_used, row.low, zero), where(is_used, row.high, zero)
     allowed = project(row, z)
+    give = row.give
+    if creep and row.law == CONE and row.friction * allowed.x > 0:
+        viscous = with_slope(Vec(0, 1, 1) * creep / (row.friction * allowed.x), zero)
+        row.give += viscous
+        u += viscous * row.impulse
     row.impulse, row.u = with_slope(allowed, row.impulse), with_slope(row.w * (allowed - z), u)
     linearise(row, kappa)
+    row.give = give
     row.change = with_slope(zero, row.change)
     row.acts |= has_slope(row.change)

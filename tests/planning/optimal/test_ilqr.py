@@ -121,7 +121,7 @@ def test_a_steps_model_has_the_slopes_of_the_step(floating, integrator):
     robot, rng = builder.build(floating=floating), np.random.default_rng(0)
     running = [costs.smoothness(), costs.energy(), lambda q, tau: robot.pose(q, "b")[2, :] @ np.ones(4) * tau[-1]]
     stages = ILQR(robot, steps=1, dt=0.05, running=running, integrator=integrator)._stages
-    q, v, u = robot.random_configuration(rng), rng.normal(size=robot.nv), rng.normal(size=len(stages.driven))
+    q, v, u = robot.random_configuration(rng), rng.normal(size=robot.nv), rng.normal(size=len(stages.controls.driven))
     given, n = np.zeros(1 + robot.nv), 2 * robot.nv
 
     advance = ts.compile(stages._advance, shapes={"penalties": (3, 0), "K": (len(u), n)})

@@ -33,6 +33,17 @@ def jacobians(function: Callable[[Any], Sequence[Any]], x: Any, mode: Mode = "au
     return [Traced(graph, r) for r in recorded._replace(results=slopes).repeated(graph, [x.references])]
 
 
+def pushed_forward(
+    function: Callable[..., Sequence[Any]], arguments: Sequence[Any], changes: Sequence[Any]
+) -> tuple[Any, ...]:
+    """The Jacobian-vector product: the change in each result, for these changes in the traced arguments."""
+
+    def along(s: Any) -> Sequence[Any]:
+        return function(*(x + s * change for x, change in zip(arguments, changes, strict=True)))
+
+    return tuple(jacobians(along, np.zeros_like(arguments[0], shape=()), "forward"))
+
+
 def pulled_back(
     function: Callable[..., Sequence[Any]], arguments: Sequence[Any], weights: Sequence[Any]
 ) -> tuple[Any, ...]:

@@ -17,7 +17,7 @@ OF_THE_STATE, OF_THE_STEP = ("t", "dt", "q", "v"), ("a", "tau")
 
 
 class Term:
-    def __init__(self, function: Any, role: str, known: Sequence[str]) -> None:
+    def __init__(self, function: Any, role: str, known: Sequence[str], of_the_step: Sequence[str]) -> None:
         if not callable(function):
             raise ArgumentError(f"{role} is a function or a list of them, not {type(function).__name__}.")
         self._kernel = function if isinstance(function, Kernel) else Kernel(function)
@@ -30,7 +30,7 @@ class Term:
                     f'{self.name}, in {role}, takes "{argument.name}", but may take only {quoted(known, 20)}. '
                     "Rename it, or give it a value in parameters."
                 )
-        self.is_of_the_state = not set(self._wanted) & set(OF_THE_STEP)
+        self.is_of_the_state = not set(self._wanted) & set(of_the_step)
 
     def __call__(self, named: Mapping[str, Array]) -> list[Array]:
         """Gives the function's results: it may give one, or a tuple of them."""
@@ -44,9 +44,9 @@ class Term:
         return [real(part, f"The result of {self.name}") for part in parts]
 
 
-def terms_of(given: Any, role: str, known: Sequence[str]) -> list[Term]:
+def terms_of(given: Any, role: str, known: Sequence[str], of_the_step: Sequence[str]) -> list[Term]:
     functions = given if isinstance(given, Iterable) and not callable(given) and not isinstance(given, str) else [given]
-    return [Term(function, role, known) for function in functions]
+    return [Term(function, role, known, of_the_step) for function in functions]
 
 
 def flattened(like: Array, parts: Iterable[Array]) -> Array:

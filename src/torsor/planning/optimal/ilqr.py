@@ -1,7 +1,7 @@
 """Trajectory optimisation by the iterative linear-quadratic regulator."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 import numpy as np
@@ -11,18 +11,25 @@ from torsor.arguments import Array, fixed, positive, real, whole_number
 from torsor.dynamics.loop_constraints import loop_gaps
 from torsor.errors import ArgumentError, RobotPhysicsError, counted, quoted, unknown_name
 from torsor.limits import MAX_HORIZON_NUMBERS
-from torsor.model.configurations import checked_positions, finite, per_joint, start_pose
+from torsor.model.configurations import finite
+from torsor.planning.optimal.command_space import CommandSpace
 from torsor.planning.optimal.cost_terms import OF_THE_STATE, OF_THE_STEP, Terms, terms_of
 from torsor.planning.optimal.discretization import Integrator, Stepper
 from torsor.planning.optimal.initial_guess import first_policy
 from torsor.planning.optimal.iterations import Descent
-from torsor.planning.optimal.optimum import Optimum
+from torsor.planning.optimal.optimum import Optimum, SimulatedOptimum
+from torsor.planning.optimal.robot_stages import RobotStages
+from torsor.planning.optimal.simulated_stages import SimulatedStages
 from torsor.planning.optimal.stages import Objective, Stages
+from torsor.planning.optimal.things import Things
 from torsor.planning.timing.bounds import bounds_of
 from torsor.robot import Robot, kernels_of
-from torsor.simulation.world import PerJoint
+from torsor.simulation.simulation import Simulation, clone_of
+from torsor.simulation.world import PerJoint, World
 
 _OPEN = 1e-3  # In metres or radians: a loop with a wider gap is no state that the robot can be in.
+_SMOOTHINGS = (1.0, 0.25)  # Of the user's.
+_ROUGHLY = 1e-3  # The tolerance under smoothing, whose slopes are not the cost's own.
 
 
 class ILQR:
@@ -32,14 +39,19 @@ class ILQR:
     `tau` and the `parameters`. A cost gives a number, or an array whose squares are summed. `constraints` stay at or
     above zero, and `final_equalities` end at zero. The robot's limits hold too, and are changed as for `retime`.
 
+    Given a `World` or a lone `Simulation` in place of a robot, it plans with the simulator's own step, contact and all.
+    It then chooses the rows of a `command`, such as "dog.target", between `lower` and `upper`. Terms take that row as
+    `u`, and a thing's own state as "box_q" and "box_v". `smoothing`, in metres, leads it to contacts that are yet to be
+    made.
+
     It is compiled once, never changes, and may be used from many threads.
     """
 
-    __slots__ = ("_effort", "_parameters", "_stages", "_steps")
+    __slots__ = ("_parameters", "_smoothing", "_stages", "_steps")
 
     def __init__(
         self,
-        robot: Robot,
+        robot: Robot | World | Simulation,
         *,
         steps: int,
         dt: float,
@@ -52,43 +64,74 @@ class ILQR:
         acceleration: PerJoint | None = None,
         effort: PerJoint | None = None,
         integrator: Integrator = "euler",
+        command: str | None = None,
+        lower: PerJoint | None = None,
+        upper: PerJoint | None = None,
+        smoothing: float = 0.0,
     ) -> None:
-        bounds = bounds_of(robot, velocity, acceleration, effort)
         dt = positive(dt, "dt")
-        self._effort = np.zeros(robot.nv)
-        self._effort[robot.v_index(robot.actuated)] = bounds.effort[robot.v_index(robot.actuated)]
-        if not self._effort.any():
+        self._parameters = {name: np.array(value) for name, value in _checked(parameters).items()}
+        shapes = {name: value.shape for name, value in self._parameters.items()}
+        self._smoothing = positive(smoothing, "smoothing") if smoothing else 0.0
+
+        def objective(nv: int, of_the_state: Sequence[str], of_the_step: Sequence[str]) -> Objective:
+            self._steps = whole_number(steps, "steps", 1, MAX_HORIZON_NUMBERS // (20 * nv**2 + 100))
+            if taken := [name for name in shapes if name in (*of_the_state, *of_the_step)]:
+                raise ArgumentError(f"{quoted(taken)} is of the motion, and cannot be a parameter. Rename it.")
+            always, at_the_end = (*of_the_state, *of_the_step, *shapes), (*of_the_state, *shapes)
+            terms = Objective(
+                terms_of(running, "running", always, of_the_step),
+                terms_of(final, "final", at_the_end, of_the_step),
+                terms_of(constraints, "constraints", always, of_the_step),
+                terms_of(final_equalities, "final_equalities", at_the_end, of_the_step),
+            )
+            if not terms.running and not terms.final:
+                raise ArgumentError("There is nothing to make least. Give running or final, such as costs.effort().")
+            return terms
+
+        self._stages: Stages
+        if isinstance(robot, World | Simulation):
+            if any(limit is not None for limit in (velocity, acceleration, effort)) or integrator != "euler":
+                raise ArgumentError(
+                    "A world has the simulator's own limits and integrator. Bound its command with lower and upper, "
+                    "and anything else with constraints."
+                )
+            sim = clone_of(robot) if isinstance(robot, Simulation) else Simulation(robot)
+            if np.ndim(sim.time):
+                raise ArgumentError("iLQR plans in one world, but this Simulation is a batch.")
+            space = CommandSpace(sim, _only_command(sim) if command is None else command)
+            things = Things({name: sim[name].robot for name in space.moving})
+            terms = objective(things.nv, [*OF_THE_STATE, *things.names()], ("u", "tau")[: 1 + (space.kind == "torque")])
+            self._stages = SimulatedStages(
+                sim, space, things, dt, terms, space.bounds(lower, upper, space.limits()), shapes
+            )
+            return
+        bounds = bounds_of(robot, velocity, acceleration, effort)
+        if smoothing or any(option is not None for option in (command, lower, upper)):
+            raise ArgumentError("command, lower, upper and smoothing are for a World. A robot's torques have effort.")
+        efforts = np.zeros(robot.nv)
+        efforts[robot.v_index(robot.actuated)] = bounds.effort[robot.v_index(robot.actuated)]
+        if not efforts.any():
             raise ArgumentError(f'"{robot.name}" has no actuated joint that may give an effort.')
         if integrator not in get_args(Integrator):
             raise ArgumentError(f"integrator must be one of {quoted(get_args(Integrator))}, not {integrator!r}.")
-        self._steps = whole_number(steps, "steps", 1, MAX_HORIZON_NUMBERS // (20 * robot.nv**2 + 100))
-        self._parameters = {name: np.array(value) for name, value in _checked(parameters).items()}
-        if taken := [name for name in self._parameters if name in OF_THE_STATE + OF_THE_STEP]:
-            raise ArgumentError(f"{quoted(taken)} is of the motion, and cannot be a parameter. Rename it.")
-        always = *OF_THE_STATE, *OF_THE_STEP, *self._parameters
-        at_the_end = *OF_THE_STATE, *self._parameters
-        objective = Objective(
-            terms_of(running, "running", always),
-            terms_of(final, "final", at_the_end),
-            terms_of(constraints, "constraints", always),
-            terms_of(final_equalities, "final_equalities", at_the_end),
+        terms = objective(robot.nv, OF_THE_STATE, OF_THE_STEP)
+        self._stages = RobotStages(
+            robot, Stepper(robot, dt, integrator), dt, terms, bounds._replace(effort=efforts), shapes
         )
-        if not objective.running and not objective.final:
-            raise ArgumentError("There is nothing to make least. Give running or final, such as costs.effort().")
-        shapes = {name: value.shape for name, value in self._parameters.items()}
-        stepper = Stepper(robot, dt, integrator)
-        self._stages = Stages(robot, stepper, dt, objective, bounds._replace(effort=self._effort), shapes)
 
     def __repr__(self) -> str:
-        return f"<ILQR of {self._stages.robot.name!r}: {self._steps:,} steps of {self._stages.dt:g} s>"
+        stages = self._stages
+        name = stages.command_space.command if isinstance(stages, SimulatedStages) else stages.space.name
+        return f"<ILQR of {name!r}: {self._steps:,} steps of {stages.dt:g} s>"
 
     def __reduce__(self) -> Any:
         raise TypeError("An ILQR holds machine code, and cannot be pickled or copied. What it finds can.")
 
     def solve(
         self,
-        q: PerJoint,
-        v: PerJoint = 0.0,
+        q: Any = None,
+        v: Any = None,
         *,
         t: float = 0.0,
         guess: Any = None,
@@ -100,22 +143,38 @@ class ILQR:
         """The nearest local optimum from the state `q`, `v` at time `t`, or else the best that `iterations` reach.
 
         `guess` is an earlier `Optimum`, a trajectory, or torques. Without one it starts from holding still. It has
-        converged when a further step would gain under the share `tolerance` of the cost.
+        converged when a further step would gain under the share `tolerance` of the cost. A robot's `v` is zero unless it
+        is given. In a world, `q` and `v` may be `{name: its own}`, and what is left out is as the world had it.
         """
         limits = whole_number(iterations, "iterations", 1), positive(tolerance, "tolerance")
-        descent = self._begin(q, v, t, guess, parameters, np.zeros_like(self._effort))
-        _check_closed(self._stages.robot, descent.now.x[0, : self._stages.robot.nq])
-        return self._result(descent, t, descent.run(*limits, positive(constraint_tolerance, "constraint_tolerance")))
+        slack = positive(constraint_tolerance, "constraint_tolerance")
+        stages = self._stages
+        if q is None and isinstance(stages, RobotStages):
+            raise ArgumentError("Give the q that the robot starts at.")
+        descent = self._begin(q, v, t, guess, parameters, np.zeros_like(stages.controls.rest))
+        if isinstance(stages, RobotStages):
+            _check_closed(stages.robot, descent.now.x[0, : stages.robot.nq])
+        return self._result(descent, t, self._descend(descent, *limits, slack))
+
+    def _descend(self, descent: Descent, iterations: int, tolerance: float, slack: float) -> bool:
+        """Smoothed derivatives lead it to the contacts, and true ones to the minimum. Each has a share of the budget."""
+        for k, share in enumerate(_SMOOTHINGS if self._smoothing else (), start=1):
+            descent.smoothing = share * self._smoothing
+            descent.run(k * iterations // (len(_SMOOTHINGS) + 1), max(tolerance, _ROUGHLY), slack)
+        descent.smoothing = 0.0
+        return descent.run(iterations, tolerance, slack)
 
     def _begin(self, q: Any, v: Any, t: Any, guess: Any, parameters: Any, disturbance: Array) -> Descent:
-        model = self._stages.robot.model
         times = self._times(t)
-        q0 = checked_positions(model, q, "q", start_pose(model))
-        v0 = finite(per_joint(model, v, "v", np.zeros(model.coordinates.nv)), "v")
-        columns = [times[:, None], np.broadcast_to(disturbance, (len(times), len(v0))), *self._rows(parameters)]
-        policy, multipliers = first_policy(self._stages, guess, times, q0)
-        policy = policy._replace(u=policy.u - disturbance[self._stages.driven])
-        descent = Descent(self._stages, np.append(q0, v0), np.hstack(columns), policy, multipliers)
+        x0 = self._stages.start(q, v)
+        columns = [
+            times[:, None],
+            np.broadcast_to(disturbance, (len(times), len(disturbance))),
+            *self._rows(parameters),
+        ]
+        policy, multipliers = first_policy(self._stages, guess, times, x0[: self._stages.space.nq])
+        policy = policy._replace(u=policy.u - disturbance[self._stages.controls.driven])
+        descent = Descent(self._stages, x0, np.hstack(columns), policy, multipliers)
         if hasattr(guess, "sample"):
             descent.hold_to_constraints()
         return descent
@@ -143,10 +202,9 @@ class ILQR:
         stages = self._stages
         now = descent.now
         times = self._times(t)
-        robot = self._stages.robot
-        tau = np.zeros((self._steps, robot.nv))
-        gains = np.zeros((self._steps, robot.nv, 2 * robot.nv))
-        tau[:, stages.driven], gains[:, stages.driven] = now.u, descent.K
+        space, controls = stages.space, stages.controls
+        gains = np.zeros((self._steps, len(controls.rest), 2 * space.nv))
+        gains[:, controls.driven] = descent.K
         running, final = descent.violations()
         violation = float(max(running.max(initial=0), final.max(initial=0)))
         outcome = "converged in" if success else "had not converged after"
@@ -157,10 +215,35 @@ class ILQR:
             is_end = bool(final.max(initial=0) == violation)
             step, row = (-1, final.argmax()) if is_end else divmod(running.argmax(), running.shape[1])
             message += f" At {times[step]:.4g} s, {stages.labels[is_end][row]} is unmet by {violation:.3g}."
-        q = now.x[:, : robot.nq].copy()
-        v = now.x[:, robot.nq :].copy()
+        q = now.x[:, : space.nq].copy()
+        v = now.x[:, space.nq :].copy()
         facts = now.cost, success, violation, descent.iterations, message
-        return Optimum(times, q, v, tau, gains, *facts, robot, self._effort, descent.disturbance, descent.multipliers)
+        bounds = stages.command(controls.least), stages.command(controls.most)
+        fields = (
+            times,
+            q,
+            v,
+            stages.command(now.u),
+            gains,
+            *facts,
+            space,
+            bounds,
+            descent.disturbance,
+            descent.multipliers,
+        )
+        if isinstance(stages, SimulatedStages):
+            return SimulatedOptimum(*fields, stages.command_space.command, stages.hold)
+        return Optimum(*fields)
+
+
+def _only_command(sim: Simulation) -> str:
+    """That of a world's one robot: its own actuators' controls, or else its torques."""
+    robots = [name for name in sim.names if sim[name].v.size and sim[name].robot.actuated]
+    if len(robots) != 1:
+        raise ArgumentError(
+            f'The world has {counted(len(robots), "actuated robot")}. Say what to plan, as command="arm.torque".'
+        )
+    return f"{robots[0]}.{'control' if sim[robots[0]].robot.actuator_names else 'torque'}"
 
 
 def _check_closed(robot: Robot, q: Array) -> None:

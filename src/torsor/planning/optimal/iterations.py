@@ -5,25 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.compiler.runtime.batches import run_in_order
 from torsor.errors import RobotPhysicsError
 from torsor.planning.optimal.augmented_lagrangian import Multipliers
 from torsor.planning.optimal.riccati import Pass, backward
-from torsor.planning.optimal.stages import Stages
+from torsor.planning.optimal.stages import Policy, Stages
 
 _LEAST_DAMPING, _MOST_DAMPING = 1e-6, 1e8
 _STEP_LENGTHS = 0.5 ** np.arange(9)
 _MOST_STIFFENING, _NEARLY_MET = 1e10, 0.1
 _FIRST_SHARE, _FIRST_PENALTY = 0.1, 10.0  # The barrier and the penalty, over a step's mean cost.
 _ROUGH, _PATIENCE = 1e-3, 20  # Multipliers move when a step gains under this share of the cost, or after so many.
-
-
-class Policy(NamedTuple):
-    """A feedback policy. At step i the controls are u[i] + K[i]·(the state's difference from x[i])."""
-
-    x: Array
-    u: Array
-    K: Array
+_HOPS = 0.25, 0.06, 0.5, 0.12  # Shares of a step, each tried from the best motion until one leads to a better.
 
 
 class Rollout(NamedTuple):
@@ -45,13 +37,23 @@ class Descent:
         self._given = given
         self.K = start.K
         self.iterations = 0
+        self.smoothing = 0.0  # Of a simulator's derivatives.
+        self._is_at_an_edge = False
         self._damping = 0.0
         self.disturbance = stages.disturbance(given[0]).copy()
         steps, m, n = start.K.shape
         sizes = {"W": n * (n + m), "Q": (n + m + 1) * (n + m), "L": m * m, "newton": m}
         shapes = {"V": (n + 1, n), "K": (steps, m, n), "u": (steps, m)}
         scratch = {name: np.empty(size) for name, size in (sizes | shapes).items()}
-        self._pass = Pass(n=n, m=m, most=stages.most, k=np.zeros((steps, m)), is_free=np.empty(m, bool), **scratch)
+        self._pass = Pass(
+            n=n,
+            m=m,
+            least=stages.controls.least,
+            most=stages.controls.most,
+            k=np.zeros((steps, m)),
+            is_free=np.empty(m, bool),
+            **scratch,
+        )
         running, final = map(len, stages.labels)
         self._use(multipliers or Multipliers(np.zeros((steps, running)), np.zeros(final), 1.0, 0.0, 0.0))
         self.now = self._roll(start, 0.0)
@@ -75,7 +77,35 @@ class Descent:
             self._restart(self.multipliers._replace(penalty=penalty))
 
     def run(self, iterations: int, tolerance: float, slack: float) -> bool:
-        """Whether it came to a minimum with every constraint met to within `slack`."""
+        """Whether it came to a minimum with every constraint met to within `slack`.
+
+        Through contact, a descent may end at an edge where the cost jumps. It then goes over that, and keeps the best.
+        """
+        success = self._descend(iterations, tolerance, slack)
+        best, misses = (self.now, self.K, self.multipliers), 0
+        while success and self._is_at_an_edge and misses < len(_HOPS) and self.iterations < iterations:
+            self._hop(_HOPS[misses])
+            self._descend(iterations, tolerance, slack)
+            is_met = all(rows.max(initial=0) <= slack for rows in self.violations())
+            misses = 0 if is_met and self.now.cost < best[0].cost - _ROUGH * abs(best[0].cost) else misses + 1
+            if is_met and self.now.cost < best[0].cost:
+                best = self.now, self.K, self.multipliers
+            self.now, self.K = best[:2]
+            self._use(best[2])
+            self._is_at_an_edge = True
+        return success
+
+    def _hop(self, alpha: float) -> None:
+        """Takes a share of the least damped step, even if that leads uphill."""
+        self._expand()
+        self._damping = 0.0
+        while self._damping <= _MOST_DAMPING:
+            if self._backward() and (trial := self._trial(alpha)).merit < np.inf:
+                self.now, self.K = trial, self._pass["K"].copy()
+                return
+            self._damp(10.0)
+
+    def _descend(self, iterations: int, tolerance: float, slack: float) -> bool:
         if self.now.merit == np.inf:
             raise RobotPhysicsError(self._why_not_finite())
         last_gap = np.inf
@@ -90,7 +120,8 @@ class Descent:
             since = since + 1
             gap = self._gap()
             if is_last and not has_moved:
-                return is_settled
+                self._is_at_an_edge = self._stages.has_kinks and not is_settled and self.singular_step() is None
+                return is_settled or self._is_at_an_edge
             if not has_moved or (since >= _PATIENCE and not is_last):
                 if old.penalty > _MOST_STIFFENING * self.soft_penalty:
                     break
@@ -137,18 +168,32 @@ class Descent:
         self.now = self._roll(Policy(self.now.x, self.now.u, self.K), 0.0)
         self._damping = 0.0
 
+    def _expand(self) -> None:
+        now, p = self.now, self._pass
+        self.iterations += 1
+        p["F"], p["g"], p["H"] = self._stages.expand(
+            now.x[:-1], self._given[:-1], self._penalties[0], now.u, self.smoothing
+        )
+        p["u"][:] = now.u
+
+    def _backward(self) -> bool:
+        now, p = self.now, self._pass
+        p["V"][:] = now.V
+        p["caution" if self._stages.has_kinks else "damping"] = self._damping * (abs(now.merit) / len(now.u) or 1.0)
+        return backward(p)
+
+    def _trial(self, alpha: float) -> Rollout:
+        return self._roll(Policy(self.now.x, self.now.u, self._pass["K"]), alpha)
+
     def _iterate(self, negligible: float) -> tuple[bool, bool]:
         """Whether it is at a minimum, and whether it has taken a step."""
         now = self.now
         p = self._pass
-        self.iterations += 1
-        p["F"], p["g"], p["H"] = self._stages.expand(now.x[:-1], self._given[:-1], self._penalties[0], now.u)
-        p["u"][:], is_least = now.u, not self._damping  # Whether the damping is no more than convexity needs.
+        self._expand()
+        is_least = not self._damping  # Whether the damping is no more than convexity needs.
         has_tried = False
-        scale = abs(now.merit) / len(now.u) or 1.0
         while self._damping <= _MOST_DAMPING:
-            p["V"][:], p["damping"] = now.V, self._damping * scale
-            if backward(p):
+            if self._backward():
                 slope, curvature = p["slope"], p["curvature"]
                 if -(slope + curvature / 2) <= negligible + 1e-20:
                     if is_least or has_tried:
@@ -158,7 +203,7 @@ class Descent:
                     is_least = True
                     continue
                 for alpha in _STEP_LENGTHS:
-                    trial = self._roll(Policy(now.x, now.u, p["K"]), alpha)
+                    trial = self._trial(alpha)
                     if trial.merit - now.merit < 0.05 * alpha * (slope + alpha * curvature / 2):
                         self.now, self.K = trial, p["K"].copy()
                         self._damp(0.1 if alpha == 1 else 10.0 if alpha < 0.1 else 1.0)
@@ -174,18 +219,10 @@ class Descent:
         self._damping = min(damping, 10 * _MOST_DAMPING) if damping > _LEAST_DAMPING / 2 else 0.0
 
     def _roll(self, policy: Policy, alpha: float) -> Rollout:
-        """Each step reads the state that the last one wrote."""
         stages = self._stages
-        steps = len(policy.u)
-        x = np.empty((steps + 1, len(self._x0)))
-        u = np.empty(policy.u.shape)
-        costs = np.empty((steps, 2))
-        x[0], running = self._x0, np.empty((steps, 2, len(stages.labels[0])))
-        known = self._given, self._penalties[0], policy.x, policy.u, self._pass["k"], policy.K, np.full(steps, alpha)
-        if status := run_in_order(stages.advance, steps, [x, *known], [x[1:], u, costs, running]):
-            if not alpha:
-                raise stages.advance.error(status, 0, ())
+        if (motion := stages.roll(self._x0, self._given, self._penalties[0], policy, self._pass["k"], alpha)) is None:
             return self.now._replace(merit=np.inf)
+        x, u, costs, running = motion
         last, final, V = stages.end(x[-1], self._given[-1], self._penalties[1])
         with np.errstate(all="ignore"):
             cost, merit = (costs.sum(axis=0) + last).tolist()

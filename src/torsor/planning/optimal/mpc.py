@@ -12,6 +12,9 @@ from torsor.errors import ArgumentError
 from torsor.planning.optimal.ilqr import ILQR
 from torsor.planning.optimal.iterations import Descent
 from torsor.planning.optimal.optimum import Optimum
+from torsor.planning.optimal.robot_stages import RobotStages
+from torsor.planning.optimal.simulated_stages import SimulatedStages
+from torsor.simulation.simulation import Simulation
 
 _FIRST_ITERATIONS, _TOLERANCE, _SLACK = 200, 1e-6, 1e-3
 _STIFFENING, _MOST_STIFFENING = 2.0, 100.0  # Of the constraints' penalty at each plan while they are unmet, and in all.
@@ -34,9 +37,11 @@ class MPC:
     It plans anew once in each of the optimiser's steps, and called between those it gives the plan's feedback. The
     first plan is solved in full, from `guess`. With `adaptation`, a time constant in seconds, it estimates the torques
     that the model lacks, as of a wrong payload, and plans with them. `parameters` may be changed at any time.
+
+    If the optimiser is of a world, q and v are those of all that moves, and it gives its command. See `step`.
     """
 
-    __slots__ = ("_adaptation", "_guess", "_iterations", "_optimizer", "parameters")
+    __slots__ = ("_adaptation", "_guess", "_iterations", "_memory", "_optimizer", "parameters")
 
     def __init__(
         self,
@@ -53,6 +58,11 @@ class MPC:
         self._iterations = whole_number(iterations, "iterations", 1)
         self._guess = guess
         self._adaptation = None if adaptation is None else positive(adaptation, "adaptation")
+        if adaptation is not None and not isinstance(optimizer._stages, RobotStages):
+            raise ArgumentError(
+                "adaptation is for a robot that touches nothing, since it takes any force for an error."
+            )
+        self._memory: _Memory | None = None
         optimizer._rows(parameters)
         self.parameters = dict(parameters or {})
 
@@ -64,9 +74,9 @@ class MPC:
         if not isinstance(state, _Memory | None):
             raise ArgumentError("MPC's state is None at first, and then what its last call gave.")
         now = float(fixed(t, "t", ()))
-        q, v = fixed(q, "q", (stages.robot.nq,)), fixed(v, "v", (stages.robot.nv,))
+        q, v = fixed(q, "q", (stages.space.nq,)), fixed(v, "v", (stages.space.nv,))
         if state is None or now < state.t:
-            disturbance = np.zeros_like(v)
+            disturbance = np.zeros_like(stages.controls.rest)
             plan = self._planned(now, q, v, disturbance, self._guess, _FIRST_ITERATIONS)
         else:
             disturbance = self._estimate(state, now, q, v)
@@ -75,6 +85,18 @@ class MPC:
                 plan = self._planned(now, q, v, disturbance, plan, self._iterations)
         torque = plan.torque(now, q, v)
         return torque, _Memory(plan, disturbance, now, q.copy(), v.copy(), torque.copy())
+
+    def step(self, sim: Simulation) -> Array:
+        """The command for a simulation as it is now, from an optimiser of a world. It keeps its own state."""
+        stages = self._optimizer._stages
+        if not isinstance(stages, SimulatedStages) or not isinstance(sim, Simulation):
+            raise ArgumentError(
+                "step takes a Simulation, and is for an ILQR of a world. A robot's MPC is a controller."
+            )
+        states = stages.command_space.read(sim)
+        x = stages.start(*({name: state[part] for name, state in states.items()} for part in range(2)))
+        command, self._memory = self(sim.time, *np.split(x, [stages.space.nq]), self._memory)
+        return command
 
     def _planned(self, t: float, q: Array, v: Array, disturbance: Array, guess: object, iterations: int) -> Optimum:
         def begin(guess: object) -> Descent:
@@ -86,6 +108,7 @@ class MPC:
             descent = min(descent, begin(None), key=lambda start: start.now.cost)
             if descent.now.cost == np.inf and guess.t[0] < t < guess.t[-1]:
                 return guess
+        descent.smoothing = self._optimizer._smoothing
         plan = self._optimizer._result(descent, t, descent.run(iterations, _TOLERANCE, _SLACK))
 
         # So few iterations seldom reach an update of the multipliers, and so each plan hands one on.
@@ -100,6 +123,7 @@ class MPC:
         if self._adaptation is None or t == last.t:
             return last.disturbance
         stages = self._optimizer._stages
+        assert isinstance(stages, RobotStages)
         h = t - last.t
         robot = stages.robot
         middle = robot.integrate(last.q, robot.difference(last.q, q) / 2), (last.v + v) / 2

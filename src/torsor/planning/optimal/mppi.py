@@ -1,17 +1,17 @@
 """Model predictive path integral control (Williams and others 2017): it needs no derivatives, so contact is welcome."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor.arguments import Array, positive, real, whole_number
-from torsor.errors import ArgumentError, SimulationError, unknown_name
+from torsor.errors import ArgumentError, SimulationError
 from torsor.limits import MAX_HORIZON_NUMBERS
-from torsor.model.configurations import finite, fitted, per_joint
+from torsor.model.configurations import finite, fitted
+from torsor.planning.optimal.command_space import CommandSpace
 from torsor.records import read_only
-from torsor.simulation.commands import COMMANDS, whole_steps
+from torsor.simulation.commands import whole_steps
 from torsor.simulation.recording.recording import Recording
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import PerJoint
@@ -26,8 +26,8 @@ class MPPI:
     """
 
     __slots__ = (
-        *("_bounds", "_command", "_cost", "_hold", "_model", "_moving", "_noise", "_plan", "_predicted", "_rng"),
-        *("_spread", "_temperature"),
+        *("_bounds", "_command", "_cost", "_hold", "_model", "_noise", "_plan", "_predicted", "_rng"),
+        *("_space", "_spread", "_temperature"),
     )
 
     def __init__(
@@ -47,10 +47,7 @@ class MPPI:
     ) -> None:
         if not isinstance(model, Simulation) or np.size(model.time) < 2:
             raise ArgumentError("The model is a Simulation with a world for each sample: Simulation(world, worlds=64).")
-        self._moving = [name for name in model.names if model[name].v.size]
-        known = [f"{name}.{kind}" for name in self._moving if model[name].robot.actuated for kind in COMMANDS]
-        if command not in known:
-            raise unknown_name("command", command, known)
+        self._space = space = CommandSpace(model, command)
         if not callable(cost):
             raise ArgumentError("cost is a function that takes a Recording, and gives a number for each of its worlds.")
         self._model = model
@@ -61,31 +58,13 @@ class MPPI:
         self._rng = np.random.default_rng(whole_number(seed, "seed", 0))
         self._predicted = np.nan
 
-        name, _, kind = command.rpartition(".")
-        robot = model[name].robot
-        present = getattr(model[name], kind)
-        steps = whole_number(steps, "steps", 1, MAX_HORIZON_NUMBERS // max(present.size, 1))
+        steps = whole_number(steps, "steps", 1, MAX_HORIZON_NUMBERS // max(space.present.size * len(model.time), 1))
         knots = min(whole_number(knots, "knots", 1), steps)
-
-        def setting(value: Any, label: str, otherwise: float) -> Array:
-            if kind == "control":
-                return fitted(value, label, present.shape[1:])
-            return per_joint(robot.model, value, label, np.full_like(present[0], otherwise), positions=kind == "target")
-
-        is_free = np.full(present.shape[1], kind == "control")
-        for joint in robot.actuated if kind != "control" else ():
-            q = robot.q_slice(joint)
-            v = robot.v_slice(joint)
-            is_free[q if kind == "target" else v] = kind != "target" or q.stop - q.start == v.stop - v.start
-        self._noise = finite(setting(noise, "noise", 0.0), "noise") * is_free
+        self._noise = finite(space.setting(noise, "noise", 0.0), "noise") * space.is_free
         if (self._noise < 0).any() or not self._noise.any():
             raise ArgumentError(f"noise must be above zero for something that {command} drives, and nowhere below.")
-        lowest = setting(lower, "lower", -np.inf)
-        highest = setting(upper, "upper", np.inf)
-        if (lowest > highest).any():
-            raise ArgumentError(f"lower is above upper, in entry {np.argmax(lowest > highest)} of {command}.")
-        self._bounds = np.where(is_free, lowest, -np.inf), np.where(is_free, highest, np.inf)
-        self._plan = np.clip(np.tile(present[0], (steps, 1)), *self._bounds)
+        self._bounds = space.bounds(lower, upper, (-np.inf, np.inf))
+        self._plan = np.clip(np.tile(space.present, (steps, 1)), *self._bounds)
         places = np.linspace(0, knots - 1, steps)
         self._spread = knots, np.floor(places).astype(int), np.ceil(places).astype(int), places[:, None] % 1
 
@@ -111,7 +90,7 @@ class MPPI:
         model = self._model
         count = whole_number(iterations, "iterations", 1)
         if isinstance(state, Simulation):
-            state = self._read(state)
+            state = self._space.read(state)
         if not isinstance(state, Mapping) or not all(
             isinstance(x, tuple | list) and len(x) == 2 for x in state.values()
         ):
@@ -127,13 +106,6 @@ class MPPI:
         first: Array = self._plan[0]
         self._plan = np.concatenate([self._plan[1:], self._plan[-1:]])
         return first
-
-    def _read(self, sim: Simulation) -> dict[str, tuple[Array, Array]]:
-        if np.ndim(sim.time):
-            raise ArgumentError("The state is of one world, but this Simulation is a batch. Is it the model?")
-        if (driven := self._command.rpartition(".")[0]) not in sim:
-            raise ArgumentError(f'The state has no "{driven}". Give things the same names in it as in the model.')
-        return {name: (sim[name].q, sim[name].v) for name in self._moving if name in sim}
 
     def _improve(self) -> None:
         model = self._model

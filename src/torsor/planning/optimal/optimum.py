@@ -2,15 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor.arguments import Array, operands
+from torsor.errors import unknown_name
 from torsor.model.configurations import finite
 from torsor.planning.optimal.augmented_lagrangian import Multipliers
 from torsor.records import Record, read_only
-from torsor.robot import Robot
+
+
+class Motion(NamedTuple):
+    q: Array
+    v: Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,8 +37,8 @@ class Optimum(Record):
     violation: float
     iterations: int
     message: str
-    _robot: Robot
-    _effort: Array
+    _robot: Any  # Or the `Things` of a world.
+    _bounds: tuple[Array, Array]
     _disturbance: Array
     _multipliers: Multipliers
 
@@ -64,5 +70,32 @@ class Optimum(Record):
         share = (place - i)[..., None]
         aim = robot.integrate(self.q[i], share * robot.difference(self.q[i], self.q[i + 1]))
         error = np.concatenate([robot.difference(aim, q), v - (1 - share) * self.v[i] - share * self.v[i + 1]], axis=-1)
-        tau: Array = np.clip(self.tau[i] + (self.gains[i] @ error[..., None])[..., 0], -self._effort, self._effort)
+        tau: Array = np.clip(self.tau[i] + (self.gains[i] @ error[..., None])[..., 0], *self._bounds)
         return tau
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SimulatedOptimum(Optimum):
+    """An `Optimum` in a world. `q` and `v` have all that moves, in a row, and `tau` has the rows of the `command`.
+
+    `optimum["box"]` gives one thing's q and v. `sim.rollout(optimum.controls, hold=optimum.hold)` plays it.
+    """
+
+    command: str
+    hold: int
+
+    def __getitem__(self, name: str) -> Motion:
+        if name not in self._robot.places:
+            raise unknown_name("thing that moves", name, self._robot.places)
+        i, j = self._robot.places[name]
+        return Motion(self.q[:, i], self.v[:, j])
+
+    @property
+    def controls(self) -> dict[str, Array]:
+        return {self.command: self.tau}
+
+    @cached_property
+    def a(self) -> Array:
+        """The mean acceleration over the step from each of `t`, and at the end the last one's."""
+        mean = np.diff(self.v, axis=0) / (self.t[1] - self.t[0])
+        return read_only(np.concatenate([mean, mean[-1:]]))

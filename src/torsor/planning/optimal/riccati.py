@@ -3,6 +3,8 @@
 A step's unknowns z are the change in its state, n numbers, and then that in its m controls. Matrices are row-major.
 """
 
+import math
+
 from torsor.compiler import Buffer, Struct, compiled, compiled_loop
 
 _MOST_ACTIVE_SETS = 4  # For each control.
@@ -12,10 +14,12 @@ class Pass(Struct):
     n: int
     m: int
     damping: float  # Added to each state's curvature. On the controls, it would weaken the feedback.
+    caution: float  # Added to each control's. Through contact, strong feedback would carry a step far past its model.
     F: Buffer[float]  # (steps, n, n + m): the next state by z.
     g: Buffer[float]  # (steps, n + m): the cost's gradient,
     H: Buffer[float]  # and (steps, n + m, n + m), its Hessian.
-    u: Buffer[float]  # (steps, m): the present controls, which must stay within ± `most`.
+    u: Buffer[float]  # (steps, m): the present controls, which must stay between the next two.
+    least: Buffer[float]
     most: Buffer[float]
     V: Buffer[float]  # (n + 1, n): the Hessian and then the gradient of the cost to go. It comes with the last step's.
     k: Buffer[float]  # (steps, m): the change in the controls,
@@ -69,6 +73,8 @@ def _expand(p: Pass, F: Buffer[float], g: Buffer[float], H: Buffer[float]) -> No
         p.W[i] = 0.0
     _product(p.W, p.W, w, p.V, n, F, w, n, w, n)
     _product(p.Q, H, w, F, w, p.W, w, w, w, n)
+    for i in range(n, w):
+        p.Q[i * w + i] += p.caution
     _product(p.Q[w * w :], g, w, p.V[n * n :], 1, F, w, 1, w, n)
 
 
@@ -120,7 +126,8 @@ def _minimize_in_box(p: Pass, u: Buffer[float], k: Buffer[float]) -> bool:
     w = p.n + p.m
     for i in range(m):
         k[i] = 0.0
-        p.is_free[i] = abs(u[i]) < p.most[i] or u[i] * p.Q[w * w + p.n + i] > 0
+        slope = p.Q[w * w + p.n + i]
+        p.is_free[i] = (u[i] > p.least[i] or slope < 0) and (u[i] < p.most[i] or slope > 0)
     for _ in range(_MOST_ACTIVE_SETS * m + 1):
         if not _factor(p):
             return False
@@ -130,7 +137,7 @@ def _minimize_in_box(p: Pass, u: Buffer[float], k: Buffer[float]) -> bool:
         share = 1.0
         changed = -1
         for i in range(m):
-            room = max(p.most[i] - (u[i] + k[i] if p.newton[i] > 0 else -u[i] - k[i]), 0.0)
+            room = max(p.most[i] - (u[i] + k[i]) if p.newton[i] > 0 else u[i] + k[i] - p.least[i], 0.0)
             if share * abs(p.newton[i]) > room:
                 share = room / abs(p.newton[i])
                 changed = i
@@ -150,7 +157,8 @@ def _to_release(p: Pass, u: Buffer[float], k: Buffer[float]) -> int:
     hardest = 0.0
     chosen = -1
     for i in range(p.m):
-        pull = 0.0 if p.is_free[i] else _gradient(p, k, i) * (u[i] + k[i])
+        outward = (u[i] + k[i] - p.least[i]) - (p.most[i] - u[i] - k[i])  # Its sign says at which bound it is.
+        pull = 0.0 if p.is_free[i] else _gradient(p, k, i) * math.copysign(1.0, outward)
         if pull > hardest:
             hardest = pull
             chosen = i

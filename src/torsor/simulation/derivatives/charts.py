@@ -52,12 +52,17 @@ def pull_through(
         own[2][...], own[3][...], _ = _pullback(is_outward)(own[0], own[1], entity.center, own[2], own[3])
 
 
+def quaternions_of(entity: EntityLayout) -> list[slice]:
+    """Where they are in its q."""
+    return [
+        body.q for body in entity.tree_kernels.tree.bodies if body.q.stop - body.q.start == 4 and not body.is_follower
+    ]
+
+
 def drop_stretch(entity: EntityLayout, q: Array, slopes: Array) -> None:
-    """Takes out of the slopes by q what lengthens its quaternions, since those are normalised when they are assigned."""
-    for body in entity.tree_kernels.tree.bodies:
-        if body.q.stop - body.q.start == 4 and not body.is_follower:
-            own = q[..., body.q]
-            slopes[..., body.q] -= own * np.vecdot(own, slopes[..., body.q])[..., None]
+    """Takes out of the slopes by q what lengthens its quaternions, which are normalised when they are assigned."""
+    for part in quaternions_of(entity):
+        slopes[..., part] -= q[..., part] * np.vecdot(q[..., part], slopes[..., part])[..., None]
 
 
 @functools.cache

@@ -15,7 +15,6 @@ from torsor.simulation.derivatives.recorders import Recorders
 from torsor.simulation.derivatives.requests import Derivatives, Request, have_failed, raise_failure
 from torsor.simulation.derivatives.reverse_pass import ReversePass
 from torsor.simulation.derivatives.variables import names_of
-from torsor.simulation.engine.ghost_rows import REACH
 from torsor.simulation.runner import Runner
 
 _MOST_REMEMBERED = 16
@@ -40,8 +39,8 @@ class Differentiator:
         shape = states.count, n, n + len(request.words)
         if shape[0] * shape[1] * shape[2] > MAX_RECORDED_NUMBERS:
             raise ArgumentError(
-                "{:,} Jacobians of {:,} by {:,} are more than the {:,} numbers that a result may have. Use vjp, or fewer "
-                "worlds.".format(*shape, MAX_RECORDED_NUMBERS)
+                "{:,} Jacobians of {:,} by {:,} are more than the {:,} numbers that a result may have. Use vjp, or "
+                "fewer worlds.".format(*shape, MAX_RECORDED_NUMBERS)
             )
         recorders.prepare_jacobians()
         runner.refresh(has_forces=False)
@@ -67,7 +66,7 @@ class Differentiator:
     def reverse_pass(self, parameters: Any, smoothing: Any) -> ReversePass:
         """That of a rollout which is yet to be made."""
         request, recorders, inputs = self._find(parameters, smoothing, is_reverse=True)
-        return ReversePass(request, recorders, inputs["ghost_reach"], self._batch)
+        return ReversePass(request, recorders, inputs["smoothing"], self._batch)
 
     def _find(self, names: Any, smoothing: Any, *, is_reverse: bool) -> tuple[Request, Recorders, Inputs]:
         """The inputs are shared with the next such call."""
@@ -85,7 +84,7 @@ class Differentiator:
                     f'"{name}" has a Python controller, which has no derivative. Make it a kernel with torsor.compile, '
                     "or take it away with controller(None)."
                 )
-        version = states.replacements, states.layout.sim_model["mechanisms"].tobytes()
+        version = states.replacements, states.layout.sim_model["mechanisms"].tobytes(), id(states.layout.fields.scene)
         if version != self._version:
             self._version, self._known, self._recorders = version, {}, {}
         key = names_of(names), is_reverse
@@ -97,5 +96,5 @@ class Differentiator:
                 del self._known[next(iter(self._known))]
             self._known[key] = request, self._recorders[request.weighed], request.new_inputs()
         found = self._known[key]
-        found[2]["ghost_reach"] = REACH * smoothing
+        found[2]["smoothing"] = smoothing
         return found

@@ -9,6 +9,7 @@ from torsor.compiler.runtime.reverse_sweep import Adjoints, Jacobian, pull_back
 from torsor.compiler.runtime.taping import clear_shadow, is_full, new_node, rewind
 from torsor.simulation.derivatives.checkpoints import Checkpoint, Worlds, contacts_of, pack, row_of, save, unpack
 from torsor.simulation.derivatives.replay import Action, Replay
+from torsor.simulation.engine.ghost_rows import CREEP_SECONDS, REACH
 from torsor.simulation.engine.run_loop import Run, feed, move
 from torsor.simulation.engine.state import AWAKE
 from torsor.solver.rows import TOLERANCE
@@ -46,7 +47,7 @@ class Inputs(Struct):
 
     words: Buffer[int]  # Their places in a row.
     nudged: Buffer[int]  # Those that are differentiated from above if they are zero.
-    ghost_reach: float
+    smoothing: float
     outcomes: Buffer[Status]  # Of each world: OK, LEFT_FAR_OFF if a solve did not converge, or its failure.
 
 
@@ -78,7 +79,8 @@ def _begin(recorder: Recorder, inputs: Inputs, contacts: Buffer[Contact]) -> Sta
         state.sleep[m] = AWAKE
     state.clock.residual = 0.0
     state.far_off = 0
-    recorder.replay.work.ghost_reach = inputs.ghost_reach
+    recorder.replay.work.ghost_reach = REACH * inputs.smoothing
+    recorder.replay.work.system.linearized.creep = inputs.smoothing / CREEP_SECONDS
     rewind(recorder.tape)
     clear_shadow(recorder.shadow, recorder.links)
     return status

@@ -58,6 +58,7 @@ class Recorders:
         self.packing = Packing(states)
         self._lengths = {name: array.shape[1] for name, array in states.arrays.items()}
         self.layout = layout = states.layout.twin()
+        self.ground = layout.fields.scene  # It alone is shared with the simulation, which may give it other heights.
         self._step = runner.run["step"]
         self.segment_steps = max(_SEGMENT_TRIPLES // max(layout.sizes["triples"], 1), 1)
         layout.sim_model["patience"] = 0
@@ -148,8 +149,8 @@ class _Copy:
         if status == Status.NO_ROOM_FOR_TAPE:
             if tape["term_count"] >= MAX_TAPE_TERMS:
                 raise ArgumentError(
-                    f"The derivatives of these steps take over {MAX_TAPE_TERMS:,} terms. Linearize fewer steps at once, "
-                    "or a scene with fewer bodies."
+                    f"The derivatives of these steps take over {MAX_TAPE_TERMS:,} terms. Linearize fewer steps at "
+                    "once, or a scene with fewer bodies."
                 )
             grow_tape(tape)
         elif status == Status.NO_ROOM_FOR_ADJOINTS:

@@ -54,7 +54,7 @@ def raise_failure(outcome: int) -> None:
 
 
 class Request:
-    """Some variables, and the words that they set. A reverse pass also has all that steps carry over, and those first."""
+    """Some variables, and the words that they set. For a reverse pass, all that steps carry over comes first."""
 
     def __init__(self, runner: Runner, packing: Packing, names: tuple[str, ...], *, is_reverse: bool) -> None:
         self.variables = {name: variable(runner.states, packing, name) for name in names}

@@ -30,10 +30,10 @@ class ReversePass:
     It may be called many times, whatever has become of the simulation, but for the heights of its fields.
     """
 
-    def __init__(self, request: Request, recorders: Recorders, ghost_reach: float, batch: Shape) -> None:
+    def __init__(self, request: Request, recorders: Recorders, smoothing: float, batch: Shape) -> None:
         self._request = request
         self._recorders = recorders
-        self._ghost_reach = ghost_reach
+        self._smoothing = smoothing
         self._movers = recorders.layout.movers
         self._batch = batch
         self._checkpoints: dict[int, Checkpoint] = {}
@@ -72,10 +72,12 @@ class ReversePass:
     def __call__(self, weights: Mapping[str, Any]) -> Derivatives:
         if self._heights != self._recorders.layout.fields.changed:
             raise ArgumentError("A field's heights have changed since the rollout. Call its pullback before that.")
+        if self._recorders.ground is not self._recorders.layout.fields.scene:
+            raise ArgumentError("A field's heights have changed since the rollout. Take its reverse pass before that.")
         request, worlds = self._request, len(self._outcomes)
         spans = self._recorders.packing.spans
         inputs = request.new_inputs()
-        inputs["ghost_reach"], inputs["outcomes"][:] = self._ghost_reach, self._outcomes
+        inputs["smoothing"], inputs["outcomes"][:] = self._smoothing, self._outcomes
         segment = Segment(base=self._base, feeding=self._feeding, every=self._every, state_width=spans["v"].stop)
         segment["first_command"] = spans["commands"].start
         segment["weights"] = rows = self._inner_weights(weights)

@@ -60,6 +60,8 @@ def variable(states: WorldArrays, packing: Packing, name: str) -> Variable:
         if not len(words):
             raise ArgumentError(f'"{owner}" has no actuators of its own. Ask for its torque, or its target.')
         return Variable(words.shape, words)
+    if parameters.is_heights(name):
+        raise ArgumentError(f"{name} has no derivative: a field's heights are a shape, as a box's size is.")
     field, view, where, shape, entity = parameter = parameters.find(states, name)
     if field in parameters.DELAYS or field == "active":
         kind = "a switch" if field == "active" else "a whole number of steps"

@@ -16,6 +16,9 @@ from torsor.solver.projection import weight_of
 from torsor.solver.rows import CONE
 
 REACH = 5.0  # Of the smoothing: the gap at which ghosts end, where φ is under 1%.
+CREEP_SECONDS = (
+    0.1  # A ghost could not move what friction holds. So that is smoothed too, at the smoothing in this time.
+)
 
 
 @compiled_loop

@@ -17,7 +17,7 @@ from jax.interpreters import ad, batching, mlir
 
 from torsor.arguments import Shape, batch_shape
 from torsor.compiler.backends.jax.rounds import looped
-from torsor.compiler.trace.autodiff import jacobians
+from torsor.compiler.trace.autodiff import pulled_back, pushed_forward
 from torsor.compiler.trace.graph import Graph
 from torsor.compiler.trace.program import trace
 from torsor.errors import ArgumentError
@@ -42,11 +42,8 @@ class Function:
         def function(*vectors: Any) -> Any:
             arguments = vectors[: len(self._sizes)]
             changes = dict(zip(varied, vectors[len(arguments) :], strict=True))
-
-            def along(s: Any) -> list[Any]:
-                return [self._function(*(x + s * changes.get(k, 0) for k, x in enumerate(arguments)))]
-
-            return jacobians(along, np.zeros_like(arguments[0], shape=()), "forward")[0]
+            every = [changes.get(k, 0) for k in range(len(arguments))]
+            return pushed_forward(lambda *x: [self._function(*x)], arguments, every)[0]
 
         return Function(function, [*self._sizes, *(self._sizes[k] for k in varied)], self.size)
 
@@ -58,13 +55,11 @@ class Function:
         sizes = [self._sizes[k] for k in linear]
 
         def function(weights: Any, *others: Any) -> Any:
-            def weighted(joined: Any) -> list[Any]:
-                parts = iter(np.split(joined, np.cumsum(sizes)[:-1]))
-                rest = iter(others)
-                arguments = [next(parts if k in linear else rest) for k in range(len(self._sizes))]
-                return [weights @ self._function(*arguments)]
+            def of_linear(*parts: Any) -> list[Any]:
+                own, rest = iter(parts), iter(others)
+                return [self._function(*(next(own if k in linear else rest) for k in range(len(self._sizes))))]
 
-            return jacobians(weighted, np.zeros_like(weights, shape=sum(sizes)), "reverse")[0]
+            return np.concatenate(pulled_back(of_linear, [np.zeros_like(weights, shape=n) for n in sizes], [weights]))
 
         return Function(function, [self.size, *(n for k, n in enumerate(self._sizes) if k not in linear)], sum(sizes))
 
