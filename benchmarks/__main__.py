@@ -18,6 +18,7 @@ NAMES = (
     "paths",
     "motion_bench_maker",
     "accuracy",
+    "calibration",
     "mjcf_models",
     "batches",
     "stepping",

@@ -20,7 +20,7 @@ WIDTH, MASS, INERTIA, FRICTION, RESTITUTION = 0.1048, 0.37, 8.1e-4, 0.18, 0.125
 STEPS_A_ROW, DT = 10, 1 / 1480
 
 
-def _world(restitution):
+def world_of(restitution=0.0):
     world, surface = ts.World(), {"friction": FRICTION, "restitution": restitution}
     world.add_ground(**surface)
     weight = ts.MassProperties(MASS, inertia=INERTIA * np.eye(3))
@@ -28,9 +28,12 @@ def _world(restitution):
     return world
 
 
-def in_torsor(starts, rows):
-    """(tosses, rows, 7)."""
-    sim = ts.Simulation(_world(RESTITUTION), dt=DT, worlds=len(starts))
+def in_torsor(starts, rows, **material):
+    """(tosses, rows, 7). A material is the pair's, in place of the laboratory's."""
+    world = world_of(RESTITUTION)
+    if material:
+        world.set_pair("cube", "ground", **material)
+    sim = ts.Simulation(world, dt=DT, worlds=len(starts))
     sim["cube"].q = starts[:, :7]
     sim["cube"].v = np.hstack(
         [starts[:, 7:10], (starts[:, None, 10:] @ rotation.from_quaternion(starts[:, 3:7]))[:, 0]]
@@ -40,7 +43,7 @@ def in_torsor(starts, rows):
 
 def in_mujoco(starts, rows, *, tuned=False):
     """Tuned, it has elliptic cones."""
-    (model, data), q = to_mujoco.converted(_world(0.0)), np.empty((len(starts), rows, 7))
+    (model, data), q = to_mujoco.converted(world_of()), np.empty((len(starts), rows, 7))
     model.opt.timestep = DT
     model.opt.cone = mujoco.mjtCone.mjCONE_ELLIPTIC if tuned else model.opt.cone
     for start, poses in zip(starts, q, strict=True):
@@ -52,13 +55,18 @@ def in_mujoco(starts, rows, *, tuned=False):
     return q
 
 
-def errors(replay):
-    """The mean distance over the cube's width, and the mean angle in degrees."""
+def measured():
+    """The rows of each toss."""
     with np.load(FILE) as data:
         rows, lengths = data["rows"].astype(float), data["lengths"]
     rows[:, 3:7] /= np.linalg.norm(rows[:, 3:7], axis=1, keepdims=True)
-    tosses, found = np.split(rows, np.cumsum(lengths)[:-1]), []
-    for toss, q in zip(tosses, replay(np.array([toss[0] for toss in tosses]), lengths.max()), strict=True):
+    return np.split(rows, np.cumsum(lengths)[:-1])
+
+
+def errors(replay, tosses=None):
+    """The mean distance over the cube's width, and the mean angle in degrees, of these tosses or of all."""
+    tosses, found = tosses or measured(), []
+    for toss, q in zip(tosses, replay(np.array([toss[0] for toss in tosses]), max(map(len, tosses))), strict=True):
         apart = np.linalg.norm(q[: len(toss), :3] - toss[:, :3], axis=1)
         cosines = np.abs(np.sum(q[: len(toss), 3:] * toss[:, 3:7], axis=1))
         found.append((apart.mean() / WIDTH, np.degrees(2 * np.arccos(np.minimum(cosines, 1))).mean()))

@@ -1,38 +1,60 @@
-"""Fits what no regressor sees, by trying many values at once in a batch of worlds."""
+"""Fits what no regressor sees, such as contact and delays, so that a simulation predicts logs of motion."""
 
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from torsor.arguments import Array, positive, real, whole_number
-from torsor.errors import ArgumentError, SimulationError
+from torsor.arguments import Array, positive, whole_number
+from torsor.errors import TorsorWarning
 from torsor.findings import Finding, Report
-from torsor.identification.replays import LEVER, Prepare, Replay
-from torsor.identification.trials import Controls, Logged, checked_trials
+from torsor.identification.contact_materials import Pair, pair_materials, surface_of
+from torsor.identification.estimates import Estimate, estimated, half_width
+from torsor.identification.parameter_ranges import Ranges
+from torsor.identification.parameter_search import Problem, cross_entropy, diverged, gauss_newton
+from torsor.identification.prediction_loss import Loss
+from torsor.identification.replays import Prepare, Replay, Values
+from torsor.identification.scoring import LEVER
+from torsor.identification.start_states import EXACT, Start, noise_of
+from torsor.identification.stretches import Stretch, cut, no_stretch
+from torsor.identification.trials import Controls, Logged, Trial, checked_smooth, checked_trials, spread_over
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World
 
-_STRETCHES, _COMPARED = 12, 20  # Of the logs, and times in each.
-_EXACT = 1e-5  # m. Errors under this are all as good.
-_SETTLED, _MOST_GENERATIONS = 1e-3, 40  # The first is of a parameter's range.
-_FLAT = 0.05  # A rise in the logarithm of the squared error that means nothing.
+_HORIZON = 1.0  # s.
+_OVERLAP, _ROUGH_OVERLAP = 12, 3  # Each start gives an impact another chance, and their luck averages out.
+_SECONDS, _MOST_STRETCHES = 30.0, 300  # What the stretches add up to, unless the user says.
+_FEWEST_STRETCHES = 12
 _POOR = 0.2  # Of the distance moved.
-
-Costs = Callable[[Array], Array]  # From candidates in the unit cube, to (candidates, stretches).
 
 
 class Calibration(NamedTuple):
     """The result of a calibration.
 
-    `values` are by the names that `sim.set` takes. `uncertainty` is how far each can go before the fit is worse.
+    `values` are by the names that were given. `pairs` has what they come to for each two links that touch, as
+    `world.set_pair` takes it. An uncertainty is half the width of a 95% interval.
     """
 
     values: dict[str, float]
     uncertainty: dict[str, float]
-    before: float  # The typical error over a horizon, in metres, with the world as it was.
+    before: float  # The mean error over the stretches, in metres, with the world as it was.
     after: float
     report: Report
+    pairs: dict[Pair, dict[str, float]]
+    pair_uncertainty: dict[Pair, dict[str, float]]
+
+    def __str__(self) -> str:
+        rows = [(name, value, self.uncertainty[name]) for name, value in self.values.items()]
+        for pair, material in self.pairs.items():
+            doubts = self.pair_uncertainty[pair]
+            rows += [(f"{field} of {pair[0]} on {pair[1]}", value, doubts[field]) for field, value in material.items()]
+        width = max(len(name) for name, _, _ in rows)
+        lines = [f"{name:{width}}  {value:9.4g} ± {doubt:.2g}" for name, value, doubt in rows]
+        return "\n".join(
+            [*lines, f"The mean error is {self.after:.2g} m, from {self.before:.2g} m.", *map(str, self.report)]
+        )
 
 
 def calibrate(
@@ -40,117 +62,109 @@ def calibrate(
     logs: Logged | Sequence[Logged],
     parameters: Mapping[str, tuple[float, float]],
     *,
-    horizon: float = 0.3,
+    horizon: float | None = None,
     controls: Controls | Sequence[Controls] | None = None,
     prepare: Prepare | None = None,
     dt: float | None = None,
     smooth: float = 0.0,
+    stretches: int | None = None,
     seed: int = 0,
 ) -> Calibration:
-    """The values, each in its range, with which the simulation best follows the logs for `horizon` seconds at a time.
+    """The values, each in its range, with which the simulation best predicts the logs for `horizon` seconds at a time.
 
     logs: a `Recording`, or `{name: log}` with `.t`, `.q` and perhaps `.v` and `.tau`; or a list of those.
-    parameters: ranges by the names that `sim.set` takes, as `{"ground.friction": (0.1, 1.5)}`.
+    parameters: ranges by the names that `sim.set` takes, as `{"ground.friction": (0.1, 1.5)}`, or by those of a
+        surface's `stiffness` and `damping`.
+    horizon: by default a second, or all that is left of a log.
     controls: commands with a row for each of a log's, as `{"arm.target": rows}`. By default, its torques.
-    prepare: a function that is given the simulation first, to set its servos, say.
-    smooth: the seconds around a row from which its state is taken, where the log is noisy.
+    prepare: a function that is given each simulation first, to set its servos, say.
+    smooth: the fewest seconds that a stretch's starting state is fitted to, for noise that lasts several rows.
+    stretches: the most that are simulated. By default they add up to 30 s.
     """
     sim = Simulation(world, dt=dt)
     if prepare is not None:
         prepare(sim)
     trials = checked_trials(sim, logs, controls)
-    low, high = _ranges(sim, parameters)
-    names = list(parameters)
+    ranges = Ranges(sim, parameters)
+    seconds = _HORIZON if horizon is None else _checked_horizon(trials, horizon)
+    most = None if stretches is None else whole_number(stretches, "stretches", 1)
+    smooth = checked_smooth(smooth)
     rng = np.random.default_rng(whole_number(seed, "seed", 0))
-    shapes = [np.shape(sim.get(name)) for name in names]
-    old = np.array([np.mean(sim.get(name)) for name in names])
-    last = max(round(min(float(positive(horizon, "horizon")), 1e9) / sim.dt), 1)
-    size = 8 * (len(names) + 1)
-    steps = np.unique(np.ceil(np.linspace(0, last, _COMPARED + 1)[1:]).astype(int))
-    replay = Replay(world, trials, steps, dt=sim.dt, count=_STRETCHES, candidates=size, prepare=prepare, smooth=smooth)
+    noise = noise_of(trials)
+    replay = Replay(world, sim.dt, prepare)
 
-    def costs(units: Array) -> Array:
-        """Logarithms, so that a stretch that nothing can follow, as one that starts in an impact, has little say."""
-        values = np.repeat(low + (high - low) * np.resize(units, (size, len(names))), replay.count, axis=0)
-        each = {k: np.multiply.outer(x, np.ones(shape)) for k, x, shape in zip(names, values.T, shapes, strict=True)}
-        return _logarithm(replay.errors(each))[: len(units)]
+    def problem_of(chosen: Sequence[Stretch]) -> Problem:
+        return Problem(ranges, [Start(replay, each, noise, smooth) for each in chosen], Loss(chosen, noise, rng))
 
-    before = _logarithm(replay.errors({}))[0]
-    best = _search(costs, len(names), size, rng)
-    after = costs(best[None])[0]
-    doubts = np.array([_doubt(costs, best, k, size) for k in range(len(names))])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", TorsorWarning)  # Most of the values that are tried are far off.
+        fine = _some(cut(trials, seconds, _OVERLAP), most, len(trials))
+        rough = problem_of(_some(cut(trials, seconds, _ROUGH_OVERLAP), len(fine), len(trials)))
+        rough.fit_starts(np.full(len(ranges.names), 0.5))
+        problem = problem_of(fine)
+        estimate = estimated(problem, gauss_newton(problem, cross_entropy(rough, rng), rng), rng)
+        before = _distances(replay, problem.starts, {})
+        pairs = _pairs(replay, problem, estimate) if any(surface_of(sim, name) for name in ranges.names) else {}
+    values = estimate.rows[0]
+    after = _distances(Replay(world, sim.dt, prepare), problem.starts, ranges.named(values))
     if not np.isfinite(after).all():
-        raise SimulationError("The simulation diverges from the log's states for every value tried. Shorten dt.")
-    values = np.where(np.isfinite(doubts), low + (high - low) * best, old)
-    findings = []
-    for name, unit, doubt in zip(names, best, doubts, strict=True):
-        if np.isinf(doubt):
-            message = f'the logs do not reveal "{name}": all of its range fits as well, so it stays as it was.'
-            findings.append(Finding("warning", "unrevealed", message, name))
-        elif min(unit, 1 - unit) < 2 * _SETTLED:
-            findings.append(Finding("warning", "at-bound", f'"{name}" is at an end of its range.', name))
-    moved = _logarithm(replay.travel())
-    is_moving = moved > moved.max() + 2 * np.log(0.1)
-    if np.median((after - moved)[is_moving]) > 2 * np.log(_POOR):
+        raise diverged()
+
+    doubts = np.where(estimate.is_revealed, np.maximum(half_width(estimate.rows), ranges.step / 2), np.inf)
+    travel = np.array([_travel(start) for start in problem.starts])
+    is_moving = travel >= 0.1 * travel.max()
+    findings = list(estimate.findings)
+    if np.median((after - _POOR * travel)[is_moving]) > EXACT:
         message = f"even the best values miss by over {_POOR:.0%} of the motion: something else differs from the log."
         findings.append(Finding("warning", "poor-fit", message))
     return Calibration(
-        dict(zip(names, values.tolist(), strict=True)),
-        dict(zip(names, (doubts * (high - low)).tolist(), strict=True)),
-        float(np.exp(before[is_moving].mean() / 2)),
-        float(np.exp(after[is_moving].mean() / 2)),
+        dict(zip(ranges.names, values.tolist(), strict=True)),
+        dict(zip(ranges.names, doubts.tolist(), strict=True)),
+        float(before[is_moving].mean()),
+        float(after[is_moving].mean()),
         Report(findings),
+        {pair: {field: float(rows[0]) for field, rows in own.items()} for pair, own in pairs.items()},
+        {pair: {field: float(half_width(rows)) for field, rows in own.items()} for pair, own in pairs.items()},
     )
 
 
-def _ranges(sim: Simulation, parameters: Mapping[str, tuple[float, float]]) -> Array:
-    if not isinstance(parameters, Mapping) or not parameters:
-        raise ArgumentError('Give the range of each parameter to fit, as {"ground.friction": (0.1, 1.5)}.')
-    for name, given in parameters.items():
-        ends = real(given, name)
-        present = sim.get(name)
-        if name.rpartition(".")[2] in ("gravity", "center_of_mass", "inertia"):
-            raise ArgumentError(f'"{name}" is several numbers, and a range is for one.')
-        if ends.shape != (2,) or not (np.isfinite(ends).all() and ends[0] < ends[1]):
-            raise ArgumentError(f'The range of "{name}" must be its least and its greatest value, not {given!r}.')
-        for value in (*ends, present):  # It refuses what is impossible.
-            sim.set(name, value)
-    return np.array(list(parameters.values()), float).T
+def _checked_horizon(trials: Sequence[Trial], horizon: float) -> float:
+    seconds = float(positive(horizon, "horizon"))
+    if all(np.ptp(trial.t[piece]) < seconds - 1e-9 for trial in trials for piece in trial.pieces()):
+        raise no_stretch(seconds)
+    return seconds
 
 
-def _logarithm(squares: Array) -> Array:
-    return np.asarray(np.log(_EXACT**2 + np.mean(squares[0] + LEVER**2 * squares[1], axis=-1)))
+def _some(stretches: list[Stretch], most: int | None, logs: int) -> list[Stretch]:
+    if most is None:
+        fitting = round(_SECONDS / np.mean([stretch.times[-1] for stretch in stretches]))
+        most = max(min(fitting, _MOST_STRETCHES), _FEWEST_STRETCHES, logs)
+    return [stretches[k] for k in spread_over(np.arange(len(stretches)), most)]
 
 
-def _search(costs: Costs, count: int, size: int, rng: np.random.Generator) -> Array:
-    """The cross-entropy method, keeping the best so far. It needs no slope, which a delay in whole steps lacks."""
-    units = (rng.permuted(np.tile(np.arange(2 * size), (count, 1)), axis=1).T + 0.5) / (2 * size)  # A Latin hypercube.
-    scores = np.concatenate([costs(half).mean(axis=1) for half in np.split(units, 2)])
-    for _ in range(_MOST_GENERATIONS):
-        kept = np.argsort(scores)[: size // 3]
-        units, scores = units[kept], scores[kept]
-        if (np.ptp(units, axis=0) < _SETTLED).all() or not scores[-1] > scores[0] + _FLAT / 50:
-            break
-        mixes = rng.normal(size=(size, len(units))) * rng.uniform(0.3, 2.0, (size, 1)) / np.sqrt(len(units))
-        new = np.clip(units[:2].mean(axis=0) + mixes @ (units - units[0]), 0, 1)
-        units = np.concatenate([units, new])
-        scores = np.concatenate([scores, costs(new).mean(axis=1)])
-    return np.asarray(units[np.argmin(scores)])
+def _pairs(replay: Replay, problem: Problem, estimate: Estimate) -> dict[Pair, dict[str, Array]]:
+    """The material of each pair that touches in the stretches, under each of the estimate's rows."""
+    ranges = problem.ranges
+    impulses = defaultdict[tuple[int, int], float](float)
+    values = ranges.named(estimate.rows[0])
+    covered: dict[int, float] = {}  # How far into each log.
+    for start in problem.starts:
+        trial, row, times, _ = start.stretch
+        if trial.t[row] + times[-1] / 2 > covered.get(id(trial), -np.inf):
+            covered[id(trial)] = trial.t[row] + times[-1]
+            for colliders, size in replay.impulses(start.stretch, start.q, start.v, values):
+                impulses[colliders] += size
+    return pair_materials(replay.simulation(len(estimate.rows), ranges.named(estimate.rows)), ranges.names, impulses)
 
 
-def _doubt(costs: Costs, best: Array, k: int, size: int) -> float:
-    """How far one parameter goes, alone, until the stretches agree that it fits worse. Infinite if they never do."""
-    offsets = np.geomspace(_SETTLED / 4, 1, size // 2 - 1)
-    units = np.tile(best, (1 + 2 * len(offsets), 1))
-    units[1:, k] = np.clip(best[k] + np.concatenate([offsets, -offsets]), 0, 1)
-    found = np.minimum(costs(units), 100.0)
-    rises = found[1:] - found[0]
-    is_worse = rises.mean(axis=1) > np.maximum(rises.std(axis=1) / np.sqrt(rises.shape[1]), _FLAT)
-    if not is_worse.any():
-        return np.inf
-    reach = np.abs(units[1:, k] - best[k]).reshape(2, -1)
-    return float(
-        max(
-            own[worse][0] if worse.any() else own[-1] for own, worse in zip(reach, is_worse.reshape(2, -1), strict=True)
-        )
-    )
+def _distances(replay: Replay, starts: Sequence[Start], values: Values) -> Array:
+    return np.array([_mean(x.stretch, replay.errors(x.stretch, x.q[None], x.v[None], values)[0]) for x in starts])
+
+
+def _travel(start: Start) -> float:
+    """The error of predicting that nothing moves."""
+    return _mean(start.stretch, start.stretch.trial.tracked.difference(start.stretch.logged, start.q))
+
+
+def _mean(stretch: Stretch, errors: Array) -> float:
+    return float(np.linalg.norm(errors * np.where(stretch.trial.tracked.turning, LEVER, 1), axis=1).mean())

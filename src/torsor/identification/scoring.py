@@ -8,13 +8,15 @@ from numpy.typing import ArrayLike
 
 from torsor.arguments import Array, real
 from torsor.errors import ArgumentError
-from torsor.identification.replays import LEVER, Prepare, Replay
-from torsor.identification.trials import Controls, Logged, checked_trials
+from torsor.identification.replays import Prepare, Replay
+from torsor.identification.stretches import Stretch, no_stretch
+from torsor.identification.trials import Controls, Logged, checked_smooth, checked_trials, spread_over
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World
 
 _HORIZONS = np.array([0.02, 0.05, 0.1, 0.2, 0.5, 1.0])
 _STARTS = 64
+LEVER = 0.1  # m. In a figure of error, an angle counts as the distance that it moves a point this far out.
 
 
 class Fidelity(NamedTuple):
@@ -43,7 +45,7 @@ def fidelity(
 ) -> Fidelity:
     """Starts the world from many of a log's states, and measures how far it is from the log after each horizon.
 
-    `parameters` are set first, as by `sim.set`. The other options are those of `calibrate`.
+    `parameters` are set first, by the names that `calibrate` takes. The other options are those of `calibrate` too.
     """
     sim = Simulation(world, dt=dt)
     trials = checked_trials(sim, logs, controls)
@@ -56,10 +58,22 @@ def fidelity(
     if not (len(seconds) and ((seconds > 0) & (seconds < 1e9)).all()):
         raise ArgumentError(f"horizons must be times in seconds, each above 0, not {horizons!r}.")
     steps = np.unique(np.maximum(np.round(seconds / sim.dt), 1).astype(int))
-    replay = Replay(world, trials, steps, dt=sim.dt, count=_STARTS, candidates=1, prepare=prepare, smooth=smooth)
-    errors = replay.errors(parameters or {})[:, 0].mean(axis=1)
-    travel = replay.travel().mean(axis=1)
+    smooth = checked_smooth(smooth)
+    replay = Replay(world, sim.dt, prepare)
+    tracked = trials[0].tracked
+    values = parameters or {}
+    misses, motions = [], []
+    for trial in trials:
+        if not len(possible := trial.starts(steps[-1] * sim.dt, smooth)):
+            raise no_stretch(steps[-1] * sim.dt)
+        rows = spread_over(possible, -(-_STARTS // len(trials)))
+        for row, q, v in zip(rows, *trial.states(rows, smooth), strict=True):
+            stretch = Stretch(trial, row, steps * sim.dt, trial.positions(trial.t[row] + steps * sim.dt))
+            misses.append(replay.errors(stretch, q[None], v[None], values)[0])
+            motions.append(tracked.difference(stretch.logged, q))
+    turns = tracked.turning
+    squares = (np.mean(np.square(x), axis=0) for x in (misses, motions))
+    errors, travel = (np.stack([x[:, ~turns].sum(axis=1), x[:, turns].sum(axis=1)]) for x in squares)
     missed, moved = (np.sqrt(x[0] + LEVER**2 * x[1]) for x in (errors, travel))
-    turns = np.concatenate([path.robot.model.coordinates.turning() for path in trials[0].paths.values()])
     position, angle = np.where([[(~turns).any()], [turns.any()]], np.sqrt(errors), np.nan)
     return Fidelity(steps * sim.dt, position, angle, np.clip(1 - missed / np.maximum(moved, 1e-6), 0, 1))

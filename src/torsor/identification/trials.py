@@ -1,12 +1,12 @@
 """What was recorded of a world's robots and bodies, with the commands that they were given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torsor.arguments import Array, real
+from torsor.arguments import Array, positive, real
 from torsor.errors import ArgumentError, unknown_name
 from torsor.identification.samples import checked_times
 from torsor.robot import Robot
@@ -17,41 +17,97 @@ from torsor.simulation.simulation import Simulation
 Logged = Recording | Mapping[str, Any]  # By name, things with `t`, `q`, and perhaps `v` and `tau`, as a log has.
 Controls = Mapping[str, ArrayLike]
 
+_JITTER_ROWS = 1_000
+_JITTER_WINDOW = 7
+_JITTER_LEVERAGE = 131 / 231  # The weight of the middle one of seven rows in their quartic.
 
-class Path(NamedTuple):
-    """One robot's or body's rows. What is NaN in `v` is derived."""
 
-    robot: Robot
-    q: Array
-    v: Array
+class Tracked:
+    """The robots and bodies of a log, with their coordinates end to end.
+
+    A *channel* is the turning or the sliding coordinates of one joint. They share a unit, and a level of noise.
+    """
+
+    def __init__(self, robots: Mapping[str, Robot]) -> None:
+        self.robots = robots
+        self.q_slices = _slices({name: robot.nq for name, robot in robots.items()})
+        self.v_slices = _slices({name: robot.nv for name, robot in robots.items()})
+        kinds = [
+            (name, joint, bool(turns))
+            for name, robot in robots.items()
+            for joint, turns in zip(robot.model.coordinates.owners(), robot.model.coordinates.turning(), strict=True)
+        ]
+        self.turning = np.array([turns for _, _, turns in kinds], bool)
+        self.channels = np.array([[kind == each for each in dict.fromkeys(kinds)] for kind in kinds], float)
+
+    def difference(self, start: Array, end: Array) -> Array:
+        parts = [robot.difference(start[..., q], end[..., q]) for robot, q, _ in self.parts()]
+        return np.concatenate(parts, axis=-1)
+
+    def integrate(self, start: Array, change: Array) -> Array:
+        parts = [robot.integrate(start[..., q], change[..., v]) for robot, q, v in self.parts()]
+        return np.concatenate(parts, axis=-1)
+
+    def parts(self) -> Iterator[tuple[Robot, slice, slice]]:
+        """Each robot, with its place in q and in v."""
+        return zip(self.robots.values(), self.q_slices.values(), self.v_slices.values(), strict=True)
 
 
 class Trial(NamedTuple):
+    """One log. What is NaN in `v` was not logged."""
+
+    tracked: Tracked
     t: Array
-    paths: dict[str, Path]
+    q: Array
+    v: Array
     controls: dict[str, Array]  # Each row holds from its time to the next.
 
-    def states(self, name: str, rows: Array, smooth: float) -> tuple[Array, Array]:
-        robot, q, v = self.paths[name]
-        if not (smooth or np.isnan(v[0]).any()):
-            return q[rows], v[rows]
-        return filtered(robot, self.t, q, v, window_of(self.t, smooth), rows)[:2]
+    def states(self, rows: Array, smooth: float) -> tuple[Array, Array]:
+        """The logged q and v at these rows, or else those of a polynomial through the rows around each."""
+        if not (smooth or np.isnan(self.v[0]).any()):
+            return self.q[rows], self.v[rows]
+        return self._filtered(rows, window_of(self.t, smooth))
 
-    def positions(self, name: str, times: Array) -> Array:
+    def positions(self, times: Array) -> Array:
         """The positions between rows, on the way from one to the next."""
-        robot, q, _ = self.paths[name]
         row = np.clip(np.searchsorted(self.t, times) - 1, 0, len(self.t) - 2)
         share = (times - self.t[row]) / (self.t[row + 1] - self.t[row])
-        return robot.integrate(q[row], share[..., None] * robot.difference(q[row], q[row + 1]))
+        step = self.tracked.difference(self.q[row], self.q[row + 1])
+        return self.tracked.integrate(self.q[row], share[..., None] * step)
 
     def starts(self, seconds: float, smooth: float) -> Array:
         """The rows that have so long after them with no gap, and enough before them to derive a velocity from."""
-        stretch = np.concatenate([[0], np.cumsum(gaps(self.t))])
-        is_derived = smooth or any(np.isnan(path.v[0]).any() for path in self.paths.values())
+        piece = np.concatenate([[0], np.cumsum(gaps(self.t))])
+        is_derived = smooth or np.isnan(self.v[0]).any()
         first = np.arange(len(self.t)) - (window_of(self.t, smooth) // 2 if is_derived else 0)
         last = np.searchsorted(self.t, self.t + seconds - 1e-9)
         fits = (first >= 0) & (last < len(self.t))
-        return np.flatnonzero(fits & (stretch[np.maximum(first, 0)] == stretch[np.where(fits, last, 0)]))
+        return np.flatnonzero(fits & (piece[np.maximum(first, 0)] == piece[np.where(fits, last, 0)]))
+
+    def pieces(self) -> list[Array]:
+        """The rows between each gap and the next."""
+        return np.split(np.arange(len(self.t)), np.flatnonzero(gaps(self.t)) + 1)
+
+    def jitter(self) -> Array:
+        """(rows, nv): how far some rows are from a quartic through their neighbours, scaled to be as large as noise."""
+        rows = spread_over(np.arange(len(self.t)), _JITTER_ROWS)
+        smoothed, _ = self._filtered(rows, min(_JITTER_WINDOW, len(self.t)))
+        return np.asarray(self.tracked.difference(smoothed, self.q[rows]) / np.sqrt(1 - _JITTER_LEVERAGE))
+
+    def _filtered(self, rows: Array, window: int) -> tuple[Array, Array]:
+        parts = [
+            filtered(robot, self.t, self.q[:, q], self.v[:, v], window, rows) for robot, q, v in self.tracked.parts()
+        ]
+        return np.hstack([part[0] for part in parts]), np.hstack([part[1] for part in parts])
+
+
+def spread_over(items: Array, most: int) -> Array:
+    """All the items, or so many at even steps from the first to the last."""
+    return np.asarray(items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)])
+
+
+def checked_smooth(smooth: float) -> float:
+    return 0.0 if smooth == 0 else float(positive(smooth, "smooth"))
 
 
 def checked_trials(
@@ -62,7 +118,7 @@ def checked_trials(
     if not listed or len(given) != len(listed):
         raise ArgumentError(f"Give a log or a list of them, and controls for each: not {len(given)} for {len(listed)}.")
     trials = [_trial(sim, log, commands) for log, commands in zip(listed, given, strict=True)]
-    if len({(frozenset(trial.paths), frozenset(trial.controls)) for trial in trials}) > 1:
+    if len({(frozenset(trial.tracked.robots), frozenset(trial.controls)) for trial in trials}) > 1:
         raise ArgumentError("Every log must be of the same robots and bodies, with the same kinds of command.")
     return trials
 
@@ -93,12 +149,18 @@ def _trial(sim: Simulation, log: Any, controls: Any) -> Trial:
         robot = sim[name].robot
         v = np.full((len(t), robot.nv), np.nan) if v is None else real(v, f"{name}.v", (robot.nv,))
         _rows(v[..., ~np.isnan(np.atleast_2d(v)[0])], f"{name}.v", len(t))
-        paths[name] = Path(robot, unwrapped(robot, _rows(real(q, f"{name}.q", (robot.nq,)), f"{name}.q", len(t))), v)
+        paths[name] = (robot, unwrapped(robot, _rows(real(q, f"{name}.q", (robot.nq,)), f"{name}.q", len(t))), v)
         is_driven = np.isin(robot.model.coordinates.owners(), robot.actuated)
         if controls is None and tau is not None and is_driven.any():
             torques = np.where(is_driven, real(tau, f"{name}.tau", (robot.nv,)), 0.0)
             commands[f"{name}.torque"] = _rows(torques, f"{name}.tau", len(t))
-    return Trial(t, paths, commands)
+    names = [name for name in sim.names if name in paths and paths[name][0].nv]
+    if not names:
+        raise ArgumentError("Nothing in the log can move. Give the log of a robot or of a free body.")
+    robots, positions, velocities = zip(*(paths[name] for name in names), strict=True)
+    return Trial(
+        Tracked(dict(zip(names, robots, strict=True))), t, np.hstack(positions), np.hstack(velocities), commands
+    )
 
 
 def _rows(values: Any, name: str, count: int) -> Array:
@@ -108,3 +170,8 @@ def _rows(values: Any, name: str, count: int) -> Array:
     if len(wrong := np.argwhere(~np.isfinite(array))):
         raise ArgumentError(f"{name} is not finite in row {wrong[0, 0]}. Leave such rows out of the log.")
     return array
+
+
+def _slices(sizes: Mapping[str, int]) -> dict[str, slice]:
+    stops = np.cumsum(list(sizes.values())).tolist()
+    return {name: slice(stop - size, stop) for (name, size), stop in zip(sizes.items(), stops, strict=True)}
