@@ -8,7 +8,7 @@ import numpy as np
 import torsor as ts
 from benchmarks.timing import verdict
 
-WORLDS, DT, STEPS, ROUNDS = 256, 0.005, 4, 15
+WORLDS, DT, STEPS, ROUNDS = 256, 0.005, 4, 31
 FEET = ["FL_foot", "FR_foot", "RL_foot", "RR_foot"]
 HEAD = ts.pose((0.25, 0, 0.03), ts.spatial.rotation.exp((0, 0.35, 0)) @ [[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 SCAN = np.moveaxis(np.mgrid[-8:9, -5:6, 10:11], 0, -1).reshape(-1, 3) * 0.1
@@ -42,8 +42,8 @@ def standing(ground, places, sensor: str | None = None) -> ts.Simulation:
     return sim
 
 
-def microseconds(calls: dict[str, Callable[[], object]]) -> dict[str, float]:
-    """The median processor time of each for a world, by turns."""
+def microseconds(calls: dict[str, Callable[[], object]]) -> dict[str, np.ndarray]:
+    """The processor time of each for a world, in each round."""
 
     def timed(call):
         began = time.thread_time()
@@ -51,7 +51,7 @@ def microseconds(calls: dict[str, Callable[[], object]]) -> dict[str, float]:
         return time.thread_time() - began
 
     rounds = [[timed(call) for call in calls.values()] for _ in range(ROUNDS + 1)]
-    return dict(zip(calls, np.median(rounds[1:], axis=0) / WORLDS * 1e6, strict=True))
+    return dict(zip(calls, np.transpose(rounds[1:]) / WORLDS * 1e6, strict=True))
 
 
 def measure(ground, places) -> dict[str, float]:
@@ -68,7 +68,8 @@ def measure(ground, places) -> dict[str, float]:
             "64 by 48, with colour and ids": lambda: sim.render("eye"),
         }
     )
-    return {name: each - times["An action's physics"] * (" by a " in name) for name, each in times.items()}
+    physics = times["An action's physics"]
+    return {name: np.median(each - physics if " by a " in name else each) for name, each in times.items()}
 
 
 def main() -> None:

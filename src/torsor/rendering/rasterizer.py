@@ -102,6 +102,7 @@ def edges(corners: Mat) -> Mat:
 def _draw_triangles(screen: Screen, piece: Piece, p: int) -> None:
     """Unless the piece is one-sided, both faces are drawn, since files wind them either way."""
     X_SP = onto_screen(screen, piece.X_WP)
+    eye = (screen.X_WE.p - piece.X_WP.p) @ piece.X_WP.R
     bvh = piece.triangles.bvh
     k = 0
     while k < len(bvh.nodes):
@@ -110,15 +111,18 @@ def _draw_triangles(screen: Screen, piece: Piece, p: int) -> None:
             k = node.skip
             continue
         for t in items_of(bvh, k) if node.count <= LEAF else bvh.items[:0]:
-            corners = placed(X_SP, piece.triangles.corners[t])
+            a, b, c = piece.triangles.corners[t]
+            if piece.is_one_sided and (a - eye) @ (b - a).cross(c - a) > 0:
+                continue
+            corners = placed(X_SP, Mat(a, b, c))
             window = triangle_window(screen, corners.x, corners.y, corners.z)
             if is_open(window):
-                _fill(screen, window, corners, piece.is_one_sided, piece.opacity, p, t)
+                _fill(screen, window, corners, piece.opacity, p, t)
         k += 1
 
 
 @compiled
-def _fill(screen: Screen, window: Window, corners: Mat, is_one_sided: bool, opacity: float, p: int, t: int) -> None:
+def _fill(screen: Screen, window: Window, corners: Mat, opacity: float, p: int, t: int) -> None:
     """Draws a triangle with these homogeneous corners.
 
     With X, Y and Z the rows of `corners`, the weights at a sample are (X − column·Z) × (Y − row·Z), up to a factor.
@@ -128,8 +132,6 @@ def _fill(screen: Screen, window: Window, corners: Mat, is_one_sided: bool, opac
     X, Y = X - float(window.left) * Z, Y - float(window.top) * Z
     start = X.cross(Y)
     volume = start @ Z
-    if is_one_sided and volume > 0:
-        return
     sign = math.copysign(1.0, volume)
     start, across, down = sign * start, Y.cross(sign * Z), (sign * Z).cross(X)
     least = Vec(1, 1, 1) * (-_SLACK * abs(volume) / window.farthest)
@@ -280,12 +282,15 @@ def _walk_block(screen: Screen, field: Geom, X_GS: Pose, window: Window, level: 
 def _draw_cells(screen: Screen, field: Geom, X_SG: Pose, X_GS: Pose, first_i: int, first_j: int) -> None:
     """Draws the cells of the block that starts at a vertex."""
     last_i, last_j = min(first_i + _SIDE, field.rows - 1), min(first_j + _SIDE, field.columns - 1)
-    places = on_stack(Vec, _BLOCK_POINTS)
-    for i in range(first_i, last_i + 1):
-        foot = X_SG @ Vec(i, first_j, 0)
-        for j in range(last_j + 1 - first_j):
-            height = field.heights[i * field.columns + first_j + j]
-            places[(i - first_i) * (_SIDE + 1) + j] = projected(foot + height * X_SG.R.z)
+    heights, places = on_stack(float, _BLOCK_POINTS), on_stack(Vec, _BLOCK_POINTS)
+    for i in range(_SIDE + 1):  # In a loop of their own, their cache misses overlap.
+        line = field.heights[min(first_i + i, last_i) * field.columns :]
+        for j in range(_SIDE + 1):
+            heights[i * (_SIDE + 1) + j] = line[min(first_j + j, last_j)]
+    for i in range(_SIDE + 1):
+        foot = X_SG @ Vec(first_i + i, first_j, 0)
+        for k in range(i * (_SIDE + 1), (i + 1) * (_SIDE + 1)):
+            places[k] = projected(foot + heights[k] * X_SG.R.z)
             foot += X_SG.R.y
     seen = on_stack(SeenCell, _SIDE**2)
     count = 0
