@@ -22,16 +22,19 @@ landed = standing + FORWARD * np.eye(dog.nq)[0]
 
 
 def running(t, q, v, u):
-    at_the_top = np.exp(-(((t - 0.55) / 0.04) ** 2))
-    after = np.clip((t - 0.9) / 0.2, 0, 1)
-    return 300 * at_the_top * (q[2:3] - standing[2] - UP), 10 * q[4:7], 0.5 * (u - stance)[7:], after * final(q, v)
+    """The trunk is asked to follow a ballistic arc in the middle of the plan, and to stand at the goal by its end."""
+    flight = t - 0.6
+    arc = standing[:3] + np.stack([FORWARD * (0.5 + flight / 0.4), 0 * t, UP - 9.81 / 2 * flight**2])
+    in_the_air, settled = np.abs(flight) < 0.1, np.clip((t - 0.9) / 0.4, 0, 1)
+    return 40 * in_the_air * (q[:3] - arc), 10 * q[4:7], (u - stance)[7:], 0.03 * v[6:], settled * final(q, v)
 
 
 def final(q, v):
-    return np.concatenate([20 * (q - landed)[:7], 3 * (q - landed)[7:], v[:6]])
+    return np.concatenate([15 * (q - landed)[:7], (q - landed)[7:], 0.5 * v[:6]])
 
 
-plan = ts.planning.ILQR(sim, command="dog.target", steps=65, dt=0.02, running=running, final=final).solve(iterations=60)
+planner = ts.planning.ILQR(sim, command="dog.target", steps=65, dt=0.02, running=running, final=final)
+plan = planner.solve(iterations=60)
 
 run = sim.rollout(plan.controls, hold=plan.hold)["dog"]
 sim["dog"].target = stance

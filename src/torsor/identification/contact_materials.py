@@ -1,13 +1,11 @@
-"""Surfaces in a calibration: their stiffness and damping as parameters, and the materials of their pairs."""
+"""Surfaces in a calibration: which of their parameters have an effect, and the materials of their pairs."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
-from torsor.arguments import Array, real
+from torsor.arguments import Array
 from torsor.errors import ArgumentError
-from torsor.model.configurations import fitted
 from torsor.simulation import parameters
 from torsor.simulation.engine.materials import material_of
 from torsor.simulation.engine.sim_model import Material
@@ -20,40 +18,8 @@ SOFT = ("stiffness", "damping")
 
 def surface_of(sim: Simulation, name: str) -> tuple[str, Array] | None:
     """The field of a `Material` that a parameter is, and the colliders that have it. None if it is no such field."""
-    states = runner_of(sim).states
-    part, _, field = name.rpartition(".") if isinstance(name, str) else ("", "", "")
-    try:
-        found = parameters.find(states, name)
-    except ArgumentError as unknown:
-        if field not in (*SOFT, "contact_damping"):
-            raise
-        try:
-            return field.removeprefix("contact_"), parameters.find(states, f"{part}.contact_friction").where[0]
-        except ArgumentError:
-            raise unknown from None
+    found = parameters.find(runner_of(sim).states, name)
     return (found.field, found.where[0]) if found.field in Material._fields and len(found.where) == 1 else None
-
-
-def get_parameter(sim: Simulation, name: str) -> Array:
-    """As `sim.get` in a lone world, and also a surface's stiffness and damping."""
-    surface = surface_of(sim, name)
-    if surface is None or surface[0] not in SOFT:
-        return sim.get(name)
-    return np.asarray(runner_of(sim).states["materials"][surface[0]][0, surface[1][0]])
-
-
-def set_parameters(sim: Simulation, values: Mapping[str, Any]) -> None:
-    """As `sim.set`, and also a surface's stiffness and damping."""
-    states = runner_of(sim).states
-    soft = {name: found for name in values if (found := surface_of(sim, name)) and found[0] in SOFT}
-    sim.set({name: numbers for name, numbers in values.items() if name not in soft})
-    for name, (field, colliders) in soft.items():
-        numbers = fitted(real(values[name], name), name, (states.count,))
-        if field == "damping":
-            parameters.check(field, name, numbers, sim.dt)
-        elif not (numbers > 0).all():
-            raise ArgumentError(f"{name} must be above 0, not {numbers.min():g}.")
-        states["materials"][field][:, colliders] = numbers[:, None]
 
 
 def require_effects(sim: Simulation, names: Iterable[str]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from torsor.arguments import Array, real
 from torsor.errors import ArgumentError
-from torsor.identification.contact_materials import get_parameter, require_effects, set_parameters
+from torsor.identification.contact_materials import require_effects
 from torsor.model.surfaces import VECTORS
 from torsor.simulation.parameters import DELAYS
 from torsor.simulation.simulation import Simulation
@@ -23,7 +23,7 @@ class Ranges:
     def __init__(self, sim: Simulation, parameters: Mapping[str, tuple[float, float]]) -> None:
         if not isinstance(parameters, Mapping) or not parameters:
             raise ArgumentError('Give the range of each parameter to fit, as {"ground.friction": (0.1, 1.5)}.')
-        present = [get_parameter(sim, name) for name in parameters]
+        present = [sim.get(name) for name in parameters]
         self.names = list(parameters)
         self.old = np.array([np.mean(value) for value in present])
         self.low, self.high = np.array([_ends(sim, name, given) for name, given in parameters.items()]).T
@@ -63,5 +63,5 @@ def _ends(sim: Simulation, name: str, given: tuple[float, float]) -> Array:
     if ends.shape != (2,) or not (np.isfinite(ends).all() and ends[0] < ends[1]):
         raise ArgumentError(f'The range of "{name}" must be its least and its greatest value, not {given!r}.')
     for value in ends:
-        set_parameters(sim, {name: value})  # It refuses what is impossible.
+        sim.set(name, value)  # It refuses what is impossible.
     return np.asarray(ends, float)

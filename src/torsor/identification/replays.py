@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.identification.contact_materials import contact_impulses, set_parameters
+from torsor.identification.contact_materials import contact_impulses
 from torsor.identification.stretches import Stretch
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.snapshots import Snapshot
@@ -67,7 +67,7 @@ class Replay:
             sim.restore(self._latest[worlds][1])
         else:
             sim.restore(fresh)
-            set_parameters(sim, values)
+            sim.set(values)
             self._latest[worlds] = values, sim.snapshot()
         return sim
 

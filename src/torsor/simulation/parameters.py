@@ -25,12 +25,12 @@ from torsor.simulation.engine.state import READ_NOW, Channel, Gains, Medium, Set
 from torsor.simulation.implied_efforts import follow_gains, implied_efforts
 
 OF_MASS = {"mass": (), "center_of_mass": (3,), "inertia": (3, 3)}
-_OF_SURFACES = ("friction", "restitution", "torsional_friction", "rolling_friction", "cross_friction", *VECTORS)
+_OF_SURFACES = (*(field for field in Material._fields if field != "damping"), "contact_damping", *VECTORS)
 _OF_MOTORS = ("kp", "kd", "strength", "effort", "velocity")
 _ALIASES = {"dry_friction": "friction", "contact_friction": "friction"}  # For a joint and a link of one name.
 _OF_ACTUATORS = {f"actuator_{name}": name for name in Gains._fields}  # An actuator often has its joint's name.
 _NOT_SCALAR = ("gravity", "wind", "center_of_mass", "inertia", *VECTORS)
-_SIGNED, _UNBOUNDED = (*_NOT_SCALAR, "bias", "actuator_gain"), ("effort", "velocity")
+_SIGNED, _UNBOUNDED = (*_NOT_SCALAR, "bias", "actuator_gain"), ("effort", "velocity", "stiffness")
 GAINS = ("actuator_gain", "actuator_kp", "actuator_kd")
 DELAYS = ("delay", "latency", "actuator_delay")
 
@@ -58,6 +58,10 @@ def get(states: WorldArrays, name: str) -> Array:
 def _is_opposite(field: str, where: tuple[Any, ...]) -> bool:
     """Whether it is a tendon's switch, for which the state has whether it is off."""
     return field == "active" and len(where) == 2
+
+
+def _is_of_shapes(field: str, where: tuple[Any, ...]) -> bool:
+    return len(where) == 1 and field in (*Material._fields, *VECTORS)
 
 
 def assign(states: WorldArrays, name: str, values: Any, worlds: Array, batch: Shape) -> None:
@@ -109,7 +113,7 @@ def put(states: WorldArrays, values: Mapping[str, Array], worlds: Array) -> None
         new = numbers if not is_listed or (shape and field not in VECTORS) else numbers[:, None]
         new = 1 - new if _is_opposite(field, index) else new
         if states.layout.sim_model["patience"]:
-            states.wake(entity if field not in _OF_SURFACES else None, worlds[differ(new, view[place])])
+            states.wake(None if _is_of_shapes(field, index) else entity, worlds[differ(new, view[place])])
         if field == "active" and not _is_opposite(field, index):
             _latch(states, index[0][0], worlds[numbers > view[worlds, index[0][0]]])
         if field in GAINS and entity is not None and entity.stated_efforts and len(worlds):
@@ -166,7 +170,7 @@ def require_effect(states: WorldArrays, name: str) -> None:
 def why_idle(states: WorldArrays, parameter: Parameter) -> str | None:
     """Why a parameter has no effect, if it has none."""
     field, _, where, _, entity = parameter
-    is_of_shapes = len(where) == 1 and field in _OF_SURFACES
+    is_of_shapes = _is_of_shapes(field, where)
     if states.layout.is_runge_kutta and (is_of_shapes or field == "velocity"):
         return 'rk4 has no contact and no speed limits. Use integrator="auto"'
     if field == "restitution" and np.isfinite(states["materials"]["stiffness"][0, where[0]]).all():
@@ -203,6 +207,8 @@ def check(field: str, name: str, numbers: Array, dt: float) -> None:
         raise ArgumentError(f"{name} must be finite.")
     if field not in _SIGNED and (numbers < 0).any():
         raise ArgumentError(f"{name} cannot be negative, but is {numbers.min():g}.")
+    if field == "stiffness" and not (numbers > 0).all():
+        raise ArgumentError(f"{name} must be above 0, or inf for a rigid surface, not {numbers.min():g}.")
     if field == "restitution" and (numbers > 1).any():
         raise ArgumentError(f"{name} is a ratio of speeds from 0 to 1, not {numbers.max():g}.")
     if field == "friction_direction" and not numbers.any(axis=-1).all():
@@ -236,6 +242,8 @@ def _find(states: WorldArrays, name: str) -> Parameter:
     entities = [layout.entities[owner] for owner in (part, *owners(part)) if owner in layout.entities]
     found = [p for entity in entities for p in _of_part(states, entity, part, field)]
     found += _of_others(states, part, field)
+    if field == "damping" and not found:  # That of joints comes first.
+        found = [p for entity in entities for p in _of_part(states, entity, part, "contact_damping")]
     if len(found) > 1:
         raise ArgumentError(
             f'"{part}" is both a joint and a link. Say "{part}.dry_friction" or "{part}.contact_friction".'
@@ -290,8 +298,9 @@ def _of_part(states: WorldArrays, entity: EntityLayout, part: str, field: str) -
         if plain in ("cross_friction", "friction_direction"):
             is_its &= np.isfinite(states.layout.sim_model["materials"]["cross_friction"])
         if is_its.any():
-            view = states["surface_vectors" if plain in VECTORS else "materials"][plain]
-            yield Parameter(plain, view, (np.flatnonzero(is_its),), view.shape[2:], entity)
+            own_field = plain.removeprefix("contact_")
+            view = states["surface_vectors" if plain in VECTORS else "materials"][own_field]
+            yield Parameter(own_field, view, (np.flatnonzero(is_its),), view.shape[2:], entity)
     if not entity.tree_kernels.is_driven:
         return
     if field == "delay" and is_whole:

@@ -7,13 +7,14 @@ normal is proved when its manifold has a point as deep as its gap, and a resting
 import math
 
 from torsor.collision.geoms.geom import Gap, Geom, ManifoldPoint, scale_of, thickness_of
-from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.kinds import TRAITS, GeomKind
 from torsor.collision.geoms.support import flat_normal, gap_along
 from torsor.collision.narrowphase.analytic import best_box_axis
 from torsor.collision.narrowphase.clipping import clipped
 from torsor.collision.narrowphase.convex_distance import SHALLOW, convex_gap
+from torsor.collision.narrowphase.curved_gap import polished
 from torsor.collision.narrowphase.gjk import Search
-from torsor.collision.narrowphase.pair_table import pair_of
+from torsor.collision.narrowphase.pair_table import GapMethod, pair_of
 from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop
 
 PRECISION = 1e-7  # Of a manifold's distances, as a fraction of the scale.
@@ -80,10 +81,12 @@ def proved_manifold(
 @compiled
 def manifold_around(a: Geom, b: Geom, X_AB: Pose, found: Gap, margin: float, out: Buffer[ManifoldPoint]) -> int:
     """The manifold for a gap that a search found. The gap's own point joins it if clipping gives none as deep."""
+    pair = pair_of(a, b)
+    if pair.gap == GapMethod.GJK and (TRAITS[a.kind].core_is_curved or TRAITS[b.kind].core_is_curved):
+        found = polished(a, b, X_AB, found)
     n = found.normal
     count = 0
     tolerance = PRECISION * scale_of(a, b)
-    pair = pair_of(a, b)
     can_clip = pair.can_clip
     if not pair.is_analytic:
         # A search leaves the normal rough. On a flat face it must be exact, or a round body would roll away.

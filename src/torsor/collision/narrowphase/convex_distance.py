@@ -4,6 +4,7 @@ from torsor.collision.geoms.geom import Gap, Geom, thickness_of
 from torsor.collision.geoms.kinds import GeomKind
 from torsor.collision.geoms.support import flat_normal, support
 from torsor.collision.narrowphase.analytic import analytic_gap, from_outline, point_gap, triangle_gap
+from torsor.collision.narrowphase.curved_gap import surface_of
 from torsor.collision.narrowphase.epa import MOST_VERTICES, epa
 from torsor.collision.narrowphase.gjk import Search, Vertex, gjk
 from torsor.collision.narrowphase.pair_table import GapMethod, pair_of
@@ -31,10 +32,10 @@ def convex_gap(a: Geom, b: Geom, X_AB: Pose, guess: Vec, search: Search) -> Gap:
         if b.kind == GeomKind.SPHERE and _is_sound_triangle(a):
             core = triangle_gap(_corners(a), _front(a), X_AB.p)[0]
             if core.distance > search.tolerance:
-                return Gap(core.distance - radii, core.normal, core.point + a.radius * core.normal)
+                return surface_of(a, b, core)
         start = guess if guess @ guess > 0 else unit(X_AB @ b.center - a.center, Vec(0, 0, 1))
         core = gjk_epa(a, b, X_AB, start, Search(search.tolerance, search.cutoff + radii, search.enough + radii))
-    return Gap(core.distance - radii, core.normal, core.point + a.radius * core.normal)
+    return surface_of(a, b, core)
 
 
 @compiled

@@ -175,7 +175,7 @@ class ILQR:
         policy, multipliers = first_policy(self._stages, guess, times, x0[: self._stages.space.nq])
         policy = policy._replace(u=policy.u - disturbance[self._stages.controls.driven])
         descent = Descent(self._stages, x0, np.hstack(columns), policy, multipliers)
-        if hasattr(guess, "sample"):
+        if hasattr(guess, "sample") or (self._stages.has_kinks and multipliers is None):  # Or it might let go.
             descent.hold_to_constraints()
         return descent
 

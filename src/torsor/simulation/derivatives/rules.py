@@ -9,7 +9,8 @@ from torsor.collision.geoms.aabb import AABB
 from torsor.collision.geoms.bvh import BVH
 from torsor.collision.geoms.geom import Approach, Features, Twist
 from torsor.collision.narrowphase.convex_distance import gjk_epa
-from torsor.collision.narrowphase.gap_slopes import curvatures, gjk_epa_with_slopes
+from torsor.collision.narrowphase.curved_gap import polished
+from torsor.collision.narrowphase.gap_slopes import curvatures, gjk_epa_with_slopes, polished_with_slopes
 from torsor.collision.narrowphase.gjk import Search
 from torsor.collision.narrowphase.narrow_phase import is_resting
 from torsor.compiler import Buffer, compiled_loop
@@ -64,6 +65,7 @@ RULES = SlopeRules(
         solve_island: solve_with_slopes,
         refine: refine_with_slopes,
         gjk_epa: gjk_epa_with_slopes,
+        polished: polished_with_slopes,
         is_resting: _never_resting,
     },
 )

@@ -100,8 +100,8 @@ def _by_rules(model: SimModel, state: State, i: int, j: int, mix: Material) -> M
         _ruled(own[1], mix[1], _Side(A[1], a[1], of_a & 2), _Side(B[1], b[1], of_b & 2)),
         _ruled(own[2], mix[2], _Side(A[2], a[2], of_a & 4), _Side(B[2], b[2], of_b & 4)),
         _ruled(own[3], mix[3], _Side(A[3], a[3], of_a & 8), _Side(B[3], b[3], of_b & 8)),
-        _or(own.stiffness, mix.stiffness),
-        _or(own.damping, mix.damping),
+        mix.stiffness if (of_a | of_b) & 16 else _or(own.stiffness, mix.stiffness),
+        mix.damping if (of_a | of_b) & 32 else _or(own.damping, mix.damping),
         math.nan if own.cross_friction == own.friction and not (of_a | of_b) & 64 else across,
     )
 

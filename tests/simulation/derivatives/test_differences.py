@@ -1,0 +1,187 @@
+"""Derivatives against central differences of the plain simulator, wherever those show no kink."""
+
+import numpy as np
+import pytest
+
+import torsor as ts
+from tests import scenes
+from tests.compare import close
+from tests.differences import SHARES, Stepper, movers, slopes, states_of
+from tests.mechanisms import parallelogram
+from tests.robots import random_tree
+from tests.shapes import convex_shapes
+from tests.worlds import WORKSHOP, alone, in_the_yard
+from torsor.simulation import lanes, parameters
+from torsor.simulation.simulation import runner_of
+from torsor.spatial import rotation
+
+pytestmark = pytest.mark.filterwarnings("ignore::torsor.TorsorWarning")
+
+
+@pytest.fixture(autouse=True)
+def no_lanes(monkeypatch):
+    monkeypatch.setattr(lanes, "WORTH_COMPILING", np.inf)
+
+
+def misses(A, stepper, states, scales, step=1e-8):
+    """How many entries are in columns with no kink, and how many of those are out by 1e-4 of their column, or of 1."""
+    ours, theirs, doubt = (x / scales[:, None] * scales for x in (A, *stepper.by_state(states, step * scales)))
+    sizes = np.maximum(abs(theirs).max(axis=0), 1)
+    is_smooth = doubt.max(axis=0) < 2e-5 * sizes
+    return np.array([is_smooth.sum() * len(A), np.sum(~(abs(ours - theirs) <= 1e-4 * sizes)[:, is_smooth]), A.size])
+
+
+def test_the_steps_of_random_scenes_that_have_contact():
+    counts = np.zeros(3)
+    for seed in range(200, 232):
+        scene = scenes.random_scene(seed)
+        world = scenes.world_of(scene)
+        states = scenes.reference(scene, world)
+        sim = scenes.started(scene, world, states)
+        A, _ = sim.linearize()
+        sim.step()
+        contacts = sim.contacts()
+        touching = np.unique(contacts.world[np.abs(contacts.force).any(axis=1)])
+        lengths = [np.where(np.isin(range(len(each.v)), (3, 4, 5)), scene.size, 1.0) for each in scene.things.values()]
+        scales = np.outer([1, 1 / scene.dt], np.concatenate(lengths)).ravel()
+        stepper = Stepper(world, dt=scene.dt)
+        for k in touching[:: max(len(touching) // 6, 1)]:
+            counts += misses(A[k], stepper, scenes.rows(states, k), scales)
+    smooth, wrong, every = counts
+    assert smooth > 0.7 * every > 50_000
+    assert wrong < 0.01 * smooth
+
+
+@pytest.mark.parametrize("first", convex_shapes())
+def test_the_points_and_normals_of_every_pair_of_shapes_move(first):
+    """Two that tumble into each other, with a soft skin so that they touch for some steps."""
+    shapes, rng, counts = convex_shapes(0.1), np.random.default_rng(1), np.zeros(3)
+    for second in shapes:
+        world = ts.World(gravity=(0, 0, 0))
+        turns = rotation.to_quaternion(rotation.exp(rng.normal(size=(2, 3))))
+        world.add_body("a", shapes[first], mass=1.0, quaternion=turns[0], stiffness=2e4, angular_velocity=(1, 0, 2))
+        world.add_body("b", shapes[second], mass=2.0, quaternion=turns[1], position=(0.3, 0.01, 0), velocity=(-1, 0, 0))
+        sim = ts.Simulation(world, dt=2e-3)
+        while not np.any(sim.contacts().force) and sim.time < 0.4:
+            sim.step()
+        scales = np.repeat([1, 0.1, 1, 0.1, 500, 50, 500, 50], 3)
+        counts += misses(sim.linearize()[0], Stepper(world, dt=2e-3), states_of(sim), scales, 1e-6)
+    assert counts[0] > 0.5 * counts[2]
+    assert counts[1] <= 0.01 * counts[0]
+
+
+@pytest.mark.parametrize(
+    ("robot", "integrator"),
+    [
+        (lambda: random_tree(3, mimic=True, floating=True, passive=True), "auto"),
+        (lambda: random_tree(5, passive=True), "rk4"),
+        (parallelogram, "auto"),
+    ],
+)
+def test_every_kind_of_joint_and_a_loop(robot, integrator):
+    robot = robot()
+    world = ts.World()
+    world.add_robot("r", robot, self_collision=False)
+    sim = ts.Simulation(world, integrator=integrator)
+    if not robot.loops:
+        sim["r"].q, sim["r"].v = robot.random_configuration(np.random.default_rng(0)), 0.5
+    sim.step(5)
+    scales = np.repeat([1.0, 1e3], robot.nv)
+    stepper = Stepper(world, integrator=integrator)
+    smooth, wrong, every = misses(sim.linearize()[0], stepper, states_of(sim), scales)
+    assert (smooth, wrong) == (every, 0)
+
+
+def workshop(folder, **options):
+    (folder / "workshop.xml").write_text(WORKSHOP)
+    sim = ts.Simulation(ts.World.load(folder / "workshop.xml"), **options)
+    (arm,) = (name for name in movers(sim) if sim[name].robot.actuator_names)
+    sim[arm].control = [0.3, 1.0, 0.6, 0.2, 0.5]
+    sim[arm].servo(kp=0.5, kd=0.01)
+    sim["cube"].v = [0, 0, 3, 0.5, 0.3, 0]
+    sim["egg"].v = [4, 0, 0, 0.1, 0, 0]
+    return sim, arm
+
+
+def test_every_parameter_and_command_of_a_rollout(tmp_path):
+    """Each is moved along a random direction. One that is zero is only raised, and is differentiated from above."""
+    rng, steps = np.random.default_rng(0), 40
+    sim, arm = workshop(tmp_path)
+    states = runner_of(sim).states
+    names = parameters.names(states, list(states.layout.entities.values()))
+    names = [n for n in names if not n.endswith(("delay", "latency", "active", "restitution", "stiffness"))]
+    names = [name for name in names if not parameters.why_idle(states, parameters.find(states, name))]
+    commands = [f"{arm}.{kind}" for kind in ("torque", "target", "target_velocity", "control")]
+    run, pullback = sim.vjp(steps=steps, every=10, parameters=names + commands)
+    weights = {
+        f"{name}.{part}": rng.normal(size=getattr(run[name], part).shape) for name in movers(sim) for part in "qv"
+    }
+    g = pullback(weights)
+
+    batch, _ = workshop(tmp_path, worlds=len(SHARES))
+    start, checked, wrong = batch.snapshot(), [], []
+    for name in names + commands:
+        batch.restore(start)
+        owner, _, field = name.rpartition(".")
+        value = getattr(batch[owner], field)[0] if name in commands else batch.get(name)[0]
+        way = np.where(np.isfinite(value), rng.uniform(0.5, 1, value.shape) * np.where(value == 0, 0.01, value), 0.0)
+        way = np.trace(value) * (way + way.T) / (1 + np.abs(way).max()) if field == "inertia" else way
+        is_zero = np.any(value == 0) and field != "inertia"
+        values = value + np.multiply.outer(1e-6 * (SHARES + 4 * is_zero), way)
+        setattr(batch[owner], field, values) if name in commands else batch.set(name, values)
+        moved = batch.rollout(steps=steps, every=10)
+        losses = sum(np.sum(w * getattr(moved[key[:-2]], key[-1]), axis=(1, 2)) for key, w in weights.items())
+        expected, doubt = slopes(losses, 1e-6)
+        if doubt < 1e-3 * abs(expected) + 1e-6:
+            checked += [name] * bool(abs(expected) > 1e-4)
+            if not abs(np.sum(g[name] * way) - expected) < 5e-3 * abs(expected) + 1e-5:
+                wrong.append((name, np.sum(g[name] * way), expected))
+    assert not wrong
+    fields = {name.rpartition(".")[2] for name in checked}
+    assert fields >= {"gravity", "density", "wind", "mass", "center_of_mass", "inertia", "friction", "surface_velocity"}
+    assert fields >= {"damping", "armature", "kp", "kd", "strength", "effort", "actuator_gain", "actuator_lag"}
+    assert fields >= {"torsional_friction", "rolling_friction", "torque", "target", "target_velocity", "control"}
+
+
+def test_rows_of_commands_through_a_delay_and_raw_numbers_of_the_start():
+    rng = np.random.default_rng(0)
+    sim = in_the_yard(dt=2e-3)
+    sim.set("cube.center_of_mass", [0.01, 0.02, 0])
+    sim.step(30)
+    start = sim.snapshot()
+    rows = sim["dog"].target + np.append(np.zeros(7), np.ones(12)) * rng.normal(scale=0.05, size=(6, 19))
+    run, pullback = sim.vjp({"dog.target": rows}, hold=5, every=3)
+    weights = {
+        f"{name}.{part}": rng.normal(size=getattr(run[name], part).shape) for name in movers(sim) for part in "qv"
+    }
+    g = pullback(weights)
+
+    def loss(name, change):
+        sim.restore(start)
+        if name != "dog.target":
+            setattr(sim[name[:-2]], name[-1], getattr(sim[name[:-2]], name[-1]) + change)
+        moved = sim.rollout({"dog.target": rows + change if name == "dog.target" else rows}, hold=5, every=3)
+        return sum(np.sum(w * getattr(moved[key[:-2]], key[-1])) for key, w in weights.items())
+
+    for name in ("dog.target", "dog.v", "cube.q", "cube.v", "can.q", "can.v"):
+        way = rng.normal(size=g[name].shape)
+        close(np.sum(g[name] * way), (loss(name, 1e-7 * way) - loss(name, -1e-7 * way)) / 2e-7, rtol=1e-3, err_msg=name)
+
+
+def test_a_compiled_controller_and_its_memory_are_part_of_the_step():
+    robot, gains = ts.load(ts.demos.ARM), [40.0]
+    sim, arm = alone(robot, q=0.3)
+    arm.controller(
+        ts.compile(lambda t, q, v, s: (-gains[0] * q - 0.02 * v - s, s + 0.1 * q)), period=0.003, state=np.zeros(6)
+    )
+    gains[0] = 0.0  # What it has captured is frozen.
+    start = sim.snapshot()
+    _, pullback = sim.vjp(steps=30)
+    way = np.linspace(-1, 1, 6)
+
+    def loss(change):
+        sim.restore(start)
+        arm.q = arm.q + change * way
+        return sim.rollout(steps=30)["r"].v.sum()
+
+    close(pullback({"r.v": np.ones((31, 6))})["r.q"] @ way, (loss(1e-6) - loss(-1e-6)) / 2e-6, rtol=1e-5)
