@@ -1,4 +1,4 @@
-"""`torsor.compile`: a user's function of arrays as one kernel, with its derivatives and its forms for C, JAX and PyTorch."""
+"""`torsor.compile`: a user's function of arrays as one kernel, with its derivatives, for C, JAX or PyTorch too."""
 
 import functools
 import math

@@ -9,10 +9,10 @@ import math
 from torsor.compiler import Vec, compiled, compiled_loop
 from torsor.limits import MAX_FACTOR_BLOCKS
 from torsor.solver.minimum_degree import order_members
-from torsor.solver.newton import KAPPA, KAPPA_MAX, KAPPA_MIN, factor_matrix, linearise, newton, take_step
+from torsor.solver.newton import KAPPA, KAPPA_MAX, KAPPA_MIN, factor_matrix, follow_load, linearise, newton, take_step
 from torsor.solver.pgs import add_no_energy, prepare_relaxation, project_impulses
 from torsor.solver.projection import residuals, set_give
-from torsor.solver.rows import CONE, TOLERANCE, Row, System, apply_impulses
+from torsor.solver.rows import CONE, SPIN, TOLERANCE, Row, System, apply_impulses
 from torsor.solver.southwell import southwell, watch_rows
 from torsor.solver.sparsity import NO_ROOM, find_pattern, number_triples
 from torsor.solver.statics import stick
@@ -169,9 +169,11 @@ def _step_newton(system: System, kappa: float) -> bool:
     rows = system.rows[: system.row_count]
     saved = system.heap.saved
     system.newton_iterations += 1
-    for row in rows:
-        _seed(row)
-        linearise(row, kappa)
+    for r in range(len(rows)):
+        _seed(rows[r])
+        linearise(rows[r], kappa)
+        if rows[r].law == SPIN:
+            follow_load(rows[r], rows[r - 1])
     if factor_matrix(system):
         take_step(system)
     size = 0.0

@@ -8,8 +8,8 @@ import math
 
 from torsor.compiler import Mat, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
 from torsor.solver.block_lu import SOUND, entry, factor, solve
-from torsor.solver.projection import disc, is_apart, residuals
-from torsor.solver.rows import BOUNDED, CONE, Row, System, apply_impulses, plus_transposed, row_velocity
+from torsor.solver.projection import disc, is_apart, project, residuals
+from torsor.solver.rows import BOUNDED, CONE, SPIN, Row, System, apply_impulses, plus_transposed, row_velocity
 from torsor.spatial.compiled import diagonal, diagonal_of, plus_diagonal, plus_product, transposed, where
 
 _NEAR = 1e-3  # In m/s: a residual from which Newton's method converges at once.
@@ -38,9 +38,12 @@ def newton(system: System, most: int, merit: float) -> bool:
         row.best = row.impulse
     for _ in range(most):
         system.newton_iterations += 1
-        for row in rows:
+        for r in range(len(rows)):
+            row = rows[r]
             if row.is_there and not is_apart(row):
                 linearise(row, kappa)
+                if row.law == SPIN:
+                    follow_load(row, rows[r - 1])
             else:
                 row.acts = False
         if not factor_matrix(system):
@@ -80,10 +83,12 @@ def chord(system: System) -> float:
 
     The step is exact if no row changes from one case of its law to another.
     """
+    pressure = 0.0
     for row in system.rows[: system.row_count]:
         row.best = row.impulse
         if row.acts:
-            row.change = -_gain_times(row, row_velocity(system, row))
+            row.change = -_response(row, row_velocity(system, row), pressure)
+        pressure = -row.change.x if row.acts else 0.0
     take_step(system)
     _add_step(system)
     merit = residuals(system)
@@ -106,14 +111,18 @@ def _add_step(system: System) -> None:
 def take_step(system: System) -> None:
     """Finds Δv in `step` from the rows' changes, and changes the impulses to match."""
     _solve_for_velocities(system)
+    pressure = 0.0
     for row in system.rows[: system.row_count]:
+        response = Vec(0, 0, 0)
         if row.acts:
             moved = Vec(0, 0, 0)
             for term in system.blocks[row.blocks.first : row.blocks.stop]:
                 step = system.step[system.local[term.triple]]
                 moved = diagonal_of(term.block) * step if row.is_diagonal else moved + term.block @ step
-            row.change -= _gain_times(row, moved)
+            response = _response(row, moved, pressure)
+            row.change -= response
             row.impulse += row.change
+        pressure = response.x
 
 
 @for_every_lane
@@ -131,8 +140,26 @@ def _solve_for_velocities(system: System) -> None:
 
 
 @compiled
-def _gain_times(row: Row, u: Vec) -> Vec:
-    return row.firmness * u if row.law == BOUNDED else row.gain @ u
+def _response(row: Row, u: Vec, pressure: float) -> Vec:
+    """gain·u. `pressure` is the first component of that of the row before."""
+    if row.law == BOUNDED:
+        return row.firmness * u
+    return row.gain @ u + pressure * row.drag if row.law == SPIN else row.gain @ u
+
+
+@compiled
+def follow_load(row: Row, contact: Row) -> None:
+    """Adds to a SPIN row that has been linearised how its bounds change with its contact's normal impulse."""
+    zero = Vec(0, 0, 0)
+    z = row.impulse - row.u * row.per_w
+    length = math.sqrt(z.y * z.y + z.z * z.z)
+    rolling = row.friction / length if length >= row.high.y > 0 else 0.0
+    twisting = math.copysign(row.twisting, z.x) if abs(z.x) >= row.high.x > 0 else 0.0
+    row.drag = Vec(twisting, rolling * z.y, rolling * z.z) if contact.acts else zero
+    if contact.acts:
+        load = max(project(contact, contact.impulse - contact.u * contact.per_w).x, 0.0)  # That its bounds are for.
+        row.change += (contact.impulse.x + contact.change.x - load) * row.drag
+    row.acts |= not abs(row.drag) <= zero
 
 
 @compiled
@@ -178,9 +205,15 @@ def linearise(row: Row, kappa: float) -> None:
 def factor_matrix(system: System) -> bool:
     """Factors M + Jᵀ·gain·J, and says whether it could. A lane that is off has its last gains, and so its factors."""
     _load_mass(system)
-    for row in system.rows[: system.row_count]:
+    for r in range(system.row_count):
+        row = system.rows[r]
         if in_any_lane(row.acts):
             _load_row(system, row)
+            if row.law == SPIN:
+                contact, zero = system.rows[r - 1], Vec(0, 0, 0)
+                drag = contact.gain.x.x * row.drag if row.acts and contact.acts else zero
+                if in_any_lane(not abs(drag) <= zero):
+                    _load_product(system, row, Mat(drag, zero, zero), contact)
     return factor(system.matrix, 0, system.size, system.scales) == SOUND
 
 
@@ -210,10 +243,17 @@ def _load_row(system: System, row: Row) -> None:
         H.diagonal[i] = plus_diagonal(H.diagonal[i], slopes * (row.firmness if row.acts else zero) * slopes)
         return
     gain = diagonal(zero) if not row.acts else diagonal(row.firmness) if row.law == BOUNDED else row.gain
-    for a in range(len(blocks)):
-        i = system.local[blocks[a].triple]
-        left = transposed(blocks[a].block) @ gain
-        for term in blocks:
+    _load_product(system, row, gain, row)
+
+
+@compiled
+def _load_product(system: System, row: Row, gain: Mat, other: Row) -> None:
+    """Adds Jᵀ·gain·J′, for two rows that have the same triples."""
+    H = system.matrix
+    for own in system.blocks[row.blocks.first : row.blocks.stop]:
+        i = system.local[own.triple]
+        left = transposed(own.block) @ gain
+        for term in system.blocks[other.blocks.first : other.blocks.stop]:
             j = system.local[term.triple]
             sums = H.diagonal[i:] if i == j else H.lower[entry(H, i, j) :] if i > j else H.upper[entry(H, j, i) :]
             sums[0] = plus_product(sums[0], left, term.block)

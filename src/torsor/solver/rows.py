@@ -67,6 +67,7 @@ class Row(Struct, uniform="law home blocks is_diagonal responses following"):
     change: Vec
     gain: Mat
     firmness: Vec  # Stands for the gain of a BOUNDED row, which is diagonal.
+    drag: Vec  # Of a SPIN row: how what is at its bounds follows the normal impulse of the row before.
     acts: bool  # Whether its gain or its change is other than zero.
 
 

@@ -8,7 +8,7 @@ Redundant rows share a change of load as they share the load: as equal springs w
 import math
 
 from torsor.compiler import Vec, compiled, compiled_loop, has_slope, with_slope
-from torsor.solver.newton import KAPPA, factor_matrix, linearise, take_step
+from torsor.solver.newton import KAPPA, factor_matrix, follow_load, linearise, take_step
 from torsor.solver.projection import bound_spin_row, project
 from torsor.solver.rows import CONE, SPIN, Row, System, apply_impulses, row_velocity
 from torsor.solver.sparsity import NO_ROOM, find_pattern, number_triples
@@ -23,7 +23,6 @@ _STILL = 1e-12  # In m/s or rad/s: a velocity that is rounding, and has no direc
 # would pass _SLOWEST, since the rounding in the impulses' slopes grows as its square.
 _SLOWEST, _STIFFEST = 3e-3, 1e7
 _ERROR, _MOST_STEPS = 1e-5, 8
-_WITH_SPIN = 4  # Steps. A gain lacks how a SPIN row's bounds follow the load, and each step gains a digit or two of it.
 
 
 @compiled_loop
@@ -51,7 +50,6 @@ def _differentiate(system: System, has_start: bool) -> Status:
     steps = int(len(rows) > 0)
     for r in range(len(rows)):
         rows[r] = system.rows[r]
-        steps = _WITH_SPIN if rows[r].law == SPIN else steps
     own.size = number_triples(own)
     if steps and find_pattern(own, own.size, 1 << 60) == NO_ROOM:
         return Status.NO_ROOM_FOR_FACTORS
@@ -61,16 +59,19 @@ def _differentiate(system: System, has_start: bool) -> Status:
         ratio = _mass_ratio(own)
         kappa = clamp(ratio / _SLOWEST, KAPPA, _STIFFEST)
         needed = math.ceil(math.log(_ERROR) / math.log(min(ratio / kappa, 0.5))) - int(has_start)
-        steps = max(steps, min(needed, _MOST_STEPS))
+        steps = max(min(needed, _MOST_STEPS), 1)
     for count in range(steps):
         if count:
             apply_impulses(own)
         for r in range(len(rows)):
-            if rows[r].law == SPIN:
-                bound_spin_row(rows[r], rows[r - 1].impulse.x)
-            _linearise_at_solution(rows[r], row_velocity(own, rows[r]), kappa, own.creep)
-        if not count:
-            factor_matrix(own)
+            row = rows[r]
+            if row.law == SPIN:
+                bound_spin_row(row, rows[r - 1].impulse.x)
+            u = row_velocity(own, row)
+            _linearise_at_solution(row, with_slope(row.u if count else u, u), kappa, own.creep)
+            if row.law == SPIN:
+                _follow_load(row, rows[r - 1])
+        factor_matrix(own)  # Each time, since rounding may take a row at the edge of its law to the other side.
         take_step(own)
     for member in own.members[: own.member_count]:
         for k in range(member.first, member.stop):
@@ -120,3 +121,11 @@ def _linearise_at_solution(row: Row, u: Vec, kappa: float, creep: float) -> None
     row.give = give
     row.change = with_slope(zero, row.change)
     row.acts |= has_slope(row.change)
+
+
+@compiled
+def _follow_load(row: Row, contact: Row) -> None:
+    """As `follow_load`, for a SPIN row whose bounds have the slopes of its contact's impulse itself."""
+    change = row.change
+    follow_load(row, contact)
+    row.change = change + contact.change.x * row.drag

@@ -32,6 +32,7 @@ def stick(system: System) -> bool:
         row = rows[r]
         row.acts = rows[r - 1].acts if row.law == SPIN else row.b.x <= TOLERANCE or row.impulse.x > 0
         row.gain = diagonal(Vec(1, 1, 1) / (row.w / (KAPPA * Vec(1, _SIDEWAYS, _SIDEWAYS)) + row.compliance))
+        row.drag = Vec(0, 0, 0)
         row.u = row_times(system, row, system.v_free) + row.b
         row.best = saved[r].best = row.impulse
     if factor_matrix(system):

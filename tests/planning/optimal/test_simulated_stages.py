@@ -15,7 +15,7 @@ def ram_and_box(gap=0.0, mass=1.0):
     ram = ts.RobotBuilder("ram").link("tip", mass=0.5, shapes=ts.Sphere(0.02))
     ram.joint("rail", "prismatic", "world", "tip", pose=ts.pose((-0.12 - gap, 0, 0.02)), axis=(1, 0, 0), effort=30.0)
     world = floor(friction=0.3)
-    world.add_robot("ram", ram.build())
+    world.add_robot("ram", ram.build(), friction=0.0)
     world.add_body("box", ts.Box((0.2, 0.2, 0.04)), mass=mass, position=(0, 0, 0.02), friction=0.3)
     return world
 
@@ -25,13 +25,13 @@ def at_the_goal(box_q, box_v, goal):
 
 
 def test_the_least_effort_that_slides_a_box_has_its_closed_form():
-    """With a free end, the force beyond friction's falls in a line. The least Σ τ² then has τ ∝ the time to go."""
+    """The end is linear in the forces, by the time that each has to go. The least Σ τ² has τ in proportion to that."""
     ends = {"final_equalities": lambda box_q: box_q[0] - 0.2}
     plan = ILQR(ram_and_box(), steps=20, dt=0.01, running=costs.effort(), upper=60.0, **ends).solve(guess=10.0)
     to_go = 0.2 - (np.arange(20) + 0.5) * 0.01
     expected = to_go * (0.2 * 1.5 + 0.3 * G * 0.2**2 / 2) / (0.01 * to_go @ to_go)
     assert plan.success
-    close(plan.tau[:15, 0], expected[:15], rtol=0.02)
+    close(plan.tau[:, 0], expected, rtol=2e-3)
 
 
 def test_smoothing_finds_a_contact_and_the_plan_is_the_simulators_own_motion():

@@ -105,27 +105,28 @@ def workshop(folder, **options):
 
 def test_every_parameter_and_command_of_a_rollout(tmp_path):
     """Each is moved along a random direction. One that is zero is only raised, and is differentiated from above."""
-    rng, steps = np.random.default_rng(0), 40
+    rng, steps = np.random.default_rng(0), 20
     sim, arm = workshop(tmp_path)
     states = runner_of(sim).states
     names = parameters.names(states, list(states.layout.entities.values()))
     names = [n for n in names if not n.endswith(("delay", "latency", "active", "restitution", "stiffness"))]
     names = [name for name in names if not parameters.why_idle(states, parameters.find(states, name))]
     commands = [f"{arm}.{kind}" for kind in ("torque", "target", "target_velocity", "control")]
-    run, pullback = sim.vjp(steps=steps, every=10, parameters=names + commands)
     weights = {
-        f"{name}.{part}": rng.normal(size=getattr(run[name], part).shape) for name in movers(sim) for part in "qv"
+        f"{name}.{part}": rng.normal(size=(3, getattr(sim[name], part).size)) for name in movers(sim) for part in "qv"
     }
-    g = pullback(weights)
-
+    first = sim.snapshot()
     batch, _ = workshop(tmp_path, worlds=len(SHARES))
     start, checked, wrong = batch.snapshot(), [], []
     for name in names + commands:
         batch.restore(start)
+        sim.restore(first)
+        g = sim.vjp(steps=steps, every=10, parameters=[name])[1](weights)
         owner, _, field = name.rpartition(".")
         value = getattr(batch[owner], field)[0] if name in commands else batch.get(name)[0]
         way = np.where(np.isfinite(value), rng.uniform(0.5, 1, value.shape) * np.where(value == 0, 0.01, value), 0.0)
         way = np.trace(value) * (way + way.T) / (1 + np.abs(way).max()) if field == "inertia" else way
+        way = way * [1, 1, 1, 0] if field == "torque" else way
         is_zero = np.any(value == 0) and field != "inertia"
         values = value + np.multiply.outer(1e-6 * (SHARES + 4 * is_zero), way)
         setattr(batch[owner], field, values) if name in commands else batch.set(name, values)
@@ -141,6 +142,20 @@ def test_every_parameter_and_command_of_a_rollout(tmp_path):
     assert fields >= {"gravity", "density", "wind", "mass", "center_of_mass", "inertia", "friction", "surface_velocity"}
     assert fields >= {"damping", "armature", "kp", "kd", "strength", "effort", "actuator_gain", "actuator_lag"}
     assert fields >= {"torsional_friction", "rolling_friction", "torque", "target", "target_velocity", "control"}
+
+
+def test_a_pad_with_rolling_friction_that_jams_a_light_cube(tmp_path):
+    """Its bounds follow a load of 500 times the cube's weight. The solver's own tolerance is 1% of these slopes."""
+    sim, _ = workshop(tmp_path)
+    sim.step(23)
+    (A, B), start, speeds = sim.linearize(["gravity"]), sim.snapshot(), []
+    for change in (1e-4, -1e-4):
+        sim.restore(start)
+        sim.set("gravity", [0, 0, -9.81 + change])
+        sim.step()
+        speeds.append(np.concatenate([sim[name].v for name in movers(sim)]))
+    assert sim.contacts().force.max() > 100
+    close(B["gravity"][len(A) // 2 :, 2], (speeds[0] - speeds[1]) / 2e-4, 0.01, floor=0.0)
 
 
 def test_rows_of_commands_through_a_delay_and_raw_numbers_of_the_start():

@@ -136,7 +136,7 @@ class ShadowMemory:
     def __init__(self, struct: Struct, rules: SlopeRules) -> None:
         sizes: dict[int, int] = {}  # In words, of what is at each address. A buffer may be the start of a longer one.
         pointers: dict[tuple[int, int], int] = {}  # Where each address leads, by what it is in and its offset there.
-        reached = [(type_of(type(struct)), struct.address, 1)]
+        reached = [(type_of(cast(Any, type(struct))), struct.address, 1)]
         for kind, address, count in reached:  # It grows as more is found.
             sizes[address] = max(sizes.get(address, 0), -(-count * kind.size // 8))
             for offset, pointer in _pointers_in(kind, rules.constant):

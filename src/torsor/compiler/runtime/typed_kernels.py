@@ -72,9 +72,9 @@ class CompiledKernel:
         from torsor.compiler.trace.program import repeated
 
         if self._pullback is None:
-            function, shapes, key = self._source
-            if (program := self._routine.program) is not None:  # What the function has captured may have changed.
-                function = functools.partial(repeated, program)
+            traced, shapes, key = self._source
+            program = self._routine.program  # With no key, what the function has captured may have changed since.
+            function: Callable[..., Any] = traced if program is None else functools.partial(repeated, program)
             sizes = list(map(math.prod, shapes))
 
             def pull_back(inputs: Array, weights: Array) -> dict[str, Array]:

@@ -143,8 +143,8 @@ class ILQR:
         """The nearest local optimum from the state `q`, `v` at time `t`, or else the best that `iterations` reach.
 
         `guess` is an earlier `Optimum`, a trajectory, or torques. Without one it starts from holding still. It has
-        converged when a further step would gain under the share `tolerance` of the cost. A robot's `v` is zero unless it
-        is given. In a world, `q` and `v` may be `{name: its own}`, and what is left out is as the world had it.
+        converged when a further step would gain under the share `tolerance` of the cost. A robot's `v` is zero unless
+        it is given. In a world, `q` and `v` may be `{name: its own}`, and what is left out is as the world had it.
         """
         limits = whole_number(iterations, "iterations", 1), positive(tolerance, "tolerance")
         slack = positive(constraint_tolerance, "constraint_tolerance")
@@ -157,7 +157,7 @@ class ILQR:
         return self._result(descent, t, self._descend(descent, *limits, slack))
 
     def _descend(self, descent: Descent, iterations: int, tolerance: float, slack: float) -> bool:
-        """Smoothed derivatives lead it to the contacts, and true ones to the minimum. Each has a share of the budget."""
+        """Smoothed derivatives lead it to the contacts, and true ones to the minimum. They share the budget."""
         for k, share in enumerate(_SMOOTHINGS if self._smoothing else (), start=1):
             descent.smoothing = share * self._smoothing
             descent.run(k * iterations // (len(_SMOOTHINGS) + 1), max(tolerance, _ROUGHLY), slack)

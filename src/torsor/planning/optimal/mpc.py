@@ -95,7 +95,7 @@ class MPC:
             )
         states = stages.command_space.read(sim)
         x = stages.start(*({name: state[part] for name, state in states.items()} for part in range(2)))
-        command, self._memory = self(sim.time, *np.split(x, [stages.space.nq]), self._memory)
+        command, self._memory = self(sim.time, x[: stages.space.nq], x[stages.space.nq :], self._memory)
         return command
 
     def _planned(self, t: float, q: Array, v: Array, disturbance: Array, guess: object, iterations: int) -> Optimum:

@@ -57,7 +57,7 @@ RULES = SlopeRules(
             # The solver's own.
             Heap,
             *_fields(System, "matrix scales inverse_mass_diagonal tolerance residual"),
-            *_fields(Row, "give w per_w best gain firmness"),
+            *_fields(Row, "give w per_w best gain firmness drag"),
         ]
     ),
     plain=frozenset([factor_matrix, curvatures, clear_report, report_impulses]),

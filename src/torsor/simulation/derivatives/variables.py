@@ -98,7 +98,7 @@ def _of_mass(states: WorldArrays, packing: Packing, parameter: parameters.Parame
         step = np.reshape(step, (-1, *[1] * len(parameter.shape)))
         links[parameter.field][:, :, :, link] += np.stack([step * units, -step * units])
         above, below = function(links)
-        return np.moveaxis((above - below) / (2 * step.reshape(-1, 1)), 0, -1)
+        return np.moveaxis((above - below) / (2 * step.reshape(-1, 1)), 0, -1)  # type: ignore[no-any-return]
 
     def spread() -> Array:
         parts = [slopes(lambda links: entity.frame_inertias(links)[..., frame, :], 1.0)]  # Exact, as it is quadratic.

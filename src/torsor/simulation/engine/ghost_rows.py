@@ -1,4 +1,4 @@
-"""Smoothing: rows for contacts that are still apart, which push nothing, and act on the derivatives alone.
+"""Smoothing: rows for contacts that are yet to push, which act on the derivatives alone.
 
 A ghost at a gap g has the share φ = exp(−g / smoothing) of a rigid contact's say along its normal:
 
@@ -16,6 +16,7 @@ from torsor.solver.projection import weight_of
 from torsor.solver.rows import CONE
 
 REACH = 5.0  # Of the smoothing: the gap at which ghosts end, where φ is under 1%.
+_MOST = 0.9  # Of φ. A touch that bears no load has a ghost too, which must leave any load to the real row.
 CREEP_SECONDS = (
     0.1  # A ghost could not move what friction holds. So that is smoothed too, at the smoothing in this time.
 )
@@ -27,8 +28,8 @@ def add_ghost_rows(model: SimModel, state: State, work: Workspace) -> None:
     zero = Vec(0, 0, 0)
     for c in range(len(island.contacts) if work.ghost_reach else 0):
         point = work.points[c]
-        if island.pairs[point.pair].resolution < point.gap < work.ghost_reach and not point.is_inner:
-            share = with_slope(Vec(math.exp(-REACH * point.gap / work.ghost_reach), 0, 0), zero)
+        if -island.pairs[point.pair].resolution < point.gap < work.ghost_reach and not point.is_inner:
+            share = with_slope(Vec(min(math.exp(-REACH * point.gap / work.ghost_reach), _MOST), 0, 0), zero)
             row = add_row(model, state, work, c, CONE, zero)
             row.b += share * point.gap / island.h
             row.compliance = Vec(weight_of(work.system, row).x * (1 / share.x - 1), 0, 0)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from torsor.collision.broadphase.colliders import NONE, pair_key, place_in
 from torsor.collision.broadphase.space import pose_of
-from torsor.compiler import Vec, compiled, compiled_loop, with_slope
-from torsor.simulation.engine.sim_model import GEOMETRIC, LEAST, Material, SimModel, SurfaceRules
+from torsor.compiler import Vec, compiled, compiled_loop, has_slope, with_slope
+from torsor.simulation.engine.sim_model import GEOMETRIC, LEAST, MOST, Material, SimModel, SurfaceRules
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Workspace
 from torsor.spatial.compiled import unit
@@ -43,12 +43,13 @@ def material_of(model: SimModel, state: State, i: int, j: int) -> Material:
     is_round = math.isnan(a.cross_friction) and math.isnan(b.cross_friction)
     across = math.nan if is_round else _mixed(mixing, _across(a), _across(b))
     A, B = model.surface_rules[i], model.surface_rules[j]
-    torsional, rolling = max(a.torsional_friction, b.torsional_friction), max(a.rolling_friction, b.rolling_friction)
+    torsional = _mixed(MOST, a.torsional_friction, b.torsional_friction)
+    rolling = _mixed(MOST, a.rolling_friction, b.rolling_friction)
     if max(A.condim, B.condim) > 3 and A.mixing == B.mixing:
         of_a, of_b = _with_latent(state, A, i), _with_latent(state, B, j)
         torsional = _mixed(mixing, of_a[0], of_b[0])
         rolling = _mixed(mixing, of_a[1], of_b[1]) if max(A.condim, B.condim) == 6 else rolling
-    mix = Material(friction, max(a.restitution, b.restitution), torsional, rolling, stiffness, damping, across)
+    mix = Material(friction, _mixed(MOST, a.restitution, b.restitution), torsional, rolling, stiffness, damping, across)
     has_rules = len(model.pairs) or len(model.geom_pairs) or A.priority != B.priority or max(A.condim, B.condim) == 1
     return _by_rules(model, state, i, j, mix) if has_rules else mix
 
@@ -73,7 +74,8 @@ def _with_latent(state: State, rules: SurfaceRules, k: int) -> tuple[float, floa
 def _mixed(mixing: int, a: float, b: float) -> float:
     if mixing == GEOMETRIC:
         return math.sqrt(a * b)
-    return min(a, b) if mixing == LEAST else max(a, b)
+    is_first = a < b if mixing == LEAST else a > b
+    return a if is_first or (a == b and has_slope(Vec(a, 0, 0))) else b  # A tie goes to one that is differentiated.
 
 
 @compiled
