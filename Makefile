@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint bench docs clean
+.PHONY: demo test torch lint bench docs clean
 
 demo: $(VENV)/.torsor
 	$(BIN)/torsor demo --out torsor-demo
 
 test: $(VENV)/.development
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile
+
+# After this, `make test` also runs the tests that need PyTorch, Stable-Baselines3 or rsl_rl.
+torch: $(VENV)/.torch
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
@@ -36,3 +39,7 @@ $(VENV)/.torsor: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.development: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	touch $@ $(VENV)/.torsor
+
+$(VENV)/.torch: $(VENV)/.development
+	$(INSTALL) --editable '.[torch]' rsl-rl-lib stable-baselines3
+	touch $@
