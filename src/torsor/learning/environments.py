@@ -1,19 +1,21 @@
 """A task behind Gymnasium's two interfaces."""
 
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Dict, Space
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from torsor.arguments import Array, real, whole_number
-from torsor.errors import ArgumentError, quoted
-from torsor.learning.episodes import LARGEST, Episodes
+from torsor.errors import ArgumentError, TorsorError, quoted
+from torsor.learning.episodes import Episodes, Transition
 from torsor.learning.randomization import Ranges
 from torsor.learning.task import Task
+from torsor.learning.task_results import LARGEST, Observations, of_world
 from torsor.limits import MAX_WORLDS
 from torsor.simulation.simulation import Simulation
 
@@ -27,7 +29,7 @@ class _Running:
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012 - Gymnasium reads it from the class.
     render_mode: str | None
 
-    def _begin(self, episodes: Episodes, render_mode: str | None) -> tuple[Box, Box]:
+    def _begin(self, episodes: Episodes, render_mode: str | None) -> tuple[Space[Any], Box]:
         """Gives the spaces of one observation and of one action."""
         if render_mode not in (None, "rgb_array"):
             raise ArgumentError(f'render_mode must be "rgb_array" or None, not {render_mode!r}.')
@@ -35,7 +37,12 @@ class _Running:
         self._is_reset = False
         self.render_mode = render_mode
         self.metadata = self.metadata | {"render_fps": max(round(1 / episodes.seconds), 1)}
-        return Box(-LARGEST, LARGEST, (episodes.observation_size,)), Box(-1.0, 1.0, (episodes.action_size,))
+        boxes = {
+            key: Box(0, 255, shape, np.uint8) if is_bytes else Box(-LARGEST, LARGEST, shape)
+            for key, (shape, is_bytes) in episodes.results.forms.items()
+        }
+        low, high = (bound.astype(np.float32) for bound in episodes.action_bounds)
+        return boxes[None] if None in boxes else Dict([(str(key), box) for key, box in boxes.items()]), Box(low, high)
 
     @property
     def sim(self) -> Simulation:
@@ -53,7 +60,7 @@ class _Running:
         return render(self.sim, world=world, size=_FRAME)
 
 
-class Env(_Running, gymnasium.Env[Array, ArrayLike]):
+class Env(_Running, gymnasium.Env[Observations, ArrayLike]):
     """One environment. `randomize` is whether to draw the task's ranges for each episode, or else other ranges."""
 
     def __init__(
@@ -67,26 +74,26 @@ class Env(_Running, gymnasium.Env[Array, ArrayLike]):
         episodes = Episodes(task, 1, randomize, max_episode_steps)
         self.observation_space, self.action_space = self._begin(episodes, render_mode)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, dict[str, Any]]:
         super().reset(seed=seed)
         self._episodes.reset(None, self.np_random)
         self._is_reset = True
-        return self._episodes.observe()[0], {}
+        return of_world(self._episodes.observe(), 0), {}
 
-    def step(self, action: ArrayLike) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+    def step(self, action: ArrayLike) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
         if not self._is_reset:
             raise gymnasium.error.ResetNeeded(_NOT_RESET)
         if (action := real(action, "action")).shape != self.action_space.shape:
             raise ArgumentError(f"action must have shape {self.action_space.shape}, not {action.shape}.")
-        reward, terminated, truncated, failed = (rows.item() for rows in self._episodes.step(action[None]))
-        info = {"failure": self.sim.failures[0]} if failed else {}
-        return self._episodes.observe()[0], reward, terminated, truncated, info
+        step = self._episodes.step(action[None], self.np_random)
+        ends = step.terminated.item(), step.truncated.item()
+        return of_world(step.observations, 0), step.rewards.item(), *ends, step.info_of(0)
 
     def render(self) -> Any:
         return None if self.render_mode is None else self._frame(0)
 
 
-class VectorEnv(_Running, gymnasium.vector.VectorEnv[Array, ArrayLike, Array]):
+class VectorEnv(_Running, gymnasium.vector.VectorEnv[Observations, ArrayLike, Array]):
     """Many environments as the worlds of one simulation, each of which starts anew when its episode ends."""
 
     def __init__(
@@ -108,7 +115,7 @@ class VectorEnv(_Running, gymnasium.vector.VectorEnv[Array, ArrayLike, Array]):
         self.metadata["autoreset_mode"] = self.autoreset_mode = AutoresetMode(autoreset_mode)
         self._ended = np.zeros(count, bool)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, dict[str, Any]]:
         """Starts new episodes.
 
         One seed is for them all. `options={"reset_mask": mask}` leaves the others as they are.
@@ -122,33 +129,54 @@ class VectorEnv(_Running, gymnasium.vector.VectorEnv[Array, ArrayLike, Array]):
         self._is_reset = True
         return self._episodes.observe(), {}
 
-    def step(self, actions: ArrayLike) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        episodes = self._episodes
+    def step(self, actions: ArrayLike) -> tuple[Observations, Array, Array, Array, dict[str, Any]]:
         mode = self.autoreset_mode
-        stale = np.flatnonzero(self._ended)
+        idle = self._ended
         if not self._is_reset:
             raise gymnasium.error.ResetNeeded(_NOT_RESET)
-        if len(stale) and mode == AutoresetMode.DISABLED:
-            raise gymnasium.error.ResetNeeded(f'Environment {stale[0]} has ended. Reset it, with a "reset_mask".')
-        rewards, terminated, truncated, failed = episodes.step(actions, idle=stale)
-        if len(stale):
-            episodes.reset(stale, self.np_random)
-        self._ended, observations, info = terminated | truncated, episodes.observe(), dict[str, Any]()
-        for world in np.flatnonzero(failed).tolist():
-            info = self._add_info(info, {"failure": self.sim.failures[world]}, world)
-        if mode == AutoresetMode.SAME_STEP and len(ended := np.flatnonzero(self._ended)):
-            final = np.full(self.num_envs, None, object)
-            for world in ended.tolist():
-                final[world] = observations[world]
-            info = {
-                "final_obs": final,
-                "_final_obs": self._ended,
-                "final_info": info,
-                "_final_info": self._ended.copy(),
-            }
-            episodes.reset(ended, self.np_random)
-            self._ended, observations = np.zeros(self.num_envs, bool), episodes.observe()
-        return observations, rewards, terminated, truncated, info
+        if mode == AutoresetMode.DISABLED and idle.any():
+            raise gymnasium.error.ResetNeeded(f'Environment {idle.argmax()} has ended. Reset it, with a "reset_mask".')
+        step = self._episodes.step(actions, self.np_random, idle=idle)
+        ended = step.terminated | step.truncated
+        if mode != AutoresetMode.SAME_STEP or not ended.any():
+            self._ended = ended
+            return step.observations, step.rewards, step.terminated, step.truncated, self._info(step, ~idle)
+        final = np.full(self.num_envs, None, object)
+        for world in np.flatnonzero(ended).tolist():
+            final[world] = of_world(step.observations, world)
+        info = self._info(step, ~ended)
+        info |= {"final_obs": final, "_final_obs": ended}
+        info |= {"final_info": self._info(step, ended), "_final_info": ended.copy()}
+        return self._episodes.restart(step, self.np_random), step.rewards, step.terminated, step.truncated, info
+
+    def _info(self, step: Transition, mask: Array) -> dict[str, Any]:
+        """The `info` of the worlds in a mask, as Gymnasium has it: each figure's rows, and that mask after a `_`."""
+        info: dict[str, Any] = {}
+        for name, rows in step.figures.items() if mask.any() else ():
+            info |= {name: np.where(mask, rows.T, rows.dtype.type()).T, f"_{name}": mask.copy()}
+        for world, reason in step.failures.items():
+            if mask[world]:
+                info = self._add_info(info, {"failure": reason}, world)
+        return info
 
     def render(self) -> Any:
         return None if self.render_mode is None else tuple(map(self._frame, range(self.num_envs)))
+
+    def to_sb3(self) -> Any:
+        """These environments as a `VecEnv` of Stable-Baselines3."""
+        _require("stable_baselines3", "stable-baselines3")
+        from torsor.learning.adapters.sb3 import Sb3VecEnv
+
+        return Sb3VecEnv(self, self._episodes)
+
+    def to_rsl_rl(self, *, seed: int | None = None, device: str = "cpu") -> Any:
+        """These environments as a `VecEnv` of rsl_rl, reset with the `seed`. Its tensors are on the `device`."""
+        _require("rsl_rl", "rsl-rl-lib")
+        from torsor.learning.adapters.rsl import RslRlVecEnv
+
+        return RslRlVecEnv(self, self._episodes, seed, device)
+
+
+def _require(module: str, package: str) -> None:
+    if find_spec(module) is None:
+        raise TorsorError(f"This adapter needs {module}. Install it with: pip install {package}")
