@@ -16,7 +16,7 @@ from torsor.geometry import Capsule, Mesh, Sphere, TriangleMesh
 from torsor.geometry.hulls import surface_points
 from torsor.geometry.terrain import Terrain
 from torsor.inertia.meshes import loaded
-from torsor.model import Model
+from torsor.model import Link, Model
 from torsor.records import Record
 from torsor.spatial import inverse, pose, transform_point
 from torsor.spatial.transforms import checked_pose
@@ -75,6 +75,16 @@ def measured(model: Model, tree: Tree, feet: Feet, q: Array) -> tuple[Foot, ...]
     return tuple(foot if isinstance(foot, Foot) else _underside(model, tree, foot, q) for foot in given)
 
 
+def lowest_points(model: Model, tree: Tree, q: Array) -> dict[str, float]:
+    """The least z of the collision shapes of each link that has any, at `q`."""
+    links = [link for link in model.links if any(not isinstance(each.shape, Terrain) for each in link.collisions)]
+    poses = frame_poses(tree, q, frames=[link.name for link in links]) if links else ()
+    return {
+        link.name: min(float(points[:, 2].min()) for points, _ in _bearings(link, X_WL))
+        for link, X_WL in zip(links, poses, strict=True)
+    }
+
+
 def sole_frame(foot: Foot) -> str:
     return f"the sole of {foot.frame}"
 
@@ -91,11 +101,10 @@ def _underside(model: Model, tree: Tree, frame: str, q: Array) -> Foot:
     X_WF = frame_poses(tree, q, frames=[frame])[0]
     X_WB = X_WF @ inverse(X_BF)
     shapes = [
-        _bearing(geometry.shape, X_WB @ tree.anchor(link.name).X_BF @ geometry.pose)
+        bearing
         for link in model.links
         if tree.anchor(link.name).body == body
-        for geometry in link.collisions
-        if not isinstance(geometry.shape, Terrain)
+        for bearing in _bearings(link, X_WB @ tree.anchor(link.name).X_BF)
     ]
     if not shapes:
         raise ArgumentError(
@@ -115,6 +124,10 @@ def _underside(model: Model, tree: Tree, frame: str, q: Array) -> Foot:
     cap = own[own[:, 2] <= lowest + radius / 2]
     centre = [*(cap[:, :2].min(axis=0) + cap[:, :2].max(axis=0)) / 2, lowest + radius]
     return Foot(frame, radius=radius, pose=pose(transform_point(inverse(X_WF), centre)))
+
+
+def _bearings(link: Link, X_WL: Array) -> list[tuple[Array, float]]:
+    return [_bearing(each.shape, X_WL @ each.pose) for each in link.collisions if not isinstance(each.shape, Terrain)]
 
 
 def _bearing(shape: Any, X_WS: Array) -> tuple[Array, float]:

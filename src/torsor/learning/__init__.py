@@ -10,13 +10,14 @@ from torsor.learning.pushes import Pushes
 from torsor.learning.randomization import Randomizer
 from torsor.learning.sweeps import sweep
 from torsor.learning.task import Task
-from torsor.learning.tasks import ArmPush, ArmReach, CartPole, QuadrupedVelocity
+from torsor.learning.tasks import ArmPush, ArmReach, CartPole, LeggedVelocity, QuadrupedVelocity
 
 __all__ = [
     "ArmPush",
     "ArmReach",
     "CartPole",
     "Env",
+    "LeggedVelocity",
     "LogUniform",
     "Normal",
     "Pushes",

@@ -109,8 +109,8 @@ class Episodes:
         sim.step(self._skip)  # The idle take the steps too, which costs less than to pick the others.
         self.steps += 1
         rewards, terms = self.results.rewards(task.reward(sim, actions), is_live)
-        terminated = (self.results.terminated(task.terminated(sim)) | sim.failed) & is_live
-        truncated = (self.steps >= self.limit) & is_live
+        terminated = (self.results.flags("terminated", task.terminated(sim)) | sim.failed) & is_live
+        truncated = (self.results.flags("truncated", task.truncated(sim)) | (self.steps >= self.limit)) & is_live
         figures = terms | self.results.figures(task.info(sim))
         failures = {world: reason for world, reason in sorted(sim.failures.items()) if is_live[world]}
         if not is_live.all():

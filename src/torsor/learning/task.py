@@ -63,9 +63,13 @@ class Task(ABC):
         """(worlds,): whose episode has ended."""
         return np.zeros(np.shape(sim.time), bool)
 
+    def truncated(self, sim: Simulation) -> Array:
+        """(worlds,): whose episode is cut short through no fault of its own, as at the edge of a terrain."""
+        return np.zeros(np.shape(sim.time), bool)
+
     def info(self, sim: Simulation) -> Named:
         """Other figures for each step's `info`, by name, with a row for each world."""
         return {}
 
     def end_episode(self, sim: Simulation, worlds: Array, terminated: Array) -> None:  # noqa: B027
-        """Sees the last state of the worlds with these numbers. Those of them not `terminated` ran out of time."""
+        """Sees the last state of the worlds with these numbers. Those of them not `terminated` were truncated."""

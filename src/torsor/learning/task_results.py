@@ -71,8 +71,8 @@ class TaskResults:
                 terms[f"reward/{key}"] = term
         return total, terms
 
-    def terminated(self, result: Any) -> Array:
-        return self._shaped("terminated", None, np.asarray(result), ()).astype(bool)
+    def flags(self, method: str, result: Any) -> Array:
+        return self._shaped(method, None, np.asarray(result), ()).astype(bool)
 
     def figures(self, result: Any) -> dict[str, Array]:
         """Copies, since the task's own arrays may change at a reset."""

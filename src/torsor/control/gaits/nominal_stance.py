@@ -11,7 +11,7 @@ from torsor.control.feet import Feet, Foot, frame_of, listed, measured, sole_fra
 from torsor.dynamics.crba import center_of_mass
 from torsor.dynamics.kinematics import frame_poses, joint_poses, world_poses
 from torsor.dynamics.tree import Body, Tree
-from torsor.errors import ArgumentError, quoted
+from torsor.errors import ArgumentError, counted, quoted
 from torsor.model.configurations import checked_positions
 from torsor.model.parts import Frame
 from torsor.planning import inverse_kinematics
@@ -40,14 +40,14 @@ def nominal_stance(robot: Robot, feet: Feet, posture: Any, bend: float) -> Nomin
     """A whole `q` stands as it is. So do `{joint: position}`, but that legs which it leaves out are bent."""
     tree = kernels_of(robot).tree
     given = listed(feet)
-    chains = _chains(tree, [frame_of(foot) for foot in given])
+    chains = leg_chains(tree, [frame_of(foot) for foot in given], fewest=3)
     legs = np.isin(np.arange(tree.nv), [j for chain in chains for i in chain for j in range(tree.nv)[tree.bodies[i].v]])
     named = {} if posture is None else posture
     q = checked_positions(robot.model, named, "posture", robot.neutral())
     q[:7] = 0, 0, 0, 1, 0, 0, 0
     if isinstance(named, Mapping):
         if not legs[robot.v_index(list(named))].any():
-            q = _bent(robot, tree, measured(robot.model, tree, given, q), chains, q, bend)
+            q = bent_legs(robot, tree, measured(robot.model, tree, given, q), chains, q, bend)
         q = np.clip(q, *robot.limits[:2])
     found = measured(robot.model, tree, given, q)
     tree = with_soles(tree, found)
@@ -71,13 +71,13 @@ def nominal_stance(robot: Robot, feet: Feet, posture: Any, bend: float) -> Nomin
     return NominalStance(q, found, X[:, :2, 3] - middle, X[:, :3, :3], height, reach, legs, _ranges(robot, sides, q))
 
 
-def _chains(tree: Tree, frames: list[str]) -> list[list[int]]:
+def leg_chains(tree: Tree, frames: list[str], *, fewest: int) -> list[list[int]]:
     """The bodies that carry each foot and no other, from the hip down."""
     above = [tree.support([frame]) for frame in frames]
     chains = [[i for i in own if sum(i in other for other in above) == 1] for own in above]
-    if short := [frame for frame, chain in zip(frames, chains, strict=True) if len(chain) < 3]:
+    if short := [frame for frame, chain in zip(frames, chains, strict=True) if len(chain) < fewest]:
         raise ArgumentError(
-            f"Each foot needs a leg of its own with three joints or more, and {quoted(short)} has none."
+            f"Each foot needs a leg of its own with {counted(fewest, 'joint')} or more, and {quoted(short)} has none."
         )
     return chains
 
@@ -116,9 +116,10 @@ def _ranges(robot: Robot, legs: list[_Leg], q: Array) -> Array:
     return ranges
 
 
-def _bent(robot: Robot, tree: Tree, feet: tuple[Foot, ...], chains: list[list[int]], q: Array, bend: float) -> Array:
-    """The feet rise towards the base, and shift until they are about the centre of mass, which moves less than they do.
+def bent_legs(robot: Robot, tree: Tree, feet: tuple[Foot, ...], chains: list[list[int]], q: Array, bend: float) -> Array:
+    """`q` with the hips at `bend` of the legs' lengths above the feet.
 
+    The feet rise towards the base, and shift until they are about the centre of mass, which moves less than they do.
     Each joint starts towards the middle of its range, which tells a knee which way to bend.
     """
     tree = with_soles(tree, feet)

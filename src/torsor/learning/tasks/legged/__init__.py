@@ -1,0 +1,1 @@
+"""Velocity tracking for any legged robot."""
