@@ -9,6 +9,7 @@ from torsor.arguments import Array, fixed
 from torsor.errors import ArgumentError, unknown_name
 
 _TOLERANCE = 0.5  # In m/s or rad/s: the error at which tracking earns 1/e.
+_LIFT = 0.25  # A swing's height.
 
 
 class Motion(NamedTuple):
@@ -22,8 +23,8 @@ class Motion(NamedTuple):
     strains: Array  # Their torques over their kp, in radians.
     change: Array  # Of the action.
     clearances: Array  # (feet,)
-    swings: Array  # (feet,): the clearances that the clock asks for.
-    lift: float  # The most that it does.
+    swings: Array  # (feet,): half a sine while the clock has a foot in the air, and otherwise 0.
+    loads: Array  # (feet,): their shares of the weight.
     foot_velocities: Array  # (feet, 2), over the ground.
     touched: Array  # (feet,): 1 or 0, over the action.
     air_times: Array  # (feet,): of the flights that ended in this action, less half a period. Otherwise 0.
@@ -34,6 +35,7 @@ class Term(NamedTuple):
     weight: float
     value: Callable[[Motion], Array]
     needs_contacts: bool = False
+    needs_clock: bool = False
 
 
 def _squares(x: Array) -> Array:
@@ -44,15 +46,17 @@ def _squares(x: Array) -> Array:
 TERMS = {
     "tracking": Term(1.0, lambda m: np.exp(-_squares(m.errors[:2] / _TOLERANCE))),
     "turning": Term(0.5, lambda m: np.exp(-_squares(m.errors[2] / _TOLERANCE))),
-    "gait": Term(0.75, lambda m: np.exp(-4 * np.mean(((m.clearances - m.swings) / m.lift) ** 2))),
+    # Taking the load off a foot pays at once, before any policy has lifted one. Without that, it learns to stand.
+    "gait": Term(1.0, lambda m: 1 - np.minimum(np.minimum(3 * m.swings, 1) @ m.loads, 1), needs_contacts=True, needs_clock=True),
+    "clearance": Term(-1.0, lambda m: np.mean(np.abs(m.clearances / _LIFT - m.swings)), needs_clock=True),
     "air_time": Term(0.0, lambda m: np.sum(m.air_times), needs_contacts=True),
     "bouncing": Term(-1.0, lambda m: _squares(m.twist[5])),
     "rocking": Term(-0.03, lambda m: _squares(m.twist[:2])),
     "tilt": Term(-3.0, lambda m: _squares(m.up[:2])),
-    "height": Term(-3.0, lambda m: _squares(m.height - 1)),
+    "height": Term(-4.0, lambda m: _squares(m.height - 1)),
     "posture": Term(-0.1, lambda m: _squares(m.angles)),
     "torque": Term(-0.1, lambda m: _squares(m.strains)),
-    "action_rate": Term(-0.01, lambda m: _squares(m.change)),
+    "action_rate": Term(-0.02, lambda m: _squares(m.change)),
     "slip": Term(-0.05, lambda m: _squares(m.touched[:, None] * m.foot_velocities), needs_contacts=True),
     "collision": Term(-0.2, lambda m: m.bumps, needs_contacts=True),
 }

@@ -40,10 +40,9 @@ _SLOWEST = 0.05  # In m/s or rad/s. Under a command that is less, the clock stop
 _PUSH_SECONDS = 0.1
 
 # Defaults follow from the weight W, the standing height L and a pendulum's time T = √(L/g), as similar robots' would.
-_STIFFNESS = 2.5  # kp over W·L/feet. Above 1, stiff ankles hold a biped up.
+_STIFFNESS = 3.0  # kp over W·L/feet. Above 1, stiff ankles hold a biped up.
 _DAMPING = 0.15  # kd over kp·T.
 _PERIOD = 2.6  # A stride over T. It is 0.47 s for a Go2 and 0.73 s for a G1.
-_LIFT = 0.25  # A swing's height over L.
 _GAP = 0.01  # Of L: how far above the ground the lowest foot starts.
 
 
@@ -83,7 +82,7 @@ class LeggedVelocity(Task):
         joints: str | Iterable[str] | None = None,
         kp: float | None = None,
         kd: float | None = None,
-        action_scale: float = 0.25,
+        action_scale: float = 0.4,
         fastest: ArrayLike = (1.0, 0.5, 1.0),
         period: float | None = None,
         push: float = 0.5,
@@ -250,7 +249,7 @@ class LeggedVelocity(Task):
         encoded = [name for name in self.robot.joint_names if len(self.robot.q_index(name)) == 1]
         angles = encoders[list(map(encoded.index, self.joints))] - self.posture[self._places[0]]
         parts = [imu[:3], _up(q), command, angles, v[self._places[1]], last]
-        if "gait" in self._weights:
+        if any(TERMS[name].needs_clock for name in self._weights):
             parts.append(self._clock(command, time))
         return _Seen(v[3:6], np.concatenate(parts))
 
@@ -279,8 +278,8 @@ class LeggedVelocity(Task):
             strains=torque[self._places[1]] / self.kp,
             change=change,
             clearances=heights[1:],
-            swings=_LIFT * np.maximum(np.cos(math.tau * stance.phases) * self._clock(command, time)[0], 0.0),
-            lift=_LIFT,
+            swings=np.maximum(np.cos(math.tau * stance.phases) * self._clock(command, time)[0], 0.0),
+            loads=feet["fz"] / self._weight,
             foot_velocities=self.robot.velocity(q, v, [foot.frame for foot in stance.feet])[:, 3:5],
             touched=feet["touched"],
             air_times=np.where((flights > 0) & _is_moving(command), flights - self.period / 2, 0.0),
