@@ -38,6 +38,7 @@ STANDING_SHARE = 0.1  # Of the episodes, whose command is zero.
 LOWEST, LEAST_UPRIGHT = 0.5, 0.5  # It has fallen below this share of its height, or this cosine of its tilt.
 _SLOWEST = 0.05  # In m/s or rad/s. Under a command that is less, the clock stops and the feet stay down.
 _PUSH_SECONDS = 0.1
+_DEEPEST = 1.0  # In metres below its feet: what the height scan reads of anything deeper.
 
 # Defaults follow from the weight W, the standing height L and a pendulum's time T = √(L/g), as similar robots' would.
 _STIFFNESS = 3.0  # kp over W·L/feet. Above 1, stiff ankles hold a biped up.
@@ -55,6 +56,7 @@ class _Judged(NamedTuple):
     terms: Array
     errors: Array  # (2,): of the speed over the ground, and of the rate of turn.
     has_fallen: Array  # 1 or 0.
+    position: Array  # (2,)
 
 
 class LeggedVelocity(Task):
@@ -112,6 +114,7 @@ class LeggedVelocity(Task):
         self._weights = checked_weights(weights)
         self._self_collision = self_collision
         self._ground = Flat() if terrain is None else Tiles(terrain, self.name, reach=2 * stance.height)
+        self._is_rough = terrain is not None
         self._weight = robot.mass * gravity
         self._places = robot.q_index(self.joints), robot.v_index(self.joints)
         self._has_contacts = any(TERMS[name].needs_contacts for name in self._weights)
@@ -125,6 +128,8 @@ class LeggedVelocity(Task):
         world.add_robot(name, self.robot, q=self.posture, friction=FRICTION, self_collision=self._self_collision)
         world.add_sensor("imu", "imu", base, period=period)
         world.add_sensor("encoders", "encoder", name, period=period)
+        if self._is_rough:
+            world.add_sensor("heights", "height_scan", base, period=period, cutoff=self._stance.height + _DEEPEST)
         if self._has_contacts:
             others = [link.name for link in self.robot.model.links if link.collisions and link.name not in self.feet]
             links = [f"{name}::{link}" for link in (*self.feet, *others)]
@@ -137,6 +142,8 @@ class LeggedVelocity(Task):
         self.commands = np.zeros((count, 3))
         self.levels = np.zeros(count, int)
         self._last = np.zeros((count, self.action_size))
+        self._change = np.zeros((count, self.action_size))
+        self._judged: _Judged | None = None
         self._starts = np.zeros((count, 2))
         self._farthest = np.zeros(count)
         self._targets = np.tile(self.posture, (count, 1))
@@ -181,40 +188,46 @@ class LeggedVelocity(Task):
         sim[self.name].target = self._targets
         self._change = actions - self._last
         self._last = actions.copy()
+        self._judged = None
 
     def observe(self, sim: Simulation) -> Array | Named:
         robot = sim[self.name]
         sensed = sim.read("imu"), sim.read("encoders")
         seen: dict[str, Array] = self._see(robot.q, robot.v, *sensed, self.commands, self._last, sim.time)._asdict()
+        if self._is_rough:
+            seen["heights"] = sim.read("heights")
         if self._has_contacts:
             seen["privileged"] = self._feel(sim.read("contacts"))
         return seen
 
     def reward(self, sim: Simulation, actions: Array) -> Array | Named:
-        robot = sim[self.name]
-        q = robot.q
-        ground = self._ground.under(sim, self._points(q))
-        contacts = sim.read("contacts") if self._has_contacts else np.zeros(len(self.feet) * len(SUMMARY))
-        self._judged = self._judge(
-            q, robot.v, robot.applied_torque, ground, contacts, self.commands, self._change, sim.time
-        )
-        self._farthest = np.maximum(self._farthest, np.hypot(*(q[:, :2] - self._starts).T))
-        self._has_left = self._ground.is_left(q[:, :2])
-        return dict(zip([*self._weights, FLOOR], self._judged.terms.T, strict=True))
+        return dict(zip([*self._weights, FLOOR], self._judgement(sim).terms.T, strict=True))
 
     def terminated(self, sim: Simulation) -> Array:
-        has_fallen: Array = self._judged.has_fallen > 0
+        has_fallen: Array = self._judgement(sim).has_fallen > 0
         return has_fallen
 
     def truncated(self, sim: Simulation) -> Array:
-        return self._has_left
+        return self._ground.is_left(self._judgement(sim).position)
 
     def info(self, sim: Simulation) -> Named:
-        errors = dict(zip(("speed_error", "turn_error"), self._judged.errors.T, strict=True))
-        return errors | ({"level": self.levels} if isinstance(self._ground, Tiles) else {})
+        errors = dict(zip(("speed_error", "turn_error"), self._judgement(sim).errors.T, strict=True))
+        return errors | ({"level": self.levels} if self._is_rough else {})
 
     def end_episode(self, sim: Simulation, worlds: Array, terminated: Array) -> None:
         self.levels[worlds] = self._ground.next_levels(self.levels[worlds], self._farthest[worlds], terminated)
+
+    def _judgement(self, sim: Simulation) -> _Judged:
+        """That of the last action. It is made once, for whichever method first asks."""
+        if self._judged is None:
+            robot = sim[self.name]
+            q = robot.q
+            ground = self._ground.under(sim, self._points(q))
+            contacts = sim.read("contacts") if self._has_contacts else np.zeros(len(self.feet) * len(SUMMARY))
+            measured = q, robot.v, robot.applied_torque, ground, contacts
+            self._judged = self._judge(*measured, self.commands, self._change, sim.time)
+            self._farthest = np.maximum(self._farthest, np.hypot(*(q[:, :2] - self._starts).T))
+        return self._judged
 
     def _base(self) -> tuple[str, str]:
         """The link that floats, and the heaviest of those that are welded to it."""
@@ -287,7 +300,7 @@ class LeggedVelocity(Task):
         )
         has_fallen = np.where((heights[0] < LOWEST) | (up[2] < LEAST_UPRIGHT), 1.0, 0.0)
         sizes = np.stack([np.linalg.norm(errors[:2]), np.abs(errors[2])])
-        return _Judged(weighted(self._weights, motion), sizes, has_fallen)
+        return _Judged(weighted(self._weights, motion), sizes, has_fallen, q[:2])
 
     def _clock(self, command: Array, time: Array) -> Array:
         """The sine and the cosine of the gait's phase, or zeros when it is told to stand."""
