@@ -137,6 +137,8 @@ def _add_geom(spec, body, geometry):
     match shape:
         case ts.Plane():
             options["size"] = 0, 0, 1
+        case ts.HeightField():
+            options = _add_height_field(spec, shape, geometry.pose)
         case ts.Box():
             options["size"] = np.array(shape.size) / 2
         case ts.Ellipsoid():
@@ -147,8 +149,18 @@ def _add_geom(spec, body, geometry):
                 spec.add_mesh(name=options["meshname"], uservert=convex_hull(loaded(shape, [])).vertices.ravel())
         case _:
             options["size"] = shape.radius, getattr(shape, "length", 0.0) / 2, 0
-    kind = getattr(mujoco.mjtGeom, "mjGEOM_" + type(shape).__name__.upper().removeprefix("TRIANGLE"))
+    name = type(shape).__name__.upper().removeprefix("TRIANGLE").replace("HEIGHT", "H")
+    kind = getattr(mujoco.mjtGeom, "mjGEOM_" + name)
     return body.add_geom(type=kind, friction=(geometry.surface.friction, 0.005, 0.0001), density=0, **options)
+
+
+def _add_height_field(spec, field, X):
+    """Gives its geom's options. MuJoCo's is about its middle, from its lowest point up, with a row for each y."""
+    heights, name = field.heights, str(id(field))
+    half = (np.array(heights.shape) - 1) * field.spacing / 2
+    size = *half, max(np.ptp(heights), 1e-9), 0.1
+    spec.add_hfield(name=name, size=size, nrow=heights.shape[1], ncol=len(heights), userdata=heights.T.ravel())
+    return _place(X @ ts.pose((*half, heights.min()))) | {"hfieldname": name}
 
 
 def _tune(spec, restitution):

@@ -37,7 +37,11 @@ class QuadrupedVelocity(LeggedVelocity):
         self.posture = np.concatenate([[0.0, 0.0, _HEIGHT], self.posture[3:]])
 
     def ranges(self) -> Ranges:
-        return {**super().ranges(), "dog.damping": Uniform(0.0, 0.05)}
+        """Those of `LeggedVelocity`, and a ground that may bounce a little."""
+        entries = list(super().ranges().items())
+        k = [name for name, _ in entries].index("dog.damping")  # A seed's draws follow from the entries' order.
+        entries[k : k + 1] = ("ground.restitution", Uniform(0.0, 0.1)), ("dog.damping", Uniform(0.0, 0.05))
+        return dict(entries)
 
     def observe(self, sim: Simulation) -> Array:
         groups = super().observe(sim)

@@ -1,7 +1,7 @@
 """What a task needs to know of a legged robot: its feet, how it stands, and the rhythm of its legs."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from torsor.dynamics.tree import Tree
 from torsor.errors import ArgumentError, unknown_name
 from torsor.model.configurations import checked_positions
 from torsor.robot import Robot, kernels_of
+from torsor.simulation.build.entities import adapted
 
 _STANDING_NAMES = ("home", "standing", "stand")  # What files call the configuration in which the robot stands.
 _BENDS = {True: 0.91, False: 0.7}  # A hip's height over its leg's length, for a biped and for any other.
@@ -34,7 +35,7 @@ class Stance(NamedTuple):
 
 
 def stance_of(robot: Robot, feet: Feet | None, posture: Any) -> Stance:
-    """`posture` is a whole `q`, `{joint: position}` or a configuration's name. With none, the legs are bent."""
+    """`posture` is a whole `q`, `{joint: position}` or a configuration's name. With none, legs with no loops are bent."""
     tree = kernels_of(robot).tree
     if posture is None:
         posture = next((name for name in _STANDING_NAMES if name in robot.configurations), None)
@@ -48,11 +49,11 @@ def stance_of(robot: Robot, feet: Feet | None, posture: Any) -> Stance:
     if len(given) < 2:
         raise ArgumentError(f'"{robot.name}" needs two feet or more, and has {len(given)}. Name them, as feet=[...].')
     chains = leg_chains(tree, list(map(frame_of, given)), fewest=1)
-    if posture is None:
+    if posture is None and not robot.loops:
         q = bent_legs(robot, tree, measured(robot.model, tree, given, q), chains, q, _BENDS[len(given) == 2])
     q = np.clip(q, *robot.limits[:2])
     if robot.loops:
-        q = robot.assemble(q, hold=list(posture) if isinstance(posture, Mapping) else ())
+        q = np.array(robot.assemble(q, hold=list(posture) if isinstance(posture, Mapping) else ()))
     found = measured(robot.model, tree, given, q)
     points = undersides(robot, found, q)
     q[2] = -points[:, 2].min()
@@ -74,13 +75,21 @@ def undersides(robot: Robot, feet: tuple[Foot, ...], q: Array) -> Array:
     return np.stack(rows)
 
 
-def servoed(robot: Robot) -> Robot:
-    """The robot without its file's actuators, which would fight a servo, and sensors. Its joints keep their efforts."""
-    model = robot.model
-    if not (model.actuators or model.sensors):
-        return robot
-    actuated = frozenset(model.actuated_joints)
-    return Robot(dataclasses.replace(model, actuators=(), sensors=(), controls=(), actuated=actuated))
+def servoed(robot: Robot, actuated: str | Iterable[str] | None) -> Robot:
+    """The robot without its file's sensors, or its actuators, which would fight a servo. Its joints keep their efforts.
+
+    Wherever the file put it, the start of its `q` is now the base's pose in the world.
+    """
+    model = adapted(robot.model, robot.gravity, actuated, {})
+    root = model.floating_joint
+    if root is None:
+        raise ArgumentError(f'"{robot.name}" is fixed to the world. Load it with floating=True, or give its file.')
+    joints = tuple(dataclasses.replace(joint, pose=None) if joint is root else joint for joint in model.joints)
+    model = dataclasses.replace(model, joints=joints, placement=None)
+    if model.actuators or model.sensors:
+        driven = frozenset(model.actuated_joints)
+        model = dataclasses.replace(model, actuators=(), sensors=(), controls=(), actuated=driven)
+    return Robot(model)
 
 
 def _lowest_limbs(robot: Robot, tree: Tree, q: Array) -> list[str]:

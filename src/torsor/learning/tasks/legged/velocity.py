@@ -82,6 +82,7 @@ class LeggedVelocity(Task):
         feet: Feet | None = None,
         posture: PerJoint | str | None = None,
         joints: str | Iterable[str] | None = None,
+        actuated: str | Iterable[str] | None = None,
         kp: float | None = None,
         kd: float | None = None,
         action_scale: float = 0.4,
@@ -92,11 +93,10 @@ class LeggedVelocity(Task):
         self_collision: bool = False,
     ) -> None:
         robot = robot if isinstance(robot, Robot) else load(robot, floating=True)
-        if robot.model.floating_joint is None:
-            raise ArgumentError(f'"{robot.name}" is fixed to the world. Load it with floating=True, or give its file.')
-        self.robot = robot = servoed(robot)
+        self.robot = robot = servoed(robot, actuated)
         self._stance = stance = stance_of(robot, feet, posture)
         self.posture = stance.q
+        self.height = stance.height
         self.feet = stance.links
         self.joints = _checked_joints(robot, stance.leg_joints, joints)
         self.action_size = len(self.joints)
@@ -125,11 +125,13 @@ class LeggedVelocity(Task):
         period = self.dt * self.frame_skip
         base = f"{name}::{self._base()[0]}"
         self._ground.add_to(world, FRICTION)
-        world.add_robot(name, self.robot, q=self.posture, friction=FRICTION, self_collision=self._self_collision)
+        world.add_robot(
+            name, self.robot, q=self.posture, pose=np.eye(4), friction=FRICTION, self_collision=self._self_collision
+        )
         world.add_sensor("imu", "imu", base, period=period)
         world.add_sensor("encoders", "encoder", name, period=period)
         if self._is_rough:
-            world.add_sensor("heights", "height_scan", base, period=period, cutoff=self._stance.height + _DEEPEST)
+            world.add_sensor("heights", "height_scan", base, period=period, cutoff=self.height + _DEEPEST)
         if self._has_contacts:
             others = [link.name for link in self.robot.model.links if link.collisions and link.name not in self.feet]
             links = [f"{name}::{link}" for link in (*self.feet, *others)]
@@ -149,6 +151,7 @@ class LeggedVelocity(Task):
         self._targets = np.tile(self.posture, (count, 1))
 
     def ranges(self) -> Ranges:
+        """Masses, friction, motors, delay, noise, gravity and pushes. Bounce would double the cost of the physics."""
         name = self.name
         heaviest = self._base()[1]
         force = self.robot.mass * self._push / _PUSH_SECONDS
@@ -157,7 +160,6 @@ class LeggedVelocity(Task):
             f"{name}::{heaviest}.center_of_mass": Uniform(-0.02, 0.02, operation="add"),
             f"{name}::{heaviest}.inertia": Uniform(0.8, 1.2, operation="scale"),
             "ground.friction": LogUniform(0.3, 1.5),
-            "ground.restitution": Uniform(0.0, 0.1),
             f"{name}.damping": Uniform(0.0, 0.05 * self.kd, operation="add"),
             f"{name}.kp": Uniform(0.9, 1.1, operation="scale"),
             f"{name}.kd": Uniform(0.9, 1.1, operation="scale"),
@@ -178,7 +180,7 @@ class LeggedVelocity(Task):
         q[worlds], v[worlds], self.commands[worlds] = self._start(places, draws, self.fastest)
         points = self._points(q)[:, 1:]
         rise = np.max(self._ground.under(sim, points) - points[..., 2], axis=1, initial=-np.inf)
-        q[worlds, 2] += rise[worlds] + _GAP * self._stance.height
+        q[worlds, 2] += rise[worlds] + _GAP * self.height
         robot.q, robot.v = q, v
         self._starts[worlds] = places[:, :2]
         self._farthest[worlds] = self._last[worlds] = 0.0
@@ -276,8 +278,7 @@ class LeggedVelocity(Task):
         self, q: Array, v: Array, torque: Array, ground: Array, contacts: Array, command: Array, change: Array, time: Array
     ) -> _Judged:
         stance = self._stance
-        L = stance.height
-        heights = (self._points(q)[:, 2] - ground) / L
+        heights = (self._points(q)[:, 2] - ground) / self.height
         feet = self._summaries(contacts)
         flights = feet["flight_time"]
         errors = v[[3, 4, 2]] - command
