@@ -130,7 +130,9 @@ def _rates(rivals) -> tuple[list[float], float]:
             envs.step(envs.action_space.sample())
     rivals[0].task.stepping = 0.0
     rounds = [[rate(envs, ROUND_SECONDS) for envs in rivals] for _ in range(ROUNDS)]
-    return [statistics.median(rates) for rates in zip(*rounds, strict=True)], rivals[0].task.stepping / totals[rivals[0]]
+    return [statistics.median(rates) for rates in zip(*rounds, strict=True)], rivals[0].task.stepping / totals[
+        rivals[0]
+    ]
 
 
 @contextlib.contextmanager

@@ -28,7 +28,7 @@ class Go2(ts.learning.LeggedVelocity):
     max_episode_steps = 500
 
     def __init__(self):
-        super().__init__(distribution("example-robot-data").locate_file(GO2), fastest=(1.1, 0.6, 1.1), push=1.0)
+        super().__init__(distribution("example-robot-data").locate_file(GO2), fastest=(1.1, 0.6, 1.1), push=1.25)
         self.physics, self.figures = 0.0, []
 
     def act(self, sim, actions):

@@ -46,7 +46,9 @@ class InMujoco:
     """It has its own default step and contacts. The servos' damping needs an implicit integrator."""
 
     def __init__(self):
-        spec = mujoco.MjSpec.from_string(GO2.path.read_text().replace("package://example-robot-data/robots", str(FOLDER)))
+        spec = mujoco.MjSpec.from_string(
+            GO2.path.read_text().replace("package://example-robot-data/robots", str(FOLDER))
+        )
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         self.joints = tuple(joint.name for joint in spec.joints)
         for joint in self.joints:

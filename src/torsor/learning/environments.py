@@ -74,7 +74,9 @@ class Env(_Running, gymnasium.Env[Observations, ArrayLike]):
         episodes = Episodes(task, 1, randomize, max_episode_steps)
         self.observation_space, self.action_space = self._begin(episodes, render_mode)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observations, dict[str, Any]]:
         super().reset(seed=seed)
         self._episodes.reset(None, self.np_random)
         self._is_reset = True
@@ -115,7 +117,9 @@ class VectorEnv(_Running, gymnasium.vector.VectorEnv[Observations, ArrayLike, Ar
         self.metadata["autoreset_mode"] = self.autoreset_mode = AutoresetMode(autoreset_mode)
         self._ended = np.zeros(count, bool)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observations, dict[str, Any]]:
         """Starts new episodes.
 
         One seed is for them all. `options={"reset_mask": mask}` leaves the others as they are.

@@ -116,7 +116,9 @@ def _ranges(robot: Robot, legs: list[_Leg], q: Array) -> Array:
     return ranges
 
 
-def bent_legs(robot: Robot, tree: Tree, feet: tuple[Foot, ...], chains: list[list[int]], q: Array, bend: float) -> Array:
+def bent_legs(
+    robot: Robot, tree: Tree, feet: tuple[Foot, ...], chains: list[list[int]], q: Array, bend: float
+) -> Array:
     """`q` with the hips at `bend` of the legs' lengths above the feet.
 
     The feet rise towards the base, and shift until they are about the centre of mass, which moves less than they do.

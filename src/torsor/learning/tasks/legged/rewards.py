@@ -47,7 +47,9 @@ TERMS = {
     "tracking": Term(1.0, lambda m: np.exp(-_squares(m.errors[:2] / _TOLERANCE))),
     "turning": Term(0.5, lambda m: np.exp(-_squares(m.errors[2] / _TOLERANCE))),
     # Taking the load off a foot pays at once, before any policy has lifted one. Without that, it learns to stand.
-    "gait": Term(1.0, lambda m: 1 - np.minimum(np.minimum(3 * m.swings, 1) @ m.loads, 1), needs_contacts=True, needs_clock=True),
+    "gait": Term(
+        1.0, lambda m: 1 - np.minimum(np.minimum(3 * m.swings, 1) @ m.loads, 1), needs_contacts=True, needs_clock=True
+    ),
     "clearance": Term(-1.0, lambda m: np.mean(np.abs(m.clearances / _LIFT - m.swings)), needs_clock=True),
     "air_time": Term(0.0, lambda m: np.sum(m.air_times), needs_contacts=True),
     "bouncing": Term(-1.0, lambda m: _squares(m.twist[5])),

@@ -275,7 +275,15 @@ class LeggedVelocity(Task):
 
     @compile(shapes={"time": ()})
     def _judge(
-        self, q: Array, v: Array, torque: Array, ground: Array, contacts: Array, command: Array, change: Array, time: Array
+        self,
+        q: Array,
+        v: Array,
+        torque: Array,
+        ground: Array,
+        contacts: Array,
+        command: Array,
+        change: Array,
+        time: Array,
     ) -> _Judged:
         stance = self._stance
         heights = (self._points(q)[:, 2] - ground) / self.height
