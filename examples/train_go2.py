@@ -1,6 +1,6 @@
 """Teaches Unitree's Go2 to walk from nothing, with rsl_rl's PPO, on a processor.
 
-It needs torsor[rl], rsl-rl-lib and example-robot-data. It writes the policy, a plot of the training and a film of the gait.
+It needs torsor[rl], rsl-rl-lib and example-robot-data. It writes the policy, a plot and a film of the gait.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from rsl_rl.runners import OnPolicyRunner
 
 import torsor as ts
 
+BEGAN = time.perf_counter()
 GO2 = "cmeel.prefix/share/example-robot-data/robots/go2_description/urdf/go2.urdf"
 WORLDS, STEPS = 256, 24  # Small batches make more of each sample than a GPU's large ones do.
 REWARD_SCALE = 0.05  # So that returns are of the order of 1, which is where a new critic's values are.
@@ -43,7 +44,7 @@ class Go2(ts.learning.LeggedVelocity):
         return {name: REWARD_SCALE * term for name, term in terms.items()}
 
 
-# The same state with left and right swapped: where each number comes from, and its sign. The legs are FL, FR, RL and RR.
+# The same state with left and right swapped: where each number comes from, and its sign. The legs are FL, FR, RL, RR.
 LEGS = np.array([1, 0, 3, 2])
 JOINTS = (3 * LEGS[:, None] + np.arange(3)).ravel(), np.tile([-1, 1, 1], 4)
 VECTOR, SPIN, COMMAND = ((np.arange(3), signs) for signs in ([1, -1, 1], [-1, 1, -1], [1, -1, -1]))
@@ -169,7 +170,6 @@ def plot(history, path):
 
 
 if __name__ == "__main__":
-    BEGAN = time.perf_counter()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--iterations", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)

@@ -12,33 +12,11 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 import torsor as ts
-from benchmarks.environments import InMujoco
-from torsor.learning import ArmPush, ArmReach, CartPole, Env, QuadrupedVelocity, Task, Uniform, VectorEnv
+from benchmarks.environments import ROUGH, InMujoco
+from tests.compare import close
+from tests.learning.pucks import Puck
+from torsor.learning import ArmPush, ArmReach, CartPole, Env, QuadrupedVelocity, Uniform, VectorEnv
 from torsor.learning.registry import TASKS
-
-
-class Puck(Task):
-    """It always starts alike, so any two vector environments of it must agree."""
-
-    action_size, dt, frame_skip, max_episode_steps = 1, 0.01, 10, 7
-    force = 10.0
-
-    def build(self):
-        world = ts.World(gravity=(0, 0, 0))
-        world.add_body("puck", ts.Sphere(0.1), mass=1.0)
-        return world
-
-    def act(self, sim, actions):
-        sim["puck"].wrenches = {"puck": self.force * actions * np.eye(6)[3]}
-
-    def observe(self, sim):
-        return np.column_stack([sim["puck"].q[:, 0], sim.time])
-
-    def reward(self, sim, actions):
-        return sim["puck"].v[:, 3]
-
-    def terminated(self, sim):
-        return sim["puck"].q[:, 0] > 0.3
 
 
 @pytest.mark.parametrize("name", TASKS)
@@ -189,6 +167,19 @@ def test_the_benchmarks_peer_has_the_same_task():
     assert np.allclose(np.delete(seen - wanted, rates), 0, atol=0.005)
     assert reward == pytest.approx(due, abs=0.002)
     assert reward > 0.5
+
+
+def test_the_benchmarks_peer_has_the_same_rough_ground_and_scans_it_alike():
+    ours, theirs = Env(QuadrupedVelocity(terrain=ROUGH), randomize=False), InMujoco(terrain=ROUGH)
+    ours.reset(seed=0), theirs.reset(seed=0)
+    # Over a point of the grid and a quarter turned, so that the nearest points are those that the rays meet.
+    ours.sim["dog"].q = q = np.concatenate([[3.0, 4.5, 0.9, 0.5**0.5, 0, 0, 0.5**0.5], theirs.init_qpos[7:]])
+    ours.sim["dog"].v = 0.0
+    theirs.set_state(q, theirs.init_qvel)
+    close(ours.task.observe(ours.sim)[0, 48:], theirs._observation()[48:], 1e-6)
+    for x, y in ((1.0, 2.0), (6.3, 0.7)):
+        distance = mujoco.mj_ray(theirs.model, theirs.data, [x, y, 1], [0, 0, -1], None, True, -1, None)
+        assert 1 - distance == pytest.approx(ROUGH.heights[round(10 * x), round(10 * y)], abs=1e-6)
 
 
 def test_mistakes_are_explained():

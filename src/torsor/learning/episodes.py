@@ -36,14 +36,16 @@ class Episodes:
     def __init__(self, task: Task, count: int, randomize: bool | Ranges, max_episode_steps: int | None) -> None:
         if not isinstance(task, Task):
             raise ArgumentError(f"An environment is made from an instance of a Task, such as CartPole(), not {task!r}.")
-        task = copy.deepcopy(task)
-        self._begin(task, task.build(), count, randomize, max_episode_steps)
+        self._begin(copy.deepcopy(task), None, count, randomize, max_episode_steps)
 
     def _begin(
-        self, built: Task, world: World, count: int, randomize: bool | Ranges, max_episode_steps: int | None
+        self, given: Task, world: World | None, count: int, randomize: bool | Ranges, max_episode_steps: int | None
     ) -> None:
-        self._origin = copy.deepcopy(built), world, count, randomize, max_episode_steps
-        self.task = task = built
+        """Sets up a copy of the task. A pickle brings its own `world`, since `build` may give another each time."""
+        self.task = task = copy.deepcopy(given)
+        built = task.build()
+        world = built if world is None else world
+        self._origin = given, world, count, randomize, max_episode_steps
         self.sim = sim = Simulation(world, dt=task.dt, worlds=count)
         task.prepare(sim)
         self.count = count
@@ -70,8 +72,8 @@ class Episodes:
         return self._origin, task, marks, self.sim.snapshot(), self.steps, self.limit
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        (built, *options), task, marks, snapshot, steps, limit = state
-        self._begin(copy.deepcopy(built), *options)
+        origin, task, marks, snapshot, steps, limit = state
+        self._begin(*origin)
         in_place = dict(zip(map(id, [task, *marks]), [self.task, *self._held()], strict=True))
         vars(self.task).update(copy.deepcopy(vars(task), in_place))
         self.sim.restore(snapshot)
@@ -99,7 +101,7 @@ class Episodes:
     def step(self, actions: Any, rng: np.random.Generator, *, idle: Array | None = None) -> Transition:
         """Takes an action in each world.
 
-        Those of the mask `idle` have ended, and start anew: their actions are not looked at, and their results are zero.
+        Those of the mask `idle` have ended, and start anew: their actions are ignored, and their rewards are zero.
         """
         task = self.task
         sim = self.sim

@@ -16,7 +16,7 @@ from torsor.learning.task_results import Observations, of_world
 if TYPE_CHECKING:
     from torsor.learning.environments import VectorEnv
 
-# Stable-Baselines3 refuses infinite bounds. No policy's own action comes near these, but one that is scaled to them does.
+# Stable-Baselines3 refuses infinite bounds. Only an action that was scaled to their stand-in comes near it.
 _STAND_IN, _SCALED = 1e30, 1e15
 
 
@@ -31,7 +31,7 @@ class Sb3VecEnv(VecEnv):  # type: ignore[misc]
         self._began = time.time()
         bounds = np.clip(episodes.action_bounds, -_STAND_IN, _STAND_IN).astype(np.float32)
         super().__init__(envs.num_envs, envs.single_observation_space, Box(*bounds))
-        self.metadata = envs.metadata | self.metadata
+        self.metadata["render_fps"] = envs.metadata["render_fps"]
 
     def reset(self) -> Observations:
         observations, _ = self.envs.reset(seed=self._seeds[0])
@@ -43,7 +43,7 @@ class Sb3VecEnv(VecEnv):  # type: ignore[misc]
     def step_async(self, actions: Array) -> None:
         if (np.abs(actions) > _SCALED).any():
             raise ArgumentError(
-                "An action is huge. SAC, TD3 and DDPG scale theirs to the bounds, so give the task finite action_bounds."
+                "An action is huge. SAC, TD3 and DDPG scale theirs to the bounds: give the task finite action_bounds."
             )
         self._actions = actions
 

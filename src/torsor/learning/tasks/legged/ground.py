@@ -50,7 +50,8 @@ class Tiles(Flat):
         size = (np.array(field.heights.shape) - 1) * field.spacing
         self._origins = terrain.origins[..., :2] if isinstance(terrain, Grid) else size[None, None] / 2
         self._corners = np.full(2, reach), size - reach
-        if self.is_left((self._origins.reshape(-1, 1, 2) + [[-_SCATTER], [_SCATTER]]).reshape(-1, 2)).any():
+        middles = self._origins.reshape(-1, 2)
+        if self.is_left(np.vstack([middles - _SCATTER, middles + _SCATTER])).any():
             raise ArgumentError(
                 f"The terrain must reach over {reach + _SCATTER:.2g} m beyond the middle of each tile, for this robot."
             )

@@ -1,7 +1,7 @@
 """The terms of the velocity task's reward, for one state. They are traced into one kernel."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Motion(NamedTuple):
 
 class Term(NamedTuple):
     weight: float
-    value: Callable[[Motion], Array]
+    value: Callable[[Motion], Any]
     needs_contacts: bool = False
     needs_clock: bool = False
 

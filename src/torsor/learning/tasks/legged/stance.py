@@ -35,7 +35,7 @@ class Stance(NamedTuple):
 
 
 def stance_of(robot: Robot, feet: Feet | None, posture: Any) -> Stance:
-    """`posture` is a whole `q`, `{joint: position}` or a configuration's name. With none, legs with no loops are bent."""
+    """`posture` is a whole `q`, `{joint: position}` or a configuration's name. With none, open legs are bent."""
     tree = kernels_of(robot).tree
     if posture is None:
         posture = next((name for name in _STANDING_NAMES if name in robot.configurations), None)

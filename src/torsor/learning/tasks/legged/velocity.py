@@ -1,6 +1,6 @@
 """Any legged robot, told how fast to walk and turn.
 
-Its methods only move arrays between the simulation and four kernels, which are written for one world.
+Its methods only move arrays between the simulation and kernels, which are written for one world.
 """
 
 import math
@@ -65,7 +65,7 @@ class LeggedVelocity(Task):
     What is not given is worked out from the robot. `terrain` is a `HeightField` or a grid, in place of a plane.
     """
 
-    action_bounds = None
+    action_bounds: tuple[ArrayLike, ArrayLike] | None = None
     name = "robot"
     """What the robot is called in the world."""
 

@@ -1,0 +1,207 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import torsor as ts
+from benchmarks.robots import FOLDER, G1, GO2
+from tests.compare import close
+from tests.mujoco_files import PUBLIC
+from torsor.learning import LeggedVelocity, QuadrupedVelocity, VectorEnv
+from torsor.learning.tasks.legged.rewards import TERMS
+from torsor.spatial import rotation
+
+PAWS = "FL_foot", "FR_foot", "RL_foot", "RR_foot"
+GO1 = PUBLIC / "unitree_go1/go1.xml"
+
+
+def hexapod():
+    """Each leg is two rods that hang straight down, on joints that pitch."""
+    body, rod = ts.Box((0.6, 0.2, 0.05)), [(ts.Capsule(0.01, 0.1), ts.pose((0, 0, -0.05)))]
+    builder = ts.RobotBuilder("hexapod")
+    builder.link("body", mass_properties=ts.inertia.mass_properties(body, mass=3.0), shapes=body)
+    builder.joint("root", "floating", "world", "body", pose=ts.pose((1, 2, 3), rotation.exp((0, 0, 1))))
+    for k, (x, y) in enumerate((x, y) for y in (0.15, -0.15) for x in (0.25, 0, -0.25)):
+        for link, parent, place in ((f"thigh{k}", "body", (x, y, 0)), (f"shin{k}", f"thigh{k}", (0, 0, -0.1))):
+            builder.link(link, mass_properties=ts.inertia.mass_properties(rod, mass=0.1), shapes=rod)
+            builder.joint(
+                f"to_{link}", "revolute", parent, link, axis=(0, 1, 0), pose=ts.pose(place), lower=-2, upper=2
+            )
+    return builder.build()
+
+
+def started(task, count=2, **options):
+    envs = VectorEnv(task, count, randomize=False, **options)
+    envs.reset(seed=0)
+    return envs
+
+
+@pytest.mark.parametrize(
+    ("robot", "feet", "phases", "actions"),
+    [
+        (GO2.path, PAWS, [0, 0.5, 0.5, 0], 12),
+        (
+            FOLDER / "anymal_c_simple_description/urdf/anymal.urdf",
+            ("LF_FOOT", "RF_FOOT", "LH_FOOT", "RH_FOOT"),
+            None,
+            12,
+        ),
+        (FOLDER / "solo_description/robots/solo.urdf", ("FL_FOOT", "FR_FOOT", "HL_FOOT", "HR_FOOT"), None, 8),
+        (G1.path, ("left_ankle_roll_link", "right_ankle_roll_link"), [0, 0.5], 12),
+        (GO1, ("FR_calf", "FL_calf", "RR_calf", "RL_calf"), [0.5, 0, 0, 0.5], 12),
+        (hexapod(), tuple(f"shin{k}" for k in range(6)), [0, 0.5, 0, 0.5, 0, 0.5], 12),
+    ],
+    ids=["Go2", "ANYmal", "Solo 8", "G1", "Go1", "hexapod"],
+)
+def test_a_robots_feet_and_gait_are_found_and_it_stands_on_those_alone(robot, feet, phases, actions):
+    if isinstance(robot, Path) and not robot.exists():
+        pytest.skip(f"{robot} is not here.")
+    task = LeggedVelocity(robot, fastest=(0, 0, 0))
+    assert (task.feet, task.action_size) == (feet, actions)
+    assert task._stance.phases.tolist() == (phases or [0, 0.5, 0.5, 0])
+    envs = started(task)
+    envs.sim["robot"].q = task.posture
+    for _ in range(40):
+        seen, _, terminated, _, info = envs.step(np.zeros((2, actions)))
+        assert not terminated.any()
+    touched, loads, _ = np.split(seen["privileged"], 3, axis=1)
+    assert touched.all()
+    close(loads.sum(axis=1), [1, 1], 0.05)
+    assert not info["reward/collision"].any()
+
+
+def test_a_files_own_servos_give_way_to_the_tasks_but_its_efforts_stay(tmp_path):
+    path = tmp_path / "dog.xml"
+    ts.load(ts.demos.QUADRUPED, floating=True).save(path)
+    joints = ts.load(ts.demos.QUADRUPED).joint_names
+    servos = "".join(f'<position joint="{joint}" kp="500" forcerange="-9 9"/>' for joint in joints)
+    key = " ".join(map(str, [0, 0, 1, 1, 0, 0, 0, *[0, 0.9, -1.7] * 4]))
+    text = path.read_text().split("<actuator>")[0].replace("</mujoco>", "")
+    path.write_text(f'{text}<actuator>{servos}</actuator><keyframe><key name="home" qpos="{key}"/></keyframe></mujoco>')
+    task = LeggedVelocity(path)
+    close(task.posture[7:], [0, 0.9, -1.7] * 4, 1e-12)
+    assert task.robot.actuator_names == ()
+    assert task.robot.limits.effort[6:].tolist() == [9] * 12
+
+
+def test_the_observation_and_every_term_are_what_the_manual_says():
+    weights = dict.fromkeys(TERMS, 1.0)
+    task = LeggedVelocity(ts.demos.QUADRUPED, weights=weights, kp=50.0, action_scale=0.3, period=0.4)
+    envs = started(task, 3)
+    dog, L, totals = envs.sim["robot"], task.height, dict.fromkeys(TERMS, 0.0)
+    envs.task.commands[:] = command = np.array([(0.5, 0.1, -0.3), (0, 0, 0), (-0.2, 0, 0.4)])
+    dog.q = dog.q + np.eye(19)[2] * [[0.05], [0], [-0.1]]
+    last, is_moving = np.zeros((3, 12)), command.any(axis=1, keepdims=True)
+    for k, action in enumerate(np.random.default_rng(0).uniform(-1.5, 1.5, (16, 3, 12)) - np.c_[[0, 0, 1.5]], start=1):
+        seen, reward, terminated, _, info = envs.step(action)
+        q, v, summary = dog.q, dog.v, envs.sim.read("contacts").reshape(3, -1, 8)
+        up, angles, phase = rotation.from_quaternion(q[:, 3:7])[:, 2], (q - task.posture)[:, 7:], np.pi * k / 10
+        clock = is_moving * [np.sin(phase), np.cos(phase)]
+        close(dog.target[:, 7:], task.posture[7:] + 0.3 * action, 1e-12)
+        close(seen["velocity"], v[:, 3:6], 1e-6)
+        close(seen["proprioception"], np.hstack([v[:, :3], up, command, angles, v[:, 6:], action, clock]), 1e-5)
+        swings, feet = np.maximum(clock[:, :1] * [1, -1, -1, 1], 0), summary[:, :4]
+        clearances = dog.pose(PAWS)[..., 2, 3] - 0.025
+        wanted = {
+            "tracking": np.exp(-4 * np.sum((v[:, 3:5] - command[:, :2]) ** 2, axis=1)),
+            "turning": np.exp(-4 * (v[:, 2] - command[:, 2]) ** 2),
+            "gait": 1 - np.minimum(np.sum(np.minimum(3 * swings, 1) * feet[..., 3], axis=1) / (12 * 9.81), 1),
+            "clearance": np.abs(clearances / (L / 4) - swings).mean(axis=1),
+            "air_time": np.sum((feet[..., 7] - 0.2) * (feet[..., 7] > 0) * is_moving, axis=1),
+            "bouncing": v[:, 5] ** 2,
+            "rocking": np.sum(v[:, :2] ** 2, axis=1),
+            "tilt": 1 - up[:, 2] ** 2,
+            "height": (q[:, 2] / L - 1) ** 2,
+            "posture": np.sum(angles**2, axis=1),
+            "torque": np.sum((dog.applied_torque / 50) ** 2, axis=1),
+            "action_rate": np.sum((action - last) ** 2, axis=1),
+            "slip": np.sum(feet[..., :1] * dog.velocity(task.feet)[..., 3:5] ** 2, axis=(1, 2)),
+            "collision": summary[:, 4:, 0].sum(axis=1),
+        }
+        for name in TERMS:
+            close(info[f"reward/{name}"], wanted[name], 1e-9)
+            totals[name] += np.abs(wanted[name]).sum()
+        close(reward, sum(wanted.values()), 1e-9)
+        last = action
+        assert terminated.tolist() == ((q[:, 2] < L / 2) | (up[:, 2] < 0.5)).tolist()
+        if terminated.any():
+            break
+    assert min(totals.values()) > 0
+
+
+def test_the_reward_is_never_under_zero():
+    envs = started(LeggedVelocity(ts.demos.QUADRUPED, weights={"action_rate": -100.0}))
+    _, rewards, _, _, info = envs.step([[0.0] * 12, [0.1] * 12])
+    assert rewards[0] > 0 == info["reward/floor"][0]
+    assert rewards[1] == pytest.approx(0, abs=1e-12)
+
+
+def test_the_bundled_quadrupeds_task_has_one_array_and_bounds_of_one():
+    envs = started(QuadrupedVelocity())
+    seen, rewards, *_ = envs.step(np.full((2, 12), 5.0))
+    dog = envs.sim["dog"]
+    standing = np.tile([0, 0.8409, -1.5], 4)
+    close(dog.target[0, 7:], standing + 0.3, 1e-12)
+    up = rotation.from_quaternion(dog.q[:, 3:7])[:, 2]
+    parts = dog.v[:, 3:6], dog.v[:, :3], up, envs.task.commands, dog.q[:, 7:] - standing, dog.v[:, 6:], np.ones((2, 12))
+    close(seen, np.hstack(parts), 1e-5)
+    assert np.all((rewards >= 0) & (rewards <= 1.5))
+
+
+def test_nothing_depends_on_how_high_the_ground_is():
+    runs = []
+    for level in (0.0, 3.0):
+        envs = started(LeggedVelocity(ts.demos.QUADRUPED, terrain=ts.HeightField(np.full((9, 9), level), 1.0)))
+        steps = [envs.step(action) for action in np.random.default_rng(0).uniform(-0.3, 0.3, (5, 2, 12))]
+        runs.append(np.hstack([np.hstack([*seen.values(), rewards[:, None]]) for seen, rewards, *_ in steps]))
+        close(steps[-1][0]["heights"], np.tile(envs.sim["robot"].q[:, 2:3] - level, 187), 1e-6)
+    close(*runs, 1e-3)
+
+
+def test_episodes_start_just_above_their_tiles_and_move_between_levels():
+    grid = ts.terrain.grid(["rough", "stairs_down"], levels=3, size=4.0, difficulty=(0.3, 1.0))
+    envs = started(task := LeggedVelocity(ts.demos.QUADRUPED, terrain=grid), 6, autoreset_mode="SameStep")
+    envs.task.levels[:] = levels = [0, 1, 2, 1, 1, 0]
+    envs.reset(seed=1)
+    dog = envs.sim["robot"]
+    assert np.abs(dog.q[:, 0] - grid.origins[levels, 0, 0]).max() <= 0.5
+    gaps = envs.sim.raycast(dog.pose(PAWS)[..., :3, 3], (0, 0, -1), exclude="robot") - 0.025
+    close(gaps.min(axis=1), np.full(6, task.height / 100), 1e-9)
+
+    q = dog.q.copy()
+    q[:3, 0] += 2.1  # These have walked off their tiles, the next stays, and the last two are upside down.
+    q[:, 2] += 2.0
+    q[4:, 3:7] = 0, 1, 0, 0
+    dog.q = q
+    envs._episodes.steps[:] = task.max_episode_steps
+    assert envs.step(np.zeros((6, 12)))[4]["final_info"]["level"].tolist() == levels
+    assert envs.task.levels.tolist() == [1, 2, 0, 1, 0, 0]
+
+    q = dog.q.copy()
+    q[0, 1] = 0.3
+    dog.q = q
+    _, _, terminated, truncated, _ = envs.step(np.zeros((6, 12)))
+    assert truncated.tolist() == [True] + [False] * 5
+    assert not terminated.any()
+
+
+@pytest.mark.parametrize(
+    ("robot", "options", "message"),
+    [
+        (ts.load(ts.demos.QUADRUPED), {}, "floating=True"),
+        (ts.demos.ARM, {}, "two feet or more"),
+        (ts.demos.BIPED, {"feet": ["left_foot", "right_fot"]}, 'no frame "right_fot"'),
+        (ts.demos.BIPED, {"posture": "crouch"}, 'no configuration "crouch"'),
+        (ts.demos.BIPED, {"joints": ["left_knee", "left_knee"]}, "each once"),
+        (ts.demos.BIPED, {"joints": "left_knee", "actuated": "right_knee"}, '"left_knee" cannot be one'),
+        (ts.demos.BIPED, {"weights": {"tilted": -1}}, 'no term of the reward "tilted".*"tilt"'),
+        (ts.demos.BIPED, {"weights": dict.fromkeys(TERMS, 0)}, "Every weight is zero"),
+        (ts.demos.BIPED, {"kp": 0}, "kp"),
+        (ts.demos.BIPED, {"fastest": (1, -1, 1)}, "cannot be negative"),
+        (ts.demos.BIPED, {"terrain": "rough"}, "terrain must be a HeightField"),
+        (ts.demos.BIPED, {"terrain": ts.terrain.rough(2.0)}, "must reach over"),
+    ],
+)
+def test_mistakes_are_explained(robot, options, message):
+    with pytest.raises(ts.ArgumentError, match=message):
+        LeggedVelocity(robot, **options)
