@@ -5,6 +5,7 @@ It needs torsor[rl], rsl-rl-lib and example-robot-data. It writes the policy, a 
 
 import argparse
 import contextlib
+import dataclasses
 import time
 from importlib.metadata import distribution
 from pathlib import Path
@@ -19,18 +20,22 @@ import torsor as ts
 BEGAN = time.perf_counter()
 GO2 = "cmeel.prefix/share/example-robot-data/robots/go2_description/urdf/go2.urdf"
 WORLDS, STEPS = 256, 24  # Small batches make more of each sample than a GPU's large ones do.
-REWARD_SCALE = 0.05  # So that returns are of the order of 1, which is where a new critic's values are.
+REWARD_SCALE = 0.04  # So that returns are of the order of 1, which is where a new critic's values are.
 ACTOR_SEES = ["velocity", "proprioception"]
 
 
 class Go2(ts.learning.LeggedVelocity):
-    """It also keeps the figures of each step, and the processor's time between `act` and `reward`: the physics."""
+    """It is pushed harder and more often. It keeps each step's figures, and the time from `act` to `reward`."""
 
     max_episode_steps = 500
 
     def __init__(self):
         super().__init__(distribution("example-robot-data").locate_file(GO2), fastest=(1.1, 0.6, 1.1), push=1.25)
         self.physics, self.figures = 0.0, []
+
+    def ranges(self):
+        ranges = super().ranges()
+        return ranges | {"robot.push": dataclasses.replace(ranges["robot.push"], interval=2.5)}
 
     def act(self, sim, actions):
         super().act(sim, actions)
@@ -160,6 +165,7 @@ def plot(history, path):
     errors.plot(samples, history.pop("speed_error"), label="speed, m/s")
     errors.plot(samples, history.pop("turn_error"), label="turn, rad/s")
     errors.plot(samples, 50 * history.pop("falls"), label="falls a second")
+    del history["alive"]
     for k, (name, means) in enumerate(history.items()):
         terms.plot(samples, means, "-" if k < 10 else "--", label=name)
     errors.set(title="Errors, with exploration and pushes", xlabel="Million samples", ylim=(0, None))

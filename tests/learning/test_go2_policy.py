@@ -91,7 +91,7 @@ def walk(engine, command, actions, *, push=(0, 0, 0), at=0):
         states.append(engine.state())
         q, v = states[-1]
         phase = 2 * np.pi * k * ACTION_SECONDS / POLICY["period"]
-        clock = np.any(command) * np.array([np.sin(phase), np.cos(phase)])
+        clock = (np.any(command) or np.hypot(*v[3:5]) > 0.25) * np.array([np.sin(phase), np.cos(phase)])
         up = rotation.from_quaternion(q[3:7])[2]
         x = np.concatenate([v[3:6], v[:3], up, command, (q - POLICY["posture"])[7:], v[6:], last, clock])
         for layer in "01":

@@ -91,11 +91,12 @@ def test_the_observation_and_every_term_are_what_the_manual_says():
     dog, L, totals = envs.sim["robot"], task.height, dict.fromkeys(TERMS, 0.0)
     envs.task.commands[:] = command = np.array([(0.5, 0.1, -0.3), (0, 0, 0), (-0.2, 0, 0.4)])
     dog.q = dog.q + np.eye(19)[2] * [[0.05], [0], [-0.1]]
-    last, is_moving = np.zeros((3, 12)), command.any(axis=1, keepdims=True)
+    last = np.zeros((3, 12))
     for k, action in enumerate(np.random.default_rng(0).uniform(-1.5, 1.5, (16, 3, 12)) - np.c_[[0, 0, 1.5]], start=1):
         seen, reward, terminated, _, info = envs.step(action)
         q, v, summary = dog.q, dog.v, envs.sim.read("contacts").reshape(3, -1, 8)
         up, angles, phase = rotation.from_quaternion(q[:, 3:7])[:, 2], (q - task.posture)[:, 7:], np.pi * k / 10
+        is_moving = (command.any(axis=1) | (np.hypot(v[:, 3], v[:, 4]) > 0.25))[:, None]
         clock = is_moving * [np.sin(phase), np.cos(phase)]
         close(dog.target[:, 7:], task.posture[7:] + 0.3 * action, 1e-12)
         close(seen["velocity"], v[:, 3:6], 1e-6)
@@ -103,6 +104,7 @@ def test_the_observation_and_every_term_are_what_the_manual_says():
         swings, feet = np.maximum(clock[:, :1] * [1, -1, -1, 1], 0), summary[:, :4]
         clearances = dog.pose(PAWS)[..., 2, 3] - 0.025
         wanted = {
+            "alive": np.ones(3),
             "tracking": np.exp(-4 * np.sum((v[:, 3:5] - command[:, :2]) ** 2, axis=1)),
             "turning": np.exp(-4 * (v[:, 2] - command[:, 2]) ** 2),
             "gait": 1 - np.minimum(np.sum(np.minimum(3 * swings, 1) * feet[..., 3], axis=1) / (12 * 9.81), 1),

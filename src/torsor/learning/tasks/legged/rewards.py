@@ -44,6 +44,8 @@ def _squares(x: Array) -> Array:
 
 
 TERMS = {
+    # It keeps the sum above the floor while the robot stumbles, where the other terms must still teach it.
+    "alive": Term(1.0, lambda m: np.ones_like(m.height)),
     "tracking": Term(1.0, lambda m: np.exp(-_squares(m.errors[:2] / _TOLERANCE))),
     "turning": Term(0.5, lambda m: np.exp(-_squares(m.errors[2] / _TOLERANCE))),
     # Taking the load off a foot pays at once, before any policy has lifted one. Without that, it learns to stand.

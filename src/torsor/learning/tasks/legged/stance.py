@@ -33,6 +33,10 @@ class Stance(NamedTuple):
     def height(self) -> float:
         return float(self.q[2])
 
+    def undersides(self, robot: Robot, q: Array) -> Array:
+        """(feet, 3): the x and y of each foot's middle, and the z of its lowest point. It can be traced."""
+        return _undersides(robot, self.feet, q)
+
 
 def stance_of(robot: Robot, feet: Feet | None, posture: Any) -> Stance:
     """`posture` is a whole `q`, `{joint: position}` or a configuration's name. With none, open legs are bent."""
@@ -55,7 +59,7 @@ def stance_of(robot: Robot, feet: Feet | None, posture: Any) -> Stance:
     if robot.loops:
         q = np.array(robot.assemble(q, hold=list(posture) if isinstance(posture, Mapping) else ()))
     found = measured(robot.model, tree, given, q)
-    points = undersides(robot, found, q)
+    points = _undersides(robot, found, q)
     q[2] = -points[:, 2].min()
     if q[2] <= 0:
         raise ArgumentError("In the posture, the feet are not under the base, which must have z up and x forward.")
@@ -65,8 +69,7 @@ def stance_of(robot: Robot, feet: Feet | None, posture: Any) -> Stance:
     return Stance(q, found, links, tuple(joints), _phases(points))
 
 
-def undersides(robot: Robot, feet: tuple[Foot, ...], q: Array) -> Array:
-    """(feet, 3): the x and y of each foot's middle, and the z of its lowest point. It can be traced."""
+def _undersides(robot: Robot, feet: tuple[Foot, ...], q: Array) -> Array:
     rows = []
     for foot in feet:
         X_WF = robot.pose(q, foot.frame) @ foot.pose

@@ -6,14 +6,13 @@ Its methods only move arrays between the simulation and kernels, which are writt
 import math
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from torsor.arguments import Array, fixed, positive
 from torsor.compiler.jit import compile
-from torsor.control.feet import Feet
 from torsor.errors import ArgumentError, quoted
 from torsor.geometry import HeightField
 from torsor.learning.distributions import LogUniform, Normal, Uniform
@@ -22,7 +21,6 @@ from torsor.learning.randomization import Ranges
 from torsor.learning.task import Named, Task
 from torsor.learning.tasks.legged.ground import Flat, Tiles
 from torsor.learning.tasks.legged.rewards import FLOOR, TERMS, Motion, checked_weights, weighted
-from torsor.learning.tasks.legged.stance import servoed, stance_of, undersides
 from torsor.model.coordinates import name_list
 from torsor.model.sensors import SUMMARY
 from torsor.robot import Robot, kernels_of, load
@@ -31,12 +29,16 @@ from torsor.simulation.world import PerJoint, World
 from torsor.spatial import rotation
 from torsor.terrain import Grid
 
+if TYPE_CHECKING:
+    from torsor.control.feet import Feet
+
 FRICTION = 0.8
 START_ANGLE = 0.1  # In radians: how far from the posture a joint starts.
 START_SPEED = 0.3  # Likewise the base's velocity, as a share of the fastest command.
 STANDING_SHARE = 0.1  # Of the episodes, whose command is zero.
 LOWEST, LEAST_UPRIGHT = 0.5, 0.5  # It has fallen below this share of its height, or this cosine of its tilt.
-_SLOWEST = 0.05  # In m/s or rad/s. Under a command that is less, the clock stops and the feet stay down.
+_SLOWEST = 0.05  # In m/s or rad/s. Under a command that is less, the clock stops and the feet stay down,
+_SHOVED = 0.25  # unless the base is faster than this. A robot that is pushed while it stands then walks it off.
 _PUSH_SECONDS = 0.1
 _DEEPEST = 1.0  # In metres below its feet: what the height scan reads of anything deeper.
 
@@ -79,7 +81,7 @@ class LeggedVelocity(Task):
         robot: Robot | str | os.PathLike[str],
         *,
         terrain: Grid | HeightField | None = None,
-        feet: Feet | None = None,
+        feet: "Feet | None" = None,
         posture: PerJoint | str | None = None,
         joints: str | Iterable[str] | None = None,
         actuated: str | Iterable[str] | None = None,
@@ -92,6 +94,8 @@ class LeggedVelocity(Task):
         weights: Mapping[str, float] | None = None,
         self_collision: bool = False,
     ) -> None:
+        from torsor.learning.tasks.legged.stance import servoed, stance_of  # It takes 0.3 s to import the planners.
+
         robot = robot if isinstance(robot, Robot) else load(robot, floating=True)
         self.robot = robot = servoed(robot, actuated)
         self._stance = stance = stance_of(robot, feet, posture)
@@ -257,7 +261,7 @@ class LeggedVelocity(Task):
     @compile
     def _points(self, q: Array) -> Array:
         """(1 + feet, 3): the base, and the underside of each foot."""
-        return np.concatenate([q[None, :3], undersides(self.robot, self._stance.feet, q)])
+        return np.concatenate([q[None, :3], self._stance.undersides(self.robot, q)])
 
     @compile(shapes={"time": ()})
     def _see(self, q: Array, v: Array, imu: Array, encoders: Array, command: Array, last: Array, time: Array) -> _Seen:
@@ -265,7 +269,7 @@ class LeggedVelocity(Task):
         angles = encoders[list(map(encoded.index, self.joints))] - self.posture[self._places[0]]
         parts = [imu[:3], _up(q), command, angles, v[self._places[1]], last]
         if any(TERMS[name].needs_clock for name in self._weights):
-            parts.append(self._clock(command, time))
+            parts.append(self._clock(command, v, time))
         return _Seen(v[3:6], np.concatenate(parts))
 
     @compile
@@ -300,21 +304,21 @@ class LeggedVelocity(Task):
             strains=torque[self._places[1]] / self.kp,
             change=change,
             clearances=heights[1:],
-            swings=np.maximum(np.cos(math.tau * stance.phases) * self._clock(command, time)[0], 0.0),
+            swings=np.maximum(np.cos(math.tau * stance.phases) * self._clock(command, v, time)[0], 0.0),
             loads=feet["fz"] / self._weight,
             foot_velocities=self.robot.velocity(q, v, [foot.frame for foot in stance.feet])[:, 3:5],
             touched=feet["touched"],
-            air_times=np.where((flights > 0) & _is_moving(command), flights - self.period / 2, 0.0),
+            air_times=np.where((flights > 0) & _must_step(command, v), flights - self.period / 2, 0.0),
             bumps=np.sum(contacts[:: len(SUMMARY)]) - np.sum(feet["touched"]),
         )
         has_fallen = np.where((heights[0] < LOWEST) | (up[2] < LEAST_UPRIGHT), 1.0, 0.0)
         sizes = np.stack([np.linalg.norm(errors[:2]), np.abs(errors[2])])
         return _Judged(weighted(self._weights, motion), sizes, has_fallen, q[:2])
 
-    def _clock(self, command: Array, time: Array) -> Array:
-        """The sine and the cosine of the gait's phase, or zeros when it is told to stand."""
+    def _clock(self, command: Array, v: Array, time: Array) -> Array:
+        """The sine and the cosine of the gait's phase, or zeros while it is to stand."""
         phase = math.tau * time / self.period
-        return np.where(_is_moving(command), np.stack([np.sin(phase), np.cos(phase)]), 0.0)
+        return np.where(_must_step(command, v), np.stack([np.sin(phase), np.cos(phase)]), 0.0)
 
     def _summaries(self, contacts: Array) -> dict[str, Array]:
         """The feet's, by the names of a summary's channels."""
@@ -327,8 +331,8 @@ def _up(q: Array) -> Array:
     return up
 
 
-def _is_moving(command: Array) -> Any:
-    return np.max(np.abs(command)) > _SLOWEST
+def _must_step(command: Array, v: Array) -> Any:
+    return (np.max(np.abs(command)) > _SLOWEST) | (np.linalg.norm(v[3:5]) > _SHOVED)
 
 
 def _checked_joints(robot: Robot, legs: tuple[str, ...], given: str | Iterable[str] | None) -> tuple[str, ...]:
