@@ -123,6 +123,9 @@ MAX_PATH_TRAVEL = 10_000
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
 
+# The tape of the steps that are linearised at once, at 40 bytes a term. A quadruped's step takes about 10,000.
+MAX_TAPE_TERMS = 2**26
+
 # Each case is a few hundred bytes in memory and, in a sweep's folder, a file. Finer work belongs in a batch of worlds.
 MAX_SWEEP_CASES = 1_000_000
 
@@ -154,6 +157,9 @@ MAX_LISTED_FINDINGS = 200
 
 # In pixels. A picture is drawn with four samples to each, and takes about 100 bytes for a pixel.
 MAX_PICTURE_SIDE = 4096
+
+# Of a camera's width or height, and of all that one `sim.render` takes, at up to 19 bytes for a world's pixel.
+MAX_CAMERA_SIDE, MAX_IMAGE_BYTES = 2**15, 2**32
 
 # An animation is held in memory, and a longer recording plays faster to fit. The first is 20 s at 25 frames a second.
 MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS = 500, 200_000_000

@@ -9,16 +9,19 @@ import numpy as np
 
 from torsor.arguments import Array, Shape, real
 from torsor.errors import ArgumentError, unknown_name
+from torsor.geometry import HeightField
 from torsor.model.configurations import fitted
 from torsor.model.scene import SEPARATOR, owners
 from torsor.model.surfaces import VECTORS
 from torsor.simulation import state_queries
+from torsor.simulation.access.restarts import forget_pairs
 from torsor.simulation.build.drag_boxes import drag_boxes
 from torsor.simulation.build.entity_layout import EntityLayout
+from torsor.simulation.build.height_fields import SUFFIX
 from torsor.simulation.build.loop_layout import End
 from torsor.simulation.build.world_arrays import WorldArrays, check_delay, differ
 from torsor.simulation.engine.sim_model import Material
-from torsor.simulation.engine.state import Channel, Gains, Medium, Settings
+from torsor.simulation.engine.state import READ_NOW, Channel, Gains, Medium, Settings
 from torsor.simulation.implied_efforts import follow_gains, implied_efforts
 
 OF_MASS = {"mass": (), "center_of_mass": (3,), "inertia": (3, 3)}
@@ -28,8 +31,8 @@ _ALIASES = {"dry_friction": "friction", "contact_friction": "friction"}  # For a
 _OF_ACTUATORS = {f"actuator_{name}": name for name in Gains._fields}  # An actuator often has its joint's name.
 _NOT_SCALAR = ("gravity", "wind", "center_of_mass", "inertia", *VECTORS)
 _SIGNED, _UNBOUNDED = (*_NOT_SCALAR, "bias", "actuator_gain"), ("effort", "velocity")
-_GAINS = ("actuator_gain", "actuator_kp", "actuator_kd")
-_DELAYS = ("delay", "latency", "actuator_delay")
+GAINS = ("actuator_gain", "actuator_kp", "actuator_kd")
+DELAYS = ("delay", "latency", "actuator_delay")
 
 
 class Parameter(NamedTuple):
@@ -69,6 +72,26 @@ def assign_all(states: WorldArrays, values: Mapping[str, Any], worlds: Array, ba
     put(states, {name: _numbers(states, name, given, worlds, batch) for name, given in values.items()}, worlds)
 
 
+def is_heights(name: object) -> bool:
+    return isinstance(name, str) and name.endswith(SUFFIX)
+
+
+def put_heights(states: WorldArrays, fields: Mapping[str, HeightField]) -> None:
+    """Gives links these fields, which have been `checked`. Contacts and the sensors' rays follow at once."""
+    layout = states.layout
+    if [link for link, field in fields.items() if layout.fields.replace(link, field)]:
+        forget_pairs(states.rows)
+        follow_heights(states, np.arange(states.count))
+
+
+def follow_heights(states: WorldArrays, worlds: Array) -> None:
+    """Has these worlds wake, and find their contacts and their sensors' rays on the present ground."""
+    states.wake(None, worlds)
+    states.is_assigned[worlds] = True
+    casting = np.ix_(worlds, states.layout.sim_model["ray_sensors"]["sensor"])
+    states.restarts[casting] = np.maximum(states.restarts[casting], READ_NOW)
+
+
 def put(states: WorldArrays, values: Mapping[str, Array], worlds: Array) -> None:
     """Values that are known to pass `check`, with a row for each of these worlds.
 
@@ -89,8 +112,8 @@ def put(states: WorldArrays, values: Mapping[str, Array], worlds: Array) -> None
             states.wake(entity if field not in _OF_SURFACES else None, worlds[differ(new, view[place])])
         if field == "active" and not _is_opposite(field, index):
             _latch(states, index[0][0], worlds[numbers > view[worlds, index[0][0]]])
-        if field in _GAINS and entity is not None and entity.stated_efforts and len(worlds):
-            before = implied_efforts(states, entity, worlds)
+        if field in GAINS and entity is not None and entity.stated_efforts and len(worlds):
+            before = implied_efforts(states["gains"][worlds], entity)
             view[place] = new
             follow_gains(states, entity, worlds, before)
         else:
@@ -99,7 +122,7 @@ def put(states: WorldArrays, values: Mapping[str, Array], worlds: Array) -> None
             states["are_set"][place] |= 1 << Material._fields.index(field)
         if field == "kp" and entity is not None:
             states.aim(entity, differ(view[:, *index], np.zeros(1)))
-        if field in _DELAYS:
+        if field in DELAYS:
             states.fit_rings()
     for robot in weighed:
         rows = states["link_inertias"][worlds, robot.spans["links"]]
@@ -186,7 +209,7 @@ def check(field: str, name: str, numbers: Array, dt: float) -> None:
         raise ArgumentError(f"{name} cannot be zero.")
     if field == "active" and not np.isin(numbers, (0, 1)).all():
         raise ArgumentError(f"{name} must be True or False.")
-    if field in _DELAYS:
+    if field in DELAYS:
         check_delay(numbers, dt, name)
     if field == "inertia":
         rounding = 1e-9 * np.abs(numbers).max(axis=(-2, -1))
@@ -204,6 +227,8 @@ def find(states: WorldArrays, name: str) -> Parameter:
 
 
 def _find(states: WorldArrays, name: str) -> Parameter:
+    if is_heights(name):
+        raise ArgumentError(f"All worlds share {name}, so it cannot differ among them. Give it to sim.set alone.")
     if name == "gravity":
         return Parameter(name, states["gravity"], (0,), (3,))
     part, _, field = name.rpartition(".") if isinstance(name, str) else ("", "", "")
@@ -307,6 +332,7 @@ def _of_others(states: WorldArrays, name: str, field: str) -> Iterator[Parameter
 def names(states: WorldArrays, entities: list[EntityLayout]) -> Iterator[str]:
     """The names of the parameters of these things, with those of gravity, the sensors, the loops and the fluid."""
     yield "gravity"
+    yield from (link + SUFFIX for link in states.layout.fields.built)
     fields = (*Channel._fields, "latency", "active", *Medium._fields)
     yield from (
         f"{name}.{field}" for name in _others(states) for field in fields if any(_of_others(states, name, field))

@@ -146,6 +146,14 @@ class EntityLayout:
         """What the scene calls one of its parts."""
         return name if self.is_body else self.name + SEPARATOR + name
 
+    def subtree(self, link: str) -> list[str]:
+        """A link, and all that it carries."""
+        links = {link: None}
+        for joint in () if self.is_body else self.robot.model.joints:
+            if joint.parent in links:
+                links[joint.child] = None
+        return list(links)
+
     def mount(self, frame: str) -> Mount:
         body, X_BF = self.anchors[frame]
         return Mount(NONE, self.placement @ X_BF) if body == WORLD else Mount(self.spans["frames"].start + body, X_BF)
@@ -188,11 +196,12 @@ class EntityLayout:
     def inward(self, q: Array, v: Array) -> tuple[Array, Array]:
         return self.convert(q.copy(), v.copy(), is_outward=False)
 
-    def convert(self, q: Array, v: Array, *, is_outward: bool) -> tuple[Array, Array]:
-        """Converts a state in place, between the step's form and the user's."""
+    def convert(self, q: Array, v: Array, *, is_outward: bool, center: Array | None = None) -> tuple[Array, Array]:
+        """Converts a state in place, between the step's form and the user's. `center` stands for its own."""
+        center = self.center if center is None else center
         for i, j in self.floating:
             own_q, own_v = q[..., i : i + 7], v[..., j : j + 6]
-            own_q[...], own_v[...] = stepping_tree.conversion(is_outward=is_outward)(own_q, own_v, self.center)
+            own_q[...], own_v[...] = stepping_tree.conversion(is_outward=is_outward)(own_q, own_v, center)
         return q, v
 
     def link_inertias(self) -> Array:

@@ -6,7 +6,7 @@ from the solved one, so nothing that is remembered from earlier steps has a say 
 
 import math
 
-from torsor.compiler import Vec, compiled, compiled_loop
+from torsor.compiler import Vec, compiled, compiled_loop, has_slope
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.conservation import mend_free_velocity
 from torsor.simulation.engine.contact_curvature import curve_of
@@ -35,7 +35,7 @@ _ROUGHNESS = 0.1  # Of what the rows did. They are first order, so a guess that 
 
 @compiled
 def has_room_for_rows(model: SimModel, work: Workspace) -> Status:
-    rows = (3 if len(model.adhesions) else 2) * len(work.island.contacts)
+    rows = (2 + int(len(model.adhesions) > 0) + int(work.add_ghost_rows is not None)) * len(work.island.contacts)
     blocks = 2 * model.longest_chain * rows
     for m in work.island.members:
         mechanism = model.mechanisms[m]
@@ -68,6 +68,8 @@ def solve_constraints(model: SimModel, state: State, work: Workspace) -> Status:
     for c in range(len(island.contacts)):
         if work.points[c].is_active:
             add_contact_rows(model, state, work, c)
+    if work.add_ghost_rows is not None:
+        work.add_ghost_rows(model, state, work)
     tolerance = TOLERANCE if len(island.members) > CROWD else _FIRST_TOLERANCE
     status = correct_position(model, work) or solve_island(system, model.solver, island.is_shifted, tolerance)
     is_rough = len(island.members) > CROWD and not system.is_factored  # Then a second solve would be no nearer.
@@ -107,7 +109,11 @@ def _error_of_guess(model: SimModel, work: Workspace, count: int) -> float:
             speed = speed.max(turns * abs(system.v[k]).max(abs(work.guess[k])))
             miss = miss.max(turns * abs(system.v[k] - work.guess[k]))
             done = done.max(abs(system.v[k] - system.v_free[k]))
-        error = 0.0 if is_plain_ball(work, mechanism) else h * h * largest(speed) * largest(miss)
+        if is_plain_ball(work, mechanism):
+            continue
+        error = h * h * largest(speed) * largest(miss)
+        if not count and largest(speed) > 0 and has_slope(miss):  # A steady motion's neighbours are not steady.
+            error = max(error, 2 * _STILL)
         is_near = error <= _SETTLED or largest(miss) <= _ROUGHNESS * largest(done) if count else error <= _STILL
         worst = worst if is_near or error <= worst else error
     return worst
