@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -185,6 +186,15 @@ def test_episodes_start_just_above_their_tiles_and_move_between_levels():
     _, _, terminated, truncated, _ = envs.step(np.zeros((6, 12)))
     assert truncated.tolist() == [True] + [False] * 5
     assert not terminated.any()
+
+
+def test_new_heights_are_followed_by_the_next_episodes_and_by_a_pickle():
+    field = ts.HeightField(np.zeros((9, 9)), 1.0)
+    envs = started(LeggedVelocity(ts.demos.QUADRUPED, terrain=field))
+    envs.sim.set("ground.heights", np.full((9, 9), -2.0))
+    twin = pickle.loads(pickle.dumps(envs))
+    twin.reset(options={"reset_mask": np.array([True, False])})
+    close(twin.sim["robot"].q[:, 2] - twin.task.height, [-2, 0], 0.03)
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,27 @@ def test_keys_images_and_info_are_batched_as_gymnasium_batches_them(mode):
     assert len(pair[0].task.endings) > 10
 
 
+def test_a_cameras_images_are_observations():
+    class Filmed(Puck):
+        def build(self):
+            world = super().build()
+            world.add_camera("eye", pose=ts.pose((-1, 0, 0), [[0, 0, 1], [-1, 0, 0], [0, -1, 0]]), size=(9, 7))
+            return world
+
+        def observe(self, sim):
+            image = sim.render("eye")
+            return {"color": image.color, "depth": image.depth, "things": image.segmentation}
+
+    envs = VectorEnv(Filmed(), 2)
+    envs.reset()
+    seen = envs.step([[1.0], [-1.0]])[0]
+    assert seen in envs.observation_space
+    assert (seen["color"].shape, seen["color"].dtype) == ((2, 7, 9, 3), np.uint8)
+    close(seen["depth"][:, 3, 4], [0.95, 0.85], 1e-6)
+    assert seen["depth"][0, 0, 0] == np.finfo(np.float32).max
+    assert seen["things"][0, 3, [0, 4]].tolist() == [-1, 0]
+
+
 def test_the_reward_is_the_sum_of_its_terms_which_info_has():
     env = Env(Watched())
     env.reset()
