@@ -21,6 +21,7 @@ NAMES = (
     "calibration",
     "mjcf_models",
     "batches",
+    "gradients",
     "stepping",
     "heaps",
     "concave",

@@ -134,8 +134,10 @@ def test_every_parameter_and_command_of_a_rollout(tmp_path):
         losses = sum(np.sum(w * getattr(moved[key[:-2]], key[-1]), axis=(1, 2)) for key, w in weights.items())
         expected, doubt = slopes(losses, 1e-6)
         if doubt < 1e-3 * abs(expected) + 1e-6:
-            checked += [name] * bool(abs(expected) > 1e-4)
-            if not abs(np.sum(g[name] * way) - expected) < 5e-3 * abs(expected) + 1e-5:
+            checked += [name] * bool(abs(expected) > 2e-3)
+            if (
+                not abs(np.sum(g[name] * way) - expected) < 1e-3 * abs(expected) + 3e-4
+            ):  # The last is the solver's tolerance.
                 wrong.append((name, np.sum(g[name] * way), expected))
     assert not wrong
     fields = {name.rpartition(".")[2] for name in checked}
