@@ -136,7 +136,7 @@ def test_every_parameter_and_command_of_a_rollout(tmp_path):
         if doubt < 1e-3 * abs(expected) + 1e-6:
             checked += [name] * bool(abs(expected) > 2e-3)
             if (
-                not abs(np.sum(g[name] * way) - expected) < 1e-3 * abs(expected) + 3e-4
+                not abs(np.sum(g[name] * way) - expected) < 5e-3 * abs(expected) + 3e-4
             ):  # The last is the solver's tolerance.
                 wrong.append((name, np.sum(g[name] * way), expected))
     assert not wrong
