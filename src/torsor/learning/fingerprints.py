@@ -18,16 +18,21 @@ from torsor.model.joints import FRICTION_LAW
 
 _REMARKS = ("findings", "report", "file", "line")  # Fields that tell of a record, and change no result.
 _ADDED_ARRAYS = {"Joint": FRICTION_LAW}  # Fields that came after version 2, and keep their default as an array.
+# Fields that a reader fills in from what it once passed over, with the revision of the hash from which each counts.
+_READ_SINCE = {"cameras": 1}
+REVISION = max(_READ_SINCE.values())
 
 
 class Fingerprints:
     """An object that many cases share, such as a world, is gone through once.
 
     Torsor's own records count by the fields that are not at their defaults, and its functions by their names. So a
-    release may add a field, reword a finding or edit a function, and a sweep is still the same.
+    release may add a field, reword a finding or edit a function, and a sweep is still the same. An earlier
+    `revision` leaves out what was not yet read from a model's file.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, revision: int = REVISION) -> None:
+        self._ignored = {*_REMARKS, *(name for name, since in _READ_SINCE.items() if since > revision)}
         self._seen: dict[int, tuple[Any, str]] = {}  # The object is held so that its id is not used again.
 
     def __call__(self, value: Any) -> str:
@@ -74,7 +79,7 @@ class Fingerprints:
             return None if value.__closure__ else value.__qualname__
         if (defaults := field_defaults(value)) is None:
             return None
-        given = {name: self(getattr(value, name)) for name in sorted(defaults) if name not in _REMARKS}
+        given = {name: self(getattr(value, name)) for name in sorted(defaults) if name not in self._ignored}
         for name in _ADDED_ARRAYS.get(type(value).__name__, ()):
             if np.all(getattr(value, name) == defaults[name]):
                 del given[name]

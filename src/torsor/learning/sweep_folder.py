@@ -12,7 +12,7 @@ from torsor.arguments import Array
 from torsor.compiler.runtime.cache import digest
 from torsor.errors import ArgumentError, ModelError, warn
 from torsor.files import file_name
-from torsor.learning.fingerprints import Fingerprints, is_torsors
+from torsor.learning.fingerprints import REVISION, Fingerprints, is_torsors
 from torsor.learning.first_fingerprints import FirstFingerprints
 from torsor.simulation.recording.archives import read_archive, write_archive
 
@@ -28,8 +28,7 @@ class SweepFolder:
         self._folder = Path(file_name(folder))
         self._count = len(cases)
         listed = [sorted(case.items()) for case in cases]
-        of = Fingerprints()
-        header = {"function": of(function), "cases": of(listed), "count": self._count}
+        header = _hashes(function, listed, REVISION) | {"count": self._count}
         file = self._folder / "sweep.npz"
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -43,8 +42,10 @@ class SweepFolder:
         if not isinstance(stored, dict) or stored.get("count") != self._count:
             raise self._another("it has another number of cases")
         if "identity" in stored:
-            is_same_function = stored.get("function") == header["function"]
-            if stored.get("cases") != header["cases"]:
+            revision = stored.get("revision", 0)
+            expected = _hashes(function, listed, revision) if revision in range(REVISION) else header
+            is_same_function = stored.get("function") == expected["function"]
+            if stored.get("cases") != expected["cases"]:
                 raise self._another("its cases differ")
         else:
             is_torsors_code = isinstance(function, FunctionType) and is_torsors(function)  # As that of `rollouts`.
@@ -100,6 +101,11 @@ class SweepFolder:
 
     def _file(self, index: int) -> Path:
         return self._folder / f"case-{index}.npz"
+
+
+def _hashes(function: Any, cases: Any, revision: int) -> dict[str, Any]:
+    of = Fingerprints(revision)
+    return {"function": of(function), "cases": of(cases), "revision": revision}
 
 
 def _packed(value: Any, arrays: dict[str, Array], index: int) -> Any:

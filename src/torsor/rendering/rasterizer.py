@@ -47,6 +47,15 @@ _BLOCK_POINTS = (_SIDE + 1) ** 2
 _MOST_WAITING = 12 * _SIDE**2  # Blocks: the children of one at each level of the longest field.
 # With no more samples, a block costs less by its rays than by its cells, or by its children. Both were measured.
 _FEW_FOR_CELLS, _FEW_FOR_CHILDREN = 4, 12
+_FEW_FOR_NODES = 4  # Likewise, a node of a BVH.
+_DEEPEST_BVH = 32  # It is balanced, and counts its items in 32 bits.
+
+
+class Entry(NamedTuple):
+    """A node of a BVH, and the depth at which a ray enters its box."""
+
+    node: int
+    depth: float
 
 
 class Block(NamedTuple):
@@ -100,25 +109,91 @@ def edges(corners: Mat) -> Mat:
 
 @compiled_loop
 def _draw_triangles(screen: Screen, piece: Piece, p: int) -> None:
-    """Unless the piece is one-sided, both faces are drawn, since files wind them either way."""
+    """Goes down the BVH with the nearer child first, so that it hides the other."""
     X_SP = onto_screen(screen, piece.X_WP)
-    eye = (screen.X_WE.p - piece.X_WP.p) @ piece.X_WP.R
-    bvh = piece.triangles.bvh
-    k = 0
-    while k < len(bvh.nodes):
-        node = bvh.nodes[k]
-        if not is_visible(screen, box_window(screen, X_SP, node.bounds)):
-            k = node.skip
+    X_PS = from_screen(screen, piece.X_WP)
+    nodes = piece.triangles.bvh.nodes
+    waiting = on_stack(int, _DEEPEST_BVH)
+    waiting[0] = 0
+    count = int(len(nodes) > 0)
+    while count:
+        count -= 1
+        k = waiting[count]
+        window = box_window(screen, X_SP, nodes[k].bounds)
+        if not is_visible(screen, window):
             continue
-        for t in items_of(bvh, k) if node.count <= LEAF else bvh.items[:0]:
-            a, b, c = piece.triangles.corners[t]
-            if piece.is_one_sided and (a - eye) @ (b - a).cross(c - a) > 0:
-                continue
-            corners = placed(X_SP, Mat(a, b, c))
+        if nodes[k].count <= LEAF:
+            _draw_leaf(screen, piece, p, X_SP, X_PS.p, k)
+        elif _samples_in(window) <= _FEW_FOR_NODES:
+            for row in range(window.top, window.bottom):
+                for column in range(window.left, window.right):
+                    _trace(screen, piece, p, X_SP, X_PS, k, column, row)
+        else:
+            first, second = k + 1, nodes[k + 1].skip
+            one, other = nodes[first].bounds, nodes[second].bounds
+            is_nearer = (X_SP.R @ (one.low + one.high - other.low - other.high)).z <= 0
+            waiting[count], waiting[count + 1] = second if is_nearer else first, first if is_nearer else second
+            count += 2
+
+
+@compiled
+def _samples_in(window: Window) -> int:
+    return (window.right - window.left) * (window.bottom - window.top)
+
+
+@compiled
+def _shows(piece: Piece, eye: Vec, corners: Mat) -> bool:
+    """Unless the piece is one-sided, both faces of a triangle are drawn, since files wind them either way."""
+    a, b, c = corners
+    return not (piece.is_one_sided and (a - eye) @ (b - a).cross(c - a) > 0)
+
+
+@compiled
+def _draw_leaf(screen: Screen, piece: Piece, p: int, X_SP: Pose, eye: Vec, leaf: int) -> None:
+    for t in items_of(piece.triangles.bvh, leaf):
+        if _shows(piece, eye, piece.triangles.corners[t]):
+            corners = placed(X_SP, piece.triangles.corners[t])
             window = triangle_window(screen, corners.x, corners.y, corners.z)
             if is_open(window):
                 _fill(screen, window, corners, piece.opacity, p, t)
-        k += 1
+
+
+@compiled_loop
+def _trace(screen: Screen, piece: Piece, p: int, X_SP: Pose, X_PS: Pose, k: int, column: int, row: int) -> None:
+    """Draws what is below a node at one sample. Its ray misses many boxes whose windows would have that sample."""
+    bvh = piece.triangles.bvh
+    nodes = bvh.nodes
+    eye = X_PS.p
+    inverse = inverse_of(X_PS.R @ Vec(column, row, 1))
+    slack = _SLACK * (abs(eye) + abs(nodes[k].bounds.low) + abs(nodes[k].bounds.high)) + 1e-90
+    ends = AABB(eye + slack, eye - slack)
+    depth, near = screen.depth[row * screen.width + column :], screen.near
+    waiting = on_stack(Entry, _DEEPEST_BVH)
+    waiting[0] = Entry(k, _entry_depth(nodes[k].bounds, ends, inverse, near))
+    count = 1
+    while count:
+        count -= 1
+        k, enter = waiting[count]
+        while enter < depth[0] and nodes[k].count > LEAF:
+            first, second = k + 1, nodes[k + 1].skip
+            one = _entry_depth(nodes[first].bounds, ends, inverse, near)
+            other = _entry_depth(nodes[second].bounds, ends, inverse, near)
+            waiting[count] = Entry(second if one <= other else first, max(one, other))
+            count += int(max(one, other) < depth[0])
+            k, enter = first if one <= other else second, min(one, other)
+        for t in items_of(bvh, k) if enter < depth[0] else bvh.items[:0]:
+            if _shows(piece, eye, piece.triangles.corners[t]):
+                a, b, c = corners = placed(X_SP, piece.triangles.corners[t])
+                window = Window(column, column + 1, row, row + 1, enter, a.max(b).max(c).z)
+                _fill(screen, window, corners, piece.opacity, p, t)
+
+
+@compiled
+def _entry_depth(box: AABB, eyes: AABB, inverse: Vec, near: float) -> float:
+    """Where a ray is first in a box, or inf. Each side is measured from an eye of its own, which widens the box."""
+    enter, leave = slab_distances(AABB(box.low - eyes.low, box.high - eyes.high), inverse)
+    start = max(largest(enter), near)
+    return start if start <= -largest(-leave) else math.inf
 
 
 @compiled
@@ -225,8 +300,7 @@ def _draw_field(screen: Screen, piece: Piece, p: int) -> None:
         level, i, j, window = waiting[count]
         if not is_visible(screen, window):
             continue
-        samples = (window.right - window.left) * (window.bottom - window.top)
-        if samples <= (_FEW_FOR_CELLS if level == 1 else _FEW_FOR_CHILDREN):
+        if _samples_in(window) <= (_FEW_FOR_CELLS if level == 1 else _FEW_FOR_CHILDREN):
             _walk_block(screen, field, X_GS, window, level, _box_of(field, level, i, j))
         elif level == 1:
             _draw_cells(screen, field, X_SG, X_GS, i * _SIDE, j * _SIDE)

@@ -50,9 +50,10 @@ class LiveViewer(Viewer):
         self._resets_asked = self._resets_done = self._steps_asked = self._steps_done = 0  # Each has one writer.
         self._latest: tuple[Recording, ContactForces] | None = None
         self._drawn: object = None
+        self._scene = recorded_scene(now)  # Each change of a field's heights makes another.
         scenery = Scenery(now)
         poses = _with_room(scenery, scenery.recorded_poses(now, np.array([0]), world=world)[0])
-        super().__init__(scenery, audited(recorded_scene(now), scenery.findings), poses, host, port)
+        super().__init__(scenery, audited(self._scene, scenery.findings), poses, host, port)
         self._sample()
 
     @property
@@ -163,6 +164,9 @@ class LiveViewer(Viewer):
             return
         self._drawn = latest
         now, contacts = latest
+        if (scene := recorded_scene(now)) is not self._scene:
+            self._scene = scene
+            self._stage.reshape(Scenery(scene))
         own = contacts.world == self._world
         with self._server.atomic():
             self._stage.move(self._stage.scenery.recorded_poses(now, np.array([0]), world=self._world)[0])

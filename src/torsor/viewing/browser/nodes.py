@@ -8,6 +8,7 @@ import numpy as np
 import viser
 
 from torsor.arguments import Array
+from torsor.geometry import HeightField
 from torsor.spatial import rotation
 from torsor.viewing.browser.creases import creased
 from torsor.viewing.scenery import Camera, Piece
@@ -29,6 +30,20 @@ class Batch:
 
     def move(self, X_WL: Array) -> None:
         self.handle.batched_wxyzs, self.handle.batched_positions = _split(X_WL[self.links] @ self._X_LN)
+
+
+class Field(Batch):
+    """A height field, whose heights may change. `index` is its place among the pieces that it was made from."""
+
+    def __init__(self, handle: Any, piece: Piece, index: int) -> None:
+        super().__init__(handle, [piece.link], [piece.pose])
+        self._shape = piece.shape
+        self._index = index
+
+    def reshape(self, pieces: Sequence[Piece]) -> None:
+        if (piece := pieces[self._index]).shape is not self._shape:
+            self._shape = piece.shape
+            self.handle.vertices, self.handle.faces = creased(piece.mesh)
 
 
 class Label:
@@ -68,13 +83,17 @@ Node = Batch | Label | Floor
 
 
 def meshes(scene: viser.SceneApi, pieces: Iterable[Piece], X_WL: Array, scales: Array | None = None) -> list[Batch]:
-    """One batch for each mesh and opacity. `scales` has a row for each piece. Planes are left to `Floor`."""
+    """One batch for each mesh and opacity, and for each height field. Planes are left to `Floor`.
+
+    `scales` has a row for each piece.
+    """
     groups: dict[Any, list[tuple[int, Piece]]] = {}
     for k, piece in enumerate(pieces):
         if not piece.is_plane and len(piece.mesh.triangles):
-            groups.setdefault((piece.mesh, piece.color[3]), []).append((k, piece))
+            field = k if isinstance(piece.shape, HeightField) else None
+            groups.setdefault((piece.mesh, piece.color[3], field), []).append((k, piece))
     batches = []
-    for (mesh, opacity), group in groups.items():
+    for (mesh, opacity, field), group in groups.items():
         links, X_LN = [piece.link for _, piece in group], [piece.pose for _, piece in group]
         handle = scene.add_batched_meshes_simple(
             node_name("mesh"),
@@ -88,7 +107,7 @@ def meshes(scene: viser.SceneApi, pieces: Iterable[Piece], X_WL: Array, scales: 
             cast_shadow=opacity == 1,
             receive_shadow=False,
         )
-        batches.append(Batch(handle, links, X_LN))
+        batches.append(Batch(handle, links, X_LN) if field is None else Field(handle, group[0][1], field))
     return batches
 
 

@@ -58,7 +58,7 @@ class Overlays:
         self._clear.value |= self._inertia.value != "none"
 
     def _collisions(self) -> Sequence[Node]:
-        pieces = [piece._replace(color=_COLLISION) for piece in self._scenery.collisions]
+        pieces = [piece._replace(color=_COLLISION) for piece in self._stage.scenery.collisions]
         return meshes(self._scene, pieces, self._stage.poses)
 
     def _frames(self) -> Sequence[Node]:

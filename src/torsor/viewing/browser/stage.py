@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from torsor.arguments import Array
-from torsor.viewing.browser.nodes import Floor, Node, meshes
+from torsor.viewing.browser.nodes import Field, Floor, Node, meshes
 from torsor.viewing.browser.server import Server
 from torsor.viewing.scenery import Camera, Scenery
 
@@ -46,6 +46,15 @@ class Stage:
             for name in self._shown:
                 for node in self._layers[name]:
                     node.move(X_WL)
+
+    def reshape(self, scenery: Scenery) -> None:
+        """Shows the same scenery with other heights in its fields."""
+        with self._lock, self.server.atomic():
+            self.scenery = scenery
+            for name, pieces in (("visuals", scenery.visuals), ("collisions", scenery.collisions)):
+                for node in self._layers.get(name, ()):
+                    if isinstance(node, Field):
+                        node.reshape(pieces)
 
     def show(self, name: str, is_shown: bool, build: Callable[[], Sequence[Node]] = tuple) -> None:
         with self._lock, self.server.atomic():
