@@ -71,6 +71,27 @@ def test_a_robots_feet_and_gait_are_found_and_it_stands_on_those_alone(robot, fe
     assert not info["reward/collision"].any()
 
 
+def test_a_crawler_whose_file_has_a_floor_and_legs_outside_their_limits_stands_in_a_pit(tmp_path):
+    legs = "".join(
+        f"""<body euler="0 0 {angle}"><joint name="hip{angle}" axis="0 0 1" range="-30 30"/>
+        <geom type="capsule" size="0.02" fromto="0 0 0 0.2 0 0"/>
+        <body name="shin{angle}" pos="0.2 0 0"><joint name="knee{angle}" axis="0 1 0" range="40 80"/>
+        <geom type="capsule" size="0.02" fromto="0 0 0 0.3 0 0"/></body></body>"""
+        for angle in (45, 135, 225, 315)
+    )
+    (tmp_path / "crab.xml").write_text(
+        f"""<mujoco><worldbody><geom type="plane" size="5 5 1"/>
+        <body name="shell" pos="0 0 1"><freejoint/><geom size="0.08"/>{legs}</body></worldbody></mujoco>"""
+    )
+    task = LeggedVelocity(tmp_path / "crab.xml", terrain=ts.HeightField(np.full((9, 9), -1.0), 1.0), fastest=(0, 0, 0))
+    assert task.feet == ("shin45", "shin135", "shin225", "shin315")
+    envs = started(task)
+    for _ in range(25):
+        info = envs.step(np.zeros((2, 8)))[4]
+    close(envs.sim["robot"].q[:, 2], np.full(2, task.height - 1), 0.05)
+    assert not info["reward/collision"].any()
+
+
 def test_a_files_own_servos_give_way_to_the_tasks_but_its_efforts_stay(tmp_path):
     path = tmp_path / "dog.xml"
     ts.load(ts.demos.QUADRUPED, floating=True).save(path)

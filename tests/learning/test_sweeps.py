@@ -19,6 +19,7 @@ import torsor as ts
 from tests import sweeps
 from torsor.learning import QuadrupedVelocity, Uniform, rollouts, sweep
 from torsor.learning.fingerprints import Fingerprints
+from torsor.simulation.recording.archives import read_archive, write_archive
 
 ROOT, CALLS = Path(__file__).parents[2], []
 FORKS = multiprocessing.get_context("forkserver")  # Pools are replaced many times, and this imports only once.
@@ -153,6 +154,22 @@ def test_a_folder_of_format_version_1_still_resumes_and_a_later_one_is_refused(t
     np.savez(folder / "sweep.npz", **later)
     with pytest.raises(ts.ModelError, match="Upgrade"):
         sweep(sweeps.all_kinds, {"n": [1, 2, 3]}, folder=folder)
+
+
+def test_a_folder_from_before_a_files_cameras_were_read_resumes_and_then_they_count(tmp_path):
+    def cases(camera):
+        body = f'<body name="arm"><joint/><geom size="0.1"/>{camera}</body>'
+        (tmp_path / "arm.xml").write_text(f"<mujoco><worldbody>{body}</worldbody></mujoco>")
+        return {"model": [ts.load(tmp_path / "arm.xml"), ts.World.load(tmp_path / "arm.xml")]}
+
+    folder = tmp_path / "sweep"
+    stored = sweep(lambda model: 1, cases(""), folder=folder)
+    header, _ = read_archive(folder / "sweep.npz", "sweep", 2)
+    del header["revision"]
+    write_archive(folder / "sweep.npz", "sweep", 2, header, {})
+    assert sweep(lambda model: 2, cases('<camera fovy="50"/>'), folder=folder, mended=True) == stored
+    with pytest.raises(ts.ArgumentError, match="its cases differ"):
+        sweep(lambda model: 2, cases('<camera fovy="60"/>'), folder=folder, mended=True)
 
 
 def test_an_error_names_its_case_and_a_mended_function_goes_on_from_there(tmp_path):

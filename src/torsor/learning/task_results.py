@@ -53,7 +53,8 @@ class TaskResults:
             if is_bytes:
                 seen = rows.copy()
             else:
-                seen = np.clip(rows, -LARGEST, LARGEST, out=np.empty(rows.shape, np.float32), casting="same_kind")
+                most = np.float32(LARGEST)  # A Python float would take the type of the rows, which may not hold it.
+                seen = np.clip(rows, -most, most, out=np.empty(rows.shape, np.float32), casting="same_kind")
                 refuse_nan(seen, f"What {self._source('observe', key)} gave")
             if key is None:
                 return seen

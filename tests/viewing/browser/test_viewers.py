@@ -168,6 +168,23 @@ def test_a_model_of_one_link_has_its_faulty_inertia_marked(tmp_path, moments, co
         assert faulty_links(viewer.report) >= set(viewer._stage.scenery.links)
 
 
+def test_a_live_view_follows_the_heights_of_one_of_two_like_fields():
+    world, field = ts.World(), ts.HeightField(np.zeros((3, 3)), 0.5)
+    for name, x in (("near", 0), ("far", 2)):
+        world.add_body(name, field, static=True, position=(x, 0, 0))
+    with ts.view(sim := ts.Simulation(world), port=0) as viewer:
+        for peak in (0.5, 0.0):
+            sim.set("far.heights", np.diag([0, peak, 0]))
+            viewer.step(0)
+            for _ in range(500):
+                tops = [batch.handle.vertices[:, 2].max() for batch in viewer._stage.visuals]
+                if tops == [0, peak]:
+                    break
+                time.sleep(0.01)
+            assert tops == [0, peak]
+            assert all(each.handle.faces.max() == len(each.handle.vertices) - 1 for each in viewer._stage.visuals)
+
+
 def test_a_world_with_nothing_that_moves_is_shown():
     for world in (ts.World(), floor()):
         ts.view(world, port=0).close()

@@ -9,7 +9,7 @@ import numpy as np
 from torsor.arguments import Array
 from torsor.control.feet import Feet, Foot, frame_of, listed, lowest_points, measured
 from torsor.control.gaits.nominal_stance import bent_legs, leg_chains
-from torsor.dynamics.tree import Tree
+from torsor.dynamics.tree import WORLD, Tree
 from torsor.errors import ArgumentError, unknown_name
 from torsor.model.configurations import checked_positions
 from torsor.robot import Robot, kernels_of
@@ -49,13 +49,13 @@ def stance_of(robot: Robot, feet: Feet | None, posture: Any) -> Stance:
         posture = robot.configurations[posture]
     q = checked_positions(robot.model, {} if posture is None else posture, "posture", robot.neutral())
     q[:7] = 0, 0, 0, 1, 0, 0, 0
+    q = np.clip(q, *robot.limits[:2])
     given = listed(_lowest_limbs(robot, tree, q) if feet is None else feet)
     if len(given) < 2:
         raise ArgumentError(f'"{robot.name}" needs two feet or more, and has {len(given)}. Name them, as feet=[...].')
     chains = leg_chains(tree, list(map(frame_of, given)), fewest=1)
     if posture is None and not robot.loops:
         q = bent_legs(robot, tree, measured(robot.model, tree, given, q), chains, q, _BENDS[len(given) == 2])
-    q = np.clip(q, *robot.limits[:2])
     if robot.loops:
         q = np.array(robot.assemble(q, hold=list(posture) if isinstance(posture, Mapping) else ()))
     found = measured(robot.model, tree, given, q)
@@ -81,14 +81,20 @@ def _undersides(robot: Robot, feet: tuple[Foot, ...], q: Array) -> Array:
 def servoed(robot: Robot, actuated: str | Iterable[str] | None) -> Robot:
     """The robot without its file's sensors, or its actuators, which would fight a servo. Its joints keep their efforts.
 
-    Wherever the file put it, the start of its `q` is now the base's pose in the world.
+    Wherever the file put it, the start of its `q` is now the base's pose in the world. What the file fixes to the
+    world, such as a floor, loses its shapes, since the task has a ground of its own.
     """
     model = adapted(robot.model, robot.gravity, actuated, {})
     root = model.floating_joint
     if root is None:
         raise ArgumentError(f'"{robot.name}" is fixed to the world. Load it with floating=True, or give its file.')
     joints = tuple(dataclasses.replace(joint, pose=None) if joint is root else joint for joint in model.joints)
-    model = dataclasses.replace(model, joints=joints, placement=None)
+    tree = kernels_of(robot).tree
+    links = tuple(
+        dataclasses.replace(link, visuals=(), collisions=()) if tree.anchor(link.name).body == WORLD else link
+        for link in model.links
+    )
+    model = dataclasses.replace(model, links=links, joints=joints, placement=None)
     if model.actuators or model.sensors:
         driven = frozenset(model.actuated_joints)
         model = dataclasses.replace(model, actuators=(), sensors=(), controls=(), actuated=driven)
