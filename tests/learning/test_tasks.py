@@ -58,6 +58,12 @@ def test_a_cameras_images_are_observations():
     assert seen["things"][0, 3, [0, 4]].tolist() == [-1, 0]
 
 
+@pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64])
+def test_an_infinity_of_any_width_is_observed_as_the_largest_float32(kind):
+    env = Env(with_(observe=lambda *_: np.array([[-np.inf, 1.5, np.inf]], kind)))
+    assert env.reset()[0].tolist() == [np.finfo(np.float32).min, 1.5, np.finfo(np.float32).max]
+
+
 def test_the_reward_is_the_sum_of_its_terms_which_info_has():
     env = Env(Watched())
     env.reset()

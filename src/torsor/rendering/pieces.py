@@ -84,9 +84,7 @@ def _triangles_of(shape: Box | TriangleMesh) -> Triangles:
     tree = empty_bvh(len(mesh.triangles))
     finite = np.ascontiguousarray(np.nan_to_num(vertices, posinf=0.0, neginf=0.0))
     build_bvh(tree, triangle_boxes(finite, np.ascontiguousarray(mesh.triangles, np.int32)))
-    corners = np.ascontiguousarray(vertices[mesh.triangles[tree["items"]]])  # A leaf's are side by side in memory.
-    tree["items"].sort()
-    return Triangles(corners=corners, bvh=tree)
+    return Triangles(corners=np.ascontiguousarray(vertices[mesh.triangles]), bvh=tree)
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 The edge tests are made on rays, not on projected corners (Olano and Greer 1997). So a triangle that passes behind the
 eye needs no clipping, and the same three numbers interpolate with the right perspective. A box that has no sample, or
 is hidden at all that it has, is skipped with all that is in it: a piece, a node of a BVH, or a height field's block.
+One that has only a few is drawn by their rays.
 """
 
 import math

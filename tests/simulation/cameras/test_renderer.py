@@ -41,6 +41,7 @@ def test_a_ball_on_a_floor_has_the_depths_of_its_closed_form():
         (ts.Cylinder(4, 2), (0, 0, -1)),
         (ts.HeightField(np.zeros((2, 2)), 8.0), (-4, -4, 0)),
         (ts.HeightField(np.zeros((129, 129)), 1 / 16), (-4, -4, 0)),
+        (ts.HeightField(np.zeros((129, 129)), 1 / 16).triangulated(), (-4, -4, 0)),
     ],
 )
 def test_a_wall_that_is_seen_squarely_has_no_hole_where_pixels_meet_edges(shape, place, side):
@@ -60,6 +61,20 @@ def clutter(rng):
         turn = rotation.to_quaternion(rotation.exp(rng.normal(size=3)))
         world.add_body(f"shape{k}", shape, position=rng.uniform(-0.7, 0.7, 3), quaternion=turn, static=True)
     return world
+
+
+def test_a_mesh_with_many_triangles_to_a_pixel_has_the_depth_of_a_ray_also_where_the_near_plane_cuts_it():
+    rng, world = np.random.default_rng(2), ts.World()
+    world.add_body("crumpled", ts.HeightField(rng.uniform(0, 0.1, (80, 80)), 0.01).triangulated(), static=True)
+    for k in range(12):
+        X = looking((0.4, 0.4, 0) + rng.normal(size=3) * 0.4, (0.4, 0.4, 0), roll=k)
+        world.add_camera(f"eye{k}", pose=X, size=(20, 15), near=0.5)
+    sim, hits = ts.Simulation(world), 0
+    for name in world.camera_names:
+        image = sim.render(name, color=False)
+        close(image.depth, by_rays(sim, image, near=0.5)[0], 1e-9)
+        hits += np.isfinite(image.depth).sum()
+    assert hits > 500
 
 
 def test_every_shape_has_the_depth_of_a_ray_from_outside_and_from_within():
