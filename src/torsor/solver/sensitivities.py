@@ -63,12 +63,16 @@ def _differentiate(system: System, has_start: bool) -> Status:
     for count in range(steps):
         if count:
             apply_impulses(own)
+        real = 0  # The first row that may be of a ghost's contact. Both kinds are in the order of the contacts.
         for r in range(len(rows)):
             row = rows[r]
+            while not row.is_there and (rows[real].law != CONE or rows[real].home < row.home):
+                real += 1
+            is_ghost = not row.is_there and not (rows[real].home == row.home and system.rows[real].impulse.x > 0)
             if row.law == SPIN:
                 bound_spin_row(row, rows[r - 1].impulse.x)
             u = row_velocity(own, row)
-            _linearise_at_solution(row, with_slope(row.u if count else u, u), kappa, own.creep)
+            _linearise_at_solution(row, with_slope(row.u if count else u, u), kappa, own.creep, is_ghost)
             if row.law == SPIN:
                 _follow_load(row, rows[r - 1])
         factor_matrix(own)  # Each time, since rounding may take a row at the edge of its law to the other side.
@@ -93,7 +97,7 @@ def _mass_ratio(system: System) -> float:
 
 
 @compiled
-def _linearise_at_solution(row: Row, u: Vec, kappa: float, creep: float) -> None:
+def _linearise_at_solution(row: Row, u: Vec, kappa: float, creep: float, is_ghost: bool) -> None:
     """Sets a row's gain, and the slopes of its change.
 
     κ would magnify what the solver has left, so λ and u are first moved on to the law, with λ − u/w as it is.
@@ -101,18 +105,20 @@ def _linearise_at_solution(row: Row, u: Vec, kappa: float, creep: float) -> None
     """
     zero = Vec(0, 0, 0)
     z = row.impulse - u * row.per_w
-    if not row.is_there:  # A ghost, which is a spring to the derivatives alone.
+    if is_ghost:  # It is a spring to the derivatives alone, unless its contact bears a load.
         z = zero
         row.low, row.high = Vec(-math.inf, 0, 0), Vec(math.inf, 0, 0)
     elif row.law == CONE:
         is_idle = row.friction < math.sqrt(NUDGE) and norm(Vec(0, u.y, u.z)) < _STILL
         row.friction = 0.0 if is_idle else row.friction
     else:
-        is_used = (row.high - row.low - math.sqrt(NUDGE)).max(abs(u) - _STILL).max(abs(row.high) - math.sqrt(NUDGE))
+        rolling = norm(Vec(0, u.y, u.z))
+        speed = Vec(abs(u.x), rolling, rolling) if row.law == SPIN else abs(u)
+        is_used = (row.high - row.low - math.sqrt(NUDGE)).max(speed - _STILL).max(abs(row.high) - math.sqrt(NUDGE))
         row.low, row.high = where(is_used, row.low, zero), where(is_used, row.high, zero)
     allowed = project(row, z)
     give = row.give
-    if creep and row.law == CONE and row.friction * allowed.x > 0:
+    if creep and row.law == CONE and row.friction * allowed.x > norm(Vec(0, z.y, z.z)):
         viscous = with_slope(Vec(0, 1, 1) * creep / (row.friction * allowed.x), zero)
         row.give += viscous
         u += viscous * row.impulse

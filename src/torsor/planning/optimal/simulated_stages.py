@@ -19,7 +19,7 @@ from torsor.simulation.simulation import Simulation, clone_of, runner_of
 
 
 class SimulatedStages(Stages):
-    """`sim` is its own. Each motion starts from the time, the parameters and the other commands that it has now."""
+    """`sim` is its own. Each motion has the parameters and the other commands that it has now."""
 
     has_kinks = True
 
@@ -51,10 +51,14 @@ class SimulatedStages(Stages):
         self._judge = kernel(self._judged, self._of_a_step)
 
     @contextlib.contextmanager
-    def _at(self, x0: Array) -> Iterator[Simulation]:
-        """A simulation in that state."""
+    def _at(self, x0: Array, t: float) -> Iterator[Simulation]:
+        """A simulation in that state. Its clock goes on to `t`, so that a push which has ended by then is over."""
         sim = self._simulations.take()
         sim.restore(self._start)
+        states = runner_of(sim).states
+        if (steps := round(t / sim.dt)) > states.clocks["steps"][0]:
+            states.clocks["steps"] = steps
+            states["sent"][...] = np.resize(states["commands"], states["sent"].shape)
         for name, (i, j) in self.space.places.items():
             sim[name].q, sim[name].v = x0[i], x0[self.space.nq :][j]
         yield sim
@@ -64,7 +68,7 @@ class SimulatedStages(Stages):
         self, x0: Array, given: Array, penalties: Array, policy: Policy, k: Array, alpha: float
     ) -> tuple[Array, Array, Array, Array] | None:
         x, u = np.tile(x0, (len(policy.u) + 1, 1)), np.empty(policy.u.shape)
-        with self._at(x0) as sim:
+        with self._at(x0, given[0, 0]) as sim:
             handles, robot = [sim[name] for name in self.space.places], sim[self.command_space.name]
             try:
                 for i in range(len(u)):
@@ -85,7 +89,7 @@ class SimulatedStages(Stages):
         """The motion is taken again, so that each step has the contacts that it had."""
         n, command = 2 * self.space.nv, self.command_space
         F = np.empty((len(u), n, n + u.shape[1]))
-        with self._at(x[0]) as sim:
+        with self._at(x[0], given[0, 0]) as sim:
             for i, row in enumerate(self.command(u)):
                 setattr(sim[command.name], command.kind, row)
                 A, B = sim.linearize((command.command,), steps=self.hold, smoothing=smoothing)

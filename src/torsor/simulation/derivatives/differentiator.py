@@ -35,6 +35,11 @@ class Differentiator:
         runner, batch = self._runner, self._batch
         states = runner.states
         request, recorders, inputs = self._find(by, smoothing, is_reverse=False)
+        if paths := list(self._controllers.memories):  # Only scripted bodies' are left.
+            raise ArgumentError(
+                f'"{paths[0]}" follows a path in Python, which linearize cannot call. Give it a velocity in its place, '
+                "or use vjp."
+            )
         n = 2 * len(states.layout.velocities)
         shape = states.count, n, n + len(request.words)
         if shape[0] * shape[1] * shape[2] > MAX_RECORDED_NUMBERS:

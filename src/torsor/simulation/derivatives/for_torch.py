@@ -27,6 +27,14 @@ class _Rollout(torch.autograd.Function):  # type: ignore[misc]
     def backward(ctx: Any, *weights: Any) -> Any:
         return None, *_Reverse.apply(ctx.call, *weights, *ctx.saved_tensors)
 
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        raise NotImplementedError("A rollout has reverse derivatives only. Use jacrev, or sim.linearize.")
+
+    @staticmethod
+    def vmap(info: Any, axes: Any, *inputs: Any) -> Any:
+        raise NotImplementedError("A rollout cannot be mapped. Make a Simulation with worlds=, and give it batches.")
+
 
 class _Reverse(torch.autograd.Function):  # type: ignore[misc]
     """The reverse pass is a function of its own, so that torch.func hands it plain tensors."""

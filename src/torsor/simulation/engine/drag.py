@@ -44,4 +44,4 @@ def add_drag(model: SimModel, state: State, work: Workspace, m: int, v: Buffer[V
 @compiled
 def _bounded(drag: Vec, inertia: Vec, h: float) -> Vec:
     """The coefficient that slows a free link as `drag` would at the new velocity. No fluid can then reverse a link."""
-    return where(drag, drag * inertia / (inertia + h * drag), Vec(0, 0, 0))
+    return where(inertia, drag * inertia / (inertia + h * drag), Vec(0, 0, 0))

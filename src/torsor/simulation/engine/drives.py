@@ -74,7 +74,7 @@ def scaled_limit(limit: Vec, strength: Vec) -> Vec:
 @compiled
 def implicit_damping(kp: Vec, kd: Vec, h: float) -> Vec:
     """kp acts at the end of the step, half a step on. With too little kd, it acts later, so that no gain can ring."""
-    return kd + where(kp, (h / 2 * kp).max(h * kp - kd.max(Vec(0, 0, 0))), Vec(0, 0, 0))
+    return kd + where(kp, (h / 2 * kp).max(h * kp - where(-kd, Vec(0, 0, 0), kd)), Vec(0, 0, 0))
 
 
 @compiled

@@ -16,10 +16,9 @@ from torsor.solver.projection import weight_of
 from torsor.solver.rows import CONE
 
 REACH = 5.0  # Of the smoothing: the gap at which ghosts end, where φ is under 1%.
-_MOST = 0.9  # Of φ. A touch that bears no load has a ghost too, which must leave any load to the real row.
-CREEP_SECONDS = (
-    0.1  # A ghost could not move what friction holds. So that is smoothed too, at the smoothing in this time.
-)
+_MOST = 0.9  # Of φ. A touch that bears no load has a ghost too, which must leave any load to the real rows.
+# A ghost could not move what friction holds. So that is smoothed too, at the speed of the smoothing in this time.
+CREEP_SECONDS = 0.1
 
 
 @compiled_loop

@@ -6,7 +6,7 @@ end of the substep and never becomes a velocity, so what is pushed out stays whe
 
 import math
 
-from torsor.compiler import Vec, compiled, compiled_loop, for_every_lane
+from torsor.compiler import Vec, compiled, compiled_loop, for_every_lane, with_slope
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.flows import fastest_turn
 from torsor.simulation.engine.sim_model import SimModel
@@ -51,6 +51,7 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
     """
     system = work.system
     island = work.island
+    zero = Vec(0, 0, 0)
     is_out = False
     for r in range(system.row_count):
         error, slop = work.geometric[r]
@@ -69,7 +70,9 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
             if island.is_shifted:  # A row that was not apart is not to gain speed by the room that it is given.
                 moved = error + jacobian_times(system.blocks, row.blocks, work.shift)
                 gap = where(abs(gap), moved - _violation(row, moved), gap)
-            row.b += where(abs(gap) - closed * slop, gap, Vec(0, 0, 0)) / island.horizon
+            gap = where(abs(gap) - closed * slop, gap, zero)
+            # Within the slop all touch alike. If only some had slopes, a shift of the body would seem to tip it.
+            row.b += with_slope(gap, where(abs(gap) - slop, gap, zero)) / island.horizon
     return status
 
 

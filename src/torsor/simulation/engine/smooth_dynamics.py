@@ -1,7 +1,7 @@
 """A mechanism's motion under all that needs no row: gravity, inertia, springs, damping and known forces."""
 
 from torsor.collision.broadphase.colliders import NONE
-from torsor.compiler import Buffer, Vec, compiled, compiled_loop
+from torsor.compiler import Buffer, Vec, compiled, compiled_loop, has_slope
 from torsor.simulation.engine.drives import commands_now, drive
 from torsor.simulation.engine.flows import find_flows
 from torsor.simulation.engine.quantities import Spatial
@@ -144,7 +144,8 @@ def load_at(state: State, site: int, step: int) -> Spatial:
 def add_wrench(model: SimModel, work: Workspace, site: Site, wrench: Spatial) -> None:
     """Adds the joint forces of a wrench at a point of a frame."""
     frame, point = site
-    if frame == NONE or wrench.angular @ wrench.angular + wrench.linear @ wrench.linear == 0:
+    is_zero = wrench.angular @ wrench.angular + wrench.linear @ wrench.linear == 0
+    if frame == NONE or (is_zero and not (has_slope(wrench.angular) or has_slope(wrench.linear))):
         return
     _, a, root, _, _ = model.frames[frame]
     torque = wrench.angular + (work.poses[frame] @ point - work.poses[root].p).cross(wrench.linear)
