@@ -1,9 +1,12 @@
-"""Child processes that start at once, since they are forked, and that may be killed."""
+"""Child processes: those that start at once, since they are forked, and may be killed; and one for JAX."""
 
 import multiprocessing
 import resource
 import signal
+import subprocess
+import sys
 import warnings
+from pathlib import Path
 
 
 def forked(function, *arguments):
@@ -31,3 +34,13 @@ def die_past(size):
 def fail_past(size):
     """Such a write will stop there with an error, as on a full disk."""
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+def run_with_jax(check):
+    """Calls `check(jax)` in a process of its own, since JAX's threads make a later fork unsafe."""
+    script = (
+        "import jax; jax.config.update('jax_enable_x64', True); jax.config.update('jax_platforms', 'cpu'); "
+        f"from {check.__module__} import {check.__name__} as check; check(jax)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]

@@ -62,6 +62,8 @@ def changed(name, value):
     field = name.rpartition(".")[2]
     if field in ("effort", "velocity"):
         return np.full_like(value, 0.05)
+    if field in ("stiffness", "contact_damping"):
+        return np.full_like(value, 2e4 if field == "stiffness" else 200.0)
     if field in ("mass", "inertia", "gravity", "strength", "kp", "kd"):
         return 1.5 * value
     return value + {"restitution": 0.5, "friction": -0.45 * np.sign(value) + 0.2}.get(field, 0.01)
@@ -80,12 +82,19 @@ def test_every_parameter_changes_the_outcome_or_is_refused(source, tmp_path):
     names, idle, refused = list(parameters.names(states, list(states.layout.entities.values()))), [], []
     for name in names:
         sim.restore(start)
+        before = plain
+        if name.endswith("contact_damping"):  # It waits for a stiffness, so that the two may be set in either order.
+            soft = {name.replace("contact_damping", "stiffness"): 2e4}
+            sim.set(soft)
+            before = outcome(sim)
+            sim.restore(start)
+            sim.set(soft)
         try:
             sim.set(name, changed(name, sim.get(name)))
         except ts.ArgumentError as error:
             refused.append(str(error))
             continue
-        idle += [name] * bool(np.abs(outcome(sim) - plain).max() < 1e-6)
+        idle += [name] * bool(np.abs(outcome(sim) - before).max() < 1e-6)
     assert len(names) > 60
     assert not idle
     assert len(refused) == 5

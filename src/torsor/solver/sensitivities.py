@@ -72,6 +72,8 @@ def _differentiate(system: System, has_start: bool) -> Status:
             if row.law == SPIN:
                 bound_spin_row(row, rows[r - 1].impulse.x)
             u = row_velocity(own, row)
+            if row.law == CONE and not (is_ghost or system.rows[r].impulse.x > 0):
+                row.low = row.high = Vec(0, 0, 0)  # It stays free, though within the tolerance it may seem to close.
             _linearise_at_solution(row, with_slope(row.u if count else u, u), kappa, own.creep, is_ghost)
             if row.law == SPIN:
                 _follow_load(row, rows[r - 1])

@@ -101,8 +101,11 @@ def _converge(system: System, solver: int, merit: float) -> Status:
         if affordable >= _FEWEST_NEWTON and newton(system, min(affordable, _MOST_NEWTON), merit):
             break
         if affordable >= _MOST_NEWTON and system.residual <= _TOLERABLE:
-            return _break_cycle(system)
-        status = pgs(system, pgs_iterations)
+            if attempt == _MOST_ATTEMPTS - 1:  # Breaking the cycle may lead away, and there is no attempt to follow.
+                break
+            status = _break_cycle(system)
+        else:
+            status = pgs(system, pgs_iterations)
         if status != Status.OK or system.residual <= tolerable:
             return status
         merit = residuals(system)

@@ -1,6 +1,5 @@
-"""JAX's threads make a later fork unsafe, so these checks run in a process of their own."""
+"""Kernels under JAX's transformations."""
 
-import subprocess
 import sys
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 import torsor as ts
 from tests.compare import close
 from tests.expressions import EXPRESSIONS
+from tests.processes import run_with_jax
 from tests.robots import pendulum, random_state
 
 
@@ -76,13 +76,8 @@ def precision_results_and_errors_follow_the_kernel(jax):
         precision_results_and_errors_follow_the_kernel,
     ],
 )
-def test_in_jax(check, request):
-    script = (
-        "import jax; jax.config.update('jax_enable_x64', True); jax.config.update('jax_platforms', 'cpu'); "
-        f"from tests.compiler.backends.test_jax import *; {check.__name__}(jax)"
-    )
-    done = subprocess.run([sys.executable, "-c", script], cwd=request.config.rootpath, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-3000:]
+def test_in_jax(check):
+    run_with_jax(check)
 
 
 def test_without_jax_the_error_says_how_to_install_it(monkeypatch):

@@ -104,3 +104,13 @@ def delayed():
 def test_bad_input(call, message):
     with pytest.raises(ts.ArgumentError, match=message):
         call(steps=2, dt=0.01, running=costs.effort())
+
+
+def test_a_plan_has_a_push_only_for_as_long_as_that_lasts():
+    sim = ts.Simulation(ram_and_box(gap=0.3), dt=0.005)
+    sim["ram"].push([0, 0, 0, -3, 0, 0], 0.2)
+    planner = ILQR(sim, steps=10, dt=0.04, running=lambda u: 0.01 * u, final=lambda ram_q: 100 * (ram_q + 0.1))
+    for _ in range(2):
+        plan = planner.solve({"ram": sim["ram"].q}, {"ram": sim["ram"].v}, t=sim.time)
+        sim.rollout(plan.controls, hold=plan.hold)
+        close(sim["ram"].q, plan["ram"].q[-1], 1e-9)

@@ -126,3 +126,26 @@ def test_smoothing_gives_a_slope_before_a_touch_and_changes_no_motion():
     assert 0.5 > near > 0.4  # Nearly as if it touched, and so went the finger's way for the half second.
     assert near > 3 * far > 0
     assert slope(0.06, 0.01) == 0
+
+
+def test_drag_has_its_slopes_at_rest_and_in_a_fluid_that_is_not_yet_there():
+    world = ts.World(gravity=(0, 0, 0))
+    world.set_fluid(density=800.0, viscosity=2.0)
+    world.add_body("it", ts.Box((0.2, 0.2, 0.2)), mass=3.0)
+    sim = ts.Simulation(world, dt=0.01)
+    stokes = 0.01 * 3 * np.pi * 0.2 / 3.0
+    A, B = sim.linearize(["fluid.wind"], steps=50)
+    close([A[9, 9], 1 - B["fluid.wind"][9, 0]], [(1 + 2.0 * stokes) ** -50] * 2, 1e-9)
+    sim.set({"fluid.density": 0.0, "fluid.viscosity": 0.0})
+    sim["it"].v = [0, 0, 0, 1, 0, 0]
+    close(sim.linearize(["fluid.viscosity"])[1]["fluid.viscosity"][9, 0], -stokes, 1e-9)
+
+
+@pytest.mark.parametrize("heading", [0.0, 0.4, np.pi / 2])
+def test_a_rolling_friction_of_zero_has_its_slope_at_any_heading(heading):
+    x, y = np.cos(heading), np.sin(heading)
+    world = floor()
+    moving = {"velocity": (x, y, 0), "angular_velocity": (-10 * y, 10 * x, 0)}
+    world.add_body("it", ts.Sphere(0.1), mass=2.0, position=(0, 0, 0.1), **moving)
+    _, B = ts.Simulation(world).linearize(["it.rolling_friction"], steps=20)
+    close(np.linalg.norm(B["it.rolling_friction"][6:9]), G * 0.02 / (1.4 * 0.1**2), rtol=5e-3)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import torsor as ts
+from benchmarks.robots import FOLDER
 from tests import scenes
 from tests.compare import close
 from tests.differences import SHARES, Stepper, movers, slopes, states_of
@@ -98,6 +99,7 @@ def workshop(folder, **options):
     (arm,) = (name for name in movers(sim) if sim[name].robot.actuator_names)
     sim[arm].control = [0.3, 1.0, 0.6, 0.2, 0.5]
     sim[arm].servo(kp=0.5, kd=0.01)
+    sim[arm].target_velocity = 2.0
     sim["cube"].v = [0, 0, 3, 0.5, 0.3, 0]
     sim["egg"].v = [4, 0, 0, 0.1, 0, 0]
     return sim, arm
@@ -135,9 +137,8 @@ def test_every_parameter_and_command_of_a_rollout(tmp_path):
         expected, doubt = slopes(losses, 1e-6)
         if doubt < 1e-3 * abs(expected) + 1e-6:
             checked += [name] * bool(abs(expected) > 2e-3)
-            if (
-                not abs(np.sum(g[name] * way) - expected) < 5e-3 * abs(expected) + 3e-4
-            ):  # The last is the solver's tolerance.
+            allowed = 5e-3 * abs(expected) + 3e-4  # The last is the solver's tolerance.
+            if not abs(np.sum(g[name] * way) - expected) < allowed:
                 wrong.append((name, np.sum(g[name] * way), expected))
     assert not wrong
     fields = {name.rpartition(".")[2] for name in checked}
@@ -202,3 +203,28 @@ def test_a_compiled_controller_and_its_memory_are_part_of_the_step():
         return sim.rollout(steps=30)["r"].v.sum()
 
     close(pullback({"r.v": np.ones((31, 6))})["r.q"] @ way, (loss(1e-6) - loss(-1e-6)) / 2e-6, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("friction", "dt", "size"), [(1.0, 0.004, 0.04), (1.5, 0.001, 0.04), (2.0, 0.002, 0.03)])
+def test_a_cube_that_a_panda_carries_has_the_slopes_of_its_hand(friction, dt, size):
+    """The pads lie on it to within nanometres, so which corners have a gap is a matter of rounding."""
+    robot = ts.load(FOLDER / "panda_description/urdf/panda.urdf")
+    q = np.array([0, -0.3, 0, -2, 0, 1.8, 0.8, size / 2 + 1e-3, size / 2 + 1e-3])[: robot.nq]
+    X = robot.pose(q, "panda_hand_tcp")
+    world = ts.World()
+    world.add_robot("arm", robot, q=q, friction=friction)
+    place = {"position": X[:3, 3], "quaternion": rotation.to_quaternion(X[:3, :3])}
+    world.add_body("cube", ts.Box((size,) * 3), mass=0.2, friction=friction, **place)
+    sim = ts.Simulation(world, dt=dt)
+    sim["arm"].servo(kp=2000.0, kd=50.0)
+    q[0], q[7:] = 0.3, 0.0
+    sim["arm"].target = q
+    sim.step(50)
+    start, nudge = sim.snapshot(), 1e-3 * np.eye(robot.nq)[2]
+    _, pullback = sim.vjp({"arm.target": q[None]}, hold=600)
+    ends = []
+    for target in (q + nudge, q - nudge):
+        sim.restore(start)
+        ends.append(sim.rollout({"arm.target": target[None]}, hold=600)["cube"].q[1].sum())
+    ours = pullback({"cube.q": np.outer([0, 1], np.ones(7))})["arm.target"][0, 2]
+    assert ours == pytest.approx((ends[0] - ends[1]) / 2e-3, rel=5e-3)

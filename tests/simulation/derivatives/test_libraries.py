@@ -5,19 +5,13 @@ import pytest
 
 import torsor as ts
 from tests.compare import close
+from tests.processes import run_with_jax
 from tests.worlds import CUBE, alone, floor, slider
 
 
 @pytest.fixture
 def torch():
     return pytest.importorskip("torch", reason="PyTorch is an extra: `make torch` installs it")
-
-
-@pytest.fixture
-def jax():
-    jax = pytest.importorskip("jax")
-    with jax.enable_x64():
-        yield jax
 
 
 def pushing(**options):
@@ -82,7 +76,7 @@ def test_a_failed_world_gives_a_shared_weight_no_gradient(torch):
     close(gain.grad.item(), 4 * sim.dt / 2)
 
 
-def test_jax_gets_it_under_jit_and_vmap(jax):
+def jax_gets_it_under_jit_and_vmap(jax):
     f, (q, g) = pushing().to_jax(hold=10), expected()
     assert np.array_equal(jax.jit(f)(INPUTS)["box.q"], q)
     gradient = jax.jit(jax.grad(lambda given: f(given)["box.q"].sum()))
@@ -93,8 +87,7 @@ def test_jax_gets_it_under_jit_and_vmap(jax):
     assert not np.allclose(many["ram.torque"][1], g["ram.torque"])
 
 
-def test_jax_takes_a_batch_in_its_own_precision_and_refuses_a_name_as_it_traces():
-    jax = pytest.importorskip("jax")
+def jax_takes_a_batch_in_its_own_precision_and_refuses_a_name_as_it_traces(jax):
     with jax.enable_x64(False):
         f, (_, g) = pushing(worlds=3).to_jax(hold=10), expected()
         slopes = jax.grad(lambda given: f(given)["box.q"].sum())(INPUTS)["ram.torque"]
@@ -104,7 +97,7 @@ def test_jax_takes_a_batch_in_its_own_precision_and_refuses_a_name_as_it_traces(
             jax.jit(f)(INPUTS | {"ram.delay": 0.0})
 
 
-def test_the_copy_has_the_compiled_controller_and_python_cannot_be_copied(jax):
+def the_copy_has_the_compiled_controller_and_python_cannot_be_copied(jax):
     sim, robot = alone(slider(), q=1.0)
     robot.controller(ts.compile(lambda t, q, v, s: (-50 * q - s, s + q)), period=0.002, state=np.zeros(1))
     sim.step(5)
@@ -112,3 +105,15 @@ def test_the_copy_has_the_compiled_controller_and_python_cannot_be_copied(jax):
     robot.controller(lambda *x: (None, None))
     with pytest.raises(ts.ArgumentError, match="cannot be copied"):
         sim.to_jax(steps=1)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        jax_gets_it_under_jit_and_vmap,
+        jax_takes_a_batch_in_its_own_precision_and_refuses_a_name_as_it_traces,
+        the_copy_has_the_compiled_controller_and_python_cannot_be_copied,
+    ],
+)
+def test_in_jax(check):
+    run_with_jax(check)

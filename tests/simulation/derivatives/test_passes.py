@@ -178,3 +178,22 @@ def test_bad_input_raises_before_any_step(call, message):
     with pytest.raises(ts.ArgumentError, match=message):
         call(sim)
     assert sim.time == 0
+
+
+def test_smoothing_leaves_a_loaded_contact_as_it_is():
+    """A sliding box's friction follows its true load, and not a share of it that a smoothed contact took."""
+    world = floor(friction=0.5)
+    world.add_body("box", CUBE, mass=1.0, position=(0, 0, 0.05), velocity=(2, 1, 0), friction=0.3)
+    sim = ts.Simulation(world)
+    sim.step(5)
+    close(sim.linearize(steps=10, smoothing=0.005)[0], sim.linearize(steps=10)[0], 1e-4)
+
+
+def test_linearize_refuses_a_path_that_it_could_not_follow():
+    world = floor()
+    world.add_body("box", CUBE, mass=1.0, position=(0, 0, 0.05))
+    world.add_body("paddle", CUBE, scripted=True, position=(1, 0, 0.1))
+    sim = ts.Simulation(world)
+    sim["paddle"].follow(lambda t: ts.pose((1 - t, 0, 0.1)))
+    with pytest.raises(ts.ArgumentError, match="follows a path"):
+        sim.linearize()

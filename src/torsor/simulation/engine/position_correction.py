@@ -6,12 +6,12 @@ end of the substep and never becomes a velocity, so what is pushed out stays whe
 
 import math
 
-from torsor.compiler import Vec, compiled, compiled_loop, for_every_lane, with_slope
+from torsor.compiler import Vec, compiled, compiled_loop, for_every_lane, has_slope, with_slope
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.flows import fastest_turn
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.workspace import Geometric, Stash, Workspace
-from torsor.solver.rows import BOUNDED, TOLERANCE, Row, jacobian_times, new_row, sum_impulses
+from torsor.solver.rows import BOUNDED, CONE, TOLERANCE, Row, jacobian_times, new_row, sum_impulses
 from torsor.solver.strategy import solve_island
 from torsor.spatial.compiled import largest, where
 from torsor.status import Status
@@ -70,10 +70,24 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
             if island.is_shifted:  # A row that was not apart is not to gain speed by the room that it is given.
                 moved = error + jacobian_times(system.blocks, row.blocks, work.shift)
                 gap = where(abs(gap), moved - _violation(row, moved), gap)
-            gap = where(abs(gap) - closed * slop, gap, zero)
-            # Within the slop all touch alike. If only some had slopes, a shift of the body would seem to tip it.
-            row.b += with_slope(gap, where(abs(gap) - slop, gap, zero)) / island.horizon
+            speed = where(abs(gap) - closed * slop, gap, zero) / island.horizon
+            is_flat = has_slope(speed) and row.law == CONE and _lies_flat(work, row.home, slop)
+            row.b += with_slope(speed, zero) if is_flat else speed
     return status
+
+
+@compiled
+def _lies_flat(work: Workspace, c: int, slop: float) -> bool:
+    """Whether a contact is one of several of its pair that touch, to within the slop. Their gaps then have no slopes.
+
+    Such rows are redundant. With a slope at some corners and none at others they would disagree, and each step would
+    seem to magnify a tilt.
+    """
+    first, stop = work.island.pairs[work.points[c].pair].contacts
+    touching = 0
+    for point in work.points[first:stop]:
+        touching += int(point.is_active and point.gap <= slop)
+    return touching > 1 and work.points[c].gap <= slop
 
 
 @compiled
