@@ -78,16 +78,17 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
 
 @compiled
 def _lies_flat(work: Workspace, c: int, slop: float) -> bool:
-    """Whether a contact is one of several of its pair that touch, to within the slop. Their gaps then have no slopes.
+    """Whether a contact is within the slop, beside a closed one of its pair that bore a load. Its gap has no slope.
 
     Such rows are redundant. With a slope at some corners and none at others they would disagree, and each step would
     seem to magnify a tilt.
     """
     first, stop = work.island.pairs[work.points[c].pair].contacts
-    touching = 0
-    for point in work.points[first:stop]:
-        touching += int(point.is_active and point.gap <= slop)
-    return touching > 1 and work.points[c].gap <= slop
+    rests = False
+    for k in range(first, stop):
+        point, impulse = work.points[k], work.island.contacts[k].impulse
+        rests |= point.is_active and point.gap <= _CLOSED * slop and impulse @ impulse > 0
+    return rests and work.points[c].gap <= slop
 
 
 @compiled
