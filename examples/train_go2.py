@@ -22,6 +22,8 @@ GO2 = "cmeel.prefix/share/example-robot-data/robots/go2_description/urdf/go2.urd
 WORLDS, STEPS = 256, 24  # Small batches make more of each sample than a GPU's large ones do.
 REWARD_SCALE = 0.04  # So that returns are of the order of 1, which is where a new critic's values are.
 ACTOR_SEES = ["velocity", "proprioception"]
+ANGLES = {"thigh": 0.8073, "calf": -1.602}  # Actions are about this posture, as those of go2_policy.npz are.
+POSTURE = {f"{leg}_{part}_joint": angle for leg in ("FL", "FR", "RL", "RR") for part, angle in ANGLES.items()}
 
 
 class Go2(ts.learning.LeggedVelocity):
@@ -30,7 +32,8 @@ class Go2(ts.learning.LeggedVelocity):
     max_episode_steps = 500
 
     def __init__(self):
-        super().__init__(distribution("example-robot-data").locate_file(GO2), fastest=(1.1, 0.6, 1.1), push=1.25)
+        path = distribution("example-robot-data").locate_file(GO2)
+        super().__init__(path, posture=POSTURE, fastest=(1.1, 0.6, 1.1), push=1.25)
         self.physics, self.figures = 0.0, []
 
     def ranges(self):

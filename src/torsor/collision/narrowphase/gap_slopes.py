@@ -9,7 +9,7 @@ from torsor.collision.geoms.geom import Gap, Geom, scale_of
 from torsor.collision.narrowphase.convex_distance import gjk_epa
 from torsor.collision.narrowphase.curved_gap import compliance_of, core_of, patches_of, polished, surface_of
 from torsor.collision.narrowphase.gjk import Search
-from torsor.compiler import Mat, Pose, Vec, compiled, compiled_loop, with_slope
+from torsor.compiler import Mat, Pose, Vec, compiled_loop, with_slope
 
 
 @compiled_loop
@@ -19,7 +19,7 @@ def gjk_epa_with_slopes(a: Geom, b: Geom, X_AB: Pose, start: Vec, search: Search
     return core if core.distance > search.cutoff else _with_slopes(a, b, X_AB, core)
 
 
-@compiled
+@compiled_loop
 def polished_with_slopes(a: Geom, b: Geom, X_AB: Pose, found: Gap) -> Gap:
     """Stands for `polished`."""
     gap = polished(a, b, X_AB, found)
