@@ -9,12 +9,24 @@ import math
 from torsor.compiler import Mat, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
 from torsor.solver.block_lu import SOUND, entry, factor, solve
 from torsor.solver.projection import disc, is_apart, project, residuals
-from torsor.solver.rows import BOUNDED, CONE, SPIN, Row, System, apply_impulses, plus_transposed, row_velocity
+from torsor.solver.rows import (
+    BOUNDED,
+    CONE,
+    SPIN,
+    TOLERANCE,
+    Row,
+    System,
+    apply_impulses,
+    plus_transposed,
+    row_velocity,
+)
 from torsor.spatial.compiled import diagonal, diagonal_of, plus_diagonal, plus_product, transposed, where
 
 _NEAR = 1e-3  # In m/s: a residual from which Newton's method converges at once.
 # In m/s. Under this, what is left is how redundant rows share their load. That takes a stiff κ, and a pivot at a time.
 _SETTLING = 1e-2
+_MOST_SHARING = 8  # Iterations for the shares of the load, once the velocities have converged.
+_SLIPPING = 10 * TOLERANCE
 _PAST, _SHORTEST = 1e-4, 0.01  # Of a step that is shortened: how far it goes past a bound, and the least that is left.
 
 # κ starts at KAPPA, which is exact for a give of 1/KAPPA. It falls while the way is uphill, and otherwise rises, so
@@ -36,7 +48,8 @@ def newton(system: System, most: int, merit: float) -> bool:
     least, nearest = merit, system.residual
     for row in rows:
         row.best = row.impulse
-    for _ in range(most):
+    sharing = 0  # Once it has converged, the last iteration that may go to the shares.
+    for count in range(most):
         system.newton_iterations += 1
         for r in range(len(rows)):
             row = rows[r]
@@ -57,12 +70,20 @@ def newton(system: System, most: int, merit: float) -> bool:
             apply_impulses(system)
         before, is_settling = merit, system.residual <= _SETTLING
         merit = residuals(system)
+        is_exact = kappa >= KAPPA
         if merit > before and system.residual > system.tolerance:
             _shorten(system, 1.0 if is_settling else 0.5)
             merit = residuals(system)
+            is_exact = False
+        system.is_shared &= is_exact
         if system.residual <= system.tolerance:
-            system.is_factored = True
-            return True
+            sharing = sharing or count + _MOST_SHARING
+            if system.has_give:
+                system.is_shared = _is_shared(system, is_exact)
+            if system.is_shared or not system.has_give or count >= sharing or count == most - 1:
+                system.is_factored = True
+                return True
+            least, before, kappa = math.inf, merit, max(kappa, KAPPA)
         if merit < least:
             least, nearest = merit, system.residual
             for row in rows:
@@ -74,7 +95,39 @@ def newton(system: System, most: int, merit: float) -> bool:
     for row in rows:
         row.impulse = row.best
     system.residual = nearest
-    return False
+    system.is_shared = False
+    if sharing:
+        apply_impulses(system)
+        residuals(system)
+    return sharing > 0
+
+
+@compiled
+def _is_shared(system: System, is_exact: bool) -> bool:
+    """Whether the last step left the contacts with the shares of the load that their give asks for.
+
+    The residual cannot tell, since a wrong share shows in it κ times smaller. So the step must have been whole and
+    undamped, and have left no idle contact closing.
+    """
+    for row in system.rows[: system.row_count]:
+        if row.law == CONE and row.is_there and row.give.x > 0:
+            is_exact &= (row.acts and row.gain.x.x > 0) or row.u.x >= -system.tolerance / KAPPA
+    return is_exact or not shares_matter(system)
+
+
+@compiled
+def shares_matter(system: System) -> bool:
+    """Whether a rigid contact slips under a load, and two contacts that touch are between the same two links."""
+    slips = is_doubled = False
+    last = (-1, -1)
+    for row in system.rows[: system.row_count]:
+        if row.law == CONE and row.is_there and row.compliance.x == 0 and row.blocks.first < row.blocks.stop:
+            slips |= row.friction * row.impulse.x > 0 and row.u.y * row.u.y + row.u.z * row.u.z > _SLIPPING**2
+            if row.impulse.x > 0 or row.u.x <= 0:
+                ends = (system.blocks[row.blocks.first].triple, system.blocks[row.blocks.stop - 1].triple)
+                is_doubled |= ends[0] == last[0] and ends[1] == last[1]
+                last = ends
+    return slips and is_doubled
 
 
 @compiled_loop

@@ -8,7 +8,7 @@ Redundant rows share a change of load as they share the load: as equal springs w
 import math
 
 from torsor.compiler import Vec, compiled, compiled_loop, has_slope, with_slope
-from torsor.solver.newton import KAPPA, factor_matrix, follow_load, linearise, take_step
+from torsor.solver.newton import KAPPA, factor_matrix, follow_load, linearise, shares_matter, take_step
 from torsor.solver.projection import bound_spin_row, project
 from torsor.solver.rows import CONE, SPIN, Row, System, apply_impulses, row_velocity
 from torsor.solver.sparsity import NO_ROOM, find_pattern, number_triples
@@ -44,6 +44,7 @@ def refine_with_slopes(system: System, solver: int) -> Status:
 def _differentiate(system: System, has_start: bool) -> Status:
     """Gives v and the impulses their slopes. It works on a copy, so that the solver goes on with the same bits."""
     own = system.linearized
+    own.is_shared &= system.is_shared or not shares_matter(system)
     own.blocks = system.blocks
     own.member_count, own.row_count = system.member_count, system.row_count
     rows = own.rows[: own.row_count]

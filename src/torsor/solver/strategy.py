@@ -39,6 +39,7 @@ def solve_island(system: System, solver: int, is_preloaded: bool, tolerance: flo
     system.tolerance = tolerance
     system.size = 0
     system.is_factored = False
+    system.is_shared = True
     set_weights(system)
     apply_impulses(system)
     if not system.row_count:
@@ -48,6 +49,7 @@ def solve_island(system: System, solver: int, is_preloaded: bool, tolerance: flo
         return Status.OK
     if system.residual > TOLERANCE or is_preloaded:
         set_give(system, 1 / KAPPA)
+        system.is_shared = False
     return _converge(system, solver, merit)
 
 

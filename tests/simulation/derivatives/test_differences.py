@@ -10,7 +10,7 @@ from tests.compare import close
 from tests.differences import SHARES, Stepper, movers, slopes, states_of
 from tests.mechanisms import parallelogram
 from tests.robots import random_tree
-from tests.shapes import convex_shapes
+from tests.shapes import convex_shapes, cup
 from tests.worlds import WORKSHOP, alone, in_the_yard
 from torsor.simulation import lanes, parameters
 from torsor.simulation.simulation import runner_of
@@ -228,3 +228,59 @@ def test_a_cube_that_a_panda_carries_has_the_slopes_of_its_hand(friction, dt, si
         ends.append(sim.rollout({"arm.target": target[None]}, hold=600)["cube"].q[1].sum())
     ours = pullback({"cube.q": np.outer([0, 1], np.ones(7))})["arm.target"][0, 2]
     assert ours == pytest.approx((ends[0] - ends[1]) / 2e-3, rel=5e-3)
+
+
+@pytest.mark.parametrize("shape", [ts.Sphere(0.08), ts.Box((0.2, 0.15, 0.1)), ts.Ellipsoid((0.1, 0.07, 0.05)), "cup"])
+def test_a_tumble_by_the_heights_of_the_second_of_two_fields(shape):
+    rng = np.random.default_rng(2)
+    heights = 0.02 * rng.normal(size=(12, 11))
+    world = ts.World()
+    world.add_body("far", ts.HeightField(np.zeros((3, 4)), 0.1), static=True, position=(9, 0, 0))
+    world.add_body("near", ts.HeightField(heights, (0.13, 0.12)), static=True, friction=0.6)
+    shape = cup(0.1, 0.12, 0.1, 0.02, 8) if shape == "cup" else shape
+    turn = rotation.to_quaternion(rotation.exp(rng.normal(size=3)))
+    world.add_body("it", shape, mass=1, position=(0.43, 0.52, 0.17), quaternion=turn, velocity=(0.3, 0, 0))
+    sim = ts.Simulation(world, dt=0.002)
+    sim.step(55)
+    start, way, weights = sim.snapshot(), rng.normal(size=heights.shape), np.outer([0, 1], rng.normal(size=6))
+
+    def loss(step):
+        sim.restore(start)
+        sim.set("near.heights", heights + step * way)
+        return np.sum(weights * sim.rollout(steps=30, every=30)["it"].v)
+
+    B = sim.linearize(["near.heights"], steps=30)[1]
+    slopes = sim.vjp(steps=30, every=30, parameters=["far.heights", "near.heights"])[1]({"it.v": weights})
+    assert slopes["near.heights"].any()
+    assert not slopes["far.heights"].any()
+    close(weights[1] @ B["near.heights"][6:], slopes["near.heights"].ravel(), 1e-6)
+    close(np.sum(slopes["near.heights"] * way), (loss(1e-9) - loss(-1e-9)) / 2e-9, rtol=5e-3)
+
+
+def test_the_heights_of_a_field_that_two_bodies_share_are_refused():
+    world, field = ts.World(), ts.HeightField(np.zeros((3, 4)), 0.1)
+    for k, name in enumerate(["left", "right"]):
+        world.add_body(name, field, static=True, position=(k, 0, 0))
+    world.add_body("it", ts.Sphere(0.1), mass=1, position=(0, 0, 1))
+    with pytest.raises(ts.ArgumentError, match='"left" and "right" are one HeightField'):
+        ts.Simulation(world).linearize(["left.heights"])
+
+
+def test_a_box_that_is_struck_again_and_again_as_it_slides_and_turns():
+    """Its four corners slip in four directions, so the way in which they share its weight moves it."""
+    rod = ts.RobotBuilder("rod").link("tip", mass=1.0, shapes=ts.Sphere(0.05))
+    rod.joint("slide", "prismatic", "world", "tip", pose=ts.pose((0, 0, 0.06)), axis=(1, 0, 0))
+    world = ts.World()
+    world.add_ground(friction=0.3)
+    world.add_robot("rod", rod.build(), v=1.0)
+    world.add_body("box", ts.Box((0.1, 0.1, 0.1)), mass=1, position=(0.11, 0.01, 0.05), friction=0.4)
+    sim = ts.Simulation(world)
+    start, pushes = sim.snapshot(), 5 * np.random.default_rng(0).normal(size=(3, 1))
+    weights = np.outer([0, 0, 0, 1], [1, 1, 0, 0, 0, 0, 1])
+
+    def loss(step):
+        sim.restore(start)
+        return np.sum(weights * sim.rollout({"rod.torque": pushes + step * np.eye(3, 1)}, hold=200)["box"].q)
+
+    slope = sim.vjp({"rod.torque": pushes}, hold=200)[1]({"box.q": weights})["rod.torque"][0, 0]
+    close(slope, (loss(1e-6) - loss(-1e-6)) / 2e-6, rtol=0.02)

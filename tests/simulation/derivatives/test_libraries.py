@@ -95,6 +95,8 @@ def jax_takes_a_batch_in_its_own_precision_and_refuses_a_name_as_it_traces(jax):
         close(np.asarray(slopes), 3 * g["ram.torque"], rtol=1e-4)
         with pytest.raises(ts.ArgumentError, match="no derivative"):
             jax.jit(f)(INPUTS | {"ram.delay": 0.0})
+        with pytest.raises(ts.ArgumentError, match="must have rows of 1, not 2"):
+            jax.eval_shape(f, INPUTS | {"ram.torque": np.zeros((3, 2))})
 
 
 def the_copy_has_the_compiled_controller_and_python_cannot_be_copied(jax):

@@ -35,7 +35,19 @@ from torsor.collision.narrowphase.dual_traversal import (
     triangles_of,
 )
 from torsor.collision.narrowphase.mesh_distance import is_well_inside
-from torsor.compiler import Buffer, Mat, Pose, Struct, Vec, compiled, compiled_loop, on_stack, one_on_stack
+from torsor.compiler import (
+    Buffer,
+    Mat,
+    Pose,
+    Struct,
+    Vec,
+    compiled,
+    compiled_loop,
+    has_slope,
+    on_stack,
+    one_on_stack,
+    with_slope,
+)
 from torsor.spatial.compiled import norm, relative, shift, unit
 
 _SAMPLES = 256  # Of a mesh's vertices, at each step in which the walk leaves regions out.
@@ -165,6 +177,8 @@ def _vertex_on_face(hunt: _Hunt, face: int, vertex: int, is_face_of_b: bool, is_
     corners = corners_of(F, face)
     p = X_FV @ V.vertices[vertex]
     front = F.features.normals[face]
+    if has_slope(corners.x) or has_slope(corners.y) or has_slope(corners.z):
+        front = with_slope(front, unit((corners.y - corners.x).cross(corners.z - corners.x), front))
     height = (p - corners.x) @ front
     if not is_about_over(corners, p, front, hunt.resolution * _CREASE + 3 * abs(height)):
         return

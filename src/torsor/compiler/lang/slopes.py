@@ -34,6 +34,7 @@ class SlopeRules(NamedTuple):
     constant: frozenset[Any]  # The classes, and the pairs of a class and a field, whose numbers never have slopes.
     plain: frozenset[Callable[..., Any]]  # Functions that run unrecorded. What they overwrite keeps its old slopes.
     replaced: Mapping[Callable[..., Any], Callable[..., Any]]  # Within its replacement, a function runs unrecorded.
+    inputs: frozenset[Any] = frozenset()  # Classes that are only read, and have slopes only where they are asked for.
 
 
 class Term(NamedTuple):

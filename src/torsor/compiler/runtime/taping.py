@@ -4,7 +4,7 @@ import collections.abc
 import ctypes
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any, cast
 
 import numpy as np
@@ -131,9 +131,10 @@ class ShadowMemory:
 
     It serves for as long as those stay where they are. `links` has the place of each address's distance to its own
     shadow, and that distance. Apart from those, a shadow in which nothing has slopes is all zeros.
+    The memory of the rules' `inputs` has a shadow only at the addresses in `varied`.
     """
 
-    def __init__(self, struct: Struct, rules: SlopeRules) -> None:
+    def __init__(self, struct: Struct, rules: SlopeRules, varied: Container[int] = ()) -> None:
         sizes: dict[int, int] = {}  # In words, of what is at each address. A buffer may be the start of a longer one.
         pointers: dict[tuple[int, int], int] = {}  # Where each address leads, by what it is in and its offset there.
         reached = [(type_of(cast(Any, type(struct))), struct.address, 1)]
@@ -143,7 +144,10 @@ class ShadowMemory:
                 for start in range(offset, count * kind.size, kind.size):
                     words = ctypes.cast(address + start, ctypes.POINTER(ctypes.c_int64))
                     item, length = (pointer.item, words[1]) if isinstance(pointer, BufferType) else (pointer, 1)
-                    if words[0] and length > 0 and (address, start) not in pointers:
+                    is_fixed = (
+                        not rules.inputs.isdisjoint([kind.annotation, item.annotation]) and words[0] not in varied
+                    )
+                    if words[0] and length > 0 and not is_fixed and (address, start) not in pointers:
                         pointers[address, start] = words[0]
                         reached.append((item, words[0], length))
         self._places = dict(zip(sizes, itertools.accumulate(sizes.values(), initial=0), strict=False))

@@ -9,6 +9,7 @@ import numpy as np
 from torsor.arguments import real
 from torsor.collision.arrangement import Arrangement
 from torsor.collision.geoms.from_shapes import prepare, prepare_like
+from torsor.collision.geoms.geom import Geom
 from torsor.collision.link_geoms import Part, Shaped
 from torsor.errors import ArgumentError, unknown_name
 from torsor.geometry import HeightField
@@ -41,6 +42,10 @@ class HeightFields:
 
     def present(self, link: str) -> HeightField:
         return self.changed.get(link, self.built[link])
+
+    def geoms(self) -> dict[str, Geom]:
+        """The present geom of each link's field."""
+        return {link: prepare(self.present(link)).geoms[0] for link in self.built}
 
     def checked(self, link: str, heights: Any) -> HeightField:
         """A link's field with other heights, ready for `replace`."""

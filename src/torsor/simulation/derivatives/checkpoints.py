@@ -60,6 +60,7 @@ class Packing:
             (span(array.reshape(-1).view(np.int64), int), len(self.spans[name])) for name, array in self.arrays.items()
         ]
         flags = [(span(array, bool), array.size // states.count) for array in arrays.values() if array.dtype == bool]
+        self.first_flag = sum(widths)
         self.width = sum(width for _, width in words + flags)
         self.worlds = Worlds(states=states.rows, words=table(_Words, words), flags=table(_Flags, flags))
 

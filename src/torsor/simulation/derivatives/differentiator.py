@@ -12,7 +12,7 @@ from torsor.simulation.derivatives import passes
 from torsor.simulation.derivatives.checkpoints import Packing
 from torsor.simulation.derivatives.passes import Inputs
 from torsor.simulation.derivatives.recorders import Recorders
-from torsor.simulation.derivatives.requests import Derivatives, Request, have_failed, raise_failure
+from torsor.simulation.derivatives.requests import Derivatives, Request, Varied, have_failed, raise_failure
 from torsor.simulation.derivatives.reverse_pass import ReversePass
 from torsor.simulation.derivatives.variables import names_of
 from torsor.simulation.runner import Runner
@@ -29,7 +29,7 @@ class Differentiator:
         self._batch = batch
         self._version: Any = None
         self._known: dict[tuple[tuple[str, ...], bool], tuple[Request, Recorders, Inputs]] = {}
-        self._recorders: dict[frozenset[str], Recorders] = {}
+        self._recorders: dict[Varied, Recorders] = {}
 
     def linearize(self, by: Any, steps: int, smoothing: Any) -> tuple[Array, Derivatives]:
         runner, batch = self._runner, self._batch
@@ -95,11 +95,11 @@ class Differentiator:
         key = names_of(names), is_reverse
         if key not in self._known:
             request = Request(runner, Packing(states), key[0], is_reverse=is_reverse)
-            if request.weighed not in self._recorders:
-                self._recorders[request.weighed] = Recorders(runner, request.weighed)
+            if request.varied not in self._recorders:
+                self._recorders[request.varied] = Recorders(runner, request.varied)
             if len(self._known) >= _MOST_REMEMBERED:
                 del self._known[next(iter(self._known))]
-            self._known[key] = request, self._recorders[request.weighed], request.new_inputs()
+            self._known[key] = request, self._recorders[request.varied], request.new_inputs()
         found = self._known[key]
         found[2]["smoothing"] = smoothing
         return found

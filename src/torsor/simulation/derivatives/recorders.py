@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from torsor.simulation.derivatives.charts import chart_kernels
 from torsor.simulation.derivatives.checkpoints import Packing
 from torsor.simulation.derivatives.passes import Recorder
 from torsor.simulation.derivatives.replay import Chart, Replay
+from torsor.simulation.derivatives.requests import Varied
 from torsor.simulation.derivatives.rules import RULES, taped_step
 from torsor.simulation.engine.ghost_rows import add_ghost_rows
 from torsor.simulation.engine.run_loop import Run
@@ -48,21 +49,22 @@ _BLOCKS_A_THREAD = 4
 
 
 class Recorders:
-    """The recorders of a simulation as it is now, in which the inertias of the robots in `varied` are inputs.
+    """The recorders of a simulation as it is now, which have what is `varied` among their inputs.
 
     It keeps its own copy of the model. So it serves a reverse pass however the simulation has changed since.
     """
 
-    def __init__(self, runner: Runner, varied: Collection[str]) -> None:
+    def __init__(self, runner: Runner, varied: Varied) -> None:
         states = runner.states
         self.packing = Packing(states)
         self._lengths = {name: array.shape[1] for name, array in states.arrays.items()}
         self.layout = layout = states.layout.twin()
         self.ground = layout.fields.scene  # It alone is shared with the simulation, which may give it other heights.
+        self._fields = list(layout.fields.geoms().values()) if varied.has_heights else []
         self._step = runner.run["step"]
         self.segment_steps = max(_SEGMENT_TRIPLES // max(layout.sizes["triples"], 1), 1)
         layout.sim_model["patience"] = 0
-        for name in varied:
+        for name in varied.inertias:
             layout.entities[name].is_varied = True
             layout.bind(layout.entities[name])
         stages = [loop for name, loop in stages_for(layout.scene).items() if name not in _UNTAPED]
@@ -119,6 +121,9 @@ class _Copy:
     def __init__(self, owner: Recorders) -> None:
         layout = owner.layout
         self._states = states = WorldArrays(layout, 1, 0)
+        self._fields, colliders = owner._fields, layout.arrangement.colliders
+        self._varied = {colliders.address, colliders["all"].ctypes.data} if self._fields else set()
+        self._varied |= {address for geom in self._fields for address in (geom.address, geom["vertices"].ctypes.data)}
         for name, length in owner._lengths.items():
             states.replace(name, np.zeros_like(states[name], shape=(1, length, *states[name].shape[2:])))
         self._packing = Packing(states)
@@ -184,10 +189,13 @@ class _Copy:
         own["matrix"] = BlockMatrix(**{name: np.zeros_like(array) for name, array in system["matrix"].pointees.items()})
         system["linearized"] = own
         recorder = self.recorder
-        shadow = ShadowMemory(self._replay, RULES)
+        shadow = ShadowMemory(self._replay, RULES, self._varied)
         recorder["shadow"], recorder["links"], recorder["distance"] = shadow.words, shadow.links, shadow.distance
         recorder["first_coordinate"] = shadow.place_of(self._replay["coordinates"])
         places = [shadow.place_of(array) + np.arange(array.nbytes // 8) for array in self._packing.arrays.values()]
+        for geom in self._fields:  # A field's first vertices are those of its grid.
+            stride = geom["vertices"].strides[0] // 8
+            places.append(shadow.place_of(geom["vertices"]) + 2 + stride * np.arange(geom["heights"].size))
         recorder["places"] = np.concatenate(places)
         if "adjoints" not in recorder.pointees:
             recorder["adjoints"] = zeros(float, 0)

@@ -1,6 +1,6 @@
 """What derivatives of a simulation are asked for, and what they are given back in."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from torsor.errors import SimulationError
 from torsor.simulation.derivatives.checkpoints import CARRIED, Packing
 from torsor.simulation.derivatives.passes import Inputs
 from torsor.simulation.derivatives.variables import variable
+from torsor.simulation.parameters import is_heights
 from torsor.simulation.runner import Runner
 from torsor.status import Status
 
@@ -53,12 +54,20 @@ def raise_failure(outcome: int) -> None:
         raise SimulationError("The step fails, and so has no derivatives. Call step to see why.")
 
 
+class Varied(NamedTuple):
+    """What a replay takes as constant unless it is asked for."""
+
+    inertias: frozenset[str]  # The robots that have theirs as inputs.
+    has_heights: bool
+
+
 class Request:
     """Some variables, and the words that they set. For a reverse pass, all that steps carry over comes first."""
 
     def __init__(self, runner: Runner, packing: Packing, names: tuple[str, ...], *, is_reverse: bool) -> None:
         self.variables = {name: variable(runner.states, packing, name) for name in names}
-        self.weighed = frozenset(each.weighs.name for each in self.variables.values() if each.weighs is not None)
+        weighed = frozenset(each.weighs.name for each in self.variables.values() if each.weighs is not None)
+        self.varied = Varied(weighed, any(map(is_heights, names)))
         carried = range(packing.spans[CARRIED[-1]].stop * is_reverse)
         words = dict.fromkeys([*carried, *(word for each in self.variables.values() for word in each.words.tolist())])
         places = {word: k for k, word in enumerate(words)}

@@ -31,13 +31,13 @@ class ReversePass:
     """
 
     def __init__(self, request: Request, recorders: Recorders, smoothing: float, batch: Shape) -> None:
+        self.variables = request.variables
         self._request = request
         self._recorders = recorders
         self._smoothing = smoothing
         self._movers = recorders.layout.movers
         self._batch = batch
         self._checkpoints: dict[int, Checkpoint] = {}
-        self._heights = dict(recorders.layout.fields.changed)
 
     def take_steps(self, runner: Runner, feeds: Feeds, count: int, every: int) -> None:
         """Has the runner take the rollout's steps, and keeps checkpoints on the way."""
@@ -70,8 +70,6 @@ class ReversePass:
         self._recording = recording
 
     def __call__(self, weights: Mapping[str, Any]) -> Derivatives:
-        if self._heights != self._recorders.layout.fields.changed:
-            raise ArgumentError("A field's heights have changed since the rollout. Call its pullback before that.")
         if self._recorders.ground is not self._recorders.layout.fields.scene:
             raise ArgumentError("A field's heights have changed since the rollout. Take its reverse pass before that.")
         request, worlds = self._request, len(self._outcomes)

@@ -36,13 +36,16 @@ class RolloutFunction:
         """Those of the results, given those of the inputs. A name that has no derivative raises here."""
         controls, parameters = self.sorted(shapes)
         with self._lock:
-            self._sim._differentiator().reverse_pass([*controls, *parameters], self._smoothing)
+            variables = self._sim._differentiator().reverse_pass([*controls, *parameters], self._smoothing).variables
         if bool(controls) == (self._steps is not None):
             raise ArgumentError(
                 "Give either rows of commands, which say how long the rollout is, or a number of steps."
             )
         if flat := [name for name in controls if len(shapes[name]) < 2]:
             raise ArgumentError(f"{flat[0]} must have rows, but has shape {tuple(shapes[flat[0]])}.")
+        for name in controls:
+            if shapes[name][-1:] != variables[name].shape:
+                raise ArgumentError(f"{name} must have rows of {variables[name].shape[0]}, not {shapes[name][-1]}.")
         rows = (shapes[controls[0]][-2] * self._hold if controls else self._steps or 0) // self._every + 1
         widths = {name: entity.nq if part == "q" else entity.nv for name, (entity, part) in self._states.items()}
         return {name: (*self._batch, rows, width) for name, width in widths.items()}

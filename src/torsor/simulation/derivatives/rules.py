@@ -7,7 +7,7 @@ from torsor.collision.broadphase.colliders import Collider, Colliders
 from torsor.collision.broadphase.space import Contact, MotionBound, Pair, Placed, Space
 from torsor.collision.geoms.aabb import AABB
 from torsor.collision.geoms.bvh import BVH
-from torsor.collision.geoms.geom import Approach, Features, Twist
+from torsor.collision.geoms.geom import Approach, Face, Features, Geom, Twist
 from torsor.collision.narrowphase.convex_distance import gjk_epa
 from torsor.collision.narrowphase.curved_gap import polished
 from torsor.collision.narrowphase.gap_slopes import curvatures, gjk_epa_with_slopes, polished_with_slopes
@@ -44,7 +44,9 @@ RULES = SlopeRules(
     constant=frozenset(
         [
             # What no step changes.
-            *(Run, SimModel, Mechanism, Motors, Tie, Colliders, Collider, Features, Chart),
+            *(Run, SimModel, Mechanism, Motors, Tie, Features, Face, Chart),
+            *_fields(Collider, "X_FC arm"),
+            *_fields(Geom, "size radius half reach outer_radius density heights mipmap wall"),
             # What only says where to look for contacts, and for how long.
             *(AABB, BVH, Pair, MotionBound, Stray, Twist, Approach, Search),
             *_fields(Placed, "margin travel"),
@@ -68,6 +70,7 @@ RULES = SlopeRules(
         polished: polished_with_slopes,
         is_resting: _never_resting,
     },
+    inputs=frozenset([Colliders, Collider, Geom]),  # For the vertices of height fields.
 )
 
 

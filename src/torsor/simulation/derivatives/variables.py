@@ -12,6 +12,7 @@ from torsor.errors import ArgumentError, unknown_name
 from torsor.simulation import parameters
 from torsor.simulation.build.drag_boxes import drag_boxes
 from torsor.simulation.build.entity_layout import EntityLayout
+from torsor.simulation.build.height_fields import HeightFields
 from torsor.simulation.build.world_arrays import WorldArrays
 from torsor.simulation.commands import COMMANDS
 from torsor.simulation.derivatives.checkpoints import Packing
@@ -61,7 +62,7 @@ def variable(states: WorldArrays, packing: Packing, name: str) -> Variable:
             raise ArgumentError(f'"{owner}" has no actuators of its own. Ask for its torque, or its target.')
         return Variable(words.shape, words)
     if parameters.is_heights(name):
-        raise ArgumentError(f"{name} has no derivative: a field's heights are a shape, as a box's size is.")
+        return _of_heights(states.layout.fields, packing, states.layout.fields.link_of(name))
     field, view, where, shape, entity = parameter = parameters.find(states, name)
     if field in parameters.DELAYS or field == "active":
         kind = "a switch" if field == "active" else "a whole number of steps"
@@ -78,6 +79,18 @@ def variable(states: WorldArrays, packing: Packing, name: str) -> Variable:
     is_rooted = len(where) == 1 and field.endswith("friction") and field.startswith(("friction", "cross"))
     is_rooted &= states.layout.sim_model["mixing"] == GEOMETRIC  # Then its slope from above is infinite.
     return Variable(shape, words, spread if copies > 1 else None, field in _OMITTED_AT_ZERO and not is_rooted)
+
+
+def _of_heights(fields: HeightFields, packing: Packing, link: str) -> Variable:
+    """The heights of all the fields are numbered on from the last word of a row that is not a flag."""
+    geoms = fields.geoms()
+    if twins := [other for other, geom in geoms.items() if other != link and geom.address == geoms[link].address]:
+        raise ArgumentError(
+            f'"{link}" and "{twins[0]}" are one HeightField. For the derivative by one\'s heights, give each its own.'
+        )
+    before = sum(geom["heights"].size for geom in list(geoms.values())[: list(geoms).index(link)])
+    heights = fields.present(link).heights
+    return Variable(heights.shape, packing.first_flag + before + np.arange(heights.size))
 
 
 def _of_mass(states: WorldArrays, packing: Packing, parameter: parameters.Parameter, entity: EntityLayout) -> Variable:

@@ -6,7 +6,7 @@ end of the substep and never becomes a velocity, so what is pushed out stays whe
 
 import math
 
-from torsor.compiler import Vec, compiled, compiled_loop, for_every_lane, has_slope, with_slope
+from torsor.compiler import Vec, compiled, compiled_loop, for_every_lane
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.flows import fastest_turn
 from torsor.simulation.engine.sim_model import SimModel
@@ -65,30 +65,29 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
     for r in range(system.row_count):
         row = system.rows[r]
         error, slop = work.geometric[r]
-        if largest(abs(error)) > closed * slop:
+        if largest(abs(error)) > closed * slop and not (row.law == CONE and _lies_flat(work, row.home, slop)):
             gap = error - _violation(row, error)
             if island.is_shifted:  # A row that was not apart is not to gain speed by the room that it is given.
                 moved = error + jacobian_times(system.blocks, row.blocks, work.shift)
                 gap = where(abs(gap), moved - _violation(row, moved), gap)
-            speed = where(abs(gap) - closed * slop, gap, zero) / island.horizon
-            is_flat = has_slope(speed) and row.law == CONE and _lies_flat(work, row.home, slop)
-            row.b += with_slope(speed, zero) if is_flat else speed
+            row.b += where(abs(gap) - closed * slop, gap, zero) / island.horizon
     return status
 
 
 @compiled
 def _lies_flat(work: Workspace, c: int, slop: float) -> bool:
-    """Whether a contact is within the slop, beside a closed one of its pair that bore a load. Its gap has no slope.
+    """Whether a contact is within the slop, beside a closed one of its pair. It then counts as closed too.
 
-    Such rows are redundant. With a slope at some corners and none at others they would disagree, and each step would
-    seem to magnify a tilt.
+    A tilt within the slop is left alone. With a gap at its high corners and none at the low ones their rows would
+    disagree, and a fraction of a micrometre would decide which of them bear the load.
     """
+    if work.points[c].gap > slop:
+        return False
     first, stop = work.island.pairs[work.points[c].pair].contacts
     rests = False
-    for k in range(first, stop):
-        point, impulse = work.points[k], work.island.contacts[k].impulse
-        rests |= point.is_active and point.gap <= _CLOSED * slop and impulse @ impulse > 0
-    return rests and work.points[c].gap <= slop
+    for point in work.points[first:stop]:
+        rests |= point.is_active and point.gap <= _CLOSED * slop
+    return rests
 
 
 @compiled
