@@ -100,9 +100,16 @@ def workshop(folder, **options):
     sim[arm].control = [0.3, 1.0, 0.6, 0.2, 0.5]
     sim[arm].servo(kp=0.5, kd=0.01)
     sim[arm].target_velocity = 2.0
-    sim["cube"].v = [0, 0, 3, 0.5, 0.3, 0]
+    sim["cube"].v = [0, 0, 0.5, 0.5, 0.3, 0]
     sim["egg"].v = [4, 0, 0, 0.1, 0, 0]
     return sim, arm
+
+
+def test_a_solve_that_leaves_the_shares_of_slipping_contacts_unsettled_is_marked(tmp_path):
+    """With friction in all six directions at four corners, Newton's method circles, and the slopes are 6% out."""
+    sim, _ = workshop(tmp_path)
+    sim["cube"].v = [0, 0, 3, 0.5, 0.3, 0]
+    assert not sim.linearize()[1].converged
 
 
 def test_every_parameter_and_command_of_a_rollout(tmp_path):
@@ -118,6 +125,7 @@ def test_every_parameter_and_command_of_a_rollout(tmp_path):
         f"{name}.{part}": rng.normal(size=(3, getattr(sim[name], part).size)) for name in movers(sim) for part in "qv"
     }
     first = sim.snapshot()
+    assert sim.linearize(steps=steps)[1].converged
     batch, _ = workshop(tmp_path, worlds=len(SHARES))
     start, checked, wrong = batch.snapshot(), [], []
     for name in names + commands:

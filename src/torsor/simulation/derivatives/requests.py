@@ -19,7 +19,8 @@ class Derivatives(dict[str, Array]):
     """Derivatives, by the name of what each is by.
 
     `failed` says which worlds have none, since they diverged or their slopes are not finite. Theirs are NaN.
-    `converged` says in which every solve met its tolerance. In any other they are those of the solve as it ended.
+    `converged` says in which every solve met its tolerance, and settled how contacts that slip share their load. In
+    any other they are those of the solve as it ended.
     """
 
     __slots__ = ("_batch", "_outcomes")
