@@ -18,7 +18,7 @@ from torsor.simulation.access.loops import read_state, write_command
 from torsor.simulation.access.restarts import begin_assigned
 from torsor.simulation.build.workspace_allocation import make_room, new_workspace
 from torsor.simulation.build.world_arrays import WorldArrays
-from torsor.simulation.engine.run_loop import Run, advance
+from torsor.simulation.engine.run_loop import Run, advance, locate
 from torsor.simulation.engine.runge_kutta import runge_kutta_step
 from torsor.simulation.engine.step import step
 from torsor.simulation.engine.workspace import Workspace
@@ -91,11 +91,13 @@ class Runner:
         self._stretch = 1
         self._step_seconds = 0.0
         self.called = -1  # The tick at which the callbacks last ran. A step that failed does not run them again.
+        # Most programs assign a state next, and a step from the file's own pose may be a jam that takes long to solve.
         states.is_assigned[:] = True
-        if status := self._begin_until_failure(has_forces=True):
-            world = int(np.flatnonzero(~states.is_assigned)[-1])
-            self._statuses[world] = status
-            raise failure_of(states, world)
+        work = self.workspaces.take()
+        self._statuses[0] = locate(self.run, work, 0, states.spaces[0])
+        self.workspaces.give_back(work)
+        if self._statuses[0]:
+            raise failure_of(states, 0)
 
     def refresh(self, *, has_forces: bool = True) -> None:
         """Brings contacts and readings up to date in the worlds whose state was assigned.
@@ -103,15 +105,11 @@ class Runner:
         The contacts' forces cost a step, and are found only if they are asked for or a sensor needs them.
         """
         while 1 in self.states.assigned:
-            self._begin_until_failure(has_forces=has_forces)  # The world's next step will report a failure.
-
-    def _begin_until_failure(self, *, has_forces: bool) -> int:
-        work = self.workspaces.take()
-        while (status := self._begin(work.address, has_forces)) and status in NEEDS_ROOM:
-            if make_room(self.states, work, status):
+            work = self.workspaces.take()
+            status = self._begin(work.address, has_forces)  # The world's next step will report a failure.
+            if status in NEEDS_ROOM and make_room(self.states, work, status):
                 widened(work, self.run)
-        self.workspaces.give_back(work)
-        return int(status)
+            self.workspaces.give_back(work)
 
     def step(self, count: int) -> None:
         """Takes so many steps, and then warns if they are the first to have been left far off."""
