@@ -15,6 +15,7 @@ from torsor.spatial.compiled import absolute, minus, norm, relative, shift
 # A seam is under a thousandth of the smaller geom's reach, and under 0.1 mm. So rounding to float32 or to six decimals
 # is a seam, and a millimetre is a ledge. But it is a hundred times what the narrow phase can tell apart.
 _LEDGE, HIGHEST_SEAM, _FINEST = 1e-3, 1e-4, 1e-5
+THINNEST = 0.005  # Of a mesh's reach: its least wall. A deeper crossing is taken to have come from the other side.
 TOUCHING = 0.01  # Of a pair's resolution: a gap or an overlap that counts as none.
 
 
@@ -205,10 +206,10 @@ def is_two_sided(mesh: Geom, triangle: int) -> bool:
 
 
 @compiled
-def is_card_on_sheet(a: Geom, b: Geom) -> bool:
-    """Whether b is a flat mesh, and a has sheets. Nothing of either has a thickness to show which side it is on."""
+def is_card_on_mesh(a: Geom, b: Geom) -> bool:
+    """Whether b is a flat mesh, and a has walls or sheets. b has no thickness to show which side of them it is on."""
     is_card = b.kind == GeomKind.MESH and b.has_hull and b.hull.kind == GeomKind.POLYGON
-    return is_card and a.interior in (Interior.SHEET, Interior.LEAKY)
+    return is_card and a.interior in (Interior.SHEET, Interior.LEAKY, Interior.CLOSED)
 
 
 @compiled
@@ -234,8 +235,8 @@ def width_of(a: Geom, b: Geom) -> float:
 
 @compiled
 def _wall_at(mesh: Geom, scale: float) -> float:
-    """A sheet has no wall. It is lent one in proportion to the pair's size, and not to its own."""
-    return mesh.wall * scale / mesh.reach if mesh.interior == Interior.SHEET else mesh.wall
+    """A sheet, or a wall as thin, is lent one in proportion to the pair's size, and not to its own."""
+    return THINNEST * scale if mesh.wall <= THINNEST * mesh.reach else mesh.wall
 
 
 @compiled

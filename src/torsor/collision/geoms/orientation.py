@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.collision.geoms.geom import Geom
+from torsor.collision.geoms.geom import THINNEST, Geom
 from torsor.collision.geoms.triangle_rays import Crossing, mesh_crossing
 from torsor.compiler import Buffer, Vec, compiled_loop
 from torsor.geometry import TriangleMesh, half_edges, stitching
@@ -26,7 +26,6 @@ _OPENING = (
 _ROOMY = 0.03  # Of the mesh's reach. What is thinner inside is a wall, and holds nothing.
 _OFFSET = 1e-6  # Of the mesh's reach: where a ray starts, clear of a copy of its triangle that is only rounded.
 _THIN = 0.1  # The share of the area that may be thinner than a mesh's wall.
-_THINNEST = 0.005  # Of its reach: the wall of a sheet. A deeper crossing is taken to have come from the other side.
 
 
 class Oriented(NamedTuple):
@@ -72,7 +71,7 @@ def wall_of(mesh: TriangleMesh, geom: Geom, is_sheet: Array) -> float:
     depths = np.zeros(len(origins))
     _sound(geom, origins, -normals, depths)
     thickness = np.quantile(np.where(sheets, 0.0, np.minimum(depths, 2 * geom["reach"])), _THIN) if len(depths) else 0.0
-    return float(max(thickness / 2, _THINNEST * geom["reach"]))
+    return float(max(thickness / 2, THINNEST * geom["reach"]))
 
 
 def _samples(mesh: TriangleMesh, patches: Array, count: int, fewest: int) -> tuple[Array, Array, Array]:

@@ -10,7 +10,7 @@ from torsor.collision.geoms.geom import (
     Geom,
     ManifoldPoint,
     Twist,
-    is_card_on_sheet,
+    is_card_on_mesh,
     is_cloud,
     resolution_of,
     scale_of,
@@ -79,7 +79,7 @@ def _in_frame(a: Geom, b: Geom, X_AB: Pose, approach: Approach, out: Buffer[Mani
         least = min(
             mesh_gap(a, b, X_AB, Search(tolerance_of(a, b, X_AB), ahead, -math.inf), -resolution).distance, ahead
         )
-        clearance = least - (resolution if is_card_on_sheet(a, b) else 0.0)
+        clearance = least - (resolution if is_card_on_mesh(a, b) else 0.0)
         if clearance > margin:
             approach.clearance = clearance
             return 0

@@ -11,7 +11,7 @@ from torsor.collision.geoms.geom import (
     Sweep,
     aabb_of,
     hull_or_self,
-    is_card_on_sheet,
+    is_card_on_mesh,
     is_cloud,
     own_aabb,
     resolution_of,
@@ -36,7 +36,7 @@ _MOST_HALVINGS = 40
 @compiled_loop
 def mesh_impact(mesh: Geom, b: Geom, sweep: Sweep) -> Impact:
     """The first hit. Hulls that miss each other rule one out, and theirs is the pair's if it is on both surfaces."""
-    if is_card_on_sheet(mesh, b):
+    if is_card_on_mesh(mesh, b):
         card = thickened(mesh, b, one_on_stack(Geom))
         sweep.depth = min(sweep.depth, card.radius / 2)  # Any deeper, and the side would be lost.
         hit = _on_triangles(mesh, card, sweep)

@@ -54,7 +54,10 @@ def convex_impact(a: Geom, b: Geom, sweep: Sweep) -> Impact:
             # Another part may have touched all along, so this part's time is found from how fast it went in.
             shallower = t
             if distance < 0:
-                at_start = _gap_at(a, b, sweep, axis, is_of_b, sweep.start)
+                at_start = _gap_at(a, b, sweep, n, False, sweep.start)
+                of_b = -math.inf if a.kind == GeomKind.PLANE else _gap_at(a, b, sweep, n_B, True, sweep.start)
+                is_of_b = of_b > at_start
+                axis, at_start = (n_B, of_b) if is_of_b else (n, at_start)
                 shallower = _closing_time(
                     a, b, sweep, axis, is_of_b, (sweep.start, at_start), (t, distance), 0.75 * distance
                 )

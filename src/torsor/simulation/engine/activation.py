@@ -193,10 +193,20 @@ def _early_hit(model: SimModel, space: Space, work: Workspace, pair: NearPair) -
             return no_impact()
         depth = _deep(island, pair) + overlap
     hit = _sweep(model, space, work, work.flows, pair, -half, 0.0, depth)
-    is_new = hit.deep_time > -half or not island.was_struck
-    return (
-        hit if hit.time < math.inf and is_new and _speed(model, space, work, work.flows, pair, hit) < 0 else no_impact()
-    )
+    while hit.time < math.inf:
+        if island.was_struck and half + hit.time <= hit.deep_time - hit.time:  # It was near enough for that impact.
+            hit = Impact(hit.deep_time, hit.deep_time, hit.normal, hit.on_a, hit.on_b)
+        is_new = hit.time > (2 * AT_ONCE - 1) * half or not island.was_struck
+        if is_new and _speed(model, space, work, work.flows, pair, hit) < 0:
+            return hit
+        if depth > pair.width:  # It has been deep from the start. It stops half way if the middle is past a wall.
+            is_past = False
+            for contact in island.contacts[pair.contacts.first : pair.contacts.stop]:
+                is_past |= contact.normal @ hit.normal < -ONE_MANIFOLD
+            return Impact(-half / 2, -half / 2, hit.normal, hit.on_a, hit.on_b) if is_past else no_impact()
+        depth *= 3  # A part that touches all along may hide the hit of another.
+        hit = _sweep(model, space, work, work.flows, pair, -half, 0.0, depth)
+    return no_impact()
 
 
 @compiled

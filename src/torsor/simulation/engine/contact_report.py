@@ -1,5 +1,7 @@
 """Gathers the impulses of an island's substeps into the step's contacts, which users and sensors read."""
 
+import math
+
 from torsor.collision.narrowphase.narrow_phase import nearest_contact
 from torsor.compiler import Vec, compiled, compiled_loop, in_lanes
 from torsor.simulation.engine.contact_rows import point_of_action
@@ -14,6 +16,8 @@ def clear_report(state: State, work: Workspace) -> None:
         for contact in state.space.contacts[pair.found.first : pair.found.stop]:
             contact.impulse = contact.moment = contact.kick = Vec(0, 0, 0)
             contact.distance = max(contact.distance, 0.0)  # An overlap at the middle may never come about.
+            if pair.early_hit.time < math.inf:  # Nor may a normal there, which can be that of a wall's far side.
+                contact.normal = pair.early_hit.normal
 
 
 @compiled_loop

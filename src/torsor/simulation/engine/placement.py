@@ -1,10 +1,13 @@
 """Puts an island where it is at a time within a step that is split, and collides its pairs there."""
 
+import math
+
 from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import place
 from torsor.collision.geoms.geom import Twist, thickness_of
 from torsor.collision.narrowphase.mesh_manifold import NO_ROOM
 from torsor.collision.narrowphase.narrow_phase import collide, match_for_warm_start
+from torsor.collision.narrowphase.time_of_impact import no_impact
 from torsor.compiler import Buffer, Vec, compiled, compiled_loop
 from torsor.simulation.engine.constraint_solve import has_room_for_rows
 from torsor.simulation.engine.divergence import has_diverged
@@ -36,10 +39,15 @@ def place_island(model: SimModel, state: State, work: Workspace, time: float, ah
         before[c] = island.contacts[c]
     count = 0
     for pair in island.pairs:
-        _place_collider(model, state, work, pair.a, ahead)
-        _place_collider(model, state, work, pair.b, ahead)
+        _place_collider(model, state, work, pair.a, ahead, 0.0)
+        # An impact takes in all that is within the resolution, which no time of impact can tell from touching.
+        _place_collider(model, state, work, pair.b, ahead, 0.0 if island.h else pair.resolution)
         earlier = before[pair.contacts.first : pair.contacts.stop]
-        found = collide(space, space.pairs[pair.index], earlier)
+        # Points that were found beyond a hit may be on the wrong side of a wall, and must not say which side it is on.
+        found = collide(
+            space, space.pairs[pair.index], earlier[: len(earlier) if pair.early_hit.time == math.inf else 0]
+        )
+        pair.early_hit = no_impact()
         if found == NO_ROOM or count + found > len(work.contacts):
             return Status.NO_ROOM_FOR_MANIFOLD if found == NO_ROOM else Status.NO_ROOM_FOR_ISLANDS
         match_for_warm_start(space, pair.a, pair.b, earlier, work.contacts[count : count + found])
@@ -62,15 +70,15 @@ def place_scripted(model: SimModel, state: State, work: Workspace, time: float, 
             frame = state.space.colliders.all[collider].frame
             if frame != NONE and model.mechanisms[model.frames[frame].mechanism].is_scripted:
                 prepare(model, state, work, model.frames[frame].mechanism, state.q, state.v, 2 * time)
-                _place_collider(model, state, work, collider, ahead)
+                _place_collider(model, state, work, collider, ahead, 0.0)
 
 
 @compiled_loop
-def _place_collider(model: SimModel, state: State, work: Workspace, k: int, ahead: float) -> None:
+def _place_collider(model: SimModel, state: State, work: Workspace, k: int, ahead: float, more: float) -> None:
     collider = state.space.colliders.all[k]
     if collider.frame != NONE:
         shift, turn, _ = bound_of(model, work, collider.frame, ahead)
-        margin = shift + turn * collider.arm + SLOP * thickness_of(collider.geom)
+        margin = shift + turn * collider.arm + SLOP * thickness_of(collider.geom) + more
         place(state.space, k - state.space.colliders.first_mover, work.poses[collider.frame], margin)
         note_twist(model, state, work, work.flows, k - state.space.colliders.first_mover, ahead)
 

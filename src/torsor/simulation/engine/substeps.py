@@ -70,6 +70,8 @@ def advance_island(model: SimModel, state: State, work: Workspace) -> Status:
         trusted = _turning_time(model, work, work.flows)
         if not status and _is_sound(model, work, trusted):
             status, trusted = _solve(model, state, work, is_split)
+        elif not (status or in_lanes()):
+            choose_contacts(model, state.space, work)  # For the early hits, which the next placement must know of.
         is_sound, is_clear = _is_sound(model, work, trusted), _is_clear(work)
         if status or in_lanes():
             return status or (Status.OK if is_sound and is_clear else Status.BEYOND_LANES)
