@@ -331,3 +331,22 @@ def test_a_stack_at_rest_repeats_its_bits_after_a_restore_and_still_feels_a_push
         sim.restore(start)
     assert np.array_equal(*runs)
     close(runs[0][2][[0, 2]], [0.002 + (6 - 0.5 * 9.81) * 0.05**2 / 2, 0.025], 2e-5)
+
+
+@pytest.mark.parametrize("wall", [0.0, 0.0005, 0.002])
+@pytest.mark.parametrize(
+    "thin", [grid(2, 0.1), ts.Box((0.085, 0.054, 8e-4)), ts.Box((0.2, 0.002, 0.002)), ring(0.01, 0.0007, 12, 4)]
+)
+def test_a_thin_body_stays_in_a_thin_tray_however_it_lands(thin, wall):
+    """It moves many times the two thicknesses in half a step, and lands on one corner after another."""
+    rng, world = np.random.default_rng(0), ts.World()
+    world.add_body("tray", cup(0.5, 0.6, 0.5, wall), static=True)
+    world.add_body("it", thin, mass=0.002)
+    sim = ts.Simulation(world, dt=0.005, worlds=24)
+    turns = rng.normal(size=(24, 3)) * rng.choice([0.03, 1], (24, 1))
+    sim["it"].q = np.hstack(
+        [rng.normal((0, 0, 0.13), (0.05, 0.05, 0), (24, 3)), rotation.to_quaternion(rotation.exp(turns))]
+    )
+    sim["it"].v = rng.normal((0, 0, 0, 0, 0, -1), (5, 5, 5, 0.2, 0.2, 0.5), (24, 6))
+    sim.set("it.restitution", rng.choice([0, 0.4], 24))
+    assert sim.rollout(steps=60, every=1)["it"].q[..., 2].min() > wall - 1e-4

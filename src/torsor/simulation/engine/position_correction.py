@@ -76,7 +76,7 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
 
 @compiled
 def _lies_flat(work: Workspace, c: int, slop: float) -> bool:
-    """Whether a contact is within the slop, beside a closed one of its pair. It then counts as closed too.
+    """Whether a contact is within the slop of a closed one of its pair. It then counts as closed too.
 
     A tilt within the slop is left alone. With a gap at its high corners and none at the low ones their rows would
     disagree, and a fraction of a micrometre would decide which of them bear the load.
@@ -84,10 +84,10 @@ def _lies_flat(work: Workspace, c: int, slop: float) -> bool:
     if work.points[c].gap > slop:
         return False
     first, stop = work.island.pairs[work.points[c].pair].contacts
-    rests = False
+    least = math.inf
     for point in work.points[first:stop]:
-        rests |= point.is_active and point.gap <= _CLOSED * slop
-    return rests
+        least = min(least, point.gap) if point.is_active else least
+    return least <= _CLOSED * slop and work.points[c].gap - least <= slop
 
 
 @compiled
