@@ -23,8 +23,9 @@ lint: $(VENV)/.development
 bench: $(VENV)/.development
 	$(BIN)/python -m benchmarks $(ONLY)
 
-docs: $(VENV)/.development
-	$(BIN)/python docs/reference.py
+docs: $(VENV)/.docs
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/docs
+	@echo Open build/docs/index.html
 
 clean:
 	rm -rf $(VENV) build dist torsor-demo .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
@@ -39,6 +40,10 @@ $(VENV)/.torsor: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.development: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	touch $@ $(VENV)/.torsor
+
+$(VENV)/.docs: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[docs]'
+	touch $@
 
 $(VENV)/.torch: $(VENV)/.development
 	$(INSTALL) --editable '.[torch]' rsl-rl-lib stable-baselines3

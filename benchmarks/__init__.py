@@ -1,1 +1,1 @@
-"""Speed, measured beside the peers in one run. `make bench` runs them all; docs/benchmarks.md has the method."""
+"""Speed, measured beside the peers. `make bench` runs them all; docs/reference/benchmarks.md has the method."""

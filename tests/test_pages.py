@@ -1,43 +1,27 @@
-"""The manual's commands run, its anchors exist, and its reference is up to date. `test_manual` runs its Python."""
+"""The manual's commands run, its links lead somewhere, and its reference is whole. `test_manual` runs its Python."""
 
+import inspect
+import pkgutil
 import re
-import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 import trimesh
 
 import torsor as ts
-from docs import reference
 from tests.bags import write_bag
-from tests.commands import invoke
 from tests.logs import arms, askew, noisy, torques, wave
+from tests.manual import PAGES, ROOT, TUTORIALS, blocks, commands, links, name_of, prose, run_commands
 from torsor.cli import main
-from torsor.demos.catalog import SHOWS
-from torsor.viewing.browser.live import LiveViewer
-from torsor.viewing.browser.viewer import Viewer
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def blocks(page, language):
-    return re.findall(rf"^```(?:{language})\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
-
-
-def prose(page):
-    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
-
-
-def commands(page):
-    """The arguments of each `torsor` line, less a last `&`."""
-    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    split = (shlex.split(line, comments=True) for line in lines if line.startswith("torsor "))
-    return [[word for word in words[1:] if word != "&"] for words in split]
+def packages(package=ts):
+    """A package, and every public one within it."""
+    values = (getattr(package, name) for name in package.__all__)
+    return [package, *(inner for value in values if inspect.ismodule(value) for inner in packages(value))]
 
 
 def anchors(page):
@@ -82,61 +66,71 @@ def stock(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def impatient(monkeypatch):
-    """Ends a viewer as soon as it serves, as Ctrl-C would."""
-
-    def interrupt(*arguments):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(Viewer, "wait", Viewer.close)
-    monkeypatch.setattr(LiveViewer, "_turn", interrupt)
-
-
-@pytest.mark.usefixtures("impatient")
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in TUTORIALS and commands(page)], ids=name_of)
 def test_a_pages_commands_run_in_their_order(page, stock, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(stock, tmp_path / "work"))
-    for name, *arguments in commands(page):
-        if name in ("demo", "serve"):
-            # One takes long and the other waits for a controller. `test_demo` and `test_firmware` run them.
-            parsed = main.commands[name].make_context(name, arguments).params
-            assert parsed.get("name") in (None, *SHOWS)
-            continue
-        if {"--png", "--gif"} & set(arguments):
-            arguments += ["--size", "64x40"]  # To be quick.
-        elif "--view" in arguments or (name == "view" and not {"--html", "--plot"} & set(arguments)):
-            arguments += ["--port", "0"]  # Any that is free.
-        assert invoke(name, *arguments).output
+    run_commands(page)
 
 
 def test_the_jax_example_runs_in_a_process_of_its_own(tmp_path):
     """JAX's threads would make a later fork unsafe, which is why that block is marked `py`."""
-    code = "\n".join(blocks(ROOT / "docs/kernels.md", "python|py"))
+    code = "\n".join(blocks(ROOT / "docs/guides/kernels.md", "python|py"))
     (script := tmp_path / "kernels.py").write_text(code + "assert slopes.shape == (4096, 6)\n", encoding="utf-8")
     subprocess.run([sys.executable, script], check=True, cwd=tmp_path)
 
 
-def test_every_anchor_is_a_heading():
-    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", prose(page))]
-    assert links
-    lost = [(page.name, to, at) for page, to, at in links if at not in anchors(page.parent / to if to else page)]
-    assert lost == []
+def test_every_link_leads_to_a_file_and_a_heading():
+    found = [(name_of(page), *link) for page in [*PAGES, ROOT / "CHANGELOG.md"] for link in links(page)]
+    assert found
+    assert [(page, to, at) for page, to, at in found if not to.exists() or (at and at not in anchors(to))] == []
 
 
-def test_the_files_that_the_architecture_and_the_equations_name_exist():
+def test_the_index_and_the_readme_list_every_page():
+    index, readme = ROOT / "docs/index.md", ROOT / "README.md"
+    for contents in (index, readme):
+        assert set(PAGES) - {to for to, _ in links(contents)} <= {index, readme}
+
+
+def test_the_pages_that_the_code_names_exist():
+    files = [
+        file
+        for kind in ("*.py", "*.h")
+        for top in ("src", "examples", "benchmarks")
+        for file in (ROOT / top).rglob(kind)
+    ]
+    named = {name for file in files for name in re.findall(r"docs/[\w/-]+\.md", file.read_text(encoding="utf-8"))}
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_the_files_that_the_internals_name_exist():
     files = [path.as_posix() for folder in ("src", "tests", "docs") for path in (ROOT / folder).rglob("*.*")]
-    text = prose(ROOT / "docs/architecture.md") + prose(ROOT / "docs/equations.md")
+    text = "".join(prose(ROOT / f"docs/internals/{name}.md") for name in ("architecture", "equations", "stepping"))
     named = re.findall(r"`([\w/]+\.(?:py|ll))`", text)
     assert named
     assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
 
 
-def test_the_reference_is_up_to_date():
-    assert reference.PAGE.read_text(encoding="utf-8") == reference.text(), "Run `make docs`."
+def test_the_reference_covers_every_public_package_and_every_command():
+    text = "".join(file.read_text(encoding="utf-8") for file in ROOT.glob("docs/reference/api/*.rst"))
+    assert set(re.findall(r"automodule:: (.*)", text)) == {package.__name__ for package in packages()}
+    assert anchors(ROOT / "docs/reference/commands.md") >= {f"torsor-{name}" for name in main.commands}
 
 
 def test_every_public_callable_has_a_docstring():
-    entries = [entry for _, _, entries in reference.sections() for entry in entries if entry.is_callable]
-    assert entries
-    assert [entry.call for entry in entries if not entry.summary] == []
+    public = [getattr(package, name) for package in packages() for name in package.__all__]
+    text = (ROOT / "docs/reference/api/returned.rst").read_text(encoding="utf-8")
+    public += map(pkgutil.resolve_name, re.findall(r"autoclass:: (.*)", text))
+    methods = [
+        method
+        for kind in filter(inspect.isclass, public)
+        for name, method in inspect.getmembers(kind, inspect.isroutine)
+        if not name.startswith("_") and str(getattr(method, "__module__", "")).startswith("torsor")
+    ]
+    assert methods
+    bare = [
+        value
+        for value in filter(callable, public)
+        if not value.__doc__ or value.__doc__.startswith(f"{value.__name__}(")
+    ]
+    assert bare + [method for method in methods if not inspect.getdoc(method)] == []

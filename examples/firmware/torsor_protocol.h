@@ -1,4 +1,4 @@
-/* Version 1 of the protocol of `torsor serve`. docs/realtime.md specifies it.
+/* Version 1 of the protocol of `torsor serve`. docs/reference/protocol.md specifies it.
  *
  * Every field is at a multiple of its own size, so these structs have no hidden padding. They are the bytes on the
  * wire for a little-endian processor with IEEE 754 doubles. Nothing here depends on an operating system. */

@@ -1,4 +1,4 @@
-"""The rows of docs/migrating.md hold in the engines that they name."""
+"""The rows of docs/guides/migrating.md hold in the engines that they name."""
 
 import mujoco
 import numpy as np

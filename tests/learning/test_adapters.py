@@ -164,7 +164,7 @@ def test_rsl_rl_trains_on_images_and_logs_the_terms(torch, tmp_path, capsys):
 
 
 def test_the_manuals_training_code_runs(sb3, torch):
-    text = (ROOT / "docs/learning.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs/guides/learning.md").read_text(encoding="utf-8")
     blocks = re.findall(r"```py\n(.*?)```", text, re.DOTALL)
     assert len(blocks) == 2
     for block in blocks:

@@ -1,4 +1,4 @@
 """The algorithms, each written once for one state of a `Tree`. They run on numbers and on traced arrays alike.
 
-docs/conventions.md defines the symbols. Quantities of bodies are in dictionaries by the body's number.
+docs/reference/conventions.md defines the symbols. Quantities of bodies are in dictionaries by the body's number.
 """

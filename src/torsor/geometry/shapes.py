@@ -63,7 +63,7 @@ class Cylinder(_Round):
 
 
 class Capsule(_Round):
-    """`length` leaves out the two caps."""
+    """A capsule along z, centred on its origin. `length` leaves out the two caps."""
 
 
 class Cone(_Round):

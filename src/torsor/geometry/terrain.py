@@ -20,7 +20,10 @@ class Plane(Record):
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class HeightField(Record):
-    """`heights[i, j]` is at (i·dx, j·dy). Each cell is two triangles, cut from (i, j) to (i + 1, j + 1)."""
+    """Terrain as a grid of heights, solid below.
+
+    `heights[i, j]` is at (i·dx, j·dy). Each cell is two triangles, cut from (i, j) to (i + 1, j + 1).
+    """
 
     heights: Array
     spacing: tuple[float, float]

@@ -22,17 +22,17 @@ def calculate_inertia(geometry: Shape, mass: float) -> InertiaTensor:
 
 
 def calculate_box_inertia(box: Box, mass: float) -> InertiaTensor:
-    """m·(y² + z²)/12 about x, and so on."""
+    """The inertia tensor of a uniform box: m·(y² + z²)/12 about x, and so on."""
     return calculate_inertia(_as(Box, box), mass)
 
 
 def calculate_cylinder_inertia(cylinder: Cylinder, mass: float) -> InertiaTensor:
-    """m·r²/2 about z, and m·(3r² + l²)/12 across it."""
+    """The inertia tensor of a uniform cylinder: m·r²/2 about z, and m·(3r² + l²)/12 across it."""
     return calculate_inertia(_as(Cylinder, cylinder), mass)
 
 
 def calculate_sphere_inertia(sphere: Sphere, mass: float) -> InertiaTensor:
-    """2·m·r²/5."""
+    """The inertia tensor of a uniform sphere: 2·m·r²/5 about each axis."""
     return calculate_inertia(_as(Sphere, sphere), mass)
 
 

@@ -97,6 +97,8 @@ class MassProperties(Record):
         """The principal moments and axes about the centre of mass.
 
         The first two axes point along their largest components.
+
+        `moments` go from the smallest up, and `axes` is a rotation with their directions as columns.
         """
         spreads, axes = np.linalg.eigh(self.covariance)
         spreads = spreads[::-1]
@@ -112,7 +114,10 @@ class MassProperties(Record):
         return radii
 
     def rotor(self, *, tolerance: float = 1e-9) -> Literal["point", "linear", "spherical", "symmetric", "asymmetric"]:
-        """The body's class as a spinning top. Moments count as equal, or as zero, within `tolerance` of the largest."""
+        """The body's class as a spinning top. Moments count as equal, or as zero, within `tolerance` of the largest.
+
+        It is "asymmetric", "symmetric", "spherical", "linear" or "point".
+        """
         a, b, c = self.principal_axes().moments
         if c <= 0:
             return "point"

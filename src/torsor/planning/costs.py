@@ -35,7 +35,7 @@ def energy(weight: ArrayLike = 1.0, *, softness: float = 1.0) -> Callable[..., A
 
 
 def smoothness(weight: ArrayLike = 1.0) -> Callable[..., Array]:
-    """Σ weight·a²."""
+    """The cost of acceleration: Σ weight·a²."""
     weighted = _weighing(weight)
 
     def smoothness(a: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The packets, byte by byte. docs/realtime.md specifies them for firmware, so a change needs a new version."""
+"""The packets, byte by byte. docs/reference/protocol.md specifies them, so a change needs a new version."""
 
 import struct
 from typing import NamedTuple

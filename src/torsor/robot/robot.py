@@ -75,7 +75,11 @@ class Robot:
 
     @property
     def model(self) -> Model:
-        """The immutable description: `.links`, `.joints` and `.frames`, from the root down."""
+        """The immutable description: `.links`, `.joints` and `.frames`, from the root down.
+
+        It also has `.loops` and `.actuators`. All have the fields that a `RobotBuilder` takes. Each of a link's
+        `.visuals` and `.collisions` has a `.shape`, a `.pose` and a `.color`.
+        """
         return self._model
 
     @property
@@ -203,6 +207,8 @@ class Robot:
         """A uniform `q` within the limits, or `size` of them. `rng` is a NumPy generator or a seed.
 
         Without limits, angles are within ±π and distances within ±1 m.
+
+        A limit past 1e6 counts as none.
         """
         generator, batch = random_source(rng, size)
         return random_configurations(self._kernels.tree, generator, *self.limits[:2], batch)
@@ -268,6 +274,10 @@ class Robot:
 
         `part` picks the Jacobian's rows: "full", "linear" or "angular". A direction is lost when its singular value
         is no more than `tolerance` times the largest.
+
+        The result has the `singular_values`, their `directions` as rows, their product as `measure`, the `rank`, and
+        for one state the `lost` directions. If fewer joints move the frame than there are rows, the measure is the
+        product of that many values.
         """
         if not isinstance(frame, str):
             raise ArgumentError(f"manipulability takes the name of one frame, not {frame!r}.")
@@ -353,7 +363,7 @@ class Robot:
         return self._kernels[gravity_torque](q)
 
     def center_of_mass(self, q: ArrayLike) -> Array:
-        """(3,): that of all the links, welded ones too, in the world."""
+        """(3,): the centre of mass of all the links, welded ones too, in the world."""
         return self._kernels[center_of_mass](q)
 
     def center_of_mass_jacobian(self, q: ArrayLike) -> Array:
@@ -383,7 +393,7 @@ class Robot:
         return self._kernels.several(forward_dynamics_derivatives)(q, v, tau)
 
     def pose_derivative(self, q: ArrayLike, frame: Names) -> Array:
-        """(4, 4, nv): that of each entry of `pose`. `jacobian` says the same as a turn and a shift."""
+        """(4, 4, nv): the derivative of each entry of `pose`. `jacobian` says the same as a turn and a shift."""
         return self._kernels.at(pose_derivatives, frame)(q)
 
     def velocity_derivatives(

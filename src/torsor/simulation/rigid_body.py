@@ -82,7 +82,7 @@ class RigidBody:
         return A
 
     def angular_momentum(self, R: ArrayLike, angular_velocity: ArrayLike, *, axes: Axes = "world") -> Array:
-        """I·ω."""
+        """The angular momentum I·ω, about the centre of mass or the pivot."""
         L: Array = self._run(_momentum, is_local(axes), R, angular_velocity)
         return L
 
@@ -110,6 +110,8 @@ class RigidBody:
 
         The state is the orientation and the angular momentum in the world, which only a torque changes. The step is
         symmetric in time and of fourth order, so the energy's error stays bounded.
+
+        The result has `t`, `rotation`, `angular_velocity`, and `angular_momentum` in the world's axes, at each step.
         """
         local = is_local(axes)
         steady = not callable(torque)

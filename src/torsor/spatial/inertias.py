@@ -12,7 +12,10 @@ from torsor.spatial.vectors import blocks, cross, join, skew, symmetric, times, 
 
 
 def spatial_inertia(mass: ArrayLike, center_of_mass: ArrayLike, inertia: ArrayLike) -> Array:
-    """A rigid body's, from its mass (kg), its centre (m) and its (3, 3) inertia about that centre (kg·m²)."""
+    """A rigid body's (6, 6) inertia, from its mass, its centre of mass and its (3, 3) inertia about that centre.
+
+    It is [[J, h×], [h×ᵀ, m·1]], with h = m·c and J about the origin, and takes a motion to a momentum.
+    """
     m, c, J = operands(mass=(mass, ()), center_of_mass=(center_of_mass, (3,)), inertia=(inertia, (3, 3)))
     h = m[..., None] * c
     return _rigid(m, h, J - skew(h) @ skew(c))

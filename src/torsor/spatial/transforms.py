@@ -36,7 +36,7 @@ def pose(position: ArrayLike, rotation: ArrayLike | None = None) -> Array:
 
 
 def inverse(X_AB: ArrayLike) -> Array:
-    """X_BA."""
+    """The inverse of a pose: X_BA, from X_AB."""
     R, p = parts(real(X_AB, "X_AB", (4, 4)))
     return pose(-times(R.mT, p), R.mT)
 

@@ -1,0 +1,89 @@
+"""A Sphinx extension that adds what the Markdown leaves out, so that it reads well in the repository too."""
+
+import inspect
+import re
+import textwrap
+from typing import Any
+
+import click
+from sphinx.application import Sphinx
+
+from torsor.cli import main
+
+INTERNAL = {"traceable", "triangulated", "tried"}  # What one of Torsor's packages asks of another.
+MADE_BY_TORSOR = {  # Their constructors are not public.
+    "Checker",
+    "Excitation",
+    "Identification",
+    "KinematicCalibration",
+    "LiveViewer",
+    "Recording",
+    "Robot",
+    "Session",
+    "Simulated",
+    "Snapshot",
+    "Trajectory",
+}
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    app.connect("source-read", _complete_page)
+    app.connect("autodoc-process-docstring", _list_arguments)
+    app.connect("autodoc-process-signature", _hide_constructor)
+    app.connect("autodoc-skip-member", _skip_internal)
+    return {"parallel_read_safe": True}
+
+
+def _complete_page(app: Sphinx, name: str, source: list[str]) -> None:
+    if name == "index":
+        for title, text in re.findall(r"^## ([^\n]*)(.*?)(?=^## |\Z)", source[0], re.DOTALL | re.MULTILINE):
+            source[0] += _navigation(text, title)
+    elif name == "reference/api":
+        source[0] += _navigation(source[0], "")
+    elif name == "reference/commands":
+        source[0] = re.sub(r"^## `torsor (\w+)`\n.*?(?=^## |\Z)", _with_options, source[0], flags=re.S | re.M)
+
+
+def _navigation(text: str, caption: str) -> str:
+    """The sidebar's entries for the pages that a text links to."""
+    pages = re.findall(r"\]\(([\w/-]+)\.(?:md|rst)\)", text)
+    return "\n".join(["", "```{toctree}", ":hidden:", *[f":caption: {caption}"] * bool(caption), "", *pages, "```", ""])
+
+
+def _with_options(section: re.Match[str]) -> str:
+    """A command's section, with its help above the page's own text and its options below."""
+    command = main.commands[section[1]]
+    context = click.Context(command, info_name=f"torsor {command.name}")
+    about, _, example = inspect.cleandoc(command.help or "").partition("\b\nExample:\n")
+    heading, notes = section[0].split("\n", 1)
+    usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
+    records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
+    rows = ["| `{}` | {} |".format(*(cell.replace("|", r"\|") for cell in record)) for record in records]
+    table = "\n".join(["| Option | Meaning |", "|---|---|", *rows])
+    calls = f"```text\n{usage}\n\n{textwrap.dedent(example)}\n```"
+    return "\n\n".join([heading, about, calls, table, notes])
+
+
+def _list_arguments(app: Sphinx, what: str, name: str, value: Any, options: Any, lines: list[str]) -> None:
+    """Makes a field list of a docstring's `name: meaning` lines, and keeps other text from being read as markup."""
+    if lines and lines[0].startswith("Alias for field number"):
+        lines.clear()
+    if what == "method" and not value.__doc__ and name.split(".")[-2] in ("Env", "VectorEnv"):
+        lines[:] = ["As in Gymnasium.", ""]  # In place of its own long docstring, which is inherited.
+    in_list = False
+    for k, line in enumerate(lines):
+        line = re.sub(r"`[^`]*`|[|*]", lambda found: found[0] if len(found[0]) > 1 else "\\" + found[0], line)
+        line = re.sub(r"`[^`]*`(\w?)", lambda found: found[0][:-1] + r"\ " + found[1] if found[1] else found[0], line)
+        field = re.match(r"(\w+(?:, \w+)*): (.*)", line)
+        in_list = bool(line) and (in_list or (bool(field) and k > 0 and not lines[k - 1]))
+        lines[k] = f"- `{field[1]}`: {field[2]}" if in_list and field else "  " * in_list + line.strip()
+
+
+def _hide_constructor(app: Sphinx, what: str, name: str, *others: Any) -> tuple[str, None] | None:
+    return ("", None) if what == "class" and name.rpartition(".")[2] in MADE_BY_TORSOR else None
+
+
+def _skip_internal(app: Sphinx, what: str, name: str, *value: Any, *others: Any) -> bool | None:
+    """Leaves out what is not for users, and what a class inherits from another library."""
+    home = getattr(getattr(value, "fget", value), "__module__", None) or ""
+    return True if name in INTERNAL or home.startswith("gymnasium") else None
