@@ -83,7 +83,7 @@ def _hide_constructor(app: Sphinx, what: str, name: str, *others: Any) -> tuple[
     return ("", None) if what == "class" and name.rpartition(".")[2] in MADE_BY_TORSOR else None
 
 
-def _skip_internal(app: Sphinx, what: str, name: str, *value: Any, *others: Any) -> bool | None:
+def _skip_internal(app: Sphinx, what: str, name: str, value: Any, *others: Any) -> bool | None:
     """Leaves out what is not for users, and what a class inherits from another library."""
     home = getattr(getattr(value, "fget", value), "__module__", None) or ""
     return True if name in INTERNAL or home.startswith("gymnasium") else None

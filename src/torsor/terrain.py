@@ -66,7 +66,10 @@ def slope(
     spacing: float = 0.1,
     seed: int = 0,
 ) -> HeightField:
-    """A pyramid that rises by `grade` metres in each, or a pit if that is negative, with bumps of `roughness`."""
+    """A pyramid that rises by `grade` metres in each, or a pit if that is negative, with bumps of `roughness`.
+
+    As for every generator, `size` is one length or two, and `platform` is the side of a level square in the middle.
+    """
     tile = _Tile(size, spacing, platform, seed)
     heights = float(fixed(grade, "grade", ())) * np.minimum(tile.inset, tile.margin)
     return tile.field(heights + tile.bumps(not_negative(roughness, "roughness"), 4 * tile.spacing))
@@ -146,7 +149,10 @@ _KINDS: dict[str, tuple[Callable[..., HeightField], dict[str, tuple[float, float
 
 
 class Grid(NamedTuple):
-    """Tiles side by side in one `field`, harder along x and of a kind for each place along y."""
+    """Tiles side by side in one `field`, harder along x and of a kind for each place along y.
+
+    `origins` is (levels, kinds, 3): a place to stand in the middle of each tile.
+    """
 
     field: HeightField
     origins: Array  # (levels, kinds, 3): where to stand in the middle of each tile, in the field's frame.

@@ -128,6 +128,9 @@ class WholeBody(Picklable):
 
         `stance` names the feet that are on the ground, if not all are. `normals`, (feet, 3), are the ground's under the
         balls, if it is not level. A sole's is its own z.
+
+        The command has `torque` and `acceleration`, each foot's `wrenches` and `forces` in world axes at its `points`,
+        `is_feasible`, and the `conflict` of constraints if it is not.
         """
         given = self._defaults.copy()
         places = self._places

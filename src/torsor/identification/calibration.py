@@ -35,6 +35,9 @@ class Calibration(NamedTuple):
 
     `values` are by the names that were given. `pairs` has what they come to for each two links that touch, as
     `world.set_pair` takes it. An uncertainty is half the width of a 95% interval.
+
+    `before` and `after` are the mean error over the stretches, in metres. An angle counts as the distance that it moves
+    a point 0.1 m out.
     """
 
     values: dict[str, float]

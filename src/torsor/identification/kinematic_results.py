@@ -63,7 +63,10 @@ class KinematicCalibration:
 
     @property
     def before(self) -> ToolErrors:
-        """The errors of the model as it was, with any instrument and marker placed as well as they can be."""
+        """The errors of the model as it was, with any instrument and marker placed as well as they can be.
+
+        It has the RMS and the `worst` error in `position`, and the RMS `angle`.
+        """
         return self._before
 
     @property

@@ -20,7 +20,10 @@ LEVER = 0.1  # m. In a figure of error, an angle counts as the distance that it 
 
 
 class Fidelity(NamedTuple):
-    """A number for each of `horizons`, in seconds. The errors are lengths over all coordinates, RMS over the starts."""
+    """How far a simulation drifts from a log. A `score` is 1 for no error, and 0 for that of predicting no motion.
+
+    A number for each of `horizons`, in seconds. The errors are lengths over all coordinates, RMS over the starts.
+    """
 
     horizons: Array
     position: Array  # In metres. It is NaN if nothing slides or floats.

@@ -133,6 +133,9 @@ class ModelBuilder:
         With a `give_stiffness` the directions that it forbids do, each as a new passive coordinate. That and
         `give_damping` are one number, or [angular, linear]. Dry friction grows by `load_friction` times the load, and
         by `stiction` at speeds below about `stribeck_velocity`.
+
+        A limit or a parameter is one number, or one for each velocity. A ball's spring has one stiffness, and its
+        reference is a rotation vector.
         """
         if mimic is None and (multiplier != 1 or offset != 0):
             raise ArgumentError(f'joint "{name}": multiplier and offset need a joint to mimic.')

@@ -47,6 +47,8 @@ class Client:
     Iterating over it takes control of the plant, and gives the newest state each time, until the run ends.
 
     It raises if the plant is silent for `timeout` seconds. Closing it ends the plant's run.
+
+    It has the plant's `interface`, `period`, `watchdog` and `lockstep`, and after the run, the `reason` for its end.
     """
 
     def __init__(self, address: tuple[str, int], *, timeout: float = 10.0) -> None:
@@ -99,7 +101,10 @@ class Client:
         kd: PerJoint | None = None,
         control: PerJoint | None = None,
     ) -> None:
-        """Answers the last state. It replaces the whole of the command before: what is left out is zero."""
+        """Answers the last state. It replaces the whole of the command before: what is left out is zero.
+
+        Each part is a number, an array or `{name: value}`.
+        """
         if self._state < 0:
             raise ArgumentError("A command answers a state. Take one first: `for reading in client:`.")
         if kp is not None and target is None:

@@ -38,6 +38,10 @@ class Plant(Server):
 
     In `lockstep` it waits for each answer, and otherwise it keeps to the wall clock. Before the first command, and
     after `watchdog` seconds with none, the robot gets the `safe` one.
+
+    `robot` says which, if several have actuated joints. The plant sets its commands and gains, and the rest of the
+    simulation runs as it would. `period` is a whole number of steps, and by default one. A plant runs once. If the
+    simulation diverges, it tells the controller and raises. `interface` is what the controller is told.
     """
 
     def __init__(

@@ -41,7 +41,10 @@ class Departure:
 
 
 class Session:
-    """A row for each state that was answered, as the controller saw it, with its first answer."""
+    """What a plant and its controller said to each other, with their `interface` and `period`.
+
+    A row for each state that was answered, as the controller saw it, with its first answer.
+    """
 
     def __init__(self, interface: Interface, period: float, rows: dict[str, Array]) -> None:
         self.interface = interface

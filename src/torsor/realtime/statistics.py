@@ -11,7 +11,20 @@ _PERCENTILES = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "p99.9": 0.999}
 
 @dataclass(frozen=True)
 class Statistics:
-    """Times are in seconds. `latency` and `lateness` map "p50", "p90", "p99", "p99.9" and "max", or are empty."""
+    """How a plant's run went. Times are in seconds.
+
+    reason: "finished", "stopped" by the controller, "interrupted" or "failed".
+    cycles: the periods that were run.
+    overruns: the states that left a whole period or more after their deadline.
+    missed: the states that were not answered before the plant stepped on.
+    latency: from sending a state to reading its answer. It maps "p50", "p90", "p99" and "p99.9", which are good to 1%,
+        and "max", or is empty.
+    lateness: likewise, from a deadline to sending its state. It includes the step.
+    trips: the times at which the watchdog tripped.
+    connections: how often a controller took control.
+    dropped: the counts of bad packets, by kind.
+    lost_states, lost_commands: those that the faults took.
+    """
 
     reason: str  # Why the run ended: "finished", "stopped" by the controller, "interrupted" or "failed".
     cycles: int

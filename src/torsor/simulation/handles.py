@@ -105,7 +105,10 @@ class Simulated:
         return self._shown(self._states["sleep"][:, self._entity.spans["mechanism"]].any(axis=1))
 
     def pose(self, frame: str | Iterable[str] | None = None) -> Array:
-        """(4, 4): a frame's pose in the world, or else the root link's."""
+        """(4, 4): a frame's pose in the world, or else the root link's.
+
+        The root link is the first that is not called "world".
+        """
         entity = self._entity
         X = state_queries.poses(entity, self._readers["q"](), entity.root if frame is None else frame)
         _set_writeable(X, False)
@@ -122,7 +125,7 @@ class Simulated:
         return V
 
     def contact_wrench(self, link: str | Iterable[str] | None = None, *, other: str | None = None) -> Array:
-        """(6,): that of the last step's contacts on one link's own shapes, or else on all of them, in world axes.
+        """(6,): the wrench of the last step's contacts on one link's own shapes, or else on all, in world axes.
 
         It is taken at that link's origin, or the root's. `other` keeps only those with a body, a robot or a link.
         A list of links gives (links, 6).

@@ -436,7 +436,7 @@ class Simulation:
     def set(
         self, name: str | Mapping[str, ArrayLike], values: ArrayLike | None = None, *, worlds: ArrayLike | None = None
     ) -> None:
-        """Changes one, or all of `{name: values}`, in all worlds or in those of a mask or a list.
+        """Changes a parameter, or all of `{name: values}`, in all worlds or in those of a mask or a list.
 
         Only a robot's first new inertia compiles. A height field's "ground.heights" are those of all worlds.
         """
@@ -461,7 +461,7 @@ class Simulation:
         return snapshots.take(self._runner, self._controllers)
 
     def restore(self, snapshot: Snapshot, *, worlds: ArrayLike | None = None) -> None:
-        """The steps that follow have the same bits as those that followed it. With `worlds`, random streams run on."""
+        """Goes back to a snapshot, and repeats its steps to the bit. With `worlds`, random streams run on."""
         if not isinstance(snapshot, Snapshot):
             raise ArgumentError(f"Give what snapshot() or torsor.Snapshot.load gave, not a {type(snapshot).__name__}.")
         snapshots.restore(self._runner, self._controllers, snapshot, self._states.chosen(worlds))

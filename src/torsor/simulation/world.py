@@ -122,7 +122,7 @@ class World:
 
     @property
     def camera_names(self) -> tuple[str, ...]:
-        """Those that were added, and those of its files. A robot's own is "robot::camera"."""
+        """The names of the cameras that were added, and of its files'. A robot's own is "robot::camera"."""
         return tuple(self._cameras)
 
     @property
@@ -200,6 +200,8 @@ class World:
         Links that a joint joins never collide. Nor do the pairs that `srdf` disables or, with no such file, those that
         overlap at neutral. A moving link's mesh collides by its triangles, unless its file asks for its hull, as
         MJCF's do. `decompose` is True for the triangles of all, and False for the hulls.
+
+        `actuated` names the joints that may be driven, in place of the robot's own list.
         """
         require_robot(robot)
         excluded, findings = (None, []) if srdf is None else read_exclusions(srdf, robot.model)

@@ -179,7 +179,10 @@ class Checker:
         return distances
 
     def gradient(self, q: ArrayLike, *, max_distance: float = math.inf, joints: Names | None = None) -> Array:
-        """(nv,): that of `distance`, along `robot.integrate`. Where two pairs are equally near, it is one of theirs."""
+        """(nv,): the gradient of `distance`, along `robot.integrate`.
+
+        Where two pairs are equally near, it is one of theirs.
+        """
         return self.clearance(q, max_distance=max_distance, joints=joints).gradient
 
     def clearance(self, q: ArrayLike, *, max_distance: float = math.inf, joints: Names | None = None) -> Clearance:

@@ -17,7 +17,7 @@ class Hit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """A row for each point of contact."""
+    """The points at which two shapes touch, with a row for each. A `point` is half way between the surfaces."""
 
     point: Array  # Half way between the two surfaces.
     normal: Array  # From the first shape to the second.

@@ -138,7 +138,11 @@ class Gait(Picklable, ABC):
         return self.command.torque, state
 
     def plan(self, state: ArrayLike) -> GaitPlan:
-        """What a state says, or many of them."""
+        """What the gait means to do in a state, or in many.
+
+        It has the `steps` that are done, each foot's `stance` and `footholds`, the `capture_point` that it should have,
+        the `zero_moment_point` that it asks for, and `has_fallen`.
+        """
         now = Memory.unpacked(np.array(real(state, "state", (self._size,))), self._FEET)
         return GaitPlan(now.steps.astype(int)[()], now.stance > 0, now.footholds, now.xi, now.r, now.has_fallen > 0)
 
@@ -180,7 +184,11 @@ class Gait(Picklable, ABC):
 
 
 class Trot(Gait):
-    """A quadruped's diagonal pairs of feet step by turns."""
+    """A controller that makes a quadruped trot: its diagonal pairs of feet step by turns.
+
+    Call it as `gait(t, q, v, state) -> (torque, state)`, with `None` as the first state. `command` is the last
+    whole-body command.
+    """
 
     _FEET, _BEND, _STEP, _SHIFT = 4, 0.7, 1.3, 0.1
 
@@ -198,7 +206,7 @@ class Trot(Gait):
 
 
 class Walk(Gait):
-    """A biped's flat feet step by turns."""
+    """A controller that makes a biped walk: its flat feet step by turns. It is used as a `Trot` is."""
 
     _FEET, _BEND, _STEP, _SHIFT = 2, 0.91, 1.4, 0.15
 

@@ -37,7 +37,15 @@ _ATTEMPTS_AT_A_TIME = 32  # Among few targets, so that a round's work outweighs 
 
 @dataclass(frozen=True, eq=False)
 class Reach:
-    """An answer for each target. A list of frames adds an axis to the errors."""
+    """The answers of inverse kinematics, one for each target. A list of frames adds an axis to the errors.
+
+    q: within the limits. Without success, it is the nearest to the target that was found.
+    success: whether every error is within the tolerance, the loops that moved are closed, and nothing collides. It is
+        computed from `q` after the search, and is a lone answer's truth value.
+    position_error, rotation_error: in metres and radians, and zero for what is not matched.
+    collides: what the checker says of `q`, for the joints that moved.
+    message: why the first target that failed did so.
+    """
 
     q: Array  # Within the limits. Without `success`, it is the nearest to the target that was found.
     success: Array
@@ -73,6 +81,8 @@ def inverse_kinematics(
     of those for each frame. Only `joints` move. `tolerance` is one number, or metres and radians. Given `q0`, the
     answer nearest to it is preferred. Given a `checker`, an answer must be `margin` clear of the surroundings, and
     `self_margin`, which is by default the same, clear of the robot itself.
+
+    Raises `RobotPhysicsError` if a joint that may not move is over 0.001 outside its limits in `q0`.
     """
     tasks, X_WT = checked_tasks(robot, frame, target, match, axis)
     search = search_for(robot, tasks, joints, tolerance)

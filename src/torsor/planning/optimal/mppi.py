@@ -23,6 +23,9 @@ class MPPI:
     The plan is `steps` rows of one `command`, such as "arm.target", each held for `period` seconds. `cost` takes the
     batch's `Recording` and gives a number for each world. `noise` is the standard deviation at each of `knots` times,
     between which it is linear. A world weighs 1/e of the best when its cost is `temperature` of the way to the median.
+
+    The recording has a row for the start and one after each period. Joints that are not actuated get no noise, and
+    `model` is left as it was found.
     """
 
     __slots__ = (

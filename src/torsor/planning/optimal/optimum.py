@@ -21,10 +21,14 @@ class Motion(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Optimum(Record):
-    """`t`, `q` and `v` have a row for the start and one after each step. `tau` and `gains` have one for each step.
+    """The motion and the torques that an `ILQR` found. Its truth value is `success`.
+
+    `t`, `q` and `v` have a row for the start and one after each step. `tau` and `gains` have one for each step.
 
     Near the motion, the best torque is tau[i] + gains[i] @ [difference(q[i], q), v − v[i]]. `violation` is the most by
     which a constraint is unmet, and `message` says why `success` is what it is.
+
+    `cost` leaves out the constraints' penalties. Without success, the rest is the last motion that it had.
     """
 
     t: Array

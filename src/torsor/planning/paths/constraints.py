@@ -44,7 +44,10 @@ class AxisConstraint(Record):
 
 @dataclass(frozen=True, eq=False)
 class PositionConstraint(Record):
-    """Keeps a frame's origin within a box along the world's axes, from `lower` to `upper`. Either may be infinite."""
+    """Keeps a frame's origin within a box along the world's axes, from `lower` to `upper`. Either may be infinite.
+
+    Each side of the box is at least 0.001 m.
+    """
 
     frame: str
     _: KW_ONLY

@@ -34,7 +34,10 @@ _WORK = 20_000  # Between two looks at the clock, and chances for Ctrl-C: about 
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    """The lines between the waypoints are clear, and so is the spline that `retime` puts through them."""
+    """A path through joint space. Its truth value is `success`, and `goal` numbers the goal that it reaches.
+
+    The lines between the waypoints are clear, and so is the spline that `retime` puts through them.
+    """
 
     waypoints: Array  # (count, nq). Without `success`, they stop short of the goal.
     success: bool
@@ -75,6 +78,8 @@ def find_path(
 
     The search gives up after `budget` random points or `timeout` seconds. Without `shorten`, it gives the first path
     that it finds. Raises `RobotPhysicsError`, naming the pair, if the start or every goal is in collision.
+
+    `start` and `goal` may be `{joint: value}`. What `goal` leaves out is as in `start`.
     """
     began = time.monotonic()
     free_coordinates.check_checker(checker)

@@ -51,6 +51,10 @@ class Feasibility:
     """Whether a robot can follow a motion.
 
     `violations` are in the order of their starts. `usage[limit]`, (nv,), is the most of it that each joint uses.
+
+    Its truth value is `feasible`. There is a violation for each stretch of time in which a joint is past a limit. It
+    has the `limit`, the `joint`, its `start` and its `end`. At its worst `time` it has `value` against `bound`, and the
+    difference is its `excess`.
     """
 
     violations: tuple[Violation, ...]
