@@ -15,10 +15,10 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.mathjax", "sphinx
 myst_heading_anchors = 4
 myst_fence_as_directive = ["math"]
 
+smartquotes = False  # It would make a dash of the two hyphens in --option.
 default_role = "literal"  # Docstrings put code in single backticks.
 add_module_names = False
 toc_object_entries_show_parents = "hide"
-python_maximum_signature_line_length = 160
 autodoc_typehints = "none"
 autodoc_preserve_defaults = True
 autodoc_member_order = "alphabetical"

@@ -2,12 +2,16 @@
 
 import inspect
 import re
+import sys
 import textwrap
 from typing import Any
 
 import click
 from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+from sphinx.util import logging
 
+import torsor
 from torsor.cli import main
 
 INTERNAL = {"traceable", "triangulated", "tried"}  # What one of Torsor's packages asks of another.
@@ -27,11 +31,27 @@ MADE_BY_TORSOR = {  # Their constructors are not public.
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
+    vars(torsor).update({name: getattr(torsor, name) for name in torsor.__all__})  # Some are imported only on use.
+    app.connect("env-check-consistency", _check_public_names)
     app.connect("source-read", _complete_page)
     app.connect("autodoc-process-docstring", _list_arguments)
     app.connect("autodoc-process-signature", _hide_constructor)
     app.connect("autodoc-skip-member", _skip_internal)
     return {"parallel_read_safe": True}
+
+
+def _check_public_names(app: Sphinx, environment: BuildEnvironment) -> None:
+    """Warns of a public name that the reference has under none of the packages that export it."""
+    domain = environment.domains.python_domain
+    public = {
+        f"{package}.{name}": getattr(sys.modules[package], name)
+        for package in domain.modules
+        for name in sys.modules[package].__all__
+    }
+    described = {id(value) for name, value in public.items() if name in domain.objects}
+    for name, value in public.items():
+        if id(value) not in described:
+            logging.getLogger(__name__).warning("%s is not in the API reference.", name)
 
 
 def _complete_page(app: Sphinx, name: str, source: list[str]) -> None:
@@ -57,7 +77,8 @@ def _with_options(section: re.Match[str]) -> str:
     about, _, example = inspect.cleandoc(command.help or "").partition("\b\nExample:\n")
     heading, notes = section[0].split("\n", 1)
     usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
-    records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
+    options = (parameter for parameter in command.params if isinstance(parameter, click.Option))
+    records = filter(None, (option.get_help_record(context) for option in options))
     rows = ["| `{}` | {} |".format(*(cell.replace("|", r"\|") for cell in record)) for record in records]
     table = "\n".join(["| Option | Meaning |", "|---|---|", *rows])
     calls = f"```text\n{usage}\n\n{textwrap.dedent(example)}\n```"
