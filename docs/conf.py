@@ -20,9 +20,12 @@ default_role = "literal"  # Docstrings put code in single backticks.
 add_module_names = False
 toc_object_entries_show_parents = "hide"
 autodoc_typehints = "none"
-autodoc_preserve_defaults = True
 autodoc_member_order = "alphabetical"
-autodoc_default_options = {"members": True, "undoc-members": True, "inherited-members": "tuple, Sequence, Exception"}
+autodoc_default_options = {
+    "members": True,
+    "undoc-members": True,
+    "inherited-members": "tuple, Sequence, BaseException",
+}
 
 html_theme = "furo"
 html_title = f"Torsor {release}"

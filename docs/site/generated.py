@@ -86,18 +86,24 @@ def _with_options(section: re.Match[str]) -> str:
 
 
 def _list_arguments(app: Sphinx, what: str, name: str, value: Any, options: Any, lines: list[str]) -> None:
-    """Makes a field list of a docstring's `name: meaning` lines, and keeps other text from being read as markup."""
+    """Makes a list of a docstring's `name: meaning` lines, and keeps other text from being read as markup."""
     if lines and lines[0].startswith("Alias for field number"):
         lines.clear()
     if what == "method" and not value.__doc__ and name.split(".")[-2] in ("Env", "VectorEnv"):
         lines[:] = ["As in Gymnasium.", ""]  # In place of its own long docstring, which is inherited.
     in_list = False
-    for k, line in enumerate(lines):
+    result: list[str] = []
+    for line in lines:
         line = re.sub(r"`[^`]*`|[|*]", lambda found: found[0] if len(found[0]) > 1 else "\\" + found[0], line)
         line = re.sub(r"`[^`]*`(\w?)", lambda found: found[0][:-1] + r"\ " + found[1] if found[1] else found[0], line)
         field = re.match(r"(\w+(?:, \w+)*): (.*)", line)
-        in_list = bool(line) and (in_list or (bool(field) and k > 0 and not lines[k - 1]))
-        lines[k] = f"- `{field[1]}`: {field[2]}" if in_list and field else "  " * in_list + line.strip()
+        if field and (in_list or (result and result[-1][-1:] in ("", "."))):
+            result += ["", f"- `{field[1]}`: {field[2]}"]
+            in_list = True
+        else:
+            in_list = in_list and bool(line)
+            result.append("  " * in_list + line.strip())
+    lines[:] = result
 
 
 def _hide_constructor(app: Sphinx, what: str, name: str, *others: Any) -> tuple[str, None] | None:
