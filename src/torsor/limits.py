@@ -123,6 +123,9 @@ MAX_PATH_TRAVEL = 10_000
 # A simulation's record is held in memory, at 8 bytes a number.
 MAX_RECORDED_NUMBERS = 500_000_000
 
+# Of a recording that keeps its contacts, at 80 bytes each. The rows after that have none, with a warning.
+MAX_RECORDED_CONTACTS = 10_000_000
+
 # The tape of the steps that are linearised at once, at 40 bytes a term. A quadruped's step takes about 10,000.
 MAX_TAPE_TERMS = 2**26
 

@@ -103,6 +103,14 @@ class Model(Record):
         """The link that one of its frames or links is on, and the pose in that."""
         return next(((frame.link, frame.pose) for frame in self.frames if frame.name == name), (name, np.eye(4)))
 
+    def subtree(self, link: str) -> list[str]:
+        """A link, and all that it carries."""
+        links = {link: None}
+        for joint in self.joints:
+            if joint.parent in links:
+                links[joint.child] = None
+        return list(links)
+
     def part_names(self, kind: PartKind) -> tuple[str, ...]:
         return self.frame_names if kind == "frame" else tuple(part.name for part in getattr(self, f"{kind}s"))
 

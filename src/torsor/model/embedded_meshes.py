@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from torsor.errors import TorsorError
 from torsor.findings import Finding
 from torsor.geometry import Box, Mesh, TriangleMesh
@@ -20,6 +22,14 @@ def baked(scene: Scene) -> Scene:
     said = [finding.message for finding in scene.findings if finding.code == "missing-mesh"]
     findings = [finding for mesh, finding in meshes.faults.items() if not any(mesh.resource in text for text in said)]
     return dataclasses.replace(scene, things=things, findings=(*scene.findings, *findings))
+
+
+def is_placeholder(geometry: Geometry) -> bool:
+    """Whether `baked` put it in the place of a mesh."""
+    shape = geometry.shape
+    return (
+        isinstance(shape, Box) and np.array_equal(shape.size, PLACEHOLDER.size) and geometry.color == PLACEHOLDER_COLOR
+    )
 
 
 class _Meshes:

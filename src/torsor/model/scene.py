@@ -132,6 +132,12 @@ def own_cameras(thing: Thing) -> list[Camera]:
     return [] if isinstance(thing, Body) else [camera.renamed(thing.name + SEPARATOR) for camera in thing.model.cameras]
 
 
+def cameras_in(scene: Scene) -> list[Camera]:
+    """All of a scene's cameras. That of a world lists its robots' own, and that of a lone robot does not."""
+    own = (camera for thing in scene.things for camera in own_cameras(thing))
+    return list({camera.name: camera for camera in (*own, *scene.cameras)}.values())
+
+
 def full_name(kind: str, name: str, known: Collection[str], things: Iterable[str]) -> str:
     """The scene's name for a sensor or a camera. That of a robot's own needs no prefix if no other robot has one."""
     if isinstance(name, str) and name in known:

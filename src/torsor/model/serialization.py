@@ -1,4 +1,4 @@
-"""What it takes to draw a scene, as JSON and arrays: its shapes, masses, joints and springs, and no other physics."""
+"""What it takes to draw a scene, as JSON and arrays: its shapes, masses, joints, tendons and cameras, and no more."""
 
 import dataclasses
 from collections.abc import Iterable, Mapping
@@ -12,10 +12,11 @@ from torsor.findings import Finding, Severity
 from torsor.geometry import HeightField, PointCloud, TriangleMesh
 from torsor.geometry.triangles import check_numbers
 from torsor.inertia import MassProperties
+from torsor.model.cameras import Camera
 from torsor.model.description import Model
 from torsor.model.joints import Joint
 from torsor.model.parts import Frame, Geometry, Link, check_magnitude
-from torsor.model.scene import Body, PlacedRobot, Scene, Thing
+from torsor.model.scene import Body, PlacedRobot, Scene, Thing, cameras_in, frame_of
 from torsor.model.tendons import Tendon
 from torsor.spatial.transforms import checked_pose
 
@@ -23,7 +24,8 @@ _PLAIN_SHAPES = ("Box", "Capsule", "Cone", "Cylinder", "Ellipsoid", "Plane", "Sp
 _LINK = ("name", "mass", "center_of_mass", "inertia", "gravity_scale")
 _JOINT = ("name", "type", "parent", "child", "pose", "axis", "second_axis", "pitch", "mimic", "neutral")
 _ENERGY = ("stiffness", "spring_reference")  # A joint's, for plots.
-_TENDON = ("name", "branches", "offset", "stiffness", "rest_length")  # Likewise.
+_TENDON = ("name", "branches", "offset", "stiffness", "rest_length")  # For those, and to draw it.
+_CAMERA = ("name", "on", "size", "intrinsics", "pose", "mode", "target")
 _LIMITS = {"lower": -np.inf, "upper": np.inf, "velocity": np.inf, "effort": np.inf}  # JSON has null for these.
 
 
@@ -46,14 +48,21 @@ def packed(scene: Scene) -> tuple[dict[str, Any], dict[str, Array]]:
         sizes = [name for name in ("size", "radius", "radii", "length", "spacing") if hasattr(shape, name)]
         shapes.append({"type": type(shape).__name__, **_fields(shape, sizes)})
     findings = list(map(dataclasses.asdict, scene.findings))
-    return {"things": things, "shapes": shapes, "gravity": scene.gravity.tolist(), "findings": findings}, arrays
+    header = {"things": things, "shapes": shapes, "gravity": scene.gravity.tolist(), "findings": findings}
+    if cameras := cameras_in(scene):
+        header["cameras"] = [_fields(camera, _CAMERA) for camera in cameras]
+    return header, arrays
 
 
 def unpacked(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Scene:
     """Raises a `LookupError`, `TypeError` or `ValueError` for what `packed` would not give."""
     shapes = [_shape_from(arrays, k, **entry) for k, entry in enumerate(header["shapes"])]
     things = tuple(_thing_from(entry, shapes, header["gravity"]) for entry in header["things"])
-    return Scene(things, gravity=header["gravity"], findings=tuple(map(_finding_from, header["findings"])))
+    cameras = tuple(Camera(**entry) for entry in header.get("cameras", ()))
+    for frame in (frame for camera in cameras for frame in camera.frames):
+        frame_of({thing.name: thing for thing in things}, frame)
+    findings = tuple(map(_finding_from, header["findings"]))
+    return Scene(things, gravity=header["gravity"], findings=findings, cameras=cameras)
 
 
 def _finding_from(entry: Mapping[str, Any]) -> Finding:
@@ -91,8 +100,8 @@ def _thing(thing: Thing, numbers: dict[Any, int]) -> dict[str, Any]:
     ]
     frames = [_fields(frame, ("name", "link", "pose")) for frame in model.frames]
     tree = {"links": links, "joints": joints, "frames": frames, "placement": model.placement.tolist()}
-    if springs := [_fields(t, _TENDON) | {"gears": dict(t.gears)} for t in model.tendons if t.stiffness]:
-        tree["tendons"] = springs
+    if kept := [tendon for tendon in model.tendons if tendon.stiffness or tendon.branches]:
+        tree["tendons"] = [_fields(tendon, _TENDON) | {"gears": dict(tendon.gears)} for tendon in kept]
     return _fields(thing, ("name", "q", "v")) | {"kind": "robot", "actuated": model.actuated_joints} | tree
 
 

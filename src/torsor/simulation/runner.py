@@ -39,6 +39,14 @@ class Callback(NamedTuple):
     period: int  # In steps.
 
 
+class Watcher(NamedTuple):
+    """Reads the worlds after every `period` ticks from `start`. Unlike a callback, it changes nothing."""
+
+    call: Callable[[], None]
+    start: int
+    period: int
+
+
 def loops_for(scene: Scene, *, is_runge_kutta: bool) -> dict[str, Compiled[Any]]:
     """The compiled loops that `Run` must point to for a scene, by its fields."""
     loops: dict[str, Compiled[Any]] = {"step": runge_kutta_step if is_runge_kutta else step}
@@ -84,6 +92,7 @@ class Runner:
         if np.any((sensors["period"] > 1) | sensors["is_summary"]) or len(states.layout.sim_model["ray_sensors"]):
             self.run["pass_over"] = None  # Those read what an earlier step left.
         self.callbacks: dict[Any, Callback] = {}
+        self.watchers: list[Watcher] = []
         self.failures: dict[int, str] = {}
         self.workspaces = Pool(functools.partial(_new_workspace, states, self.run))
         self._advance = loop_entry(advance, is_long=True)
@@ -117,7 +126,7 @@ class Runner:
         self._start = start = self._ticks[-1]
         if 1 in states.assigned:
             self.refresh(has_forces=False)
-        if self.callbacks or self.is_batch or not 0 < count <= self._stretch:
+        if self.callbacks or self.watchers or self.is_batch or not 0 < count <= self._stretch:
             self._take(start + count)
         else:  # The same for one stretch of a lone world, at a fraction of the cost.
             began = count > 1 and time.perf_counter()
@@ -141,6 +150,8 @@ class Runner:
                 if self.steps % period == 0 and self.called != self.tick:
                     call()
                 stretch = min(stretch, period - self.steps % period)
+            for _, first, period in self.watchers:
+                stretch = min(stretch, period - (tick - first) % period)
             self.called = self.tick
             self.refresh(has_forces=False)
             if self.is_batch and prepare_lanes(self.run, self.states, goal):
@@ -152,6 +163,9 @@ class Runner:
                 to_the_end(functools.partial(self._reach, stop))  # So that all the worlds are at one tick.
                 raise
             self._step_seconds = (time.perf_counter() - start) / stretch + 1e-9
+            for call, first, period in self.watchers:
+                if (stop - first) % period == 0:
+                    call()
             seconds = _BATCH_STRETCH_SECONDS if self.states.count > 1 else _STRETCH_SECONDS
             self._stretch = max(min(2 * self._stretch, _LONGEST_STRETCH, int(seconds / self._step_seconds)), 1)
 

@@ -195,15 +195,26 @@ class Simulation:
         steps: int | None = None,
         hold: int = 1,
         every: int | None = None,
+        contacts: bool = False,
     ) -> Recording:
         """Steps on under rows of commands, such as `{"dog.target": (rows, nq)}`, and returns what happened.
 
         Each row is held for `hold` steps, and the state is recorded at the start and after each, or `every` so many
         steps. With no controls, give `steps`. In a batch, the worlds share the rows unless those have a leading axis.
+        With `contacts`, each row keeps its contact points and forces, for a replay to show.
         """
-        return self._roll_out(controls, steps, hold, every, None)
+        return self._roll_out(controls, steps, hold, every, None, has_contacts=bool(contacts))
 
-    def _roll_out(self, controls: Any, steps: Any, hold: Any, every: Any, reverse: "ReversePass | None") -> Recording:
+    def _roll_out(
+        self,
+        controls: Any,
+        steps: Any,
+        hold: Any,
+        every: Any,
+        reverse: "ReversePass | None",
+        *,
+        has_contacts: bool = False,
+    ) -> Recording:
         self._runner.refresh()
         runner = self._runner
         hold = whole_number(hold, "hold", 1)
@@ -212,7 +223,7 @@ class Simulation:
             raise ArgumentError("Give either controls, whose rows say how long the rollout is, or a number of steps.")
         count = whole_number(steps, "steps", 0) if feeds.length is None else feeds.length * hold
         every = hold if every is None else whole_number(every, "every", 1)
-        buffer = RecordBuffer(runner, every)
+        buffer = RecordBuffer(runner, every, has_contacts=has_contacts)
         try:
             load_buffers(runner, [buffer, *self._buffers], count)
             runner.run["feeds"], runner.run["start"] = feeds.entries, runner.tick
@@ -228,13 +239,14 @@ class Simulation:
             load_buffers(runner, self._buffers, 0)
         return buffer.recording(self._batch, is_last=True)
 
-    def start_recording(self, *, every: int = 1, steps: int = 0) -> None:
+    def start_recording(self, *, every: int = 1, steps: int = 0, contacts: bool = False) -> None:
         """Records the state now, and then after `every` so many steps. Any earlier recording is dropped.
 
         It grows as it goes. If it is known how many `steps` are coming, room is made, or refused, at once.
+        With `contacts`, each row keeps its contact points and forces, for a replay to show.
         """
         self._runner.refresh()
-        buffer = RecordBuffer(self._runner, whole_number(every, "every", 1))
+        buffer = RecordBuffer(self._runner, whole_number(every, "every", 1), has_contacts=bool(contacts))
         buffer.reserve(whole_number(steps, "steps", 0))
         self._buffers = [buffer]
 

@@ -28,6 +28,7 @@ from torsor.simulation.migration.stored_things import other_simulation
 from torsor.simulation.parameters import follow_heights, put_heights
 from torsor.simulation.recording.archives import read_archive, write_archive
 from torsor.simulation.runner import Runner
+from torsor.simulation.state_queries import kept_contacts
 from torsor.status import Status
 
 VERSION = 3
@@ -110,7 +111,7 @@ def _checked_header(header: dict[str, Any]) -> dict[str, Any]:
 
 def take(runner: Runner, controllers: Controllers) -> Snapshot:
     states = runner.states
-    kept = [space["kept"][: space["kept_count"]] for space in runner.states.spaces]
+    kept = kept_contacts(states)
     arrays = {name: array.copy() for name, array in _entries(states)} | dict(_fields("contacts", np.concatenate(kept)))
     arrays["contact_counts"], arrays["identities"] = np.array(
         [(len(k), s["identities"]) for k, s in zip(kept, states.spaces, strict=True)], np.int64

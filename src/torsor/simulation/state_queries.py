@@ -125,9 +125,17 @@ def as_simulated(states: WorldArrays, entity: EntityLayout) -> Robot:
 
 def contacts(states: WorldArrays) -> ContactForces:
     """The last step's contacts."""
-    kept = [space["kept"][: space["kept_count"]] for space in states.spaces]
-    rows = np.concatenate(kept)
-    worlds = np.repeat(np.arange(states.count), list(map(len, kept)))
+    kept = kept_contacts(states)
+    return contact_forces(states, np.concatenate(kept), np.repeat(np.arange(states.count), list(map(len, kept))))
+
+
+def kept_contacts(states: WorldArrays) -> list[Array]:
+    """The engine's own contacts of each world, as views."""
+    return [space["kept"][: space["kept_count"]] for space in states.spaces]
+
+
+def contact_forces(states: WorldArrays, rows: Array, worlds: Array) -> ContactForces:
+    """Those of the engine's contacts that touch or push. `worlds` has the world of each."""
     force = (rows["impulse"] + rows["kick"]) / states.layout.dt
     torque = rows["moment"] / states.layout.dt
     real = (rows["distance"] <= TOUCHING) | force.any(axis=1)

@@ -148,11 +148,7 @@ class EntityLayout:
 
     def subtree(self, link: str) -> list[str]:
         """A link, and all that it carries."""
-        links = {link: None}
-        for joint in () if self.is_body else self.robot.model.joints:
-            if joint.parent in links:
-                links[joint.child] = None
-        return list(links)
+        return [link] if self.is_body else self.robot.model.subtree(link)
 
     def mount(self, frame: str) -> Mount:
         body, X_BF = self.anchors[frame]

@@ -1,5 +1,8 @@
 """Where a camera is in each world."""
 
+from collections.abc import Callable
+from typing import Protocol
+
 import numpy as np
 
 from torsor.arguments import Array
@@ -13,8 +16,20 @@ from torsor.simulation.build.world_arrays import WorldArrays
 from torsor.spatial import pose, transform_point
 
 
-class _Mount:
-    """A frame that a camera is on, or looks at."""
+class Mount(Protocol):
+    """A frame that a camera is on, or looks at. `worlds` has an entry for each world, of the mount's own kind."""
+
+    def poses(self, worlds: Array) -> Array: ...
+
+    def points(self, worlds: Array, *, is_center: bool) -> Array:
+        """Its origin, or the centre of mass of its link and all that that carries."""
+
+    def as_built(self, *, is_center: bool) -> tuple[Array, Array]:
+        """Its pose, and that point, as the world was built."""
+
+
+class SimulatedMount:
+    """A `Mount` in a simulation, whose worlds are given by number."""
 
     def __init__(self, states: WorldArrays, name: str) -> None:
         self._states = states
@@ -32,37 +47,39 @@ class _Mount:
         return state_queries.poses(self._entity, self._q(worlds), self._frame)
 
     def points(self, worlds: Array, *, is_center: bool) -> Array:
-        """Its origin, or the centre of mass of its link and all that that carries."""
         if not is_center:
             return self.poses(worlds)[:, :3, 3]
         X_WL = state_queries.poses(self._entity, self._q(worlds), self._carried)
-        return _center(X_WL, self._states["link_inertias"][worlds, self._entity.spans["links"]][:, self._indices])
+        inertias = self._states["link_inertias"][worlds, self._entity.spans["links"]][:, self._indices]
+        return common_center(X_WL, inertias["mass"], inertias["center_of_mass"])
 
     def as_built(self, *, is_center: bool) -> tuple[Array, Array]:
-        """Its pose, and that point, as the world was built."""
         X_WL = link_poses(self._entity.thing)[self._indices]
         X_WF = X_WL[0] @ self._X_LF
-        return X_WF, _center(X_WL, self._entity.link_inertias()[self._indices]) if is_center else X_WF[:3, 3]
+        inertias = self._entity.link_inertias()[self._indices]
+        return X_WF, common_center(X_WL, inertias["mass"], inertias["center_of_mass"]) if is_center else X_WF[:3, 3]
 
     def _q(self, worlds: Array) -> Array:
         q: Array = self._readers["q"]()[worlds]
         return q
 
 
-def _center(X_WL: Array, inertias: Array) -> Array:
-    """With no mass, it is the first link's origin."""
-    masses = inertias["mass"][..., None]
+def common_center(X_WL: Array, masses: Array, centers: Array) -> Array:
+    """The centre of mass of some links. With no mass, it is the first link's origin."""
+    masses = masses[..., None]
     total = masses.sum(axis=-2)
-    moment = np.sum(masses * transform_point(X_WL, inertias["center_of_mass"]), axis=-2)
+    moment = np.sum(masses * transform_point(X_WL, centers), axis=-2)
     return np.where(total > 0, moment / np.where(total > 0, total, 1.0), X_WL[..., 0, :3, 3])
 
 
 class Aim:
-    def __init__(self, states: WorldArrays, camera: Camera) -> None:
+    """Where a camera is, in any of its modes. `mount` finds a frame by its name."""
+
+    def __init__(self, camera: Camera, mount: Callable[[str], Mount]) -> None:
         self._pose: Array = camera.pose
         self._is_center = camera.mode.endswith("center")
-        self._mount = None if camera.on is None else _Mount(states, camera.on)
-        self._target = None if camera.target is None else _Mount(states, camera.target)
+        self._mount = None if camera.on is None else mount(camera.on)
+        self._target = None if camera.target is None else mount(camera.target)
         self._is_tracking = camera.mode.startswith("track")
         if self._is_tracking and self._mount is not None:
             X_WF, point = self._mount.as_built(is_center=self._is_center)

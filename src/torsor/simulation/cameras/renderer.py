@@ -26,7 +26,7 @@ from torsor.rendering.screen import new_screen
 from torsor.rendering.shading import Light, new_setting, rgb_of
 from torsor.simulation.build.memory_budget import require_memory
 from torsor.simulation.build.workspace_allocation import new_workspace
-from torsor.simulation.cameras.aiming import Aim
+from torsor.simulation.cameras.aiming import Aim, SimulatedMount
 from torsor.simulation.cameras.world_images import Carrier, Images, Stage, render_images
 from torsor.simulation.runner import Runner
 
@@ -137,4 +137,5 @@ class Renderer:
             stage["has_movers"], stage.pointees["geoms"] = (carriers["frame"] != NONE).any(), geoms
             return stage
 
-        return _Shot(camera, layout.fields.scene, Aim(self._states, camera), Pool(new_stage))
+        aim = Aim(camera, lambda frame: SimulatedMount(self._states, frame))
+        return _Shot(camera, layout.fields.scene, aim, Pool(new_stage))

@@ -14,13 +14,14 @@ from torsor.simulation.build.entity_layout import EntityLayout
 from torsor.simulation.build.tree_kernels import padded, triples_for
 from torsor.simulation.commands import COMMANDS, checked_command
 from torsor.simulation.engine import run_loop
+from torsor.simulation.recording.contact_log import ContactLog
 from torsor.simulation.recording.properties import Properties, properties_of
 from torsor.simulation.recording.recording import Recording, Track
 from torsor.simulation.runner import Runner
 
 
 class RecordBuffer:
-    def __init__(self, runner: Runner, every: int) -> None:
+    def __init__(self, runner: Runner, every: int, *, has_contacts: bool = False) -> None:
         self._runner = runner
         self._start = runner.tick
         self._every = every
@@ -28,6 +29,7 @@ class RecordBuffer:
         self._widths = [sizes["q"], 3 * sizes["triples"], 3 * sizes["triples"], sizes["channels"]]
         self._rows = np.empty((1, runner.states.count, sum(self._widths) + 1))
         run_loop.record_start(runner.run, table(run_loop.RecordRows, [self._entry()]))
+        self.contacts = ContactLog(runner, every) if has_contacts else None
 
     def reserve(self, steps: int) -> tuple[Any, ...]:
         """Makes room for more steps, and gives what the loop needs to know."""
@@ -67,7 +69,9 @@ class RecordBuffer:
             "sensors": {n: s.labels for n, s in layout.sensors.items()},
         }
         properties = Properties._make(array if batch else array[0] for array in properties_of(self._runner.states))
-        return Recording(shown(steps[..., 0]) * layout.dt, tracks, sensors, labels, layout.fields.scene, properties)
+        t = shown(steps[..., 0]) * layout.dt
+        contacts = None if self.contacts is None else self.contacts.table()
+        return Recording(t, tracks, sensors, labels, layout.fields.scene, properties, contacts)
 
 
 class Feeds:
@@ -107,3 +111,4 @@ class Feeds:
 
 def load_buffers(runner: Runner, buffers: Sequence[RecordBuffer], steps: int) -> None:
     runner.run["records"] = table(run_loop.RecordRows, [buffer.reserve(steps) for buffer in buffers])
+    runner.watchers = [buffer.contacts.watcher for buffer in buffers if buffer.contacts is not None]

@@ -15,8 +15,9 @@ from torsor.files import file_name
 from torsor.formats.output import check_output
 from torsor.formats.tables.writing import write_table
 from torsor.model.parts import check_magnitude
-from torsor.model.scene import SEPARATOR, Body, Scene
+from torsor.model.scene import SEPARATOR, Body, Scene, link_names
 from torsor.simulation.recording.archives import read_archive, write_archive
+from torsor.simulation.recording.contact_table import check_table
 from torsor.simulation.recording.properties import Properties, property_shapes
 
 VERSION = 1
@@ -45,6 +46,7 @@ class Recording:
         labels: dict[str, Any],
         scene: Scene,
         properties: Properties,
+        contacts: Array | None = None,
     ) -> None:
         self.t = t
         self._tracks = tracks
@@ -52,6 +54,7 @@ class Recording:
         self._labels = labels
         self._scene = scene
         self._properties = properties
+        self._contacts = contacts
 
     def __repr__(self) -> str:
         return f"<Recording: {len(self):,} rows of {len(self._tracks)} things and {len(self._sensors)} sensors>"
@@ -119,6 +122,9 @@ class Recording:
             raise ValueError("a time or a state is not finite")
         for array in (t, *(track.q for track in self._tracks.values())):
             check_magnitude(array, "a time or a position")
+        if self._contacts is not None:
+            links = sum(len(link_names(thing)) for thing in self._scene.things)
+            check_table(self._contacts, rows=len(self), worlds=t.size // len(self), links=links)
 
     def _columns(self, kinds: Container[str] = _PREFIXES) -> Iterator[tuple[list[str], Array]]:
         """The columns of a table. With one thing, its columns are named as `read_log` reads them."""
@@ -135,6 +141,11 @@ class Recording:
 def recorded_scene(recording: Recording) -> Scene:
     """What it is a recording of. That of a file has only what it takes to draw it, and the joints' limits."""
     return recording._scene
+
+
+def recorded_contacts(recording: Recording) -> Array | None:
+    """Its table of contacts, if it was asked to keep them."""
+    return recording._contacts
 
 
 def recorded_labels(recording: Recording, name: str) -> tuple[list[str], list[str]]:
@@ -173,6 +184,8 @@ def taken_apart(recording: Recording) -> tuple[dict[str, Any], dict[str, Array]]
     tracks = enumerate(recording._tracks.values())
     arrays = {"t": recording.t} | {f"{field}{k}": a for k, track in tracks for field, a in track._asdict().items()}
     arrays |= {f"sensor{k}": array for k, array in enumerate(recording._sensors.values())}
+    if recording._contacts is not None:
+        arrays["contacts"] = recording._contacts
     return recording._labels, arrays | recording._properties._asdict()
 
 
@@ -181,7 +194,7 @@ def put_together(labels: dict[str, Any], arrays: Mapping[str, Array], scene: Sce
     tracks = {name: Track(*(arrays[f"{field}{k}"] for field in Track._fields)) for k, name in things}
     sensors = {name: arrays[f"sensor{k}"] for k, name in enumerate(labels["sensors"])}
     properties = Properties(*(arrays[field] for field in Properties._fields))
-    return Recording(arrays["t"], tracks, sensors, labels, scene, properties)
+    return Recording(arrays["t"], tracks, sensors, labels, scene, properties, arrays.get("contacts"))
 
 
 def check_suffix(file: str) -> bool:
