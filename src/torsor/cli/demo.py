@@ -12,7 +12,6 @@ from torsor.cli.display import progress, say, say_json, say_table
 from torsor.cli.drawing import Drawings, with_drawings
 from torsor.cli.tour import tour
 from torsor.demos.catalog import SHOWS
-from torsor.demos.registry import Show
 from torsor.errors import ArgumentError, TorsorError, unknown_name
 from torsor.simulation.recording.recording import Recording
 
@@ -59,7 +58,7 @@ def demo(
         say("".join(f"\nThe {_KINDS[kind]} is in {file}" for kind, file in files.items()) + "\n" * bool(files))
         say("`torsor demo --list` has more. Try your own robot with `torsor simulate FILE --floating --hold --view`.")
     if views:
-        _watch(SHOWS[name or _WATCHED], **address)
+        _watch(name or _WATCHED, **address)
 
 
 def _list(as_json: bool) -> None:
@@ -82,7 +81,7 @@ def _run(name: str, as_json: bool, write: Callable[[Recording], dict[str, str]])
     show = SHOWS[name]
     with progress("Simulating"):
         sim, judge = show.stage()
-        recording = sim.rollout(steps=round(show.seconds / sim.dt))
+        recording = sim.rollout(steps=round(show.seconds / sim.dt), contacts=True)
         checks = judge(recording)
     files = write(recording)
     if as_json:
@@ -106,17 +105,21 @@ def _write(recording: Recording, stem: Path | None, drawings: Drawings) -> dict[
         drawings = drawings._replace(plot=drawings.plot or str(stem.with_suffix(".png")))
         drawings.check(())
         with progress("Writing the replay"):
-            replay(recording).save(files["replay"])
+            replay(recording, paths=SHOWS[stem.name].paths(), title=stem.name).save(files["replay"])
     drawings.write(recording)
     return files | {kind: file for kind in ("plot", "png", "gif") if (file := getattr(drawings, kind)) is not None}
 
 
-def _watch(show: Show, host: str, port: int) -> None:
+def _watch(name: str, host: str, port: int) -> None:
     from torsor.viewing.browser.opening import view
 
+    show = SHOWS[name]
     sim, _ = show.stage()
     start = sim.snapshot()
-    with view(sim, host=host, port=port) as viewer, contextlib.suppress(KeyboardInterrupt):
+    with (
+        view(sim, host=host, port=port, paths=show.paths(), title=name) as viewer,
+        contextlib.suppress(KeyboardInterrupt),
+    ):
         while True:
             viewer.run(show.seconds)
             sim.restore(start)

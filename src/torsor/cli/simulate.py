@@ -4,6 +4,7 @@ import functools
 import math
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
@@ -83,14 +84,16 @@ def simulate(
     seconds = max((t[-1] for t, _ in tables.values()), default=1.0) if given["seconds"] is None else given["seconds"]
     steps = math.ceil(min(seconds / sim.dt, 2.0**60) * (1 - 1e-12))
     stopped = None
+    title = Path(robot_file).name
     advance = functools.partial(_advance, sim, tables)
 
     if given["view"] and given["seconds"] is None and not (tables or outputs or as_json):
-        _watch(sim, advance, given).run()  # With nothing to keep, it needs no end and no record.
+        _watch(sim, advance, given, title).run()  # With nothing to keep, it needs no end and no record.
         return
-    record = functools.partial(sim.start_recording, every=given["every"], steps=steps)
+    is_replayed = html is not None or (out is not None and check_suffix(out))
+    record = functools.partial(sim.start_recording, every=given["every"], steps=steps, contacts=is_replayed)
     record()
-    viewer = _watch(sim, advance, given) if given["view"] else None
+    viewer = _watch(sim, advance, given, title) if given["view"] else None
     try:
         if viewer is not None and steps:
             viewer.run(steps * sim.dt, on_reset=record)
@@ -105,7 +108,9 @@ def simulate(
             save(recording, out, done, energy=energies.sum(axis=0))
     drawn = with_meshes(recording) if html or drawings.png or drawings.gif else recording
     drawings.write(drawn)
-    written = [f"Wrote {file}" for file in drawings.files] + ([] if html is None else [write_replay(drawn, html)])
+    written = [f"Wrote {file}" for file in drawings.files] + (
+        [] if html is None else [write_replay(drawn, html, title)]
+    )
     if stopped is not None:
         say(f"Stopped at {sim.time:g} s." + (f" Wrote the motion until then to {out}" if out else ""), color="yellow")
         raise stopped
@@ -164,11 +169,12 @@ def _run(advance: Callable[[int], None], steps: int) -> None:
             done((first + count) / steps)
 
 
-def _watch(sim: Simulation, advance: Callable[[int], None], given: dict[str, Any]) -> "LiveViewer":
+def _watch(sim: Simulation, advance: Callable[[int], None], given: dict[str, Any], title: str) -> "LiveViewer":
     """Opens a live viewer, which is closed with the command."""
     from torsor.viewing.browser import live, opening  # Only --view has a use for viser.
+    from torsor.viewing.browser.viewer import Page
 
-    viewer = live.LiveViewer(sim, 0, given["host"], given["port"], advance)
+    viewer = live.LiveViewer(sim, 0, Page(given["host"], given["port"], title=title), advance)
     click.get_current_context().call_on_close(viewer.close)
     viewer.speed = given["speed"]
     opening.announce(viewer, given["port"])

@@ -75,7 +75,7 @@ def _drop_quadruped() -> tuple[Recording, float, float, float]:
     """The drop. Then, once it has settled: the part of its weight that is borne, a foot's creep, and a step's time."""
     show = SHOWS["quadruped"]
     sim, _ = show.stage()
-    drop = sim.rollout(steps=round(show.seconds / sim.dt))
+    drop = sim.rollout(steps=round(show.seconds / sim.dt), contacts=True)
     dog = sim["dog"]
     steps = round(_SECONDS / sim.dt)
     before = dog.pose(FEET)

@@ -47,7 +47,7 @@ def view(
     if html is None and not drawings.files:
         from torsor.viewing.browser import opening  # Other commands have no use for viser.
 
-        with opening.view(subject, host=host, port=port, world=world) as viewer:
+        with opening.view(subject, host=host, port=port, world=world, title=Path(robot_file).name) as viewer:
             say("Ctrl-C ends it.")
             viewer.wait()
         return
@@ -61,15 +61,15 @@ def view(
     for file in drawings.files:
         say(f"Wrote {file}")
     if html is not None:
-        say(write_replay(subject, html, world))
+        say(write_replay(subject, html, Path(robot_file).name, world))
 
 
-def write_replay(subject: Subject, file: str, world: int = 0) -> str:
+def write_replay(subject: Subject, file: str, title: str, world: int = 0) -> str:
     """Returns a line that says so."""
     from torsor.viewing.browser.replays import replay
 
     with progress("Writing the replay"):
-        page = replay(subject, world=world)
+        page = replay(subject, world=world, title=title)
         page.save(file)
     rows = len(subject) if isinstance(subject, Recording) else 1
     return f"Wrote {file}" + (f", thinned from {rows:,} rows to {page.frames:,} frames" if page.frames < rows else "")

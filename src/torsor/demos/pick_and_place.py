@@ -13,6 +13,7 @@ from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World
 from torsor.spatial import pose, rotation
 from torsor.spatial.vectors import times
+from torsor.viewing.paths import Paths
 
 _SIDE, _FROM, _TO = 0.05, np.array([-0.1, -0.55, 0.025]), np.array([0.55, 0.1, 0.025])
 _HOME = {"pan": -2.4, "shoulder": -1.3, "elbow": 1.4, "wrist_pitch": 1.2}
@@ -25,10 +26,11 @@ def _grasp(place: Array, height: float = 0.0) -> Array:
     return pose(place + np.array([0, 0, 0.015 + height]), rotation.exp((0, np.pi / 2, 0)))
 
 
-def _plan(world: World, home: Array) -> list[list[planning.Path]]:
+def _plan(world: World) -> list[list[planning.Path]]:
     """Plans the paths to the cube, with it, and away."""
     empty = world.checker("arm")
     robot = empty.robot
+    home = np.array([_HOME.get(name, 0.0) for name in robot.joint_names])
     arm = [name for name in empty.robot.joint_names if name not in _FINGERS]
 
     def above(place: Array, q: Array) -> Array:
@@ -44,8 +46,7 @@ def _plan(world: World, home: Array) -> list[list[planning.Path]]:
     return [[over, down], [up, across, lower], [away]]
 
 
-@show("pick-and-place", "An arm plans around a post, and carries a cube past it by friction alone", seconds=6.0)
-def _pick_and_place() -> Staged:
+def _world() -> World:
     world = World()
     world.add_ground(friction=0.8)
     world.add_robot("arm", load(ARM).attach(load(GRIPPER), "tool"), q=_HOME, friction=0.8)
@@ -53,10 +54,25 @@ def _pick_and_place() -> Staged:
     world.add_body("post", Cylinder(0.08, 0.4), position=(0.39, -0.39, 0.2), static=True)
     world.add_sensor("post", "contact", "post")
     world.add_sensor("cube", "contact", "cube")
+    return world
+
+
+def _paths() -> Paths:
+    return {"arm::grasp": [path for paths in _plan(_world()) for path in paths]}
+
+
+@show(
+    "pick-and-place",
+    "An arm plans around a post, and carries a cube past it by friction alone",
+    seconds=6.0,
+    paths=_paths,
+)
+def _pick_and_place() -> Staged:
+    world = _world()
     sim = Simulation(world)
     arm = sim["arm"]
     robot = arm.robot
-    stages = _plan(world, arm.q)
+    stages = _plan(world)
 
     motions: list[tuple[float, float, planning.Trajectory, float]] = []  # With the fingers' force, and two times:
     began = 0.0  # When that force is applied, and when the motion starts.

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from torsor.robot import Robot
 from torsor.simulation.recording.recording import Recording
 from torsor.simulation.simulation import Simulation
+from torsor.viewing.paths import Paths
 
 
 class Check(NamedTuple):
@@ -37,10 +38,13 @@ class Show(NamedTuple):
     summary: str
     seconds: float
     stage: Callable[[], Staged]  # Gives a simulation at its start, and what judges a recording of its every step.
+    paths: Callable[[], Paths]  # Gives the planned paths that its viewer draws.
 
 
 SHOWS: dict[str, Show] = {}
 
 
-def show(name: str, summary: str, *, seconds: float) -> Callable[[Callable[[], Staged]], Callable[[], Staged]]:
-    return lambda stage: SHOWS.setdefault(name, Show(summary, seconds, stage)).stage
+def show(
+    name: str, summary: str, *, seconds: float, paths: Callable[[], Paths] = dict
+) -> Callable[[Callable[[], Staged]], Callable[[], Staged]]:
+    return lambda stage: SHOWS.setdefault(name, Show(summary, seconds, stage, paths)).stage

@@ -1,5 +1,7 @@
 """The rows and the times of one world of a recording."""
 
+import math
+
 import numpy as np
 
 from torsor.arguments import Array
@@ -11,6 +13,11 @@ def refuse_a_world(world: int) -> None:
     """Refuses `world=` for a subject that has only one."""
     if world != 0:
         raise ArgumentError("world picks one of the worlds of a simulation or a recording, and this is neither.")
+
+
+def decimals_for(step: float) -> int:
+    """How many decimals tell apart times that are so far apart. There are at least three."""
+    return max(3, math.ceil(-math.log10(step) - 1e-9)) if step > 0 else 3
 
 
 def elapsed(recording: Recording, world: int) -> Array:

@@ -1,5 +1,6 @@
 """The viewers and their commands, as far as they go without a browser."""
 
+import asyncio
 import html
 import os
 import signal
@@ -16,10 +17,12 @@ from websockets.sync.client import connect
 
 import torsor as ts
 from tests.commands import run
-from tests.viewing.models import odd_robot
-from tests.worlds import CUBE, alone, floor, in_the_yard, slider
+from tests.viewing.models import odd_robot, sled_world
+from tests.worlds import CUBE, alone, floor, in_the_yard, quadruped, slider
 from torsor.demos.linkages import four_bar
 from torsor.limits import MAX_REPLAY_FRAMES, MAX_REPLAY_POSES
+from torsor.simulation.build.standing import holding_gains, on_the_ground
+from torsor.simulation.recording.recording import recorded_contacts
 from torsor.viewing.browser.findings_panel import faulty_links
 from torsor.viewing.browser.joint_sliders import _Sliders
 
@@ -44,6 +47,10 @@ def test_a_busy_port_gives_way_to_the_next_and_says_so(capsys):
         (slider(), {"host": ""}, "host must be"),
         (slider(), {"host": "http://127.0.0.1"}, "host must be"),
         (slider(), {"world": 1}, "neither"),
+        (slider(), {"title": 1}, "title must be"),
+        (slider(), {"paths": [[0.0]]}, "Say which frame"),
+        (slider(), {"paths": {"b": [[0.0]]}}, 'no frame "b"'),
+        (slider(), {"paths": {"a": [[0.0, 1.0]]}}, "rows of the 1 finite positions"),
     ],
 )
 def test_what_cannot_be_viewed_is_explained(subject, options, words):
@@ -86,6 +93,8 @@ def test_the_commands_write_replays_and_never_over_an_input(tmp_path):
     assert "thinned from 301 rows to 200 frames" in run(
         "simulate", robot, "--seconds", 0.3, "--out", saved, "--html", page
     )
+    assert "<title>odd.urdf - Torsor<" in page.read_text()
+    assert recorded_contacts(ts.Recording.load(saved)) is not None
     assert "is an input" in run("view", robot, "--html", robot, status=1)
     assert "same file" in run("simulate", robot, "--out", saved, "--html", saved, status=2)
     assert "are for --view" in run("simulate", robot, "--port", 0, status=2)
@@ -191,3 +200,92 @@ def test_a_world_with_nothing_that_moves_is_shown():
         with ts.view(sim := ts.Simulation(world), port=0) as viewer:
             viewer.run(0.05)
         assert ts.replay(sim.rollout(steps=2)).frames == 3
+
+
+def test_a_typed_position_stops_at_the_limits_of_its_joint_and_of_its_mimics():
+    builder = ts.RobotBuilder()
+    for name in "abc":
+        builder.link(name, shapes=CUBE, mass=1, inertia=(0.002,) * 3)
+    builder.joint("lead", "prismatic", "world", "a", lower=-0.0123, upper=1)
+    builder.joint("copy", "prismatic", "world", "b", lower=-1, upper=0.08, mimic="lead", multiplier=2)
+    with ts.view(builder.joint("ball", "ball", "world", "c", max_angle=0.5).build(), port=0) as viewer:
+        (sliders,) = viewer._sliders.values()
+        for typed, kept in ((0.5, 0.04), (-3.0, -0.0123)):
+            sliders.by_joint["lead"][0].value = typed
+            sliders.follow("lead")
+            assert sliders.q[0] == pytest.approx(kept)
+        sliders.by_joint["ball"][1].value = 2.0
+        sliders.follow("ball")
+        assert sliders.q[1:] == pytest.approx([np.cos(0.25), 0, np.sin(0.25), 0])
+
+
+def test_a_recording_has_the_findings_of_its_robot_once_each(tmp_path):
+    file = odd_robot(tmp_path)
+    file.write_text(file.read_text().replace('ixx="0.001" iyy="0.001"', 'ixx="2" iyy="2"'))
+    world = ts.World.load(file)
+    run = ts.Simulation(world).rollout(steps=1)
+    run.save(tmp_path / "run.npz")
+    reports = []
+    for subject in (world, run, ts.Recording.load(tmp_path / "run.npz")):
+        with ts.view(subject, port=0) as viewer:
+            reports.append(sorted((finding.code, finding.name) for finding in viewer.report))
+    assert [code for code, _ in reports[0]].count("oversized-inertia") == 1  # The link with a lost mesh has no size.
+    assert reports[1] == reports[2] == reports[0]
+
+
+@pytest.mark.parametrize("name", ["quadruped", "biped"])
+def test_the_default_push_rocks_a_standing_robot_and_a_reset_forgets_it(name):
+    robot = quadruped() if name == "quadruped" else ts.load(ts.demos.BIPED, floating=True)
+    sim = ts.Simulation(on_the_ground(robot, "r", ts.demos.STANDING[name]))
+    kp, kd = holding_gains(sim["r"].robot)
+    sim["r"].servo(kp=kp, kd=kd)
+    with ts.view(sim, port=0) as viewer:
+        viewer.speed = np.inf
+
+        def roll(*clicks):
+            for click in clicks:
+                asyncio.run(click(None))
+            viewer.step(1, on_reset=sim.start_recording)
+            viewer.step(1500)
+            return np.degrees(2 * np.abs(sim.stop_recording()["r"].q[:, 4]))
+
+        pushed = roll(viewer._ask_for_reset, viewer._pushing._ask)
+        assert 0.5 < pushed.max() < 10
+        assert pushed[-1] < 0.5
+        assert roll(viewer._pushing._ask, viewer._ask_for_reset).max() < 0.01
+
+
+def test_contact_marks_go_by_the_smaller_link_and_add_up_to_the_weight():
+    world = ts.World()
+    for name, side, x in (("crate", 1.0, 0), ("die", 0.02, 2)):
+        world.add_body(name, ts.Box((side, side, side)), mass=5, position=(x, 0, side / 2))
+    world.add_ground()
+    with ts.view(ts.Simulation(world).rollout(steps=0, contacts=True), port=0) as viewer:
+        points, arrows = viewer._contacts.points.handle, viewer._contacts.arrows.handle
+        assert len(points.batched_positions) == 8
+        is_die = points.batched_positions[:, 0] > 1
+        assert points.batched_scales[is_die].max() < 0.002 < 0.01 < points.batched_scales[~is_die].min()
+        directions = ts.spatial.rotation.from_quaternion(arrows.batched_wxyzs.astype(float))[:, :, 2]
+        assert arrows.batched_scales[:, 2] @ directions == pytest.approx([0, 0, 2 * viewer._stage.radius], abs=1e-3)
+
+
+def test_the_panel_shows_what_a_camera_sees():
+    world = sled_world()
+    world.add_camera("above", pose=ts.pose((0, 0, 1), (0, 1, 0, 0)))
+    sim = ts.Simulation(world, worlds=2)
+    sim["sled"].q = sim["sled"].q + np.outer([0, 0.2], np.eye(7)[0])
+    with ts.view(sim, port=0, world=1) as viewer:
+        viewer._images._choice.value = "above"
+        viewer.step(0)
+        viewer._draw()
+        assert np.array_equal(viewer._latest[2], sim.render("above").color[1])
+
+
+def test_paths_are_replaced_and_a_slider_goes_along_them():
+    with ts.view(slider(), port=0, paths={"a": [[0.0], [1.0]]}) as viewer:
+        viewer.show_paths({"a": ts.planning.quintic([[0.0], [0.4]], 2.0)})
+        curve, _ = viewer._stage.extras["Planned paths"]
+        assert curve.handle.points[[0, -1], [0, 1], 2] == pytest.approx([0, -0.4])
+        (along,) = viewer._along
+        along.value = 0.5
+        assert viewer._stage.poses[-1, 2, 3] == pytest.approx(-0.2)

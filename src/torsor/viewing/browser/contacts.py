@@ -2,48 +2,66 @@
 
 import numpy as np
 
-from torsor.arguments import Array
+from torsor.geometry import TriangleMesh
 from torsor.model.scene import Body, Scene
-from torsor.viewing.browser.nodes import linear, node_name
+from torsor.simulation.recording.contact_table import RowContacts
+from torsor.viewing.browser.nodes import Marks
 from torsor.viewing.browser.stage import Stage
 
-_POINT, _FORCE = (220, 30, 30), linear((1.0, 0.35, 0.0))
-_EARTH = 9.81  # m/s². It sets the scale of the arrows, whatever the scene's own gravity.
+EARTH = 9.81  # m/s². It sets the scale of forces, whatever the scene's own gravity.
+_POINT, _FORCE = (0.86, 0.12, 0.12), (1.0, 0.35, 0.0)
+_OF_LINK, _OF_SCENE = 1 / 10, 1 / 60  # A dot's radius is at most these shares of the smaller link's, and the scene's.
+_SLENDER = 1 / 8  # An arrow's head is as wide as two dots, and its radius at most this share of its length.
+_FAINT = 1e-3  # Of the weight. A smaller force has no arrow.
 
 
 class ContactMarks:
     """An arrow as long as the scene's radius is the weight of its heaviest thing. None is drawn longer."""
 
     def __init__(self, stage: Stage) -> None:
-        scene = stage.server.scene
-        gui = stage.server.gui
-        self._radius = stage.camera.radius
-        self._weight = _EARTH * _heaviest(stage.scenery.scene)
-        size = self._radius / 100
-        self._points = scene.add_point_cloud(
-            node_name("contacts"),
-            np.zeros((0, 3)),
-            _POINT,
-            point_size=5 * size,
-            point_shape="circle",
-            precision="float32",
-        )
-        self._arrows = scene.add_arrows(
-            node_name("forces"),
-            np.zeros((0, 2, 3)),
-            _FORCE,
-            shaft_radius=size,
-            head_radius=2.5 * size,
-            head_length=6 * size,
-        )
-        gui.add_checkbox("Contact points", True).on_update(lambda e: setattr(self._points, "visible", e.target.value))
-        gui.add_checkbox("Contact forces", True).on_update(lambda e: setattr(self._arrows, "visible", e.target.value))
+        self._radius = stage.radius
+        self._weight = EARTH * _heaviest(stage.scenery.scene)
+        self._sizes = np.minimum(_OF_LINK * stage.scenery.radii, _OF_SCENE * stage.radius)
+        self._moves = np.array(stage.scenery.moves, bool)
+        self.points = Marks(stage.server.scene, _bead(), _POINT)
+        self.arrows = Marks(stage.server.scene, _arrow(), _FORCE)
+        stage.put("Contact points", [self.points])
+        stage.put("Contact forces", [self.arrows])
 
-    def move(self, points: Array, forces: Array) -> None:
-        sizes = np.linalg.norm(forces, axis=1, keepdims=True)
-        tips = points + self._radius * forces / np.maximum(sizes, self._weight)
-        self._points.points = points.astype(np.float32)
-        self._arrows.points = np.stack([points, tips], axis=1)[sizes[:, 0] > 1e-3 * self._weight].astype(np.float32)
+    def move(self, contacts: RowContacts) -> None:
+        """An arrow is the force on the second link, or on the first if only that can move."""
+        links, points, forces = contacts
+        sizes = self._sizes[links].min(axis=1)
+        self.points.place(points, np.tile((0.0, 0.0, 1.0), (len(points), 1)), np.outer(sizes, np.ones(3)))
+
+        strengths = np.linalg.norm(forces, axis=1)
+        seen = strengths > _FAINT * self._weight
+        signs = np.where(self._moves[links[seen, 1]], 1.0, -1.0)
+        lengths = self._radius * np.minimum(strengths[seen] / self._weight, 1.0)
+        widths = np.minimum(2 * sizes[seen], _SLENDER * lengths)
+        directions = forces[seen] * (signs / strengths[seen])[:, None]
+        self.arrows.place(points[seen], directions, np.column_stack([widths, widths, lengths]))
+
+
+def _bead() -> TriangleMesh:
+    """A coarse ball of radius 1, since there may be thousands."""
+    return _turned([(np.sin(angle), -np.cos(angle)) for angle in np.linspace(0, np.pi, 6)])
+
+
+def _arrow() -> TriangleMesh:
+    """It goes from the origin to z = 1, and its head has a radius of 1."""
+    return _turned([(0, 0), (0.35, 0), (0.35, 0.8), (1, 0.8), (0, 1)])
+
+
+def _turned(profile: list[tuple[float, float]], sides: int = 10) -> TriangleMesh:
+    """The surface that a line of (radius, z) sweeps about z."""
+    radius, z = np.array(profile).T[..., None]
+    angles = np.linspace(0, 2 * np.pi, sides, endpoint=False)
+    vertices = np.stack(np.broadcast_arrays(radius * np.cos(angles), radius * np.sin(angles), z), axis=-1)
+    k = np.arange(len(profile) * sides).reshape(-1, sides)
+    ahead = np.roll(k, -1, axis=1)
+    triangles = np.stack([k[:-1], ahead[:-1], ahead[1:], k[:-1], ahead[1:], k[1:]], axis=-1)
+    return TriangleMesh(vertices.reshape(-1, 3), triangles.reshape(-1, 3))
 
 
 def _heaviest(scene: Scene) -> float:

@@ -9,32 +9,52 @@ import viser
 
 from torsor.errors import counted
 from torsor.findings import Finding, Report
+from torsor.geometry import Mesh
 from torsor.limits import MAX_LISTED_FINDINGS
+from torsor.model import Geometry, Model
 from torsor.model.audit import INERTIA_FAULTS, audit
+from torsor.model.embedded_meshes import is_placeholder
 from torsor.model.extents import Extents
 from torsor.model.scene import Body, PlacedRobot, Scene, findings_in, owners
 from torsor.simulation.build.entity_layout import body_model
 
 _COLORS = {"error": "#d32f2f", "warning": "#b26a00", "info": "#777"}  # The worst first.
+_LOST = Mesh("lost.stl", tried=("lost.stl",))
 
 
 def audited(scene: Scene, known: Report) -> Report:
     """The findings, with what `torsor check` adds.
 
-    In a world, what cannot move needs no inertia, and is passed over.
+    In a world, what cannot move needs no inertia, and is passed over. A recording's file has the loader's findings,
+    and a model that no longer knows its lines, so what is said of a part is not said again.
     """
     robots = [thing for thing in scene.things if isinstance(thing, PlacedRobot)]
+    told = {(finding.name, finding.code) for finding in known}
     found = [
         finding
         for robot in robots
         if len(robot.q) or len(scene.things) == 1
-        for finding in findings_in(robot.name, audit(robot.model, Extents(robot.model)))
-        if finding.code != "bad-mesh"  # Drawing has said so.
+        for finding in findings_in(robot.name, _audit_robot(robot.model))
+        if finding.code != "bad-mesh" and (finding.name, finding.code) not in told  # Drawing tells of meshes.
     ]
-    if len(scene.things) == 1 and isinstance(body := scene.things[0], Body):  # The file of a model with one link.
+    movers = [thing for thing in scene.things if not isinstance(thing, Body) or thing.kind != "static"] or scene.things
+    if len(movers) == 1 and isinstance(body := movers[0], Body):  # The file of a model with one link.
         said = {"bad-mesh", *(finding.code for finding in known)}
         found += (finding for finding in _audit_body(body) if finding.code not in said)
     return Report(dict.fromkeys([*known, *found]))
+
+
+def _audit_robot(model: Model) -> Report:
+    """The cube that a recording has for a lost mesh says nothing of a link's size, so it is a lost mesh again."""
+
+    def restored(shapes: tuple[Geometry, ...]) -> tuple[Geometry, ...]:
+        return tuple(Geometry(_LOST, each.pose) if is_placeholder(each) else each for each in shapes)
+
+    links = (
+        dataclasses.replace(k, visuals=restored(k.visuals), collisions=restored(k.collisions)) for k in model.links
+    )
+    model = dataclasses.replace(model, links=tuple(links))
+    return audit(model, Extents(model))
 
 
 def _audit_body(body: Body) -> Report:

@@ -13,15 +13,19 @@ from typing import Any
 import numpy as np
 
 from torsor.arguments import Array, positive, whole_number
+from torsor.findings import Report
+from torsor.simulation.recording.contact_table import contacts_at, tabulated
 from torsor.simulation.recording.recording import Recording, recorded_scene
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.state_queries import ContactForces
+from torsor.viewing.browser.camera_images import CameraImages
 from torsor.viewing.browser.contacts import ContactMarks
 from torsor.viewing.browser.findings_panel import audited
-from torsor.viewing.browser.playback import SPEEDS
+from torsor.viewing.browser.focus import main_robot, travellers, with_room
 from torsor.viewing.browser.pushing import Pushing
-from torsor.viewing.browser.viewer import FRAME_SECONDS, Viewer
+from torsor.viewing.browser.viewer import FRAME_SECONDS, SPEEDS, Page, Viewer
 from torsor.viewing.scenery import Scenery
+from torsor.viewing.timelines import decimals_for
 
 _MOST_LAG = 0.1  # In seconds. Physics that falls further behind the clock does not hurry to make it up.
 _SAMPLING_SHARE = 0.1  # Of the time, at the most, goes to copying states out.
@@ -33,9 +37,7 @@ class LiveViewer(Viewer):
     Reset goes back to when the view began, and then calls their `on_reset`.
     """
 
-    def __init__(
-        self, sim: Simulation, world: int, host: str, port: int, advance: Callable[[int], None] | None = None
-    ) -> None:
+    def __init__(self, sim: Simulation, world: int, page: Page, advance: Callable[[int], None] | None = None) -> None:
         """Starts the view.
 
         `advance` takes so many steps, for a caller that does more than `sim.step`, such as feeding a table.
@@ -48,12 +50,16 @@ class LiveViewer(Viewer):
         self._speed = 1.0
         self._due, self._next_sample = -math.inf, -math.inf
         self._resets_asked = self._resets_done = self._steps_asked = self._steps_done = 0  # Each has one writer.
-        self._latest: tuple[Recording, ContactForces] | None = None
+        self._steps_dropped = 0
+        self._latest: tuple[Recording, ContactForces, Array | None] | None = None
         self._drawn: object = None
         self._scene = recorded_scene(now)  # Each change of a field's heights makes another.
         scenery = Scenery(now)
-        poses = _with_room(scenery, scenery.recorded_poses(now, np.array([0]), world=world)[0])
-        super().__init__(scenery, audited(self._scene, scenery.findings), poses, host, port)
+        self._places = {name: k for k, name in enumerate(scenery.links)}
+        framed = with_room(scenery, scenery.recorded_poses(now, np.array([0]), world=world)[0])
+        report = audited(self._scene, Report([*scenery.findings, *sim.report]))
+        lone = next(iter(travellers(scenery)), None) if len(now.names) == 1 else None
+        super().__init__(scenery, report, page, framed, main_robot(scenery) or lone)
         self._sample()
 
     @property
@@ -105,6 +111,7 @@ class LiveViewer(Viewer):
         """Answers the panel, takes about a frame's worth of steps, and says how many."""
         if self._resets_done != (asked := self._resets_asked):
             self._resets_done = asked
+            self._steps_done = max(self._steps_done, self._steps_dropped)
             self._sim.restore(self._start)
             if on_reset is not None:
                 on_reset()
@@ -134,7 +141,7 @@ class LiveViewer(Viewer):
 
     def _sample(self, *, if_due: bool = False) -> None:
         if (start := time.perf_counter()) >= self._next_sample or not if_due:
-            self._latest = self._sim.rollout(steps=0), self._sim.contacts()
+            self._latest = self._sim.rollout(steps=0), self._sim.contacts(), self._images.take(self._sim)
             self._next_sample = start + max(FRAME_SECONDS / 2, (time.perf_counter() - start) / _SAMPLING_SHARE)
 
     def _add_controls(self) -> None:
@@ -145,8 +152,14 @@ class LiveViewer(Viewer):
         self._speeds.on_update(self._choose_speed)
         gui.add_button("Step").on_click(self._ask_for_step)
         gui.add_button("Reset").on_click(self._ask_for_reset)
-        self._contacts, self._pushing = ContactMarks(self._stage), Pushing(self._stage, self._world)
+        self._add_camera_controls(can_follow=True)
+        self._images = CameraImages(gui, self._scene, self._world)
+        self._contacts = ContactMarks(self._stage)
+        self._pushing = Pushing(self._stage, self._world)
         self._each_frame(self._draw)
+
+    def _all_poses(self, X_WL: Array) -> Array:
+        return with_room(self._stage.scenery, X_WL)
 
     async def _choose_speed(self, event: Any) -> None:
         if event.client is not None:  # Else it was set from here.
@@ -157,31 +170,21 @@ class LiveViewer(Viewer):
         self._steps_asked += 1
 
     async def _ask_for_reset(self, _: Any) -> None:
+        """What was asked for before it, and is still waiting, was meant for the run that now ends."""
+        self._pushing.cancel()
+        self._steps_dropped = self._steps_asked
         self._resets_asked += 1
 
     def _draw(self) -> None:
         if (latest := self._latest) is None or latest is self._drawn:
             return
         self._drawn = latest
-        now, contacts = latest
+        now, contacts, image = latest
         if (scene := recorded_scene(now)) is not self._scene:
             self._scene = scene
             self._stage.reshape(Scenery(scene))
-        own = contacts.world == self._world
         with self._server.atomic():
             self._stage.move(self._stage.scenery.recorded_poses(now, np.array([0]), world=self._world)[0])
-            self._contacts.move(contacts.point[own], contacts.force[own])
-            self._clock.value = f"{now.t.flat[self._world]:.{max(3, math.ceil(-math.log10(self._sim.dt)))}f}"
-
-
-def _with_room(scenery: Scenery, X_WL: Array) -> Array:
-    """Rows for the camera to frame: these poses, then the same a little to each side, and fallen on to any plane."""
-    rows = np.stack([X_WL] * 6)
-    reach = scenery.camera(X_WL).radius / 4
-    origins = rows[..., :3, 3]
-    origins[1:5, scenery.moves] += reach * np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])[:, None]
-    if plane := next((piece for piece in scenery.visuals if piece.is_plane), None):
-        normal, origin = (X_WL[plane.link] @ plane.pose)[:3, 2:].T
-        heights = (origins[0, scenery.moves] - origin) @ normal
-        origins[5, scenery.moves] -= normal * (max(heights.min(), 0) if len(heights) else 0)
-    return rows
+            self._contacts.move(contacts_at(tabulated(contacts, len(now.t.flat), self._places), 0, self._world))
+            self._images.show(image)
+            self._clock.value = f"{now.t.flat[self._world]:.{decimals_for(self._sim.dt)}f}"

@@ -1,27 +1,45 @@
-"""What follows the links in the browser's scene: meshes, axes and labels."""
+"""What follows the links in the browser's scene: meshes, clouds, lines, axes and labels."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import viser
 
 from torsor.arguments import Array
-from torsor.geometry import HeightField
-from torsor.spatial import rotation
+from torsor.geometry import HeightField, PointCloud, TriangleMesh
+from torsor.rendering.appearance import GROUND
+from torsor.spatial import rotation, transform_point
 from torsor.viewing.browser.creases import creased
+from torsor.viewing.browser.server import Server
 from torsor.viewing.scenery import Camera, Piece
 
 _numbers = itertools.count()
+_LOW, _HIGH = np.array([40, 60, 150]), np.array([30, 200, 190])  # The colours of a cloud that has none, by height.
 
 
 def node_name(kind: str) -> str:
+    """page.js knows the kinds "plane", "visual" and "focus"."""
     return f"/{kind} {next(_numbers)}"
 
 
-class Batch:
+class Node:
+    """Something in the scene, which stands still unless a subclass moves it."""
+
+    moving: tuple[str, ...] = ()  # The properties of its handle that a replay must keep for each frame.
+
+    def __init__(self, handle: Any) -> None:
+        self.handle = handle
+
+    def move(self, X_WL: Array) -> None:
+        """Follows the links to these poses."""
+
+
+class Batch(Node):
     """Copies of one node, each at a pose in a link. They move in two messages, however many they are."""
+
+    moving = ("batched_wxyzs", "batched_positions")
 
     def __init__(self, handle: Any, links: Sequence[int], X_LN: Sequence[Array]) -> None:
         self.handle = handle
@@ -46,18 +64,70 @@ class Field(Batch):
             self.handle.vertices, self.handle.faces = creased(piece.mesh)
 
 
-class Label:
-    def __init__(self, scene: viser.SceneApi, text: str, link: int, point: Array) -> None:
-        self.handle = scene.add_label(node_name("label"), text)
-        self._link = link
-        self._point = np.append(point, 1.0)
+class Marks(Node):
+    """Any number of copies of one mesh, which are placed by their owner."""
+
+    moving = ("batched_wxyzs", "batched_positions", "batched_scales")
+
+    def __init__(self, scene: viser.SceneApi, mesh: TriangleMesh, color: tuple[float, float, float]) -> None:
+        self.handle = scene.add_batched_meshes_simple(
+            node_name("marks"),
+            *creased(mesh),
+            np.zeros((0, 4)),
+            np.zeros((0, 3)),
+            batched_scales=np.zeros((0, 3)),
+            batched_colors=linear(color),
+            lod="off",
+            cast_shadow=False,
+            receive_shadow=False,
+        )
+
+    def place(self, points: Array, directions: Array, scales: Array) -> None:
+        """Puts one at each point, with its z along a unit vector."""
+        x, y, z = directions.T
+        turns = np.column_stack([1 + z, -y, x, 0 * z])  # Half way from the identity to twice the shortest turn.
+        turns[~turns.any(axis=1), 1] = 1.0
+        self.handle.batched_wxyzs = turns / np.linalg.norm(turns, axis=1, keepdims=True)
+        self.handle.batched_positions = points
+        self.handle.batched_scales = scales
+
+
+class Lines(Node):
+    """Lines of so many pixels in width. `segments` gives their ends from the links' poses."""
+
+    moving = ("points",)
+
+    def __init__(
+        self,
+        scene: viser.SceneApi,
+        segments: Callable[[Array], Array],
+        X_WL: Array,
+        color: tuple[int, int, int],
+        pixels: float,
+    ) -> None:
+        self.handle = lines(scene, segments(X_WL), color, pixels)
+        self._segments = segments
 
     def move(self, X_WL: Array) -> None:
-        self.handle.position = (X_WL[self._link] @ self._point)[:3]
+        self.handle.points = self._segments(X_WL)
 
 
-class Floor:
-    """A plane, as a grid that fades with distance. With no `piece` it is a sheer guide at z = 0."""
+class Labels(Node):
+    """Texts at points of links. The node has only the points: page.js writes the texts where they do not overlap."""
+
+    def __init__(self, server: Server, texts: Sequence[str], links: Sequence[int], p_LP: Sequence[Array]) -> None:
+        self.texts = list(texts)
+        self._links = np.array(links, int)
+        self._p_LP = np.reshape(p_LP, (-1, 3))
+        self.handle = dots(server.scene, self._p_LP, (0, 0, 0), 0.0)
+        server.call("names.add", self.handle.name, self.texts)
+
+    def move(self, X_WL: Array) -> None:
+        self.handle.points = transform_point(X_WL[self._links], self._p_LP)
+
+
+class Floor(Node):
+    """A plane, as a grid that fades with distance. With no `piece` it is a sheer guide."""
 
     def __init__(self, scene: viser.SceneApi, camera: Camera, piece: Piece | None = None) -> None:
         cell = 10 ** round(np.log10(camera.radius / 5))
@@ -79,11 +149,10 @@ class Floor:
             self.handle.wxyz, self.handle.position = _split(X_WL[self._piece.link] @ self._piece.pose)
 
 
-Node = Batch | Label | Floor
-
-
-def meshes(scene: viser.SceneApi, pieces: Iterable[Piece], X_WL: Array, scales: Array | None = None) -> list[Batch]:
-    """One batch for each mesh and opacity, and for each height field. Planes are left to `Floor`.
+def meshes(
+    scene: viser.SceneApi, pieces: Iterable[Piece], X_WL: Array, scales: Array | None = None, *, kind: str = "mesh"
+) -> list[Batch]:
+    """One batch for each mesh and opacity, and for each height field. Planes and clouds are left out.
 
     `scales` has a row for each piece.
     """
@@ -96,7 +165,7 @@ def meshes(scene: viser.SceneApi, pieces: Iterable[Piece], X_WL: Array, scales: 
     for (mesh, opacity, field), group in groups.items():
         links, X_LN = [piece.link for _, piece in group], [piece.pose for _, piece in group]
         handle = scene.add_batched_meshes_simple(
-            node_name("mesh"),
+            node_name(kind),
             *creased(mesh),
             *_split(X_WL[links] @ np.array(X_LN)),
             batched_scales=None if scales is None else scales[[k for k, _ in group]],
@@ -111,14 +180,37 @@ def meshes(scene: viser.SceneApi, pieces: Iterable[Piece], X_WL: Array, scales: 
     return batches
 
 
-def axes(scene: viser.SceneApi, links: Sequence[int], X_LF: Sequence[Array], X_WL: Array, length: float) -> Batch:
+def axes(scene: viser.SceneApi, links: Sequence[int], X_LF: Sequence[Array], X_WL: Array, lengths: Array) -> Batch:
     start = _split(X_WL[list(links)] @ np.array(X_LF))
-    handle = scene.add_batched_axes(node_name("frames"), *start, axes_length=length, axes_radius=length / 30)
+    handle = scene.add_batched_axes(node_name("frames"), *start, lengths, axes_length=1.0, axes_radius=1 / 30)
     return Batch(handle, links, X_LF)
 
 
+def clouds(scene: viser.SceneApi, pieces: Iterable[Piece], X_WL: Array) -> list[Node]:
+    """The point clouds among these, which never move. The ground's pale grey would hide one, and its depth."""
+    nodes = []
+    for piece in pieces:
+        if isinstance(piece.shape, PointCloud) and len(piece.shape.points):
+            points = transform_point(X_WL[piece.link] @ piece.pose, piece.shape.points)
+            share = (points[:, 2:] - points[:, 2].min()) / max(np.ptp(points[:, 2]), piece.shape.radius)
+            colors = (
+                (_LOW + share * (_HIGH - _LOW)).astype(np.uint8) if piece.color == GROUND else _bytes(piece.color[:3])
+            )
+            nodes.append(Node(dots(scene, points, colors, piece.shape.radius)))
+    return nodes
+
+
+def dots(scene: viser.SceneApi, points: Array, colors: Any, radius: float) -> Any:
+    options: dict[str, Any] = {"point_size": radius, "point_shape": "circle", "precision": "float32"}
+    return scene.add_point_cloud(node_name("dots"), points.astype(np.float32), colors, **options)
+
+
+def lines(scene: viser.SceneApi, segments: Array, color: tuple[int, int, int], pixels: float) -> Any:
+    return scene.add_line_segments(node_name("lines"), segments, color, thickness=pixels, thickness_units="screen")
+
+
 def linear(colors: Any) -> Array:
-    """Linear colours as bytes. Those of a batch and of arrows are taken to be linear, and all others to be sRGB."""
+    """Linear colours as bytes. Those of a batch are taken to be linear, and all others to be sRGB."""
     return np.maximum(_bytes(np.array(colors) ** 2.2), 1)
 
 

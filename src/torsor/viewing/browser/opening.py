@@ -1,7 +1,7 @@
 """Opens the right view for what is given."""
 
 import sys
-from typing import overload
+from typing import TypedDict, Unpack, overload
 
 from torsor.findings import Report
 from torsor.simulation.recording.recording import Recording
@@ -12,30 +12,49 @@ from torsor.viewing.browser.joint_sliders import PosingViewer
 from torsor.viewing.browser.live import LiveViewer
 from torsor.viewing.browser.playback import PlaybackViewer
 from torsor.viewing.browser.server import DEFAULT_PORT, LOOPBACK
-from torsor.viewing.browser.viewer import Viewer
+from torsor.viewing.browser.viewer import Page, Viewer
+from torsor.viewing.paths import Paths
 from torsor.viewing.scenery import Scenery, Subject, scene_in
 from torsor.viewing.timelines import refuse_a_world
 
 
+class _Options(TypedDict, total=False):
+    host: str
+    port: int
+    world: int
+    paths: Paths | None
+    title: str | None
+
+
 @overload
-def view(subject: Simulation, *, host: str = ..., port: int = ..., world: int = ...) -> LiveViewer: ...
+def view(subject: Simulation, **options: Unpack[_Options]) -> LiveViewer: ...
 @overload
-def view(subject: Subject, *, host: str = ..., port: int = ..., world: int = ...) -> Viewer: ...
-def view(subject: Subject | Simulation, *, host: str = LOOPBACK, port: int = DEFAULT_PORT, world: int = 0) -> Viewer:
+def view(subject: Subject, **options: Unpack[_Options]) -> Viewer: ...
+def view(
+    subject: Subject | Simulation,
+    *,
+    host: str = LOOPBACK,
+    port: int = DEFAULT_PORT,
+    world: int = 0,
+    paths: Paths | None = None,
+    title: str | None = None,
+) -> Viewer:
     """Serves a page that shows a robot, a world, a recording or a simulation, says where, and returns at once.
 
-    A busy port gives way to the next, and 0 is any that is free. `world` picks one of a batch.
+    A busy port gives way to the next, and 0 is any that is free. `world` picks one of a batch. `paths` are planned
+    paths to draw, as `{"arm::tool": path}`. `title` names the browser's tab.
     """
     viewer: Viewer
+    page = Page(host, port, paths, title)
     if isinstance(subject, Simulation):
-        viewer = LiveViewer(subject, world, host, port)
+        viewer = LiveViewer(subject, world, page)
     elif isinstance(subject, Recording):
-        viewer = PlaybackViewer(subject, world, host, port)
+        viewer = PlaybackViewer(subject, world, page)
     else:
         refuse_a_world(world)
         scenery = Scenery(subject)
         known = Report([*scenery.findings, *(subject.report if isinstance(subject, World) else ())])
-        viewer = PosingViewer(scenery, audited(scene_in(subject), known), host, port)
+        viewer = PosingViewer(scenery, audited(scene_in(subject), known), page)
     announce(viewer, port)
     return viewer
 

@@ -11,7 +11,7 @@ from torsor.geometry import Box, Sphere
 from torsor.inertia import MassProperties
 from torsor.model.scene import Body, Scene
 from torsor.spatial import pose
-from torsor.viewing.browser.nodes import Label, Node, axes, meshes
+from torsor.viewing.browser.nodes import Labels, Node, axes, clouds, meshes
 from torsor.viewing.browser.stage import Stage
 from torsor.viewing.scenery import Piece, triangles_of
 
@@ -37,6 +37,7 @@ class Overlays:
             self._switch("Visual shapes", "visuals", tuple, is_on=True)
             self._clear: Any = gui.add_checkbox("See through", False)
             self._clear.on_update(lambda _: stage.see_through(self._clear.value))
+            self._extras = {label: self._extra(label) for label in stage.extras}
             self._switch("Collision shapes", "collisions", self._collisions)
             self._switch("Frames", "frames", self._frames)
             self._switch("Names", "names", self._names)
@@ -52,6 +53,16 @@ class Overlays:
             self._stage.show(layer, box.value, build)
             self._clear.value |= box.value and layer in ("frames", "centers")  # They lie inside the shapes.
 
+    def _extra(self, label: str) -> Any:
+        box = self._stage.server.gui.add_checkbox(label, True, visible=bool(self._stage.extras[label]))
+        box.on_update(lambda _: self._stage.show(label, box.value))
+        return box
+
+    def list_extras(self) -> None:
+        """Has a switch for each extra layer that now has something in it."""
+        for label, box in self._extras.items():
+            box.visible = bool(self._stage.extras[label])
+
     def _choose_inertia(self, _: Any) -> None:
         for kind in _INERTIAS[1:]:
             self._stage.show(kind, self._inertia.value == kind, functools.partial(self._inertias, kind))
@@ -59,24 +70,29 @@ class Overlays:
 
     def _collisions(self) -> Sequence[Node]:
         pieces = [piece._replace(color=_COLLISION) for piece in self._stage.scenery.collisions]
-        return meshes(self._scene, pieces, self._stage.poses)
+        return [*meshes(self._scene, pieces, self._stage.poses), *clouds(self._scene, pieces, self._stage.poses)]
 
     def _frames(self) -> Sequence[Node]:
         if not self._scenery.links:
             return []
         _, links, X_LF = zip(*_frames(self._scenery.scene), strict=True)
-        return [axes(self._scene, links, X_LF, self._stage.poses, self._stage.camera.radius / 8)]
+        lengths = np.minimum(self._stage.radius / 8, 2 * self._scenery.radii[list(links)])
+        return [axes(self._scene, links, X_LF, self._stage.poses, lengths)]
 
     def _names(self) -> Sequence[Node]:
-        return [Label(self._scene, name, link, X[:3, 3]) for name, link, X in _frames(self._scenery.scene)]
+        if not self._scenery.links:
+            return []
+        names, links, X_LF = zip(*_frames(self._scenery.scene), strict=True)
+        return [Labels(self._stage.server, names, links, [X[:3, 3] for X in X_LF])]
 
     def _centers(self) -> Sequence[Node]:
-        """Each ball's volume goes with its mass."""
+        """Each ball's volume goes with its mass, as far as it stays in sight and within its link."""
         masses = _masses(self._scenery.scene)
-        ball = triangles_of(Sphere(self._stage.camera.radius / 25))
+        ball = triangles_of(Sphere(1))
         pieces = [Piece(k, ball, pose(body.center_of_mass), _CENTER, ball) for k, body in masses.items()]
         sizes = np.cbrt([body.mass for body in masses.values()])
-        return meshes(self._scene, pieces, self._stage.poses, np.maximum(sizes / sizes.max(initial=0), 0.2))
+        radii = self._stage.radius / 25 * np.maximum(sizes / sizes.max(initial=0), 0.2)
+        return meshes(self._scene, pieces, self._stage.poses, np.minimum(radii, self._scenery.radii[list(masses)] / 3))
 
     def _inertias(self, kind: str) -> Sequence[Node]:
         unit = triangles_of(Box((1, 1, 1)) if kind == "box" else Sphere(1))
@@ -89,8 +105,9 @@ class Overlays:
                 pieces.append(Piece(k, unit, X_LS, _FAULTY if k in self._faulty else _SOUND, unit))
                 scales.append(shape.size if isinstance(shape, Box) else shape.radii)
         names = [name for name, _, _ in _frames(self._scenery.scene)]
-        centers = {k: masses[k].center_of_mass if k in masses else np.zeros(3) for k in self._faulty}
-        marks = [Label(self._scene, f"(!) {names[k]}", k, center) for k, center in centers.items()]
+        centers = [masses[k].center_of_mass if k in masses else np.zeros(3) for k in self._faulty]
+        texts = [f"(!) {names[k]}" for k in self._faulty]
+        marks = [Labels(self._stage.server, texts, self._faulty, centers)] if texts else []
         return [*meshes(self._scene, pieces, self._stage.poses, np.array(scales)), *marks]
 
 

@@ -10,6 +10,7 @@ from torsor.arguments import Array
 from torsor.model.scene import Body, Thing
 from torsor.simulation.simulation import Simulation
 from torsor.spatial import inverse, transform_point
+from torsor.viewing.browser.default_pushes import SECONDS, default_force
 from torsor.viewing.browser.nodes import Batch
 from torsor.viewing.browser.stage import Stage
 
@@ -33,25 +34,29 @@ class Pushing:
         self._grips = [grip for thing in scenery.scene.things for grip in _grips(thing)]
         self._shoves = collections.deque[tuple[Grip, Array, float]]()
         self._drag: tuple[Grip, Array, Array] | None = None  # With the point that is held, in the link, and its goal.
-        by_name = {name: grip for name, grip in zip(scenery.links, self._grips, strict=True) if grip}
-        if not by_name:
+        self._links = {name: k for k, name in enumerate(scenery.links) if self._grips[k]}
+        if not self._links:
             return
         for batch in stage.visuals:
             if any(self._grips[link] for link in batch.links):
                 batch.handle.on_drag("left", modifier="cmd/ctrl")(functools.partial(self._dragged, batch))
+        followed = scenery.links_of(stage.focus.thing) if stage.focus.thing else ()
+        first = min(self._links, key=lambda name: self._links[name] not in followed)
         with gui.add_folder("Push (or Ctrl-drag a link)", expand_by_default=False):
-            link = gui.add_dropdown("Link", list(by_name))
-            first = next(iter(by_name.values()))
-            force = gui.add_vector3("Force (N)", (0.0, float(f"{10 * first.mass:.2g}"), 0.0), step=0.001)
-            seconds = gui.add_number("For (s)", 0.1, min=0.001, step=0.001)
-            gui.add_button("Push").on_click(
-                lambda _: self._shoves.append((by_name[link.value], np.array(force.value, float), seconds.value))
-            )
+            self._link = gui.add_dropdown("Link", list(self._links), initial_value=first)
+            self._force: Any = gui.add_vector3("Force (N)", self._default_force(), step=0.001)
+            self._seconds = gui.add_number("For (s)", SECONDS, min=0.001, step=0.001)
+            self._link.on_update(self._choose_link)
+            gui.add_button("Push").on_click(self._ask)
+
+    def cancel(self) -> None:
+        """Forgets the pushes that are waiting."""
+        self._shoves.clear()
 
     def apply(self, sim: Simulation, seconds: float) -> None:
         """Applies the pushes for the stretch of steps that comes next."""
-        while self._shoves:
-            grip, force, duration = self._shoves.popleft()
+        while shove := self._next_shove():
+            grip, force, duration = shove
             if np.isfinite(force).all() and 0 < duration < np.inf:
                 self._push(sim, grip, np.concatenate([np.zeros(3), force]), duration)
         if (drag := self._drag) is not None:
@@ -61,6 +66,29 @@ class Pushing:
             arm = X_WL[:3, :3] @ p_LP
             force = grip.mass * (_STIFFNESS * (goal - X_WL[:3, 3] - arm) - _DAMPING * (v + np.cross(w, arm)))
             self._push(sim, grip, np.concatenate([np.cross(arm, force), force]), seconds)
+
+    def _next_shove(self) -> tuple[Grip, Array, float] | None:
+        try:
+            return self._shoves.popleft()
+        except IndexError:  # Another thread may empty it at any time.
+            return None
+
+    def _chosen(self) -> tuple[int, Grip]:
+        link = self._links[self._link.value]
+        grip = self._grips[link]
+        assert grip is not None
+        return link, grip
+
+    def _default_force(self) -> tuple[float, float, float]:
+        link, grip = self._chosen()
+        force = default_force(self._stage.scenery, self._stage.poses, link, grip.mass)
+        return 0.0, float(f"{force:.2g}"), 0.0
+
+    async def _choose_link(self, _: Any) -> None:
+        self._force.value = self._default_force()
+
+    async def _ask(self, _: Any) -> None:
+        self._shoves.append((self._chosen()[1], np.array(self._force.value, float), self._seconds.value))
 
     def _push(self, sim: Simulation, grip: Grip, wrench: Array, seconds: float) -> None:
         wrenches = np.zeros((*np.shape(sim.time), 6))
@@ -76,6 +104,7 @@ class Pushing:
             self._drag = grip, transform_point(inverse(self._stage.poses[link]), np.array(event.start_position)), goal
         else:
             self._drag = grip, self._drag[1], goal
+        self._stage.focus.is_held = self._drag is not None
 
 
 def _grips(thing: Thing) -> list[Grip | None]:

@@ -2,12 +2,15 @@
 
 import contextlib
 import errno
+import importlib.resources
+import json
 import re
 import socket
 from collections.abc import Iterator
 
 import rich
 import viser
+from viser._messages import RunJavascriptMessage
 
 from torsor.errors import ArgumentError
 
@@ -27,6 +30,17 @@ class Server(viser.ViserServer):
     def url(self) -> str:
         host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(self.get_host(), self.get_host())
         return f"http://{f'[{host}]' if ':' in host else host}:{self.get_port()}"
+
+    def load(self, script: str) -> None:
+        """Has every page run one of this folder's scripts."""
+        self._run(importlib.resources.files(__package__).joinpath(script).read_text("utf-8"))
+
+    def call(self, function: str, *arguments: object) -> None:
+        """Has every page call a function of those scripts. The arguments are data, whatever text they hold."""
+        self._run(f"window.torsor.{function}(...{json.dumps(arguments)})")
+
+    def _run(self, source: str) -> None:
+        self._websock_server.queue_message(RunJavascriptMessage(source))
 
     def request_share_url(self, verbose: bool = True) -> None:
         """Refuses to share: a page could otherwise have viser publish the scene through its makers' relay."""

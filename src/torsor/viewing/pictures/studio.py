@@ -37,7 +37,11 @@ class Studio:
     """The camera stands still, and frames all of `poses`. `adds_floor` puts one under the lowest point."""
 
     def __init__(self, scenery: Scenery, poses: Array, shot: Shot, *, adds_floor: bool) -> None:
-        self._solids = [piece for piece in scenery.visuals if not piece.is_plane and len(piece.mesh.triangles)]
+        pieces = [
+            piece._replace(mesh=piece.shape.triangulated()) if isinstance(piece.shape, PointCloud) else piece
+            for piece in scenery.visuals
+        ]
+        self._solids = [piece for piece in pieces if not piece.is_plane and len(piece.mesh.triangles)]
         self._planes = [piece for piece in scenery.visuals if piece.is_plane]
         self._size = shot.size
         camera = scenery.camera(poses)
