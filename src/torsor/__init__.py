@@ -118,3 +118,6 @@ if not TYPE_CHECKING:  # A checker that saw this would accept any misspelt name.
         if name in __all__:
             return _import_module(f"torsor.{name}")
         raise AttributeError(f"module 'torsor' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -62,6 +62,12 @@ def test_rotations_and_a_squared_norm_are_smooth_at_zero(mode):
     assert hessian(np.zeros(2)).tolist() == [[2, 0], [0, 2]]
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_a_quadratic_drag_has_no_slope_at_rest(mode):
+    slope = ts.compile(lambda v: np.linalg.norm(v) * v).jacobian(mode=mode)
+    close(slope([[0, 0], [3, 0]]), [np.zeros((2, 2)), np.diag([6, 3])])
+
+
 @pytest.mark.parametrize(("inner", "outer"), list(itertools.product(MODES, MODES)))
 def test_what_is_clamped_has_no_slope_however_steep_what_follows(inner, outer):
     gradient = ts.compile(lambda x: np.linalg.norm(np.maximum(x - 1, 0))).jacobian(mode=inner)

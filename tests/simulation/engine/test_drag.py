@@ -35,3 +35,18 @@ def test_a_wind_carries_a_box_along_as_stokes_says():
     sim.set("fluid.wind", (0, 2, 0))
     sim.step(1000)
     close(sim["box"].v[4], 2 * (1 - np.exp(-3 * np.pi * SIDES.mean() * 0.5)), 1e-3)
+
+
+def test_a_mount_feels_the_drag_on_what_it_holds_in_a_current():
+    builder = ts.RobotBuilder().link(
+        "vane", mass=2.0, center_of_mass=(0, 0, 0.4), inertia=2 / 12 * (SIDES @ SIDES - SIDES**2)
+    )
+    builder.joint("mount", "prismatic", "world", "vane", axis=(0, 1, 0))
+    world = ts.World(gravity=(0, 0, 0))
+    world.set_fluid(density=1.2, wind=(5, 0, 0))
+    world.add_robot("r", builder.build())
+    world.add_sensor("load", "force_torque", "r::mount")
+    sim = ts.Simulation(world)
+    sim.step(3)
+    drag = 1.2 / 2 * 0.2 * 0.3 * 5**2
+    close(sim.read("load"), [0, -0.4 * drag, 0, -drag, 0, 0], 1e-3)

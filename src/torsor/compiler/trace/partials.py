@@ -10,6 +10,9 @@ from typing import NamedTuple
 from torsor.compiler.trace.graph import ONE, ZERO, Graph
 from torsor.compiler.trace.ufuncs import UFUNCS
 
+# A root's slope at zero is huge but finite. Times the zero slope of a sum of squares, it gives a norm the slope 0.
+_LEAST_ROOT = 1e-150
+
 
 class Choice(NamedTuple):
     condition: int
@@ -37,7 +40,7 @@ _SLOPES: dict[str, Callable[..., tuple[int, ...]]] = {
     "multiply": lambda g, n, a, b: (b, a),
     "divide": lambda g, n, a, b: (_over(g, b), -g.multiply(n, _over(g, b))),
     "fmod": lambda g, n, a, b: (ONE, g.apply("divide", g.add(n, -a), b)),
-    "sqrt": lambda g, n, a: (g.apply("divide", g.constant(0.5), n),),
+    "sqrt": lambda g, n, a: (g.apply("divide", g.constant(0.5), g.apply("maximum", n, g.constant(_LEAST_ROOT))),),
     "absolute": lambda g, n, a: (UFUNCS["sign"](g, a),),
     "sin": lambda g, n, a: (g.apply("cos", a),),
     "cos": lambda g, n, a: (-g.apply("sin", a),),

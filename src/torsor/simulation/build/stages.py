@@ -8,7 +8,7 @@ from torsor.model.sensors import OF_RAYS
 from torsor.simulation.build.entity_layout import passive_lines
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.adhesion_rows import add_adhesion_rows
-from torsor.simulation.engine.drag import add_drag
+from torsor.simulation.engine.drag import add_drag, add_drag_loads
 from torsor.simulation.engine.equilibrium import hold_still
 from torsor.simulation.engine.joint_rows import add_loop_rows, add_motor_rows
 from torsor.simulation.engine.motors import activate, drive_motors, report_pulls
@@ -38,6 +38,7 @@ def stages_for(scene: Scene) -> dict[str, Compiled[Any]]:
         "add_loop_rows": (add_loop_rows, any(model.all_loops for model in models)),
         "activate": (activate, actuators),
         "add_drag": (add_drag, scene.fluid),
+        "add_drag_loads": (add_drag_loads, scene.fluid and sensors & OF_WRENCHES.keys()),
         "add_tie_rows": (add_tie_rows, scene.loops),
         "add_tie_loads": (add_tie_loads, scene.loops and sensors & OF_WRENCHES.keys()),
         "add_adhesion_rows": (add_adhesion_rows, any(actuator.adhesion for actuator in actuators)),

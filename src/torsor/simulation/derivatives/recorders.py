@@ -39,7 +39,15 @@ from torsor.status import Status
 
 # The stages that a replay has no use for: they read sensors, or skip a solve that must be differentiated.
 _LEFT_OUT = ("report_pulls", "hold_still")
-_UNTAPED = (*_LEFT_OUT, "add_tie_loads", "read_contacts", "summarize_contacts", "read_rays", "solve_heap")
+_UNTAPED = (
+    *_LEFT_OUT,
+    "add_tie_loads",
+    "add_drag_loads",
+    "read_contacts",
+    "summarize_contacts",
+    "read_rays",
+    "solve_heap",
+)
 _KERNELS = [
     name for name, kind in fields(Mechanism).items() if is_address(kind) and name not in ("energy", "read_sensors")
 ]

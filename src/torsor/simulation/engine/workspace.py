@@ -130,6 +130,7 @@ class Workspace(Struct, uniform="wide drawn solid members edge_count first_end n
     activate: Callable[[SimModel, State], None] | None
     add_drag: "Callable[[SimModel, State, Workspace, int, Buffer[Vec], float], None] | None"
     add_tie_rows: "Callable[[SimModel, State, Workspace], None] | None"
+    add_drag_loads: "Callable[[SimModel, State, Workspace], None] | None"
     add_tie_loads: "Callable[[SimModel, State, Workspace, Buffer[Vec]], None] | None"
     add_adhesion_rows: "Callable[[SimModel, State, Workspace], None] | None"
     read_contacts: "Callable[[SimModel, State, Workspace], None] | None"

@@ -69,6 +69,8 @@ def _find_truths(model: SimModel, state: State, work: Workspace, impulses: Buffe
             work.site_loads[s] = load_at(state, s, state.clock.steps - int(not is_trial))
     if work.add_tie_loads is not None:
         work.add_tie_loads(model, state, work, impulses)
+    if work.add_drag_loads is not None:
+        work.add_drag_loads(model, state, work)
     for _ in range(2 if len(work.probes) else 1):
         for mechanism in model.sensing:
             _read_ideal(model, state, work, mechanism, impulses, work.mean_applied if is_trial else state.applied)
