@@ -22,7 +22,7 @@ from torsor.solver.rows import (
 )
 from torsor.spatial.compiled import diagonal, diagonal_of, plus_diagonal, plus_product, transposed, where
 
-_NEAR = 1e-3  # In m/s: a residual from which Newton's method converges at once.
+NEAR = 1e-3  # In m/s: a residual from which Newton's method converges at once.
 # In m/s. Under this, what is left is how redundant rows share their load. That takes a stiff κ, and a pivot at a time.
 _SETTLING = 1e-2
 _MOST_SHARING = 8  # Iterations for the shares of the load, once the velocities have converged.
@@ -62,7 +62,7 @@ def newton(system: System, most: int, merit: float) -> bool:
         if not factor_matrix(system):
             break
         take_step(system)
-        is_slight = kappa <= KAPPA and system.residual <= _NEAR  # If not, κ costs it digits that the momentum shows.
+        is_slight = kappa <= KAPPA and system.residual <= NEAR  # If not, κ costs it digits that the momentum shows.
         if is_slight or system.has_give:
             system.has_drifted |= not is_slight
             _add_step(system)
@@ -140,17 +140,33 @@ def chord(system: System) -> float:
     for row in system.rows[: system.row_count]:
         row.best = row.impulse
         if row.acts:
-            row.change = -_response(row, row_velocity(system, row), pressure)
+            u, excess = row_velocity(system, row), Vec(0, 0, 0)
+            if row.law == CONE:
+                u, excess = _from_slip(row, u)
+            row.change = -excess - _response(row, u, pressure)
         pressure = -row.change.x if row.acts else 0.0
     take_step(system)
     _add_step(system)
     merit = residuals(system)
-    if system.residual <= _NEAR:
+    if system.residual <= NEAR:
         return merit
     for row in system.rows[: system.row_count]:
         row.impulse = row.best
     apply_impulses(system)
     return residuals(system)
+
+
+@compiled
+def _from_slip(row: Row, u: Vec) -> tuple[Vec, Vec]:
+    """If a contact slips, u less its slip along the friction, and the friction's excess over the cone.
+
+    The gain is for the direction before the last step, which has turned the friction already.
+    """
+    friction = Vec(0, row.impulse.y, row.impulse.z)
+    square = friction @ friction
+    if not (square > 0 and (row.gain.x.y != 0 or row.gain.x.z != 0)):
+        return u, Vec(0, 0, 0)
+    return u - (u @ friction) / square * friction, (1 - row.friction * row.impulse.x / math.sqrt(square)) * friction
 
 
 @compiled

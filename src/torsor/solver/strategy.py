@@ -5,8 +5,10 @@ start has no say in it, they first get a little give, which shares the load as e
 the give away from that solution. This is iterated Tikhonov regularisation.
 """
 
+import math
+
 from torsor.compiler import compiled, compiled_loop, in_lanes
-from torsor.solver.newton import KAPPA, chord, newton
+from torsor.solver.newton import KAPPA, NEAR, chord, newton
 from torsor.solver.pgs import pgs
 from torsor.solver.projection import residuals, set_give, set_weights
 from torsor.solver.rows import TOLERANCE, System, apply_impulses
@@ -20,6 +22,7 @@ _MOST_NEWTON, _FEWEST_NEWTON = 30, 4  # An island that cannot afford the second 
 _MOST_PGS, _FEWEST_PGS = 200, 30
 _AT_REST = 1e-11  # In m/s. Any more gets an iteration, even within the tolerance, since it would add up to a creep.
 _MOST_ATTEMPTS = 4
+_CONTRACTION = 0.3  # Three steps with old factors cost what one of Newton's does, which gains about two digits.
 
 # In m/s or rad/s. Where both methods fail by more than these, they go again. The second is for heaps, and is what users
 # are warned of.
@@ -60,10 +63,21 @@ def refine(system: System, solver: int) -> Status:
     set_give(system, 0.0)
     if system.has_drifted:
         apply_impulses(system)
-    merit = chord(system) if system.is_factored else residuals(system)
+    merit = _by_chords(system) if system.is_factored else residuals(system)
     if system.residual <= TOLERANCE:
         return Status.OK
     return _converge(system, solver, merit)
+
+
+@compiled
+def _by_chords(system: System) -> float:
+    """Goes on with the last factors for as long as that pays, and returns the merit."""
+    last = math.inf
+    while True:
+        merit = chord(system)
+        if not system.tolerance < system.residual < min(NEAR, _CONTRACTION * last):
+            return merit
+        last = system.residual
 
 
 @compiled
