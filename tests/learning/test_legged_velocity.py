@@ -1,6 +1,7 @@
 import pickle
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -13,6 +14,9 @@ from torsor.learning.tasks.legged.rewards import TERMS
 from torsor.spatial import rotation
 
 PAWS = "FL_foot", "FR_foot", "RL_foot", "RR_foot"
+GYM = Path(gymnasium.__file__).parent / "envs/mujoco/assets"
+HUMAN = FOLDER / "human_description/robots/human.urdf"
+BARE = FOLDER / "simple_humanoid_description/urdf/simple_humanoid_classical.urdf"
 GO1 = PUBLIC / "unitree_go1/go1.xml"
 
 
@@ -50,9 +54,12 @@ def started(task, count=2, **options):
         (FOLDER / "solo_description/robots/solo.urdf", ("FL_FOOT", "FR_FOOT", "HL_FOOT", "HR_FOOT"), None, 8),
         (G1.path, ("left_ankle_roll_link", "right_ankle_roll_link"), [0, 0.5], 12),
         (GO1, ("FR_calf", "FL_calf", "RR_calf", "RL_calf"), [0.5, 0, 0, 0.5], 12),
+        (GYM / "walker2d.xml", ("foot", "foot_left"), [0.5, 0], 6),
+        (GYM / "half_cheetah.xml", ("bfoot", "ffoot"), [0, 0.5], 6),
+        (GYM / "hopper.xml", ("foot",), [0.5], 3),
         (hexapod(), tuple(f"shin{k}" for k in range(6)), [0, 0.5, 0, 0.5, 0, 0.5], 12),
     ],
-    ids=["Go2", "ANYmal", "Solo 8", "G1", "Go1", "hexapod"],
+    ids=["Go2", "ANYmal", "Solo 8", "G1", "Go1", "walker", "cheetah", "hopper", "hexapod"],
 )
 def test_a_robots_feet_and_gait_are_found_and_it_stands_on_those_alone(robot, feet, phases, actions):
     if isinstance(robot, Path) and not robot.exists():
@@ -69,6 +76,83 @@ def test_a_robots_feet_and_gait_are_found_and_it_stands_on_those_alone(robot, fe
     assert touched.all()
     close(loads.sum(axis=1), [1, 1], 0.05)
     assert not info["reward/collision"].any()
+
+
+def test_a_planar_robot_stays_in_the_plane_that_it_starts_in():
+    task = LeggedVelocity(GYM / "walker2d.xml", terrain=ts.terrain.rough(8.0, height=0.1))
+    assert task.fastest.tolist() == [1, 0, 0]
+    envs = started(task, 4)
+    walker = envs.sim["robot"]
+    start = walker.pose()
+    walker.push([20, 20, 20, 50, 50, 0], 0.2)
+    for action in np.random.default_rng(0).normal(0, 0.3, (15, 4, 6)):
+        envs.step(action)
+    moved = np.linalg.inv(start) @ walker.pose()
+    close(moved[:, 1], np.tile([0, 1, 0, 0], (4, 1)), 0.01)
+    assert np.abs(moved[:, 0, 2:]).min() > 1e-3
+
+
+@pytest.mark.filterwarnings("ignore:The model lost")
+@pytest.mark.parametrize("file", ["cassie_v2.sdf", "cassie_reduced.sdf"], ids=["floating", "on a stand"])
+def test_legs_with_loops_and_springs_stand_on_flat_rods_with_a_servo_for_each_freedom(file):
+    with pytest.warns(ts.TorsorWarning, match='"left-achilles-spring-joint".* jam'):
+        task = LeggedVelocity(FOLDER / "cassie_description/robots" / file, fastest=(0, 0, 0))
+    motors = [f"{side}-{joint}-op" for side in ("left", "right") for joint in ("roll", "yaw", "pitch", "knee", "foot")]
+    assert list(task.joints) == list(task.robot.actuated) == motors
+    assert 0.9 < task.height < 1.1
+    envs = started(task, 1)
+    cassie = envs.sim["robot"]
+    close(task.robot.assemble(cassie.q), cassie.q, 1e-6)
+    cassie.q = task.posture
+    for _ in range(100):
+        envs.step(np.zeros((1, 10)))
+    close(cassie.q[0, 2:7], task.posture[2:7], 0.05)
+    assert np.ptp(envs.sim.contacts().point[:, 0]) > 0.15  # Both its heels and its toes are down.
+
+
+def test_a_robot_that_is_drawn_lying_with_no_collision_shapes_stands_on_what_is_drawn():
+    with pytest.raises(ts.ArgumentError, match=r"give up=\(0, 1, 0\)"):
+        LeggedVelocity(HUMAN)
+    task = LeggedVelocity(HUMAN, up=(0, 1, 0))
+    assert task.feet == ("left_foot", "right_foot")
+    left, right, head = task.robot.pose(task.posture, [*task.feet, "middle_head"])[:, :3, 3]
+    assert left[1] > 0 > right[1]
+    assert head[2] > 1.4 > 0.1 > max(left[2], right[2])
+
+
+def test_forward_turns_the_base_and_a_foot_gives_a_bare_link_its_shape():
+    soles = [ts.control.Foot(name, size=(0.2, 0.1), pose=ts.pose((0, 0, -0.1))) for name in ("l_ankle", "r_ankle")]
+    task = LeggedVelocity(BARE, feet=soles, forward=(-1, 0, 0), posture={})
+    assert task.robot.pose(task.posture, "l_ankle")[1, 3] < 0
+    world = ts.World()
+    world.add_ground()
+    world.add_robot("robot", task.robot, q=task.posture)
+    contacts = world.contacts(margin=1e-3)
+    close(contacts.distance, np.zeros(8), 1e-9)
+    close(np.ptp(contacts.point[:, 0]), 0.2, 1e-9)
+
+
+def test_the_robot_is_taken_out_of_a_scene_and_gets_motors_for_legs_that_have_none(tmp_path):
+    hexapod().save(path := tmp_path / "scene.xml")
+    ball = '<body name="ball" pos="3 0 1"><freejoint/><geom size="0.1"/></body>'
+    tail = '<body name="tail"><joint name="wag"/><geom size="0.01"/><body><joint name="idle"/></body></body>'
+    text = (
+        path.read_text()
+        .replace("<worldbody>", f"<worldbody>{ball}")
+        .replace('<body name="thigh0"', f'{tail}<body name="thigh0"')
+    )
+    path.write_text(text.replace("</mujoco>", '<actuator><motor joint="wag"/></actuator></mujoco>'))
+    task = LeggedVelocity(path)
+    assert "ball" not in task.robot.link_names
+    assert task.robot.joint_names[1:] == task.robot.actuated == ("wag", *task.joints)
+    assert task.action_size == 12
+
+
+def test_a_base_that_is_a_point_mass_is_randomised():
+    robot = hexapod().replace({"body.inertia": np.zeros((3, 3))})
+    envs = VectorEnv(LeggedVelocity(robot), 2)
+    envs.reset(seed=0)
+    assert np.ptp(envs.sim.get("robot::body.mass")) > 0
 
 
 def test_a_crawler_whose_file_has_a_floor_and_legs_outside_their_limits_stands_in_a_pit(tmp_path):
@@ -222,7 +306,11 @@ def test_new_heights_are_followed_by_the_next_episodes_and_by_a_pickle():
     ("robot", "options", "message"),
     [
         (ts.load(ts.demos.QUADRUPED), {}, "floating=True"),
-        (ts.demos.ARM, {}, "two feet or more"),
+        (ts.demos.ARM, {}, "name its feet"),
+        (ts.demos.BIPED, {"feet": "left_foot"}, "two feet or more"),
+        (ts.demos.BIPED, {"forward": (0, 0, 2)}, "cannot be zero or parallel"),
+        (GYM / "humanoidstandup.xml", {}, r"which are no feet.* up=\(-1, 0, 0\)"),
+        (BARE, {}, r'end in no shapes.* feet=\[Foot\("[lr]_ankle"'),
         (ts.demos.BIPED, {"feet": ["left_foot", "right_fot"]}, 'no frame "right_fot"'),
         (ts.demos.BIPED, {"posture": "crouch"}, 'no configuration "crouch"'),
         (ts.demos.BIPED, {"joints": ["left_knee", "left_knee"]}, "each once"),

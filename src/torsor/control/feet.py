@@ -18,7 +18,7 @@ from torsor.geometry.terrain import Terrain
 from torsor.inertia.meshes import loaded
 from torsor.model import Link, Model
 from torsor.records import Record
-from torsor.spatial import inverse, pose, transform_point
+from torsor.spatial import inverse, pose, rotation, transform_point
 from torsor.spatial.transforms import checked_pose
 
 _FLAT = 0.01  # Of a sole's length: how far above its lowest point it may be.
@@ -75,6 +75,25 @@ def measured(model: Model, tree: Tree, feet: Feet, q: Array) -> tuple[Foot, ...]
     return tuple(foot if isinstance(foot, Foot) else _underside(model, tree, foot, q) for foot in given)
 
 
+def rod_sole(model: Model, tree: Tree, frame: str, q: Array) -> Foot | None:
+    """The underside of a foot that is a rod, as a sole with hardly any width, however it is pitched at `q`.
+
+    A foot that is not half as long again as it is thick has none.
+    """
+    X_WF = frame_poses(tree, q, frames=[frame])[0]
+    side = np.vstack([points for points, _ in _body_bearings(model, tree, frame, X_WF)])[:, ::2]
+    along = np.linalg.svd(side - side.mean(axis=0), full_matrices=False)[2][0]
+    X_WF = pose((0, 0, 0), rotation.exp((0, np.arctan2(*(np.copysign(1, along[0]) * along)[::-1]), 0))) @ X_WF
+    shapes = _body_bearings(model, tree, frame, X_WF)
+    points = np.vstack([points for points, _ in shapes])
+    low, high = points.min(axis=0), points.max(axis=0)
+    length = high[0] - low[0]
+    if length <= 3 * max(radius for _, radius in shapes):
+        return None
+    middle = pose([*(low[:2] + high[:2]) / 2, low[2]])
+    return Foot(frame, size=(length, _FLAT * length), pose=inverse(X_WF) @ middle)
+
+
 def lowest_points(model: Model, tree: Tree, q: Array) -> dict[str, float]:
     """The least z of the collision shapes of each link that has any, at `q`."""
     links = [link for link in model.links if any(not isinstance(each.shape, Terrain) for each in link.collisions)]
@@ -97,15 +116,8 @@ def with_soles(tree: Tree, feet: Iterable[Foot]) -> Tree:
 
 
 def _underside(model: Model, tree: Tree, frame: str, q: Array) -> Foot:
-    body, X_BF = tree.anchor(frame)
     X_WF = frame_poses(tree, q, frames=[frame])[0]
-    X_WB = X_WF @ inverse(X_BF)
-    shapes = [
-        bearing
-        for link in model.links
-        if tree.anchor(link.name).body == body
-        for bearing in _bearings(link, X_WB @ tree.anchor(link.name).X_BF)
-    ]
+    shapes = _body_bearings(model, tree, frame, X_WF)
     if not shapes:
         raise ArgumentError(
             f'No collision shape moves with "{frame}", so its sole cannot be measured. Name the link that touches the '
@@ -124,6 +136,18 @@ def _underside(model: Model, tree: Tree, frame: str, q: Array) -> Foot:
     cap = own[own[:, 2] <= lowest + radius / 2]
     centre = [*(cap[:, :2].min(axis=0) + cap[:, :2].max(axis=0)) / 2, lowest + radius]
     return Foot(frame, radius=radius, pose=pose(transform_point(inverse(X_WF), centre)))
+
+
+def _body_bearings(model: Model, tree: Tree, frame: str, X_WF: Array) -> list[tuple[Array, float]]:
+    """Those of all the shapes that move with a frame."""
+    body, X_BF = tree.anchor(frame)
+    X_WB = X_WF @ inverse(X_BF)
+    return [
+        bearing
+        for link in model.links
+        if tree.anchor(link.name).body == body
+        for bearing in _bearings(link, X_WB @ tree.anchor(link.name).X_BF)
+    ]
 
 
 def _bearings(link: Link, X_WL: Array) -> list[tuple[Array, float]]:

@@ -16,11 +16,13 @@ from torsor.model.configurations import checked_positions
 from torsor.model.parts import Frame
 from torsor.planning import inverse_kinematics
 from torsor.robot import Robot, kernels_of
+from torsor.spatial import rotation
 
 _UNEVEN = 0.02  # Of a leg's length: how far the feet may be from one level, or from where they were asked to be.
 _LEAST_BEND = 0.2  # In radians. A knee that went through straight would not come back.
 _SEED = 0.3  # In radians or metres: how far each joint of a leg starts towards the middle of its range.
 _SHIFTS = 6
+_LEVEL = 1e-9  # In metres, or as 1 less a tilt's cosine. Feet that are level but for rounding are left so.
 
 
 class NominalStance(NamedTuple):
@@ -117,9 +119,17 @@ def _ranges(robot: Robot, legs: list[_Leg], q: Array) -> Array:
 
 
 def bent_legs(
-    robot: Robot, tree: Tree, feet: tuple[Foot, ...], chains: list[list[int]], q: Array, bend: float
+    robot: Robot,
+    tree: Tree,
+    feet: tuple[Foot, ...],
+    chains: list[list[int]],
+    q: Array,
+    bend: float,
+    joints: list[str] | None = None,
 ) -> Array:
-    """`q` with the hips at `bend` of the legs' lengths above the feet.
+    """`q` with the hips at `bend` of the legs' lengths above the feet, and those on one level with their soles flat.
+
+    It moves `joints`, or else those of the chains.
 
     The feet rise towards the base, and shift until they are about the centre of mass, which moves less than they do.
     Each joint starts towards the middle of its range, which tells a knee which way to bend.
@@ -129,13 +139,19 @@ def bent_legs(
     goals = frame_poses(tree, q, frames=frames)
     lengths, drops = np.array([(leg.length, leg.drop) for leg in _legs(tree, chains, q, feet)]).T
     goals[:, 2, 3] += np.maximum(drops - bend * lengths, 0)
+    radii = [foot.radius for foot in feet]
+    if np.ptp(floors := goals[:, 2, 3] - radii) > _LEVEL:
+        goals[:, 2, 3] = floors.max() + radii
+    for goal, foot in zip(goals, feet, strict=True):
+        if foot.size is not None and goal[2, 2] < 1 - _LEVEL:
+            goal[:3, :3] = rotation.exp((0, 0, np.arctan2(-goal[0, 1], goal[1, 1])))
     bodies = [tree.bodies[i] for chain in chains for i in chain if not tree.bodies[i].is_follower]
+    joints = joints or list(dict.fromkeys(body.joint for body in bodies))
     q = q.copy()
-    places = [body.q.start for body in bodies if len(body.S) == 1]
+    places = [body.q.start for body in bodies if len(body.S) == 1 and body.joint in joints]
     middles = np.clip(robot.limits[:2], -np.pi, np.pi).mean(axis=0) + _SEED / 10  # A range about zero has a side too.
     q[places] += np.clip(middles - q, -_SEED, _SEED)[places]
     solved = _with_sole_frames(robot, feet)
-    joints = list(dict.fromkeys(body.joint for body in bodies))
     matches: Any = ["position" if foot.size is None else "pose" for foot in feet]
     for _ in range(_SHIFTS):
         goals[:, :2, 3] += center_of_mass(tree, q)[:2] - goals[:, :2, 3].mean(axis=0)

@@ -1,5 +1,6 @@
 """What a task needs to know of a legged robot: its feet, how it stands, and the rhythm of its legs."""
 
+import contextlib
 import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -7,17 +8,34 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.control.feet import Feet, Foot, frame_of, listed, lowest_points, measured
+from torsor.control.feet import Feet, Foot, frame_of, listed, lowest_points, measured, rod_sole
 from torsor.control.gaits.nominal_stance import bent_legs, leg_chains
-from torsor.dynamics.tree import WORLD, Tree
-from torsor.errors import ArgumentError, unknown_name
+from torsor.dynamics.kinematics import joint_poses, world_poses
+from torsor.dynamics.tree import Tree
+from torsor.errors import ArgumentError, quoted, unknown_name
+from torsor.geometry import Box, Sphere
+from torsor.learning.tasks.legged.floating_base import UPRIGHT, nearest_axis
+from torsor.learning.tasks.legged.linkages import (
+    assembled,
+    independent_joints,
+    linkage_joints,
+    linkage_springs,
+    sagged,
+    unit_motions,
+)
+from torsor.model import Geometry
 from torsor.model.configurations import checked_positions
 from torsor.robot import Robot, kernels_of
 from torsor.simulation.build.entities import adapted
+from torsor.spatial import pose
 
 _STANDING_NAMES = ("home", "standing", "stand")  # What files call the configuration in which the robot stands.
-_BENDS = {True: 0.91, False: 0.7}  # A hip's height over its leg's length, for a biped and for any other.
+_BENDS = {True: 0.91, False: 0.7}  # A hip's height over its leg's length, on two feet or one, and on more.
 _NEAR_GROUND = 0.15  # Of the base's height: how far above the lowest shape a limb may end, and still be a leg.
+_TRIES = 5  # Bends, from that one to none, for legs whose limits do not allow it.
+_PLATE = 0.1  # The thickness of a sole that is given to a link, over its width.
+_SAG = 0.1  # Of a sole's length: how far the centre of mass may sag over it. A landing swings it twice as far.
+_BASE = 0  # The number of its body.
 
 
 class Stance(NamedTuple):
@@ -38,8 +56,37 @@ class Stance(NamedTuple):
         return _undersides(robot, self.feet, q)
 
 
+def shod(robot: Robot, feet: Feet | None) -> Robot:
+    """The robot with shapes to stand on, if its file has none.
+
+    If no limb collides, its links collide as the hulls of what is drawn. A `Foot` gives its shape to a link with none.
+    """
+    tree = kernels_of(robot).tree
+    links = {link.name: link for link in robot.model.links}
+    solid = {tree.anchor(name).body for name, link in links.items() if link.collisions}
+    if solid <= {_BASE}:
+        for name, link in links.items():
+            hulls = tuple(dataclasses.replace(each, is_hull=True) for each in link.visuals)
+            links[name] = dataclasses.replace(link, collisions=link.collisions or hulls)
+        solid = {tree.anchor(name).body for name, link in links.items() if link.collisions}
+    for foot in listed(feet or ()):
+        if isinstance(foot, Foot) and tree.anchor(foot.frame).body not in solid:
+            name, X_LF = robot.model.link_and_pose(foot.frame)
+            links[name] = dataclasses.replace(links[name], collisions=(_shape_of(foot, X_LF @ foot.pose),))
+    return Robot(dataclasses.replace(robot.model, links=tuple(links.values())))
+
+
+def _shape_of(foot: Foot, X_LS: Array) -> Geometry:
+    if foot.size is not None:
+        thickness = _PLATE * foot.size.min()
+        return Geometry(Box((*foot.size, thickness)), X_LS @ pose((0, 0, thickness / 2)))
+    if not foot.radius:
+        raise ArgumentError(f'"{foot.frame}" has no shape, so its Foot needs a size or a radius.')
+    return Geometry(Sphere(foot.radius), X_LS)
+
+
 def stance_of(robot: Robot, feet: Feet | None, posture: Any) -> Stance:
-    """`posture` is a whole `q`, `{joint: position}` or a configuration's name. With none, open legs are bent."""
+    """`posture` is a whole `q`, `{joint: position}` or a configuration's name. With none, the legs are bent."""
     tree = kernels_of(robot).tree
     if posture is None:
         posture = next((name for name in _STANDING_NAMES if name in robot.configurations), None)
@@ -50,23 +97,142 @@ def stance_of(robot: Robot, feet: Feet | None, posture: Any) -> Stance:
     q = checked_positions(robot.model, {} if posture is None else posture, "posture", robot.neutral())
     q[:7] = 0, 0, 0, 1, 0, 0, 0
     q = np.clip(q, *robot.limits[:2])
-    given = listed(_lowest_limbs(robot, tree, q) if feet is None else feet)
-    if len(given) < 2:
-        raise ArgumentError(f'"{robot.name}" needs two feet or more, and has {len(given)}. Name them, as feet=[...].')
-    chains = leg_chains(tree, list(map(frame_of, given)), fewest=1)
-    if posture is None and not robot.loops:
-        q = bent_legs(robot, tree, measured(robot.model, tree, given, q), chains, q, _BENDS[len(given) == 2])
     if robot.loops:
-        q = np.array(robot.assemble(q, hold=list(posture) if isinstance(posture, Mapping) else ()))
-    found = measured(robot.model, tree, given, q)
+        q = assembled(robot, q, list(posture) if isinstance(posture, Mapping) else [])
+    given = _lowest_limbs(robot, tree, q) if feet is None else listed(feet)
+    if len(given) < min(len(_limb_ends(tree)), 2) or not any(tree.anchor(frame_of(f)).body != _BASE for f in given):
+        have = f"has one foot, {quoted(map(frame_of, given))}, and needs two feet or more" if given else "has no foot"
+        raise _not_standing(robot, tree, q, have)
+    chains = [[i for i in chain if i != _BASE] for chain in leg_chains(tree, list(map(frame_of, given)), fewest=1)]
+    if feet is None and posture is None and not _are_legs(robot, tree, measured(robot.model, tree, given, q), q):
+        raise _not_standing(robot, tree, q, f"reaches lowest with {quoted(map(frame_of, given))}, which are no feet")
+    if posture is None:
+        q = _bent(robot, tree, _measured(robot, tree, given, chains, q), chains, q)
+    joints = tuple(dict.fromkeys(tree.bodies[body].joint for chain in chains for body in chain))
+    if posture is None and linkage_springs(robot):
+        found = _measured(robot, tree, given, chains, q)
+        q = _bent(robot, tree, found, chains, assembled(robot, sagged(robot, q, _holding(robot, found, q), joints), []))
+    found = _measured(robot, tree, given, chains, q)
     points = _undersides(robot, found, q)
-    q[2] = -points[:, 2].min()
-    if q[2] <= 0:
-        raise ArgumentError("In the posture, the feet are not under the base, which must have z up and x forward.")
+    floor = points[:, 2].min()
     lowest = lowest_points(robot.model, tree, q)
+    trunk = [z for link, z in lowest.items() if tree.anchor(link).body == _BASE and posture is None]
+    if min([0.0, *trunk]) <= (1 - _NEAR_GROUND * bool(trunk)) * floor:
+        raise _not_standing(robot, tree, q, f"does not stand on {quoted(foot.frame for foot in found)} alone")
+    q[2] = -floor
     links = tuple(_lowest_link(tree, lowest, tree.anchor(foot.frame).body) or foot.frame for foot in found)
-    joints = dict.fromkeys(tree.bodies[body].joint for chain in chains for body in chain)
-    return Stance(q, found, links, tuple(joints), _phases(points))
+    return Stance(q, found, links, joints, _phases(points))
+
+
+def servoed(robot: Robot, stance: Stance, actuated: str | Iterable[str] | None) -> Robot:
+    """The robot with the joints that get servos as its `actuated`.
+
+    Unless they are given, they are those that its file drives. If that is none of the legs', or it does not say, they
+    are also as many of the legs' as can move independently.
+    """
+    said = robot.model.actuated
+    if actuated is None and (said is None or said.isdisjoint(stance.leg_joints)):
+        if robot.loops:
+            actuated = independent_joints(robot, stance.q, stance.leg_joints)
+        elif said is not None:
+            actuated = (*said, *stance.leg_joints)
+    return robot if actuated is None else Robot(adapted(robot.model, robot.gravity, actuated, {}))
+
+
+def least_stiffness(robot: Robot, stance: Stance) -> float:
+    """The kp with which soles that are side by side keep the robot from tipping over their toes or heels.
+
+    With G the centre of mass's travel along x for a unit of each joint, and τ the servos' torques, it sags by
+    x = G·τ/kp. Its weight W at the height h then acts as a force of W·x/h, against the servos and any springs k:
+
+        x·(1 − W/h·(G·G/kp + Σ G²/k)) = G·τ/kp
+    """
+    q, feet = stance.q, stance.feet
+    if any(foot.size is None for foot in feet) or not _are_abreast(stance.undersides(robot, q) - q[:3]):
+        return 0.0
+    springs = [name for name in linkage_springs(robot) if name not in robot.actuated]
+    k = np.array([robot.parameters[f"{name}.stiffness"] for name in springs])
+    J = robot.jacobian(q, [foot.frame for foot in feet]).reshape(-1, robot.nv)
+    motions = unit_motions(robot, q, [*springs, *robot.actuated])
+    torques = _holding(robot, feet, q) @ motions[:, len(k) :]
+    motions[:6] = -np.linalg.lstsq(J[:, :6], J @ motions)[0]  # The base moves so that the soles do not.
+    of_springs, G = np.split(robot.center_of_mass_jacobian(q)[0] @ motions, [len(k)])
+    toppling = robot.mass * np.linalg.norm(robot.gravity) / robot.center_of_mass(q)[2]
+    firmness = 1 - toppling * np.sum(of_springs**2 / k)
+    allowed = _SAG * min(foot.size[0] for foot in feet)
+    return float((toppling * G @ G + abs(G @ torques) / allowed) / firmness) if firmness > 0 else 0.0
+
+
+def _are_abreast(points: Array) -> bool:
+    """Whether feet are side by side, as a biped's are."""
+    return bool(np.ptp(points[:, 0]) < -points[:, 2].min())
+
+
+def _are_legs(robot: Robot, tree: Tree, feet: tuple[Foot, ...], q: Array) -> bool:
+    """A biped's legs go down for most of the way from its base. Arms that hang lowest first go up, or out."""
+    points = _undersides(robot, feet, q)
+    X_WB = world_poses(tree, joint_poses(tree, q))
+    way = np.array([*(X_WB[i][:3, 3] for i in sorted(tree.support([feet[0].frame]))), points[0]])
+    return not _are_abreast(points) or bool(-points[0, 2] > np.linalg.norm(np.diff(way, axis=0), axis=1).sum() / 3)
+
+
+def _measured(robot: Robot, tree: Tree, given: list[str | Foot], chains: list[list[int]], q: Array) -> tuple[Foot, ...]:
+    """On two feet or one, a rod below a hip, a knee and an ankle is a sole, since nothing else keeps it from tipping.
+
+    Feet that are one behind the other need none.
+    """
+    feet = measured(robot.model, tree, given, q)
+    if len(feet) > 2 or not _are_abreast(_undersides(robot, feet, q)):
+        return feet
+    X_WB = world_poses(tree, joint_poses(tree, q))
+    soles = []
+    for name, foot, chain in zip(given, feet, chains, strict=True):
+        pitching = sum(abs(X_WB[i][1, :3] @ tree.bodies[i].S[0, :3]) > 0.5 for i in chain)
+        is_rod = isinstance(name, str) and foot.size is None and pitching > 2
+        soles.append((is_rod and rod_sole(robot.model, tree, foot.frame, q)) or foot)
+    return tuple(soles)
+
+
+def _bent(robot: Robot, tree: Tree, feet: tuple[Foot, ...], chains: list[list[int]], q: Array) -> Array:
+    """`q` with the legs bent as far as their limits and loops allow, up to the usual bend."""
+    springs = linkage_springs(robot)
+    legs = (tree.bodies[i].joint for chain in chains for i in chain if not tree.bodies[i].is_follower)
+    joints = [name for name in dict.fromkeys((*legs, *linkage_joints(robot))) if name not in springs]
+    for bend in np.linspace(_BENDS[len(feet) <= 2], 1.0, _TRIES):
+        with contextlib.suppress(ArgumentError):
+            bent = bent_legs(robot, tree, feet, chains, q, bend, joints)
+            return assembled(robot, bent, []) if robot.loops else bent
+    if np.ptp(floors := _undersides(robot, feet, q)[:, 2]) > _NEAR_GROUND * -floors.min():
+        raise _not_standing(robot, tree, q, f"cannot bring {quoted(foot.frame for foot in feet)} to one level")
+    return q
+
+
+def _holding(robot: Robot, feet: tuple[Foot, ...], q: Array) -> Array:
+    """(nv,): the tree's torques while each foot bears an equal share of the weight at its middle."""
+    force = -robot.mass * robot.gravity / len(feet)
+    arms = _undersides(robot, feet, q) - robot.pose(q, [foot.frame for foot in feet])[:, :3, 3]
+    wrenches = {foot.frame: [*np.cross(arm, force), *force] for foot, arm in zip(feet, arms, strict=True)}
+    tree = Robot(dataclasses.replace(robot.model, loops=()))
+    return tree.inverse_dynamics(q, np.zeros(robot.nv), np.zeros(robot.nv), wrenches=wrenches)
+
+
+def _not_standing(robot: Robot, tree: Tree, q: Array, fault: str) -> ArgumentError:
+    """Tells the likely cause by where the longest limb points."""
+    ends = [link for link in robot.link_names if tree.anchor(link).body in _limb_ends(tree)]
+    places = robot.pose(q, ends)[:, :3, 3] if ends else np.array([[0.0, 0.0, -1.0]])
+    up = nearest_axis(-places[np.linalg.norm(places, axis=1).argmax()])
+    if ends and not any(link.collisions for link in robot.model.links if link.name in ends):
+        lowest = ends[places[:, 2].argmin()]
+        return ArgumentError(
+            f'The limbs of "{robot.name}" end in no shapes, so it has nothing to stand on. Give each foot one, as '
+            f'feet=[Foot("{lowest}", size=(length, width), pose=...), ...].'
+        )
+    advice = "Give a posture in which it stands, or name its feet, as feet=[...]."
+    if not up[2]:
+        turn = next((joint.pose[:3, :3] for joint in robot.model.joints[1:2] if joint.name == UPRIGHT), np.eye(3))
+        own = tuple(round(x) for x in nearest_axis(up @ turn))
+        advice = f"Its longest limb does not point down: if it is drawn lying, give up={own}. Or {advice.lower()}"
+    return ArgumentError(f'"{robot.name}" {fault}. {advice}')
 
 
 def _undersides(robot: Robot, feet: tuple[Foot, ...], q: Array) -> Array:
@@ -78,34 +244,13 @@ def _undersides(robot: Robot, feet: tuple[Foot, ...], q: Array) -> Array:
     return np.stack(rows)
 
 
-def servoed(robot: Robot, actuated: str | Iterable[str] | None) -> Robot:
-    """The robot without its file's sensors, or its actuators, which would fight a servo. Its joints keep their efforts.
-
-    Wherever the file put it, the start of its `q` is now the base's pose in the world. What the file fixes to the
-    world, such as a floor, loses its shapes, since the task has a ground of its own.
-    """
-    model = adapted(robot.model, robot.gravity, actuated, {})
-    root = model.floating_joint
-    if root is None:
-        raise ArgumentError(f'"{robot.name}" is fixed to the world. Load it with floating=True, or give its file.')
-    joints = tuple(dataclasses.replace(joint, pose=None) if joint is root else joint for joint in model.joints)
-    tree = kernels_of(robot).tree
-    links = tuple(
-        dataclasses.replace(link, visuals=(), collisions=()) if tree.anchor(link.name).body == WORLD else link
-        for link in model.links
-    )
-    model = dataclasses.replace(model, links=links, joints=joints, placement=None)
-    if model.actuators or model.sensors:
-        driven = frozenset(model.actuated_joints)
-        model = dataclasses.replace(model, actuators=(), sensors=(), controls=(), actuated=driven)
-    return Robot(model)
+def _limb_ends(tree: Tree) -> set[int]:
+    return set(range(len(tree.bodies))) - {_BASE, *(body.parent for body in tree.bodies)}
 
 
-def _lowest_limbs(robot: Robot, tree: Tree, q: Array) -> list[str]:
+def _lowest_limbs(robot: Robot, tree: Tree, q: Array) -> list[str | Foot]:
     """The last link with a shape of each limb that reaches down about as far as any."""
-    lowest = lowest_points(robot.model, tree, q)
-    if not lowest:
-        raise ArgumentError(f'"{robot.name}" has no collision shapes, so it has nothing to stand on.')
+    lowest = {link: z for link, z in lowest_points(robot.model, tree, q).items() if tree.anchor(link).body != _BASE}
     low = [link for link, z in lowest.items() if z <= (1 - _NEAR_GROUND) * min(lowest.values())]
     carrying = {body for link in low for body in tree.support([link]) if body != tree.anchor(link).body}
     ends = dict.fromkeys(body for link in low if (body := tree.anchor(link).body) not in carrying)
@@ -117,7 +262,9 @@ def _lowest_link(tree: Tree, lowest: Mapping[str, float], body: int) -> str | No
 
 
 def _phases(points: Array) -> Array:
+    """A planar walker's feet are in one place, and take turns in their order."""
     is_left = points[:, 1] > points[:, 1].mean()
-    ahead = np.sum((is_left == is_left[:, None]) & (points[:, 0] > points[:, :1]), axis=1)  # Feet on the same side.
+    places = np.argsort(np.argsort(-points[:, 0], kind="stable"))
+    ahead = np.sum((is_left == is_left[:, None]) & (places < places[:, None]), axis=1)  # Feet on the same side.
     phases: Array = (ahead + ~is_left) % 2 / 2
     return phases

@@ -19,8 +19,11 @@ from torsor.learning.distributions import LogUniform, Normal, Uniform
 from torsor.learning.pushes import Pushes
 from torsor.learning.randomization import Ranges
 from torsor.learning.task import Named, Task
+from torsor.learning.tasks.legged.floating_base import floated, free_motions
 from torsor.learning.tasks.legged.ground import Flat, Tiles
+from torsor.learning.tasks.legged.linkages import linkage_joints, loosened
 from torsor.learning.tasks.legged.rewards import FLOOR, TERMS, Motion, checked_weights, weighted
+from torsor.model import Link
 from torsor.model.coordinates import name_list
 from torsor.model.sensors import SUMMARY
 from torsor.robot import Robot, kernels_of, load
@@ -65,6 +68,7 @@ class LeggedVelocity(Task):
     """A legged robot, or its file, tracks a velocity that each episode draws. An action offsets its servos' targets.
 
     What is not given is worked out from the robot. `terrain` is a `HeightField` or a grid, in place of a plane.
+    `up` and `forward` are directions in the axes of the file's base, for one that does not stand with z up and x ahead.
     """
 
     action_bounds: tuple[ArrayLike, ArrayLike] | None = None
@@ -83,6 +87,8 @@ class LeggedVelocity(Task):
         terrain: Grid | HeightField | None = None,
         feet: "Feet | None" = None,
         posture: PerJoint | str | None = None,
+        up: ArrayLike | None = None,
+        forward: ArrayLike | None = None,
         joints: str | Iterable[str] | None = None,
         actuated: str | Iterable[str] | None = None,
         kp: float | None = None,
@@ -94,11 +100,13 @@ class LeggedVelocity(Task):
         weights: Mapping[str, float] | None = None,
         self_collision: bool = False,
     ) -> None:
-        from torsor.learning.tasks.legged.stance import servoed, stance_of  # It takes 0.3 s to import the planners.
+        # It takes 0.3 s to import the planners.
+        from torsor.learning.tasks.legged.stance import least_stiffness, servoed, shod, stance_of
 
         robot = robot if isinstance(robot, Robot) else load(robot, floating=True)
-        self.robot = robot = servoed(robot, actuated)
+        robot = shod(loosened(floated(robot, up, forward)), feet)
         self._stance = stance = stance_of(robot, feet, posture)
+        self.robot = robot = servoed(robot, stance, actuated)
         self.posture = stance.q
         self.height = stance.height
         self.feet = stance.links
@@ -107,10 +115,10 @@ class LeggedVelocity(Task):
         gravity = math.hypot(*World().gravity)
         pendulum = math.sqrt(stance.height / gravity)
         stiffness = _STIFFNESS * robot.mass * gravity * stance.height / len(self.feet)
-        self.kp = positive(stiffness if kp is None else kp, "kp")
+        self.kp = positive(max(stiffness, least_stiffness(robot, stance)) if kp is None else kp, "kp")
         self.kd = positive(_DAMPING * self.kp * pendulum if kd is None else kd, "kd")
         self.action_scale = positive(action_scale, "action_scale")
-        self.fastest = fixed(fastest, "fastest", (3,))
+        self.fastest = fixed(fastest, "fastest", (3,)) * free_motions(robot)[[3, 4, 2]]
         self.period = positive(_PERIOD * pendulum if period is None else period, "period")
         self._push = float(fixed(push, "push", ()))
         if min(self._push, *self.fastest) < 0:
@@ -121,6 +129,7 @@ class LeggedVelocity(Task):
         self._is_rough = terrain is not None
         self._weight = robot.mass * gravity
         self._places = robot.q_index(self.joints), robot.v_index(self.joints)
+        self._scatter = START_ANGLE * ~np.isin(self.joints, linkage_joints(robot))  # The loops start closed.
         self._has_contacts = any(TERMS[name].needs_contacts for name in self._weights)
 
     def build(self) -> World:
@@ -159,10 +168,10 @@ class LeggedVelocity(Task):
         name = self.name
         heaviest = self._base()[1]
         force = self.robot.mass * self._push / _PUSH_SECONDS
-        ranges: Ranges = {
+        ranges: dict[str, Any] = {
             f"{name}::*.mass": Uniform(0.85, 1.15, operation="scale"),
-            f"{name}::{heaviest}.center_of_mass": Uniform(-0.02, 0.02, operation="add"),
-            f"{name}::{heaviest}.inertia": Uniform(0.8, 1.2, operation="scale"),
+            f"{name}::{heaviest.name}.center_of_mass": Uniform(-0.02, 0.02, operation="add"),
+            f"{name}::{heaviest.name}.inertia": Uniform(0.8, 1.2, operation="scale"),
             "ground.friction": LogUniform(0.3, 1.5),
             f"{name}.damping": Uniform(0.0, 0.05 * self.kd, operation="add"),
             f"{name}.kp": Uniform(0.9, 1.1, operation="scale"),
@@ -173,6 +182,8 @@ class LeggedVelocity(Task):
             "encoders.noise": Uniform(0.0, 0.01, shared=True),
             "gravity": Normal(0.0, 0.1, operation="add"),
         }
+        if not heaviest.inertia.any():
+            del ranges[f"{name}::{heaviest.name}.inertia"]
         pushes = {f"{name}.push": Pushes((force, force, 0.0), seconds=_PUSH_SECONDS, interval=5.0)} if force else {}
         return {**ranges, **pushes}
 
@@ -235,14 +246,14 @@ class LeggedVelocity(Task):
             self._farthest = np.maximum(self._farthest, np.hypot(*(q[:, :2] - self._starts).T))
         return self._judged
 
-    def _base(self) -> tuple[str, str]:
+    def _base(self) -> tuple[str, Link]:
         """The link that floats, and the heaviest of those that are welded to it."""
         model = self.robot.model
         tree = kernels_of(self.robot).tree
         assert model.floating_joint is not None
         root = model.floating_joint.child
         welded = (link for link in model.links if tree.anchor(link.name).body == tree.anchor(root).body)
-        return root, max(welded, key=lambda link: link.mass).name
+        return root, max(welded, key=lambda link: link.mass)
 
     # The kernels
 
@@ -251,8 +262,9 @@ class LeggedVelocity(Task):
         """The first q, at the standing height, the first v, and the command. `draws` are from -1 to 1."""
         q = np.zeros_like(place, shape=self.robot.nq) + self.posture
         q[:2] = place[:2]
-        q[3], q[6] = np.cos(place[2] / 2), np.sin(place[2] / 2)
-        q[self._places[0]] += START_ANGLE * draws[6:]
+        heading = place[2] * float(free_motions(self.robot)[2])  # A planar robot's plane is along the world's x.
+        q[3], q[6] = np.cos(heading / 2), np.sin(heading / 2)
+        q[self._places[0]] += self._scatter * draws[6:]
         v = np.zeros_like(place, shape=self.robot.nv)
         v[3:5] = START_SPEED * fastest[:2] * draws[3:5]
         command = np.where(np.abs(draws[5]) < STANDING_SHARE, 0.0, fastest * draws[:3])
