@@ -187,6 +187,8 @@ def later(changes):
         (with_(observe=lambda self, sim: {}), "an empty dictionary"),
         (with_(reward=lambda self, sim, a: {"cost": a}), r'reward\["cost"\] .* shape \(2,\), not \(2, 1\)'),
         (with_(reward=lambda self, sim, a: {"cost": [np.nan, 0]}), r'\["cost"\] gave for environment 0 has a NaN'),
+        (with_(reward=lambda self, sim, a: {"gap": [0, -np.inf]}), r'\["gap"\] gave for environment 1 is infinite'),
+        (with_(reward=lambda self, sim, a: {"a": [3e38, 0], "b": [3e38, 0]}), r"environment 0 adds up to 6e\+38"),
         (with_(info=lambda self, sim: {"level": 3}), r'info\["level"\] must give a row for each world'),
         (with_(info=lambda self, sim: sim.time), "info must give a dictionary"),
         (with_(info=lambda self, sim: {"failure": sim.time}), "the environment uses that name"),

@@ -9,7 +9,7 @@ from torsor.arguments import Array, real, whole_number
 from torsor.errors import ArgumentError
 from torsor.learning.randomization import Randomizer, Ranges
 from torsor.learning.task import Task
-from torsor.learning.task_results import Observations, TaskResults, refuse_nan
+from torsor.learning.task_results import Observations, TaskResults, refuse_unless_finite
 from torsor.model.configurations import fitted
 from torsor.simulation.simulation import Simulation, runner_of
 from torsor.simulation.world import World
@@ -138,9 +138,7 @@ class Episodes:
         if given.shape != (self.count, self.action_size):
             raise ArgumentError(f"actions must have shape {(self.count, self.action_size)}, not {given.shape}.")
         clipped: Array = np.clip(np.where(is_live[:, None], given, 0.0), *self.action_bounds, dtype=float)
-        if not np.isfinite(clipped).all():
-            refuse_nan(clipped, "The action")
-            raise ArgumentError(f"The action for environment {np.argwhere(np.isinf(clipped))[0, 0]} is infinite.")
+        refuse_unless_finite(clipped, "The action")
         return clipped
 
 

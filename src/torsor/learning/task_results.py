@@ -66,10 +66,16 @@ class TaskResults:
         total, terms = np.zeros(self._count), {}
         for key, given in self._by_name("reward", result).items():
             term = np.where(is_live, self._shaped("reward", key, given, ()).astype(float, copy=False), 0.0)
-            refuse_nan(term, f"What {self._source('reward', key)} gave")
+            refuse_unless_finite(term, f"What {self._source('reward', key)} gave")
             total += term
             if key is not None:
                 terms[f"reward/{key}"] = term
+        if not (is_held := np.abs(total) <= LARGEST).all():
+            world = is_held.argmin()
+            raise ArgumentError(
+                f"What {self._source('reward', None)} gave for environment {world} adds up to {total[world]:g}, "
+                "which is infinite in a learner's float32."
+            )
         return total, terms
 
     def flags(self, method: str, result: Any) -> Array:
@@ -113,6 +119,12 @@ def of_world(observations: Observations, world: int) -> Observations:
         return {key: rows[world].copy() for key, rows in observations.items()}
     row: Array = observations[world].copy()
     return row
+
+
+def refuse_unless_finite(rows: Array, what: str) -> None:
+    if not np.isfinite(rows).all():
+        refuse_nan(rows, what)
+        raise ArgumentError(f"{what} for environment {np.argwhere(np.isinf(rows))[0, 0]} is infinite.")
 
 
 def refuse_nan(rows: Array, what: str) -> None:
