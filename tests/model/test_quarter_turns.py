@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import torsor as ts
+from tests.compare import close
 from tests.worlds import floor
 from torsor.model.quarter_turns import squared
 from torsor.spatial import rotation
@@ -58,6 +59,11 @@ def test_a_linkage_whose_joint_frames_are_rounded_swings_and_its_kinematics_keep
         runs.append((sim := ts.Simulation(world)).rollout(steps=1000)["r"].q)
     assert np.abs(runs[0]).max() > 0.5
     assert np.abs(runs[0] - runs[1]).max() < 1e-9
+    rounded, exact, still = linkage(quarter), linkage(np.pi / 2), np.zeros(3)
+    q = rounded.assemble([0.6, 0, 0], hold="a")
+    assert rounded.degrees_of_freedom == 1
+    close(q, [0.6, -0.6, 0.6], 1e-9)
+    close(rounded.forward_dynamics(q, still, still), exact.forward_dynamics(q, still, still), 1e-9)
     assert np.array_equal(sim["r"].pose("bar"), linkage(quarter).pose(sim["r"].q, "bar"))
 
 

@@ -8,14 +8,16 @@ from typing import Any
 from torsor import compiler
 from torsor.arguments import Array, Shape
 from torsor.compiler.runtime.dispatch import inlined
-from torsor.dynamics import aba, closed_loop, derivatives, regressor, rnea
+from torsor.dynamics import aba, closed_loop, derivatives, loop_constraints, regressor, rnea
 from torsor.dynamics.manipulability import ROWS
 from torsor.dynamics.tree import Tree, build_tree
 from torsor.errors import ArgumentError, quoted
 from torsor.model import Model
 from torsor.model.coordinates import name_list
+from torsor.model.quarter_turns import squared
 
 _CHOICES = {"axes": ("world", "local"), "part": tuple(ROWS)}
+_OF_LOOPS = (closed_loop.__name__, loop_constraints.__name__)
 _WITH_LOOPS = {
     aba.forward_dynamics: closed_loop.forward_dynamics,
     rnea.inverse_dynamics: closed_loop.inverse_dynamics,
@@ -48,6 +50,12 @@ class Kernels(dict[Any, Callable[..., Array]]):
         return build_tree(self._model, merge=self._merge)
 
     @cached_property
+    def _squared_tree(self) -> Tree:
+        """The tree that loops are solved on, as in a simulation. A quarter turn of 1.57 would lock a planar linkage."""
+        model = squared(self._model).model if self._model.graph is None else self._model
+        return self.tree if model is self._model else build_tree(model, merge=self._merge)
+
+    @cached_property
     def unmerged(self) -> "Kernels":
         """The kernels of the tree in which every link is a body."""
         return Kernels(self._model, merge=False, closed=self._closed)
@@ -70,7 +78,7 @@ class Kernels(dict[Any, Callable[..., Array]]):
         algorithm, *values = key if isinstance(key, tuple) else (key,)
         if self._closed and self._model.loops:
             algorithm = _WITH_LOOPS.get(algorithm, algorithm)
-        tree = self.tree
+        tree = self._squared_tree if algorithm.__module__ in _OF_LOOPS else self.tree
         _, *parameters = inspect.signature(algorithm).parameters.values()
         options = dict(zip((p.name for p in parameters if p.kind is p.KEYWORD_ONLY), values, strict=False))
         for name, choices in _CHOICES.items():
