@@ -24,7 +24,7 @@ _PLAIN_SHAPES = ("Box", "Capsule", "Cone", "Cylinder", "Ellipsoid", "Plane", "Sp
 _LINK = ("name", "mass", "center_of_mass", "inertia", "gravity_scale")
 _JOINT = ("name", "type", "parent", "child", "pose", "axis", "second_axis", "pitch", "mimic", "neutral")
 _ENERGY = ("stiffness", "spring_reference")  # A joint's, for plots.
-_TENDON = ("name", "branches", "offset", "stiffness", "rest_length")  # For those, and to draw it.
+_TENDON = ("name", "branches", "offset", "stiffness", "rest_length", "armature")  # For those, and to draw it.
 _CAMERA = ("name", "on", "size", "intrinsics", "pose", "mode", "target")
 _LIMITS = {"lower": -np.inf, "upper": np.inf, "velocity": np.inf, "effort": np.inf}  # JSON has null for these.
 
@@ -100,7 +100,7 @@ def _thing(thing: Thing, numbers: dict[Any, int]) -> dict[str, Any]:
     ]
     frames = [_fields(frame, ("name", "link", "pose")) for frame in model.frames]
     tree = {"links": links, "joints": joints, "frames": frames, "placement": model.placement.tolist()}
-    if kept := [tendon for tendon in model.tendons if tendon.stiffness or tendon.branches]:
+    if kept := [tendon for tendon in model.tendons if tendon.stiffness or tendon.branches or tendon.armature]:
         tree["tendons"] = [_fields(tendon, _TENDON) | {"gears": dict(tendon.gears)} for tendon in kept]
     return _fields(thing, ("name", "q", "v")) | {"kind": "robot", "actuated": model.actuated_joints} | tree
 

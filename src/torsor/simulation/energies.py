@@ -60,7 +60,7 @@ def _energies_kernel(entity: EntityLayout) -> compiler.CompiledKernel:
 def _description(model: Model) -> tuple[Any, ...]:
     """All of a model that its energies depend on."""
     links = [(link.name, link.gravity_scale) for link in model.links]
-    springs = [(route_of(model, t), t.stiffness, t.rest_length.tolist()) for t in model.tendons]
+    springs = [(route_of(model, t), t.stiffness, t.rest_length.tolist(), t.armature) for t in model.tendons]
     return build_tree(model).digest, links, [joint.name for joint in model.joints], springs
 
 
@@ -119,5 +119,8 @@ def _energies(weightless: Robot | None, own: Properties, q: Array, v: Array) -> 
     c, I = own.centers_of_mass, own.inertias
     w = V_L[..., :3]
     twice = np.sum(m * (V_L[..., 3:] + np.cross(w, c)) ** 2 + w * times(I, w), axis=(1, 2))
+    for tendon in (tendon for tendon in weightless.model.tendons if tendon.armature) if weightless else ():
+        joints = [(gear, model.coordinates.places[name]) for name, gear in tendon.gears.items()]
+        twice = twice + tendon.armature * sum(gear * at.multiplier * v[:, at.v.start] for gear, at in joints) ** 2
     moment = np.sum(felt[:, None] * m * (times(X_WL[..., :3, :3], c) + X_WL[..., :3, 3]), axis=1)
     return (twice + np.sum(own.armatures * v * v, axis=1)) / 2, springs - np.sum(moment * own.gravity, axis=1)

@@ -7,6 +7,7 @@ import torsor as ts
 from tests.worlds import G, alone, quadruped, slider
 from torsor.model import Actuator
 from torsor.simulation.build.standing import on_the_ground
+from torsor.simulation.energies import recorded_energies
 
 SOLVERS = pytest.mark.parametrize("solver", ["newton", "pgs"])
 
@@ -88,6 +89,17 @@ def test_armature_adds_to_the_inertia_and_a_delay_shifts_the_commands():
     sim.set("r.delay", 0.002)
     sim.step()
     assert r.applied_torque == torques[-2]
+
+
+def test_a_tendons_armature_is_part_of_the_kinetic_energy_also_of_a_recording(tmp_path):
+    builder = ts.RobotBuilder()
+    for name in "ab":
+        builder.link(name, mass=1).joint(name, "prismatic", "world", name)
+    sim, r = alone(builder.tendon("rotor", {"a": 2.0, "b": -1.0}, armature=3.0).build(), gravity=(0, 0, 0))
+    r.torque = [5.0, 0.0]
+    sim.rollout(steps=200).save(tmp_path / "run.npz")
+    assert sim.kinetic_energy() == pytest.approx(5 * r.q[0], rel=1e-4)  # It is the work that was done.
+    assert recorded_energies(ts.Recording.load(tmp_path / "run.npz"))[0, -1] == pytest.approx(sim.kinetic_energy())
 
 
 def test_a_models_own_actuators_have_their_gears_gains_and_ranges():
