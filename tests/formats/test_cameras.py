@@ -20,7 +20,7 @@ SCENE = """
     <camera name="fixed" pos="-1.2 0.3 2" xyaxes="0 -1 0 .8 0 .6" resolution="64 48" fovy="80"/>
     <camera name="aimed" pos="2 2 1" mode="targetbody" target="hand" class="wide"/>
     <camera name="weighed" pos="2 -2 1" mode="targetbodycom" target="base" class="wide"/>
-    <camera name="flat" projection="orthographic"/>
+    <camera name="flat" projection="orthographic" pos="-2 -2 2" xyaxes="1 -1 0 1 1 2" fovy="3" resolution="40 30"/>
     <body name="base" pos="0 0 1" euler="10 20 30" childclass="wide">
       <freejoint/><geom type="box" size=".2 .1 .05"/>
       <camera name="chase" pos="0 -1.5 .5" xyaxes="1 0 0 0 .3 1" mode="track"/>
@@ -112,7 +112,27 @@ def test_mjcf_cameras_move_as_mujocos_do_and_see_what_its_rays_do(scene, is_whol
         assert np.array_equal(bodies[image.segmentation].ravel(), np.append(model.geom_bodyid, -1)[geoms.ravel()])
         seen |= set(geoms.flat)
     assert seen == set(range(-1, model.ngeom))
-    assert any("orthographic" in finding.message for finding in world.report)
+
+
+def test_an_orthographic_camera_has_mujocos_view_and_sees_what_parallel_rays_do(scene):
+    mujoco = pytest.importorskip("mujoco")
+    model = mujoco.MjModel.from_xml_path(str(scene))
+    data = mujoco.MjData(model)
+    mujoco.mj_forward(model, data)
+    view, camera = mujoco.MjvScene(model, 100), mujoco.MjvCamera()
+    camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 3
+    mujoco.mjv_updateCamera(model, data, camera, view)
+    sim = ts.Simulation(ts.World.load(scene))
+    image = sim.render("flat")
+    close((np.linalg.inv(image.intrinsics) @ [0, -0.5, 1])[1], -view.camera[0].frustum_top, 1e-6)
+    close(image.pose[:3, 3], data.cam_xpos[3], 1e-12)
+    eye, across = rays_of(image)
+    ahead, geom = image.pose[:3, 2].copy(), np.zeros(1, np.int32)
+    starts = (eye + across - ahead).reshape(-1, 3)
+    distances = np.array([mujoco.mj_ray(model, data, start, ahead, None, 1, -1, geom) for start in starts])
+    close(image.depth.ravel(), np.where(distances < 0, np.inf, distances), 1e-6)
+    assert np.array_equal(image.segmentation.ravel(), sim.ray_hits(starts, ahead).id)
+    assert len(np.unique(image.segmentation)) > 6
 
 
 def test_sdf_cameras_look_along_x_with_z_up(tmp_path):
@@ -133,18 +153,50 @@ def test_sdf_cameras_look_along_x_with_z_up(tmp_path):
     close(sim.render("stereo_right").intrinsics, [[200, 0, 149.5], [0, 210, 124.5], [0, 0, 1]])
 
 
+def test_sdf_cameras_are_placed_in_named_frames_and_measure_only_the_depths_of_their_own_clip(tmp_path):
+    def sensor(name, own="", inner="", kind="rgbd_camera"):
+        lens = "<image><width>3</width><height>1</height></image><horizontal_fov>0.2</horizontal_fov>"
+        return f'<sensor name="{name}" type="{kind}">{own}<camera>{lens}{inner}</camera></sensor>'
+
+    ahead = '<pose relative_to="mount">0.5 0 0 0 0 0</pose>'
+    clips = {"near": "<near>2.1</near>", "far": "<far>1.9</far>", "both": "<near>1.9</near><far>2.1</far>"}
+    clips = {name: f"<depth_camera><clip>{clip}</clip></depth_camera>" for name, clip in clips.items()}
+    (tmp_path / "rig.sdf").write_text(
+        f"""<sdf version="1.9"><model name="rig"><static>true</static>
+        <frame name="mount"><pose degrees="true">1 0 0 0 0 90</pose></frame>
+        <link name="wall"><pose>0 3 0 0 0 0</pose>
+          <visual name="v"><geometry><box><size>9 1 9</size></box></geometry></visual></link>
+        <link name="l"><pose>4 5 6 1 2 3</pose>
+          {sensor("sensor", ahead)}{sensor("camera", "<pose>7 8 9 3 2 1</pose>", ahead)}
+          {"".join(sensor(name, ahead, clip) for name, clip in clips.items())}
+          {sensor("plain", ahead, clips["far"], "camera")}
+          {sensor("rectified", ahead, "<lens><projection><p_fx>7</p_fx></projection></lens>")}
+        </link></model></sdf>"""
+    )
+    ts.load(tmp_path / "rig.sdf").save(tmp_path / "copy.sdf")
+    for file in ("rig.sdf", "copy.sdf"):
+        sim = ts.Simulation(ts.World.load(tmp_path / file))
+        for name in ("sensor", "camera", *clips, "plain"):
+            image = sim.render(name)
+            close(image.pose[:3, 2:], [[0, 1], [1, 0.5], [0, 0]], 1e-12)
+            close(image.depth, np.full((1, 3), np.inf if name in ("near", "far") else 2.0), 1e-12)
+            assert (image.segmentation >= 0).all()
+        close(np.diagonal(sim.render("rectified").intrinsics), [7, 1.5 / np.tan(0.1), 1])
+
+
 @pytest.mark.parametrize("suffix", [".xml", ".sdf", ".urdf"])
 def test_cameras_are_written_back_or_reported(scene, suffix):
     robot = ts.load(scene)
     report = robot.save(scene.with_name("copy" + suffix))
     ours, theirs = robot.model.cameras, {c.name: c for c in ts.load(scene.with_name("copy" + suffix)).model.cameras}
     lost = " ".join(finding.message for finding in report if "camera" in finding.message)
-    assert len(ours) == 7
+    assert len(ours) == 8
     for camera in ours:
-        assert (f'"{camera.name}"' in lost) == (suffix == ".urdf" or (suffix == ".sdf" and camera.mode != "fixed"))
-        if suffix != ".urdf":
+        is_gone = suffix == ".urdf" or (suffix == ".sdf" and camera.is_orthographic)
+        assert (f'"{camera.name}"' in lost) == (is_gone or (suffix == ".sdf" and camera.mode != "fixed"))
+        if not is_gone:
             copy = theirs[camera.name]
-            assert (copy.size, copy.near) == (camera.size, camera.near)
+            assert (copy.size, copy.near, copy.is_orthographic) == (camera.size, camera.near, camera.is_orthographic)
             assert suffix == ".sdf" or (copy.on, copy.mode, copy.target) == (camera.on, camera.mode, camera.target)
             close(copy.pose, camera.pose, 1e-12)
             close(copy.intrinsics, camera.intrinsics, 1e-9)

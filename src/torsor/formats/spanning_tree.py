@@ -22,6 +22,8 @@ from torsor.names import Names
 from torsor.spatial import inverse, rotation
 
 LOOP_TYPES = {"revolute": "hinge", "continuous": "hinge", "ball": "point", "fixed": "weld"}
+CUT_TYPES = {"point": "ball", "hinge": "revolute", "weld": "fixed"}  # The joint that a loop is written as.
+_CLOSED = 1e-9
 _ON_AXIS = 1e-14  # In metres: rounding, in the product of a few poses.
 
 
@@ -75,6 +77,13 @@ def loop_of(joint: Joint, poses: Mapping[str, Array], spring: Spring = RIGID) ->
         file=joint.file,
         line=joint.line,
     )
+
+
+def is_closed(loop: Loop, poses: Mapping[str | None, Array]) -> bool:
+    """Whether a joint, which has one frame, can stand for a loop between links at these poses."""
+    gap = inverse(poses[loop.first] @ loop.pose) @ poses[loop.second] @ loop.second_pose - np.eye(4)
+    turn = {"point": np.zeros(3), "hinge": gap[:3, :3] @ loop.axis, "weld": gap[:3, :3]}[loop.type]
+    return bool(max(np.abs(gap[:3, 3]).max(), np.abs(turn).max()) <= _CLOSED)
 
 
 class Linkage:

@@ -11,6 +11,7 @@ from torsor.errors import ArgumentError, ModelError, quoted, unknown_name
 from torsor.files import file_name
 from torsor.findings import Finding, Report
 from torsor.formats.destination import Destination
+from torsor.formats.losses import Losses
 from torsor.formats.output import check_output, whole_bytes, whole_file
 from torsor.formats.simplifying import has_own_place, on_world
 from torsor.model import Model
@@ -41,7 +42,9 @@ def write_model(
         model = on_world(model, renamed)
     with np.errstate(all="ignore"):  # Absurd sizes are written as they are.
         text, findings = writer.text_of(model, folder)
-    report = Report([*renamed, *findings, *folder.findings])
+    losses = Losses(format_of(file, format).upper())
+    losses.note("groups of joints", (name for name, _ in model.groups))
+    report = Report([*renamed, *findings, *losses.findings(), *folder.findings])
     if strict and (faults := [finding for finding in report if finding.severity != "info"]):
         raise ModelError("nothing was written, since it would not be the same robot:\n" + str(Report(faults)), file)
     with whole_file(file) as stream:

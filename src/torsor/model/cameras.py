@@ -1,4 +1,4 @@
-"""A pinhole camera. It looks along its z axis, with x to the right and y down."""
+"""A pinhole or an orthographic camera. It looks along its z axis, with x to the right and y down."""
 
 import dataclasses
 import math
@@ -26,6 +26,7 @@ class Camera(Part):
     """A camera's description. `pose` is in the frame `on`, or with `None` for that, in the world.
 
     `size` is a width and a height. `intrinsics` is OpenCV's matrix, in which the first pixel's middle is at (0, 0).
+    That of one that `is_orthographic` takes (x, y, 1) to a pixel, so its fx and fy are pixels a metre.
     """
 
     on: str | None
@@ -35,6 +36,8 @@ class Camera(Part):
     pose: Any = None
     near: float = NEAR  # It sees the depths between this and the next.
     far: float = math.inf
+    depth_range: tuple[float, float] = (0.0, math.inf)  # A depth outside it is not measured, though it has a colour.
+    is_orthographic: bool = False
     mode: str = "fixed"
     target: str | None = None
     exclude: tuple[str, ...] = ()  # The things and links that it does not see.
@@ -44,6 +47,11 @@ class Camera(Part):
     def fov(self) -> float:
         """The vertical field of view, if the axis is in the middle."""
         return 2 * math.atan(self.size[1] / 2 / self.intrinsics[1, 1])
+
+    @property
+    def extent(self) -> float:
+        """The height of what it sees, in metres: anywhere if it is orthographic, and otherwise at a depth of 1 m."""
+        return float(self.size[1] / self.intrinsics[1, 1])
 
     @property
     def is_centered(self) -> bool:
@@ -79,6 +87,8 @@ class Camera(Part):
         far = self.far if isinstance(self.far, float) and self.far == math.inf else positive(self.far, "far")
         if far <= near:
             raise ArgumentError(f"far must be beyond near, which is {near:g} m, but is {far:g}.")
+        if not 0 <= self.depth_range[0] < self.depth_range[1]:
+            raise ArgumentError(f"its depths must be from 0 or more to further, not {self.depth_range}.")
         if not isinstance(self.mode, str) or self.mode not in MODES:
             raise ArgumentError(f'it has no mode "{self.mode}". {suggestion(self.mode, MODES)}')
         if self.mode.startswith("target") != (self.target is not None):

@@ -112,6 +112,7 @@ class Sensor(Part):
     max_distance: float = math.inf  # Of one that casts rays. A lone ray is along its z axis.
     reference: str | None = None  # The frame that it is seen from, at `reference_pose` in that. `None` is the world.
     reference_pose: Any = None
+    is_reaction: bool = False  # Whether a joint's wrench is read as the child puts it on the parent.
     zone: Primitive | None = None  # At its pose. Contacts count only there.
     # The contacts' first side. `None` is its link, and () is anything. A "contact_summary" has a row for each.
     own: tuple[Touched, ...] | None = None
@@ -131,6 +132,11 @@ class Sensor(Part):
     @property
     def is_on_joint(self) -> bool:
         return self.kind.on == "joint"
+
+    @property
+    def chooses_contacts(self) -> bool:
+        """Whether it goes through the last step's contacts. A plain "contact" has its link's load."""
+        return self.type in ("touch", "contacts") or (self.type == "contact" and self.own is not None)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -205,7 +211,7 @@ class Sensor(Part):
     def _check_contacts(self) -> None:
         if self.zone is not None and self.type not in ("touch", "contacts"):
             raise ArgumentError('only "touch" and "contacts" sensors choose their contacts by a zone.')
-        if (self.own is not None or self.other) and self.type not in ("touch", "contacts", "contact_summary"):
+        if (self.own is not None or self.other) and not (self.chooses_contacts or self.type == "contact_summary"):
             raise ArgumentError('only "touch", "contacts" and "contact_summary" sensors choose their contacts.')
         if not isinstance(self.zone, Primitive | None):
             raise ArgumentError(f"its zone must be a shape such as torsor.Box, not {type(self.zone).__name__}.")

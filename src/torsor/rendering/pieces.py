@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.collision.geoms.bvh import BVH, build_bvh, empty_bvh
+from torsor.collision.geoms.bvh import Node
 from torsor.collision.geoms.from_shapes import prepare
 from torsor.collision.geoms.geom import Geom
 from torsor.collision.geoms.surfaces import triangle_boxes
@@ -16,6 +16,7 @@ from torsor.geometry import Box, HeightField, Plane, PointCloud, TriangleMesh
 from torsor.geometry.colors import Color
 from torsor.geometry.hulls import faceted
 from torsor.rendering.normals import corner_normals
+from torsor.rendering.sah import sah_bvh
 
 GAMMA = 2.2
 
@@ -29,8 +30,8 @@ class PieceKind(IntEnum):
 
 
 class Triangles(Struct):
-    corners: Buffer[Mat]
-    bvh: BVH
+    corners: Buffer[Mat]  # In the order of the leaves.
+    nodes: Buffer[Node]  # Of their BVH.
     normals: Buffer[Mat]  # At the corners. Only shading needs them.
 
 
@@ -81,10 +82,9 @@ class PieceMaker:
 def _triangles_of(shape: Box | TriangleMesh) -> Triangles:
     mesh = _unit_cube() if isinstance(shape, Box) else shape
     vertices = mesh.vertices * shape.size if isinstance(shape, Box) else mesh.vertices
-    tree = empty_bvh(len(mesh.triangles))
     finite = np.ascontiguousarray(np.nan_to_num(vertices, posinf=0.0, neginf=0.0))
-    build_bvh(tree, triangle_boxes(finite, np.ascontiguousarray(mesh.triangles, np.int32)))
-    return Triangles(corners=np.ascontiguousarray(vertices[mesh.triangles]), bvh=tree)
+    tree = sah_bvh(triangle_boxes(finite, np.ascontiguousarray(mesh.triangles, np.int32)))
+    return Triangles(corners=np.ascontiguousarray(vertices[mesh.triangles[tree["items"]]]), nodes=tree["nodes"])
 
 
 @functools.cache

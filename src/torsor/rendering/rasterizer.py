@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 from torsor.collision.geoms.aabb import AABB
-from torsor.collision.geoms.bvh import LEAF, items_of
+from torsor.collision.geoms.bvh import LEAF
 from torsor.collision.geoms.geom import Geom, own_aabb
 from torsor.collision.geoms.height_grid import depth_under
 from torsor.collision.geoms.height_rays import (
@@ -26,6 +26,7 @@ from torsor.collision.geoms.triangle_rays import Crossing
 from torsor.collision.narrowphase.ray_intersection import first_crossing
 from torsor.compiler import Buffer, Mat, Pose, Vec, compiled, compiled_loop, on_stack
 from torsor.rendering.pieces import Piece, PieceKind
+from torsor.rendering.sah import DEEPEST
 from torsor.rendering.screen import (
     NOTHING,
     Screen,
@@ -48,12 +49,14 @@ _BLOCK_POINTS = (_SIDE + 1) ** 2
 _MOST_WAITING = 12 * _SIDE**2  # Blocks: the children of one at each level of the longest field.
 # With no more samples, a block costs less by its rays than by its cells, or by its children. Both were measured.
 _FEW_FOR_CELLS, _FEW_FOR_CHILDREN = 4, 12
+# So does one with fewer samples than cells, if a ray crosses no more cells than this from its top to its bottom.
+_FEW_CROSSED = 3.0
 _FEW_FOR_NODES = 4  # Likewise, a node of a BVH.
-_DEEPEST_BVH = 32  # It is balanced, and counts its items in 32 bits.
+_SORTED = 64  # The pieces that are put in order at a time.
 
 
 class Entry(NamedTuple):
-    """A node of a BVH, and the depth at which a ray enters its box."""
+    """A node of a BVH and the depth at which a ray enters its box, or a piece and the depth of its middle."""
 
     node: int
     depth: float
@@ -79,21 +82,40 @@ class SeenCell(NamedTuple):
 
 @compiled_loop
 def rasterise(screen: Screen, pieces: Buffer[Piece]) -> None:
-    """Floors come last, so that what is flush with one shows."""
+    """Near pieces come first, so that they hide others. Floors come last, so that what is flush with one shows."""
     for k in range(screen.width * screen.height):
         screen.depth[k] = screen.far
         screen.piece[k] = NOTHING
-    for p in range(len(pieces)):
-        piece = pieces[p]
-        if piece.kind == PieceKind.TRIANGLES:
-            _draw_triangles(screen, piece, p)
-        elif piece.kind == PieceKind.FIELD:
-            _draw_field(screen, piece, p)
-        elif piece.kind == PieceKind.SOLID:
-            _cast(screen, piece, p, own_aabb(piece.geom, 0.0))
+    order = on_stack(Entry, _SORTED)
+    for first in range(0, len(pieces), _SORTED):
+        count = min(len(pieces) - first, _SORTED)
+        for n in range(count):
+            entry = Entry(first + n, _middle_depth(screen, pieces[first + n]))
+            k = n
+            while k and order[k - 1].depth > entry.depth:
+                order[k] = order[k - 1]
+                k -= 1
+            order[k] = entry
+        for p, _ in order[:count]:
+            piece = pieces[p]
+            if piece.kind == PieceKind.TRIANGLES:
+                _draw_triangles(screen, piece, p)
+            elif piece.kind == PieceKind.FIELD:
+                _draw_field(screen, piece, p)
+            elif piece.kind == PieceKind.SOLID:
+                _cast(screen, piece, p, own_aabb(piece.geom, 0.0))
     for p in range(len(pieces)):
         if pieces[p].kind == PieceKind.FLOOR:
             _draw_floor(screen, pieces[p], p)
+
+
+@compiled
+def _middle_depth(screen: Screen, piece: Piece) -> float:
+    middle = piece.X_WP.p
+    if piece.kind == PieceKind.TRIANGLES and len(piece.triangles.nodes):
+        low, high = piece.triangles.nodes[0].bounds
+        middle = piece.X_WP @ (0.5 * (low + high))
+    return math.inf if piece.kind == PieceKind.FIELD else middle @ screen.X_WE.R.z
 
 
 @compiled
@@ -113,8 +135,8 @@ def _draw_triangles(screen: Screen, piece: Piece, p: int) -> None:
     """Goes down the BVH with the nearer child first, so that it hides the other."""
     X_SP = onto_screen(screen, piece.X_WP)
     X_PS = from_screen(screen, piece.X_WP)
-    nodes = piece.triangles.bvh.nodes
-    waiting = on_stack(int, _DEEPEST_BVH)
+    nodes = piece.triangles.nodes
+    waiting = on_stack(int, DEEPEST + 1)
     waiting[0] = 0
     count = int(len(nodes) > 0)
     while count:
@@ -151,7 +173,8 @@ def _shows(piece: Piece, eye: Vec, corners: Mat) -> bool:
 
 @compiled
 def _draw_leaf(screen: Screen, piece: Piece, p: int, X_SP: Pose, eye: Vec, leaf: int) -> None:
-    for t in items_of(piece.triangles.bvh, leaf):
+    node = piece.triangles.nodes[leaf]
+    for t in range(node.first, node.first + node.count):
         if _shows(piece, eye, piece.triangles.corners[t]):
             corners = placed(X_SP, piece.triangles.corners[t])
             window = triangle_window(screen, corners.x, corners.y, corners.z)
@@ -162,14 +185,13 @@ def _draw_leaf(screen: Screen, piece: Piece, p: int, X_SP: Pose, eye: Vec, leaf:
 @compiled_loop
 def _trace(screen: Screen, piece: Piece, p: int, X_SP: Pose, X_PS: Pose, k: int, column: int, row: int) -> None:
     """Draws what is below a node at one sample. Its ray misses many boxes whose windows would have that sample."""
-    bvh = piece.triangles.bvh
-    nodes = bvh.nodes
+    nodes = piece.triangles.nodes
     eye = X_PS.p
     inverse = inverse_of(X_PS.R @ Vec(column, row, 1))
     slack = _SLACK * (abs(eye) + abs(nodes[k].bounds.low) + abs(nodes[k].bounds.high)) + 1e-90
     ends = AABB(eye + slack, eye - slack)
     depth, near = screen.depth[row * screen.width + column :], screen.near
-    waiting = on_stack(Entry, _DEEPEST_BVH)
+    waiting = on_stack(Entry, DEEPEST + 1)
     waiting[0] = Entry(k, _entry_depth(nodes[k].bounds, ends, inverse, near))
     count = 1
     while count:
@@ -182,7 +204,7 @@ def _trace(screen: Screen, piece: Piece, p: int, X_SP: Pose, X_PS: Pose, k: int,
             waiting[count] = Entry(second if one <= other else first, max(one, other))
             count += int(max(one, other) < depth[0])
             k, enter = first if one <= other else second, min(one, other)
-        for t in items_of(bvh, k) if enter < depth[0] else bvh.items[:0]:
+        for t in range(nodes[k].first, nodes[k].first + nodes[k].count * int(enter < depth[0])):
             if _shows(piece, eye, piece.triangles.corners[t]):
                 a, b, c = corners = placed(X_SP, piece.triangles.corners[t])
                 window = Window(column, column + 1, row, row + 1, enter, a.max(b).max(c).z)
@@ -270,7 +292,7 @@ def _draw_floor(screen: Screen, piece: Piece, p: int) -> None:
         for column in range(screen.width):
             k = row * screen.width + column
             depth = -eye.z / (first + column * R_PS.x.z)
-            if screen.near <= depth < (1 - _FLUSH) * screen.depth[k]:
+            if screen.near <= depth < (1 - _FLUSH) * screen.depth[k] + _FLUSH * screen.setback:
                 screen.depth[k], screen.piece[k] = depth, p
 
 
@@ -301,8 +323,13 @@ def _draw_field(screen: Screen, piece: Piece, p: int) -> None:
         level, i, j, window = waiting[count]
         if not is_visible(screen, window):
             continue
-        if _samples_in(window) <= (_FEW_FOR_CELLS if level == 1 else _FEW_FOR_CHILDREN):
-            _walk_block(screen, field, X_GS, window, level, _box_of(field, level, i, j))
+        box = _box_of(field, level, i, j)
+        way = abs(0.5 * (box.low + box.high) - X_GS.p)
+        is_steep = (box.high.z - box.low.z) * (way.x + way.y) <= _FEW_CROSSED * way.z
+        if is_steep and _samples_in(window) <= 1 << 2 * LEVEL_BITS * level:
+            _walk_block(screen, field, X_GS, window, 1, box)
+        elif _samples_in(window) <= (_FEW_FOR_CELLS if level == 1 else _FEW_FOR_CHILDREN):
+            _walk_block(screen, field, X_GS, window, level, box)
         elif level == 1:
             _draw_cells(screen, field, X_SG, X_GS, i * _SIDE, j * _SIDE)
         else:

@@ -27,6 +27,7 @@ class Screen(Struct):
     center: Vec  # The column and the row of the z axis, and then 0.
     near: float
     far: float
+    setback: float  # How far the eye is behind an orthographic camera. It is part of every depth here.
     width: int
     height: int
     depth: Buffer[float]  # Along z. It is `far` where there is nothing.
@@ -46,12 +47,16 @@ class Window(NamedTuple):
     farthest: float
 
 
-def new_screen(X_WE: Array, intrinsics: Array, size: tuple[int, int], near: float, far: float = math.inf) -> Screen:
+def new_screen(
+    X_WE: Array, intrinsics: Array, size: tuple[int, int], near: float, far: float = math.inf, setback: float = 0.0
+) -> Screen:
+    """With a `setback`, the intrinsics are those of the plane at that depth, from which `near` and `far` count."""
     count = math.prod(size)
-    lens = {"focal": np.diagonal(intrinsics), "center": (*intrinsics[:2, 2], 0), "near": near, "far": far}
+    focal = np.diagonal(intrinsics) * (setback or 1, setback or 1, 1)
+    lens = {"focal": focal, "center": (*intrinsics[:2, 2], 0), "near": near + setback, "far": far + setback}
     kinds = {"depth": float, "behind": float, "piece": Int32, "triangle": Int32}
     buffers = {name: zeros(kind, count) for name, kind in kinds.items()}
-    return Screen(X_WE=packed(X_WE), width=size[0], height=size[1], **lens, **buffers)
+    return Screen(X_WE=packed(X_WE), width=size[0], height=size[1], setback=setback, **lens, **buffers)
 
 
 @compiled

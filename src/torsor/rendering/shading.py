@@ -95,16 +95,16 @@ def _sample(screen: Screen, pieces: Buffer[Piece], setting: Setting, column: int
         face = (corners.y - corners.x).cross(corners.z - corners.x)
         normal = piece.triangles.normals[screen.triangle[k]] @ weights
     else:
-        face = normal = _geom_normal(piece, (screen.X_WE.p - p_WP) @ R_WP, d_W @ R_WP, depth)
+        face = normal = _geom_normal(piece, (screen.X_WE.p - p_WP) @ R_WP, d_W @ R_WP, depth, screen.setback)
     to_eye = -d_W / norm(d_W)
     side = 1.0 if (R_WP @ face) @ to_eye > 0 else -1.0
     return _surface(setting, piece.color, point, unit(side * (R_WP @ normal), to_eye), to_eye, twist)
 
 
 @compiled
-def _geom_normal(piece: Piece, eye: Vec, way: Vec, depth: float) -> Vec:
+def _geom_normal(piece: Piece, eye: Vec, way: Vec, depth: float, setback: float) -> Vec:
     """Casts a short ray through a sample's point again. On top of a height field, one straight down costs less."""
-    slack = 1e-7 * depth
+    slack = 1e-7 * (depth - setback) + 1e-13 * setback
     if piece.kind == PieceKind.FIELD:
         top = field_crossing(piece.geom, eye + depth * way + Vec(0, 0, slack), Vec(0, 0, -1), Crossing(2 * slack, way))
         if top.distance < 2 * slack:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias, Unpack
 
 from numpy.typing import ArrayLike
 
-from torsor.arguments import Array, fixed
+from torsor.arguments import Array, fixed, positive
 from torsor.collision.arrangement import Arrangement
 from torsor.collision.initial_poses import excluded_by, standing
 from torsor.collision.joined_links import ready
@@ -329,6 +329,7 @@ class World:
         size: tuple[int, int] = (64, 48),
         fov: float | None = None,
         intrinsics: ArrayLike | None = None,
+        extent: float | None = None,
         near: float = NEAR,
         far: float = math.inf,
         mode: str = "fixed",
@@ -338,16 +339,20 @@ class World:
         """A camera on a body or a frame, or else in the world. It looks along its z, with x to the right and y down.
 
         `size` is its width and height. `fov` is vertical, and 1 rad unless it or OpenCV's `intrinsics` is given.
+        With an `extent` it is orthographic, and its image is that many metres high.
         It sees the depths from `near` to `far`, and none of the things and links that `exclude` names.
         """
         if self._checked(name) in self._cameras:
             raise ArgumentError(f'The world already has a camera called "{name}". Give another name.')
         size = checked_size(size)
-        if intrinsics is None:
+        if sum(each is not None for each in (fov, intrinsics, extent)) > 1:
+            raise ArgumentError("A camera's intrinsics say its field of view. Give either those or fov, or an extent.")
+        if extent is not None:
+            intrinsics = centered_intrinsics(size, size[1] / positive(extent, "extent"))
+        elif intrinsics is None:
             intrinsics = centered_intrinsics(size, focal_length(size[1], 1.0 if fov is None else fov))
-        elif fov is not None:
-            raise ArgumentError("A camera's intrinsics say its field of view. Give either those or fov.")
         options: dict[str, Any] = {"pose": pose, "near": near, "far": far, "mode": mode, "target": target}
+        options["is_orthographic"] = extent is not None
         hidden = name_list(exclude, "body, robot or link")
         camera = Camera(name, on, size=size, intrinsics=intrinsics, exclude=hidden, **options)
         for frame in filter(None, (on, target)):

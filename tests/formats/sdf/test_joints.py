@@ -250,5 +250,5 @@ def test_a_lidar_of_one_beam_is_a_range_sensor_along_its_x(tmp_path):
     load(tmp_path, link("a", sensors)).save(tmp_path / "saved.sdf", strict=True)
     world = ts.World.load(tmp_path / "saved.sdf")
     world.add_ground()
-    assert [sensor.max_distance for sensor in world.scene.sensors] == [5]
+    assert [(sensor.type, sensor.max_distance) for sensor in world.scene.sensors] == [("range", 5), ("lidar", np.inf)]
     assert ts.Simulation(world).read("beam") == pytest.approx(2)

@@ -38,7 +38,7 @@ def test_a_joint_closes_a_loop_at_its_pose_in_its_child(load):
     [
         ("<turnGravityOff>true</turnGravityOff>", "a", "warning"),
         ("<turnGravityOff>false</turnGravityOff>", "a", "info"),
-        ("<springStiffness>5</springStiffness>", "j", "warning"),
+        ("<springStiffness>5</springStiffness>", "a", "warning"),
         ("<mu1>1</mu1><mu2>0</mu2>", "a", "warning"),
         ("<mu1>1</mu1>", "nowhere", "warning"),
         ("<material>Gazebo/Red</material>", "a", "info"),

@@ -33,6 +33,35 @@ def test_a_ball_on_a_floor_has_the_depths_of_its_closed_form():
     assert np.array_equal(alone.depth, image.depth)
 
 
+def test_a_mesh_of_very_uneven_triangles_has_the_depths_of_its_rays():
+    """Each tile is a third the size of the last and the ten largest are doubled, so its BVH is deep and has ties."""
+    sizes = np.r_[np.ones(10), 3.0 ** -np.arange(150)][:, None, None]
+    vertices = (sizes * [[0.4, -1, 0], [1, 0, 0.3], [0.4, 1, 0]]).reshape(-1, 3)
+    world = ts.World()
+    world.add_body("tiles", ts.TriangleMesh(vertices, np.arange(len(vertices)).reshape(-1, 3)), static=True)
+    world.add_camera("eye", pose=looking((0.3, 0.01, 0.9), (0.31, 0.02, 0)))
+    image = (sim := ts.Simulation(world)).render("eye")
+    close(image.depth, by_rays(sim, image)[0], 1e-9)
+    assert np.isfinite(image.depth).mean() > 0.2
+
+
+def test_an_orthographic_camera_sees_a_thing_at_one_size_from_any_distance():
+    world = floor()
+    world.add_body("ball", ts.Sphere(0.4), position=(0, 0, 0.1), static=True)
+    world.add_body("under", ts.Box((9, 9, 0.1)), position=(0, 0, -0.051), static=True)
+    for height in (1, 300):
+        world.add_camera(f"at {height}", pose=looking((0, 0, height), (0, 0, 0)), size=(30, 20), extent=1.0)
+    sim = ts.Simulation(world)
+    low, high = sim.render("at 1"), sim.render("at 300")
+    squares = np.sum((np.indices((20, 30)).T - (9.5, 14.5)).T ** 2, axis=0) / 400
+    tops = np.where(squares < 0.16, 0.1 + np.sqrt(np.abs(0.16 - squares)), 0)
+    close(low.depth, 1 - tops, 1e-6)
+    close(high.depth, 300 - tops, 2e-5)
+    assert np.array_equal(low.segmentation, tops > 0)
+    close(low.color, high.color.astype(float), 2)
+    assert np.ptp(low.color[tops > 0], axis=0).min() > 20  # The ball is shaded by its own normals.
+
+
 @pytest.mark.parametrize("side", [1, 2, 3, 33, 64])
 @pytest.mark.parametrize(
     ("shape", "place"),

@@ -28,7 +28,9 @@ def seen(triangles, focal=32.0):
     pieces, _ = maker.pieces([mesh], [(1, 1, 1, 1)])
     pieces["X_WP"] = packed(np.eye(4))
     rasterise(screen, pieces)
-    which = np.where(screen["piece"] == NOTHING, NOTHING, screen["triangle"])
+    stored = maker._triangles[mesh]["corners"]  # They are in the order of their BVH's leaves.
+    given = (stored[:, None] == np.reshape(triangles, (-1, 3, 3))).all(axis=(2, 3)).argmax(axis=1)
+    which = np.where(screen["piece"] == NOTHING, NOTHING, given[screen["triangle"]])
     return screen["depth"].reshape(48, 64), which.reshape(48, 64)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from torsor.arguments import Array
+from torsor.arguments import Array, positive
 from torsor.findings import Finding
 from torsor.formats.mjcf.bodies import Body
 from torsor.formats.mjcf.compiler import Compiler
@@ -28,9 +28,6 @@ def read_cameras(
     given, names = Names(element.get("name") or "" for _, element, _ in cameras), Names()
     for body, element, X_BF in cameras:
         with forgiving(findings, "The camera is left out."), blamed(element):
-            if is_true(element, "orthographic") or element.get("projection") == "orthographic":
-                findings.append(element.finding("info", "ignored", "an orthographic camera is left out."))
-                continue
             mode = MODE_WORDS[keyword(element, "mode", MODE_WORDS)]
             is_aimed = mode.startswith("target") and element.get("target")
             target = named(element, "target", "body", bodies).name if is_aimed else None
@@ -48,13 +45,19 @@ def read_cameras(
 
 
 def _lens(element: Element) -> dict[str, Any]:
-    """A camera has a field of view in degrees, or a sensor with focal lengths and a principal point."""
+    """A camera has a field of view in degrees, or a sensor with focal lengths and a principal point.
+
+    An orthographic one's field of view is a length.
+    """
 
     def pair(attribute: str) -> Array:
         return np.array(element.vector(attribute, (0.0, 0.0)))
 
     sensor, resolution = pair("sensorsize"), pair("resolution")
     size = checked_size([int(side) for side in resolution]) if resolution.max() > 1 else _SIZE
+    if is_true(element, "orthographic") or element.get("projection") == "orthographic":
+        scale = size[1] / positive(element.number("fovy", 45.0), "fovy")
+        return {"size": size, "intrinsics": centered_intrinsics(size, scale), "is_orthographic": True}
     if not sensor.all():
         fov = math.radians(element.number("fovy", 45.0))
         return {"size": size, "intrinsics": centered_intrinsics(size, focal_length(size[1], fov))}

@@ -26,11 +26,13 @@ class LinkReader:
         self._frames = frames
         self._findings = findings
         self._shapes = ShapeReader(findings)
+        self.collisions: dict[Item, list[str]] = {}  # The names of those of each link that has been read.
 
     def read(self, item: Item, name: str, *, can_move: bool) -> Link:
         element = item.element
         start = len(self._findings)
         visuals, collisions = (self._read_shapes(item, tag, can_move) for tag in ("visual", "collision"))
+        self.collisions[item] = [each.get("name") or "" for each in collisions]
         inertial = element.find("inertial")
         if inertial is not None and switch(inertial, "auto"):
             body = self._work_out(inertial, collisions)

@@ -1,6 +1,7 @@
 """Makes a model of one of an SDF file's top models, with those that the world's joints tie to it."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -87,7 +88,7 @@ class Assembly:
             tuple(linkage.joints),
             frames=tuple(self._read_frames(linkage)),
             loops=(*linkage.loops, *couplings),
-            sensors=tuple(self._read_sensors(linkage)),
+            sensors=tuple(self._read_sensors(linkage, reader)),
             cameras=tuple(self._read_cameras()),
             excluded=tuple(linkage.excluded),
             placement=poses[WORLD],
@@ -177,7 +178,7 @@ class Assembly:
                 pose = inverse(linkage.poses[link]) @ self._pose(item)
                 yield Frame(name, link, pose, file=item.element.file, line=item.element.line)
 
-    def _read_sensors(self, linkage: Linkage) -> Iterator[Sensor]:
+    def _read_sensors(self, linkage: Linkage, reader: LinkReader) -> Iterator[Sensor]:
         hung = {joint.name: joint for joint in linkage.joints}
         names = Names()
         for item in (*self._links, *self._joints):
@@ -192,15 +193,18 @@ class Assembly:
                     if item.kind == "joint":
                         pose = self._at_joint(item, pose, text(element, "force_torque/frame") or "child")
                         pose = inverse(linkage.poses[hung[on].child]) @ pose
-                    yield sensors.read_sensor(element, name, kind, on, pose, self._findings)
+                    yield sensors.read_sensor(
+                        element, name, kind, on, pose, reader.collisions.get(item, []), self._findings
+                    )
 
     def _read_cameras(self) -> Iterator[Camera]:
         names, taken = Names(), Names()
         for item in self._links:
             for element in (e for e in item.element.find_all("sensor") if e.get("type") in cameras.TYPES):
                 with forgiving(self._findings, "The camera is left out."):
-                    name, X_LS = self._sensor_name(element, item, names), self._frames.placed(element, item)
-                    for camera in cameras.read_cameras(element, name, self._name(item), X_LS, self._findings):
+                    name = self._sensor_name(element, item, names)
+                    placed = functools.partial(self._frames.placed, link=item)
+                    for camera in cameras.read_cameras(element, name, self._name(item), placed, self._findings):
                         yield dataclasses.replace(camera, name=taken.new(camera.name))
 
     def _sensor_name(self, element: Element, item: Item, names: Names) -> str:

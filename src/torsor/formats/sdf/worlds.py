@@ -24,6 +24,7 @@ from torsor.model.loops import poses_of_links
 from torsor.model.missing_inertia import bodies_without_inertia
 from torsor.model.parts import moved
 from torsor.model.scene import SEPARATOR, Body, PlacedRobot, Scene, Thing, at_rest, findings_in
+from torsor.model.sensors import Touched
 from torsor.records import read_only
 from torsor.spatial import pose, rotation
 
@@ -152,7 +153,15 @@ def _as_body(model: Model, X_WM: Array) -> tuple[Body, list[Sensor], list[Camera
 
     def on_body(part: Any) -> Any:
         name = model.name + SEPARATOR + part.name
-        return dataclasses.replace(part, name=name, on=model.name, pose=X_RL[part.on] @ part.pose)
+        changes: dict[str, Any] = {"name": name, "on": model.name, "pose": X_RL[part.on] @ part.pose}
+        if isinstance(part, Sensor) and part.type == "contact" and len(model.links) > 1:
+            k = [link.name for link in model.links].index(part.on)
+            own = [side.shape or 0 for side in part.own] if part.own else range(len(model.links[k].collisions))
+            first = sum(len(link.collisions) for link in model.links[:k])
+            changes["own"] = tuple(Touched(model.name, first + shape) for shape in own) or None
+        elif isinstance(part, Sensor) and part.own:
+            changes["own"] = tuple(side._replace(name=model.name) for side in part.own)
+        return dataclasses.replace(part, **changes)
 
     return body._replace(visuals=visuals or None), list(map(on_body, model.sensors)), list(map(on_body, model.cameras))
 

@@ -1,8 +1,9 @@
-"""URDF's <gazebo>: friction, soft stops, and the joints that close loops. The tree stays as other tools read it."""
+"""URDF's <gazebo>: friction, springs, soft stops, and the joints that close loops. The tree stays as it is."""
 
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from torsor.arguments import Array
 from torsor.findings import Finding, Severity
@@ -41,6 +42,14 @@ def with_extensions(model: Model, extensions: list[Element]) -> Model:
             with forgiving(findings, "The joint's stops are rigid."):
                 joints[joint.name] = _with_soft_stops(joint, extension)
             used += extension.find_all("stopCfm") + extension.find_all("stopErp")
+        if (
+            joint is not None
+            and joint.nq == 1
+            and (extension.find("springStiffness") or extension.find("springReference"))
+        ):
+            with forgiving(findings, "The joint has no spring."):
+                joints[joint.name] = _with_spring(joints[joint.name], extension)
+            used += extension.find_all("springStiffness") + extension.find_all("springReference")
         for child in extension.children:
             if child.tag == "plugin":
                 findings.append(plugin_finding(child))
@@ -71,6 +80,12 @@ def _with_soft_stops(joint: Joint, extension: Element) -> Joint:
     )
     stiffness, damping = spring_of(cfm, erp)
     return dataclasses.replace(joint, stop_stiffness=stiffness, stop_damping=damping)
+
+
+def _with_spring(joint: Joint, extension: Element) -> Joint:
+    given = {"stiffness": extension.find("springStiffness"), "spring_reference": extension.find("springReference")}
+    settings: dict[str, Any] = {key: _with_text(element).values(1)[0] for key, element in given.items() if element}
+    return dataclasses.replace(joint, **settings)
 
 
 def _surface_elements(extension: Element) -> list[Element]:

@@ -18,6 +18,7 @@ from torsor.model.sensors import CONTACT_DATA, OF_RAYS, REDUCTIONS, Touched
 from torsor.simulation.build.collider_sets import ColliderSets
 from torsor.simulation.build.entity_layout import EntityLayout
 from torsor.simulation.engine.sim_model import ContactQuery, Mechanism, RaySensor, Sensor, SimModel, SummaryQuery
+from torsor.simulation.sensors.contact_readings import LOAD
 from torsor.simulation.sensors.ideal_readings import sensor_kernel
 from torsor.simulation.sensors.mounting import UNTRACED, Mounted, mounted, summarized_links
 
@@ -100,7 +101,7 @@ class SensorLayout:
         starts: dict[Any, int] = {}  # Sensors on one link share their sides.
         for s, each in enumerate(self.sensors.values()):
             sensor = each.sensor
-            if sensor.type in ("touch", "contacts"):
+            if sensor.chooses_contacts:
                 own = (Touched(self._entities[each.thing].scoped(each.link)),) if sensor.own is None else sensor.own
                 if (own, sensor.other) not in starts:
                     starts[own, sensor.other] = len(sides)
@@ -110,9 +111,8 @@ class SensorLayout:
                 self._held += zone
                 data = sum(1 << k for k, name in enumerate(CONTACT_DATA) if name in sensor.data)
                 choice = (first, first + len(self._arrangement.links)), bool(zone), zone[0].address if zone else 0
-                queries.append(
-                    (s, *choice, sensor.type == "touch", data, sensor.count, REDUCTIONS.index(sensor.reduce))
-                )
+                reduction = LOAD if sensor.type == "contact" else REDUCTIONS.index(sensor.reduce)
+                queries.append((s, *choice, sensor.type == "touch", data, sensor.count, reduction))
             elif sensor.type == "contact_summary":
                 links = [self._arrangement.index[link] for link in summarized_links(sensor, self._things)]
                 rows = np.zeros(len(self._arrangement.parts), int)

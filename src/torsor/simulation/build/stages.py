@@ -42,7 +42,7 @@ def stages_for(scene: Scene) -> dict[str, Compiled[Any]]:
         "add_tie_rows": (add_tie_rows, scene.loops),
         "add_tie_loads": (add_tie_loads, scene.loops and sensors & OF_WRENCHES.keys()),
         "add_adhesion_rows": (add_adhesion_rows, any(actuator.adhesion for actuator in actuators)),
-        "read_contacts": (read_contacts, sensors & {"touch", "contacts"}),
+        "read_contacts": (read_contacts, any(sensor.chooses_contacts for sensor in scene.sensors)),
         "summarize_contacts": (summarize_contacts, "contact_summary" in sensors),
         "read_rays": (read_rays, sensors.intersection(OF_RAYS)),
         "hold_still": (hold_still, may_heap),

@@ -149,6 +149,8 @@ def first_state(layout: Layout) -> dict[str, Array]:
     for name, channels in layout.channels.items():
         for field in ("noise", "bias", "resolution"):
             state["channels"][field][channels] = getattr(layout.sensors[name].sensor, field)
+    for entity in layout.entities.values():  # A robot that cannot move still weighs on its own sensors.
+        state["link_inertias"][entity.spans["links"]] = entity.link_inertias()
     for entity in layout.movers:
         _fill_in(state, entity)
     return state | {"sent": state["commands"].copy()}
@@ -156,10 +158,9 @@ def first_state(layout: Layout) -> dict[str, Array]:
 
 def _fill_in(state: dict[str, Array], entity: EntityLayout) -> None:
     q, v = entity.start()
-    rows = entity.link_inertias()
+    rows = state["link_inertias"][entity.spans["links"]]
     state["q"][entity.spans["q"]] = q
     state["v"].reshape(-1)[entity.v] = v
-    state["link_inertias"][entity.spans["links"]] = rows
     state["inertias"].reshape(-1, 10)[entity.spans["frames"]] = entity.frame_inertias(rows)
     if len(state["fluid"]):
         state["drag_boxes"][entity.spans["links"]] = drag_boxes(entity, rows)

@@ -33,6 +33,9 @@ from torsor.simulation.runner import Runner
 _SKY = np.array([0.7, 0.81, 0.93])
 _SUN = math.radians(-125), math.radians(52)  # Its azimuth and elevation.
 _GRID = 0.5  # In metres, between the lines on a floor.
+# An orthographic camera is a pinhole this many of its heights further back. Its rays spread by the inverse of that,
+# and its depths are rounded to 2e-16 times that, so both errors are near 1e-8.
+_SETBACK = 5e7
 _PIXELS_AT_A_TIME = 2**16  # That a thread takes.
 _SCREEN_BYTES = 24  # For a pixel of each thread's.
 
@@ -43,7 +46,7 @@ class Image(NamedTuple):
     color: Array | None  # (height, width, 3) bytes.
     depth: Array  # (height, width): along the camera's z, or inf.
     segmentation: Array | None  # (height, width): places in `link_names`, or −1.
-    intrinsics: Array  # (3, 3): OpenCV's matrix.
+    intrinsics: Array  # (3, 3): OpenCV's matrix. An orthographic camera's takes (x, y, 1) to a pixel.
     pose: Array  # (4, 4): the camera's, in the world.
 
 
@@ -98,6 +101,8 @@ class Renderer:
             shot.stages.give_back(stage)
 
         in_blocks(render_block, len(chosen), max(_PIXELS_AT_A_TIME // (width * height), 1))
+        if camera.depth_range != Camera.depth_range:
+            depth[(depth < camera.depth_range[0]) | (depth > camera.depth_range[1])] = math.inf
         rows = slice(None) if self._batch or len(chosen) != 1 else 0
         rgb = rgb_of(pixels)[rows] if color else None
         return Image(rgb, depth[rows], links[rows] if segmentation else None, camera.intrinsics, X_WC[rows])
@@ -132,7 +137,8 @@ class Renderer:
         setting = new_setting(**lights, background=_SKY**GAMMA, spacing=_GRID, reach=math.inf)
 
         def new_stage() -> Stage:
-            screen = new_screen(np.eye(4), camera.intrinsics, camera.size, camera.near, camera.far)
+            setback = _SETBACK * camera.extent * camera.is_orthographic
+            screen = new_screen(np.eye(4), camera.intrinsics, camera.size, camera.near, camera.far, setback)
             stage = Stage(screen=screen, pieces=pieces.copy(), carriers=carriers, setting=setting)
             stage["has_movers"], stage.pointees["geoms"] = (carriers["frame"] != NONE).any(), geoms
             return stage

@@ -52,11 +52,12 @@ def render_images(run: Run, work: Workspace, stage: Stage, images: Images, first
         for p in range(len(stage.pieces)):
             _, frame, X_FP = stage.carriers[p]
             stage.pieces[p].X_WP = X_FP if frame == NONE else work.poses[frame] @ X_FP
-        screen.X_WE = images.poses[row]
+        R_WC, p_WC = images.poses[row]
+        screen.X_WE = Pose(R_WC, p_WC - screen.setback * R_WC.z)
         rasterise(screen, stage.pieces)
         depth = images.depth[row * count :]
         for k in range(count):
-            depth[k] = math.inf if screen.piece[k] == NOTHING else screen.depth[k]
+            depth[k] = math.inf if screen.piece[k] == NOTHING else screen.depth[k] - screen.setback
         for k in range(count if len(images.segmentation) else 0):
             p = screen.piece[k]
             images.segmentation[row * count + k] = NONE if p == NOTHING else stage.carriers[p].link

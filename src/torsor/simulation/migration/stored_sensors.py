@@ -68,7 +68,12 @@ class SensorPlaces:
         if sensor.file is not None and sensor.type in _SHARES:
             return _SHARES[sensor.type]
         width = len(self._layout.sensors[sensor.name].labels)
-        return Share(sensor.type, width, range(width))
+        return Share(
+            sensor.type,
+            width,
+            range(width),
+            reads_alike=not (sensor.is_reaction or (sensor.type == "contact" and sensor.own)),
+        )
 
     def _are_halves(self, first: Sensor, second: Sensor) -> bool:
         if first.file is None or second.file is None or first.type == second.type or first.on != second.on:

@@ -1,4 +1,4 @@
-"""Reads the sensors that choose among the last step's contacts: "touch" and "contacts"."""
+"""Reads the sensors that choose among the last step's contacts: "touch", "contacts", and a "contact" of some shapes."""
 
 import math
 
@@ -15,6 +15,7 @@ from torsor.spatial.compiled import norm, unit
 
 TOUCHING = 1e-8  # In metres. A point that is further off and bears no force was only looked ahead to.
 _DEEPEST, _STRONGEST, _NET = map(REDUCTIONS.index, ("deepest", "strongest", "net"))
+LOAD = len(REDUCTIONS)  # One more: the force on the first side, in the sensor's axes.
 
 
 @compiled_loop
@@ -26,12 +27,18 @@ def read_contacts(model: SimModel, state: State, work: Workspace) -> None:
         X_WS = work.sensor_poses[query.sensor]
         found = 0
         pressure = 0.0
+        load = Vec(0, 0, 0)
         for contact in contacts:
-            if _side(model, query, X_WS, contact):
+            side = _side(model, query, X_WS, contact)
+            if side:
                 found += 1
+                load -= side / model.h * (contact.impulse + contact.kick)
                 pressure += (contact.impulse + contact.kick) @ contact.normal / model.h
         if query.is_touch:
             work.truths[first] = pressure
+        elif query.reduction == LOAD:
+            for k in range(3):
+                work.truths[first + k] = (load @ X_WS.R)[k]
         elif query.reduction != _NET:
             _list(model, query, X_WS, contacts, found, work.truths[first:stop])
         elif found:

@@ -32,7 +32,7 @@ from torsor.spatial.vectors import cross, join
 
 Probed = tuple[str, str]  # A thing, and a frame of it that a sensor of another refers to.
 
-_PLACED = ("range", "rangefinder", "touch", "contacts", *UNTRACED)  # The step reads these, from their poses.
+_PLACED = ("range", "rangefinder", *UNTRACED)  # The step reads these from their poses, as it does chosen contacts.
 
 
 def sensor_kernel(entity: EntityLayout, sensors: Sequence[Mounted], probes: Sequence[Probed]) -> CompiledKernel:
@@ -46,6 +46,8 @@ def sensor_kernel(entity: EntityLayout, sensors: Sequence[Mounted], probes: Sequ
     places = [
         (
             each.sensor.type,
+            each.sensor.is_reaction,
+            each.sensor.chooses_contacts,
             each.sensor.pose.tolist(),
             each.sensor.reference_pose.tolist(),
             *each._replace(labels=_traced_labels(each))[2:],
@@ -129,7 +131,7 @@ class _Readings:
         for each in self._sensors:
             body, X_BF = self._tree.anchor(each.frame)
             anchor = Anchor(body, X_BF @ each.sensor.pose)
-            is_placed = each.sensor.type in _PLACED
+            is_placed = each.sensor.type in _PLACED or each.sensor.chooses_contacts
             when = self._end if each.sensor.type in ("rangefinder", *UNTRACED) else self._middle
             truths.append(np.zeros(len(_traced_labels(each))) if is_placed else np.ravel(self._truth(each, anchor)))
             poses.append(packed(when.pose(anchor) if is_placed else np.eye(4)))
@@ -146,7 +148,8 @@ class _Readings:
         if kind in OF_COORDINATES:
             return self._of_joints(kind, [each.part] if each.part else each.labels)
         if kind in OF_WRENCHES:
-            return inverse_transform_force(anchor.X_BF, self._joint_wrenches[anchor.body])[OF_WRENCHES[kind]]
+            wrench = inverse_transform_force(anchor.X_BF, self._joint_wrenches[anchor.body])[OF_WRENCHES[kind]]
+            return -wrench if each.sensor.is_reaction else wrench
         if each.part:
             return self._of_line(each)
         if each.sensor.kind.is_relative:

@@ -22,11 +22,13 @@ def add_cameras(model: Model, tree: Tree, losses: Losses) -> None:
         target = camera.target and model.link_and_pose(camera.target)[0]
         aim: dict[str, Any] = placed(X_LF @ camera.pose @ X_FLIP) | {"mode": words.get(camera.mode), "target": target}
         tree.bodies[link].add("camera", name=camera.name, **aim, resolution=camera.size, **_lens(camera))
-        is_plain = (camera.near, camera.far, camera.exclude) == (NEAR, math.inf, ())
+        is_plain = (camera.near, camera.far, camera.depth_range, camera.exclude) == (NEAR, math.inf, (0, math.inf), ())
         losses.note("range of depths or exclusions for one camera", [camera.name] * (not is_plain))
 
 
 def _lens(camera: Camera) -> dict[str, Any]:
+    if camera.is_orthographic:
+        return {"projection": "orthographic", "fovy": camera.extent}
     if camera.is_centered:
         return {"fovy": math.degrees(camera.fov)}
     shift = (centered_intrinsics(camera.size, 0.0) - camera.intrinsics)[:2, 2]

@@ -17,7 +17,20 @@ from torsor.formats.losses import Losses
 from torsor.formats.mjcf.compiler import rigid
 from torsor.formats.mjcf.geoms import DEFAULT_FRICTION
 from torsor.formats.xml.writer import Node, Value
-from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, HeightField, Mesh, Plane, PointCloud, Shape, Sphere
+from torsor.geometry import (
+    Box,
+    Capsule,
+    Cone,
+    Cylinder,
+    Ellipsoid,
+    HeightField,
+    Mesh,
+    Plane,
+    PointCloud,
+    Shape,
+    Sphere,
+    TriangleMesh,
+)
 from torsor.model import Geometry, Link, Model
 from torsor.model.surfaces import PLAIN, Surface
 from torsor.names import Names
@@ -85,6 +98,8 @@ class GeomWriter:
                 if self._meshes[shape] is None:
                     return
                 own = {"type": "sdf" if geometry.is_hull is False else "mesh", "mesh": self._meshes[shape]}
+                is_exact = "friction" in rest and geometry.is_hull is None and isinstance(shape, Mesh | TriangleMesh)
+                self._losses.note("concave mesh geom", [link.name] * is_exact, "each mesh collides as its hull")
                 self._losses.note("cones", [link.name] * isinstance(shape, Cone), "written as a mesh")
                 self._losses.warn("point clouds", [link.name] * isinstance(shape, PointCloud), "written as a mesh")
         surface = geometry.surface

@@ -41,6 +41,7 @@ def sensor_section(model: Model, sites: Sites, tendons: Collection[str], losses:
         flaws = (sensor.noise, sensor.bias, sensor.resolution, sensor.max_distance < math.inf)
         losses.note("such errors or reach of a sensor", name * any(map(np.any, flaws)))
         losses.note("sensor of both halves", name * len(tags[1:]), "two, each with its kind after the name")
+        losses.note("sensor of the wrench on the parent", name * sensor.is_reaction, "it has the other sign")
         losses.note("ray that meets only what collides", name * (sensor.type == "range"), "a rangefinder")
         losses.note("contact force in a link's axes", name * (sensor.type == "contact"), "it is in the world's")
     return section
@@ -61,7 +62,8 @@ def _target(model: Model, sensor: Sensor, sites: Sites, tendons: Collection[str]
     if kind.startswith("subtree"):
         return {"body": sites.link_of(on)}
     if kind == "contact":
-        return {"body2": sites.link_of(on), "data": "force", "reduce": "netforce"}
+        side = _side(model, sites, sensor.own or (Touched(sites.link_of(on)),), "2")
+        return side and side | {"data": "force", "reduce": "netforce"}
     if kind in ("touch", "contacts"):
         return _of_contacts(model, sensor, sites)
     site = sites.at(on, sensor.pose, sensor.name)

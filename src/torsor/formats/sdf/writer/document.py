@@ -11,13 +11,14 @@ from torsor.formats.losses import Losses
 from torsor.formats.sdf.sensors import HOSTS
 from torsor.formats.sdf.writer.joints import JointWriter, in_sdf_terms
 from torsor.formats.sdf.writer.layout import Layout
-from torsor.formats.sdf.writer.links import add_pose, fill_camera, fill_link, fill_sensor
+from torsor.formats.sdf.writer.links import add_pose, fill_camera, fill_link, fill_sensor, scan_of
 from torsor.formats.xml.writer import Node
 from torsor.geometry import Cone
 from torsor.model import Joint, Loop, Model
 from torsor.model.description import GRAVITY, WORLD
 from torsor.model.give import Give, without_give
 from torsor.names import Names
+from torsor.spatial import transforms
 
 _NAMESPACE = "urn:torsor"
 
@@ -93,7 +94,10 @@ def _add_joints(node: Node, model: Model, gives: dict[str, Give], layout: Layout
     if layout.hosts[root] is not None and all(joint.parent is not None for joint in model.joints[:1]):
         taken = Names([*model.frame_names, *(part.name for part in (*model.joints, *model.loops))])
         writer.start(taken.new("fixed_base"), "fixed", None, root, np.eye(4))
-    written = {joint.name: writer.joint(joint, gives.get(joint.name, Give())) for joint in model.joints}
+    written = {
+        joint.name: writer.joint(joint, gives.get(joint.name, Give()), _origin_of(model, joint.name))
+        for joint in model.joints
+    }
     joints = {joint.name: joint for joint in model.joints}
     for loop in model.loops:
         if isinstance(loop, Loop):
@@ -121,21 +125,31 @@ def _add_frames(node: Node, model: Model, layout: Layout) -> None:
             add_pose(frame, layout.in_host(link) @ pose)
 
 
+def _origin_of(model: Model, joint: str) -> Array:
+    """A joint's, in its child. A force-torque sensor reads about it, so a fixed joint is put where its first one is."""
+    places = [sensor.pose[:3, 3] for sensor in model.sensors if sensor.is_on_joint and sensor.on == joint]
+    is_fixed = places and joint not in model.coordinates.places
+    return places[0] if is_fixed else np.zeros(3)
+
+
 def _add_sensors(links: dict[str, Node], joints: dict[str, Node], model: Model, layout: Layout, losses: Losses) -> None:
     for sensor in model.sensors:
-        if sensor.type not in HOSTS or (sensor.is_on_joint and sensor.on not in joints):
+        if sensor.type not in HOSTS or scan_of(sensor) is None or (sensor.is_on_joint and sensor.on not in joints):
             losses.note("sensors of this type, or in this place", [sensor.name])
             continue
         naming = layout.naming("sensor", sensor.name)
         if sensor.is_on_joint:
-            if np.abs(sensor.pose[:3, 3]).max() > 1e-12:
+            if np.abs(sensor.pose[:3, 3] - _origin_of(model, sensor.on)).max() > 1e-12:
                 losses.note("force-torque sensor away from its joint", [sensor.name], "it is at the joint's origin")
-            fill_sensor(joints[sensor.on].add("sensor", **naming, type=sensor.type), sensor, sensor.pose, losses)
+            X_JS = transforms.pose(-_origin_of(model, sensor.on)) @ sensor.pose
+            fill_sensor(joints[sensor.on].add("sensor", **naming, type=sensor.type), sensor, X_JS, losses)
         else:
             link, X_LF = model.link_and_pose(sensor.on)
             node = links[layout.hosts[link] or link].add("sensor", **naming, type=sensor.type)
-            fill_sensor(node, sensor, layout.in_host(link) @ X_LF @ sensor.pose, losses)
-    for camera in model.cameras:
+            shapes = next(len(each.collisions) for each in model.links if each.name == (layout.hosts[link] or link))
+            fill_sensor(node, sensor, layout.in_host(link) @ X_LF @ sensor.pose, losses, shapes)
+    losses.note("orthographic cameras", (camera.name for camera in model.cameras if camera.is_orthographic))
+    for camera in (camera for camera in model.cameras if not camera.is_orthographic):
         link, X_LF = model.link_and_pose(camera.on or "")
         host = links[layout.hosts[link] or link]
         node = host.add("sensor", **layout.naming("camera", camera.name), type="rgbd_camera")

@@ -13,22 +13,20 @@ from torsor.formats.sdf.models import CUT_HERE
 from torsor.formats.sdf.writer.layout import Layout
 from torsor.formats.sdf.writer.links import add_pose
 from torsor.formats.simplifying import in_steps
-from torsor.formats.spanning_tree import Groups, settings_of
+from torsor.formats.spanning_tree import CUT_TYPES, Groups, is_closed, settings_of
 from torsor.formats.xml.writer import Node
 from torsor.model import Coupling, Joint, Loop, Mimic, Model
 from torsor.model.give import RIGID, Give, Spring
 from torsor.model.joints import LIMITS, SETTINGS
 from torsor.names import Names
-from torsor.spatial import inverse
+from torsor.spatial import pose
 
-_TYPES = {"point": "ball", "hinge": "revolute", "weld": "fixed"}
 _DYNAMICS = {
     "damping": "damping",
     "friction": "friction",
     "stiffness": "spring_stiffness",
     "spring_reference": "spring_reference",
 }
-_CLOSED = 1e-9
 
 
 def in_sdf_terms(model: Model, findings: list[Finding], losses: Losses) -> Model:
@@ -71,15 +69,17 @@ class JointWriter:
         node.add("child", self._layout.host_name(child))
         return node
 
-    def joint(self, joint: Joint, give: Give) -> Node | None:
-        """A link that floats has none."""
+    def joint(self, joint: Joint, give: Give, origin: Array) -> Node | None:
+        """A link that floats has none. `origin` is the joint's in its child, and is zero unless it is fixed."""
         self._report_losses(joint)
         if joint.type == "floating" or self._layout.hosts[joint.parent] == self._layout.hosts[joint.child]:
             return None
         if joint.neutral is not None and not np.allclose(joint.child_pose(joint.neutral), joint.pose):
             self._losses.note("neutral position but zero", [joint.name])
         is_suspended = joint.type == "universal" and give.along != give.across
-        node = self.start(joint.name, "revolute2" if is_suspended else joint.type, joint.parent, joint.child, np.eye(4))
+        node = self.start(
+            joint.name, "revolute2" if is_suspended else joint.type, joint.parent, joint.child, pose(origin)
+        )
         if joint.type == "screw":
             node.add("screw_thread_pitch", joint.pitch * math.tau)
         if joint.kind.needs_axis or settings_of(joint):
@@ -100,11 +100,8 @@ class JointWriter:
 
     def loop(self, loop: Loop) -> None:
         """An SDF joint has one frame, so its loop must be closed with every joint at zero."""
-        poses = self._layout.poses
         hosts = self._layout.hosts
-        gap = inverse(poses[loop.first] @ loop.pose) @ poses[loop.second] @ loop.second_pose - np.eye(4)
-        turn = {"point": np.zeros(3), "hinge": gap[:3, :3] @ loop.axis, "weld": gap[:3, :3]}[loop.type]
-        if max(np.abs(gap[:3, 3]).max(), np.abs(turn).max()) > _CLOSED:
+        if not is_closed(loop, self._layout.poses):
             self._losses.warn("loop that is open with the joints at zero", [loop.name])
         elif hosts[loop.first] != hosts[loop.second]:
             ends = (
@@ -112,7 +109,7 @@ class JointWriter:
                 if hosts[loop.first]
                 else (loop.first, loop.second, loop.second_pose)
             )
-            node = self.start(loop.name, _TYPES[loop.type], *ends)
+            node = self.start(loop.name, CUT_TYPES[loop.type], *ends)
             if loop.type == "hinge":
                 node.add("axis").add("xyz", loop.axis)
             *above, tag = CUT_HERE.split("/")

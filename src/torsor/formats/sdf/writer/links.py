@@ -8,15 +8,17 @@ from torsor.formats.inertials import ENTRIES
 from torsor.formats.losses import Losses
 from torsor.formats.rotations import to_rpy
 from torsor.formats.sdf.cameras import X_OPTICAL
-from torsor.formats.sdf.sensors import CHANNELS, X_BEAM
+from torsor.formats.sdf.sensors import CHANNELS, X_BEAM, scan_directions
 from torsor.formats.sdf.surfaces import ALL_BITS
 from torsor.formats.xml.writer import Node
 from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, HeightField, Mesh, Plane, PointCloud, Sphere
 from torsor.geometry.shapes import Submesh
 from torsor.model import Camera, Geometry, Link, Sensor
 from torsor.model.description import WORLD
+from torsor.model.sensors import OF_RAYS
 from torsor.model.surfaces import PLAIN, Surface
 
+_EVEN = 1e-9  # In radians: how far a lidar's beams may be from evenly spaced.
 _FARTHEST = 1e4  # In metres, for a camera that has no limit. Gazebo's depth buffer needs one.
 
 
@@ -40,7 +42,7 @@ def fill_link(node: Node, link: Link, parent: tuple[str, Array], folder: Destina
         losses.warn("links with a share of their weight", [link.name], "it has its whole weight")
     for tag, geometries in (("visual", link.visuals), ("collision", link.collisions)):
         for k, geometry in enumerate(geometries):
-            element = node.add(tag, name=f"{tag}_{k}" if k else tag)
+            element = node.add(tag, name=_shape_name(tag, k))
             add_pose(element, geometry.pose)
             _add_shape(element.add("geometry"), geometry, link.name, folder)
             if tag == "collision":
@@ -50,6 +52,10 @@ def fill_link(node: Node, link: Link, parent: tuple[str, Array], folder: Destina
                 material = element.add("material")
                 material.add("ambient", geometry.color)
                 material.add("diffuse", geometry.color)
+
+
+def _shape_name(tag: str, k: int) -> str:
+    return f"{tag}_{k}" if k else tag
 
 
 def _add_shape(parent: Node, geometry: Geometry, name: str, folder: Destination) -> None:
@@ -121,7 +127,21 @@ def _report_unsayable(geometry: Geometry, name: list[str], losses: Losses) -> No
     losses.warn("height field but from an image", name * is_field, "written as a mesh, with no solid ground below")
 
 
-def fill_sensor(node: Node, sensor: Sensor, pose: Array, losses: Losses) -> None:
+def scan_of(sensor: Sensor) -> tuple[Array, Array] | None:
+    """The angles around and up of a lidar or a range sensor, if they are even and each ring has the same."""
+    if sensor.directions is None:
+        return np.zeros(1), np.zeros(1)
+    x, y, z = sensor.directions.T
+    ups = np.arctan2(z, np.hypot(x, y))
+    beams = int(np.argmax(np.abs(ups - ups[0]) > _EVEN)) or len(ups)
+    angles = np.unwrap(np.arctan2(y, x)[:beams]), ups[::beams]
+    around, up = (np.linspace(each[0], each[-1], len(each)) for each in angles)
+    even = scan_directions(around, up)
+    return (around, up) if len(even) == len(ups) and np.abs(even - sensor.directions).max() < _EVEN else None
+
+
+def fill_sensor(node: Node, sensor: Sensor, pose: Array, losses: Losses, shapes: int = 0) -> None:
+    """`shapes` counts the collisions of its link."""
     add_pose(node, pose @ X_BEAM.T if sensor.type == "range" else pose)
     node.add("always_on", True)
     if sensor.period:
@@ -129,22 +149,29 @@ def fill_sensor(node: Node, sensor: Sensor, pose: Array, losses: Losses) -> None
     settings = node.add("lidar" if sensor.type == "range" else sensor.type)
     if sensor.type == "force_torque":
         settings.add("frame", "sensor")
-        settings.add("measure_direction", "parent_to_child")
+        settings.add("measure_direction", "child_to_parent" if sensor.is_reaction else "parent_to_child")
     elif sensor.type == "contact":
-        settings.add("collision", "collision")
-    elif sensor.type == "range":
+        for k in [side.shape or 0 for side in sensor.own] if sensor.own else range(shapes):
+            settings.add("collision", _shape_name("collision", k))
+    elif sensor.type in OF_RAYS:
         node.attributes["type"] = "lidar"
-        settings.add("scan").add("horizontal").add("samples", 1)
+        scan = settings.add("scan")
+        for way, angles in zip(("horizontal", "vertical"), scan_of(sensor) or (), strict=True):
+            part = scan.add(way)
+            for tag, number in {"samples": len(angles), "min_angle": angles[0], "max_angle": angles[-1]}.items():
+                part.add(tag, number)
         settings.add("range").add("max", sensor.max_distance)
+        losses.note("exclusions for a sensor", [sensor.name] * bool(sensor.exclude))
     errors = {"stddev": sensor.noise, "mean": sensor.bias, "precision": sensor.resolution}
     is_exact = not any(numbers.any() for numbers in errors.values())
-    fits = sensor.type in CHANNELS and all(numbers.size in (1, 6) for numbers in errors.values())
+    sizes = (1, 6) if sensor.type in CHANNELS else (1,) * (sensor.type in OF_RAYS)
+    fits = all(numbers.size in sizes for numbers in errors.values())
     if sensor.latency or sensor.cutoff < np.inf or not (is_exact or fits):
         losses.note("such latency or noise of a sensor", [sensor.name])
-    for k, channel in enumerate(CHANNELS[sensor.type] if fits and not is_exact else ()):
-        axes = settings.add(channel)
-        for i, axis in enumerate("xyz", start=3 * k):
-            noise = axes.add(axis).add("noise", type="gaussian_quantized" if sensor.resolution.any() else "gaussian")
+    if fits and not is_exact:
+        channels = (settings.add(channel) for channel in CHANNELS.get(sensor.type, ()))
+        for i, holder in enumerate([axes.add(axis) for axes in channels for axis in "xyz"] or [settings]):
+            noise = holder.add("noise", type="gaussian_quantized" if sensor.resolution.any() else "gaussian")
             for tag, numbers in errors.items():
                 noise.add(tag, np.broadcast_to(numbers, 6)[i])
 
@@ -159,6 +186,10 @@ def fill_camera(node: Node, camera: Camera, pose: Array, losses: Losses) -> None
     image.add("height", camera.size[1])
     clip.add("near", camera.near)
     clip.add("far", min(camera.far, max(_FARTHEST, 2 * camera.near)))
+    if camera.depth_range != Camera.depth_range:
+        clip = settings.add("depth_camera").add("clip")
+        clip.add("near", camera.depth_range[0])
+        clip.add("far", camera.depth_range[1])
     if not camera.is_centered:
         intrinsics = settings.add("lens").add("intrinsics")
         for tag, number in {"fx": fx, "fy": fy, "cx": cx + 0.5, "cy": cy + 0.5, "s": 0}.items():

@@ -15,12 +15,15 @@ from torsor.formats.losses import Losses
 from torsor.formats.ode_springs import cfm_and_erp
 from torsor.formats.rotations import to_rpy
 from torsor.formats.simplifying import has_own_place, in_steps, on_world
+from torsor.formats.spanning_tree import CUT_TYPES, is_closed
 from torsor.formats.xml.writer import Node
 from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, HeightField, Plane, PointCloud, Sphere
-from torsor.model import Coupling, Geometry, Joint, Link, Mimic, Model
-from torsor.model.description import GRAVITY
+from torsor.model import Coupling, Geometry, Joint, Link, Loop, Mimic, Model
+from torsor.model.coordinates import Coordinates
+from torsor.model.description import GRAVITY, WORLD
 from torsor.model.give import Spring, without_give
 from torsor.model.joints import FRICTION_LAW
+from torsor.model.loops import poses_of_links
 from torsor.model.surfaces import PLAIN
 from torsor.names import Names
 from torsor.spatial import pose
@@ -58,7 +61,7 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
             transmission.add("joint", name=name).add("hardwareInterface", "hardware_interface/EffortJointInterface")
             transmission.add("actuator", name=f"{name}_motor").add("mechanicalReduction", 1)
         losses.warn("robot without a driven joint", [model.name] * (not model.actuated_joints), "all are driven")
-    losses.warn("closed loops", (loop.name for loop in model.loops if not isinstance(loop, Coupling)), "left open")
+    _add_loops(robot, model, losses)
     losses.of_mjcf_alone(model)
     losses.warn("gears, gains or ranges of actuators", (actuator.name for actuator in model.actuators))
     losses.warn("pairs of links that never touch", (first for first, _ in model.excluded))
@@ -68,6 +71,26 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     losses.note("cameras", (camera.name for camera in model.cameras))
     losses.note("named poses", (name for name, _ in model.configurations))
     return robot.document(), findings + losses.findings()
+
+
+def _add_loops(robot: Node, model: Model, losses: Losses) -> None:
+    """Each is a joint in <gazebo>, which holds its links as they are with all the others at zero."""
+    zeros = Coordinates([dataclasses.replace(joint, neutral=None) for joint in model.joints]).neutral()
+    poses = poses_of_links(model.links[0].name, model.joints, model.coordinates, zeros)
+    names = Names(joint.name for joint in model.joints)
+    for loop in (loop for loop in model.loops if isinstance(loop, Loop)):
+        if not is_closed(loop, poses):
+            losses.warn("loop that is open with the joints at zero", [loop.name])
+            continue
+        ends = (loop.second, loop.first, loop.pose) if loop.first != WORLD else (WORLD, loop.second, loop.second_pose)
+        node = robot.add("gazebo").add("joint", name=names.new(loop.name), type=CUT_TYPES[loop.type])
+        node.add("parent", ends[0] or WORLD)
+        node.add("child", ends[1])
+        node.add("pose", np.concatenate([ends[2][:3, 3], to_rpy(ends[2][:3, :3])]))
+        if loop.type == "hinge":
+            node.add("axis").add("xyz", loop.axis)
+        losses.warn("standard closed loops", [loop.name], "written in <gazebo>, which not every tool reads")
+        losses.warn("stiffness and damping of a loop", [loop.name] * (not loop.is_rigid), "it is rigid")
 
 
 def _filtered(model: Model) -> Iterator[str]:
@@ -139,7 +162,12 @@ def _add_joint(robot: Node, joint: Joint, mimic: Mimic | None, losses: Losses) -
     )
     losses.warn("settings for each axis of a joint", name * is_uneven, "the largest is written")
     losses.warn("armature", name * bool(joint.armature.any()))
-    losses.warn("springs", name * bool(joint.stiffness.any()))
+    if joint.nq == 1 and joint.stiffness.any():
+        gazebo = robot.add("gazebo", reference=joint.name)
+        gazebo.add("springStiffness", joint.stiffness.item())
+        gazebo.add("springReference", joint.spring_reference.item())
+        losses.warn("standard springs", name, "written in <gazebo>, which not every tool reads")
+    losses.warn("springs on a joint of several axes", name * bool(joint.nq > 1 and joint.stiffness.any()))
     is_offset = not np.allclose(joint.child_pose(joint.drawn_at), joint.pose, rtol=0, atol=1e-12)
     losses.note("neutral position but zero", name * is_offset)
 

@@ -116,7 +116,7 @@ def _can_move(model: Model, loop: str) -> bool:
 
 def _with_ball_ends(model: Model, loop: Loop) -> Iterator[Model]:
     """The model with a ball for the loop's cut, and then also for the free hinge at the other end of its rod."""
-    loops = tuple(dataclasses.replace(each, type="point") if each.name == loop.name else each for each in model.loops)
+    loops = tuple(dataclasses.replace(loop, type="point") if each.name == loop.name else each for each in model.loops)
     if loop.type != "weld":
         yield (model := dataclasses.replace(model, loops=loops))
         named = {*(model.actuated or ()), *(joint for _, positions in model.configurations for joint in positions)}
