@@ -14,6 +14,7 @@ from torsor.names import unused
 from torsor.robot import Robot
 from torsor.spatial import pose
 
+BASE = 0  # The number of the base's body, in the tree of what `floated` gives.
 UPRIGHT = "upright"  # The link and the joint that are put above a base whose own axes are not those.
 _DUMMY = 0.01  # Of the robot's mass: the most that a link between two joints of a mount has.
 _HOLD = 1e3  # In weights, or weights times a metre: the dry friction that keeps a planar robot in its plane.

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,29 +13,20 @@ from torsor.control.gaits.nominal_stance import bent_legs, leg_chains
 from torsor.dynamics.kinematics import joint_poses, world_poses
 from torsor.dynamics.tree import Tree
 from torsor.errors import ArgumentError, quoted, unknown_name
-from torsor.geometry import Box, Sphere
-from torsor.learning.tasks.legged.floating_base import UPRIGHT, nearest_axis
+from torsor.learning.tasks.legged.floating_base import BASE, UPRIGHT, nearest_axis
 from torsor.learning.tasks.legged.linkages import (
     assembled,
-    independent_joints,
     linkage_joints,
     linkage_springs,
     sagged,
-    unit_motions,
 )
-from torsor.model import Geometry
 from torsor.model.configurations import checked_positions
 from torsor.robot import Robot, kernels_of
-from torsor.simulation.build.entities import adapted
-from torsor.spatial import pose
 
 _STANDING_NAMES = ("home", "standing", "stand")  # What files call the configuration in which the robot stands.
 _BENDS = {True: 0.91, False: 0.7}  # A hip's height over its leg's length, on two feet or one, and on more.
 _NEAR_GROUND = 0.15  # Of the base's height: how far above the lowest shape a limb may end, and still be a leg.
 _TRIES = 5  # Bends, from that one to none, for legs whose limits do not allow it.
-_PLATE = 0.1  # The thickness of a sole that is given to a link, over its width.
-_SAG = 0.1  # Of a sole's length: how far the centre of mass may sag over it. A landing swings it twice as far.
-_BASE = 0  # The number of its body.
 
 
 class Stance(NamedTuple):
@@ -56,35 +47,6 @@ class Stance(NamedTuple):
         return _undersides(robot, self.feet, q)
 
 
-def shod(robot: Robot, feet: Feet | None) -> Robot:
-    """The robot with shapes to stand on, if its file has none.
-
-    If no limb collides, its links collide as the hulls of what is drawn. A `Foot` gives its shape to a link with none.
-    """
-    tree = kernels_of(robot).tree
-    links = {link.name: link for link in robot.model.links}
-    solid = {tree.anchor(name).body for name, link in links.items() if link.collisions}
-    if solid <= {_BASE}:
-        for name, link in links.items():
-            hulls = tuple(dataclasses.replace(each, is_hull=True) for each in link.visuals)
-            links[name] = dataclasses.replace(link, collisions=link.collisions or hulls)
-        solid = {tree.anchor(name).body for name, link in links.items() if link.collisions}
-    for foot in listed(feet or ()):
-        if isinstance(foot, Foot) and tree.anchor(foot.frame).body not in solid:
-            name, X_LF = robot.model.link_and_pose(foot.frame)
-            links[name] = dataclasses.replace(links[name], collisions=(_shape_of(foot, X_LF @ foot.pose),))
-    return Robot(dataclasses.replace(robot.model, links=tuple(links.values())))
-
-
-def _shape_of(foot: Foot, X_LS: Array) -> Geometry:
-    if foot.size is not None:
-        thickness = _PLATE * foot.size.min()
-        return Geometry(Box((*foot.size, thickness)), X_LS @ pose((0, 0, thickness / 2)))
-    if not foot.radius:
-        raise ArgumentError(f'"{foot.frame}" has no shape, so its Foot needs a size or a radius.')
-    return Geometry(Sphere(foot.radius), X_LS)
-
-
 def stance_of(robot: Robot, feet: Feet | None, posture: Any) -> Stance:
     """`posture` is a whole `q`, `{joint: position}` or a configuration's name. With none, the legs are bent."""
     tree = kernels_of(robot).tree
@@ -100,10 +62,10 @@ def stance_of(robot: Robot, feet: Feet | None, posture: Any) -> Stance:
     if robot.loops:
         q = assembled(robot, q, list(posture) if isinstance(posture, Mapping) else [])
     given = _lowest_limbs(robot, tree, q) if feet is None else listed(feet)
-    if len(given) < min(len(_limb_ends(tree)), 2) or not any(tree.anchor(frame_of(f)).body != _BASE for f in given):
+    if len(given) < min(len(_limb_ends(tree)), 2) or not any(tree.anchor(frame_of(f)).body != BASE for f in given):
         have = f"has one foot, {quoted(map(frame_of, given))}, and needs two feet or more" if given else "has no foot"
         raise _not_standing(robot, tree, q, have)
-    chains = [[i for i in chain if i != _BASE] for chain in leg_chains(tree, list(map(frame_of, given)), fewest=1)]
+    chains = [[i for i in chain if i != BASE] for chain in leg_chains(tree, list(map(frame_of, given)), fewest=1)]
     if feet is None and posture is None and not _are_legs(robot, tree, measured(robot.model, tree, given, q), q):
         raise _not_standing(robot, tree, q, f"reaches lowest with {quoted(map(frame_of, given))}, which are no feet")
     if posture is None:
@@ -111,12 +73,13 @@ def stance_of(robot: Robot, feet: Feet | None, posture: Any) -> Stance:
     joints = tuple(dict.fromkeys(tree.bodies[body].joint for chain in chains for body in chain))
     if posture is None and linkage_springs(robot):
         found = _measured(robot, tree, given, chains, q)
-        q = _bent(robot, tree, found, chains, assembled(robot, sagged(robot, q, _holding(robot, found, q), joints), []))
+        q = assembled(robot, sagged(robot, q, holding_torque(robot, found, q), joints), [])
+        q = _bent(robot, tree, found, chains, q)
     found = _measured(robot, tree, given, chains, q)
     points = _undersides(robot, found, q)
     floor = points[:, 2].min()
     lowest = lowest_points(robot.model, tree, q)
-    trunk = [z for link, z in lowest.items() if tree.anchor(link).body == _BASE and posture is None]
+    trunk = [z for link, z in lowest.items() if tree.anchor(link).body == BASE and posture is None]
     if min([0.0, *trunk]) <= (1 - _NEAR_GROUND * bool(trunk)) * floor:
         raise _not_standing(robot, tree, q, f"does not stand on {quoted(foot.frame for foot in found)} alone")
     q[2] = -floor
@@ -124,46 +87,7 @@ def stance_of(robot: Robot, feet: Feet | None, posture: Any) -> Stance:
     return Stance(q, found, links, joints, _phases(points))
 
 
-def servoed(robot: Robot, stance: Stance, actuated: str | Iterable[str] | None) -> Robot:
-    """The robot with the joints that get servos as its `actuated`.
-
-    Unless they are given, they are those that its file drives. If that is none of the legs', or it does not say, they
-    are also as many of the legs' as can move independently.
-    """
-    said = robot.model.actuated
-    if actuated is None and (said is None or said.isdisjoint(stance.leg_joints)):
-        if robot.loops:
-            actuated = independent_joints(robot, stance.q, stance.leg_joints)
-        elif said is not None:
-            actuated = (*said, *stance.leg_joints)
-    return robot if actuated is None else Robot(adapted(robot.model, robot.gravity, actuated, {}))
-
-
-def least_stiffness(robot: Robot, stance: Stance) -> float:
-    """The kp with which soles that are side by side keep the robot from tipping over their toes or heels.
-
-    With G the centre of mass's travel along x for a unit of each joint, and τ the servos' torques, it sags by
-    x = G·τ/kp. Its weight W at the height h then acts as a force of W·x/h, against the servos and any springs k:
-
-        x·(1 − W/h·(G·G/kp + Σ G²/k)) = G·τ/kp
-    """
-    q, feet = stance.q, stance.feet
-    if any(foot.size is None for foot in feet) or not _are_abreast(stance.undersides(robot, q) - q[:3]):
-        return 0.0
-    springs = [name for name in linkage_springs(robot) if name not in robot.actuated]
-    k = np.array([robot.parameters[f"{name}.stiffness"] for name in springs])
-    J = robot.jacobian(q, [foot.frame for foot in feet]).reshape(-1, robot.nv)
-    motions = unit_motions(robot, q, [*springs, *robot.actuated])
-    torques = _holding(robot, feet, q) @ motions[:, len(k) :]
-    motions[:6] = -np.linalg.lstsq(J[:, :6], J @ motions)[0]  # The base moves so that the soles do not.
-    of_springs, G = np.split(robot.center_of_mass_jacobian(q)[0] @ motions, [len(k)])
-    toppling = robot.mass * np.linalg.norm(robot.gravity) / robot.center_of_mass(q)[2]
-    firmness = 1 - toppling * np.sum(of_springs**2 / k)
-    allowed = _SAG * min(foot.size[0] for foot in feet)
-    return float((toppling * G @ G + abs(G @ torques) / allowed) / firmness) if firmness > 0 else 0.0
-
-
-def _are_abreast(points: Array) -> bool:
+def are_abreast(points: Array) -> bool:
     """Whether feet are side by side, as a biped's are."""
     return bool(np.ptp(points[:, 0]) < -points[:, 2].min())
 
@@ -173,7 +97,7 @@ def _are_legs(robot: Robot, tree: Tree, feet: tuple[Foot, ...], q: Array) -> boo
     points = _undersides(robot, feet, q)
     X_WB = world_poses(tree, joint_poses(tree, q))
     way = np.array([*(X_WB[i][:3, 3] for i in sorted(tree.support([feet[0].frame]))), points[0]])
-    return not _are_abreast(points) or bool(-points[0, 2] > np.linalg.norm(np.diff(way, axis=0), axis=1).sum() / 3)
+    return not are_abreast(points) or bool(-points[0, 2] > np.linalg.norm(np.diff(way, axis=0), axis=1).sum() / 3)
 
 
 def _measured(robot: Robot, tree: Tree, given: list[str | Foot], chains: list[list[int]], q: Array) -> tuple[Foot, ...]:
@@ -182,7 +106,7 @@ def _measured(robot: Robot, tree: Tree, given: list[str | Foot], chains: list[li
     Feet that are one behind the other need none.
     """
     feet = measured(robot.model, tree, given, q)
-    if len(feet) > 2 or not _are_abreast(_undersides(robot, feet, q)):
+    if len(feet) > 2 or not are_abreast(_undersides(robot, feet, q)):
         return feet
     X_WB = world_poses(tree, joint_poses(tree, q))
     soles = []
@@ -207,7 +131,7 @@ def _bent(robot: Robot, tree: Tree, feet: tuple[Foot, ...], chains: list[list[in
     return q
 
 
-def _holding(robot: Robot, feet: tuple[Foot, ...], q: Array) -> Array:
+def holding_torque(robot: Robot, feet: tuple[Foot, ...], q: Array) -> Array:
     """(nv,): the tree's torques while each foot bears an equal share of the weight at its middle."""
     force = -robot.mass * robot.gravity / len(feet)
     arms = _undersides(robot, feet, q) - robot.pose(q, [foot.frame for foot in feet])[:, :3, 3]
@@ -245,12 +169,12 @@ def _undersides(robot: Robot, feet: tuple[Foot, ...], q: Array) -> Array:
 
 
 def _limb_ends(tree: Tree) -> set[int]:
-    return set(range(len(tree.bodies))) - {_BASE, *(body.parent for body in tree.bodies)}
+    return set(range(len(tree.bodies))) - {BASE, *(body.parent for body in tree.bodies)}
 
 
 def _lowest_limbs(robot: Robot, tree: Tree, q: Array) -> list[str | Foot]:
     """The last link with a shape of each limb that reaches down about as far as any."""
-    lowest = {link: z for link, z in lowest_points(robot.model, tree, q).items() if tree.anchor(link).body != _BASE}
+    lowest = {link: z for link, z in lowest_points(robot.model, tree, q).items() if tree.anchor(link).body != BASE}
     low = [link for link, z in lowest.items() if z <= (1 - _NEAR_GROUND) * min(lowest.values())]
     carrying = {body for link in low for body in tree.support([link]) if body != tree.anchor(link).body}
     ends = dict.fromkeys(body for link in low if (body := tree.anchor(link).body) not in carrying)

@@ -101,10 +101,14 @@ class LeggedVelocity(Task):
         self_collision: bool = False,
     ) -> None:
         # It takes 0.3 s to import the planners.
-        from torsor.learning.tasks.legged.stance import least_stiffness, servoed, shod, stance_of
+        from torsor.control.feet import listed
+        from torsor.learning.tasks.legged.foot_shapes import shod
+        from torsor.learning.tasks.legged.servos import least_stiffness, servoed
+        from torsor.learning.tasks.legged.stance import stance_of
 
         robot = robot if isinstance(robot, Robot) else load(robot, floating=True)
-        robot = shod(loosened(floated(robot, up, forward)), feet)
+        feet = None if feet is None else listed(feet)
+        robot = shod(loosened(floated(robot, up, forward)), feet or [])
         self._stance = stance = stance_of(robot, feet, posture)
         self.robot = robot = servoed(robot, stance, actuated)
         self.posture = stance.q
