@@ -150,7 +150,8 @@ def _draw_triangles(screen: Screen, piece: Piece, p: int) -> None:
         elif _samples_in(window) <= _FEW_FOR_NODES:
             for row in range(window.top, window.bottom):
                 for column in range(window.left, window.right):
-                    _trace(screen, piece, p, X_SP, X_PS, k, column, row)
+                    if screen.depth[row * screen.width + column] >= window.nearest:
+                        _trace(screen, piece, p, X_SP, X_PS, k, column, row)
         else:
             first, second = k + 1, nodes[k + 1].skip
             one, other = nodes[first].bounds, nodes[second].bounds
@@ -182,7 +183,7 @@ def _draw_leaf(screen: Screen, piece: Piece, p: int, X_SP: Pose, eye: Vec, leaf:
                 _fill(screen, window, corners, piece.opacity, p, t)
 
 
-@compiled_loop
+@compiled
 def _trace(screen: Screen, piece: Piece, p: int, X_SP: Pose, X_PS: Pose, k: int, column: int, row: int) -> None:
     """Draws what is below a node at one sample. Its ray misses many boxes whose windows would have that sample."""
     nodes = piece.triangles.nodes
