@@ -8,6 +8,7 @@ from tests.compare import close
 from tests.viewing.models import sled_world
 from tests.worlds import CUBE
 from torsor.model.cameras import MODES
+from torsor.simulation.recording.recording import recorded_scene
 from torsor.viewing.frustums import Frustums
 from torsor.viewing.paths import curves_of
 from torsor.viewing.scenery import Scenery
@@ -53,3 +54,12 @@ def test_a_frame_draws_the_arc_between_two_waypoints(is_timed):
     assert np.linalg.norm(np.diff(curve.points, axis=0), axis=1).sum() == pytest.approx(8, rel=1e-3)
     close(curve.waypoints, robot.pose(rows, "tip")[:, :3, 3], 1e-9)
     assert curve.has_failed is not is_timed
+
+
+def test_an_orthographic_cameras_outline_has_the_size_of_its_image_also_in_a_recording(tmp_path):
+    world = ts.World()
+    world.add_body("ball", ts.Sphere(0.1), mass=1.0)
+    world.add_camera("plan", size=(8, 4), extent=3.0)
+    ts.Simulation(world).rollout(steps=1).save(tmp_path / "run.npz")
+    scenery = Scenery(recorded_scene(ts.Recording.load(tmp_path / "run.npz")))
+    close(Frustums(scenery, 0.2).segments(scenery.poses())[2, 1], (3, 1.5, 0.2), 1e-12)

@@ -25,7 +25,7 @@ _LINK = ("name", "mass", "center_of_mass", "inertia", "gravity_scale")
 _JOINT = ("name", "type", "parent", "child", "pose", "axis", "second_axis", "pitch", "mimic", "neutral")
 _ENERGY = ("stiffness", "spring_reference")  # A joint's, for plots.
 _TENDON = ("name", "branches", "offset", "stiffness", "rest_length", "armature")  # For those, and to draw it.
-_CAMERA = ("name", "on", "size", "intrinsics", "pose", "mode", "target")
+_CAMERA = ("name", "on", "size", "intrinsics", "is_orthographic", "pose", "mode", "target")
 _LIMITS = {"lower": -np.inf, "upper": np.inf, "velocity": np.inf, "effort": np.inf}  # JSON has null for these.
 
 

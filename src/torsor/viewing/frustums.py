@@ -21,7 +21,7 @@ class Frustums:
     def __init__(self, scenery: Scenery, length: float) -> None:
         cameras = cameras_in(scenery.scene)
         self._aims = [Aim(camera, functools.partial(_DrawnMount, scenery)) for camera in cameras]
-        self._p_CP = [length * _outline(camera) for camera in cameras]
+        self._p_CP = [_outline(camera, length) for camera in cameras]
 
     def __bool__(self) -> bool:
         return bool(self._aims)
@@ -64,9 +64,10 @@ class _DrawnMount:
         return self.poses(start)[0], self.points(start, is_center=is_center)[0]
 
 
-def _outline(camera: Camera) -> Array:
-    """The points of `_EDGES`, in the camera's axes."""
+def _outline(camera: Camera, length: float) -> Array:
+    """The points of `_EDGES`, in the camera's axes. An orthographic one's image has its true size."""
     width, height = camera.size
     pixels = np.array([(0, 0), (width, 0), (width, height), (0, height), (width / 2, -height / 4)]) - 0.5
     rays = np.column_stack([pixels, np.ones(5)]) @ np.linalg.inv(camera.intrinsics).T
-    return np.vstack([np.zeros(3), rays / np.linalg.norm(rays[:4], axis=1).max()])
+    scale = np.array([1, 1, length]) if camera.is_orthographic else length / np.linalg.norm(rays[:4], axis=1).max()
+    return np.vstack([np.zeros(3), scale * rays])
