@@ -26,6 +26,7 @@ NEAR = 1e-3  # In m/s: a residual from which Newton's method converges at once.
 # In m/s. Under this, what is left is how redundant rows share their load. That takes a stiff κ, and a pivot at a time.
 _SETTLING = 1e-2
 _MOST_SHARING = 8  # Iterations for the shares of the load, once the velocities have converged.
+_CLEARLY = 0.8
 _SLIPPING = 10 * TOLERANCE
 _PAST, _SHORTEST = 1e-4, 0.01  # Of a step that is shortened: how far it goes past a bound, and the least that is left.
 
@@ -40,7 +41,8 @@ def newton(system: System, most: int, merit: float) -> bool:
 
     The matrix must have its pattern, and the rows must have been measured at that `merit`. The way is seldom downhill
     throughout. A step that leads uphill is shortened once and then stands: a full line search, and giving up when the
-    merit stalls, each failed two or three times as often on heaps.
+    merit stalls, each failed two or three times as often on heaps. It is shortened more the longer the merit has
+    stalled, or the iterates could repeat themselves exactly.
     """
     rows = system.rows[: system.row_count]
     kappa = KAPPA
@@ -49,6 +51,7 @@ def newton(system: System, most: int, merit: float) -> bool:
     for row in rows:
         row.best = row.impulse
     sharing = 0  # Once it has converged, the last iteration that may go to the shares.
+    stall = 0  # The iterations since the merit last fell clearly below its least.
     for count in range(most):
         system.newton_iterations += 1
         for r in range(len(rows)):
@@ -72,7 +75,7 @@ def newton(system: System, most: int, merit: float) -> bool:
         merit = residuals(system)
         is_exact = kappa >= KAPPA
         if merit > before and system.residual > system.tolerance:
-            _shorten(system, 1.0 if is_settling else 0.5)
+            _shorten(system, 1.0 if is_settling else 1 / max(stall, 2))
             merit = residuals(system)
             is_exact = False
         system.is_shared &= is_exact
@@ -84,11 +87,12 @@ def newton(system: System, most: int, merit: float) -> bool:
                 system.is_factored = True
                 return True
             least, before, kappa = math.inf, merit, max(kappa, KAPPA)
+        stall = 0 if merit < _CLEARLY * least else stall + 1
         if merit < least:
             least, nearest = merit, system.residual
             for row in rows:
                 row.best = row.impulse
-        if not merit < math.inf:
+        if not merit < math.inf or 0 < sharing <= count:
             break
         lower = max(min(kappa, KAPPA) / (3 if is_settling else 30), KAPPA_MIN)
         kappa = lower if merit > before else min(3 * kappa, KAPPA_MAX)
