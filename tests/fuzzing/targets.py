@@ -167,7 +167,10 @@ def snapshot(folder):
         sim.time, sim["dog"].q, sim.contacts(), repr(sim.snapshot())
 
     return archive(
-        [folder / "seed.npz", TESTS / "simulation/stored/snapshot-1.npz"], run, "torsor.simulation.snapshots"
+        [folder / "seed.npz", TESTS / "simulation/stored/snapshot-1.npz"],
+        run,
+        "torsor.simulation.snapshots",
+        "torsor.simulation.snapshot_arrays",
     )
 
 

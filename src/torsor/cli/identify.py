@@ -1,22 +1,19 @@
 """`torsor identify`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from torsor.cli import options
-from torsor.cli.display import progress, say, say_findings, say_json, say_table
+from torsor.cli.display import progress, say_findings
 from torsor.errors import ArgumentError
 from torsor.formats.writing import format_of
 from torsor.robot import Robot
-from torsor.simulation.recording.logs import read_log
+from torsor.simulation.recording.logs import Log, read_log
 from torsor.viewing.plots.figures import check_plot_file, save_figure
 
 if TYPE_CHECKING:
-    from torsor.identification import Identification
-
-_Gains = list[tuple[str, float, float]]  # Each motor's name, the gain that was found, and its uncertainty.
+    from torsor.identification import Drives, Identification
 
 
 def _parse_locks(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, float | None]:
@@ -137,19 +134,14 @@ def identify(
         --loaded carrying.csv --known-payload 2.8@tool0 --out fitted.xml
     """
     from torsor import identification  # Other commands have no use for SciPy.
+    from torsor.cli.fit_report import tell_fit
     from torsor.identification.saving import write_fit
     from torsor.viewing.plots.fits import fit_figure
 
     if len(known_payload) != (loaded is not None) or (gains and loaded):
         raise click.UsageError("To find the gains, give --loaded with one --known-payload, and no --gain.")
-    options.check_outputs([out, plot], [robot_file, log_file, loaded or log_file, *robot.model.mesh_files])
-    if out is not None:
-        format_of(out, None)
-    if plot is not None:
-        check_plot_file(plot)
-    whole = robot
-    if lock:
-        robot = robot.lock({name: robot.neutral()[robot.q_slice(name)] if q is None else q for name, q in lock.items()})
+    _check_outputs(out, plot, [robot_file, log_file, loaded or log_file, *robot.model.mesh_files])
+    whole, robot = robot, _locked(robot, lock)
     drives = None
     if gains or ratios or motor_angles or loaded:
         drives = identification.Drives(robot, gains=gains, ratios=_by_motor(robot, ratios), motor_angles=motor_angles)
@@ -158,61 +150,49 @@ def identify(
             read_log(file, robot, topic, degrees=degrees, gaps=True, columns=columns, rate=rate, currents=currents)
             for file in filter(None, (log_file, loaded))
         )
-    parameters = None if only is None else only.replace(",", " ").split()
     with progress("Fitting"):
-        try:
-            for other, (mass, frame) in zip(others, known_payload, strict=True):
-                shared = {key: fitting[key] for key in ("spread", "smooth")}
-                drives = identification.drive_gains(robot, log, other, mass, frame, drives=drives, **shared)
-            rows = log.q, log.v, log.a, log.tau, log.t
-            fit = identification.identify(robot, *rows, parameters=parameters, drives=drives, **fitting)
-        except ArgumentError:
-            say_findings((finding for finding in log.report if finding.code != "epoch"), aside=True)
-            raise
+        fit, drives = _fit(robot, log, list(zip(others, known_payload, strict=True)), drives, only, fitting)
     written = [] if out is None else write_fit(fit, whole, robot_file, out, fitting["payload"])
     if plot is not None:
         with progress("Plotting"):
             save_figure(fit_figure(fit), plot)
-
     findings = [*log.report, *(drives.report if drives else ()), *fit.report, *written]
-    names = robot.model.coordinates.labels(velocities=True)
-    found = list(zip(names, drives.gains, drives.uncertainty, strict=True)) if drives and loaded else []
-    seconds = log.t[-1] - log.t[0]
-    if as_json:
-        facts = {"robot": robot.name, "rows": len(log.t), "seconds": seconds, "out": out}
-        say_json(facts | _facts(robot, fit, found) | {"findings": [*robot.report, *findings]})
-        return
-    say(f"{robot.name}: {len(log.t):,} rows over {seconds:.6g} s\n")
-    _say_fit(fit, found)
-    say_findings(findings)
-    options.mention_report(robot.report)
-    for file in filter(None, (out, plot)):
-        say(f"Wrote {Path(file)}")
+    tell_fit(robot, log, fit, drives if loaded else None, findings, out=out, plot=plot, as_json=as_json)
 
 
-def _say_fit(fit: "Identification", found: _Gains) -> None:
-    from torsor.identification.results import tables_of
-    from torsor.identification.tables import with_doubt
-
-    if found:
-        say_table(["motor", "gain"], [[name, with_doubt(gain, doubt)] for name, gain, doubt in found])
-        say("The motor's torque for a unit of what is logged, before any --ratio.\n")
-    for header, cells, note in tables_of(fit):
-        say_table(header, cells)
-        say(note and f"{note}\n")
+def _check_outputs(out: str | None, plot: str | None, inputs: list[str]) -> None:
+    options.check_outputs([out, plot], inputs)
+    if out is not None:
+        format_of(out, None)
+    if plot is not None:
+        check_plot_file(plot)
 
 
-def _facts(robot: Robot, fit: "Identification", found: _Gains) -> dict[str, Any]:
-    names = robot.model.coordinates.labels(velocities=True)
-    doubts = fit.uncertainty
-    unrevealed = fit.unrevealed
-    errors = fit.errors._asdict()
-    gains = {name: {"value": gain, "uncertainty": doubt} for name, gain, doubt in found}
-    return ({"gains": gains} if gains else {}) | {
-        "joints": [{"name": name} | {key: x[k] for key, x in errors.items()} for k, name in enumerate(names)],
-        "parameters": {
-            name: {"was": robot.parameters.get(name), "value": value, "uncertainty": doubts[name]}
-            for name, value in fit.parameters.items()
-        },
-        "unrevealed": unrevealed,
-    }
+def _locked(robot: Robot, lock: dict[str, float | None]) -> Robot:
+    """A joint with no position is welded at its neutral one."""
+    if not lock:
+        return robot
+    return robot.lock({name: robot.neutral()[robot.q_slice(name)] if q is None else q for name, q in lock.items()})
+
+
+def _fit(
+    robot: Robot,
+    log: Log,
+    loaded: list[tuple[Log, tuple[float, str]]],
+    drives: "Drives | None",
+    only: str | None,
+    fitting: dict[str, Any],
+) -> tuple["Identification", "Drives | None"]:
+    """Finds the gains from any log with a known payload, and then fits. A refusal comes with the log's own findings."""
+    from torsor import identification
+
+    parameters = None if only is None else only.replace(",", " ").split()
+    try:
+        for other, (mass, frame) in loaded:
+            shared = {key: fitting[key] for key in ("spread", "smooth")}
+            drives = identification.drive_gains(robot, log, other, mass, frame, drives=drives, **shared)
+        rows = log.q, log.v, log.a, log.tau, log.t
+        return identification.identify(robot, *rows, parameters=parameters, drives=drives, **fitting), drives
+    except ArgumentError:
+        say_findings((finding for finding in log.report if finding.code != "epoch"), aside=True)
+        raise

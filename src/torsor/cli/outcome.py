@@ -31,10 +31,8 @@ def tell(
     outside = [joint for each in moving for joint in outside_limits(sim[each].robot, recording[each].q) if is_free]
     energy = energies.sum(axis=0)
     change = {"start": energy[0], "end": energy[-1], "largest_change": np.abs(energy - energy[0]).max()}
-    gained, scale = (
-        0.0,
-        max(energies[0].max(), 1e-3 * np.abs(energy).max(), np.finfo(float).tiny),
-    )  # At rest, all is rounding.
+    scale = max(energies[0].max(), 1e-3 * np.abs(energy).max(), np.finfo(float).tiny)  # At rest, all is rounding.
+    gained = 0.0
     if not any(recording[each].applied_torque.any() for each in moving):
         gained = np.max(energy - np.minimum.accumulate(energy)) / scale
     if as_json:

@@ -196,8 +196,9 @@ def _tooled(shape: Sphere | Cylinder, middle: float, *, tip: float | None = None
     return load(ARM).attach(builder.frame("tip", "tool_body", pose=pose((tip or middle) * X)).build(), "tool")
 
 
-def _socket(chamfer: float, sides: int = 48) -> TriangleMesh:
+def _socket(chamfer: float) -> TriangleMesh:
     """A ring whose origin is the middle of its top, and whose bore may have a chamfer there."""
+    sides = 48
     bore = (PEG_RADIUS + CLEARANCE / 2) / np.cos(np.pi / sides)
     edge = [(bore + chamfer, 0.0), (bore, -chamfer)] if chamfer else [(bore, 0.0)]
     profile = np.array([(0.03, 0), *edge, (bore, -DEPTH), (0.03, -DEPTH)])

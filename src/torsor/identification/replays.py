@@ -76,9 +76,9 @@ class Replay:
         tracked = stretch.trial.tracked
 
         def place() -> None:
-            for name in tracked.robots:
-                sim[name].q = q[:, tracked.q_slices[name]]
-                sim[name].v = v[:, tracked.v_slices[name]]
+            for name, (i, j) in tracked.places.items():
+                sim[name].q = q[:, i]
+                sim[name].v = v[:, j]
 
         place()
         commanded = {key.rpartition(".")[0] for key in stretch.trial.controls}

@@ -1,6 +1,6 @@
 """What was recorded of a world's robots and bodies, with the commands that they were given."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from torsor.errors import ArgumentError, unknown_name
 from torsor.identification.samples import checked_times
 from torsor.robot import Robot
 from torsor.robot.sampled_rates import filtered, gaps, unwrapped, window_of
+from torsor.robot.stacked_robots import StackedRobots
 from torsor.simulation.recording.recording import Recording
 from torsor.simulation.simulation import Simulation
 
@@ -22,16 +23,14 @@ _JITTER_WINDOW = 7
 _JITTER_LEVERAGE = 131 / 231  # The weight of the middle one of seven rows in their quartic.
 
 
-class Tracked:
+class Tracked(StackedRobots):
     """The robots and bodies of a log, with their coordinates end to end.
 
     A *channel* is the turning or the sliding coordinates of one joint. They share a unit, and a level of noise.
     """
 
     def __init__(self, robots: Mapping[str, Robot]) -> None:
-        self.robots = robots
-        self.q_slices = _slices({name: robot.nq for name, robot in robots.items()})
-        self.v_slices = _slices({name: robot.nv for name, robot in robots.items()})
+        super().__init__(robots)
         kinds = [
             (name, joint, bool(turns))
             for name, robot in robots.items()
@@ -39,18 +38,6 @@ class Tracked:
         ]
         self.turning = np.array([turns for _, _, turns in kinds], bool)
         self.channels = np.array([[kind == each for each in dict.fromkeys(kinds)] for kind in kinds], float)
-
-    def difference(self, start: Array, end: Array) -> Array:
-        parts = [robot.difference(start[..., q], end[..., q]) for robot, q, _ in self.parts()]
-        return np.concatenate(parts, axis=-1)
-
-    def integrate(self, start: Array, change: Array) -> Array:
-        parts = [robot.integrate(start[..., q], change[..., v]) for robot, q, v in self.parts()]
-        return np.concatenate(parts, axis=-1)
-
-    def parts(self) -> Iterator[tuple[Robot, slice, slice]]:
-        """Each robot, with its place in q and in v."""
-        return zip(self.robots.values(), self.q_slices.values(), self.v_slices.values(), strict=True)
 
 
 class Trial(NamedTuple):
@@ -96,7 +83,8 @@ class Trial(NamedTuple):
 
     def _filtered(self, rows: Array, window: int) -> tuple[Array, Array]:
         parts = [
-            filtered(robot, self.t, self.q[:, q], self.v[:, v], window, rows) for robot, q, v in self.tracked.parts()
+            filtered(self.tracked.robots[name], self.t, self.q[:, q], self.v[:, v], window, rows)
+            for name, (q, v) in self.tracked.places.items()
         ]
         return np.hstack([part[0] for part in parts]), np.hstack([part[1] for part in parts])
 
@@ -170,8 +158,3 @@ def _rows(values: Any, name: str, count: int) -> Array:
     if len(wrong := np.argwhere(~np.isfinite(array))):
         raise ArgumentError(f"{name} is not finite in row {wrong[0, 0]}. Leave such rows out of the log.")
     return array
-
-
-def _slices(sizes: Mapping[str, int]) -> dict[str, slice]:
-    stops = np.cumsum(list(sizes.values())).tolist()
-    return {name: slice(stop - size, stop) for (name, size), stop in zip(sizes.items(), stops, strict=True)}

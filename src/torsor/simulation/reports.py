@@ -16,9 +16,18 @@ _LOSSES = {"unsupported", "bad-mimic", "lost-fluid", MISSING}
 def warn_of_losses(findings: Iterable[Finding]) -> None:
     """Gives one warning if any of a world's findings is of physics that was left out."""
     lost = [f for f in findings if f.code in _LOSSES or (f.code == "bad-shape" and "<collision>" in f.message)]
-    if lost:
-        more = f" sim.report has this and {len(lost) - 1:,} more." if len(lost) > 1 else ""
-        warn(f"The model lost some of its physics. {place(lost[0].file, lost[0].line)}{lost[0].message}{more}")
+    _warn_once("The model lost some of its physics.", lost)
+
+
+def warn_of_inertias(findings: list[Finding]) -> None:
+    """Gives one warning for all of the findings of `with_link_inertias`."""
+    _warn_once("The model lacks an inertia.", findings)
+
+
+def _warn_once(summary: str, findings: list[Finding]) -> None:
+    for first in findings[:1]:
+        more = f" sim.report has this and {len(findings) - 1:,} more." if len(findings) > 1 else ""
+        warn(f"{summary} {place(first.file, first.line)}{first.message}{more}")
 
 
 def far_off(states: WorldArrays) -> list[Finding]:

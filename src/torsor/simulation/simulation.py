@@ -19,7 +19,7 @@ from torsor.records import read_only
 from torsor.simulation import parameters, reports, snapshots, state_queries
 from torsor.simulation.access.loops import read_channels, read_time
 from torsor.simulation.build.layout import Layout
-from torsor.simulation.build.link_inertias import warn_of_inertias, with_link_inertias
+from torsor.simulation.build.link_inertias import with_link_inertias
 from torsor.simulation.build.stages import stages_for
 from torsor.simulation.build.world_arrays import WorldArrays
 from torsor.simulation.controllers import Controllers
@@ -113,7 +113,7 @@ class Simulation:
         self._findings = Report([*world.report, *weighed])
         self._build(scene, dt, solver, integrator, sleep, seed)
         reports.warn_of_losses(self._findings)
-        warn_of_inertias(weighed)
+        reports.warn_of_inertias(weighed)
 
     def _build(self, scene: Scene, dt: float, solver: str, integrator: str, sleep: bool, seed: int) -> None:
         self._options = scene, dt, solver, integrator, sleep, seed

@@ -1,11 +1,10 @@
 """Snapshots: all that a simulation's next steps follow from, taken out and put back."""
 
-import contextlib
 import copy
 import operator
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Collection
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,7 +15,6 @@ from torsor.compiler import zeros
 from torsor.compiler.lang.memory import span, table
 from torsor.errors import ArgumentError, ModelError
 from torsor.files import file_name
-from torsor.limits import MAX_DELAY_STEPS
 from torsor.simulation.access.restarts import FlagRows, StoredWorlds, WordRows, put_back
 from torsor.simulation.build.height_fields import SUFFIX
 from torsor.simulation.build.layout import Layout
@@ -28,14 +26,19 @@ from torsor.simulation.migration.stored_things import other_simulation
 from torsor.simulation.parameters import follow_heights, put_heights
 from torsor.simulation.recording.archives import read_archive, write_archive
 from torsor.simulation.runner import Runner
+from torsor.simulation.snapshot_arrays import (
+    DAMAGED,
+    MOST_COUNTED,
+    checked_contacts,
+    fields_of,
+    stored_arrays,
+    wholes_of,
+)
 from torsor.simulation.state_queries import kept_contacts
 from torsor.status import Status
 
 VERSION = 3
-_STORED_NAMES = {"newton_iterations": "iterations", "pgs_iterations": "sweeps"}  # Where a file's name differs.
 _FIRST_IN = {3: "activations", 2: "settings.strength", 1: "settings.kp"}  # An array that each version added.
-_DAMAGED = "The snapshot is damaged, or is of robots with other joints or actuators."
-_MOST_COUNTED = 2**62  # Of steps. A count goes on from there with no overflow.
 
 
 class Snapshot:
@@ -102,7 +105,7 @@ def _checked_header(header: dict[str, Any]) -> dict[str, Any]:
     scene, steps = header["scene"], header["steps"]
     varied = list(header["varied"])
     scene |= {"dt": positive(scene["dt"], "dt"), "size": float(fixed(scene.get("size", 0.0), "size", ()))}
-    if type(steps) is not int or not 0 <= steps < _MOST_COUNTED:
+    if type(steps) is not int or not 0 <= steps < MOST_COUNTED:
         raise ValueError
     failures = [(operator.index(world), str(message)) for world, message in header["failures"]]
     seeds = {str(name): whole_number(seed, "seed", 0) for name, seed in header.get("seeds", {}).items()}
@@ -112,7 +115,8 @@ def _checked_header(header: dict[str, Any]) -> dict[str, Any]:
 def take(runner: Runner, controllers: Controllers) -> Snapshot:
     states = runner.states
     kept = kept_contacts(states)
-    arrays = {name: array.copy() for name, array in _entries(states)} | dict(_fields("contacts", np.concatenate(kept)))
+    arrays = {name: array.copy() for name, array in stored_arrays(states)}
+    arrays |= fields_of("contacts", np.concatenate(kept))
     arrays["contact_counts"], arrays["identities"] = np.array(
         [(len(k), s["identities"]) for k, s in zip(kept, states.spaces, strict=True)], np.int64
     ).T.copy()
@@ -137,27 +141,12 @@ def restore(runner: Runner, controllers: Controllers, snapshot: Snapshot, chosen
     fits = snapshot._fits  # An episode's start is restored very often.
     if fits is None or fits[0]() is not states or fits[1].arrays["memory"].shape != states["memory"].shape:
         fitted = _fitted(states, snapshot)
-        fits = snapshot._fits = weakref.ref(states), fitted, _checked(states, fitted.arrays)
+        fits = snapshot._fits = weakref.ref(states), fitted, checked_contacts(states, fitted.arrays)
     _, (arrays, varied_names, renamed, stale), contacts = fits
     if chosen is None:  # All worlds share the heights, so a restore of some leaves them.
-        stored = {link: arrays.get(link + SUFFIX, built.heights) for link, built in layout.fields.built.items()}
-        stored = {
-            link: heights for link, heights in stored.items() if heights is not layout.fields.present(link).heights
-        }
-        put_heights(states, {link: layout.fields.checked(link, heights) for link, heights in stored.items()})
-    for entity in layout.movers:  # Kernels with and without the inertias built in round differently.
-        if not entity.is_body and entity.is_varied != (
-            varied := entity.name in varied_names or (entity.is_varied and chosen is not None)
-        ):
-            entity.is_varied = varied
-            layout.bind(entity)
-    rings = {}  # Those of the chosen worlds, at the length that the simulation's have.
-    for ring, (present, _, newest) in RINGS.items():
-        if len(worlds) and (width := states[present].shape[1]) and arrays[ring].shape != states[ring].shape:
-            length = max(arrays[ring].shape[1], states[ring].shape[1] * (chosen is not None)) // width
-            if length * width != states[ring].shape[1]:
-                states.replace(ring, lengthened(states[ring], width, length, states.clocks["steps"] + newest))
-            rings[ring] = lengthened(arrays[ring][worlds], width, length, arrays["clock.steps"][worlds] + newest)
+        _restore_heights(states, arrays)
+    _bind_kernels(layout, varied_names, keeps_varied=chosen is not None)
+    rings = _fitted_rings(states, arrays, worlds, may_shorten=chosen is None)
     laid_out = snapshot._laid_out
     if laid_out is None or laid_out.fits is not fits or laid_out.replacements != states.replacements:
         laid_out = snapshot._laid_out = _LaidOut(fits, states.replacements, *_lay_out(states, arrays, contacts))
@@ -166,7 +155,7 @@ def restore(runner: Runner, controllers: Controllers, snapshot: Snapshot, chosen
         grow(states.spaces[left[0]], Status.NO_ROOM_FOR_CONTACTS)
     for ring, rows in rings.items():
         states[ring][worlds] = rows
-    for name, field in _fields("stream", states["stream"]) if chosen is None else ():
+    for name, field in fields_of("stream", states["stream"]) if chosen is None else ():
         field[...] = arrays[name]
 
     for world in worlds.tolist() if runner.failures else ():
@@ -190,6 +179,36 @@ def restore(runner: Runner, controllers: Controllers, snapshot: Snapshot, chosen
         follow_heights(states, worlds)
 
 
+def _restore_heights(states: WorldArrays, arrays: dict[str, Array]) -> None:
+    fields = states.layout.fields
+    stored = {link: arrays.get(link + SUFFIX, built.heights) for link, built in fields.built.items()}
+    changed = {link: heights for link, heights in stored.items() if heights is not fields.present(link).heights}
+    put_heights(states, {link: fields.checked(link, heights) for link, heights in changed.items()})
+
+
+def _bind_kernels(layout: Layout, varied: Collection[str], *, keeps_varied: bool) -> None:
+    """Gives each robot the kernels that it had. Those with and without the inertias built in round differently."""
+    for entity in layout.movers:
+        is_varied = entity.name in varied or (entity.is_varied and keeps_varied)
+        if not entity.is_body and entity.is_varied != is_varied:
+            entity.is_varied = is_varied
+            layout.bind(entity)
+
+
+def _fitted_rings(
+    states: WorldArrays, arrays: dict[str, Array], worlds: Array, *, may_shorten: bool
+) -> dict[str, Array]:
+    """These worlds' rows of each stored ring whose length is not the simulation's. Both are brought to one length."""
+    rings = {}
+    for ring, (present, _, newest) in RINGS.items():
+        if len(worlds) and (width := states[present].shape[1]) and arrays[ring].shape != states[ring].shape:
+            length = max(arrays[ring].shape[1], 0 if may_shorten else states[ring].shape[1]) // width
+            if length * width != states[ring].shape[1]:
+                states.replace(ring, lengthened(states[ring], width, length, states.clocks["steps"] + newest))
+            rings[ring] = lengthened(arrays[ring][worlds], width, length, arrays["clock.steps"][worlds] + newest)
+    return rings
+
+
 def _has_present_heights(layout: Layout, arrays: dict[str, Array]) -> bool:
     fields = layout.fields
     pairs = (
@@ -205,11 +224,11 @@ def _lay_out(states: WorldArrays, arrays: dict[str, Array], contacts: Array) -> 
     """
     rows: dict[type, list[Any]] = {int: [], bool: []}
     wholes = []
-    for name, own in _wholes(states).items():
+    for name, own in wholes_of(states).items():
         if name == "stream" or not own.size or (name in RINGS and arrays[name].shape != own.shape):
             continue
         wholes.append(whole := np.zeros_like(own))
-        for key, field in _fields(name, whole):
+        for key, field in fields_of(name, whole):
             field[...] = arrays[key]
             arrays[key] = field
         kind = bool if own.dtype == bool else int
@@ -258,7 +277,7 @@ def _fitted(states: WorldArrays, snapshot: Snapshot) -> Fitted:
     except ArgumentError:
         raise
     except (LookupError, TypeError, ValueError):
-        raise ArgumentError(_DAMAGED) from None
+        raise ArgumentError(DAMAGED) from None
 
 
 def _as_built(states: WorldArrays) -> dict[str, Array]:
@@ -269,7 +288,7 @@ def _as_built(states: WorldArrays) -> dict[str, Array]:
     rows |= {"clock": np.zeros_like(states.clocks), "is_aimed": np.zeros_like(states.is_aimed)}
     rows |= {name: np.zeros(states.count, np.int64) for name in ("contact_counts", "identities")}
     rows["contacts"] = zeros(Contact, 0)
-    return dict(field for name, array in rows.items() for field in _fields(name, array))
+    return dict(field for name, array in rows.items() for field in fields_of(name, array))
 
 
 def _merged(present: Any, stored: Any, worlds: Array, count: int) -> Any:
@@ -286,25 +305,6 @@ def _merged(present: Any, stored: Any, worlds: Array, count: int) -> Any:
     return merged
 
 
-def _wholes(states: WorldArrays) -> dict[str, Array]:
-    """The arrays that a snapshot has. It has tallies only if a sensor keeps some."""
-    arrays = {name: array for name, array in states.arrays.items() if name != "tallies" or array.size}
-    return arrays | {"clock": states.clocks, "is_aimed": states.is_aimed}
-
-
-def _entries(states: WorldArrays) -> Iterator[tuple[str, Array]]:
-    for name, array in _wholes(states).items():
-        yield from _fields(name, array)
-
-
-def _fields(name: str, array: Array) -> Iterator[tuple[str, Array]]:
-    """A record's fields are stored each by its name, so that the file does not depend on how they lie in memory."""
-    if not array.dtype.names:
-        yield name, array
-    for field in array.dtype.names or ():
-        yield f"{name}.{_STORED_NAMES.get(field, field)}", array[field]
-
-
 def _outline(layout: Layout) -> dict[str, Any]:
     things = [[entity.name, entity.nq, entity.nv] for entity in layout.entities.values()]
     return {
@@ -314,40 +314,3 @@ def _outline(layout: Layout) -> dict[str, Any]:
         "shapes": len(layout.arrangement.links),
         "sensors": list(layout.sensors),
     }
-
-
-def _checked(states: WorldArrays, arrays: dict[str, Array]) -> Array:
-    """The snapshot's contacts, once it is sure that all of it fits, and that no index in it is out of range."""
-    if "memory" in arrays and arrays["memory"].shape != states["memory"].shape:
-        raise ArgumentError(
-            "The snapshot has other compiled controllers. Give the robots the same ones, and then restore."
-        )
-    with contextlib.suppress(KeyError):
-        if _has_their_form(arrays, states) and _is_in_range(arrays, states, len(states.layout.arrangement.links)):
-            contacts = zeros(Contact, len(arrays["contacts.a"]))
-            for name, field in _fields("contacts", contacts):
-                field[...] = arrays[name]
-            return contacts
-    raise ArgumentError(_DAMAGED)
-
-
-def _has_their_form(arrays: dict[str, Array], states: WorldArrays) -> bool:
-    """Whether each has the type and the shape that `take` gives it. A ring may be of any whole number of steps."""
-    geoms = {name: (array.dtype, array.shape) for name, array in _entries(states)}
-    geoms |= dict.fromkeys(("contact_counts", "identities"), (np.dtype(np.int64), (states.count,)))
-    for name, field in _fields("contacts", zeros(Contact, 0)):
-        geoms[name] = field.dtype, (arrays["contacts.a"].size, *field.shape[1:])
-    for ring, (present, _, _) in RINGS.items():
-        worlds, width, *lanes = states[present].shape
-        length = max(arrays[ring].size // (states[present].size or 1), 1)
-        geoms[ring] = states[ring].dtype, (worlds, length * width, *lanes)
-    return all((arrays[name].dtype, arrays[name].shape) == geom for name, geom in geoms.items())
-
-
-def _is_in_range(arrays: dict[str, Array], states: WorldArrays, shapes: int) -> bool:
-    """Whether the numbers that the engine makes indices of are in range."""
-    a, b, counts = arrays["contacts.a"], arrays["contacts.b"], arrays["contact_counts"]
-    ranges = [(a, b), (b, shapes), (counts, len(a) + 1), (arrays["clock.steps"], _MOST_COUNTED)]
-    delays = ["gains.delay", *(times for _, times, _ in RINGS.values())]
-    ranges += [(arrays[times], (MAX_DELAY_STEPS + 1) * states.layout.dt) for times in delays]
-    return counts.sum() == len(a) and all(np.all((values >= 0) & (values < end)) for values, end in ranges)

@@ -16,7 +16,7 @@ from torsor.formats.mjcf.damping import with_give, with_ratios
 from torsor.formats.mjcf.documents import Documents
 from torsor.formats.mjcf.efforts import with_efforts
 from torsor.formats.mjcf.equalities import Known, is_mimic, read_equalities
-from torsor.formats.mjcf.filters import groups_and_masks, read_exclusions, read_pairs
+from torsor.formats.mjcf.filters import Pairs, groups_and_masks, read_exclusions, read_pairs
 from torsor.formats.mjcf.geoms import Geom, read_geom
 from torsor.formats.mjcf.joint_friction import with_friction_laws
 from torsor.formats.mjcf.joints import JointReader, gravcomp_findings
@@ -54,11 +54,7 @@ def assemble(root: Element, findings: list[Finding], resources: Resources, *, mi
         for body in bodies
         for element, X in body.parts["geom"]
     ]
-    has_contact = "contact" not in options.disabled
-    pairs = read_pairs(sections["contact"], geoms) if has_contact else {}
-    collisions = (
-        collision_shapes(groups_and_masks(geoms, pairs, findings), pairs, options.mixing) if has_contact else {}
-    )
+    pairs, collisions = _contacts(geoms, sections["contact"], options, findings)
 
     reader = JointReader(bodies, compilers, options.disabled, findings)
     joints = {joint.name: joint for body in bodies if body.parent for joint in reader.chain(body, body.parent.name)}
@@ -106,15 +102,18 @@ def assemble(root: Element, findings: list[Finding], resources: Resources, *, mi
     model = with_efforts(with_ratios(model, (element for body in bodies for element, _ in body.parts["joint"])))
     model = with_give(model, {k.name: e for k, e in equalities.items() if isinstance(k, Loop) and on_mocap(k, by_name)})
     if (mimics and mimic) or sections["keyframe"]:
-        joints = _following({joint.name: joint for joint in model.joints}, mimics if mimic else [])
-        keys = list(read_keys(sections["keyframe"], joints, sections["actuator"]))
-        model = dataclasses.replace(
-            model,
-            joints=tuple(joints.values()),
-            configurations=tuple((name, positions) for name, positions, _ in keys),
-            controls=tuple((name, controls) for name, _, controls in keys if controls),
-        )
+        model = _with_mimics_and_keys(model, mimics if mimic else [], sections)
     return Whole(model, options, bodies, collisions)
+
+
+def _contacts(
+    geoms: list[Geom], elements: list[Element], options: Options, findings: list[Finding]
+) -> tuple[Pairs, dict[Geom, Geometry]]:
+    """The file's own pairs of geoms, and the shape of each geom that collides."""
+    if "contact" in options.disabled:
+        return {}, {}
+    pairs = read_pairs(elements, geoms)
+    return pairs, collision_shapes(groups_and_masks(geoms, pairs, findings), pairs, options.mixing)
 
 
 def on_mocap(loop: Loop, bodies: Mapping[str, Body]) -> bool:
@@ -133,8 +132,16 @@ def _all_but_free(joints: dict[str, Joint]) -> frozenset[str]:
     return frozenset(name for name, joint in joints.items() if joint.type != "floating")
 
 
-def _following(joints: dict[str, Joint], mimics: list[Coupling]) -> dict[str, Joint]:
+def _with_mimics_and_keys(model: Model, mimics: list[Coupling], sections: Mapping[str, list[Element]]) -> Model:
+    """The model with these couplings as mimic joints, and with the file's keyframes, which leave those joints out."""
+    joints = {joint.name: joint for joint in model.joints}
     for coupling in mimics:
         mimic = Mimic(coupling.second or "", coupling.multiplier, coupling.offset)
         joints[coupling.first] = dataclasses.replace(joints[coupling.first], mimic=mimic, neutral=None)
-    return joints
+    keys = list(read_keys(sections["keyframe"], joints, sections["actuator"]))
+    return dataclasses.replace(
+        model,
+        joints=tuple(joints.values()),
+        configurations=tuple((name, positions) for name, positions, _ in keys),
+        controls=tuple((name, controls) for name, _, controls in keys if controls),
+    )

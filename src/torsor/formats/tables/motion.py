@@ -47,6 +47,13 @@ class Motion(NamedTuple):
     findings: list[Finding]
 
 
+class _Column(NamedTuple):
+    meaning: Meaning
+    number: int
+    unit: str | None
+    values: Array
+
+
 @np.errstate(over="ignore", invalid="ignore")  # What overflows is refused.
 def read_motion(
     path: str | os.PathLike[str],
@@ -98,20 +105,36 @@ def read_motion(
         message = f"{counted(int((~kept).sum()), 'row')} with a repeated time or a missing position left out."
         findings.append(_note(table, "dropped", message))
         numbers, lines = numbers[kept], lines[kept]
-    rows = len(numbers)
+    units = [reading.unit or (unit_row[column] if unit_row else None) for column, reading in found.values()]
+    given = zip(found.items(), units, numbers.T, strict=True)
+    cells = [_Column(meaning, column, unit, values) for (meaning, (column, _)), unit, values in given]
+    arrays, notes = _in_si_units(table, model, cells, lines, epoch, degrees=degrees, currents=names.has_currents)
+    findings += notes
+    if epoch:
+        findings.append(_note(table, "epoch", f"times are counted from the first row's, {epoch:.19g}."))
+    _check_times(table, arrays[TIME][:, 0], lines)
+    return Motion(arrays[TIME][:, 0], arrays[0], arrays[1], arrays[2], arrays[TORQUE], findings)
+
+
+def _in_si_units(
+    table: Table, model: Model, columns: list[_Column], lines: Array, epoch: float, *, degrees: bool, currents: bool
+) -> tuple[dict[int, Array], list[Finding]]:
+    """An array for each order, which is NaN where there is no column, and what is doubtful about the units."""
+    coordinates = model.coordinates
+    rows = len(lines)
+    findings = []
     rates = list(_kinds(model, 1))
     kinds = (
         list(_kinds(model, 0)),
         rates,
         rates,
-        ["current" if names.has_currents else _EFFORTS[kind] for kind in rates],
+        ["current" if currents else _EFFORTS[kind] for kind in rates],
     )
     reach = [x for joint in coordinates.joints.values() for x in np.abs(joint.bounds).max(axis=0).tolist()]
     arrays = {TIME: np.empty((rows, 1)), 0: np.full((rows, coordinates.nq), np.nan)}
     arrays |= {order: np.full((rows, coordinates.nv), np.nan) for order in (1, 2, TORQUE)}
-    for values, (meaning, (column, reading)) in zip(numbers.T, found.items(), strict=True):
+    for meaning, column, unit, values in columns:
         kind = "time" if meaning.order == TIME else kinds[meaning.order][meaning.entry]
-        unit = reading.unit or (unit_row[column] if unit_row else None)
         if unit:
             values = values * _size(table, column, unit, kind, meaning.order if meaning.order in (1, 2) else 0)
         elif kind == "time":
@@ -122,10 +145,7 @@ def read_motion(
             _check_radians(table, column, values, lines, reach[meaning.entry])
         _check_finite(table, column, values, lines)
         arrays[meaning.order][:, meaning.entry] = values
-    if epoch:
-        findings.append(_note(table, "epoch", f"times are counted from the first row's, {epoch:.19g}."))
-    _check_times(table, arrays[TIME][:, 0], lines)
-    return Motion(arrays[TIME][:, 0], arrays[0], arrays[1], arrays[2], arrays[TORQUE], findings)
+    return arrays, findings
 
 
 def _assign(

@@ -21,9 +21,9 @@ from torsor.planning.optimal.optimum import Optimum, SimulatedOptimum
 from torsor.planning.optimal.robot_stages import RobotStages
 from torsor.planning.optimal.simulated_stages import SimulatedStages
 from torsor.planning.optimal.stages import Objective, Stages
-from torsor.planning.optimal.things import Things
 from torsor.planning.timing.bounds import bounds_of
 from torsor.robot import Robot, kernels_of
+from torsor.robot.stacked_robots import StackedRobots
 from torsor.simulation.simulation import Simulation, clone_of
 from torsor.simulation.world import PerJoint, World
 
@@ -100,7 +100,7 @@ class ILQR:
             if np.ndim(sim.time):
                 raise ArgumentError("iLQR plans in one world, but this Simulation is a batch.")
             space = CommandSpace(sim, _only_command(sim) if command is None else command)
-            things = Things({name: sim[name].robot for name in space.moving})
+            things = StackedRobots({name: sim[name].robot for name in space.moving})
             terms = objective(things.nv, [*OF_THE_STATE, *things.names()], ("u", "tau")[: 1 + (space.kind == "torque")])
             self._stages = SimulatedStages(
                 sim, space, things, dt, terms, space.bounds(lower, upper, space.limits()), shapes

@@ -41,7 +41,7 @@ class Optimum(Record):
     violation: float
     iterations: int
     message: str
-    _robot: Any  # Or the `Things` of a world.
+    _robot: Any  # Or the `StackedRobots` of a world.
     _bounds: tuple[Array, Array]
     _disturbance: Array
     _multipliers: Multipliers

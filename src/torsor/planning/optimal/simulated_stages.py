@@ -13,7 +13,7 @@ from torsor.model.configurations import checked_positions, finite, fitted, per_j
 from torsor.planning.optimal.command_space import CommandSpace
 from torsor.planning.optimal.robot_stages import holding_torques
 from torsor.planning.optimal.stages import Controls, Objective, Policy, Stages
-from torsor.planning.optimal.things import Things
+from torsor.robot.stacked_robots import StackedRobots
 from torsor.simulation.commands import whole_steps
 from torsor.simulation.simulation import Simulation, clone_of, runner_of
 
@@ -27,7 +27,7 @@ class SimulatedStages(Stages):
         self,
         sim: Simulation,
         command: CommandSpace,
-        things: Things,
+        things: StackedRobots,
         dt: float,
         objective: Objective,
         bounds: tuple[Array, Array],

@@ -7,7 +7,7 @@ import numpy as np
 
 from torsor.dynamics.aba import forward_dynamics
 from torsor.dynamics.tree import build_tree
-from torsor.errors import RobotPhysicsError, place, warn
+from torsor.errors import RobotPhysicsError
 from torsor.findings import Finding
 from torsor.model import Model
 from torsor.model.configurations import start_pose
@@ -28,13 +28,6 @@ def with_link_inertias(scene: Scene) -> tuple[Scene, list[Finding]]:
             things[k] = thing._replace(model=weighed[0])
             findings += findings_in(thing.name, weighed[1])
     return dataclasses.replace(scene, things=tuple(things)) if findings else scene, findings
-
-
-def warn_of_inertias(findings: list[Finding]) -> None:
-    """Gives one warning for all of the findings of `with_link_inertias`."""
-    for first in findings[:1]:
-        more = f" sim.report has this and {len(findings) - 1:,} more." if len(findings) > 1 else ""
-        warn(f"The model lacks an inertia. {place(first.file, first.line)}{first.message}{more}")
 
 
 def _weighed(model: Model) -> tuple[Model, list[Finding]] | None:

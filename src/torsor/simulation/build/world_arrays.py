@@ -73,11 +73,11 @@ class WorldArrays:
             return given.astype(int)
         raise ArgumentError(f"worlds must be a mask of {count:,} booleans, or numbers from 0 to {count - 1:,}.")
 
-    def seed(self, seed: Any, worlds: Any = slice(None)) -> None:
-        """Starts these worlds' random streams anew."""
+    def seed(self, seed: Any) -> None:
+        """Starts the worlds' random streams anew."""
         keys = np.random.SeedSequence(seed).generate_state(self.count, np.uint64).view(np.int64)
-        self["stream"]["key"][worlds, 0] = keys[worlds]
-        self["stream"]["draws"][worlds] = 0
+        self["stream"]["key"][:, 0] = keys
+        self["stream"]["draws"][:] = 0
 
     def wake(self, entity: EntityLayout | None = None, worlds: Any = slice(None)) -> None:
         """Wakes an entity. With none, all wake, since whatever is moved may have been holding others up."""

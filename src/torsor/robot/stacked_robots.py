@@ -1,15 +1,15 @@
-"""The things that move in a world, as one state: every q in a row, and every v."""
+"""Several robots and bodies as one state: every q end to end, and every v."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.robot import Robot
+from torsor.robot.robot import Robot
 
 
-class Things:
-    """It integrates and takes differences as a `Robot` does, in batches and in traces too."""
+class StackedRobots:
+    """Robots by name. It integrates and takes differences as a `Robot` does, in batches and in traces too."""
 
     def __init__(self, robots: Mapping[str, Robot]) -> None:
         self.robots = dict(robots)
@@ -29,7 +29,7 @@ class Things:
         return np.concatenate(parts, axis=-1)
 
     def names(self) -> list[str]:
-        """What terms call each one's own q and v."""
+        """A name for each one's own q and v."""
         return [f"{name}_{part}" for name in self.places for part in "qv"]
 
     def named(self, q: Array, v: Array) -> dict[str, Array]:
