@@ -2,14 +2,23 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Many tests start a process, which without bytecode would compile Torsor's source again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
 
-.PHONY: demo test torch lint bench docs clean
+.PHONY: demo test test-rest test-all torch lint bench docs clean
 
 demo: $(VENV)/.torsor
 	$(BIN)/torsor demo --out torsor-demo
 
 test: $(VENV)/.development
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile
+	$(PYTEST) -m 'not exhaustive'
+
+# The further seeds and the whole sweeps, of which `make test` has a sample.
+test-rest: $(VENV)/.development
+	$(PYTEST) -m exhaustive
+
+test-all: $(VENV)/.development
+	$(PYTEST)
 
 # After this, `make test` also runs the tests that need PyTorch, Stable-Baselines3 or rsl_rl.
 torch: $(VENV)/.torch

@@ -11,6 +11,7 @@ from tests.commands import facts, run
 from tests.compare import close
 from tests.meshes import box, solid_box, square_tube
 from tests.robots import joint, link, urdf
+from tests.sampling import only
 
 SIZE = (0.1, 0.2, 0.3)
 SOUND = tuple(np.diagonal(solid_box(SIZE).inertia) / 6)  # At 1 kg.
@@ -144,10 +145,12 @@ def mujocos_complaint(text):
     return ""
 
 
+VENDORS = sorted(set(FOLDER.rglob("*.urdf")) - set(FOLDER.rglob("ur3.urdf")))
+SAMPLE = "ur5_robot", "romeo_laas_small", "hyq_no_sensors", "allegro_right_hand", "bolt", "pr2"
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    "path", sorted(set(FOLDER.rglob("*.urdf")) - set(FOLDER.rglob("ur3.urdf"))), ids=lambda path: path.stem
-)
+@pytest.mark.parametrize("path", only(lambda _, path: path.stem in SAMPLE, VENDORS), ids=lambda path: path.stem)
 def test_vendors_impossible_inertias_are_flagged_and_after_a_fix_mujoco_finds_none(folder, path):
     robot = ts.load(path)
     moments = {body.name: np.linalg.eigvalsh(body.inertia) for body in robot.model.links}

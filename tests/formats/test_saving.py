@@ -25,6 +25,7 @@ from tests.mujoco_files import (
     written,
 )
 from tests.robots import joint, link, load_text, random_tree, urdf
+from tests.sampling import every
 from torsor.interop import to_pinocchio
 from torsor.model import Geometry, audit
 from torsor.model.extents import Extents
@@ -69,7 +70,7 @@ def without_meshes(robot):
     )
 
 
-@pytest.mark.parametrize("path", VENDORS, ids=[f"{path.parts[-3]}/{path.stem}" for path in VENDORS])
+@pytest.mark.parametrize("path", every(5, VENDORS), ids=[f"{path.parts[-3]}/{path.stem}" for path in VENDORS])
 def test_every_vendors_robot_goes_to_each_format_and_back(tmp_path, path):
     robot = without_meshes(ts.load(path, floating=VENDORS.index(path) % 2 == 1))
     for suffix in SUFFIXES:

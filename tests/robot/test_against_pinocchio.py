@@ -6,6 +6,7 @@ import torsor as ts
 from benchmarks.robots import FOLDER, GO2
 from tests.compare import close
 from tests.robots import random_state
+from tests.sampling import every
 from torsor.dynamics import aba, crba, jacobians, kinematics, rnea
 from torsor.dynamics.tree import build_tree
 from torsor.interop import from_pinocchio, to_pinocchio
@@ -22,7 +23,7 @@ def peer(path, robot):
 
 
 @pytest.mark.parametrize("floating", [False, True], ids=["fixed", "floating"])
-@pytest.mark.parametrize("path", FILES, ids=[f"{path.parts[-3]}/{path.stem}" for path in FILES])
+@pytest.mark.parametrize("path", every(4, FILES), ids=[f"{path.parts[-3]}/{path.stem}" for path in FILES])
 def test_every_vendors_robot_agrees(path, floating):
     """On plain numbers, since compiling them all takes many minutes. `test_compiled_code_agrees` does a sample."""
     robot = ts.load(path, floating=floating, mimic=False)

@@ -6,6 +6,7 @@ import pytest
 
 import torsor as ts
 from tests import scenes
+from tests.sampling import first
 from tests.worlds import WORKSHOP, quadruped
 from torsor.simulation import lanes
 from torsor.simulation.build.standing import on_the_ground
@@ -74,7 +75,7 @@ def thrash(sim, actions=25, spread=0.4, seed=0):
     return sim.rollout({"dog.target": targets}, hold=4)
 
 
-@pytest.mark.parametrize(("is_rough", "width"), [(False, 4), (True, 4), (False, 8)])
+@pytest.mark.parametrize(("is_rough", "width"), first(2, [(False, 4), (True, 4), (False, 8)]))
 def test_a_quadruped_under_random_targets_stays_in_the_lanes(on_both_paths, is_rough, width):
     def make():
         thrash(sim := dogs(is_rough=is_rough))

@@ -7,6 +7,7 @@ import pytest
 
 import torsor as ts
 from tests.compare import close
+from tests.sampling import every
 from tests.shapes import box_mesh, concave_shapes, convex_shapes, cup, grid, mug, revolved, ring
 from torsor.demos import parts
 from torsor.geometry.triangles import joined, mapped
@@ -46,7 +47,7 @@ def flawed(mesh, flaw):
     return ts.TriangleMesh(mesh.vertices, triangles)
 
 
-@pytest.mark.parametrize("dt", [0.001, 0.005])
+@pytest.mark.parametrize("dt", every(2, [0.005, 0.001]))
 @pytest.mark.parametrize(
     ("wall", "flaw"), [(0.001, flaw) for flaw in ("", "flipped", "holed", "doubled", "soup")] + [(0, "")]
 )
@@ -60,8 +61,8 @@ def test_cups_stack(wall, flaw, dt):
     close([sim[f"cup{k}"].q[2] for k in range(3)], np.arange(3) * wall * 0.1 / 0.015, 1e-4)
 
 
-@pytest.mark.parametrize("wall", [0.0, 0.0005, 0.003])
-@pytest.mark.parametrize(("seed", "sides"), [(0, 24), (1, 24), (2, 24), (3, 400)])
+@pytest.mark.parametrize("wall", every(3, [0.0005, 0.0, 0.003]))
+@pytest.mark.parametrize(("seed", "sides"), every(3, [(0, 24), (1, 24), (2, 24), (3, 400)]))
 def test_a_cup_that_is_dropped_askew_nests_in_another(wall, seed, sides):
     rng, world = np.random.default_rng(seed), ts.World()
     shapes = {"outer": cup(0.02, 0.05, 0.07, wall, sides), "inner": cup(0.015, 0.04, 0.06, wall, sides - 4)}
@@ -266,7 +267,7 @@ def test_a_shape_rests_on_a_point_cloud(name):
     assert sim["body"].q[2] > 0.01
 
 
-@pytest.mark.parametrize("phase", [0.1, 0.3, 0.42, 0.5, 0.8])
+@pytest.mark.parametrize("phase", every(3, [0.1, 0.3, 0.42, 0.5, 0.8]))
 def test_a_nut_that_starts_out_of_phase_drops_into_its_thread(phase):
     shapes, world = {"bolt": parts.bolt(0.02, 0.004, 0.05), "nut": parts.nut(0.02, 0.004, 0.016, 1e-4)}, ts.World()
     world.add_body("bolt", shapes["bolt"], static=True)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks import tosses, trials
+from tests.sampling import first
 from torsor.demos.scenes import Variant, tumble
 from torsor.spatial import rotation
 
@@ -25,7 +26,7 @@ VARIANTS = [
 ]
 
 
-@pytest.mark.parametrize("variant", VARIANTS, ids=lambda variant: "-".join(f"{x:.2g}" for x in variant))
+@pytest.mark.parametrize("variant", first(2, VARIANTS), ids=lambda variant: "-".join(f"{x:.2g}" for x in variant))
 @pytest.mark.parametrize("trial", trials.TRIALS, ids=lambda trial: trial.measure.__name__)
 def test_a_scene_reaches_its_target(trial, variant):
     figures = trial.measure(trials.in_torsor, variant)

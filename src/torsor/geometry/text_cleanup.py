@@ -67,7 +67,8 @@ def _collada(text: str, file: str) -> str:
     if "<instance_controller" in text:
         raise ModelError("it has a skinned or morphed object, which cannot be read. Export it as a plain mesh.", file)
     text = _STAGING.sub("", re.sub(r"\A<\?xml.*?\?>", "", text, count=1))
-    text = re.sub(r"(?<=[\s>])-?(?:NaN|nan)(?=[\s<])", "inf", text)  # pycollada would read it as 0.
+    if "nan" in text or "NaN" in text:  # The pattern starts with no fixed text, so its search is slow.
+        text = re.sub(r"(?<=[\s>])-?(?:NaN|nan)(?=[\s<])", "inf", text)  # pycollada would read it as 0.
     return re.sub(r"(<rotate\b[^<>]*>)([^<]*)", lambda match: match[1] + _with_unit_axis(match[2]), text)
 
 

@@ -130,9 +130,9 @@ def test_flat_and_repeated_vertices_give_the_distance_of_what_they_span():
 
 def test_a_concave_mesh_is_as_far_as_its_nearest_triangle():
     bowl, rng = grid(8, 2.0, lambda x, y: x * x + y * y), np.random.default_rng(5)
+    singles = [ts.TriangleMesh(bowl.vertices[row], [(0, 1, 2)]) for row in bowl.triangles]
     for shape in convex_shapes(0.3).values():
         X = random_poses(rng, 40, 1.0)
-        singles = (ts.TriangleMesh(bowl.vertices[row], [(0, 1, 2)]) for row in bowl.triangles)
         nearest = np.min([distance(triangle, None, shape, X).distance for triangle in singles], axis=0)
         assert np.allclose(distance(bowl, None, shape, X).distance, nearest, atol=1e-8)
 

@@ -252,8 +252,8 @@ tau = robot.inverse_dynamics(q, v, v)
 assert (tau == [robot.inverse_dynamics(*row) for row in zip(q, v, v)]).all()
 np.testing.assert_allclose(robot.inverse_dynamics(*(x.astype("f") for x in (q / 1e5, v, v))),
                            robot.inverse_dynamics(q / 1e5, v, v), atol=1e-3)
-x = np.logspace(6.5, 18, 9999)
-assert (np.abs(ts.compile(lambda x: np.sin(x))(x) - np.sin(x)) <= np.spacing(x)).all()
+x, sine = np.logspace(6.5, 18, 9999).reshape(-1, 11), ts.compile(lambda x: np.sin(x))
+assert (np.abs([sine(x), [sine(row) for row in x]] - np.sin(x)) <= np.spacing(x)).all()
 print(*tau.ravel())
 """
     outputs = [

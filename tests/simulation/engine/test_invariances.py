@@ -12,11 +12,12 @@ import pytest
 
 import torsor as ts
 from tests import scenes
+from tests.sampling import first
 from tests.scenes import differences, moved, rows, stepped, tile, world_of
 from tests.simulation.engine.test_random_scenes import energy_of
 from torsor.spatial import rotation
 
-pytestmark = [pytest.mark.parametrize("seed", range(int(os.environ.get("TORSOR_SEEDS", "24"))))]
+pytestmark = [pytest.mark.parametrize("seed", first(6, range(int(os.environ.get("TORSOR_SEEDS", "24")))))]
 
 
 @functools.lru_cache(64)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import torsor as ts
+from tests.sampling import first
 from tests.shapes import convex_shapes
 from torsor.spatial import rotation
 
@@ -78,7 +79,7 @@ def energy_of(robot, q, v):
     return np.sum(link.mass * speeds**2 + w @ link.inertia * w, axis=1) / 2 + link.mass * 9.81 * height
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", first(24, range(200)))
 def test_a_random_scene_stays_finite_and_above_the_floor_and_gains_no_energy(seed):
     rise, lowest = run(seed)
     assert rise < 1e-3
@@ -86,7 +87,7 @@ def test_a_random_scene_stays_finite_and_above_the_floor_and_gains_no_energy(see
 
 
 @pytest.mark.parametrize("solver", ["newton", "pgs"])
-@pytest.mark.parametrize("seed", range(1, 7))
+@pytest.mark.parametrize("seed", first(3, range(1, 7)))
 def test_so_it_does_with_either_solver_alone(seed, solver):
     rise, lowest = run(seed, solver=solver)
     assert rise < 1e-3
