@@ -8,12 +8,9 @@ import pytest
 
 def only(chosen, cases):
     """The cases, for `parametrize`. Those for which `chosen(index, case)` is false are exhaustive."""
-    marked = [
-        pytest.param(
-            *(case if type(case) is tuple else [case]), marks=() if chosen(k, case) else pytest.mark.exhaustive
-        )
-        for k, case in enumerate(cases)
-    ]
+    rows = (case if type(case) is tuple else [case] for case in cases)
+    marks = (() if chosen(k, case) else pytest.mark.exhaustive for k, case in enumerate(cases))
+    marked = [pytest.param(*row, marks=mark) for row, mark in zip(rows, marks, strict=True)]
     assert not all(case.marks for case in marked)
     return marked
 

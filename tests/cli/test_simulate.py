@@ -4,6 +4,7 @@ import pytest
 import torsor as ts
 from benchmarks.robots import G1, GO2
 from tests.commands import facts, run
+from tests.sampling import first
 from torsor.cli.worlds import world_in
 
 SLIDER = """<robot name="lift"><link name="world"/>
@@ -19,7 +20,9 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("path", [GO2.path, G1.path, ts.demos.QUADRUPED, ts.demos.BIPED], ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", first(3, [ts.demos.QUADRUPED, ts.demos.BIPED, GO2.path, G1.path]), ids=lambda path: path.stem
+)
 def test_a_floating_robot_stands_when_it_is_held_and_falls_when_it_is_not(path):
     held = facts("simulate", path, "--floating", "--hold", "--seconds", 3, "--out", "run.npz")
     (name,) = ts.Recording.load("run.npz").names

@@ -5,6 +5,7 @@ from scipy.spatial import ConvexHull
 import torsor as ts
 from benchmarks.walkers import BIPEDS, QUADRUPEDS
 from tests.robots import pendulum, random_pose, random_state, random_tree, rate
+from tests.sampling import first
 from torsor import control
 from torsor.control.support_polygons import largest_rectangle
 
@@ -69,7 +70,7 @@ def test_the_zero_moment_point_follows_from_the_rate_of_the_momentum(floating):
     assert np.allclose([*moment, found.normal_force, found.point[2]], [0, 0, found.free_moment, force[2], 0], atol=1e-6)
 
 
-@pytest.mark.parametrize("walker", [QUADRUPEDS[0], *BIPEDS], ids=lambda walker: walker.name)
+@pytest.mark.parametrize("walker", first(2, [QUADRUPEDS[0], *BIPEDS]), ids=lambda walker: walker.name)
 def test_the_zero_moment_point_is_the_centre_of_pressure_of_the_simulated_contacts(walker):
     sim, gait = walker.stage()
     handle, robot, gait.velocity = sim["robot"], walker.load(), (walker.speed, 0, 0.3)

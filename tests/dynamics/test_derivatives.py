@@ -12,6 +12,7 @@ from tests.compare import close
 from tests.mechanisms import ring
 from tests.robot.test_against_pinocchio import SWAP, peer
 from tests.robots import chain, random_state, random_tree, rate
+from tests.sampling import first
 from torsor.interop import to_pinocchio
 
 
@@ -84,7 +85,7 @@ def test_the_regressor_times_any_parameters_is_the_inverse_dynamics(robot, state
     assert other.inertial_parameters(links=link)[0] == 7
 
 
-@pytest.mark.parametrize("vendor", [UR5, GO2, G1], ids=lambda vendor: vendor.name)
+@pytest.mark.parametrize("vendor", first(2, [UR5, GO2, G1]), ids=lambda vendor: vendor.name)
 def test_they_agree_with_pinocchio(vendor):
     robot = vendor.load()
     (model, data, P), (q, v, a) = peer(vendor.path, robot), random_state(robot)

@@ -6,7 +6,7 @@ import torsor as ts
 from benchmarks.robots import FOLDER, GO2
 from tests.compare import close
 from tests.robots import random_state
-from tests.sampling import every
+from tests.sampling import every, first
 from torsor.dynamics import aba, crba, jacobians, kinematics, rnea
 from torsor.dynamics.tree import build_tree
 from torsor.interop import from_pinocchio, to_pinocchio
@@ -49,7 +49,7 @@ def test_every_vendors_robot_agrees(path, floating):
 
 
 @pytest.mark.parametrize(
-    ("name", "floating"), [("ur5_robot", False), ("kinova", False), ("go2", True), ("g1_29dof_rev_1_0", True)]
+    ("name", "floating"), first(2, [("ur5_robot", False), ("go2", True), ("kinova", False), ("g1_29dof_rev_1_0", True)])
 )
 def test_compiled_code_agrees(name, floating):
     (path,) = (path for path in FILES if path.stem == name)

@@ -7,6 +7,7 @@ import pytest
 import torsor as ts
 from benchmarks.robots import FOLDER
 from benchmarks.walkers import BIPEDS, FRICTION, PERIOD, QUADRUPEDS, Walker, moments, survives
+from tests.sampling import only
 from torsor import control
 from torsor.spatial import rotation
 
@@ -24,7 +25,9 @@ ANYMAL = Walker(
 
 
 def each(*walkers):
-    return pytest.mark.parametrize("walker", walkers, ids=lambda walker: walker.name)
+    """Each robot's gait takes long to compile, so `make test` has the bundled two and one of another size."""
+    cases = only(lambda _, walker: walker in (DOG, BIPED, SOLO), walkers)
+    return pytest.mark.parametrize("walker", cases, ids=lambda walker: walker.name)
 
 
 @functools.cache

@@ -11,6 +11,7 @@ from tests.differences import SHARES, Stepper, movers, slopes, states_of
 from tests.mechanisms import parallelogram
 from tests.robots import random_tree
 from tests.shapes import convex_shapes, cup
+from tests.sampling import first
 from tests.worlds import WORKSHOP, alone, in_the_yard
 from torsor.simulation import lanes, parameters
 from torsor.simulation.simulation import runner_of
@@ -32,9 +33,10 @@ def misses(A, stepper, states, scales, step=1e-8):
     return np.array([is_smooth.sum() * len(A), np.sum(~(abs(ours - theirs) <= 1e-4 * sizes)[:, is_smooth]), A.size])
 
 
-def test_the_steps_of_random_scenes_that_have_contact():
+@pytest.mark.parametrize(("seeds", "entries"), first(1, [(range(200, 204), 5_000), (range(200, 232), 50_000)]))
+def test_the_steps_of_random_scenes_that_have_contact(seeds, entries):
     counts = np.zeros(3)
-    for seed in range(200, 232):
+    for seed in seeds:
         scene = scenes.random_scene(seed)
         world = scenes.world_of(scene)
         states = scenes.reference(scene, world)
@@ -49,7 +51,7 @@ def test_the_steps_of_random_scenes_that_have_contact():
         for k in touching[:: max(len(touching) // 6, 1)]:
             counts += misses(A[k], stepper, scenes.rows(states, k), scales)
     smooth, wrong, every = counts
-    assert smooth > 0.7 * every > 50_000
+    assert smooth > 0.7 * every > entries
     assert wrong < 0.01 * smooth
 
 
@@ -75,7 +77,8 @@ def test_the_points_and_normals_of_every_pair_of_shapes_move(first):
     ("robot", "integrator"),
     [
         (lambda: random_tree(3, mimic=True, floating=True, passive=True), "auto"),
-        (lambda: random_tree(5, passive=True), "rk4"),
+        (lambda: ts.load(ts.demos.ARM), "rk4"),
+        pytest.param(lambda: random_tree(5, passive=True), "rk4", marks=pytest.mark.exhaustive),
         (parallelogram, "auto"),
     ],
 )
