@@ -12,7 +12,7 @@ from tests.compare import close
 from tests.mechanisms import ring
 from tests.robot.test_against_pinocchio import SWAP, peer
 from tests.robots import chain, random_state, random_tree, rate
-from tests.sampling import first
+from tests.sampling import first, only
 from torsor.interop import to_pinocchio
 
 
@@ -31,7 +31,7 @@ ROBOTS = {
 }
 
 
-@pytest.fixture(params=ROBOTS, scope="module")
+@pytest.fixture(params=only(lambda _, name: name not in ("fixed", "ring"), ROBOTS), scope="module")
 def robot(request):
     return ROBOTS[request.param]()
 

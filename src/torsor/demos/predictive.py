@@ -16,7 +16,7 @@ from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World
 from torsor.spatial import pose
 
-_HEAVIER = 1.2  # Each plant, against the model that its controller has.
+HEAVIER = 1.2
 _POLE, _RAIL = 0.6, 0.8  # Its length, and how far the cart can go each way.
 
 
@@ -42,7 +42,7 @@ def cart_pole(payload: float) -> Robot:
 
 
 @show("swing-up", "MPC swings a pole up and balances it, with a weak motor on a short rail", seconds=4.0)
-def _swing_up() -> Staged:
+def _swing_up(error: float = HEAVIER) -> Staged:
     def upright(q: Array, v: Array) -> Array:
         return np.stack([2 * q[0], 2 * np.sin(q[1]), 2 * (1 - np.cos(q[1])), 0.2 * v[0], 0.1 * v[1]])
 
@@ -57,7 +57,7 @@ def _swing_up() -> Staged:
     )
     world = World()
     world.add_ground()
-    world.add_robot("cart", cart_pole(0.3 * _HEAVIER), q={"hinge": np.pi}, self_collision=False)
+    world.add_robot("cart", cart_pole(0.3 * error), q={"hinge": np.pi}, self_collision=False)
     sim = Simulation(world)
     nudge = [3.0, 0.0]  # Hanging still, neither way is better than the other.
     sim["cart"].controller(MPC(optimizer, guess=nudge), period=0.01)
@@ -75,7 +75,7 @@ def _swing_up() -> Staged:
 
 
 @show("arm-mpc", "MPC takes a payload to a goal, and brings it back there after a push", seconds=3.5)
-def _arm_under_mpc() -> Staged:
+def _arm_under_mpc(error: float = HEAVIER) -> Staged:
     def carrying(mass: float) -> Robot:
         ball = Sphere(0.05)
         payload = RobotBuilder("payload").link("payload", mass_properties=mass_properties(ball, mass=mass), shapes=ball)
@@ -92,7 +92,7 @@ def _arm_under_mpc() -> Staged:
     optimizer = ILQR(robot, steps=30, dt=0.02, running=[at_the_goal, costs.smoothness(5e-3)], final=at_the_goal)
     world = World()
     world.add_ground()
-    world.add_robot("arm", carrying(3.0 * _HEAVIER), q=start)
+    world.add_robot("arm", carrying(3.0 * error), q=start)
     sim = Simulation(world)
     mpc = MPC(optimizer, adaptation=0.15)
     pushed_at = 1.7
@@ -116,7 +116,7 @@ def _arm_under_mpc() -> Staged:
 
 
 @show("push-box", "MPPI finds its way round a box, and pushes it to a mark", seconds=7.0)
-def _push_box() -> Staged:
+def _push_box(error: float = HEAVIER) -> Staged:
     finger = Cylinder(0.025, 0.06)
     goal = np.array([-0.3, 0.25])
     period = 0.1
@@ -147,7 +147,7 @@ def _push_box() -> Staged:
         astray = np.linalg.norm(tip - behind, axis=-1) * np.minimum(left[..., 0] / 0.1, 1)
         return np.asarray(np.mean(left[..., 0] + 0.2 * astray + 0.02 * np.sum(speed**2, axis=-1), axis=-1))
 
-    sim = simulation(_HEAVIER)
+    sim = simulation(1.0 * error)
     model = simulation(1.0, dt=0.02, worlds=48)
     options: dict[str, Any] = {"steps": 10, "period": period, "noise": 0.15, "lower": -0.4, "upper": 0.4, "seed": 0}
     mppi = MPPI(model, "pusher.target_velocity", cost, **options)
