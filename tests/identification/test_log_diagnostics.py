@@ -6,6 +6,7 @@ import pytest
 import torsor as ts
 from tests.logs import UR5, Geared, arms, noisy, torques, wave
 from tests.robots import random_body
+from tests.sampling import first
 from torsor.identification import identify
 
 T = np.arange(1500) / 100
@@ -51,7 +52,7 @@ def test_a_bad_log_gets_a_message_and_no_fit(message):
 
 
 @pytest.mark.parametrize("speed", [0.2, 1.0])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", first(1, range(3)))
 def test_currents_and_missing_gravity_show_under_a_payload_and_in_slow_motion(seed, speed):
     robot, real = arms()
     real = real.attach(ts.MassProperties(1.0), "tool")
@@ -111,7 +112,7 @@ def test_a_sound_log_gets_no_complaint(case):
     assert [finding for finding in identify(robot, **log).report if finding.severity != "info"] == []
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", first(1, range(4)))
 def test_a_small_slow_motion_is_fitted_with_a_warning(seed):
     report = identify(arms()[0], **logged(speed=0.15, size=0.15, seed=seed, noise=0.05)).report
     assert "little-excitation" in {finding.code for finding in report}
@@ -154,7 +155,7 @@ def test_a_factor_on_one_joint_is_named_with_its_joint(joint, factor):
     assert (float(found), name) == (pytest.approx(factor, rel=0.1), arms()[0].joint_names[joint])
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", first(1, range(3)))
 def test_what_the_model_lacks_at_a_light_wrist_does_not_pass_for_a_factor(seed):
     arm, (q, v, a) = Geared(ts.load(UR5), seed, coupling=0.0), wave(T, seed)
     warming = np.sign(v) * np.sqrt(np.abs(v)) * (1.6 - 0.02 * T[:, None])

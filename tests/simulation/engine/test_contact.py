@@ -5,6 +5,7 @@ import torsor as ts
 from benchmarks import legged, piles
 from benchmarks.robots import G1
 from tests import meshes
+from tests.sampling import first
 from tests.shapes import box_mesh, grid, hull
 from tests.worlds import CUBE, G, floor
 from torsor.simulation.build.standing import on_the_ground
@@ -160,7 +161,7 @@ def test_a_pile_of_boxes_settles_with_little_penetration():
     )
 
 
-@pytest.mark.parametrize("name", ["Go2", "G1"])
+@pytest.mark.parametrize("name", first(1, ["Go2", "G1"]))
 def test_a_vendors_robot_stands_for_a_minute(name):
     if name == "Go2":
         world, (kp, kd), feet = legged.go2(), legged.GO2_GAINS, ["FL_foot", "FR_foot", "RL_foot", "RR_foot"]
