@@ -36,11 +36,10 @@ def fail_past(size):
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
-def run_with_jax(check):
-    """Calls `check(jax)` in a process of its own, since JAX's threads make a later fork unsafe."""
-    script = (
-        "import jax; jax.config.update('jax_enable_x64', True); jax.config.update('jax_platforms', 'cpu'); "
-        f"from {check.__module__} import {check.__name__} as check; check(jax)"
-    )
+def run_with_jax(*checks):
+    """Calls each `check(jax)` in a process apart, since JAX's threads make a later fork unsafe."""
+    script = "import jax; jax.config.update('jax_enable_x64', True); jax.config.update('jax_platforms', 'cpu')"
+    for check in checks:
+        script += f"\nfrom {check.__module__} import {check.__name__} as check; check(jax)"
     done = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-3000:]
+    assert done.returncode == 0, done.stderr

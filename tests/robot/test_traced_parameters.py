@@ -7,6 +7,7 @@ import torsor as ts
 from tests.compare import close
 from tests.dynamics.test_derivatives import partly_weightless
 from tests.robots import random_state, random_tree
+from tests.sampling import every
 from torsor.spatial import rotation
 
 
@@ -34,7 +35,7 @@ def with_a_gripper(robot, p):
 
 
 @pytest.mark.parametrize("edit", [with_links, with_joints, with_payloads, with_a_gripper])
-@pytest.mark.parametrize("make", [lambda: random_tree(3, mimic=True), partly_weightless, ts.demos.four_bar])
+@pytest.mark.parametrize("make", every(2, [lambda: random_tree(3, mimic=True), partly_weightless, ts.demos.four_bar]))
 def test_parameters_can_be_arguments(make, edit):
     robot, p = make(), np.linspace(0.2, 0.7, 6)
 

@@ -66,18 +66,14 @@ def precision_results_and_errors_follow_the_kernel(jax):
         pose(np.ones(1), "bob")
 
 
-@pytest.mark.parametrize(
-    "check",
-    [
+def test_in_jax():
+    run_with_jax(
         a_robots_kernel_agrees_under_jit_vmap_and_grad,
         every_operation_and_its_slopes_agree,
         a_legged_robots_dynamics_differentiate_both_ways_inside_a_loop,
         the_branch_not_taken_is_masked,
         precision_results_and_errors_follow_the_kernel,
-    ],
-)
-def test_in_jax(check):
-    run_with_jax(check)
+    )
 
 
 def test_without_jax_the_error_says_how_to_install_it(monkeypatch):

@@ -7,6 +7,7 @@ import torsor as ts
 from benchmarks.robots import G1, GO2
 from tests.compare import close
 from tests.robots import random_body, random_pose, random_state
+from tests.sampling import first
 from torsor.compiler import kernel
 from torsor.compiler.backends.llvm.packing import pack
 from torsor.compiler.trace import alike, trace
@@ -29,7 +30,7 @@ def many_limbed(seed, limbs):
     return builder.build()
 
 
-@pytest.mark.parametrize(("seed", "limbs"), [(0, 2), (1, 3), (2, 6), (5, 4)])
+@pytest.mark.parametrize(("seed", "limbs"), first(2, [(0, 2), (1, 3), (2, 6), (5, 4)]))
 def test_one_state_has_the_bits_of_its_row_in_a_batch(seed, limbs):
     robot = many_limbed(seed, limbs)
     states = random_state(robot, size=3)

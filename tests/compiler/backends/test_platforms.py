@@ -7,6 +7,7 @@ import llvmlite.binding as llvm
 import pytest
 
 import torsor
+from tests.sampling import first
 from torsor.compiler.backends.llvm import machine
 from torsor.compiler.backends.llvm.lanes import write_modules
 from torsor.compiler.backends.llvm.loops import write_module
@@ -36,12 +37,25 @@ def functions():
     return list(dict.fromkeys(value for value in values if isinstance(value, Function)))
 
 
-def test_every_loop_compiles_for_macos_on_arm(functions):
-    modules = [write_module(translate(function), checks_bounds=False) for function in functions if function.is_shared]
-    for module in modules:
+@pytest.fixture(scope="module")
+def modules(functions):
+    return {f.name: write_module(translate(f), checks_bounds=False) for f in functions if f.is_shared}
+
+
+@pytest.mark.parametrize("of_the_solver", first(1, [True, False]), ids=["the solver", "the others"])
+def test_every_loop_compiles_for_macos_on_arm(modules, of_the_solver):
+    chosen = [module for name, module in modules.items() if (".solver." in name) == of_the_solver]
+    assert len(chosen) > 5
+    for module in chosen:
         assert machine.compile_ir(module.text, MACOS, optimize=True).startswith(MACH_O_ARM64)
+
+
+def test_the_entries_compile_for_macos_on_arm():
     assert entries._compile(MACOS).startswith(MACH_O_ARM64)
-    text = "".join(module.text for module in modules)
+
+
+def test_every_function_is_part_of_some_loop(functions, modules):
+    text = "".join(module.text for module in modules.values())
     assert len(functions) > 250
     assert [function for function in functions if f'@"{function.name}"' not in text] == []
 

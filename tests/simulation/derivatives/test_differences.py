@@ -11,7 +11,6 @@ from tests.differences import SHARES, Stepper, movers, slopes, states_of
 from tests.mechanisms import parallelogram
 from tests.robots import random_tree
 from tests.shapes import convex_shapes, cup
-from tests.sampling import first
 from tests.worlds import WORKSHOP, alone, in_the_yard
 from torsor.simulation import lanes, parameters
 from torsor.simulation.simulation import runner_of
@@ -33,10 +32,10 @@ def misses(A, stepper, states, scales, step=1e-8):
     return np.array([is_smooth.sum() * len(A), np.sum(~(abs(ours - theirs) <= 1e-4 * sizes)[:, is_smooth]), A.size])
 
 
-@pytest.mark.parametrize(("seeds", "entries"), first(1, [(range(200, 204), 5_000), (range(200, 232), 50_000)]))
-def test_the_steps_of_random_scenes_that_have_contact(seeds, entries):
+@pytest.mark.exhaustive
+def test_the_steps_of_random_scenes_that_have_contact():
     counts = np.zeros(3)
-    for seed in seeds:
+    for seed in range(200, 232):
         scene = scenes.random_scene(seed)
         world = scenes.world_of(scene)
         states = scenes.reference(scene, world)
@@ -51,7 +50,7 @@ def test_the_steps_of_random_scenes_that_have_contact(seeds, entries):
         for k in touching[:: max(len(touching) // 6, 1)]:
             counts += misses(A[k], stepper, scenes.rows(states, k), scales)
     smooth, wrong, every = counts
-    assert smooth > 0.7 * every > entries
+    assert smooth > 0.7 * every > 50_000
     assert wrong < 0.01 * smooth
 
 

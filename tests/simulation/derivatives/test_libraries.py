@@ -109,13 +109,9 @@ def the_copy_has_the_compiled_controller_and_python_cannot_be_copied(jax):
         sim.to_jax(steps=1)
 
 
-@pytest.mark.parametrize(
-    "check",
-    [
+def test_in_jax():
+    run_with_jax(
         jax_gets_it_under_jit_and_vmap,
         jax_takes_a_batch_in_its_own_precision_and_refuses_a_name_as_it_traces,
         the_copy_has_the_compiled_controller_and_python_cannot_be_copied,
-    ],
-)
-def test_in_jax(check):
-    run_with_jax(check)
+    )
