@@ -1,7 +1,8 @@
 """Every loop compiles for the other systems that users have."""
 
 import importlib
-import pkgutil
+import re
+from pathlib import Path
 
 import llvmlite.binding as llvm
 import pytest
@@ -23,16 +24,13 @@ MACH_O_ARM64, COFF_X86_64 = bytes.fromhex("cffaedfe0c000001"), bytes.fromhex("64
 
 @pytest.fixture(scope="module")
 def functions():
-    """All of the package's. JAX's back end has none, and its threads would make later forks unsafe."""
+    """All of the package's. Only the modules that have some are imported, since others need JAX or PyTorch."""
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    names = (module.name for module in pkgutil.iter_modules(torsor.__path__, "torsor.") if module.ispkg)
-    packages = [importlib.import_module(name) for name in names if name != "torsor.compiler"]
-    inner = (
-        module.name
-        for package in packages
-        for module in pkgutil.walk_packages(package.__path__, package.__name__ + ".")
-    )
+    root = Path(torsor.__file__).parents[1]
+    files = (path for path in sorted(root.glob("torsor/**/*.py")) if re.search(rb"(?m)^@compiled", path.read_bytes()))
+    names = (".".join(path.relative_to(root).with_suffix("").parts) for path in files)
+    inner = (name for name in names if not name.startswith("torsor.compiler."))
     values = (value for name in inner for value in vars(importlib.import_module(name)).values())
     return list(dict.fromkeys(value for value in values if isinstance(value, Function)))
 
