@@ -186,6 +186,7 @@ def test_millimetres_taken_for_metres_are_noticed():
     assert codes(inertia.mass_properties(ts.TriangleMesh(*box((4e-5, 2e-5, 1e-5))), mass=0.02)) == ["units"]
 
 
+@pytest.mark.exhaustive
 def test_closed_vendors_meshes_agree_with_trimesh_or_are_united():
     outcomes = []
     for path in {p.stat().st_size: p for p in sorted(FOLDER.rglob("*")) if p.suffix.lower() == ".stl"}.values():

@@ -10,6 +10,7 @@ from tests.c import call, cc, library
 from tests.compare import close
 from tests.expressions import EXPRESSIONS
 from tests.robots import pendulum, random_state, random_tree
+from tests.sampling import first
 from torsor.compiler.backends.c.names import identifier, literal
 
 
@@ -42,7 +43,7 @@ def test_the_signature_has_a_pointer_for_each_argument_and_result():
     assert re.findall("#include.*", source) == ["#include <math.h>"]
 
 
-@pytest.mark.parametrize("level", ["-O0", "-O2", "-Os"])
+@pytest.mark.parametrize("level", first(1, ["-O2", "-O0", "-Os"]))
 def test_a_large_kernel_agrees_needs_only_libm_and_keeps_to_its_stack(tmp_path, level):
     robot = random_tree(2, floating=True, passive=True)
     kernel, state = ts.compile(robot.forward_dynamics), random_state(robot)
