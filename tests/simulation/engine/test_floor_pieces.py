@@ -87,3 +87,16 @@ def test_a_body_that_is_cut_in_pieces_slides_and_spins_as_the_whole_does():
         world.add_body("b", shape, mass=1, position=(0, 0, 0.02), velocity=(2, 1, 0), angular_velocity=(0, 0, 15))
         ends.append(ts.Simulation(world).rollout(steps=600)["b"].q)
     assert np.abs(ends[0] - ends[1]).max() < 1e-5
+
+
+@pytest.mark.parametrize("floor", [ts.Plane(), ts.Box((1, 1, 0.1))])
+@pytest.mark.parametrize("overlap", [0.001, 0.003])
+def test_a_thin_rim_in_the_foot_of_a_wall_comes_out_along_the_floor(floor, overlap):
+    """Its shortest way out is under the wall, where the floor is."""
+    world = ts.World()
+    world.add_body("floor", floor, static=True, position=(0, 0, -0.05 * isinstance(floor, ts.Box)))
+    world.add_body("wall", ts.Box((0.01, 0.4, 0.2)), static=True, position=(0.005, 0, 0.1))
+    world.add_body("disc", ts.Cone(0.03, 0.01), mass=0.01, position=(overlap - 0.03, 0, 0.005))
+    sim = ts.Simulation(world, dt=0.002)
+    sim.step(30)
+    assert sim["disc"].q[:3] == pytest.approx((-0.03, 0, 0.005), abs=1e-4)

@@ -54,7 +54,7 @@ def _is_under(
     X_WP = pose_of(space, piece)
     if is_cloud(geom):
         return False
-    d = (n + _LEAN * up) @ X_WP.R
+    d = (n + (_LEAN - min(up @ n, 0.0)) * up) @ X_WP.R  # A normal that leads down may be of the foot of a wall.
     if geom.kind == GeomKind.MESH:
         top = geom.highest(geom, (point - X_WP.p) @ X_WP.R, d, resolution)
     elif geom.radius > 0 or TRAITS[geom.kind].core_is_curved:  # It rises from any point but its highest.

@@ -8,7 +8,7 @@ import math
 
 from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import Space, pose_of
-from torsor.collision.geoms.geom import ManifoldPoint, hull_or_self
+from torsor.collision.geoms.geom import TOUCHING, ManifoldPoint, hull_or_self
 from torsor.collision.geoms.kinds import TRAITS
 from torsor.collision.narrowphase.contact_selection import ONE_MANIFOLD
 from torsor.collision.narrowphase.manifold_reduction import choose_corners
@@ -82,6 +82,8 @@ def _compare(space: Space, work: Workspace, first: int, collider: int) -> bool:
             ):
                 continue
             if are_pieces:
+                _level(work, collider, other, new)
+                _level(work, collider, new, other)
                 is_joined |= _join(work, first, start)
     return is_joined
 
@@ -95,6 +97,25 @@ def _hide(space: Space, work: Workspace, resting: int, floor: int, pair: NearPai
     for c in range(pair.contacts.first, pair.contacts.stop):
         work.points[c].is_active &= contacts[c].normal @ contacts[side].normal < ONE_MANIFOLD
     return True
+
+
+@compiled
+def _level(work: Workspace, resting: int, floor: int, side: int) -> None:
+    """Turns an overlap's normal along the floor, if it is that of an edge on the floor and leads down into it.
+
+    The shortest way out of the foot of a wall may be under it, where a thin rim would be wedged for good.
+    """
+    ground, wall, point = work.island.contacts[floor], work.island.contacts[side], work.points[side]
+    resolution = work.island.pairs[point.pair].resolution
+    if point.gap < -TOUCHING * resolution:
+        up = ground.normal if ground.b == resting else -ground.normal
+        sign = 1.0 if wall.b == resting else -1.0
+        rise = sign * wall.normal @ up
+        edge = wall.point - sign * wall.distance / 2 * wall.normal
+        if -ONE_MANIFOLD < rise < 0 and abs((edge - ground.point) @ up + ground.distance / 2) <= resolution:
+            cosine = math.sqrt(1 - rise * rise)
+            wall.normal = (wall.normal - sign * rise * up) / cosine
+            point.gap /= cosine
 
 
 @compiled_loop
