@@ -105,15 +105,18 @@ def test_bad_heights_are_refused_and_change_nothing():
     assert not sim.get("ground.heights").any()
 
 
-def test_derivatives_are_on_the_present_heights_and_an_earlier_pullback_is_refused():
+def test_derivatives_are_on_the_present_heights_and_an_earlier_pullback_keeps_its_own():
     sim, built = (ts.Simulation(yard(field), dt=0.005) for field in (FLAT, ts.HeightField(HILLS, 0.1)))
     start = sim.snapshot()
-    run, pullback = sim.vjp(steps=20)
+    run, pullback = sim.vjp(steps=80, parameters=["ground.heights"])
+    weights = {"cube.q": np.ones_like(run["cube"].q)}
+    before = pullback(weights)
+    assert before["ground.heights"].any()
     sim.linearize()
     sim.restore(start)
     sim.set("ground.heights", HILLS)
-    with pytest.raises(ts.ArgumentError, match="heights have changed"):
-        pullback({"cube.q": np.ones_like(run["cube"].q)})
+    for name, slopes in pullback(weights).items():
+        assert np.array_equal(slopes, before[name])
     for each in (sim, built):
         each.step(80)
     assert len(sim.contacts())

@@ -170,3 +170,17 @@ def test_a_tumbling_hull_sinks_no_deeper_into_a_level_height_field_than_the_reso
         sim.step()
         X = sim["stone"].pose()
         assert (X[:, 2, :3] @ stone.vertices.T + X[:, 2, 3:]).min() > -1e-4
+
+
+@pytest.mark.parametrize("floor", [ts.Box((0.3, 0.3, 0.001)), grid(3, 0.3)])
+def test_a_ball_that_turns_right_round_in_a_step_is_stopped_by_a_thin_plate(floor):
+    rng, world, dt = np.random.default_rng(0), ts.World(), 0.008
+    world.add_body("plate", floor, static=True)
+    world.add_body("ball", ts.Sphere(0.004), density=5000.0)
+    sim = ts.Simulation(world, dt=dt, worlds=64)
+    q, v = sim["ball"].q.copy(), np.zeros((64, 6))
+    v[:, 0], v[:, 5] = rng.uniform(2.5, 4, 64) / dt, -rng.uniform(0.5, 3, 64)
+    q[:, 2] = 0.005 - v[:, 5] * dt * rng.uniform(1, 2, 64)
+    sim["ball"].q, sim["ball"].v = q, v
+    sim.step(4)
+    assert sim["ball"].q[:, 2].min() > 0.0039

@@ -1,7 +1,8 @@
 """The height fields of a simulation, whose heights may change while it runs. All its worlds share them."""
 
+import contextlib
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,19 @@ class HeightFields:
             del self.changed[link]
         self.scene = dataclasses.replace(self._scene, things=tuple(map(self._thing_now, self._scene.things)))
         return True
+
+    @contextlib.contextmanager
+    def as_they_were(self, changed: Mapping[str, HeightField]) -> Iterator[None]:
+        """Puts earlier fields back for a while. No world whose pairs are of the present ones may step meanwhile."""
+        present, scene = {link: self.present(link) for link in self.built}, self.scene
+        try:
+            for link, built in self.built.items():
+                self.replace(link, changed.get(link, built))
+            yield
+        finally:
+            for link, field in present.items():
+                self.replace(link, field)
+            self.scene = scene
 
     def shape_now(self, link: str, shape: Any) -> Any:
         """What one of a link's shapes has become. A visual that had the heights of its collision follows that."""

@@ -67,7 +67,8 @@ class Recorders:
         self.packing = Packing(states)
         self._lengths = {name: array.shape[1] for name, array in states.arrays.items()}
         self.layout = layout = states.layout.twin()
-        self.ground = layout.fields.scene  # It alone is shared with the simulation, which may give it other heights.
+        self._ground = layout.fields.scene  # The key under which these are remembered has its address.
+        self.heights = dict(layout.fields.changed)  # The fields alone are shared with the simulation.
         self._fields = list(layout.fields.geoms().values()) if varied.has_heights else []
         self._step = runner.run["step"]
         self.segment_steps = max(_SEGMENT_TRIPLES // max(layout.sizes["triples"], 1), 1)

@@ -27,7 +27,7 @@ _BRANCHES = 32  # Checkpoints that are further apart than a segment are filled i
 class ReversePass:
     """Takes the weights of a rollout's recorded q and v, and gives the derivatives of their weighted sum.
 
-    It may be called many times, whatever has become of the simulation, but for the heights of its fields.
+    It may be called many times, whatever has become of the simulation.
     """
 
     def __init__(self, request: Request, recorders: Recorders, smoothing: float, batch: Shape) -> None:
@@ -70,8 +70,10 @@ class ReversePass:
         self._recording = recording
 
     def __call__(self, weights: Mapping[str, Any]) -> Derivatives:
-        if self._recorders.ground is not self._recorders.layout.fields.scene:
-            raise ArgumentError("A field's heights have changed since the rollout. Take its reverse pass before that.")
+        with self._recorders.layout.fields.as_they_were(self._recorders.heights):
+            return self._pull_back(weights)
+
+    def _pull_back(self, weights: Mapping[str, Any]) -> Derivatives:
         request, worlds = self._request, len(self._outcomes)
         spans = self._recorders.packing.spans
         inputs = request.new_inputs()

@@ -80,7 +80,8 @@ class RolloutFunction:
         scales = {name: self._scales(name, numbers) for name, numbers in inputs.items()}
 
         def pull_back(weights: Mapping[str, Array]) -> list[Array]:
-            slopes = pullback(weights)
+            with self._lock:
+                slopes = pullback(weights)
             if np.any(slopes.failed):
                 warn(f"{counted(slopes.failed.sum(), 'world')} failed, and the gradients of those are zero.")
             return [_summed(np.nan_to_num(slopes[name]), shape) * scales[name] for name, shape in shapes.items()]

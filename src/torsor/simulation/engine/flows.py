@@ -3,6 +3,7 @@
 from torsor.collision.broadphase.colliders import NONE, Collider
 from torsor.collision.broadphase.space import STEPS_AHEAD, MotionBound
 from torsor.collision.geoms.geom import Path
+from torsor.collision.geoms.kinds import GeomKind
 from torsor.compiler import Buffer, Vec, compiled, compiled_loop
 from torsor.simulation.engine.quantities import Flow
 from torsor.simulation.engine.sim_model import Mechanism, SimModel
@@ -10,6 +11,7 @@ from torsor.simulation.engine.workspace import Workspace
 from torsor.spatial.compiled import largest, norm, shift
 
 OVERRUN = 0.1  # Of a shape's half-thickness: how far it may go beyond its margin before the step is taken again.
+_CENTRED = 1e-9  # Of a ball's radius: the distance of its centre from its frame's origin that is rounding.
 
 
 @compiled
@@ -53,6 +55,8 @@ def flow_at(model: SimModel, work: Workspace, flows: Buffer[Flow], frame: int, p
 def path_of(model: SimModel, work: Workspace, flows: Buffer[Flow], collider: Collider) -> Path:
     X_WF = shift(Vec(0, 0, 0)) if collider.frame == NONE else work.poses[collider.frame]
     spin, velocity, turning, acceleration = flow_at(model, work, flows, collider.frame, X_WF.p)
+    if collider.geom.kind == GeomKind.SPHERE and norm(collider.X_FC.p) <= _CENTRED * collider.geom.radius:
+        spin = turning = Vec(0, 0, 0)  # A ball may turn right round in a step. That would lose a sweep its direction.
     return Path(X_WF, collider.X_FC, spin, velocity, turning, acceleration)
 
 
