@@ -1,5 +1,7 @@
 """Links that were drawn in each other neither weld nor fly apart, and those that work by touching still do."""
 
+import re
+
 import pytest
 
 import torsor as ts
@@ -29,6 +31,10 @@ def gimbal(bore, joint="continuous"):
 def test_a_shaft_that_is_too_large_for_its_bore_turns_freely(bore, kind, tmp_path):
     path, srdf = tmp_path / f"gimbal.{'urdf' if kind == 'srdf' else kind}", tmp_path / "gimbal.srdf"
     gimbal(bore).save(path)
+    if kind == "xml":  # The writer has excluded the pair, and a file from elsewhere would not.
+        text, count = re.subn("<exclude [^>]*shaft[^>]*>", "", path.read_text())
+        assert count
+        path.write_text(text)
     srdf.write_text('<robot name="gimbal"><disable_collisions link1="housing" link2="cross"/></robot>')
     world = ts.World(gravity=(0, 0, 0))
     world.add_robot("r", ts.load(path, floating=False), v={"drive": 3.0}, srdf=srdf if kind == "srdf" else None)

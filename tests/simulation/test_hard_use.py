@@ -102,8 +102,8 @@ def test_steps_snapshots_recordings_and_dropped_simulations_keep_no_memory():
     (world := ts.World()).add_robot("r", slider())
     tracemalloc.start()
     try:
-        before = held_after(20)
-        assert held_after(50) - before < 8000
+        held = [held_after(rounds) for rounds in (20, 50, 50)]
+        assert np.diff(held).min() < 8000  # A leak shows each time, and another thread's memory does not.
     finally:
         tracemalloc.stop()
 

@@ -17,7 +17,7 @@ _ADDED = {  # A record that has one of these at another value than its default w
     "Loop": "active stiffness damping",
     "Model": "idle_loops tendons",
     "Scene": "loops fluid",
-    "Sensor": "cutoff reference zone own other data count reduce points directions exclude",
+    "Sensor": "cutoff reference zone own other data count reduce points directions exclude is_reaction",
     "Surface": "friction_direction cross_friction friction_frame surface_velocity surface_spin",
 }
 _DERIVED = {  # These were added too, but a reader or the record itself fills them in.

@@ -117,6 +117,7 @@ def has_moved(page, color, start):
 
 def press(page, label):
     page.get_by_label(label, exact=True).dispatch_event("click")
+    time.sleep(0.1)  # Of the changes that follow one at once, viser's page sends only the last.
 
 
 def choose(page, label, name):

@@ -16,6 +16,7 @@ _MOST_STIFFENING, _NEARLY_MET = 1e10, 0.1
 _FIRST_SHARE, _FIRST_PENALTY = 0.1, 10.0  # The barrier and the penalty, over a step's mean cost.
 _ROUGH, _PATIENCE = 1e-3, 20  # Multipliers move when a step gains under this share of the cost, or after so many.
 _HOPS = 0.25, 0.06, 0.5, 0.12  # Shares of a step, each tried from the best motion until one leads to a better.
+_KINK = 1e100  # A curvature beyond this is that of a norm at zero, and would hold any descent there.
 
 
 class Rollout(NamedTuple):
@@ -147,8 +148,8 @@ class Descent:
         return running, final
 
     def singular_step(self) -> int | None:
-        """The first at which the last expansion, or the end's, was not finite."""
-        is_smooth = np.append(np.isfinite(self._pass["H"]).all(axis=(1, 2)), np.isfinite(self.now.V).all())
+        """The first at which the last expansion, or the end's, had no finite curvature."""
+        is_smooth = np.append((abs(self._pass["H"]) < _KINK).all(axis=(1, 2)), (abs(self.now.V) < _KINK).all())
         return None if is_smooth.all() else int(is_smooth.argmin())
 
     def _gap(self) -> float:
@@ -190,6 +191,8 @@ class Descent:
         now = self.now
         p = self._pass
         self._expand()
+        if self.singular_step() is not None:
+            return False, False
         is_least = not self._damping  # Whether the damping is no more than convexity needs.
         has_tried = False
         while self._damping <= _MOST_DAMPING:
