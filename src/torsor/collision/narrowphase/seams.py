@@ -54,14 +54,17 @@ def _is_under(
     X_WP = pose_of(space, piece)
     if is_cloud(geom):
         return False
-    d = (n + (_LEAN - min(up @ n, 0.0)) * up) @ X_WP.R  # A normal that leads down may be of the foot of a wall.
-    if geom.kind == GeomKind.MESH:
-        top = geom.highest(geom, (point - X_WP.p) @ X_WP.R, d, resolution)
-    elif geom.radius > 0 or TRAITS[geom.kind].core_is_curved:  # It rises from any point but its highest.
-        top = support(geom, up @ X_WP.R) + geom.radius * (up @ X_WP.R)
-    else:
-        top = support(geom, d)
-    return (X_WP @ top) @ up <= level + resolution
+    for k in range(2 if up @ n < 0 else 1):  # A normal that leads down may be of the foot of an upright wall.
+        d = (n + (_LEAN - k * (up @ n)) * up) @ X_WP.R
+        if geom.kind == GeomKind.MESH:
+            top = geom.highest(geom, (point - X_WP.p) @ X_WP.R, d, resolution)
+        elif geom.radius > 0 or TRAITS[geom.kind].core_is_curved:  # It rises from any point but its highest.
+            top = support(geom, up @ X_WP.R) + geom.radius * (up @ X_WP.R)
+        else:
+            top = support(geom, d)
+        if (X_WP @ top) @ up > level + resolution:
+            return False
+    return True
 
 
 @compiled
