@@ -15,10 +15,10 @@ from torsor.compiler.runtime.threads import get_threads, share, to_the_end
 from torsor.errors import warn
 from torsor.model.scene import Scene
 from torsor.simulation.access.loops import read_state, write_command
-from torsor.simulation.access.restarts import begin_assigned
+from torsor.simulation.access.restarts import begin_assigned, rehearse
 from torsor.simulation.build.workspace_allocation import make_room, new_workspace
 from torsor.simulation.build.world_arrays import WorldArrays
-from torsor.simulation.engine.run_loop import Run, advance, locate
+from torsor.simulation.engine.run_loop import Run, advance
 from torsor.simulation.engine.runge_kutta import runge_kutta_step
 from torsor.simulation.engine.step import step
 from torsor.simulation.engine.workspace import Workspace
@@ -59,7 +59,7 @@ def loops_for(scene: Scene, *, is_runge_kutta: bool) -> dict[str, Compiled[Any]]
 def compiling_simulator(loops: Iterable[Compiled[Any]]) -> Iterator[None]:
     """Compiles what a run needs, with these loops, while the block traces the scene's kernels."""
     accessors: list[Compiled[Any]] = [read_state, write_command]  # Nearly every program uses these.
-    needed = [advance, begin_assigned, *accessors, *loops]
+    needed = [advance, begin_assigned, rehearse, *accessors, *loops]
     if needs_compiling(advance):
         print("Torsor is compiling its simulator for this machine, once. It takes a few seconds.", file=sys.stderr)
     with compiling(*needed):
@@ -100,12 +100,14 @@ class Runner:
         self._stretch = 1
         self._step_seconds = 0.0
         self.called = -1  # The tick at which the callbacks last ran. A step that failed does not run them again.
-        # Most programs assign a state next, and a step from the file's own pose may be a jam that takes long to solve.
+        # Only one world is tried. Most programs assign a state next, and the file's own pose may be a slow jam.
         states.is_assigned[:] = True
         work = self.workspaces.take()
-        self._statuses[0] = locate(self.run, work, 0, states.spaces[0])
+        while (status := rehearse(self.run, work)) in NEEDS_ROOM:
+            make_room(states, work, Status(status))
         self.workspaces.give_back(work)
-        if self._statuses[0]:
+        if status:
+            self._statuses[0] = status
             raise failure_of(states, 0)
 
     def refresh(self, *, has_forces: bool = True) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from torsor.collision.broadphase.space import Contact, try_restart
 from torsor.compiler import Buffer, Struct, compiled_loop
-from torsor.simulation.engine.run_loop import Run, begin
+from torsor.simulation.engine.run_loop import Run, begin, locate
 from torsor.simulation.engine.state import FORGET, GO_ON, State
 from torsor.simulation.engine.workspace import Workspace
 from torsor.status import NEEDS_ROOM, Status
@@ -59,6 +59,17 @@ def forget_pairs(states: Buffer[State]) -> None:
     """Has every world find its pairs anew, as it must when a shape that stands still has changed."""
     for state in states:
         try_restart(state.space, state.space.kept[: state.space.kept_count], state.space.identities)
+
+
+@compiled_loop
+def rehearse(run: Run, work: Workspace) -> Status:
+    """Tries a step of the first world, and keeps nothing. Says what room it needs, or if a mass is singular."""
+    status = locate(run, work, 0, run.states[0].space)
+    if status:
+        return status
+    work.world = 0
+    status = run.step(run.model, run.states[0], work, False)
+    return status if status in NEEDS_ROOM else Status.OK
 
 
 @compiled_loop
