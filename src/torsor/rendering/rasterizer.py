@@ -49,8 +49,6 @@ _BLOCK_POINTS = (_SIDE + 1) ** 2
 _MOST_WAITING = 12 * _SIDE**2  # Blocks: the children of one at each level of the longest field.
 # With no more samples, a block costs less by its rays than by its cells, or by its children. Both were measured.
 _FEW_FOR_CELLS, _FEW_FOR_CHILDREN = 4, 12
-# So does one with fewer samples than cells, if a ray crosses no more cells than this from its top to its bottom.
-_FEW_CROSSED = 3.0
 _FEW_FOR_NODES = 4  # Likewise, a node of a BVH.
 _SORTED = 64  # The pieces that are put in order at a time.
 
@@ -324,13 +322,8 @@ def _draw_field(screen: Screen, piece: Piece, p: int) -> None:
         level, i, j, window = waiting[count]
         if not is_visible(screen, window):
             continue
-        box = _box_of(field, level, i, j)
-        way = abs(0.5 * (box.low + box.high) - X_GS.p)
-        is_steep = (box.high.z - box.low.z) * (way.x + way.y) <= _FEW_CROSSED * way.z
-        if is_steep and _samples_in(window) <= 1 << 2 * LEVEL_BITS * level:
-            _walk_block(screen, field, X_GS, window, 1, box)
-        elif _samples_in(window) <= (_FEW_FOR_CELLS if level == 1 else _FEW_FOR_CHILDREN):
-            _walk_block(screen, field, X_GS, window, level, box)
+        if _samples_in(window) <= (_FEW_FOR_CELLS if level == 1 else _FEW_FOR_CHILDREN):
+            _walk_block(screen, field, X_GS, window, level, _box_of(field, level, i, j))
         elif level == 1:
             _draw_cells(screen, field, X_SG, X_GS, i * _SIDE, j * _SIDE)
         else:
