@@ -26,7 +26,7 @@ NEAR = 1e-3  # In m/s: a residual from which Newton's method converges at once.
 # In m/s. Under this, what is left is how redundant rows share their load. That takes a stiff κ, and a pivot at a time.
 _SETTLING = 1e-2
 _MOST_SHARING = 8  # Iterations for the shares of the load, once the velocities have converged.
-_CLEARLY = 0.8
+_CLEARLY = 0.8  # Of the least merit so far: one above this is no progress.
 _SLIPPING = 10 * TOLERANCE
 _PAST, _SHORTEST = 1e-4, 0.01  # Of a step that is shortened: how far it goes past a bound, and the least that is left.
 

@@ -101,9 +101,7 @@ class System(Struct, uniform="owners members *_count local links size products")
     has_give: bool
     has_drifted: bool  # Whether v was found by adding up long steps, and so is not quite that of the impulses.
     is_factored: bool  # Whether `matrix` and the rows' gains are those with which Newton's method converged.
-    is_shared: (
-        bool  # Whether the load is shared as the give asks. In `linearized`, whether it was wherever that mattered.
-    )
+    is_shared: bool  # Whether the load is shared as the give asks. In `linearized`, wherever that has mattered.
     tolerance: float  # Of the present solve.
     residual: float  # The largest of the rows', after a solve.
     newton_iterations: int  # Of Newton's method.
