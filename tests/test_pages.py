@@ -1,5 +1,6 @@
 """The manual's commands run, its links lead somewhere, and its reference is whole. `test_manual` runs its Python."""
 
+import importlib.util
 import inspect
 import pkgutil
 import re
@@ -74,7 +75,9 @@ def test_a_pages_commands_run_in_their_order(page, stock, tmp_path, monkeypatch)
 
 def test_the_jax_example_runs_in_a_process_of_its_own(tmp_path):
     """JAX's threads would make a later fork unsafe, which is why that block is marked `py`."""
-    code = "\n".join(blocks(ROOT / "docs/guides/kernels.md", "python|py"))
+    has_torch = importlib.util.find_spec("torch") is not None
+    found = blocks(ROOT / "docs/guides/kernels.md", "python|py")
+    code = "\n".join(block for block in found if has_torch or "import torch" not in block)
     (script := tmp_path / "kernels.py").write_text(code + "assert slopes.shape == (4096, 6)\n", encoding="utf-8")
     subprocess.run([sys.executable, script], check=True, cwd=tmp_path)
 
