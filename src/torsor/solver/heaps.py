@@ -171,7 +171,7 @@ def _step_newton(system: System, kappa: float) -> bool:
     system.newton_iterations += 1
     for r in range(len(rows)):
         _seed(rows[r])
-        linearise(rows[r], kappa)
+        linearise(rows[r], rows[r].impulse - rows[r].u * rows[r].per_w, kappa)
         if rows[r].law == SPIN:
             follow_load(rows[r], rows[r - 1])
     if factor_matrix(system):

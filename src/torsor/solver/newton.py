@@ -27,6 +27,8 @@ NEAR = 1e-3  # In m/s: a residual from which Newton's method converges at once.
 _SETTLING = 1e-2
 _MOST_SHARING = 8  # Iterations for the shares of the load, once the velocities have converged.
 _CLEARLY = 0.8  # Of the least merit so far: one above this is no progress.
+# For so many iterations, a rigid joint row's ρ is so much larger. That saves a sixth of them under dry friction.
+_BOLD_ITERATIONS, _BOLDNESS = 3, 10.0
 _SLIPPING = 10 * TOLERANCE
 _PAST, _SHORTEST = 1e-4, 0.01  # Of a step that is shortened: how far it goes past a bound, and the least that is left.
 
@@ -57,7 +59,7 @@ def newton(system: System, most: int, merit: float) -> bool:
         for r in range(len(rows)):
             row = rows[r]
             if row.is_there and not is_apart(row):
-                linearise(row, kappa)
+                linearise(row, _trial(row, count), kappa)
                 if row.law == SPIN:
                     follow_load(row, rows[r - 1])
             else:
@@ -94,8 +96,8 @@ def newton(system: System, most: int, merit: float) -> bool:
                 row.best = row.impulse
         if not merit < math.inf or 0 < sharing <= count:
             break
-        lower = max(min(kappa, KAPPA) / (3 if is_settling else 30), KAPPA_MIN)
-        kappa = lower if merit > before else min(3 * kappa, KAPPA_MAX)
+        is_astray = merit > before and not is_settling
+        kappa = max(min(kappa, KAPPA) / 30, KAPPA_MIN) if is_astray else min(3 * kappa, KAPPA_MAX)
     for row in rows:
         row.impulse = row.best
     system.residual = nearest
@@ -168,7 +170,7 @@ def _from_slip(row: Row, u: Vec) -> tuple[Vec, Vec]:
     """
     friction = Vec(0, row.impulse.y, row.impulse.z)
     square = friction @ friction
-    if not (square > 0 and (row.gain.x.y != 0 or row.gain.x.z != 0)):
+    if not (square > 0 and _slips(row)):
         return u, Vec(0, 0, 0)
     return u - (u @ friction) / square * friction, (1 - row.friction * row.impulse.x / math.sqrt(square)) * friction
 
@@ -236,9 +238,32 @@ def follow_load(row: Row, contact: Row) -> None:
 
 
 @compiled
-def linearise(row: Row, kappa: float) -> None:
-    """Sets the row's change and gain."""
-    z = row.impulse - row.u * row.per_w
+def _trial(row: Row, count: int) -> Vec:
+    """The point z = λ − ρ·u whose projection says which case of its law a row is in. ρ is 1/w, but for two guesses.
+
+    A joint that is reversing seldom stops, so at first its speed decides. And a step along the tangent takes a friction
+    that slips out of its cone, which is no reason to think that it still does.
+    """
+    impulse, rho = row.impulse, row.per_w
+    if row.law == BOUNDED and count < _BOLD_ITERATIONS:
+        rho = where(row.compliance, rho, _BOLDNESS * rho)
+    z = impulse - row.u * rho
+    if row.law == CONE and count and row.acts and _slips(row):
+        friction = Vec(0, impulse.y, impulse.z)
+        radius, size = disc(row, max(z.x, 0.0)), math.sqrt(friction @ friction)
+        z -= (1 - radius / size if size > radius else 0.0) * friction
+    return z
+
+
+@compiled
+def _slips(row: Row) -> bool:
+    """Whether a contact that acts was linearised as slipping."""
+    return (row.gain.x.y != 0) | (row.gain.x.z != 0)
+
+
+@compiled
+def linearise(row: Row, z: Vec, kappa: float) -> None:
+    """Sets the row's change and gain, for the case of its law that z is in."""
     zero = Vec(0, 0, 0)
     holds = (z - row.low).min(row.high - z)
     bounded = z.max(row.low).min(row.high)

@@ -126,7 +126,7 @@ def _linearise_at_solution(row: Row, u: Vec, kappa: float, creep: float, is_ghos
         row.give += viscous
         u += viscous * row.impulse
     row.impulse, row.u = with_slope(allowed, row.impulse), with_slope(row.w * (allowed - z), u)
-    linearise(row, kappa)
+    linearise(row, row.impulse - row.u * row.per_w, kappa)
     row.give = give
     row.change = with_slope(zero, row.change)
     row.acts |= has_slope(row.change)

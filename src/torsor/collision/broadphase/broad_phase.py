@@ -6,7 +6,7 @@ Each mover has a loose box. While all stay in theirs, the pairs stand. When some
 import math
 
 from torsor.collision.broadphase.colliders import Colliders, may_touch, pair_key
-from torsor.collision.broadphase.space import MotionBound, Space, place
+from torsor.collision.broadphase.space import MotionBound, Pair, Space, place
 from torsor.collision.geoms.aabb import AABB, overlap
 from torsor.collision.geoms.bvh import BVH, DONE, build_bvh, items_of, next_overlapping, refit
 from torsor.collision.geoms.geom import aabb_of, has_mesh, thickness_of
@@ -76,20 +76,27 @@ def find_pairs(space: Space) -> Status:
 
 @compiled_loop
 def _renew_pairs(space: Space) -> Status:
-    colliders = space.colliders
     count = 0
     for k in range(len(space.movers)):
         if space.movers[k].has_escaped:
-            for a in range(colliders.planes):
-                if _reaches_plane(colliders.all[a].X_FC, space.loose[k]):
-                    count = _meet(space, count, a, colliders.first_mover + k)
-            count = _search(space, count, colliders.bvh, colliders.bounds, 0, k)
-            if not colliders.are_apart:
-                count = _search(space, count, space.bvh, space.loose, colliders.first_mover, k)
+            count = list_near(space, count, k, space.loose[k])
     if count > len(space.met):
         return Status.NO_ROOM_FOR_PAIRS
     _sort(space.met[:count])
     return _merge(space, space.met[:count])
+
+
+@compiled_loop
+def list_near(space: Space, count: int, k: int, box: AABB) -> int:
+    """Adds to `space.met` the keys of mover k with what may be in a box. The new count may be more than has room."""
+    colliders = space.colliders
+    for a in range(colliders.planes):
+        if _reaches_plane(colliders.all[a].X_FC, box):
+            count = _meet(space, count, a, colliders.first_mover + k)
+    count = _search(space, count, colliders.bvh, colliders.bounds, 0, k, box)
+    return (
+        count if colliders.are_apart else _search(space, count, space.bvh, space.loose, colliders.first_mover, k, box)
+    )
 
 
 @compiled
@@ -108,9 +115,8 @@ def _meet(space: Space, count: int, a: int, b: int) -> int:
 
 
 @compiled
-def _search(space: Space, count: int, bvh: BVH, boxes: Buffer[AABB], first: int, k: int) -> int:
-    """Meets what overlaps mover k in a BVH whose items begin at collider `first`. Of two that escaped, one looks."""
-    box = space.loose[k]
+def _search(space: Space, count: int, bvh: BVH, boxes: Buffer[AABB], first: int, k: int, box: AABB) -> int:
+    """Meets what overlaps a box in a BVH whose items begin at collider `first`. Of two that escaped, one looks."""
     first_mover = space.colliders.first_mover
     leaf = next_overlapping(bvh, 0, box)
     while leaf != DONE:
@@ -174,14 +180,19 @@ def _merge(space: Space, met: Buffer[int]) -> Status:
             pairs[kept + new - 1] = pairs[kept - 1]
             kept -= 1
         else:
-            pair = pairs[kept + new - 1]
             new -= 1
-            pair.key = met[new]
-            pair.axis = Vec(0, 0, 0)
-            pair.room = 0.0
-            A, B = space.colliders.all[pair.key & 0xFFFFFFFF], space.colliders.all[pair.key >> 32]
-            pair.has_mesh = has_mesh(A.geom, B.geom)
-            pair.is_in_one_assembly = A.filter.assembly == B.filter.assembly
+            start_pair(space, pairs[kept + new], met[new])
     for k in range(len(space.movers)):
         space.movers[k].has_escaped = False
     return Status.OK
+
+
+@compiled
+def start_pair(space: Space, pair: Pair, key: int) -> None:
+    """Makes a pair that remembers nothing."""
+    pair.key = key
+    pair.axis = Vec(0, 0, 0)
+    pair.room = 0.0
+    A, B = space.colliders.all[key & 0xFFFFFFFF], space.colliders.all[key >> 32]
+    pair.has_mesh = has_mesh(A.geom, B.geom)
+    pair.is_in_one_assembly = A.filter.assembly == B.filter.assembly

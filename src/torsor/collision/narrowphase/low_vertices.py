@@ -31,8 +31,11 @@ def reach_of(margin: float, distance: float) -> float:
 
 @compiled
 def tilt_of(hull: Geom, rise: float, arm: float) -> float:
-    """The tilt that lowers the end of a lever by `rise`. With no lever, it may be any."""
-    return max(min(rise / hull.reach, _RESTING), rise / arm) if arm > 0 else math.inf
+    """The tilt in one step, given the `rise` that a margin allows the end of a lever. With no lever, it may be any.
+
+    A margin is for two steps' travel, since one end may go twice as fast when the other is stopped. That is one tilt.
+    """
+    return max(min(rise / hull.reach, _RESTING), rise / (2 * arm)) if arm > 0 else math.inf
 
 
 @compiled_loop

@@ -71,7 +71,7 @@ def find_contacts(space: Space) -> Status:
             space.narrowed_count += 1
             continue
         else:
-            found = _collide_near(space, pair, before)
+            found = collide_within(space, pair, before, margin_of(space, a, b))
         if found == NO_ROOM:
             return Status.NO_ROOM_FOR_MANIFOLD
         if count + found > len(space.contacts):
@@ -116,13 +116,14 @@ def clearance_of(space: Space, pair: Pair) -> float:
 @compiled
 def collide(space: Space, pair: Pair, before: Buffer[Contact]) -> int:
     """Puts a pair's points in `space.manifold`, given its contacts at the last pass. Returns how many, or NO_ROOM."""
-    return _collide_near(space, pair, before) if boxes_overlap(space, pair) else 0
+    margin = margin_of(space, pair.key & 0xFFFFFFFF, pair.key >> 32)
+    return collide_within(space, pair, before, margin) if boxes_overlap(space, pair) else 0
 
 
 @compiled
-def _collide_near(space: Space, pair: Pair, before: Buffer[Contact]) -> int:
+def collide_within(space: Space, pair: Pair, before: Buffer[Contact], margin: float) -> int:
+    """Does as `collide` does, at any margin."""
     a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
-    margin = margin_of(space, a, b)
     if pair.has_mesh:
         return _collide_concave(space, pair, before, margin)
     if not len(before) and is_parted(space, pair, margin):

@@ -13,6 +13,7 @@ from torsor.collision.narrowphase.curved_gap import polished
 from torsor.collision.narrowphase.gap_slopes import curvatures, gjk_epa_with_slopes, polished_with_slopes
 from torsor.collision.narrowphase.gjk import Search
 from torsor.collision.narrowphase.narrow_phase import is_resting
+from torsor.collision.narrowphase.overrun import runs_into_something
 from torsor.compiler import Buffer, compiled_loop
 from torsor.compiler.lang.slopes import SlopeRules
 from torsor.compiler.runtime.loops import Compiled
@@ -62,7 +63,7 @@ RULES = SlopeRules(
             *_fields(Row, "give w per_w best gain firmness drag"),
         ]
     ),
-    plain=frozenset([factor_matrix, curvatures, clear_report, report_impulses]),
+    plain=frozenset([factor_matrix, curvatures, clear_report, report_impulses, runs_into_something]),
     replaced={
         solve_island: solve_with_slopes,
         refine: refine_with_slopes,

@@ -128,6 +128,7 @@ def measure_contacts(model: SimModel, space: Space, work: Workspace) -> None:
             point.pair = k
             point.is_active, point.is_inner = False, c >= stop
             point.manifold_stop = 0
+            point.lift = 0.0
             if c < stop:
                 point.velocity, point.turn = curve_of(model, space, work, work.flows, contact, island.h)
                 point.gap = contact.distance - island.h / 4 * (point.turn @ contact.normal)

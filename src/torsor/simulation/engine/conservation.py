@@ -86,7 +86,7 @@ def contacts_make_energy(space: Space, work: Workspace) -> bool:
         if row.law == CONE and row.is_there:
             point = work.points[row.home]
             new = row.u - Vec(max(point.gap, 0.0) / island.horizon, 0, 0)
-            turn = island.contacts[row.home].impulse @ point.turn
+            turn = island.contacts[row.home].impulse @ point.row_turn
             before = island.contacts[row.home].impulse @ point.velocity
             done += row.impulse @ new - turn + before
             scale += row.impulse @ new - turn - before

@@ -10,6 +10,7 @@ from torsor.compiler import Vec, compiled, compiled_loop, has_slope
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.conservation import mend_free_velocity
 from torsor.simulation.engine.contact_curvature import curve_of
+from torsor.simulation.engine.contact_patches import find_patches, revise_patches
 from torsor.simulation.engine.contact_rows import add_contact_rows
 from torsor.simulation.engine.efforts import limit_efforts
 from torsor.simulation.engine.flows import find_flows
@@ -65,6 +66,7 @@ def solve_constraints(model: SimModel, state: State, work: Workspace) -> Status:
     island = work.island
     system = work.system
     add_members_rows(model, state, work)
+    find_patches(model, state, work)
     for c in range(len(island.contacts)):
         if work.points[c].is_active:
             add_contact_rows(model, state, work, c)
@@ -138,6 +140,9 @@ def _revise(model: SimModel, state: State, work: Workspace) -> None:
     for c in range(len(island.contacts)):
         point = work.points[c]
         if point.is_active:
-            turn = curve_of(model, state.space, work, work.new_flows, island.contacts[c], h).turn
-            system.rows[point.row].b += (turn - point.turn) @ point.R_WC
-            point.turn = turn
+            system.rows[point.row].b -= point.row_turn @ point.R_WC
+            point.turn = point.row_turn = curve_of(model, state.space, work, work.new_flows, island.contacts[c], h).turn
+    revise_patches(work)
+    for point in work.points[: len(island.contacts)]:
+        if point.is_active:
+            system.rows[point.row].b += point.row_turn @ point.R_WC

@@ -4,7 +4,7 @@ import math
 
 from torsor.collision.narrowphase.narrow_phase import nearest_contact
 from torsor.compiler import Vec, compiled, compiled_loop, in_lanes
-from torsor.simulation.engine.contact_rows import point_of_action
+from torsor.simulation.engine.contact_patches import point_in_patch
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Workspace
 from torsor.spatial.compiled import norm
@@ -34,12 +34,12 @@ def report_impulses(state: State, work: Workspace, is_split: bool) -> None:
             if in_lanes() or not is_split:
                 whole = reported[c - pair.contacts.first]
                 whole.impulse, whole.moment, whole.kick = contact.impulse, contact.moment, contact.kick
-                whole.point = point_of_action(state.space, contact)
+                whole.point = point_in_patch(state.space, work, c)
             elif len(reported) and norm(contact.impulse + contact.kick) > 0:
                 whole = reported[nearest_contact(reported, contact.arm)[0]]
                 size = norm(contact.impulse + contact.kick)
                 share = size / (size + norm(whole.impulse + whole.kick))
-                whole.point += share * (point_of_action(state.space, contact) - whole.point)
+                whole.point += share * (point_in_patch(state.space, work, c) - whole.point)
                 whole.distance += share * (contact.distance - whole.distance)
                 whole.normal = contact.normal if share > 0.5 else whole.normal
                 whole.impulse += contact.impulse

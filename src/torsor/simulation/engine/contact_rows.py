@@ -3,10 +3,11 @@
 import math
 
 from torsor.collision.broadphase.colliders import NONE
-from torsor.collision.broadphase.space import Contact, Space
+from torsor.collision.broadphase.space import Contact
 from torsor.collision.geoms.geom import TOUCHING
 from torsor.compiler import Mat, Vec, compiled, compiled_loop
 from torsor.simulation.engine.activation import CROWD, sweep_speed
+from torsor.simulation.engine.contact_patches import point_in_patch
 from torsor.simulation.engine.flows import flow_at
 from torsor.simulation.engine.materials import glide_at, grip_of
 from torsor.simulation.engine.position_correction import start_row
@@ -17,6 +18,8 @@ from torsor.solver.rows import CONE, SPIN, Row, add_block
 from torsor.spatial.compiled import norm, transposed, where
 
 _UPRIGHT = 0.05  # The sine below which a direction of friction is along the normal, so that all slip is across it.
+# Of a step's second-order term: a bound on the third-order one, which is smaller by about the angle of a substep.
+_TRUNCATION = 0.3
 
 
 @compiled
@@ -26,17 +29,6 @@ def contact_frame(contact: Contact) -> Mat:
     sign = math.copysign(1.0, n.z)
     lean = Vec(n.x, n.y, sign + n.z) * (-1 / (sign + n.z))
     return Mat(n, Vec(1, 0, 0) + sign * n.x * lean, sign * (Vec(0, 1, 0) + sign * n.y * lean))
-
-
-@compiled
-def point_of_action(space: Space, contact: Contact) -> Vec:
-    """Where a contact's impulse acts. Two that move share one point, which conserves their angular momentum.
-
-    One that meets what it cannot move is pushed on its own surface, so a gap does not lengthen the lever of friction.
-    """
-    colliders = space.colliders.all
-    side = int(colliders[contact.a].filter.is_inert) - int(colliders[contact.b].filter.is_inert)
-    return contact.point + side * contact.distance / 2 * contact.normal
 
 
 @compiled
@@ -54,17 +46,33 @@ def add_contact_rows(model: SimModel, state: State, work: Workspace, c: int) -> 
     warmth = h / island.warm_h
     point.row = work.system.row_count
     row = add_row(model, state, work, c, CONE, warmth * contact.impulse)
-    row.b += point.turn @ point.R_WC
+    row.b += point.row_turn @ point.R_WC
     if material.stiffness < math.inf:
         damping = max(material.damping, h * material.stiffness)
         row.b += Vec(point.gap * (1 / island.horizon if point.gap > 0 else material.stiffness / damping), 0, 0)
         row.compliance = Vec(1 / (h * damping), 0, 0)
     else:
-        work.geometric[point.row] = Geometric(Vec(point.gap, 0, 0), _slop(state, work, pair, point))
+        slop = _slop(state, work, pair, point)
+        drift = _drift(point, slop, h)
+        row.b -= Vec(drift / island.horizon if drift else 0.0, 0, 0)
+        work.geometric[point.row] = Geometric(Vec(point.gap + drift, 0, 0), slop)
     if material.torsional_friction > 0 or material.rolling_friction > 0:
         row = add_row(model, state, work, c, SPIN, warmth * contact.moment)
         row.twisting = material.torsional_friction
         row.friction = material.rolling_friction
+
+
+@compiled
+def _drift(point: Point, slop: float, h: float) -> float:
+    """The part of an overlap that is the step's own error. The row takes it out, as it closes a gap of that origin.
+
+    A row follows its ends' paths to h²/2 times their acceleration, and what it leaves out is a fraction of that term.
+    An overlap of twice as much has another cause, and is all left to the correction of position.
+    """
+    excess = -point.gap - slop / 2
+    if excess <= 0:
+        return 0.0
+    return max(min(excess, 2 * _TRUNCATION * h * norm(point.turn) - excess), 0.0)
 
 
 @compiled
@@ -102,7 +110,7 @@ def add_row(model: SimModel, state: State, work: Workspace, c: int, law: int, gu
     j = model.frames[b].axis
     while i != j and i != NONE and model.frames[a].mechanism == model.frames[b].mechanism:
         i, j = (i, model.axes[j].parent) if j > i else (model.axes[i].parent, j)
-    point = point_of_action(state.space, contact)
+    point = point_in_patch(state.space, work, c)
     if pair.is_gliding:
         spin, velocity, acceleration = glide_at(model, state, contact.a, contact.b, point, contact.normal)
         row.b += (spin if law == SPIN else velocity + work.island.h / 2 * acceleration) @ R_WC

@@ -10,8 +10,9 @@ from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import Contact
 from torsor.compiler import Buffer, Vec, compiled, compiled_loop, one_on_stack
 from torsor.simulation.engine.activation import CROWD
+from torsor.simulation.engine.contact_patches import point_of_action
 from torsor.simulation.engine.contact_report import report_impulses
-from torsor.simulation.engine.contact_rows import contact_frame, point_of_action
+from torsor.simulation.engine.contact_rows import contact_frame
 from torsor.simulation.engine.sim_model import Mechanism, SimModel
 from torsor.simulation.engine.sleeping import is_still
 from torsor.simulation.engine.state import State

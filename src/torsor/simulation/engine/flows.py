@@ -4,13 +4,13 @@ from torsor.collision.broadphase.colliders import NONE, Collider
 from torsor.collision.broadphase.space import STEPS_AHEAD, MotionBound
 from torsor.collision.geoms.geom import Path
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.narrowphase.overrun import OVERRUN
 from torsor.compiler import Buffer, Vec, compiled, compiled_loop
 from torsor.simulation.engine.quantities import Flow
 from torsor.simulation.engine.sim_model import Mechanism, SimModel
 from torsor.simulation.engine.workspace import Workspace
 from torsor.spatial.compiled import largest, norm, shift
 
-OVERRUN = 0.1  # Of a shape's half-thickness: how far it may go beyond its margin before the step is taken again.
 _CENTRED = 1e-9  # Of a ball's radius: the distance of its centre from its frame's origin that is rounding.
 
 

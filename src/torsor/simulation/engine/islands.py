@@ -6,8 +6,8 @@ from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import STEPS_AHEAD, Space
 from torsor.collision.geoms.geom import has_mesh, resolution_of, width_of
 from torsor.collision.narrowphase.narrow_phase import clearance_of
+from torsor.collision.narrowphase.overrun import OVERRUN
 from torsor.compiler import Vec, compiled, compiled_loop, in_any_lane, in_first_lane, in_lanes, most_of_lanes
-from torsor.simulation.engine.flows import OVERRUN
 from torsor.simulation.engine.materials import is_gliding, material_of
 from torsor.simulation.engine.placement import SLOP
 from torsor.simulation.engine.sim_model import SimModel

@@ -5,16 +5,17 @@ lacks room can be run again.
 """
 
 from torsor.collision.broadphase.broad_phase import move_colliders
-from torsor.collision.broadphase.colliders import NONE
+from torsor.collision.broadphase.colliders import NONE, Collider
 from torsor.collision.broadphase.space import STEPS_AHEAD, MotionBound
 from torsor.collision.geoms.geom import thickness_of
 from torsor.collision.narrowphase.culling import has_outrun_narrowed_margin
 from torsor.collision.narrowphase.narrow_phase import find_contacts, keep_contacts
+from torsor.collision.narrowphase.overrun import OVERRUN, runs_into_something
 from torsor.compiler import Vec, compiled, compiled_loop, in_lanes
 from torsor.simulation.engine.conservation import drift
 from torsor.simulation.engine.divergence import has_diverged
 from torsor.simulation.engine.drives import send_commands
-from torsor.simulation.engine.flows import OVERRUN, find_flows, is_jolted, note_motion, start_motion
+from torsor.simulation.engine.flows import find_flows, is_jolted, note_motion, start_motion
 from torsor.simulation.engine.islands import UNTOUCHED, advance_islands, have_islands_met
 from torsor.simulation.engine.placement import SLOP, note_twist
 from torsor.simulation.engine.sim_model import Mechanism, SimModel
@@ -44,7 +45,7 @@ def _try(model: SimModel, state: State, work: Workspace) -> Status:
         work.residual = 0.0
         work.newton_iterations = work.pgs_iterations = 0
         work.far_off = NONE
-        work.is_jolted = False
+        work.is_jolted = work.is_split = False
         if not in_lanes() and model.patience and is_all_asleep(state):
             for m in range(len(model.mechanisms)):
                 work.leaders[m] = UNTOUCHED
@@ -108,15 +109,26 @@ def _find_free_motion(model: SimModel, state: State, work: Workspace, is_again: 
 @compiled
 def _has_outrun_its_margin(model: SimModel, state: State, work: Workspace) -> bool:
     """Whether a shape was struck so hard that it might pass through one that it is not paired with."""
-    colliders = state.space.colliders
-    for collider in colliders.all[colliders.first_mover :]:
-        had, wanted = work.motion_bounds[collider.frame], work.wanted[collider.frame]
-        allowed = had.shift + had.turn * collider.arm + OVERRUN * thickness_of(collider.geom)
-        if wanted.shift + wanted.turn * collider.arm > STEPS_AHEAD * allowed:
-            return True
-    for k in range(len(state.space.movers) if state.space.narrowed_count else 0):
+    space = state.space
+    movers = space.colliders.all[space.colliders.first_mover :]
+    most = 0.0
+    for collider in movers:
+        most = max(most, _overrun(work, collider))
+    for k in range(len(movers) if most > 0 or space.narrowed_count else 0):
         note_twist(model, state, work, work.new_flows, k, model.h)
-    return has_outrun_narrowed_margin(state.space)
+    for k in range(len(movers) if most > 0 else 0):
+        own = _overrun(work, movers[k])
+        if own > 0 and (work.is_split or runs_into_something(space, k, own + most)):
+            return True
+    return has_outrun_narrowed_margin(space)
+
+
+@compiled
+def _overrun(work: Workspace, collider: Collider) -> float:
+    """How far a shape goes beyond its margin in this step, or 0 if that is too little to matter."""
+    had, wanted = work.motion_bounds[collider.frame], work.wanted[collider.frame]
+    beyond = (wanted.shift + wanted.turn * collider.arm) / STEPS_AHEAD - (had.shift + had.turn * collider.arm)
+    return beyond if beyond > OVERRUN * thickness_of(collider.geom) else 0.0
 
 
 @compiled

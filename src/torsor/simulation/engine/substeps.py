@@ -76,7 +76,7 @@ def advance_island(model: SimModel, state: State, work: Workspace) -> Status:
         if status or in_lanes():
             return status or (Status.OK if is_sound and is_clear else Status.BEYOND_LANES)
         if not is_split and not (is_sound and is_clear):
-            is_split = True
+            is_split = work.is_split = True
             clear_report(state, work)
         if not is_sound:
             longest = max(min(trusted, island.h) * (1 - _ON_TIME), model.h / _MOST_SUBSTEPS)

@@ -60,7 +60,7 @@ class NearPair(Struct, uniform="a b contacts.first resolution width following"):
     early_hit: Impact  # One in the first half of the substep, which makes its contacts at the middle meaningless.
 
 
-class Point(Struct, uniform="pair row"):
+class Point(Struct, uniform="pair row following"):
     """What a substep knows of one of its island's contacts."""
 
     pair: Int32
@@ -74,6 +74,12 @@ class Point(Struct, uniform="pair row"):
     gap: float  # Its distance at the middle, less what is only the chord's error.
     velocity: Vec  # Of b relative to a, before the impulses.
     turn: Vec  # What the second half adds to that velocity, at constant joint velocities.
+    following: Int32  # The next point that is between the same two links, or NONE.
+    patch: Int32  # The first point of its patch, or NONE.
+    share: float  # Its weight in that patch.
+    twist: Vec  # Its velocity if that patch turns about its normal at 1 rad/s.
+    lift: float  # How far along the normal from its own level it acts, to be at its patch's.
+    row_turn: Vec  # The turn that its row has.
 
 
 class Geometric(NamedTuple):
@@ -149,6 +155,7 @@ class Workspace(Struct, uniform="wide drawn solid members edge_count first_end n
     newton_iterations: int
     pgs_iterations: int
     is_jolted: bool  # Whether any mechanism may have left its margins.
+    is_split: bool  # Whether any island's step was.
     far_off: int  # A mechanism of an island that was left so, or NONE.
 
     middle: Buffer[float]  # q, half way through the substep. The next six go with it.
