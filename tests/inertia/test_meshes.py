@@ -117,6 +117,52 @@ def test_shells_that_overlap_give_their_union_and_are_reported(other, union, dis
     assert "overlap" in codes(found)
 
 
+def prism(corners):
+    """A polygon that may cross itself, from z = 0 to 1. Each end is a fan."""
+    n = len(corners)
+    sides = [t for k in range(n) for t in ((k, (k + 1) % n, n + k), ((k + 1) % n, n + (k + 1) % n, n + k))]
+    ends = [t for k in range(1, n - 1) for t in ((0, k + 1, k), (n, n + k, n + k + 1))]
+    return np.array([(x, y, z) for z in (0.0, 1.0) for x, y in corners]), np.array(sides + ends)
+
+
+CURL = prism([(0, 0), (3, 0), (3, 2), (1, 2), (1, 1), (2, 1), (2, 3), (0, 3)])  # It goes twice round its middle.
+CURL_ONCE = solid_box((3, 3, 1), (1.5, 1.5, 0.5)) - solid_box(center=(2.5, 2.5, 0.5))
+EIGHT = prism([(0, 0), (2, 0), (2, 3), (3, 3), (3, 2), (0, 2)])  # Its small lobe is inside out.
+POST = (0.5, 0.5, 3), (1.5, 1.5, 0.5)
+POST_ENDS = solid_box(*POST) - solid_box((0.5, 0.5, 1), POST[1])
+
+
+@pytest.mark.parametrize(
+    ("mesh", "solid"),
+    [
+        (CURL, CURL_ONCE),
+        (inverted(CURL), CURL_ONCE),
+        (EIGHT, solid_box((2, 2, 1), (1, 1, 0.5))),
+        (together(box((4, 4, 2), POST[1]), inverted(CURL)), solid_box((4, 4, 2), POST[1]) - CURL_ONCE),
+        (together(CURL, box(*POST)), CURL_ONCE + POST_ENDS),
+    ],
+    ids=["twice", "inside out", "negative", "a cavity", "pierced"],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_shell_that_passes_through_itself_weighs_what_it_winds_round(mesh, solid, seed):
+    X = ts.pose([1e6 * (seed == 2)] * 3) @ random_pose(np.random.default_rng(seed)) if seed else np.eye(4)
+    found = body((ts.spatial.transform_point(X, mesh[0]), mesh[1]))
+    assert_same_body(found, solid.transformed(X), 5e-6)
+    assert "self-intersection" in codes(found)
+
+
+def test_a_dent_through_the_far_wall_leaves_a_hole():
+    vertices, triangles = box()
+    sides = triangles[(vertices[triangles, 2] < 0).any(axis=1)]
+    dented = np.vstack([vertices, (0, 0, -1.5)]), np.vstack([sides, [(1, 5, 8), (5, 7, 8), (7, 3, 8), (3, 1, 8)]])
+    close(body(dented).volume, 1 - 2 / 3 * (1 - 1 / 8), 1e-6)
+
+
+def test_a_shape_in_what_a_mesh_has_twice_counts_once():
+    found = inertia.mass_properties([ts.TriangleMesh(*CURL), (ts.Box(POST[0]), ts.pose(POST[1]))], density=1000)
+    assert_same_body(found, CURL_ONCE + POST_ENDS, 1e-6)
+
+
 def test_shells_that_only_touch_are_not_reported():
     found = body(together(box(), box(center=(1, 0, 0)), box((0.5, 0.5, 0.5), (0, 0, 0.75))))
     assert (found.mass, found.report) == (pytest.approx(2125), ())
@@ -199,7 +245,7 @@ def test_closed_vendors_meshes_agree_with_trimesh_or_are_united():
             else:
                 volume, I = sign * theirs.volume, sign * theirs.moment_inertia
                 expected = ts.MassProperties(volume, theirs.center_mass, I, volume=volume)
-                assert_same_body(ours, expected, 1e-9)
+                assert_same_body(ours, expected, 1e-3 if "self-intersection" in codes(ours) else 1e-9)
     assert 20 < sum(outcomes) < len(outcomes) - 150
 
 

@@ -1,5 +1,6 @@
 """Several shapes of one material as a single body, in which what they share counts once."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,15 +28,16 @@ class _Piece(NamedTuple):
 def solid(placed: list[tuple[Shape, Array]], if_open: IfOpen, findings: list[Finding]) -> Moments:
     """The sum of the shapes' own moments, less what overlaps. Only that correction uses a faceted round shape."""
     pieces = [_piece(shape, X, if_open, findings) for shape, X in placed]
+    weigh = meshes.enclosed_once if any(f.code == "self-intersection" for f in findings) else meshes.enclosed
     faceted = [(p.inner, p.matched) for p in pieces if p.inner is not None and p.matched is not None]
     bounds = np.array([(inner.vertices.min(axis=0), inner.vertices.max(axis=0)) for inner, _ in faceted])
     corrections = []
     for group in touching(bounds, np.arange(len(bounds))):
         inner, matched = ([faceted[k][which] for k in group] for which in range(2))
         origin = bounds[group[0]].mean(axis=0)
-        union, *apart = _correction(inner, origin)
+        union, *apart = _correction(inner, origin, weigh)
         if union.measure + sum(part.measure for part in apart) < -1e-10 * union.measure:
-            corrections += _correction(matched, origin)
+            corrections += _correction(matched, origin, weigh)
     if corrections:
         shared = -sum(part.measure for part in corrections)
         findings.append(Finding("warning", "overlap", f"the shapes overlap by {shared:.4g} m^3, which counts once."))
@@ -46,7 +48,7 @@ def _piece(shape: Shape, X: Array, if_open: IfOpen, findings: list[Finding]) -> 
     inner: TriangleMesh | None
     if isinstance(shape, Mesh | TriangleMesh):
         body = meshes.Solid(meshes.loaded(shape, findings), if_open, findings)
-        own = body.moments
+        own = body.moments(findings)
         inner = body.boundary()
         matched = inner
     else:
@@ -60,7 +62,9 @@ def _piece(shape: Shape, X: Array, if_open: IfOpen, findings: list[Finding]) -> 
     return _Piece(moved(own, *parts(X)), mapped(inner, *parts(X)), mapped(matched, *parts(X)))
 
 
-def _correction(members: list[TriangleMesh], origin: Array) -> list[Moments]:
+def _correction(
+    members: list[TriangleMesh], origin: Array, weigh: Callable[[TriangleMesh, Array], Moments]
+) -> list[Moments]:
     """What makes overlapping members count once: their union, and then each of them as a cut-out."""
-    union = meshes.enclosed(united(members, origin), origin)
-    return [union, *(removed(meshes.enclosed(mesh, _NOWHERE)) for mesh in members)]
+    union = weigh(united(members, origin), origin)
+    return [union, *(removed(weigh(mesh, _NOWHERE)) for mesh in members)]

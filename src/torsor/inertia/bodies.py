@@ -78,7 +78,7 @@ def _moments(shape: Shape, shell: bool, if_open: Any, findings: list[Finding]) -
     from torsor.inertia import meshes  # Loading a robot has no need of it.
 
     mesh = meshes.loaded(shape, findings)
-    return meshes.surface(mesh, findings) if shell else meshes.Solid(mesh, if_open, findings).moments
+    return meshes.surface(mesh, findings) if shell else meshes.Solid(mesh, if_open, findings).moments(findings)
 
 
 def check_amount(mass: Any, density: Any) -> None:

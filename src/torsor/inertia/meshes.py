@@ -1,5 +1,7 @@
 """The moments of a mesh, in four phases: validate, condition, integrate, normalise."""
 
+import math
+
 import numpy as np
 
 from torsor.arguments import Array
@@ -11,9 +13,12 @@ from torsor.geometry.shapes import Mesh
 from torsor.geometry.shells import Extent, Integrals, Shells, as_one, extent, integrals
 from torsor.geometry.triangles import TriangleMesh, broken, changed, check_numbers, joined, point_text
 from torsor.geometry.validation import IfOpen, validate
-from torsor.inertia.moments import Moments, combined, summed
+from torsor.geometry.winding_numbers import miscounted
+from torsor.inertia.moments import Moments, combined, moved, summed
 
 _FLAT = 1e-9  # A shell is a sheet if its mean thickness is less than this times its size.
+_LATTICES = (2**15, 2**20)  # The surface's area in a lattice's cells: to find a self-intersection, and to weigh it.
+_ROUNDED = 1e-7  # Of a volume: what a mesh's single precision leaves in doubt.
 
 
 def loaded(mesh: Mesh | TriangleMesh, findings: list[Finding]) -> TriangleMesh:
@@ -34,7 +39,7 @@ def loaded(mesh: Mesh | TriangleMesh, findings: list[Finding]) -> TriangleMesh:
 
 
 class Solid:
-    """What a mesh encloses. Making one adds to `findings`."""
+    """What a mesh encloses: the region where its winding number is positive. Making one adds to `findings`."""
 
     def __init__(self, mesh: TriangleMesh, if_open: IfOpen, findings: list[Finding]) -> None:
         self._shells = validate(mesh, if_open, findings)
@@ -46,12 +51,20 @@ class Solid:
         findings += _remarks(mesh, self._signs, self._unions)
         for union in self._unions:
             self._signs[union.members] = 0
-        parts = [normalise(conditioned.origins, sums, self._signs)] if self._signs.any() else []
-        self.moments = summed(parts + [enclosed(union.mesh, union.origin) for union in self._unions])
+        self._origins, self._sums = conditioned.origins, sums
+        self._bounds, self._area = conditioned.bounds[volumes != 0], float(sums.area[volumes != 0].sum())
+
+    def moments(self, findings: list[Finding]) -> Moments:
+        """Its moments at unit density. It adds to `findings` if its surface passes through itself."""
+        parts = [normalise(self._origins, self._sums, self._signs)] if self._signs.any() else []
+        whole = summed(parts + [enclosed(union.mesh, union.origin) for union in self._unions])
+        return _counted_once(self.boundary(), whole, self._bounds, self._area, findings)
 
     def boundary(self) -> TriangleMesh:
-        """The solid's surface, wound outward, with no overlaps."""
+        """The solid's surface, wound outward. No two shells overlap, but one may pass through itself."""
         mesh = self._shells.mesh
+        if (self._signs > 0).all():
+            return mesh
         signs = self._signs[self._shells.labels]
         own = changed(mesh, triangles=np.concatenate([mesh.triangles[signs > 0], mesh.triangles[signs < 0, ::-1]]))
         return joined([own, *(changed(u.mesh, vertices=u.mesh.vertices + u.origin) for u in self._unions)], mesh.file)
@@ -82,6 +95,35 @@ def enclosed(mesh: TriangleMesh, shift: Array) -> Moments:
     """The moments of a mesh that is known to be closed and wound outward, moved by `shift`."""
     conditioned = condition(as_one(mesh))
     return normalise(conditioned.origins + shift, integrate(as_one(mesh), conditioned), np.ones(1))
+
+
+def enclosed_once(mesh: TriangleMesh, shift: Array) -> Moments:
+    """The moments of a closed mesh that is wound outward and may pass through itself, moved by `shift`."""
+    conditioned = condition(as_one(mesh))
+    sums = integrate(as_one(mesh), conditioned)
+    whole = normalise(conditioned.origins, sums, np.ones(1))
+    return moved(_counted_once(mesh, whole, conditioned.bounds, sums.area[0], []), np.eye(3), shift)
+
+
+def _counted_once(mesh: TriangleMesh, whole: Moments, bounds: Array, area: float, findings: list[Finding]) -> Moments:
+    """The moments of the region where a closed mesh's winding number w is positive.
+
+    `whole` is ∫w·f dV, which is what the divergence theorem gives. This takes off ∫(w − [w > 0])·f dV, by rays. A
+    coarse lattice looks for such a region, and a fine one weighs it. `bounds` has each shell's box.
+    """
+    size, reach = np.ptp(bounds, axis=1).max(), np.abs(bounds - whole.center).max()
+    for cells in _LATTICES:
+        # A needle has little area for the rows that it crosses, and a far shell few digits for its rays' numbers.
+        spacing = max(math.sqrt(area / cells), size / (16 * math.sqrt(cells)), 1e-12 * reach)
+        direction, middles, lengths, excess = miscounted(mesh, whole.center, spacing)
+        if (amount := np.abs(excess).sum()) <= _ROUNDED * whole.measure:
+            return whole
+    where = point_text(middles[np.argmax(np.abs(excess))])
+    message = f"the surface passes through itself, around {where}. {amount:.4g} m^3 that it miscounts was put right."
+    findings.append(Finding("info", "self-intersection", message, None, mesh.file))
+    along = excess @ lengths**2 / 12 * np.outer(direction, direction)
+    volume, center, covariance = combined(np.append(whole.measure, -excess), np.vstack([whole.center, middles]))
+    return Moments(volume, center, covariance + whole.covariance - along)
 
 
 def surface(mesh: TriangleMesh, findings: list[Finding]) -> Moments:
