@@ -192,12 +192,12 @@ def test_cameras_are_written_back_or_reported(scene, suffix):
     lost = " ".join(finding.message for finding in report if "camera" in finding.message)
     assert len(ours) == 8
     for camera in ours:
-        is_gone = suffix == ".urdf" or (suffix == ".sdf" and camera.is_orthographic)
-        assert (f'"{camera.name}"' in lost) == (is_gone or (suffix == ".sdf" and camera.mode != "fixed"))
+        is_gone = suffix != ".xml" and camera.is_orthographic
+        assert (f'"{camera.name}"' in lost) == (is_gone or (suffix != ".xml" and camera.mode != "fixed"))
         if not is_gone:
             copy = theirs[camera.name]
             assert (copy.size, copy.near, copy.is_orthographic) == (camera.size, camera.near, camera.is_orthographic)
-            assert suffix == ".sdf" or (copy.on, copy.mode, copy.target) == (camera.on, camera.mode, camera.target)
+            assert suffix != ".xml" or (copy.on, copy.mode, copy.target) == (camera.on, camera.mode, camera.target)
             close(copy.pose, camera.pose, 1e-12)
             close(copy.intrinsics, camera.intrinsics, 1e-9)
 

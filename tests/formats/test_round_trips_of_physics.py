@@ -1,10 +1,15 @@
 """What a format has no plain word for still moves as it did, once it is written and read back."""
 
+import itertools
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 
 import torsor as ts
+from tests import sdf
 from tests.compare import close
+from tests.meshes import square_tube
 
 
 def test_a_loop_and_a_spring_come_back_from_urdf(tmp_path):
@@ -49,3 +54,108 @@ def test_links_that_overlap_as_they_are_drawn_do_not_touch_in_mujoco(tmp_path):
 def test_groups_that_are_left_out_are_reported(tmp_path, suffix):
     report = ts.load(ts.demos.ARM).with_groups({"wrist": ["tool_roll"]}).save(tmp_path / f"arm{suffix}")
     assert [f.code for f in report if 'groups of joints (left out): "wrist"' in f.message] == ["not-written"]
+
+
+def touching(world):
+    return {frozenset(name.rpartition("::")[2] for name in pair) for pair in world.contacts().bodies.tolist()}
+
+
+def sliders(places, **each):
+    """A chain of slides along x, each with a ball of radius 0.1 at one of these places."""
+    builder = ts.RobotBuilder("sliders")
+    for k, step in enumerate(np.diff(places, prepend=0)):
+        surface = {name: values[k] for name, values in each.items()}
+        builder.link(f"l{k}", mass=1.0, inertia=(0.1, 0.1, 0.1), shapes=ts.Sphere(0.1), **surface)
+        parent = f"l{k - 1}" if k else "world"
+        builder.joint(f"j{k}", "prismatic", parent, f"l{k}", pose=ts.pose((step, 0, 0)), axis=(1, 0, 0))
+    return builder.build()
+
+
+@pytest.mark.parametrize("suffix", [".sdf", ".urdf"])
+def test_a_saved_robot_still_collides_with_itself_but_where_it_was_drawn_to_overlap(tmp_path, suffix):
+    path = tmp_path / f"folded{suffix}"
+    sliders([0, 0.05, 0.1, 1.1]).save(path, strict=True)
+    sim = ts.Simulation(ts.World.load(path))
+    sim["sliders"].q = [0, 0, 0, -1]
+    assert touching(sim) == {frozenset({"l0", "l3"}), frozenset({"l1", "l3"})}
+    if suffix == ".sdf":  # By Gazebo's rule too.
+        links = ElementTree.parse(path).iter("link")
+        assert [each.get("name") for each in links if each.findtext("self_collide")] == ["l1", "l3"]
+
+
+@pytest.mark.parametrize("suffix", [".sdf", ".urdf"])
+@pytest.mark.parametrize("seed", range(3))
+def test_masks_come_back_exactly_and_keep_the_same_shapes_apart_in_gazebo(tmp_path, suffix, seed):
+    groups, masks = (np.random.default_rng(seed).integers(0, 8, (2, 6)) << 20 * seed).tolist()
+    sliders(np.arange(6), group=groups, mask=masks).save(path := tmp_path / f"a{suffix}", strict=True)
+    surfaces = [g.surface for link in ts.load(path).model.links for g in link.collisions]
+    assert [(s.group, s.mask) for s in surfaces] == list(zip(groups, masks, strict=True))
+    contacts = list(ElementTree.parse(path).iter("contact"))
+    collide = [int(each.findtext("collide_bitmask")) for each in contacts]
+    category = [int(each.findtext("category_bitmask") or bits) for each, bits in zip(contacts, collide, strict=True)]
+    for a, b in itertools.combinations(range(6), 2):
+        in_gazebo = category[a] & collide[b] or category[b] & collide[a]
+        assert bool(in_gazebo) == bool(groups[a] & masks[b] and groups[b] & masks[a])
+
+
+def test_sdfs_shapes_touch_if_either_category_is_in_the_others_mask(tmp_path):
+    kinds = dict(zip("abcdefghijklmnop", itertools.product((0, 1, 2, 0x8001), repeat=2), strict=True))
+
+    def ball(name, category, collide):
+        bits = f"<category_bitmask>{category}</category_bitmask><collide_bitmask>{collide}</collide_bitmask>"
+        shape = sdf.collision("<sphere/>", f"<surface><contact>{bits}</contact></surface>")
+        return sdf.model(sdf.link("ball", shape), sdf.pose(ord(name) / 100), name=name)
+
+    world = ts.World.load(sdf.save(tmp_path, sdf.world(*(ball(name, *bits) for name, bits in kinds.items()))))
+    pairs = itertools.combinations(kinds.items(), 2)
+    assert touching(world) == {frozenset({a, b}) for (a, (c, m)), (b, (d, n)) in pairs if c & n or d & m}
+
+
+@pytest.mark.parametrize("suffix", [".sdf", ".urdf"])
+def test_a_saved_ball_bounces_as_high(tmp_path, suffix):
+    builder = ts.RobotBuilder("toy").link("ball", mass=1.0, inertia=(0.1,) * 3, shapes=ts.Sphere(0.1), restitution=0.6)
+    builder.build(floating=True).save(path := tmp_path / f"toy{suffix}", strict=True)
+    world = ts.World(gravity=(0, 0, 0))
+    world.add_ground(restitution=0.6)
+    world.add_robot("toy", ts.load(path), pose=ts.pose((0, 0, 0.12)), v=[0, 0, 0, 0, 0, -2])
+    sim = ts.Simulation(world)
+    sim.step(30)
+    close(sim["toy"].v[5], 0.6 * 2, 1e-6)
+
+
+@pytest.mark.parametrize("frame", ["own", "parent", "world"])
+def test_each_shape_of_a_link_has_its_surface_back_from_urdf(tmp_path, frame):
+    capsule = ts.Capsule(0.1, 0.2), ts.pose((0, 0, 1), ts.spatial.rotation.exp((0.3, 0, 0)))
+    direction = {"friction_direction": (1, 2, 0), "cross_friction": 0.1, "friction_frame": frame}
+    robot = (
+        ts.RobotBuilder("cart")
+        .link("base", mass=1.0)
+        .link("wheel", mass=1.0, shapes=[capsule, ts.Sphere(0.1)], friction=0.8, torsional_friction=0.01, **direction)
+        .joint("axle", "revolute", "base", "wheel", pose=capsule[1], axis=(0, 1, 0))
+        .build()
+    )
+    robot.save(tmp_path / "cart.urdf")
+    surfaces = [g.surface for g in ts.load(tmp_path / "cart.urdf").model.links[1].collisions]
+    assert [(s.friction, s.cross_friction, s.torsional_friction, s.friction_frame) for s in surfaces] == [
+        (0.8, 0.1, 0.01, frame)
+    ] * 4
+    close([s.friction_direction for s in surfaces], [(1, 2, 0)] * 4, 1e-12)
+
+
+def test_a_concave_mesh_stays_so_through_mjcf_and_a_hull_through_the_others(tmp_path):
+    mujoco = pytest.importorskip("mujoco")
+
+    def height_seen(path):
+        world = ts.World.load(path)
+        return world.raycast((0, 0, 2), (0, 0, -1))
+
+    tube = ts.TriangleMesh(*square_tube())
+    builder = ts.RobotBuilder("tube").link("tube", mass=1.0, inertia=(0.1,) * 3, shapes=tube)
+    builder.build(floating=True).save(tmp_path / "tube.xml")
+    assert height_seen(tmp_path / "tube.xml") == np.inf
+    model = mujoco.MjModel.from_xml_path(str(tmp_path / "tube.xml"))
+    assert set(model.geom_type.tolist()) == {int(mujoco.mjtGeom.mjGEOM_MESH)}
+    (tmp_path / "hull.xml").write_text((tmp_path / "tube.xml").read_text().replace("torsor_concave", "plain"))
+    for suffix in (".sdf", ".urdf"):
+        ts.load(tmp_path / "hull.xml").save(tmp_path / f"hull{suffix}")
+        close(height_seen(tmp_path / f"hull{suffix}"), 1.5, 1e-6)

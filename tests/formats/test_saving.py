@@ -235,16 +235,18 @@ def test_mjcf_keeps_what_urdf_reports_as_lost(tmp_path):
     surface = copy.model.links[1].collisions[0].surface
     assert (surface.friction, surface.torsional_friction, surface.group & surface.mask) == (0.3, 0.02, 0)
     lost = " ".join(finding.message for finding in robot.save(tmp_path / "copy.urdf") if finding.severity == "warning")
-    for what in ("armature", "springs", "actuators", "never touch", "gravity", "weightless", "contact groups"):
+    for what in ("armature", "springs", "actuators", "never touch", "gravity", "weightless"):
         assert what in lost
     assert ts.load(tmp_path / "copy.urdf").joint_names == ("k",)
 
 
-def test_contact_groups_are_a_loss_in_urdf_only_if_they_keep_something_apart(tmp_path):
+def test_contact_groups_are_no_loss_in_urdf(tmp_path):
     sdf.load(tmp_path, sdf.link("a", sdf.collision("<box/>"))).save(tmp_path / "box.urdf", strict=True)
-    for bits, lost in (('contype="3"', []), ('conaffinity="0"', ["not-written"])):
+    for bits, do_touch in (('contype="3"', True), ('conaffinity="0"', False)):
         robot = ts.load(written(tmp_path, mjcf(f'<body><joint/><geom size="1" {bits}/></body>' * 2)))
-        assert codes(robot.save(tmp_path / "balls.urdf")) == lost
+        robot.save(tmp_path / "balls.urdf", strict=True)
+        a, b = (link.collisions[0].surface for link in ts.load(tmp_path / "balls.urdf").model.links[1:])
+        assert bool(a.group & b.mask) == do_touch
 
 
 def test_a_file_is_never_written_over_its_source_or_in_an_unknown_format(tmp_path):

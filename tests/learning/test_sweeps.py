@@ -172,6 +172,21 @@ def test_a_folder_from_before_a_files_cameras_were_read_resumes_and_then_they_co
         sweep(lambda model: 2, cases('<camera fovy="60"/>'), folder=folder, mended=True)
 
 
+def test_a_urdfs_sensors_change_no_stored_fingerprint_until_they_run(tmp_path):
+    def loaded(inside, **options):
+        path = tmp_path / "box.urdf"
+        path.write_text(f'<robot name="box"><link name="a"/><gazebo reference="a">{inside}</gazebo></robot>')
+        return [ts.load(path), ts.World.load(path, **options)]
+
+    imu, camera = '<sensor name="i" type="imu"/>', '<sensor name="c" type="camera"/>'
+    for revision in (0, 1):
+        assert Fingerprints(revision)(loaded(imu + camera)) == Fingerprints(revision)(loaded(""))
+    cases = loaded(""), loaded(imu), loaded(imu, sensors=True), loaded(camera)
+    bare, idle, running, seeing = map(Fingerprints(), cases)
+    assert bare == idle
+    assert len({bare, running, seeing}) == 3
+
+
 def test_an_error_names_its_case_and_a_mended_function_goes_on_from_there(tmp_path):
     with ThreadPoolExecutor(1) as one, pytest.raises(ZeroDivisionError, match="case 3 of the sweep"):
         sweep(lambda x: 6 // (3 - x), {"x": range(10)}, folder=tmp_path, executor=one)

@@ -3,6 +3,7 @@
 A format's reader is imported when a file needs it, so that a URDF loads without the others.
 """
 
+import dataclasses
 import os
 
 from torsor.errors import ArgumentError
@@ -16,7 +17,7 @@ from torsor.limits import MAX_LINKS
 from torsor.model import Model
 from torsor.model.description import WORLD
 from torsor.model.edits import with_base
-from torsor.model.scene import Scene, scene_of
+from torsor.model.scene import Scene, at_rest, scene_of, with_exclusions
 
 _FORMATS = {"robot": "URDF", "sdf": "SDF", "gazebo": "SDF", "mujoco": "MJCF"}
 _OTHER_FILES = {
@@ -54,7 +55,9 @@ def read_scene(path: str | os.PathLike[str], *, packages: Packages, args: Args =
         from torsor.formats import mjcf
 
         return mjcf.read_scene(root, findings, resources)
-    return scene_of(urdf.read(root, findings, resources, mimic=True))
+    model = urdf.read(root, findings, resources, mimic=True)
+    robot, rules = with_exclusions(at_rest(model.name, model), model.excluded, and_overlaps=model.exclude_overlaps)
+    return dataclasses.replace(scene_of(model), things=(robot,), rules=tuple(rules))
 
 
 def _opened(path: str | os.PathLike[str], packages: Packages, args: Args) -> tuple[Element, list[Finding], Resources]:
@@ -76,5 +79,5 @@ def _urdf_as_sdf(
 
     model = urdf.read(robot, findings, resources, mimic=True, upright=is_for_drake)
     free = with_base(model, None if model.links[0].name == WORLD else True)
-    converted, lost = text_of(free, Destination(robot.file))
+    converted, lost = text_of(free, Destination(robot.file), self_collision=False)
     return parse_xml(converted, robot.file, line=robot.line), [*model.findings, *lost]

@@ -113,6 +113,7 @@ class Linkage:
         self.excluded: list[tuple[str, str]] = []  # Joined by a joint that the tree has on a copy.
         self.findings: list[Finding] = []
         self._names = Names([WORLD, *self.links, *(joint.name for joint in joints)])
+        self.reversed: set[str] = set()  # The joints that the tree has from their child to their parent.
         self._copies: dict[str, list[str]] = defaultdict(list)
         self.gives = dict(gives)
 
@@ -202,6 +203,7 @@ class Linkage:
         """The joint from its child to its parent, with the same positions: M(q)⁻¹ is the same motions backwards."""
         parent, child = ends(joint)
         joint = dataclasses.replace(joint, parent=child, child=parent)
+        self.reversed.add(joint.name)
         if joint.type == "ball":
             self.findings.append(joint.finding("info", "reversed", "its quaternion is its parent's turn in its child."))
         if joint.type != "universal":

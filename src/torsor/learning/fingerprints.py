@@ -14,12 +14,14 @@ from typing import Any
 import numpy as np
 
 from torsor.compiler.runtime.cache import digest
+from torsor.model import Model
 from torsor.model.joints import FRICTION_LAW
+from torsor.model.scene import Scene
 
 _REMARKS = ("findings", "report", "file", "line")  # Fields that tell of a record, and change no result.
 _ADDED_ARRAYS = {"Joint": FRICTION_LAW}  # Fields that came after version 2, and keep their default as an array.
 # Fields that a reader fills in from what it once passed over, with the revision of the hash from which each counts.
-_READ_SINCE = {"cameras": 1}
+_READ_SINCE = {"cameras": 1, "is_extension": 2, "min_distance": 2}
 REVISION = max(_READ_SINCE.values())
 
 
@@ -79,11 +81,20 @@ class Fingerprints:
             return None if value.__closure__ else value.__qualname__
         if (defaults := field_defaults(value)) is None:
             return None
-        given = {name: self(getattr(value, name)) for name in sorted(defaults) if name not in self._ignored}
+        given = {name: self(self._field(value, name)) for name in sorted(defaults) if name not in self._ignored}
         for name in _ADDED_ARRAYS.get(type(value).__name__, ()):
             if np.all(getattr(value, name) == defaults[name]):
                 del given[name]
         return type(value).__name__, [(name, own) for name, own in given.items() if own != self(defaults[name])]
+
+    def _field(self, record: Any, name: str) -> Any:
+        """A record's field, less the sensors that do not run and the cameras that this revision did not read."""
+        value = getattr(record, name)
+        if isinstance(record, Model | Scene) and name == "sensors":
+            return tuple(sensor for sensor in value if sensor.active)
+        if isinstance(record, Model | Scene) and name == "cameras" and "is_extension" in self._ignored:
+            return tuple(camera for camera in value if not camera.is_extension)
+        return value
 
     def _function(self, function: types.FunctionType) -> Any:
         """A function's source where there is one, since bytecode changes with Python's version."""

@@ -17,7 +17,7 @@ _ADDED = {  # A record that has one of these at another value than its default w
     "Loop": "active stiffness damping",
     "Model": "idle_loops tendons",
     "Scene": "loops fluid",
-    "Sensor": "cutoff reference zone own other data count reduce points directions exclude is_reaction",
+    "Sensor": "cutoff reference zone own other data count reduce points directions exclude is_reaction active",
     "Surface": "friction_direction cross_friction friction_frame surface_velocity surface_spin",
 }
 _DERIVED = {  # These were added too, but a reader or the record itself fills them in.
@@ -28,7 +28,7 @@ _DERIVED = {  # These were added too, but a reader or the record itself fills th
     "Model": "controls groups dt fluid cameras",
     "PlacedRobot": "adherents",
     "Scene": "cameras",
-    "Sensor": "reference_pose",
+    "Sensor": "reference_pose min_distance",
     "Surface": "priority condim latent_friction mixing label partners",
 }
 
@@ -49,7 +49,7 @@ class FirstFingerprints(Fingerprints):
             return None
         kind = type(value).__name__
         names = [field.name for field in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else defaults
-        fields = {name: getattr(value, name) for name in names if name not in _DERIVED.get(kind, "").split()}
+        fields = {name: self._field(value, name) for name in names if name not in _DERIVED.get(kind, "").split()}
         for name in _ADDED.get(kind, "").split():
             if _is_default(fields[name], defaults[name]):
                 del fields[name]

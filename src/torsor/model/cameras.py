@@ -41,6 +41,7 @@ class Camera(Part):
     mode: str = "fixed"
     target: str | None = None
     exclude: tuple[str, ...] = ()  # The things and links that it does not see.
+    is_extension: bool = False  # Whether it comes from a URDF's <gazebo>.
     _MAGNITUDES = ("pose", "intrinsics")
 
     @property

@@ -12,13 +12,14 @@ from torsor.errors import ArgumentError, quoted, unknown_name
 from torsor.findings import Finding
 from torsor.inertia import MassProperties
 from torsor.inertia.tensor import inertia_of
+from torsor.model.coordinates import name_list
 from torsor.model.description import WORLD, Model
 from torsor.model.groups import joints_named, joints_of
 from torsor.model.joints import Joint
 from torsor.model.loops import LOCKED_PLAY, Coupling, Loop, poses_of_links
 from torsor.model.parts import Link
 from torsor.model.sensors import OF_COORDINATES
-from torsor.names import unused
+from torsor.names import Names, unused
 from torsor.spatial.transforms import checked_pose, inverse, variable_pose
 
 FLOATING_JOINT = "root_joint"
@@ -113,6 +114,8 @@ def attach(model: Model, other: Model | MassProperties, frame: str, pose: ArrayL
         other = Model(name, (body,), (), exclude_overlaps=False)
     else:
         other = _prefixed(with_base(other, floating=False), prefix, model.frame_names)
+    other = _giving_up_names(other, model)
+    model = _giving_up_names(model, other)
     _refuse_clashes(model, other)
     root = other.links[0].name
     name = unused(f"{root}_mount", {joint.name for joint in model.joints + other.joints})
@@ -225,6 +228,32 @@ def _prefixed(model: Model, prefix: str, taken: Iterable[str]) -> Model:
         controls=tuple((name, {prefix + key: u for key, u in own.items()}) for name, own in model.controls),
         groups=tuple((prefix + name, tuple(prefix + j for j in group)) for name, group in model.groups),
         findings=tuple(map(finding, model.findings)),
+    )
+
+
+def _giving_up_names(model: Model, other: Model) -> Model:
+    """The model with a number after each of its URDF's sensors and cameras that has the name of one of the other's."""
+    changes: dict[str, Any] = {}
+    extensions = {*(s for s in model.sensors if not s.active), *(c for c in model.cameras if c.is_extension)}
+    for kind in ("sensors", "cameras"):
+        own, taken = getattr(model, kind), {part.name for part in getattr(other, kind)}
+        names = Names([*taken, *(part.name for part in own)])
+        if clashing := {part for part in own if part in extensions and part.name in taken}:
+            changes[kind] = [dataclasses.replace(p, name=names.new(p.name)) if p in clashing else p for p in own]
+    return dataclasses.replace(model, **changes) if changes else model
+
+
+def with_sensors(model: Model, wanted: bool | str | Iterable[str] | None) -> Model:
+    """The model with all of its sensors active, none, or those named. For `None` it is as its file says."""
+    if wanted is None:
+        return model
+    known = [sensor.name for sensor in model.sensors]
+    names = known[: None if wanted else 0] if isinstance(wanted, bool | np.bool_) else name_list(wanted, "sensor")
+    for name in names:
+        if name not in known:
+            raise unknown_name("sensor", name, known)
+    return dataclasses.replace(
+        model, sensors=tuple(dataclasses.replace(sensor, active=sensor.name in names) for sensor in model.sensors)
     )
 
 

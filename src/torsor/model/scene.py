@@ -99,6 +99,19 @@ def at_rest(name: str, model: Model) -> PlacedRobot:
     return PlacedRobot(name, model, read_only(start_pose(model)), read_only(np.zeros(model.coordinates.nv)))
 
 
+def with_exclusions(
+    robot: PlacedRobot, pairs: Iterable[tuple[str, str]], *, and_overlaps: bool
+) -> tuple[PlacedRobot, list[PairRule]]:
+    """The robot, and the rules for its scene, by which these pairs of its links never touch.
+
+    With `and_overlaps`, nor do those that overlap at neutral.
+    """
+    if not and_overlaps:
+        return robot._replace(excluded=tuple(pairs)), []
+    prefix = robot.name + SEPARATOR
+    return robot._replace(excluded=None), [PairRule(prefix + a, prefix + b, None) for a, b in pairs]
+
+
 def scene_of(model: Model) -> Scene:
     """A robot on its own."""
     findings = tuple(findings_in(model.name, report(model)))
@@ -123,12 +136,13 @@ def mesh_files(scene: Scene) -> list[str]:
 
 
 def own_sensors(thing: Thing) -> list[Sensor]:
-    """The sensors that come with a robot's model, as the scene knows them."""
-    return [] if isinstance(thing, Body) else [sensor.renamed(thing.name + SEPARATOR) for sensor in thing.model.sensors]
+    """The active sensors of a robot's model, as the scene knows them."""
+    sensors = () if isinstance(thing, Body) else thing.model.sensors
+    return [sensor.renamed(thing.name + SEPARATOR) for sensor in sensors if sensor.active]
 
 
 def own_cameras(thing: Thing) -> list[Camera]:
-    """Likewise, the cameras."""
+    """The cameras of a robot's model, as the scene knows them."""
     return [] if isinstance(thing, Body) else [camera.renamed(thing.name + SEPARATOR) for camera in thing.model.cameras]
 
 
@@ -146,7 +160,8 @@ def full_name(kind: str, name: str, known: Collection[str], things: Iterable[str
     if len(fitting) > 1:
         raise ArgumentError(f'Several robots have a {kind} "{name}". Say which: {quoted(fitting)}.')
     if not fitting:
-        raise unknown_name(kind, name, known)
+        hint = " A URDF's own run only if `add_robot` or `World.load` is given sensors=True." * (kind == "sensor")
+        raise ArgumentError(f"{unknown_name(kind, name, known)}{hint}")
     return fitting[0]
 
 

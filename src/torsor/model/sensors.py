@@ -12,7 +12,7 @@ from torsor.arguments import Array, fixed, positive, real, whole_number
 from torsor.errors import ArgumentError, suggestion
 from torsor.geometry.shapes import Primitive
 from torsor.limits import MAX_SENSED_CONTACTS, MAX_SENSOR_RAYS
-from torsor.model.parts import Part
+from torsor.model.parts import Part, not_negative
 from torsor.spatial.transforms import checked_pose
 
 PartKind: TypeAlias = Literal["frame", "joint", "actuator", "tendon"]  # A link or a body is a frame too.
@@ -21,7 +21,8 @@ PartKind: TypeAlias = Literal["frame", "joint", "actuator", "tendon"]  # A link 
 class SensorType(NamedTuple):
     on: PartKind
     labels: tuple[str, ...]  # Of its channels, unless those depend on the sensor.
-    is_relative: bool = False  # Whether it may have a reference.
+    is_relative: bool = False  # Whether it is a pose or a velocity, as a reference frame sees it.
+    is_wrench: bool = False
 
 
 def _xyz(prefix: str) -> tuple[str, ...]:
@@ -32,9 +33,9 @@ SENSOR_TYPES = {
     "encoder": SensorType("joint", ()),
     "joint_velocity": SensorType("joint", ()),
     "joint_effort": SensorType("joint", ()),
-    "force_torque": SensorType("joint", _xyz("t") + _xyz("f")),
-    "torque": SensorType("joint", _xyz("t")),
-    "force": SensorType("joint", _xyz("force_")),
+    "force_torque": SensorType("joint", _xyz("t") + _xyz("f"), is_wrench=True),
+    "torque": SensorType("joint", _xyz("t"), is_wrench=True),
+    "force": SensorType("joint", _xyz("force_"), is_wrench=True),
     "imu": SensorType("frame", _xyz("w") + _xyz("a")),
     "gyro": SensorType("frame", _xyz("w")),
     "accelerometer": SensorType("frame", _xyz("a")),
@@ -110,7 +111,9 @@ class Sensor(Part):
     period: float = 0.0  # With none, it reads at every step.
     cutoff: float = math.inf  # Each number is clipped to ± this.
     max_distance: float = math.inf  # Of one that casts rays. A lone ray is along its z axis.
-    reference: str | None = None  # The frame that it is seen from, at `reference_pose` in that. `None` is the world.
+    min_distance: float = 0.0  # Of a "range" or a "lidar". Its rays start there, and pass through what is nearer.
+    # The frame that it is seen from, at `reference_pose` in that. `None` is the world. A wrench takes only its axes.
+    reference: str | None = None
     reference_pose: Any = None
     is_reaction: bool = False  # Whether a joint's wrench is read as the child puts it on the parent.
     zone: Primitive | None = None  # At its pose. Contacts count only there.
@@ -123,7 +126,8 @@ class Sensor(Part):
     points: Any = None  # (rays, 3): where a height scan's rays start, in axes that are level and have its heading.
     directions: Any = None  # (rays, 3): a lidar's, as unit vectors.
     exclude: tuple[str, ...] = ()  # The things and links that its rays pass through.
-    _MAGNITUDES = ("pose", "reference_pose", "points")
+    active: bool = True  # Whether a world takes it from its model without being asked. A URDF's are not.
+    _MAGNITUDES = ("pose", "reference_pose", "points", "min_distance")
 
     @property
     def kind(self) -> SensorType:
@@ -194,7 +198,7 @@ class Sensor(Part):
         for name in ("cutoff", "max_distance"):
             if not (isinstance(value := getattr(self, name), float) and value == math.inf):
                 self._store(**{name: positive(value, name)})
-        if self.reference is not None and not self.kind.is_relative:
+        if self.reference is not None and not (self.kind.is_relative or self.kind.is_wrench):
             raise ArgumentError(f'a sensor of the type "{self.type}" has no reference.')
         self._check_contacts()
         self._check_rays()
@@ -202,6 +206,11 @@ class Sensor(Part):
     def _check_rays(self) -> None:
         if self.exclude and self.type not in OF_RAYS:
             raise ArgumentError("exclude is for a sensor that casts rays.")
+        self._store(min_distance=not_negative(self.min_distance, "min_distance"))
+        if self.min_distance and self.type not in ("range", "lidar"):
+            raise ArgumentError('min_distance is for a "range" or a "lidar" sensor.')
+        if self.min_distance >= self.max_distance:
+            raise ArgumentError(f"min_distance must be less than max_distance, which is {self.max_distance:g} m.")
         for name, kind, checked in (("points", "height_scan", _scan_points), ("directions", "lidar", _beams)):
             if self.type == kind:
                 self._store(**{name: checked(getattr(self, name))})

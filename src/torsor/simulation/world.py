@@ -29,6 +29,7 @@ from torsor.inertia import MassProperties
 from torsor.model.cameras import NEAR, Camera, centered_intrinsics, checked_size, focal_length
 from torsor.model.coordinates import name_list
 from torsor.model.description import GRAVITY
+from torsor.model.edits import with_sensors
 from torsor.model.fluids import Fluid
 from torsor.model.loops import Loop
 from torsor.model.quarter_turns import squared
@@ -45,6 +46,7 @@ from torsor.model.scene import (
     links_called,
     own_cameras,
     own_sensors,
+    with_exclusions,
 )
 from torsor.model.sensors import Sensor, Touched
 from torsor.model.surfaces import PLAIN, VECTORS, SurfaceOptions
@@ -93,9 +95,16 @@ class World:
         self._standing: tuple[Arrangement, Array] | None = None
 
     @staticmethod
-    def load(path: str | os.PathLike[str], *, packages: Packages = (), args: Args = None) -> "World":
-        """An SDF world, an MJCF scene or any robot's file, with the options of `torsor.load`. It adds no ground."""
-        scene = read_scene(path, packages=packages, args=args)
+    def load(
+        path: str | os.PathLike[str], *, packages: Packages = (), args: Args = None, sensors: bool | None = None
+    ) -> "World":
+        """An SDF world, an MJCF scene or any robot's file, with the options of `torsor.load`. It adds no ground.
+
+        `sensors` is True for all of the file's, and False for none. By default it has all but a URDF's.
+        """
+        if not isinstance(sensors, bool | None):
+            raise ArgumentError(f"sensors must be True, False or None, not {sensors!r}.")
+        scene = _sensing(read_scene(path, packages=packages, args=args), sensors)
         things = list(map(entities.closed, scene.things))
         findings = (*scene.findings, *(finding for _, own in things for finding in own))
         try:
@@ -193,6 +202,7 @@ class World:
         srdf: str | os.PathLike[str] | None = None,
         actuated: str | Iterable[str] | None = None,
         decompose: bool | None = None,
+        sensors: bool | Names | None = None,
         **surface: Unpack[SurfaceOptions],
     ) -> None:
         """A robot at `q`, or else at neutral clipped to its limits. `pose` is where its base stands, fixed or floating.
@@ -201,17 +211,18 @@ class World:
         overlap at neutral. A moving link's mesh collides by its triangles, unless its file asks for its hull, as
         MJCF's do. `decompose` is True for the triangles of all, and False for the hulls.
 
-        `actuated` names the joints that may be driven, in place of the robot's own list.
+        `actuated` names the joints that may be driven, in place of the robot's own list. `sensors` says which of
+        its file's sensors run: True for all, False for none, or their names. By default, all but a URDF's do.
         """
         require_robot(robot)
         excluded, findings = (None, []) if srdf is None else read_exclusions(srdf, robot.model)
         model = robot.model if srdf is None else with_file_groups(robot.model, srdf)
-        model = entities.adapted(model, self.gravity, actuated, surface)
+        model = entities.adapted(with_sensors(model, sensors), self.gravity, actuated, surface)
         placed = entities.robot(self._checked(name), model, q, v, pose)
-        if excluded is not None or not model.exclude_overlaps:
-            excluded = (*(excluded or ()), *model.excluded)
+        and_overlaps = excluded is None and model.exclude_overlaps
+        placed, rules = with_exclusions(placed, (*(excluded or ()), *model.excluded), and_overlaps=and_overlaps)
         decompose = None if decompose is None else bool(decompose)
-        placed = placed._replace(self_collision=bool(self_collision), excluded=excluded, decompose=decompose)
+        placed = placed._replace(self_collision=bool(self_collision), decompose=decompose)
         if model.fluid is not None and self._settings.fluid is None:
             message = "its file has a fluid, and this world has none. Use `World.load`, or call `set_fluid` first."
             findings.append(Finding("warning", "lost-fluid", message, None, model.links[0].file))
@@ -221,8 +232,7 @@ class World:
             )
             findings.append(Finding("warning", "unsupported", message, None, model.links[0].file))
         self._add(placed, findings_in(name, (*robot.report, *findings)))
-        if excluded is None:
-            self._rules += [PairRule(f"{name}::{a}", f"{name}::{b}", None) for a, b in model.excluded]
+        self._rules += rules
 
     def add_loop(
         self,
@@ -288,6 +298,7 @@ class World:
         latency: float = 0.0,
         period: float = 0.0,
         cutoff: float = math.inf,
+        min_distance: float = 0.0,
         max_distance: float = math.inf,
         reference: str | None = None,
         zone: Primitive | None = None,
@@ -302,10 +313,12 @@ class World:
         """A sensor on a body or a frame such as "dog::base", or as its type needs, a joint, an actuator or a tendon.
 
         `noise` is a standard deviation. It, `bias` and `resolution` are one number, or one for each of the reading's.
-        A pose or a velocity may be seen from a `reference` frame. Contacts may count only in a `zone` at the sensor's
-        pose, and only with one `other` thing or link. `data`, `count` and `reduce` say what "contacts" lists of them.
+        A pose or a velocity may be seen from a `reference` frame, and a wrench in the axes of one.
+        Contacts may count only in a `zone` at the sensor's pose, and only with one `other` thing or link.
+        `data`, `count` and `reduce` say what "contacts" lists of them.
         A "contact_summary" may be on a list of one robot's links. A "height_scan" looks down at its `points`, and a
-        "lidar" along its `directions`. Rays pass through the things and links that `exclude` names.
+        "lidar" along its `directions`. Rays pass through the things and links that `exclude` names. Those of a
+        "range" or a "lidar" also pass through whatever is nearer than `min_distance`.
         """
         if self._checked(name) in self._sensors:
             raise ArgumentError(f'The world already has a sensor called "{name}". Give another name.')
@@ -313,6 +326,7 @@ class World:
         options |= {"latency": latency, "period": period, "max_distance": max_distance, "reference": reference}
         options |= {"zone": zone, "other": () if other is None else (Touched(other),), "count": count, "reduce": reduce}
         options |= {"points": points, "directions": directions, "exclude": name_list(exclude, "body, robot or link")}
+        options["min_distance"] = min_distance
         if not isinstance(on, str):
             if type != "contact_summary" or not (links := name_list(on, "link")):
                 raise ArgumentError(f'A sensor is on a name, or a "contact_summary" on a list of links, not on {on!r}.')
@@ -424,6 +438,16 @@ class World:
             links_called(self._things, name)
         self._rules.append(rule)
         self._standing = None
+
+
+def _sensing(scene: Scene, wanted: bool | None) -> Scene:
+    """A file's scene with all of its sensors, with none, or for `None` with those that are active."""
+    things = (
+        t._replace(model=with_sensors(t.model, wanted)) if isinstance(t, PlacedRobot) else t for t in scene.things
+    )
+    chosen = (sensor for sensor in scene.sensors if (sensor.active if wanted is None else wanted))
+    sensors = tuple(dataclasses.replace(sensor, active=True) for sensor in chosen)
+    return dataclasses.replace(scene, things=tuple(things), sensors=sensors)
 
 
 def world_of(scene: Scene) -> World:

@@ -179,7 +179,8 @@ def test_a_scene_that_is_saved_as_sdf_keeps_its_contacts(tmp_path):
     assert not codes(ts.load(path).save(tmp_path / "scene.sdf"))
     assert touching(ts.World.load(tmp_path / "scene.sdf")) == set(mujocos_contacts(path))
     written(tmp_path, mjcf(FLOOR + balls, "<contact>", *rules, "</contact>"))
-    assert codes(ts.load(path).save(tmp_path / "scene.sdf")) == ["not-written"]
+    assert codes(ts.load(path).save(tmp_path / "scene.sdf")) == ["not-written"]  # Gazebo has no such pairs.
+    assert touching(ts.World.load(tmp_path / "scene.sdf")) == set(mujocos_contacts(path))
 
 
 def test_a_path_that_climbs_out_of_a_linked_folder_starts_from_the_real_one(tmp_path):

@@ -131,7 +131,6 @@ def test_a_surface_gives_friction_bounce_and_masks(tmp_path):
 @pytest.mark.parametrize(
     ("inside", "code"),
     [
-        ("<kinematic>true</kinematic>", "unsupported"),
         ("<velocity_decay><linear>0.1</linear></velocity_decay>", "unsupported"),
         (collision(CUBE, "<surface><friction><ode><mu>1</mu><mu2>0</mu2></ode></friction></surface>"), "unsupported"),
         (collision(CUBE, "<surface><contact><ode><kp>1000</kp></ode></contact></surface>"), "unsupported"),

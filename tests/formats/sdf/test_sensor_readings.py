@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import torsor as ts
+from tests import sdf
 from tests.compare import close
 
 INERTIAL = "<inertial><mass>2</mass><inertia><ixx>0.1</ixx><iyy>0.1</iyy><izz>0.1</izz></inertia></inertial>"
@@ -103,3 +104,50 @@ def test_a_contact_sensor_of_a_static_model_feels_only_its_own_link(tmp_path):
     sim = ts.Simulation(world)
     sim.step(20)
     close([sim.read("s0"), sim.read("s1")], [[0, 0, 0], [0, 0, -9.81]], 1e-4)
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+@pytest.mark.parametrize(("least", "most", "expected"), [(0.05, 9, 0.4), (0.7, 9, 1.9), (0.7, 1.8, np.inf)])
+def test_a_lidar_sees_through_what_is_nearer_than_its_least_range(tmp_path, beams, least, most, expected):
+    reach = f"<range><min>{least}</min><max>{most}</max></range>"
+    path = sdf.save(tmp_path, sdf.model(mast(f"<scan>{scan('horizontal', beams, 0, 1)}</scan>{reach}")))
+    ts.load(path).save(tmp_path / "copy.sdf")
+    for world in map(ts.World.load, (path, tmp_path / "copy.sdf")):
+        for x in (0.5, 2.0):
+            world.add_body(f"ball {x}", ts.Sphere(0.1), position=(x, 0, 2), static=True)
+        close(ts.Simulation(world).read("lidar")[0], expected, 1e-9)
+
+
+@pytest.mark.parametrize("ends", [("post", "arm"), ("arm", "post")], ids=["as drawn", "turned round"])
+@pytest.mark.parametrize("axes", ["parent", "child"])
+def test_a_force_torque_sensor_on_a_hinge_reads_in_the_axes_of_either_link(simulated, axes, ends):
+    """The arm is balanced, so its weight is all that the joint bears."""
+    sensor = f'<sensor name="s" type="force_torque"><force_torque><frame>{axes}</frame></force_torque></sensor>'
+    sim = simulated(
+        sdf.link("post", sdf.pose(0, 0, 1, 0.3))
+        + sdf.link("arm", sdf.pose(0, 0, 1))
+        + sdf.joint("mount", "world", "post", kind="fixed")
+        + sdf.joint("hinge", *ends, sdf.pose(0, 0, 0), sensor)
+    )
+    sim["thing"].q = [0.7]
+    sim.step(2)
+    link = ends[axes == "child"]
+    R_WL = sim["thing"].robot.pose([0.7], link)[:3, :3]
+    on_parent = np.array([0, 0, 2 * 9.81 * (-1 if ends[0] == "post" else 1)])
+    close(sim.read("s"), [0, 0, 0, *on_parent @ R_WL], 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("kind", "on", "options", "message"),
+    [
+        ("imu", "arm::hand", {"min_distance": 0.1}, "min_distance is for"),
+        ("lidar", "arm::hand", {"min_distance": 2.0, "max_distance": 1.0}, "less than max_distance"),
+        ("force_torque", "arm::tool_roll", {"reference": "ground"}, "its own robot"),
+    ],
+)
+def test_a_least_range_or_a_wrenchs_axes_that_cannot_serve_are_refused(kind, on, options, message):
+    world = ts.World()
+    world.add_ground()
+    world.add_robot("arm", ts.load(ts.demos.ARM))
+    with pytest.raises(ts.ModelError, match=message):
+        world.add_sensor("s", kind, on, **options)

@@ -26,6 +26,13 @@ def test_friction_goes_to_the_links_shapes(load, friction):
     assert (robot.model.links[0].collisions[0].surface.friction, robot.report) == (0.2, ())
 
 
+def test_a_surface_adds_to_the_plain_friction(load):
+    bounce = "<bounce><restitution_coefficient>0.4</restitution_coefficient></bounce>"
+    robot = load(f"<mu1>0.2</mu1><collision><surface>{bounce}</surface></collision>", reference="a")
+    surface = robot.model.links[0].collisions[0].surface
+    assert (surface.friction, surface.restitution, robot.report) == (0.2, 0.4, ())
+
+
 def test_a_joint_closes_a_loop_at_its_pose_in_its_child(load):
     robot = load(sdf.joint("pin", "a", "c", sdf.pose(0, 0, 1)))
     (loop,) = robot.loops

@@ -20,6 +20,7 @@ from torsor.geometry.terrain import Terrain
 _TYPES = ("sphere", "capsule", "cylinder", "ellipsoid", "box", "plane", "hfield", "mesh", "sdf")
 _ROUND = ("capsule", "cylinder")
 DEFAULT_FRICTION = (1.0, 0.005, 0.0001)
+CONCAVE_CLASS = "torsor_concave"  # How a saved model marks the meshes that collide by their triangles.
 _BITS = 2**32 - 1
 
 

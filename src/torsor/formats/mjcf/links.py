@@ -8,7 +8,7 @@ from torsor.formats.mjcf.bodies import Body
 from torsor.formats.mjcf.compiler import Compiler
 from torsor.formats.mjcf.filters import Pairs
 from torsor.formats.mjcf.frictions import read_surfaces
-from torsor.formats.mjcf.geoms import Geom, placement
+from torsor.formats.mjcf.geoms import CONCAVE_CLASS, Geom, placement
 from torsor.formats.mjcf.masses import read_inertial
 from torsor.formats.mjcf.values import blamed
 from torsor.model import Frame, Geometry, Link
@@ -24,6 +24,7 @@ def collision_shapes(bits: Mapping[Geom, tuple[int, int]], pairs: Pairs, mixing:
         if geom.shape is not None:
             with blamed(geom.element):
                 is_hull = {"mesh": True, "sdf": False}.get(geom.element.get("type") or "")
+                is_hull = None if geom.element.get("class") == CONCAVE_CLASS else is_hull
                 shapes[geom] = Geometry(geom.shape, geom.pose, geom.color, surface, is_hull)
     return shapes
 

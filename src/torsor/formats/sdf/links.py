@@ -1,6 +1,7 @@
 """SDF's <link>: its inertia, written or worked out, and its shapes."""
 
 import dataclasses
+import functools
 from contextlib import nullcontext
 from typing import Any
 
@@ -11,7 +12,7 @@ from torsor.findings import Finding
 from torsor.formats.inertials import ENTRIES
 from torsor.formats.sdf.frames import Frames, Item
 from torsor.formats.sdf.shapes import ShapeReader, as_sheet
-from torsor.formats.sdf.surfaces import in_link
+from torsor.formats.sdf.surfaces import Axes, in_link
 from torsor.formats.sdf.values import find, flag, given, number, read_pose, switch
 from torsor.formats.xml.parser import Element, forgiving
 from torsor.geometry import Shape
@@ -57,9 +58,15 @@ class LinkReader:
             with forgiving(self._findings, "The <visual> is left out.") if tag == "visual" else nullcontext():
                 X_LG = self._frames.placed(element, link)
                 if shape := self._shapes.read(element, X_LG, link.scope.document, can_move=can_move):
-                    shape = in_link(shape, element, link, self._frames)
+                    shape = in_link(shape, element, functools.partial(self._axes, link))
                     shapes[element] = shape if is_floor else as_sheet(element, shape)
         return shapes
+
+    def _axes(self, link: Item, name: str, user: Element) -> Axes:
+        if (frame := self._frames.find(link.scope, name, user)) is None:
+            return np.eye(3), "world"
+        R_LF = link.pose[:3, :3].T @ self._frames.pose(frame, link.scope)[:3, :3]
+        return R_LF, "own" if self._frames.carrier(frame) is link else "parent"
 
     def _read_inertial(self, link: Element, can_move: bool) -> dict[str, Any]:
         inertial = link.find("inertial")

@@ -8,25 +8,25 @@ import numpy as np
 
 from torsor.arguments import Array
 from torsor.findings import Finding
-from torsor.formats.sdf import cameras, sensors
-from torsor.formats.sdf.frames import Frames, Item
+from torsor.formats.extensions import SELF_COLLISION, TRUE_NAME
+from torsor.formats.sdf.frames import Frames, Item, Scope
 from torsor.formats.sdf.gearing import Gearboxes, read_mimic
 from torsor.formats.sdf.joints import Drawn, read_give, read_joint, read_type
 from torsor.formats.sdf.links import LinkReader
 from torsor.formats.sdf.schema import unread
-from torsor.formats.sdf.values import flag, given, text
+from torsor.formats.sdf.self_collision import Exclusions, read_exclusions
+from torsor.formats.sdf.sensors import End, InJoint, InLink, SensorReader
+from torsor.formats.sdf.values import flag, given
 from torsor.formats.spanning_tree import Groups, Linkage, ends
-from torsor.formats.xml.parser import Element, forgiving
-from torsor.model import Camera, Coupling, Frame, Joint, Link, Model, Sensor
+from torsor.model import Coupling, Frame, Joint, Link, Model
 from torsor.model.description import GRAVITY, WORLD
 from torsor.model.give import RIGID, Give, with_give
-from torsor.model.scene import SEPARATOR
+from torsor.model.sensors import Touched
 from torsor.model.topology import by_name
 from torsor.names import Names
 from torsor.spatial import inverse
 
 CUT_HERE = "physics/simbody/must_be_loop_joint"
-TRUE_NAME = "torsor:name"  # The attribute in which Torsor writes a name that SDF does not allow.
 _SLIGHT = 1e-4  # In metres. Files give joints a tiny <cfm> only to help ODE's solver, and that is worth no coordinate.
 
 
@@ -49,8 +49,24 @@ class Assembly:
     def has_links(self) -> bool:
         return bool(self._links)
 
+    @property
+    def is_kinematic(self) -> bool:
+        """Whether it moves only as it is told."""
+        return all(flag(item.element, "kinematic") and not item.scope.is_static for item in self._links)
+
+    @property
+    def has_torsors_rules(self) -> bool:
+        """Whether any of its models says in Torsor's terms which links collide."""
+        return any(item.element.find(SELF_COLLISION) for item in self._items)
+
     def self_colliding(self) -> set[str]:
-        return {self._name(i) for i in self._links if flag(i.element, "self_collide", i.scope.self_collide)}
+        ruled = {item.inner for item in self._items if item.element.find(SELF_COLLISION)}
+        asking = (i for i in self._links if i.scope in ruled or flag(i.element, "self_collide", i.scope.self_collide))
+        return set(map(self._name, asking))
+
+    def full_names(self, kind: str) -> dict[str, str]:
+        """What the world calls each "link" or "joint", by the model's name for it."""
+        return {self._name(item): item.name for item in self._items if item.kind == kind}
 
     def initial_positions(self) -> dict[str, float]:
         found = ((item, given(item.element, "axis/initial_position")) for item in self._joints)
@@ -82,15 +98,18 @@ class Assembly:
         needed |= {self._name(item) for item in self._joints if item.element.find("sensor")}
         cut = {self._name(item) for item in self._joints if flag(item.element, CUT_HERE)}
         linkage = Linkage(links, poses, joints, needed, cut, self._link(self.top), self._felt(gives, joints, links))
+        sensing = self._read_sensors(linkage, reader)
+        exclusions = self._read_exclusions(linkage)
         model = Model(
             self.top.name,
             tuple(linkage.links.values()),
             tuple(linkage.joints),
             frames=tuple(self._read_frames(linkage)),
             loops=(*linkage.loops, *couplings),
-            sensors=tuple(self._read_sensors(linkage, reader)),
-            cameras=tuple(self._read_cameras()),
-            excluded=tuple(linkage.excluded),
+            sensors=tuple(sensing.sensors),
+            cameras=tuple(sensing.cameras),
+            excluded=(*linkage.excluded, *(pair for each in exclusions for pair in each.pairs)),
+            exclude_overlaps=not exclusions or any(each.overlaps for each in exclusions),
             placement=poses[WORLD],
             findings=tuple(dict.fromkeys((*self._findings, *linkage.findings))),
         )
@@ -114,6 +133,9 @@ class Assembly:
         true_name = item.kind != "model" and item.element.get(TRUE_NAME)
         return (item.scope.prefix + true_name if true_name else item.name).removeprefix(self._scope.prefix)
 
+    def _prefix(self, scope: Scope) -> str:
+        return scope.prefix.removeprefix(self._scope.prefix)
+
     def _link(self, item: Item | None) -> str:
         link = self._frames.carrier(item)
         return WORLD if link is None else self._name(link)
@@ -132,11 +154,14 @@ class Assembly:
         )
 
     def _read_joints(self, drawn: dict[Item, Drawn], mimic: bool) -> tuple[list[Joint], Groups]:
-        """Reads the joints, with one to the world for each static link.
+        """Reads the joints, with one to the world for each static or kinematic link.
 
         Also gives the groups of links that are welded together.
         """
         static = {self._name(i): i for i in self._links if i.scope.is_static or i.element.get("name") == WORLD}
+        for item in (item for item in self._links if flag(item.element, "kinematic") and not item.scope.is_static):
+            static[self._name(item)] = item
+            self._findings.append(item.element.finding("info", "kinematic", "no force moves it, so it is fixed."))
         read = {}
         for item, place in drawn.items():
             if all(link in static or link == WORLD for link in (place.parent, place.child)):
@@ -178,47 +203,50 @@ class Assembly:
                 pose = inverse(linkage.poses[link]) @ self._pose(item)
                 yield Frame(name, link, pose, file=item.element.file, line=item.element.line)
 
-    def _read_sensors(self, linkage: Linkage, reader: LinkReader) -> Iterator[Sensor]:
+    def _read_sensors(self, linkage: Linkage, links: LinkReader) -> SensorReader:
+        reader = SensorReader(self._findings, active=True)
         hung = {joint.name: joint for joint in linkage.joints}
-        names = Names()
-        for item in (*self._links, *self._joints):
-            on = self._name(item)
+        for item in (item for item in (*self._links, *self._joints) if item.element.find("sensor")):
+            mount: InLink | InJoint
+            if item.kind == "link":
+                mount = self._in_link(item, links.collisions[item])
+            elif joint := hung.get(self._name(item)):
+                mount = self._in_joint(item, joint, linkage)
+            else:
+                continue
             for element in item.element.find_all("sensor"):
-                kind = sensors.read_type(element, item.element, self._findings)
-                if kind is None or (item.kind == "joint" and on not in hung):
-                    continue
-                with forgiving(self._findings, "The sensor is left out."):
-                    name = self._sensor_name(element, item, names)
-                    pose = self._frames.placed(element, item)
-                    if item.kind == "joint":
-                        pose = self._at_joint(item, pose, text(element, "force_torque/frame") or "child")
-                        pose = inverse(linkage.poses[hung[on].child]) @ pose
-                    yield sensors.read_sensor(
-                        element, name, kind, on, pose, reader.collisions.get(item, []), self._findings
-                    )
+                reader.read(element, mount, self._prefix(item.scope))
+        return reader
 
-    def _read_cameras(self) -> Iterator[Camera]:
-        names, taken = Names(), Names()
-        for item in self._links:
-            for element in (e for e in item.element.find_all("sensor") if e.get("type") in cameras.TYPES):
-                with forgiving(self._findings, "The camera is left out."):
-                    name = self._sensor_name(element, item, names)
-                    placed = functools.partial(self._frames.placed, link=item)
-                    for camera in cameras.read_cameras(element, name, self._name(item), placed, self._findings):
-                        yield dataclasses.replace(camera, name=taken.new(camera.name))
+    def _in_link(self, item: Item, collisions: list[str]) -> InLink:
+        on = self._name(item)
 
-    def _sensor_name(self, element: Element, item: Item, names: Names) -> str:
-        """Each has its own name, with its link's or joint's in front only where an earlier one has taken that."""
-        own = element.get(TRUE_NAME) or element.require("name")
-        name = item.scope.prefix.removeprefix(self._scope.prefix) + own
-        return names.new(self._name(item) + SEPARATOR + own if name in names else name)
+        def shapes_called(name: str) -> list[Touched]:
+            return [Touched(on, k) for k, own in enumerate(collisions) if own == name]
 
-    def _at_joint(self, joint: Item, X_JS: Array, axes: str) -> Array:
-        """A force-torque sensor reads about its joint's origin, in the axes of the sensor or of the child link."""
-        X = self._pose(joint)
-        if axes == "parent" and joint.element.get("type") != "fixed":
-            message = "its force-torque sensor's axes turn with the child, and not with the parent."
-            self._findings.append(joint.element.finding("warning", "unsupported", message))
-        link = self._frames.carrier(self._frames.end(joint, "parent" if axes == "parent" else "child"))
-        X[:3, :3] = (X @ X_JS if axes == "sensor" else self._pose(link))[:3, :3]
-        return X
+        return InLink(on, functools.partial(self._frames.placed, link=item), len(collisions), shapes_called)
+
+    def _in_joint(self, item: Item, joint: Joint, linkage: Linkage) -> InJoint:
+        X_MF = inverse(linkage.poses[joint.child])
+
+        def end(role: str) -> End:
+            link = self._frames.carrier(self._frames.end(item, role))
+            return End(self._link(link), X_MF @ linkage.poses[self._link(link)], X_MF @ self._pose(link))
+
+        return InJoint(
+            joint.name,
+            functools.partial(self._frames.placed, link=item),
+            X_MF @ self._pose(item),
+            end("parent"),
+            end("child"),
+            is_fixed=joint.type == "fixed" and joint.name not in linkage.gives,
+            is_reversed=joint.name in linkage.reversed,
+        )
+
+    def _read_exclusions(self, linkage: Linkage) -> list[Exclusions]:
+        """Those of each of its models that Torsor wrote."""
+        return [
+            read_exclusions(element, self._prefix(item.inner), linkage.links, self._findings)
+            for item in self._items
+            if item.inner and (element := item.element.find(SELF_COLLISION))
+        ]

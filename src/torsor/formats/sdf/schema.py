@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from torsor.findings import Finding, Severity
+from torsor.formats.extensions import SELF_COLLISION
 from torsor.formats.plugins import changes_physics, plugin_finding
-from torsor.formats.sdf.values import flag, number, vector
+from torsor.formats.sdf.values import number, vector
 from torsor.formats.xml.parser import Element, times
 
 # Each element's children. Those marked + may repeat, and those marked ~ have no bearing on rigid bodies.
@@ -13,7 +14,8 @@ _AXIS = "xyz dynamics limit mimic use_parent_model_frame initial_position"
 _CHILDREN = {
     "world": "model+ include+ joint+ frame+ plugin+ physics+ state+ gravity wind light~ scene~ gui~ audio~ atmosphere~ "
     "magnetic_field~ spherical_coordinates~ road~",
-    "model": "link+ joint+ frame+ model+ include+ plugin+ pose static self_collide enable_wind allow_auto_disable~",
+    "model": "link+ joint+ frame+ model+ include+ plugin+ pose static self_collide enable_wind allow_auto_disable~ "
+    + SELF_COLLISION,
     "wind": "linear_velocity",
     "include": "uri name static pose placement_frame plugin+",
     "link": "inertial collision+ visual+ sensor+ pose gravity self_collide kinematic enable_wind velocity_decay "
@@ -78,8 +80,6 @@ def unread(top: Element) -> Iterator[Finding]:
 def _switched_on(element: Element) -> Iterator[str]:
     """What Gazebo saves in every file, and matters only where it is not zero."""
     if element.tag == "link":
-        if flag(element, "kinematic"):
-            yield "<kinematic>, which makes a link immune to forces,"
         if any(number(element, f"velocity_decay/{kind}", 0.0) for kind in ("linear", "angular")):
             yield "<velocity_decay>"
     elif element.tag == "inertial":

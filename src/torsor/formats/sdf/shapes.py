@@ -5,11 +5,12 @@ import numpy as np
 from torsor.arguments import Array
 from torsor.errors import ArgumentError, ModelError
 from torsor.findings import Finding
+from torsor.formats.extensions import HULL
 from torsor.formats.gltf import upright
 from torsor.formats.sdf.documents import Document
 from torsor.formats.sdf.heightmaps import read_heightmap
 from torsor.formats.sdf.surfaces import read_surface
-from torsor.formats.sdf.values import find, flag, given, number, text, vector
+from torsor.formats.sdf.values import find, flag, given, number, switch, text, vector
 from torsor.formats.xml.parser import Element, split_numbers
 from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, Mesh, Plane, Shape, Sphere, TriangleMesh
 from torsor.geometry.shapes import Submesh
@@ -42,7 +43,7 @@ class ShapeReader:
                 return Geometry(shape, X_LG @ X_GS, _read_color(element))
             if can_move and isinstance(shape, Terrain):
                 raise ArgumentError("A plane or a height map cannot move. Make its model static.")
-            is_hull = any(kind.get("optimization") == "convex_hull" for kind in kinds) or None
+            is_hull = any(kind.get("optimization") == "convex_hull" for kind in kinds) or switch(element, HULL) or None
             surface = read_surface(element.find("surface"), self._findings)
             return Geometry(shape, X_LG @ X_GS, surface=surface, is_hull=is_hull)
         except ArgumentError as error:

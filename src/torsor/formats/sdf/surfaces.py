@@ -2,24 +2,31 @@
 
 import dataclasses
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
+from torsor.arguments import Array
 from torsor.findings import Finding
+from torsor.formats.extensions import GROUP, MASK
 from torsor.formats.frictions import read_friction
-from torsor.formats.sdf.frames import Frames, Item
 from torsor.formats.sdf.values import find, flag, given, number
 from torsor.formats.xml.parser import Element, forgiving
 from torsor.model import Geometry
-from torsor.model.surfaces import EVERY_GROUP, Surface
+from torsor.model.surfaces import EVERY_GROUP, FrictionFrame, Surface
 
-ALL_BITS = 0xFFFF  # SDF's masks have 16.
+Axes: TypeAlias = tuple[Array, FrictionFrame]  # A frame's in a link, and what they turn with.
+
+BITS = 16  # Of SDF's masks.
+ALL_BITS = 2**BITS - 1
+UNMASKED = ALL_BITS, EVERY_GROUP  # The group and the mask of SDF's default.
 _RIGID = 1e8  # N/m. A tonne sinks a tenth of a millimetre into this.
 _NEVER = 1e3  # m/s: a threshold that no impact reaches.
 
 
-def read_surface(surface: Element | None, findings: list[Finding]) -> Surface:
+def read_surface(surface: Element | None, findings: list[Finding], unmasked: tuple[int, int] = UNMASKED) -> Surface:
+    """`unmasked` is the group and the mask of one that gives none."""
     if surface is None:
-        return _surface(1.0, 0.0, 0.0, ALL_BITS)
+        return _surface(1.0, 0.0, 0.0, *unmasked)
     restitution = 0.0
     torsion = 0.0
     with forgiving(findings, "It is ignored."):
@@ -29,26 +36,22 @@ def read_surface(surface: Element | None, findings: list[Finding]) -> Surface:
     with forgiving(findings, "There is no torsional friction."):
         torsion = _read_torsion(find(surface, "friction/torsional"))
     friction = _read_friction(surface, findings)
-    return _surface(friction.pop("friction"), restitution, torsion, _read_bits(surface, findings)).changed(friction)
+    bits = _read_bits(surface.find("contact"), unmasked)
+    return _surface(friction.pop("friction"), restitution, torsion, *bits).changed(friction)
 
 
-def in_link(geometry: Geometry, collision: Element, link: Item, frames: Frames) -> Geometry:
-    """The shape with its direction of friction in its link's axes.
+def in_link(geometry: Geometry, collision: Element, axes_of: Callable[[str, Element], Axes]) -> Geometry:
+    """The shape with its direction of friction in its link's axes. `axes_of` looks up a frame that an element names.
 
     One that is `expressed_in` another link, as a mecanum wheel's is, does not turn with its own link's joint.
     """
-    surface = geometry.surface
-    if surface.friction_direction is None:
+    if geometry.surface.friction_direction is None:
         return geometry
     direction = find(collision, "surface/friction/ode/fdir1")
     name = direction and (direction.get("gz:expressed_in") or direction.get("ignition:expressed_in"))
-    if not (direction and name):
-        surface = surface.turned(geometry.pose[:3, :3])
-    elif (frame := frames.find(link.scope, name, direction)) is None:
-        surface = dataclasses.replace(surface, friction_frame="world")
-    else:
-        surface = surface.turned(link.pose[:3, :3].T @ frames.pose(frame, link.scope)[:3, :3])
-        surface = surface if frames.carrier(frame) is link else dataclasses.replace(surface, friction_frame="parent")
+    own: Axes = geometry.pose[:3, :3], "own"
+    R_LF, frame = axes_of(name, direction) if direction and name else own
+    surface = dataclasses.replace(geometry.surface, friction_frame=frame).turned(R_LF)
     return dataclasses.replace(geometry, surface=surface)
 
 
@@ -68,9 +71,8 @@ def _read_torsion(torsional: Element | None) -> float:
 
 
 @functools.lru_cache(maxsize=64)
-def _surface(friction: float, restitution: float, torsion: float, bits: int) -> Surface:
-    mask = bits and bits | EVERY_GROUP & ~ALL_BITS
-    return Surface(friction=friction, restitution=restitution, torsional_friction=torsion, group=bits, mask=mask)
+def _surface(friction: float, restitution: float, torsion: float, group: int, mask: int) -> Surface:
+    return Surface(friction=friction, restitution=restitution, torsional_friction=torsion, group=group, mask=mask)
 
 
 def _read_friction(surface: Element, findings: list[Finding]) -> dict[str, Any]:
@@ -82,23 +84,34 @@ def _read_friction(surface: Element, findings: list[Finding]) -> dict[str, Any]:
     return {"friction": 1.0}
 
 
-def _read_bits(surface: Element, findings: list[Finding]) -> int:
-    """Reads the collision masks. Two shapes touch if their masks share a bit."""
-    mask, category = (given(surface, f"contact/{tag}_bitmask") for tag in ("collide", "category"))
-    bits = ALL_BITS if mask is None else _bits(mask)
-    if category is not None and _bits(category) != bits:
-        message = "<category_bitmask> is taken to be the same as <collide_bitmask>."
-        findings.append(category.finding("warning", "unsupported", message))
-    return 0 if flag(surface, "contact/collide_without_contact") else bits
+def group_and_mask(category: int, collide: int) -> tuple[int, int]:
+    """Torsor's bits for SDF's. Two of SDF's shapes touch if either's category has a bit of the other's mask.
+
+    Where the two differ, the group has them side by side, and the mask has them the other way round. The lowest bits
+    are for meeting shapes whose two are the same.
+    """
+    if category == collide:
+        return collide, collide and collide | EVERY_GROUP & ~ALL_BITS
+    return category << BITS | collide << 2 * BITS, category | collide | collide << BITS | category << 2 * BITS
 
 
-def _bits(element: Element) -> int:
+def _read_bits(contact: Element | None, unmasked: tuple[int, int]) -> tuple[int, int]:
+    if flag(contact, "collide_without_contact"):
+        return 0, 0
+    if contact and contact.get(GROUP):
+        group, mask = (_bits(contact, name, contact.require(name)) & EVERY_GROUP for name in (GROUP, MASK))
+        return group, mask
+    written = filter(None, (given(contact, f"{kind}_bitmask") for kind in ("category", "collide")))
+    bits = {each.tag: _bits(each, f"<{each.tag}>", each.text) & ALL_BITS for each in written}
+    collide = bits.get("collide_bitmask", ALL_BITS)
+    return group_and_mask(bits.get("category_bitmask", collide), collide) if bits else unmasked
+
+
+def _bits(element: Element, what: str, text: str) -> int:
     try:
-        return int(element.text, 16 if element.text[:2].lower() == "0x" else 10) & ALL_BITS
+        return int(text, 16 if text[:2].lower() == "0x" else 10)
     except ValueError:
-        raise element.error(
-            f'<{element.tag}> must be a whole number such as 0x03, not "{element.text[:80]}".'
-        ) from None
+        raise element.error(f'{what} must be a whole number such as 0x03, not "{text[:80]}".') from None
 
 
 def _unsupported(surface: Element) -> list[Finding]:

@@ -12,9 +12,11 @@ from torsor.arguments import Array
 from torsor.findings import Finding
 from torsor.formats.sdf.frames import Frames, Item
 from torsor.formats.sdf.models import Assembly
-from torsor.formats.sdf.values import find, number, physics_of, read_pose, read_step, vector
+from torsor.formats.sdf.states import UNSAVED, State
+from torsor.formats.sdf.values import physics_of, read_step, vector
 from torsor.formats.spanning_tree import Groups
 from torsor.formats.xml.parser import Element
+from torsor.geometry.terrain import Terrain
 from torsor.inertia import MassProperties
 from torsor.limits import MAX_SDF_PAIRS
 from torsor.model import Camera, Model, Sensor
@@ -23,10 +25,20 @@ from torsor.model.description import GRAVITY, WORLD
 from torsor.model.loops import poses_of_links
 from torsor.model.missing_inertia import bodies_without_inertia
 from torsor.model.parts import moved
-from torsor.model.scene import SEPARATOR, Body, PlacedRobot, Scene, Thing, at_rest, findings_in
+from torsor.model.scene import (
+    SEPARATOR,
+    Body,
+    PairRule,
+    PlacedRobot,
+    Scene,
+    Thing,
+    at_rest,
+    findings_in,
+    with_exclusions,
+)
 from torsor.model.sensors import Touched
 from torsor.records import read_only
-from torsor.spatial import pose, rotation
+from torsor.spatial import inverse, pose, rotation, transform_motion
 
 _GRAVITY = (0.0, 0.0, -9.8)  # SDF's default.
 _AT_REST = read_only(np.zeros(6))
@@ -76,7 +88,8 @@ def read_world(frames: Frames, findings: list[Finding]) -> Scene:
     world = frames.world.element
     things, sensors, cameras = list[Thing](), list[Sensor](), list[Camera]()
     gravity = read_gravity(world)
-    saved = _saved_poses(world, findings)
+    state = State(world, findings)
+    rules: list[PairRule] = []
     for name, members in assemblies(frames).items():
         if members[0].name != name:
             continue
@@ -84,36 +97,21 @@ def read_world(frames: Frames, findings: list[Finding]) -> Scene:
         if not assembly.has_links:
             findings += (*assembly.remarks(), members[0].element.finding("info", "ignored", "it has no link."))
             continue
-        X_WM = saved.get(name, frames.pose(assembly.top, frames.world))
+        X_WM = state.poses.get(name, frames.pose(assembly.top, frames.world))
         model = dataclasses.replace(assembly.model(mimic=True), gravity=gravity)
-        if body := _as_body(model, X_WM):
+        if body := _as_body(model, X_WM, assembly, state):
             things.append(body[0])
             sensors += body[1]
             cameras += body[2]
         else:
-            things.append(_as_robot(_placed(model, X_WM), assembly))
+            robot, own_rules = _as_robot(_placed(model, X_WM), assembly, state)
+            things.append(robot)
+            rules += own_rules
         is_static = not model.coordinates.nv  # Then nothing that is wrong with its masses matters.
         findings += findings_in(name, model.findings if is_static else report(model))
     dt = read_step(world)
     remarks = tuple(dict.fromkeys(findings))
-    return Scene(tuple(things), (), tuple(sensors), gravity, dt, "least", remarks, cameras=tuple(cameras))
-
-
-def _saved_poses(world: Element, findings: list[Finding]) -> dict[str, Array]:
-    """The poses in a world's state.
-
-    Gazebo saves a world with its models where they were first put, and a <state> with where they are.
-    """
-    state = world.find("state")
-    if state is None:
-        return {}
-    models = [model for model in state.children if model.tag in ("model", "model_state")]
-    scaled = [model for model in models if vector(model, "scale", (1.0, 1.0, 1.0)) != (1.0, 1.0, 1.0)]
-    posed = [model for model in models if any(abs(number(e, "angle", 0.0)) > 1e-3 for e in model.find_all("joint"))]
-    for element in (*scaled[:1], *posed[:1], *filter(None, (find(state, tag) for tag in ("insertions", "deletions")))):
-        findings.append(element.finding("warning", "unsupported", "of the <state>, only the models' poses are read."))
-    findings.append(state.finding("info", "state", "the models start at rest, at their poses in the <state>."))
-    return {model.require("name"): read_pose(model) for model in models if model.find("pose")}
+    return Scene(tuple(things), tuple(rules), tuple(sensors), gravity, dt, "least", remarks, cameras=tuple(cameras))
 
 
 def _placed(model: Model, X_WM: Array) -> Model:
@@ -132,23 +130,33 @@ def _placed(model: Model, X_WM: Array) -> Model:
     return dataclasses.replace(model, joints=tuple(joints), placement=None)
 
 
-def _as_body(model: Model, X_WM: Array) -> tuple[Body, list[Sensor], list[Camera]] | None:
-    """A model that cannot move, in its own frame, or one free link, in that link's. With its sensors and cameras."""
+def _as_body(
+    model: Model, X_WM: Array, assembly: Assembly, state: State
+) -> tuple[Body, list[Sensor], list[Camera]] | None:
+    """A static or kinematic model, in its own frame, or one free link, in that link's. With its sensors and cameras."""
     first = model.links[0]
     X_WR = X_WM @ model.placement
     is_free = (
         len(model.links) == 1 and first.mass > 0 and first.gravity_scale == 1 and not bodies_without_inertia(model)
     )
-    if (model.coordinates.nv and not is_free) or any(sensor.is_on_joint for sensor in model.sensors):
+    if (model.coordinates.nv and not is_free) or any(sensor.is_on_joint and sensor.active for sensor in model.sensors):
         return None
     X_RL = poses_of_links(first.name, model.joints, model.coordinates, model.coordinates.neutral())
+    link, full_name = next(iter(assembly.full_names("link").items()))
+    X_WL, V = state.links.get(full_name, UNSAVED)
+    X_WL = X_WR @ X_RL[link] if X_WL is None else X_WL
+    V = _AT_REST if V is None else read_only(V)
     if model.coordinates.nv:
         mass = MassProperties(first.mass, first.center_of_mass, first.inertia)
-        body = Body(model.name, "free", first.collisions, read_only(X_WR @ X_RL[first.name]), _AT_REST, mass, False)
+        body = Body(model.name, "free", first.collisions, read_only(X_WL), V, mass, False)
         X_RL = {first.name: np.eye(4)}
     else:
         shapes = tuple(g for link in model.links for g in moved(link.collisions, X_RL[link.name]))
         body = Body(model.name, "static", shapes, read_only(X_WR), _AT_REST)
+        if assembly.is_kinematic and not any(isinstance(geometry.shape, Terrain) for geometry in shapes):
+            X_WR = X_WL @ inverse(X_RL[link])
+            V = read_only(transform_motion(pose(X_WL[:3, 3] - X_WR[:3, 3]), V))
+            body = body._replace(kind="scripted", pose=read_only(X_WR), velocity=V)
     visuals = tuple(g for link in model.links for g in moved(link.visuals, X_RL[link.name]))
 
     def on_body(part: Any) -> Any:
@@ -163,11 +171,12 @@ def _as_body(model: Model, X_WM: Array) -> tuple[Body, list[Sensor], list[Camera
             changes["own"] = tuple(side._replace(name=model.name) for side in part.own)
         return dataclasses.replace(part, **changes)
 
-    return body._replace(visuals=visuals or None), list(map(on_body, model.sensors)), list(map(on_body, model.cameras))
+    sensors = [on_body(sensor) for sensor in model.sensors if not sensor.is_on_joint]
+    return body._replace(visuals=visuals or None), sensors, list(map(on_body, model.cameras))
 
 
-def _as_robot(model: Model, assembly: Assembly) -> PlacedRobot:
-    """A model as a robot of the scene. Two links of a model collide only if one of them asks to."""
+def _as_robot(model: Model, assembly: Assembly, state: State) -> tuple[PlacedRobot, list[PairRule]]:
+    """A model as a robot of the scene, with its rules. Two links of a model collide only if one of them asks to."""
     robot = at_rest(model.name, model)
     colliding = assembly.self_colliding()
     q = np.array(robot.q)
@@ -179,6 +188,7 @@ def _as_robot(model: Model, assembly: Assembly) -> PlacedRobot:
         raise assembly.top.element.error(
             f"<self_collide> leaves out more pairs of links than the limit of {MAX_SDF_PAIRS:,}."
         )
-    return robot._replace(
-        q=read_only(q), self_collision=bool(colliding), excluded=(*model.excluded, *itertools.combinations(quiet, 2))
-    )
+    robot = robot._replace(q=q, self_collision=bool(colliding))
+    robot = state.applied(robot, assembly.full_names("link"), assembly.full_names("joint"))
+    pairs = (*model.excluded, *itertools.combinations(quiet, 2))
+    return with_exclusions(robot, pairs, and_overlaps=assembly.has_torsors_rules and model.exclude_overlaps)

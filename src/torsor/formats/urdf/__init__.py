@@ -30,4 +30,4 @@ def read(robot: Element, findings: list[Finding], resources: Resources, *, mimic
             links = [other for other in links if other is not link]
     actuated = read_actuated(robot, joints, findings)
     model = Model(name, with_world(links, joints), tuple(joints), actuated=actuated, findings=tuple(findings))
-    return with_extensions(model, robot.find_all("gazebo"))
+    return with_extensions(model, robot)

@@ -6,6 +6,7 @@ import numpy as np
 
 from torsor.errors import ArgumentError, ModelError
 from torsor.findings import Finding
+from torsor.formats.extensions import HULL
 from torsor.formats.gltf import upright
 from torsor.formats.inertials import ENTRIES
 from torsor.formats.resources import Resources
@@ -74,7 +75,7 @@ class _ShapeReader:
                     if isinstance(shape, Mesh) and self._turns_gltf:
                         shape, X_GM = upright(shape)
                         X_LG = X_LG @ X_GM
-                    return Geometry(shape, X_LG, color)
+                    return Geometry(shape, X_LG, color, is_hull=element.get(HULL) in ("true", "1") or None)
             reason = "It has no box, cylinder, sphere, capsule or mesh."
         except ArgumentError as error:
             reason = str(error)

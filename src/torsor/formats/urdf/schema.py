@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from torsor.findings import Finding, Severity
+from torsor.formats.extensions import HULL
 from torsor.formats.plugins import changes_physics
 from torsor.formats.xml.parser import Element, times
 
@@ -16,7 +17,7 @@ _READ = {
     "inertia": ("ixx ixy ixz iyy iyz izz", ""),
     "origin": ("xyz rpy quat_xyzw", ""),
     "visual": ("name", "origin geometry material"),
-    "collision": ("name", "origin geometry"),
+    "collision": (f"name {HULL}", "origin geometry"),
     "geometry": ("", "box cylinder sphere capsule mesh"),
     "box": ("size", ""),
     "cylinder": ("radius length", ""),

@@ -38,6 +38,15 @@ class Node:
         self.children.append(Node(tag, text, **attributes))
         return self.children[-1]
 
+    def prefixes(self) -> set[str]:
+        """The prefixes of all the tags and attributes in it."""
+        names, waiting = set[str](), [self]
+        while waiting:
+            node = waiting.pop()
+            names |= {node.tag, *(name for name, value in node.attributes.items() if value is not None)}
+            waiting += node.children
+        return {name.partition(":")[0] for name in names if ":" in name}
+
     def document(self) -> str:
         """The whole file of which this is the root."""
         return "\n".join(['<?xml version="1.0" encoding="utf-8"?>', *self._lines(), ""])

@@ -91,7 +91,10 @@ class SensorLayout:
             is_of_robot = (links.start <= arrangement.links) & (arrangement.links < links.stop)
             is_own |= is_of_robot & (colliders["all"]["frame"] != NONE)
         seen = arrangement.ray_filter(links_among(self._things, sensor.exclude), is_own)
-        pattern = zeros(Vec, 0) if sensor.pattern is None else sensor.pattern
+        pattern = zeros(Vec, 0) if sensor.points is None else sensor.points
+        if sensor.type in ("range", "lidar"):
+            ways = np.eye(3)[2:] if sensor.directions is None else sensor.directions
+            pattern = np.hstack([sensor.min_distance * ways, ways]).reshape(-1, 3)
         self._held += [seen, pattern]
         return OF_RAYS.index(sensor.type), sensor.max_distance, seen.address, span(pattern, Vec)
 

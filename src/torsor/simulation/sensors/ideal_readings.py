@@ -148,8 +148,7 @@ class _Readings:
         if kind in OF_COORDINATES:
             return self._of_joints(kind, [each.part] if each.part else each.labels)
         if kind in OF_WRENCHES:
-            wrench = inverse_transform_force(anchor.X_BF, self._joint_wrenches[anchor.body])[OF_WRENCHES[kind]]
-            return -wrench if each.sensor.is_reaction else wrench
+            return self._wrench(each, anchor)[OF_WRENCHES[kind]]
         if each.part:
             return self._of_line(each)
         if each.sensor.kind.is_relative:
@@ -167,6 +166,15 @@ class _Readings:
         if kind == "imu":
             return join(self._end.local_velocity(anchor)[:3], felt)
         return felt if kind == "accelerometer" else R_WS @ (felt if kind == "linear_acceleration" else A[:3])
+
+    def _wrench(self, each: Mounted, anchor: Anchor) -> Array:
+        """A joint's wrench about the sensor's origin, in the sensor's axes or in its reference's."""
+        wrench = inverse_transform_force(anchor.X_BF, self._joint_wrenches[anchor.body])
+        if each.reference is not None:
+            X_WR = self._middle.pose(self._tree.anchor(each.reference[1])) @ each.sensor.reference_pose
+            R_RS = X_WR[:3, :3].T @ self._middle.pose(anchor)[:3, :3]
+            wrench = join(R_RS @ wrench[:3], R_RS @ wrench[3:])
+        return -wrench if each.sensor.is_reaction else wrench
 
     def _of_joints(self, kind: str, joints: Sequence[str]) -> Array:
         """A mimic joint has no motor, and so no effort."""

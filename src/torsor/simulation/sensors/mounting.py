@@ -28,6 +28,8 @@ def mounted(sensor: Sensor, things: Mapping[str, Thing]) -> Mounted:
     found = _placed(sensor, things)
     if sensor.reference is not None:
         thing, frame = frame_of(things, sensor.reference)
+        if sensor.kind.is_wrench and thing.name != found.thing:
+            raise sensor.error(f'its reference must be a frame of its own robot, "{found.thing}".')
         found = found._replace(reference=(thing.name, frame))
     if sensor.type == "contact_summary":
         links = (link.removeprefix(found.thing + SEPARATOR) for link in summarized_links(sensor, things))

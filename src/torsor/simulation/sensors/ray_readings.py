@@ -28,7 +28,7 @@ def read_rays(model: SimModel, state: State, work: Workspace, restarts: Buffer[i
         X_WS = work.sensor_poses[rays.sensor]
         out = work.truths[model.sensors[rays.sensor].channels.first :]
         if rays.kind == _RANGE:
-            out[0] = _distance(state.space, rays, X_WS.p, X_WS.R.z, rays.reach)
+            _cast_beams(state.space, rays, X_WS, out)
         elif rays.kind == _RANGEFINDER:
             if not is_drawn_placed:
                 place_shapes(model, state, work, work.drawn)
@@ -39,16 +39,19 @@ def read_rays(model: SimModel, state: State, work: Workspace, restarts: Buffer[i
                 place_shapes(model, state, work, work.solid)
                 is_solid_placed = True
             if rays.kind == _LIDAR:
-                for k in range(len(rays.pattern)):
-                    out[k] = _distance(work.solid, rays, X_WS.p, X_WS.R @ rays.pattern[k], rays.reach)
+                _cast_beams(work.solid, rays, X_WS, out)
             else:
                 _scan_heights(work.solid, rays, X_WS, out)
 
 
 @compiled
-def _distance(space: Space, rays: RaySensor, origin: Vec, d: Vec, reach: float) -> float:
-    hit = cast(space, rays.filter, origin, d, reach)
-    return math.inf if hit.collider == NONE else hit.distance
+def _cast_beams(space: Space, rays: RaySensor, X_WS: Pose, out: Buffer[float]) -> None:
+    """The distances from the sensor's origin. Its pattern has each beam's start, and then that beam's direction."""
+    for k in range(len(rays.pattern) >> 1):
+        start, way = rays.pattern[2 * k], rays.pattern[2 * k + 1]
+        blind = start @ way
+        hit = cast(space, rays.filter, X_WS @ start, X_WS.R @ way, rays.reach - blind)
+        out[k] = math.inf if hit.collider == NONE else blind + hit.distance
 
 
 @compiled

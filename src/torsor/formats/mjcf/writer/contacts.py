@@ -4,14 +4,12 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
-import numpy as np
-
 from torsor.errors import TorsorError
 from torsor.formats.losses import Losses
+from torsor.formats.overlapping_links import overlapping_links
 from torsor.formats.spanning_tree import Groups, ends
 from torsor.model import Loop, Model
 from torsor.model.description import WORLD
-from torsor.model.scene import PlacedRobot
 
 
 def excluded_pairs(model: Model, losses: Losses) -> tuple[tuple[str, str], ...]:
@@ -20,21 +18,11 @@ def excluded_pairs(model: Model, losses: Losses) -> tuple[tuple[str, str], ...]:
     if model.exclude_overlaps:
         pairs += _joined(model)
         try:
-            pairs += _overlapping(model)
+            pairs += overlapping_links(model)
         except TorsorError:  # A mesh cannot be read, which its geom reports.
             instead = "add an <exclude> for any two that overlap and that no joint joins"
             losses.note("rule that links which overlap at neutral never touch", [model.name], instead)
     return tuple({frozenset(pair): pair for pair in pairs}.values())
-
-
-def _overlapping(model: Model) -> list[tuple[str, str]]:
-    """Those that a world would leave out, with the meshes as MuJoCo has them: as their hulls."""
-    if sum(bool(link.collisions) for link in model.links) < 2:
-        return []
-    from torsor.collision.joined_links import ready  # It is above this layer, and no reader needs it.
-
-    robot = PlacedRobot(model.name, model, model.coordinates.neutral(), np.zeros(model.coordinates.nv), decompose=False)
-    return [(model.links[a].name, model.links[b].name) for a, b in ready(robot).excluded]
 
 
 def _joined(model: Model) -> Iterator[tuple[str, str]]:

@@ -11,6 +11,7 @@ from torsor.findings import Finding
 from torsor.formats.destination import Destination
 from torsor.formats.losses import Losses
 from torsor.formats.mjcf.equalities import MIMIC_CLASS
+from torsor.formats.mjcf.geoms import CONCAVE_CLASS
 from torsor.formats.mjcf.joint_friction import custom_section
 from torsor.formats.mjcf.options import MIXINGS, TIMESTEP
 from torsor.formats.mjcf.writer.actuators import MotorWriter
@@ -47,8 +48,8 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     root.add("compiler", angle="radian")
     if options := _options(model):
         root.add("option", **options)
-    if any(joint.mimic for joint in model.joints):
-        root.add("default").add("default", **{"class": MIMIC_CLASS})
+    if marks := [MIMIC_CLASS] * any(joint.mimic for joint in model.joints) + [CONCAVE_CLASS] * geoms.has_concave:
+        root.add("default").children += (Node("default", **{"class": mark}) for mark in marks)
     contact = Node("contact")
     contact.children += geoms.pairs()
     for first, second in model.excluded:

@@ -12,10 +12,11 @@ from torsor.arguments import Array
 from torsor.errors import TorsorError
 from torsor.files import opened
 from torsor.findings import Finding
+from torsor.formats.contact_bits import contact_bits
 from torsor.formats.destination import Destination, is_missing
 from torsor.formats.losses import Losses
 from torsor.formats.mjcf.compiler import rigid
-from torsor.formats.mjcf.geoms import DEFAULT_FRICTION
+from torsor.formats.mjcf.geoms import CONCAVE_CLASS, DEFAULT_FRICTION
 from torsor.formats.xml.writer import Node, Value
 from torsor.geometry import (
     Box,
@@ -32,7 +33,7 @@ from torsor.geometry import (
     TriangleMesh,
 )
 from torsor.model import Geometry, Link, Model
-from torsor.model.surfaces import PLAIN, Surface
+from torsor.model.surfaces import Surface
 from torsor.names import Names
 from torsor.spatial import quaternions
 
@@ -57,11 +58,12 @@ class GeomWriter:
         self._folder = folder
         self._losses = losses
         self._names = Names()
-        self._bits = _contact_bits([g.surface for link in model.links for g in link.collisions])
+        self._bits = contact_bits((g.surface for link in model.links for g in link.collisions), _BITS)
         self._meshes: dict[Shape | PointCloud, str | None] = {}
         self._labelled: dict[str, list[tuple[str, Surface]]] = defaultdict(list)  # With the geoms' names.
         self._geom_names = Names()
         self.assets = Node("asset")
+        self.has_concave = False  # Whether any geom has that class.
         self.findings: list[Finding] = []
 
     def add(self, body: Node, link: Link) -> None:
@@ -99,7 +101,9 @@ class GeomWriter:
                     return
                 own = {"type": "sdf" if geometry.is_hull is False else "mesh", "mesh": self._meshes[shape]}
                 is_exact = "friction" in rest and geometry.is_hull is None and isinstance(shape, Mesh | TriangleMesh)
-                self._losses.note("concave mesh geom", [link.name] * is_exact, "each mesh collides as its hull")
+                own["class"] = CONCAVE_CLASS if is_exact else None
+                self.has_concave |= is_exact
+                self._losses.note("concave mesh geom", [link.name] * is_exact, "in MuJoCo each collides as its hull")
                 self._losses.note("cones", [link.name] * isinstance(shape, Cone), "written as a mesh")
                 self._losses.warn("point clouds", [link.name] * isinstance(shape, PointCloud), "written as a mesh")
         surface = geometry.surface
@@ -165,22 +169,6 @@ class GeomWriter:
         heights = field.heights - field.heights.min()
         self.assets.add("hfield", name=name, nrow=rows, ncol=columns, size=size, elevation=heights.T[::-1])
         return name, rigid((x, y, field.heights.min()))
-
-
-def _contact_bits(surfaces: list[Surface]) -> dict[tuple[int, int], tuple[int, int]]:
-    """A contype and conaffinity for each group and mask, if there are enough. A plain surface keeps MuJoCo's first bit.
-
-    Those that touch the same others are one kind. Each kind has a bit, and an affinity for the kinds that it touches.
-    """
-    keys = list(dict.fromkeys((surface.group, surface.mask) for surface in (PLAIN, *surfaces)))
-    groups, masks = np.array(keys).T
-    rows = [((group & masks != 0) & (groups & mask != 0)) for group, mask in keys[: _BITS * _BITS]]
-    kinds: dict[bytes, int] = {}
-    places = np.array([kinds.setdefault(row.tobytes(), len(kinds)) for row in rows])
-    if len(kinds) > _BITS or len(rows) < len(keys):
-        return {}
-    affinities = (sum(1 << other for other in set(places[row].tolist())) for row in rows)
-    return {key: (1 << int(place), affinity) for key, place, affinity in zip(keys, places, affinities, strict=True)}
 
 
 def _mujoco_reads(path: Path) -> bool:

@@ -38,10 +38,12 @@ def sensor_section(model: Model, sites: Sites, tendons: Collection[str], losses:
         for tag in tags:
             own = names.new(f"{sensor.name}_{tag}") if tags[1:] else sensor.name
             section.add(tag, name=own, **target, cutoff=sensor.cutoff if is_clipped else None, **timing)
-        flaws = (sensor.noise, sensor.bias, sensor.resolution, sensor.max_distance < math.inf)
+        flaws = (sensor.noise, sensor.bias, sensor.resolution, sensor.max_distance < math.inf, sensor.min_distance)
         losses.note("such errors or reach of a sensor", name * any(map(np.any, flaws)))
         losses.note("sensor of both halves", name * len(tags[1:]), "two, each with its kind after the name")
         losses.note("sensor of the wrench on the parent", name * sensor.is_reaction, "it has the other sign")
+        is_turned = sensor.kind.is_wrench and sensor.reference is not None
+        losses.note("wrench in another link's axes", name * is_turned, "it is in its joint's child's")
         losses.note("ray that meets only what collides", name * (sensor.type == "range"), "a rangefinder")
         losses.note("contact force in a link's axes", name * (sensor.type == "contact"), "it is in the world's")
     return section

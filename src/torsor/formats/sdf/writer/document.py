@@ -1,17 +1,24 @@
 """Writes a model as SDF."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
 from torsor.arguments import Array
+from torsor.errors import TorsorError
 from torsor.findings import Finding
 from torsor.formats.destination import Destination
+from torsor.formats.extensions import ACTIVE, declare_namespaces
 from torsor.formats.losses import Losses
-from torsor.formats.sdf.sensors import HOSTS
+from torsor.formats.overlapping_links import overlapping_links
+from torsor.formats.sdf.self_collision import add_exclusions
 from torsor.formats.sdf.writer.joints import JointWriter, in_sdf_terms
 from torsor.formats.sdf.writer.layout import Layout
-from torsor.formats.sdf.writer.links import add_pose, fill_camera, fill_link, fill_sensor, scan_of
+from torsor.formats.sdf.writer.links import add_pose, fill_link, shape_name
+from torsor.formats.sdf.writer.sensors import NO_SUCH_SENSOR, fill_camera, fill_force_torque, fill_sensor, sayable
+from torsor.formats.sdf.writer.surfaces import SurfaceWriter, turns_on
+from torsor.formats.spanning_tree import Groups, ends
 from torsor.formats.xml.writer import Node
 from torsor.geometry import Cone
 from torsor.model import Joint, Loop, Model
@@ -20,10 +27,9 @@ from torsor.model.give import Give, without_give
 from torsor.names import Names
 from torsor.spatial import transforms
 
-_NAMESPACE = "urn:torsor"
 
-
-def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
+def text_of(model: Model, folder: Destination, *, self_collision: bool = True) -> tuple[str, list[Finding]]:
+    """Without `self_collision` its links do not collide with each other, as in a URDF that Gazebo converts."""
     findings = list[Finding]()
     losses = Losses("SDF")
     model, gives = without_give(model)
@@ -31,24 +37,27 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     losses.warn("planar joints that give way", (j.name for j in model.joints if j.type == "planar" and j.name in gives))
     model = in_sdf_terms(model, findings, losses)
     layout = Layout(model, gives)
-    root = Node("sdf", version=_version(model), **{"xmlns:torsor": _NAMESPACE})
+    root = Node("sdf", version=_version(model))
     node = root.add("model", name=model.name.replace("::", "__") or "robot")
-    if any(g.surface.friction_frame != "own" for link in model.links for g in link.collisions):
-        root.attributes["xmlns:gz"] = "http://gazebosim.org/schema"
     above = {joint.child: joint for joint in model.joints}
     links = {}
-    colliding = _self_colliding(model, losses)
+    surfaces = SurfaceWriter(model, losses)
+    colliding = set[str]()
+    if self_collision and sum(bool(link.collisions) for link in model.links) > 1:
+        colliding = _self_colliding(model, losses)
+        add_exclusions(node, model)
     for link in (link for link in model.links if layout.hosts[link.name] == link.name):
         links[link.name] = node.add("link", **layout.naming("link", link.name))
         add_pose(links[link.name], layout.poses[link.name])
         if link.name in colliding:
             links[link.name].add("self_collide", True)
-        fill_link(links[link.name], link, _parent_of(link.name, above, layout), folder, losses)
+        fill_link(links[link.name], link, _parent_of(link.name, above, layout), surfaces, folder, losses)
     for link in model.links:  # They have the first claim on their names.
         layout.name("link", link.name)
     joints = _add_joints(node, model, gives, layout, losses)
     _add_frames(node, model, layout)
     _add_sensors(links, joints, model, layout, losses)
+    declare_namespaces(root)
     return root.document(), findings + losses.findings()
 
 
@@ -72,20 +81,33 @@ def _report_left_out(model: Model, losses: Losses) -> None:
 
 
 def _self_colliding(model: Model, losses: Losses) -> set[str]:
-    """The links that are written with <self_collide>. Two links collide if either asks to.
+    """The links that are written with <self_collide>.
 
-    So none asks that is excluded, or that may overlap another.
+    In Gazebo two collide if either asks to, unless a joint joins them. So none asks that Torsor keeps from another for
+    any further reason.
     """
     shaped = dict.fromkeys(link.name for link in model.links if link.collisions)
-    if model.exclude_overlaps:
-        quiet = [name for name in shaped if name != WORLD]
-        losses.note("contact within a model unless it asks", [model.name] * (len(quiet) > 2), "no two links collide")
-    else:
-        pairs = {frozenset(pair) for pair in model.excluded if all(name in shaped for name in pair)}
-        apart = set[str]().union(*pairs)
-        quiet = [name for name in shaped if name in apart]
-        losses.warn("excluded pairs", quiet * (math.comb(len(quiet), 2) > len(pairs)), "no two of these collide")
-    return set(shaped).difference(quiet)
+    try:
+        apart = [*model.excluded, *(overlapping_links(model) if model.exclude_overlaps else ())]
+    except TorsorError:  # A mesh cannot be read, so any link may overlap another.
+        apart = [(name, name) for name in shaped]
+    ties = [ends(joint) for joint in model.joints if joint.type != "floating" and WORLD not in ends(joint)]
+    ties += ((loop.first, loop.second) for loop in model.loops if isinstance(loop, Loop) and loop.second)
+    joined = {frozenset(pair) for pair in ties if all(name in shaped for name in pair)}
+    quiet = {name for pair in apart if frozenset(pair) not in joined and set(pair) <= shaped.keys() for name in pair}
+    # Torsor also passes over all links that are welded to a link, or to one that a joint joins to it.
+    welded = Groups(ends(joint) for joint in model.joints if not joint.nv and WORLD not in ends(joint))
+    sizes = Counter(map(welded.of, shaped))
+    passed = sizes.copy()
+    for a, b in (pair for pair in {frozenset(map(welded.of, pair)) for pair in ties} if len(pair) == 2):
+        passed.update({a: sizes[b], b: sizes[a]})
+    partners = Counter(name for pair in joined for name in pair)
+    quiet |= {name for name in shaped if passed[welded.of(name)] - 1 > partners[name]}
+    known = {pair for pair in (*joined, *map(frozenset, apart)) if len(pair) == 2 and pair <= quiet}
+    lost = [name for name in shaped if name in quiet] * (math.comb(len(quiet), 2) > len(known))
+    report = losses.warn if model.excluded and not model.exclude_overlaps else losses.note
+    report("pairs of links that never touch", lost, "written for Torsor alone: in Gazebo no two of these collide")
+    return shaped.keys() - quiet
 
 
 def _add_joints(node: Node, model: Model, gives: dict[str, Give], layout: Layout, losses: Losses) -> dict[str, Node]:
@@ -133,37 +155,34 @@ def _origin_of(model: Model, joint: str) -> Array:
 
 
 def _add_sensors(links: dict[str, Node], joints: dict[str, Node], model: Model, layout: Layout, losses: Losses) -> None:
-    for sensor in model.sensors:
-        if sensor.type not in HOSTS or scan_of(sensor) is None or (sensor.is_on_joint and sensor.on not in joints):
-            losses.note("sensors of this type, or in this place", [sensor.name])
+    sensors, cameras = sayable(model, losses)
+    shapes = {link.name: len(link.collisions) for link in model.links}
+    parents = {joint.name: joint.parent for joint in model.joints}
+    for sensor in sensors:
+        link, X_LF = model.link_and_pose(sensor.on)
+        if sensor.on not in joints if sensor.is_on_joint else any(side.name != link for side in sensor.own or ()):
+            losses.note(NO_SUCH_SENSOR, [sensor.name])
             continue
-        naming = layout.naming("sensor", sensor.name)
+        attributes = layout.naming("sensor", sensor.name) | {ACTIVE: None if sensor.active else "false"}
         if sensor.is_on_joint:
-            if np.abs(sensor.pose[:3, 3] - _origin_of(model, sensor.on)).max() > 1e-12:
-                losses.note("force-torque sensor away from its joint", [sensor.name], "it is at the joint's origin")
             X_JS = transforms.pose(-_origin_of(model, sensor.on)) @ sensor.pose
-            fill_sensor(joints[sensor.on].add("sensor", **naming, type=sensor.type), sensor, X_JS, losses)
+            parent = parents[sensor.on] if layout.hosts[parents[sensor.on]] in (None, parents[sensor.on]) else None
+            fill_force_torque(joints[sensor.on].add("sensor", **attributes), sensor, X_JS, parent, losses)
         else:
-            link, X_LF = model.link_and_pose(sensor.on)
-            node = links[layout.hosts[link] or link].add("sensor", **naming, type=sensor.type)
-            shapes = next(len(each.collisions) for each in model.links if each.name == (layout.hosts[link] or link))
-            fill_sensor(node, sensor, layout.in_host(link) @ X_LF @ sensor.pose, losses, shapes)
-    losses.note("orthographic cameras", (camera.name for camera in model.cameras if camera.is_orthographic))
-    for camera in (camera for camera in model.cameras if not camera.is_orthographic):
+            host = layout.hosts[link] or link
+            felt = [side.shape or 0 for side in sensor.own] if sensor.own else range(shapes[host])
+            names = [shape_name("collision", k) for k in felt]
+            X_HS = layout.in_host(link) @ X_LF @ sensor.pose
+            fill_sensor(links[host].add("sensor", **attributes), sensor, X_HS, losses, names)
+    for camera in cameras:
         link, X_LF = model.link_and_pose(camera.on or "")
-        host = links[layout.hosts[link] or link]
-        node = host.add("sensor", **layout.naming("camera", camera.name), type="rgbd_camera")
+        node = links[layout.hosts[link] or link].add("sensor", **layout.naming("camera", camera.name))
         fill_camera(node, camera, layout.in_host(link) @ X_LF @ camera.pose, losses)
 
 
 def _parent_of(link: str, above: dict[str, Joint], layout: Layout) -> tuple[str, Array]:
     """The name of what the nearest moving joint above a link is on, and the link's axes in that."""
-    parent: str | None = link
-    while parent in above:
-        joint = above[parent]
-        parent = joint.parent
-        if joint.nv:
-            break
+    parent = turns_on(link, above)
     host = layout.hosts[parent]
     R_WP = np.eye(3) if host is None else layout.poses[host][:3, :3]
     return layout.host_name(parent), R_WP.T @ layout.poses[link][:3, :3]

@@ -7,7 +7,7 @@ from collections.abc import Collection
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.formats.sdf.models import TRUE_NAME
+from torsor.formats.extensions import TRUE_NAME
 from torsor.model import Joint, Link, Model
 from torsor.model.description import WORLD
 from torsor.names import Names

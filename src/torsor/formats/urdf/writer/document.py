@@ -10,12 +10,16 @@ from torsor.arguments import Array
 from torsor.findings import Finding
 from torsor.formats import gltf
 from torsor.formats.destination import Destination
+from torsor.formats.extensions import HULL, declare_namespaces
 from torsor.formats.inertials import ENTRIES
 from torsor.formats.losses import Losses
 from torsor.formats.ode_springs import cfm_and_erp
 from torsor.formats.rotations import to_rpy
+from torsor.formats.sdf.self_collision import add_exclusions
+from torsor.formats.sdf.writer.surfaces import is_mesh_hull
 from torsor.formats.simplifying import has_own_place, in_steps, on_world
 from torsor.formats.spanning_tree import CUT_TYPES, is_closed
+from torsor.formats.urdf.writer.gazebo import add_sensors, add_surfaces
 from torsor.formats.xml.writer import Node
 from torsor.geometry import Box, Capsule, Cone, Cylinder, Ellipsoid, HeightField, Plane, PointCloud, Sphere
 from torsor.model import Coupling, Geometry, Joint, Link, Loop, Mimic, Model
@@ -24,7 +28,6 @@ from torsor.model.description import GRAVITY, WORLD
 from torsor.model.give import Spring, without_give
 from torsor.model.joints import FRICTION_LAW
 from torsor.model.loops import poses_of_links
-from torsor.model.surfaces import PLAIN
 from torsor.names import Names
 from torsor.spatial import pose
 
@@ -41,8 +44,7 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
     robot = Node("robot", name=model.name or "robot")
     mimics = _mimics(model, losses)
     colors: dict[tuple[float, ...], str] = {}
-    for link in model.links:
-        _add_link(robot, link, colors, folder, losses)
+    sources = {link.name: _add_link(robot, link, colors, folder, losses) for link in model.links}
     for joint in model.joints:
         _add_joint(robot, joint, mimics.get(joint.name), losses)
     names = Names(joint.name for joint in model.joints)
@@ -61,22 +63,24 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
             transmission.add("joint", name=name).add("hardwareInterface", "hardware_interface/EffortJointInterface")
             transmission.add("actuator", name=f"{name}_motor").add("mechanicalReduction", 1)
         losses.warn("robot without a driven joint", [model.name] * (not model.actuated_joints), "all are driven")
-    _add_loops(robot, model, losses)
+    zeros = Coordinates([dataclasses.replace(joint, neutral=None) for joint in model.joints]).neutral()
+    poses = poses_of_links(model.links[0].name, model.joints, model.coordinates, zeros)
+    _add_loops(robot, model, poses, losses)
+    add_surfaces(robot, model, sources, poses, losses)
+    add_sensors(robot, model, sources, losses)
+    if model.excluded or not model.exclude_overlaps:
+        add_exclusions(robot.add("gazebo"), model)
     losses.of_mjcf_alone(model)
     losses.warn("gears, gains or ranges of actuators", (actuator.name for actuator in model.actuators))
-    losses.warn("pairs of links that never touch", (first for first, _ in model.excluded))
-    losses.warn("contact groups", _filtered(model), "all may touch")
+    losses.warn("pairs of links that never touch", (first for first, _ in model.excluded), "written for Torsor alone")
     losses.warn("gravity", [model.name] * (not np.array_equal(model.gravity, GRAVITY)))
-    losses.note("sensors", (sensor.name for sensor in model.sensors))
-    losses.note("cameras", (camera.name for camera in model.cameras))
     losses.note("named poses", (name for name, _ in model.configurations))
+    declare_namespaces(robot)
     return robot.document(), findings + losses.findings()
 
 
-def _add_loops(robot: Node, model: Model, losses: Losses) -> None:
+def _add_loops(robot: Node, model: Model, poses: dict[str | None, Array], losses: Losses) -> None:
     """Each is a joint in <gazebo>, which holds its links as they are with all the others at zero."""
-    zeros = Coordinates([dataclasses.replace(joint, neutral=None) for joint in model.joints]).neutral()
-    poses = poses_of_links(model.links[0].name, model.joints, model.coordinates, zeros)
     names = Names(joint.name for joint in model.joints)
     for loop in (loop for loop in model.loops if isinstance(loop, Loop)):
         if not is_closed(loop, poses):
@@ -91,14 +95,6 @@ def _add_loops(robot: Node, model: Model, losses: Losses) -> None:
             node.add("axis").add("xyz", loop.axis)
         losses.warn("standard closed loops", [loop.name], "written in <gazebo>, which not every tool reads")
         losses.warn("stiffness and damping of a loop", [loop.name] * (not loop.is_rigid), "it is rigid")
-
-
-def _filtered(model: Model) -> Iterator[str]:
-    """The links with a shape that its bits keep from a plain shape, or from one of the model's."""
-    kinds = {(g.surface.group, g.surface.mask) for link in model.links for g in link.collisions}
-    groups, masks = np.array([(PLAIN.group, PLAIN.mask), *kinds]).T
-    choosy = {(group, mask) for group, mask in kinds if not ((group & masks).all() and (groups & mask).all())}
-    return (k.name for k in model.links if any((g.surface.group, g.surface.mask) in choosy for g in k.collisions))
 
 
 def _mimics(model: Model, losses: Losses) -> dict[str, Mimic]:
@@ -174,50 +170,29 @@ def _add_joint(robot: Node, joint: Joint, mimic: Mimic | None, losses: Losses) -
 
 def _add_link(
     robot: Node, link: Link, colors: dict[tuple[float, ...], str], folder: Destination, losses: Losses
-) -> None:
+) -> list[int]:
+    """Returns, for each <collision> that it writes, which of the link's shapes that is or is part of."""
     node = robot.add("link", name=link.name)
-    name = [link.name]
+    sources: list[int] = []
     if link.mass or link.inertia.any() or link.center_of_mass.any():
         inertial = node.add("inertial")
         inertial.add("origin", xyz=link.center_of_mass, rpy=(0, 0, 0))
         inertial.add("mass", value=link.mass)
         inertial.add("inertia", **{entry: link.inertia[place] for entry, place in ENTRIES.items()})
     for tag, geometries in (("visual", link.visuals), ("collision", link.collisions)):
-        for geometry in geometries:
+        for k, geometry in enumerate(geometries):
             for X, shape in _shapes(geometry, link.name, folder, losses):
                 part = node.add(tag)
                 _add_origin(part, X)
                 part.add("geometry").children.append(shape)
-                if tag == "visual" and (color := geometry.color):
+                if tag == "collision":
+                    part.attributes[HULL] = is_mesh_hull(geometry) or None
+                    sources.append(k)
+                elif color := geometry.color:
                     material = part.add("material", name=colors.setdefault(color, f"color_{len(colors)}"))
                     material.add("color", rgba=color)
-    _add_friction(robot, link, losses)
-    losses.warn("weightless links", name * (link.gravity_scale != 1), "it has its whole weight")
-
-
-def _add_friction(robot: Node, link: Link, losses: Losses) -> None:
-    """A link has one <gazebo>, whose direction is in the axes of each of its shapes."""
-    name = [link.name]
-    surfaces = {geometry.surface.turned(geometry.pose[:3, :3].T) for geometry in link.collisions}
-    only = next(iter(surfaces)) if len(surfaces) == 1 else PLAIN
-    is_directional = only.is_directional and only.friction_frame == "own"
-    if (frictions := {surface.friction for surface in surfaces}) - {PLAIN.friction} or is_directional:
-        gazebo = robot.add("gazebo", reference=link.name)
-        gazebo.add("mu1", max(frictions))
-        gazebo.add("mu2", only.cross_friction if is_directional else max(frictions))
-        if is_directional:
-            gazebo.add("fdir1", only.friction_direction)
-        losses.warn("friction for each shape of a link", name * (len(frictions) > 1), "the largest is written")
-    said = [
-        "friction",
-        "group",
-        "mask",
-        "mixing",
-        "latent_friction",
-        *["friction_direction", "cross_friction"] * is_directional,
-    ]
-    is_rich = any(dataclasses.replace(s, **{key: getattr(PLAIN, key) for key in said}) != PLAIN for s in surfaces)
-    losses.warn("bounce, softness, moving surface, or friction but sliding", name * is_rich)
+    losses.warn("weightless links", [link.name] * (link.gravity_scale != 1), "it has its whole weight")
+    return sources
 
 
 def _shapes(geometry: Geometry, link: str, folder: Destination, losses: Losses) -> Iterator[tuple[Array, Node]]:
