@@ -54,3 +54,15 @@ def ring(kind, *, floating=False, simple=False):
     if not simple:
         builder.coupling("belt", "b3", "a2", multiplier=-2.0, offset=0.2)
     return builder.build(floating=floating)
+
+
+def rounded_parallelogram(quarter):
+    """Like `parallelogram`, but one rod's joint is turned by `quarter` where the other's is by π/2. It has a "tip"."""
+    rod = {"mass": 1.0, "center_of_mass": (0, -0.2, 0), "inertia": (0.02, 1e-3, 0.02)}
+    left, right = (ts.spatial.rotation.exp((angle, 0, 0)) for angle in (quarter, np.pi / 2))
+    builder = ts.RobotBuilder().link("a", **rod).link("b", **rod).link("bar", **rod)
+    builder.joint("a", "revolute", "world", "a", pose=ts.pose((0, 0, 0), left), axis=(0, 0, 1), damping=0.1)
+    builder.joint("bar", "revolute", "a", "bar", pose=ts.pose((0, -0.4, 0)), axis=(0, 0, 1))
+    builder.joint("b", "revolute", "world", "b", pose=ts.pose((0.5, 0, 0), right), axis=(0, 0, 1))
+    builder.loop("pin", "hinge", "bar", "b", pose=ts.pose((0.5, 0, 0)), axis=(0, 0, 1))
+    return builder.frame("tip", "bar", pose=ts.pose((0.2, 0, 0))).actuator("motor", "a").build()

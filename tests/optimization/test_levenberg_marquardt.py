@@ -6,7 +6,7 @@ import pytest
 import torsor as ts
 from tests.compare import close
 from torsor.optimization.cholesky import solve_positive
-from torsor.optimization.levenberg_marquardt import Iterate, damped_step, judged
+from torsor.optimization.levenberg_marquardt import Iterate, damped_step, judged, least_squares
 
 FREE = -np.inf, np.inf
 
@@ -45,3 +45,13 @@ def test_descents_reach_the_floor_of_rosenbrocks_valley_and_never_get_worse():
         iterate = judged(iterate, cost, iterate.trial + step, 0.0)
         assert (iterate.cost <= before).all()
     close(iterate.best, np.ones((3, 2)), 1e-12)
+
+
+def test_least_squares_follows_a_curved_valley_and_keeps_what_only_a_weak_prior_holds():
+    def rosenbrock(x):
+        return np.array([10 * (x[0] ** 2 - x[1]), 1 - x[0]]), np.array([[-20 * x[0], 10], [1, 0]])
+
+    assert np.allclose(least_squares(rosenbrock, np.array([-1.2, 1.0]), 1e-20), 1, atol=1e-9)
+    J = np.array([[1e9, 1e9], [1, 0], [0, 1]])  # Its square is singular in floating point.
+    x = least_squares(lambda x: ([2e9, 0, 0] - J @ x, J), np.array([3.0, -1.0]), 1e-10)
+    assert np.allclose(x, 1, atol=1e-4)

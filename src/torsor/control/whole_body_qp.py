@@ -24,7 +24,8 @@ from torsor.control.feet import Foot, with_soles
 from torsor.control.foot_contacts import Footing, cone, footing, load_count
 from torsor.control.pickling import Picklable
 from torsor.dynamics.crba import mass_matrix
-from torsor.dynamics.energy import reflected, spring_torque
+from torsor.dynamics.energy import spring_torque
+from torsor.dynamics.passive import damping_losses
 from torsor.dynamics.regrouping import regroup
 from torsor.dynamics.rnea import inverse_dynamics
 from torsor.errors import ArgumentError
@@ -61,6 +62,8 @@ class Matrices(NamedTuple):
 
 
 class Program(Picklable):
+    """The quadratic program of one robot on its feet."""
+
     def __init__(
         self,
         robot: Robot,
@@ -69,7 +72,7 @@ class Program(Picklable):
         ranges: Array | None = None,
         joints: Names | None = None,
     ) -> None:
-        """`ranges`, (2, nq), stand in for the joints' own. Those that are not among `joints` are carried."""
+        """Joints that are not among `joints` are carried. `ranges`, (2, nq), stand in for the joints' own."""
         self._carried = np.zeros(robot.nv, bool)
         if joints is not None:
             if not (group := whole_group(robot.model, joints)):
@@ -215,7 +218,7 @@ class Program(Picklable):
         Dry friction is left out: to cancel it by the sign of a speed near zero would chatter.
         """
         tree = self.tree
-        tau: Array = inverse_dynamics(tree, q, v, a) - spring_torque(tree, q) + reflected(tree, "damping") * v
+        tau: Array = inverse_dynamics(tree, q, v, a) - spring_torque(tree, q) + damping_losses(tree, q, v)
         return tau
 
     def _footings(self, q: Array, v: Array, normals: Array) -> list[Footing]:

@@ -27,10 +27,10 @@ def forward_dynamics(
 ) -> Array:
     """Solves M·a + bias = τ + Σ Jᵀw.
 
-    A mimic joint can couple two branches, which the articulated-body recursion cannot. Then this solves
-    (GᵀMG)·a = τ − Gᵀb, G mapping coordinates to joints: `mass_matrix` and `inverse_dynamics` already include G.
+    A mimic joint or a tendon's armature couples joints as the articulated-body recursion cannot. Then this solves with
+    the mass matrix: `mass_matrix` and `inverse_dynamics` already include both.
     """
-    if tree.has_followers:
+    if tree.has_followers or tree.rotors:
         factorization = Factorization(tree, q, right_hand_sides=1)
         bias = inverse_dynamics(tree, q, v, np.zeros_like(v), *wrenches, frames=frames, axes=axes)
         return factorization.solve(mass_matrix(tree, q), tau - bias)

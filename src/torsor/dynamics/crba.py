@@ -14,7 +14,7 @@ from torsor.spatial.vectors import symmetric
 
 
 def composite_inertias(tree: Tree, X_PB: PerBody, I_W: Array) -> PerBody:
-    """Each in its own body's frame. The world's, which starts from `I_W`, is that of the whole robot."""
+    """The inertia of each body with all that it carries, in its own frame. The world's starts from `I_W`."""
     I = {WORLD: I_W} | {i: body.inertia for i, body in enumerate(tree.bodies)}
     for i, body in reversed(list(enumerate(tree.bodies))):
         I[body.parent] = I[body.parent] + transform_inertia(X_PB[i], I[i])
@@ -27,8 +27,7 @@ def mass_matrix(tree: Tree, q: Array) -> Array:
     tree = regroup(tree)
     X_PB = joint_poses(tree, q)
     I = composite_inertias(tree, X_PB, tree.fixed_inertia)
-    M = np.zeros_like(q, shape=(tree.nv, tree.nv))
-    M[np.diag_indices(tree.nv)] = tree.armature
+    M = tree.armature_matrix(q)
     for i, body in enumerate(tree.bodies):
         F = body.S @ I[i]  # A row for each velocity: the wrench that a unit acceleration of it takes.
         M[body.v, body.v] += symmetric(F @ body.S.T)

@@ -46,8 +46,8 @@ def inverse_dynamics_derivatives(tree: Tree, q: Array, v: Array, a: Array) -> Sl
     I, F, L = gathered(tree, I), gathered(tree, F), gathered(tree, L)
     tilt = {i: cross_motion(up[i], S[i]) for i in S}
 
-    by_q, by_v, by_a = (np.zeros_like(q, shape=(tree.nv, tree.nv)) for _ in range(3))
-    by_a[np.diag_indices(tree.nv)] = tree.armature
+    by_q, by_v = (np.zeros_like(q, shape=(tree.nv, tree.nv)) for _ in range(2))
+    by_a = tree.armature_matrix(q)
     for i, body in reversed(list(enumerate(tree.bodies))):
         SI, SB, SL = S[i] @ I[i], S[i] @ B[i], S[i] @ L[i]
         F_q = dP[i] @ B[i].T + ddP[i] @ I[i] - tilt[i] @ L[i] + cross_force(S[i], F[i])

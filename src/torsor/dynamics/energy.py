@@ -1,4 +1,4 @@
-"""Energies, and the joints' own springs, dampers and dry friction."""
+"""Kinetic and potential energy, and the forces of the springs that store it."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from torsor.arguments import Array
 from torsor.compiler.trace import may_be_nonzero, zeros_for
 from torsor.dynamics.crba import first_moment
 from torsor.dynamics.kinematics import body_velocities, joint_poses, world_poses
+from torsor.dynamics.transmissions import tendon_transmission
 from torsor.dynamics.tree import Body, Tree
 from torsor.spatial import transform_inertia
 from torsor.spatial.inertias import rigid_parts
@@ -14,12 +15,12 @@ from torsor.spatial.inertias import rigid_parts
 def kinetic_energy(tree: Tree, q: Array, v: Array) -> Array:
     """vᵀ·M·v / 2, in O(n)."""
     V, _ = body_velocities(tree, joint_poses(tree, q), v)
-    twice: Array = sum((V[i] @ (body.inertia @ V[i]) for i, body in enumerate(tree.bodies)), (tree.armature * v) @ v)
+    twice: Array = sum((V[i] @ (body.inertia @ V[i]) for i, body in enumerate(tree.bodies)), tree.armature_times(v) @ v)
     return twice / 2
 
 
 def potential_energy(tree: Tree, q: Array) -> Array:
-    """The potential energy of gravity, which is zero at the world's origin, and that of the springs."""
+    """The potential energy of gravity, which is zero at the world's origin, and that of the joints' springs."""
     energy = gravity_energy(tree, q)
     for body in tree.bodies:
         if may_be_nonzero(body.passive.stiffness).any():
@@ -38,29 +39,15 @@ def gravity_energy(tree: Tree, q: Array) -> Array:
 
 
 def spring_torque(tree: Tree, q: Array) -> Array:
+    """(nv,): what the springs of the joints and of the tree's tendons put on the robot."""
     tau = np.zeros_like(q, shape=tree.nv)
     for body in tree.bodies:
         if may_be_nonzero(body.passive.stiffness).any():
             tau[body.v] -= body.multiplier * body.passive.stiffness * _stretch(body, q)
+    for tendon in (tendon for tendon in tree.tendons if tendon.stiffness):
+        length, moments = tendon_transmission(tree, tendon, q)
+        tau -= tendon.stiffness * (length - np.clip(length, *tendon.rest_length)) * moments
     return tau
-
-
-def passive_torque(tree: Tree, q: Array, v: Array) -> Array:
-    """Springs, damping and dry friction, acting on the robot. Dry friction is zero at rest, and has no load."""
-    tau = spring_torque(tree, q)
-    stiction = reflected(tree, "stiction")
-    if len(sticky := np.flatnonzero(may_be_nonzero(stiction))):
-        tau[sticky] -= stiction[sticky] * stribeck(v[sticky], reflected(tree, "stribeck_velocity")[sticky])
-    for coefficients, rate in ((reflected(tree, "damping"), v), (reflected(tree, "friction"), np.sign(v))):
-        (acting,) = np.nonzero(may_be_nonzero(coefficients))
-        tau[acting] -= coefficients[acting] * rate[acting]
-    return tau
-
-
-def stribeck(v: Array, velocity: Array) -> Array:
-    """The share of its stiction that a joint has at `v`, with the sign of that."""
-    share: Array = np.sign(v) * np.exp(-((v / velocity) ** 2))
-    return share
 
 
 def reflected(tree: Tree, name: str) -> Array:

@@ -48,6 +48,10 @@ def _pattern(tree: Tree) -> list[Array]:
     for i, own in enumerate(velocities):
         for j, k in ((j, k) for above in tree.ancestry(i) for j in velocities[above] for k in own if j != k):
             coupled[max(j, k)].add(min(j, k))
+    for rotor in tree.rotors:
+        turning = np.flatnonzero(rotor.gears).tolist()
+        for place, k in enumerate(turning):
+            coupled[k].update(turning[:place])
     for row in reversed(coupled):
         if row:  # Eliminating a velocity couples all in its row. The last of them hands that on in its turn.
             coupled[max(row)] |= row - {max(row)}

@@ -15,7 +15,10 @@ from torsor.spatial.inertias import from_parameters
 def regressor(
     tree: Tree, q: Array, v: Array, a: Array, *, links: Sequence[str], gravity_scales: Sequence[float], armature: bool
 ) -> Array:
-    """Y: ten columns for each link, as `to_parameters` has them in its own frame, and then any nv for the armature."""
+    """Y: ten columns for each link, as `to_parameters` has them in its own frame.
+
+    With `armature`, there follow one for each velocity, and one for each of the tree's `rotors`.
+    """
     anchors = [tree.anchor(link) for link in links]
     tree.check_size("The regressor", sum(200 * tree.depths[body] + 10 * tree.nv for body, _ in anchors))
     X_PB = joint_poses(tree, q, tree.support(links))
@@ -31,4 +34,5 @@ def regressor(
         for i in tree.ancestry(start):
             Y[tree.bodies[i].v, k] += inverse_transform_motion(X_BL, tree.bodies[i].S) @ F.T
             X_BL = X_PB[i] @ X_BL
-    return np.concatenate([Y.reshape(tree.nv, 10 * len(links)), np.diag(a)[:, : tree.nv * armature]], axis=1)
+    rotors = [(rotor.gears @ a) * rotor.gears[:, None] for rotor in tree.rotors]
+    return np.concatenate([Y.reshape(tree.nv, 10 * len(links)), *([np.diag(a), *rotors] if armature else [])], axis=1)

@@ -38,7 +38,7 @@ def _hinge_axis(body: Body) -> int | None:
 
 
 def _slid(tree: Tree) -> Tree:
-    """Each origin goes to where its offset from the parent's lacks one coordinate. N is the new frame, B the old."""
+    """Slides each origin to where its offset from the parent's lacks a coordinate. N is the new frame, B the old."""
     X_NB = {WORLD: np.eye(4)}
     bodies = []
     mass, moment = stretched_out(tree, {i: body.X_PJ for i, body in enumerate(tree.bodies)})

@@ -19,7 +19,7 @@ def inverse_dynamics(
     tree = regroup(tree)
     X_PB = joint_poses(tree, q)
     F = joint_wrenches(tree, X_PB, v, a, external_wrenches(tree, X_PB, wrenches, frames, axes))
-    tau = tree.armature * a
+    tau = tree.armature_times(a)
     for i, body in enumerate(tree.bodies):
         tau[body.v] += body.S @ F[i]
     return tau

@@ -8,8 +8,8 @@ import numpy as np
 
 from torsor.arguments import Array
 from torsor.dynamics.jacobians import subspaces
-from torsor.dynamics.kinematics import frame_accelerations, frame_poses, frame_velocities
-from torsor.dynamics.tree import Tree
+from torsor.dynamics.kinematics import frame_accelerations, frame_poses, frame_velocities, stacked
+from torsor.dynamics.tree import PlacedTendon, Tree, placed_tendon
 from torsor.model import Actuator, Joint, Model, Tendon
 from torsor.model.actuators import geared
 from torsor.spatial import lie_groups, quaternions
@@ -26,7 +26,9 @@ class Transmission(NamedTuple):
 
 
 def transmission(model: Model, tree: Tree, line: Line, q: Array) -> Transmission:
-    """`tree` is any tree of the model: the moments are for its velocities."""
+    """A line's length and moment arms. `tree` is any tree of the model: the moments are for its velocities."""
+    if isinstance(line, Tendon):
+        return tendon_transmission(tree, placed_tendon(model, line), q)
     places = model.coordinates.places
     length, moments = np.zeros_like(q, shape=()), np.zeros_like(q, shape=tree.nv)
     if isinstance(line, Joint):
@@ -35,13 +37,6 @@ def transmission(model: Model, tree: Tree, line: Line, q: Array) -> Transmission
     for joint, gear in line.gears.items():
         length = length + geared(gear, places[joint].position(q))
         moments[places[joint].v] += gear * places[joint].multiplier
-    if isinstance(line, Tendon):
-        for ends, factor in _segments(line):
-            X_WA, X_WB = frame_poses(tree, q, frames=ends)
-            distance, direction = _polar(X_WB[:3, 3] - X_WA[:3, 3])
-            length = length + factor * distance
-            moments += _between(tree, q, ends, join(np.zeros(3), factor * direction))
-        return Transmission(length + line.offset, moments)
     if line.tendon:
         whole = transmission(model, tree, _tendon_of(model, line), q)
         return Transmission(line.gear * whole.length, line.gear * whole.moments)
@@ -54,6 +49,22 @@ def transmission(model: Model, tree: Tree, line: Line, q: Array) -> Transmission
         for body, S in next(subspaces(tree, q, [line.frame], "local")):
             moments[body.v] += S @ line.gear
     return Transmission(length, moments)
+
+
+def tendon_transmission(tree: Tree, tendon: PlacedTendon, q: Array) -> Transmission:
+    length = sum((gear * place.position(q)[0] for place, gear in tendon.terms), np.zeros_like(q, shape=()))
+    moments = np.zeros_like(q, shape=tree.nv) + tendon.gears
+    for ends, factor in _segments(tendon):
+        X_WA, X_WB = frame_poses(tree, q, frames=ends)
+        distance, direction = _polar(X_WB[:3, 3] - X_WA[:3, 3])
+        length = length + factor * distance
+        moments += _between(tree, q, ends, join(np.zeros(3), factor * direction))
+    return Transmission(length + tendon.offset, moments)
+
+
+def tendon_moments(tree: Tree, q: Array) -> Array:
+    """(tendons, nv): the moment arms of the tree's tendons."""
+    return stacked([tendon_transmission(tree, tendon, q).moments for tendon in tree.tendons], tree.nv)
 
 
 def curvature(model: Model, tree: Tree, line: Tendon | Joint, q: Array, v: Array) -> Array:
@@ -123,7 +134,7 @@ def _tendon_of(model: Model, actuator: Actuator) -> Tendon:
     return next(tendon for tendon in model.tendons if tendon.name == actuator.tendon)
 
 
-def _segments(tendon: Tendon) -> Iterator[tuple[tuple[str, str], float]]:
+def _segments(tendon: Tendon | PlacedTendon) -> Iterator[tuple[tuple[str, str], float]]:
     return ((ends, factor) for frames, factor in tendon.branches for ends in itertools.pairwise(frames))
 
 

@@ -15,10 +15,11 @@ from torsor.arguments import Array
 from torsor.compiler.trace import is_traced, known, zeros_for
 from torsor.errors import ModelError, unknown_name
 from torsor.limits import MAX_ESTIMATED_OPERATIONS
-from torsor.model import Coupling, Joint, Link, Model
+from torsor.model import Coupling, Joint, Link, Model, Tendon
 from torsor.model.coordinates import Place
 from torsor.model.loops import LOOP_ROWS
 from torsor.model.motions import Motion, Weld
+from torsor.model.tendons import Branch
 from torsor.spatial import spatial_inertia, transform_inertia
 
 WORLD = -1  # The number of the body that never moves.
@@ -83,6 +84,21 @@ class Gearing(NamedTuple):
     offset: float
 
 
+class PlacedTendon(NamedTuple):
+    """A tendon, with its joints' coordinates in place of their names. `Tendon` says what the numbers are."""
+
+    name: str
+    terms: tuple[tuple[Place, float], ...]
+    gears: Array  # (nv,): what a unit of each velocity adds to the rate of those terms.
+    branches: tuple[Branch, ...]
+    offset: float
+    stiffness: float
+    rest_length: Array
+    damping: float
+    friction: float
+    armature: float
+
+
 class Lift(NamedTuple):
     """The part of a body that gravity does not pull: `share` of its whole inertia, and `inertia` besides.
 
@@ -110,6 +126,22 @@ class Tree:
     loops: tuple[Closure | Gearing, ...]  # Only `loop_constraints` and `closed_loop` know of them.
     lifts: tuple[Lift, ...] = ()
     is_regrouped: bool = False  # Then a body's inertia is not its own: see `regrouping`.
+    tendons: tuple[PlacedTendon, ...] = ()  # A robot's queries have them. A simulation has rows for them instead.
+
+    @property
+    def rotors(self) -> list[PlacedTendon]:
+        """The tendons that have an armature. Each adds armature·gears·gearsᵀ to the mass matrix."""
+        return [tendon for tendon in self.tendons if tendon.armature]
+
+    def armature_times(self, a: Array) -> Array:
+        """(nv,): the joint forces that the joints' and the tendons' armature take, for the acceleration `a`."""
+        return sum((r.armature * (r.gears @ a) * r.gears for r in self.rotors), self.armature * a)
+
+    def armature_matrix(self, like: Array) -> Array:
+        """(nv, nv): the armature's part of the mass matrix. It is traced if `like` is."""
+        M = np.zeros_like(like, shape=(self.nv, self.nv))
+        M[np.diag_indices(self.nv)] = self.armature
+        return sum((r.armature * np.outer(r.gears, r.gears) for r in self.rotors), M)
 
     def lifted_inertias(self) -> dict[int, Array]:
         """The part of each body's inertia that gravity does not pull, for the bodies that have one."""
@@ -222,8 +254,21 @@ def build_tree(model: Model, *, merge: bool = True) -> Tree:
     return Tree(nq, nv, tuple(bodies), links, frames, inertias[WORLD], model.gravity, armature, actuated, loops, lifts)
 
 
+def with_tendons(tree: Tree, model: Model) -> Tree:
+    """A model's tree, with that model's tendons."""
+    return dataclasses.replace(tree, tendons=tuple(placed_tendon(model, tendon) for tendon in model.tendons))
+
+
+def placed_tendon(model: Model, tendon: Tendon) -> PlacedTendon:
+    terms = tuple((model.coordinates.places[joint], gear) for joint, gear in tendon.gears.items())
+    gears = np.zeros(model.coordinates.nv)
+    for place, gear in terms:
+        gears[place.v] += gear * place.multiplier
+    return PlacedTendon(tendon.name, terms, gears, *(getattr(tendon, name) for name in PlacedTendon._fields[3:]))
+
+
 def _lifts(model: Model, anchors: list[Anchor], count: int) -> tuple[Lift, ...]:
-    """Each body's share is that of its heaviest link."""
+    """What gravity does not pull of each body. A body's `share` is that of its heaviest link."""
     placed = sorted(zip(model.links, anchors, strict=True), key=lambda pair: _weight(pair[0]))
     lifted = sorted({anchor.body for link, anchor in placed if _weight(link) and link.gravity_scale != 1})
     if not lifted:

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from torsor.arguments import Array
-from torsor.dynamics.energy import reflected, stribeck
+from torsor.dynamics.energy import reflected
+from torsor.dynamics.passive import stribeck
 from torsor.errors import ArgumentError, unknown_name
 from torsor.identification.samples import Samples
-from torsor.identification.torques import TENDON_TERMS, logged_torques, tendon_columns, tendon_gears, tendon_torques
+from torsor.identification.torques import TENDON_TERMS, logged_torques, tendon_columns, tendon_gears
 from torsor.inertia import MassProperties
 from torsor.limits import MAX_FITTED_PARAMETERS
 from torsor.robot import Robot, kernels_of
@@ -95,9 +96,7 @@ class Regression:
         for k, column in enumerate(columns, start + nv * len(self.terms)):
             Y[..., k] = column
         if "load_friction" in self.terms:
-            loads = (
-                drive_loads(self.robot, q, v, a) + tendon_torques(self.robot, v, a, ("armature",)) + Y @ self._of_load
-            )
+            loads = drive_loads(self.robot, q, v, a) + Y @ self._of_load
             Y[:, own, places["load_friction"]] = np.abs(loads) * np.sign(v)
         return Y
 

@@ -16,10 +16,12 @@ from torsor.identification.parameter_ranges import Ranges
 from torsor.identification.parameter_search import Problem, cross_entropy, diverged, gauss_newton
 from torsor.identification.prediction_loss import Loss
 from torsor.identification.replays import Prepare, Replay, Values
+from torsor.identification.samples import checked_smooth
 from torsor.identification.scoring import LEVER
 from torsor.identification.start_states import EXACT, Start, noise_of
 from torsor.identification.stretches import Stretch, cut, no_stretch
-from torsor.identification.trials import Controls, Logged, Trial, checked_smooth, checked_trials, spread_over
+from torsor.identification.trials import Controls, Logged, Trial, checked_trials, spread_over
+from torsor.optimization.blas_threads import one_blas_thread
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World
 
@@ -42,7 +44,7 @@ class Calibration(NamedTuple):
 
     values: dict[str, float]
     uncertainty: dict[str, float]
-    before: float  # The mean error over the stretches, in metres, with the world as it was.
+    before: float  # With the world as it was.
     after: float
     report: Report
     pairs: dict[Pair, dict[str, float]]
@@ -60,6 +62,7 @@ class Calibration(NamedTuple):
         )
 
 
+@one_blas_thread
 def calibrate(
     world: World,
     logs: Logged | Sequence[Logged],

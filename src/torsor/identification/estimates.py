@@ -18,7 +18,7 @@ _PROPOSAL = 0.7  # Of the search's ensemble, whose edge is where the errors have
 
 
 class Estimate(NamedTuple):
-    """`rows` has the values, then those of each resampling of the logs, then any others that fit as well."""
+    """A calibration's values. `rows` has them, then those of each resampling, then any others that fit as well."""
 
     rows: Array
     is_revealed: Array

@@ -8,6 +8,7 @@ from torsor.collision import Checker
 from torsor.errors import ArgumentError, RobotPhysicsError, quoted
 from torsor.identification.base_parameters import TERMS, Regression, check_robot
 from torsor.limits import MAX_HARMONICS
+from torsor.optimization.blas_threads import one_blas_thread
 from torsor.planning import Trajectory
 from torsor.planning.timing.bounds import Bounds, bounds_of
 from torsor.robot import Robot
@@ -44,6 +45,7 @@ class Excitation(Trajectory):
         return self._center + q, v, a
 
 
+@one_blas_thread
 def excitation(
     robot: Robot | Checker,
     *,

@@ -17,10 +17,11 @@ from torsor.identification.posterior import Posterior, posterior
 from torsor.identification.preparation import LEAST_USEFUL, prepared, refused
 from torsor.identification.results import Identification
 from torsor.identification.robust_least_squares import Normal, Pilot, normal_equations, pilot_fit, widening
-from torsor.identification.samples import Samples, checked_samples
+from torsor.identification.samples import Samples, checked_samples, checked_smooth
 from torsor.identification.scale_diagnostics import wrong_scales
 from torsor.identification.validation import held_out_torques, misfits
 from torsor.model.coordinates import name_list
+from torsor.optimization.blas_threads import one_blas_thread
 from torsor.robot import Robot
 
 GROUPS = ("links", *TERMS, *LAW_TERMS)
@@ -28,6 +29,7 @@ _LOAD_ROUNDS = 3
 _STRETCHES, _HELD_OUT = LEAST_USEFUL, slice(2, None, 5)  # Whole stretches, since a row's neighbours give it away.
 
 
+@one_blas_thread
 def identify(
     robot: Robot,
     q: ArrayLike,
@@ -56,7 +58,7 @@ def identify(
     check_robot(robot)
     groups = _groups(parameters, payload)
     spread = float(positive(spread, "spread"))
-    smooth = None if smooth is None else 0.0 if smooth == 0 else float(positive(smooth, "smooth"))
+    smooth = None if smooth is None else checked_smooth(smooth)
     given = robot
     robot, motors = with_coupled_motors(robot, drives)
     log = checked_samples(robot, q, v, a, tau, t, drives)
@@ -109,7 +111,7 @@ def _groups(parameters: str | Iterable[str] | None, payload: str | None) -> set[
 
 
 def _stribeck_velocities(robot: Robot, law: FrictionLaw) -> dict[str, tuple[Array, Array]]:
-    """Each one by its parameter's name, with its standard deviation."""
+    """The Stribeck velocities by their parameters' names, each with its standard deviation."""
     places = {f"{joint}.stribeck_velocity": robot.v_slice(joint) for joint in robot.joint_names}
     return {name: (law.velocities[own].squeeze(), law.doubts[own].squeeze()) for name, own in places.items()}
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.dynamics.energy import stribeck
+from torsor.dynamics.passive import stribeck
 from torsor.identification.base_parameters import Regression
 from torsor.identification.robust_least_squares import lone_fit
 from torsor.identification.samples import LEAST_ROWS, Samples
@@ -29,7 +29,7 @@ class FrictionLaw(NamedTuple):
 
 
 def friction_law(whole: Regression, log: Samples) -> FrictionLaw:
-    """`whole` has the links and Coulomb's terms."""
+    """The law of friction that a log shows. `whole` has the links and Coulomb's terms."""
     robot = whole.robot
     Y = whole.columns(log.q, log.v, log.a)
     rigid = drive_loads(robot, log.q, log.v, log.a)

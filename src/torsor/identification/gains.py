@@ -12,9 +12,10 @@ from torsor.identification.base_parameters import TERMS, Regression, check_robot
 from torsor.identification.drives import Drives, found, with_coupled_motors
 from torsor.identification.log_diagnostics import past_limits
 from torsor.identification.preparation import Prepared, prepared
-from torsor.identification.samples import Samples, checked_samples, rms
+from torsor.identification.samples import Samples, checked_samples, checked_smooth, rms
 from torsor.identification.scales import Scales, equations_of, fitted_scales, motor_rows, rough_factors
 from torsor.inertia import MassProperties
+from torsor.optimization.blas_threads import one_blas_thread
 from torsor.robot import Robot
 
 _ROWS = 10_000  # Of each log.
@@ -26,6 +27,7 @@ _EXCESS, _MISFIT = 300.0, 0.03  # In χ² a row, and as a share of the currents.
 _DOUBTFUL = 0.02  # Of a gain.
 
 
+@one_blas_thread
 def drive_gains(
     robot: Robot,
     bare: Any,
@@ -49,7 +51,7 @@ def drive_gains(
     robot, motors = with_coupled_motors(robot, drives)
     body = payload if isinstance(payload, MassProperties) else MassProperties(positive(payload, "The payload's mass"))
     spread = positive(spread, "spread")
-    smooth = smooth if smooth is None or smooth == 0 else positive(smooth, "smooth")
+    smooth = None if smooth is None else checked_smooth(smooth)
     Regression(robot, links=False, terms=(), payload=frame)  # It checks the frame.
     whole = Regression(robot, links=True, terms=TERMS, payload=None, motors=motors)
     logs = [_arrays(log, name) for name, log in (("bare", bare), ("loaded", loaded))]

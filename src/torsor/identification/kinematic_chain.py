@@ -85,7 +85,7 @@ def leaders_of(robot: Robot, path: list[Joint | Frame]) -> list[str]:
 
 
 def chain_of(robot: Robot, path: list[Joint | Frame], q: Array) -> Chain:
-    """Its origins are the instrument's, each moving joint's, that of a fixed part at the end, and the marker's."""
+    """The chain at `q`. Its origins are the instrument's, each moving joint's, a last fixed part's and the marker's."""
     X_WL = dict(zip(robot.link_names, np.moveaxis(robot.link_poses(q), 1, 0), strict=True))
     origins = [Origin(None, np.eye(3), None)]
     steps = [np.eye(4)]

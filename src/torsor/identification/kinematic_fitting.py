@@ -15,15 +15,18 @@ from torsor.findings import Finding
 from torsor.identification.kinematic_chain import Chain, chain_of, leaders_of, path_to
 from torsor.identification.kinematic_results import KinematicCalibration, ToolErrors
 from torsor.model.configurations import finite
+from torsor.optimization.blas_threads import one_blas_thread
+from torsor.optimization.levenberg_marquardt import least_squares
 from torsor.robot import Robot
 from torsor.robot.robot import require_robot
-from torsor.spatial import pose, rotation
+from torsor.spatial import lie_groups, pose, rotation
 from torsor.spatial.transforms import checked_poses
 
 _FEWEST = 4  # Measurements.
 _LEVER = 0.4  # In metres. An origin's turn is expected to be as far off as its shift, at this distance.
 _ANYWHERE = 10.0  # In metres and radians: the prior of an instrument or a marker.
 _LEAST_NOISE = 1e-8
+_MOST_ROUNDS = 60
 _OUTLIER = 5.0  # Times the median error.
 _FAR = 25.0  # Times the spread. An error of that size is not the origins'.
 _STRAINED = 5.0  # Likewise, for one origin's change.
@@ -39,6 +42,7 @@ class _Fit(NamedTuple):
     unseen: Array  # Each row's error, in a fit that did not have it.
 
 
+@one_blas_thread
 def calibrate_kinematics(
     robot: Robot,
     q: ArrayLike,
@@ -105,17 +109,11 @@ def _placed(chain: Chain, measured: Array, *, instrument: bool, marker: bool) ->
     first = last = np.eye(4)
     if instrument:
         ours, theirs = X[:, :3, 3], measured if measured.ndim == 2 else measured[:, :3, 3]
-        R = _nearest_rotation((theirs - theirs.mean(axis=0)).T @ (ours - ours.mean(axis=0)))
+        R = lie_groups.nearest((theirs - theirs.mean(axis=0)).T @ (ours - ours.mean(axis=0)))
         first = pose(theirs.mean(axis=0) - R @ ours.mean(axis=0), R)
     if marker and measured.ndim == 3:
-        last = pose(np.zeros(3), _nearest_rotation(np.sum((first @ X)[:, :3, :3].mT @ measured[:, :3, :3], axis=0)))
+        last = pose(np.zeros(3), lie_groups.nearest(np.sum((first @ X)[:, :3, :3].mT @ measured[:, :3, :3], axis=0)))
     return chain._replace(steps=[first, *chain.steps[1:-2], chain.steps[-2] @ last, np.eye(4)], marker=last)
-
-
-def _nearest_rotation(matrix: Array) -> Array:
-    """The matrix may be singular, as it is for an arm that moves in a plane."""
-    U, _, Vh = np.linalg.svd(matrix)
-    return np.asarray(U * [1, 1, np.linalg.det(U @ Vh)] @ Vh)
 
 
 def _errors(X: Array, measured: Array) -> Array:
@@ -137,41 +135,70 @@ def _whitened(fit: _Fit, x: Array) -> Array:
 
 
 def _fitted(chain: Chain, measured: Array, priors: Array, spread: float) -> _Fit:
-    """Gauss-Newton on the numbers that have a prior.
-
-    Each step takes the noise from the last one's errors, and leaves out the rows that it could not have predicted.
-    """
-    x = np.zeros_like(priors)
-    free = np.flatnonzero(priors)
-    sizes = priors.ravel()[free]
+    """Fits the numbers that have a prior, and fits them again until the noise and the outliers are settled."""
     noise = np.repeat([spread / _LEVER, spread], 3)[-3 * (measured.ndim - 1) :]
     is_kept = np.ones(len(measured), bool)
-    for iteration in range(60):
-        X, J = chain.linearised(x)
-        errors = _errors(X, measured) / noise
-        J = J[:, -len(noise) :, free] * sizes / noise[:, None]
-        A = np.vstack([J[is_kept].reshape(is_kept.sum() * len(noise), len(free)), np.eye(len(free))])
-        Q, R = np.linalg.qr(A)
-        root = np.linalg.inv(R)
-        step = root @ (Q.T @ np.append(errors[is_kept], -x.ravel()[free] / sizes))
-        x.ravel()[free] += sizes * step
-        chain, x[[0, -1]] = chain.moved(x[0], x[-1]), 0.0
-
-        left = errors - J @ step
-        hat = (J @ root) @ (J @ root).mT * is_kept[:, None, None]
-        unseen = np.linalg.solve((1 + 1e-9) * np.eye(len(noise)) - hat, left[..., None])[..., 0]
-        freedom = (1 - np.diagonal(hat, axis1=1, axis2=2))[is_kept].reshape(-1, len(noise) // 3, 3).sum(axis=(0, 2))
-        squares = np.sum(left[is_kept].reshape(-1, len(noise) // 3, 3) ** 2, axis=(0, 2))
-        fit = _Fit(chain, x, noise, is_kept, np.eye(x.size)[:, free] @ (sizes[:, None] * root), unseen * noise)
-        factors = np.repeat(np.sqrt((squares + 1) / (freedom + 1)), 3)
-        noise = np.maximum(noise * factors, _LEAST_NOISE)
-        surprise = np.sqrt(np.maximum(np.sum(left * unseen, axis=1), 0)) if iteration else 0 * is_kept
-        doubt = np.sqrt(1 + np.sum((J @ root) ** 2, axis=(1, 2)) * ~is_kept / len(noise))
-        is_kept = surprise / doubt <= max(_OUTLIER * np.median(surprise), _OUTLIER * np.min(_LEAST_NOISE / fit.noise))
-        is_settled = np.abs(noise / fit.noise - 1).max() < 0.01 and np.array_equal(is_kept, fit.is_kept)
-        if iteration and is_settled and np.linalg.norm(R @ step) < 0.01:
-            break
+    x = np.zeros_like(priors)
+    for number in range(_MOST_ROUNDS):
+        chain, x = _solved(chain, x, measured, priors, noise, is_kept)
+        fit, noise, unsurprising = _assessed(chain, x, measured, priors, noise, is_kept)
+        if number:  # The first fit knew nothing of the noise, and is no judge of outliers.
+            is_kept = unsurprising
+            if np.abs(noise / fit.noise - 1).max() < 0.01 and np.array_equal(is_kept, fit.is_kept):
+                break
     return fit
+
+
+def _in_units(chain: Chain, x: Array, measured: Array, priors: Array, noise: Array) -> tuple[Array, Array]:
+    """The errors in units of the noise, (rows, 3 or 6), and their slopes by the free numbers in units of the priors."""
+    X, J = chain.linearised(x)
+    free = np.flatnonzero(priors)
+    return _errors(X, measured) / noise, J[:, -len(noise) :, free] * priors.ravel()[free] / noise[:, None]
+
+
+def _with_priors(J: Array) -> Array:
+    """The slopes of all these rows, and under them a row for each prior."""
+    return np.vstack([*J, np.eye(J.shape[-1])])
+
+
+def _solved(
+    chain: Chain, x: Array, measured: Array, priors: Array, noise: Array, is_kept: Array
+) -> tuple[Chain, Array]:
+    """The most likely x for one noise and one set of rows. The instrument's and the marker's go into the chain."""
+    is_free = priors > 0
+
+    def numbers(z: Array) -> Array:
+        whole = np.zeros_like(priors)
+        whole[is_free] = z * priors[is_free]
+        return whole
+
+    def linearised(z: Array) -> tuple[Array, Array]:
+        errors, J = _in_units(chain, numbers(z), measured, priors, noise)
+        return np.append(errors[is_kept], -z), _with_priors(J[is_kept])
+
+    x = numbers(least_squares(linearised, x[is_free] / priors[is_free], 1e-4))
+    moved = chain.moved(x[0], x[-1])
+    x[[0, -1]] = 0.0
+    return moved, x
+
+
+def _assessed(
+    chain: Chain, x: Array, measured: Array, priors: Array, noise: Array, is_kept: Array
+) -> tuple[_Fit, Array, Array]:
+    """A fit with its covariance, the noise that its errors imply, and the rows that the others could have predicted."""
+    errors, J = _in_units(chain, x, measured, priors, noise)
+    root = np.linalg.inv(np.linalg.qr(_with_priors(J[is_kept]), mode="r"))
+    hat = (J @ root) @ (J @ root).mT * is_kept[:, None, None]
+    unseen = np.linalg.solve((1 + 1e-9) * np.eye(len(noise)) - hat, errors[..., None])[..., 0]
+    fit = _Fit(chain, x, noise, is_kept, np.diag(priors.ravel())[:, priors.ravel() > 0] @ root, unseen * noise)
+
+    freedom = (1 - np.diagonal(hat, axis1=1, axis2=2))[is_kept].reshape(-1, len(noise) // 3, 3).sum(axis=(0, 2))
+    squares = np.sum(errors[is_kept].reshape(-1, len(noise) // 3, 3) ** 2, axis=(0, 2))
+    implied = np.maximum(noise * np.repeat(np.sqrt((squares + 1) / (freedom + 1)), 3), _LEAST_NOISE)
+
+    surprise = np.sqrt(np.maximum(np.sum(errors * unseen, axis=1), 0))
+    doubt = np.sqrt(1 + np.sum((J @ root) ** 2, axis=(1, 2)) * ~is_kept / len(noise))
+    return fit, implied, surprise / doubt <= _OUTLIER * max(np.median(surprise), np.min(_LEAST_NOISE / noise))
 
 
 def _revealed(J: Array, preference: Array) -> Array:

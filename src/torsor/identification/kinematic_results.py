@@ -76,7 +76,7 @@ class KinematicCalibration:
 
     @property
     def offsets(self) -> Mapping[str, float]:
-        """How much further each joint is than its encoder reads. One that was not revealed is left out."""
+        """How much further each joint is than its encoder reads, in rad or m. One that is unrevealed is left out."""
         zeros = ((o.part, x[o.zero], doubt[o.zero]) for o, x, doubt in self._fitted if o.zero is not None)
         return {part.name: float(value) for part, value, doubt in zeros if part and doubt < np.inf}
 

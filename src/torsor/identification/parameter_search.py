@@ -233,7 +233,7 @@ def _solutions(
         roots = np.sqrt(np.maximum(curvatures - (w @ noise)[:, None], _LEAST_CURVATURE * np.abs(curvatures)) + 1e-30)
         e = -((w @ b)[:, None] @ V)[:, 0] / roots
         J = roots[..., None] * V.mT @ inverse
-        steps = np.clip(damped_step(J, e, np.array(UNIFORM**-2), anchors, room, np.array(True)), *room)
+        steps = np.clip(damped_step(J, e, np.array(UNIFORM**-2), anchors, room), *room)
     return steps, J[0].T @ J[0] / (loss.parts * loss.sizes.sum())
 
 

@@ -87,7 +87,7 @@ def _nearness(unknowns: Unknowns, x: Array) -> Array:
 
 
 def _newton(unknowns: Unknowns, A: Array, b: Array, barrier: float, x: Array) -> Array:
-    """Each step is a least-squares problem, which has only the square root of the Hessian's condition number."""
+    """Newton's method. Its steps are by least squares, which has only the root of the Hessian's condition number."""
     for _ in range(100):
         P, p, C = _pull(unknowns, x, barrier)
         R = np.asarray(np.linalg.qr(np.block([[A, (A @ x - b)[:, None]], [P, p[:, None]]]), mode="r"))[: len(x)]

@@ -28,7 +28,7 @@ class Prepared(NamedTuple):
 
 
 def prepared(whole: Regression, log: Samples, smooth: float | None, *, is_timed: bool, most: int = 3000) -> Prepared:
-    """`whole` has the links and Coulomb's terms. `some` has up to `most` rows."""
+    """A log that is ready to fit, with up to `most` rows in `some`. `whole` has the links and Coulomb's terms."""
     moves = moving_joints(whole.robot, log)
     log, notes = completed_log(whole, log, moves, smooth)
     log, lag = aligned(whole, log, moves) if is_timed else (log, [])

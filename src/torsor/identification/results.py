@@ -15,6 +15,7 @@ from torsor.identification.tables import Table, tables
 from torsor.identification.torques import logged_torques, with_values
 from torsor.identification.validation import HeldOut
 from torsor.inertia import MassProperties
+from torsor.optimization.blas_threads import one_blas_thread
 from torsor.records import read_only
 from torsor.robot import Robot
 
@@ -24,7 +25,7 @@ _UNREVEALED = 0.7  # Of the doubt that there was before the log. Above it, over 
 
 
 class TorqueErrors(NamedTuple):
-    """Each (nv,) and an RMS over the held-out rows. It is NaN for a joint that does not move in them."""
+    """The torques and their errors, each (nv,) and an RMS over the held-out rows. A joint that is still has NaN."""
 
     torque: Array
     before: Array
@@ -78,7 +79,7 @@ class Identification:
 
     @property
     def offsets(self) -> Array:
-        """(nv,): what each joint's sensor reads beyond its torque."""
+        """(nv,): what each joint's sensor reads beyond its torque, in N·m or N."""
         found = [np.ravel(self._values[name]) for name in _of_joints(self._values, ("offset",))]
         return read_only(np.concatenate(found) if found else np.zeros(self._robot.nv))
 
@@ -89,7 +90,10 @@ class Identification:
 
     @property
     def errors(self) -> TorqueErrors:
-        """The torque errors of the model as it was, and of a fit that did not see those rows."""
+        """The RMS `torque` on rows that were held out, and the errors there `before` and `after` the fit.
+
+        Each is (nv,), in N·m or N.
+        """
         tau = self._held_out.log.tau
         before, after = self._held_out.before, self._held_out.after
         is_still = np.isnan(tau).all(axis=0)
@@ -111,11 +115,12 @@ class Identification:
         return tuple(name for name, entries in self._unrevealed().items() if entries.all())
 
     def predict(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
-        """The torques that the log would have: with friction, springs and the offsets."""
+        """(..., nv): the torques that the log would have, in N·m or N, with friction, springs and the offsets."""
         robot = self._robot
         state = real(q, "q", (robot.nq,)), real(v, "v", (robot.nv,)), real(a, "a", (robot.nv,))
         return np.asarray(logged_torques(robot, *state) + self.offsets)
 
+    @one_blas_thread
     def sample(self, rng: np.random.Generator | int | None, size: int) -> dict[str, Array]:
         """Other robots that fit the log about as well, all physically possible.
 
@@ -131,6 +136,7 @@ class Identification:
         bounded = _of_joints(values, _NOT_NEGATIVE)
         return values | {name: np.maximum(values[name], 0.0) for name in bounded}
 
+    @one_blas_thread
     def _unrevealed(self) -> dict[str, Array]:
         prior = self._posterior.deviations(self._posterior.prior_root)
         prior |= {name: value for name, value in self._values.items() if name not in prior}

@@ -10,7 +10,7 @@ from torsor.identification.base_parameters import Regression
 from torsor.identification.samples import Samples, rms
 
 _CAUCHY = 2.385  # In standard deviations. It keeps 95% of the efficiency of plain least squares on Gaussian noise.
-_MEDIAN = 0.6745  # Of the magnitude of Gaussian noise.
+MEDIAN = 0.6745  # Of the magnitude of Gaussian noise.
 _LEAST_NOISE = 1e-5  # Of a joint's torque, so that a log with none has finite weights.
 _UNSEEN = 1e-13  # An eigenvalue of normal equations whose diagonal is 1 is rounding below this.
 _UNEXPLAINED = 1e30  # The residual of a joint that moves, and whose speed never says so.
@@ -129,4 +129,4 @@ def _normal(Y: Array, y: Array, weights: Array) -> Normal:
 
 def _noise(residual: Array) -> Array:
     known = (np.abs(column[~np.isnan(column)]) for column in residual.T)
-    return np.array([np.median(column) / _MEDIAN if len(column) else 0.0 for column in known])
+    return np.array([np.median(column) / MEDIAN if len(column) else 0.0 for column in known])

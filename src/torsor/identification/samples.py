@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torsor.arguments import Array, real
+from torsor.arguments import Array, positive, real
 from torsor.errors import ArgumentError, quoted
 from torsor.identification.drives import Drives
 from torsor.robot import Robot
@@ -64,6 +64,10 @@ def checked_samples(robot: Robot, q: Any, v: Any, a: Any, tau: Any, t: Any, driv
     if len(log.t) < LEAST_ROWS:
         raise ArgumentError(f"The log has {len(log.t)} whole rows, and a fit takes {LEAST_ROWS}. Record for longer.")
     return log._replace(q=unwrapped(robot, log.q)) if lacks_v.any() or lacks_a.any() else log
+
+
+def checked_smooth(smooth: float) -> float:
+    return 0.0 if smooth == 0 else float(positive(smooth, "smooth"))
 
 
 def checked_times(t: Any, rows: int) -> Array:

@@ -55,7 +55,7 @@ def _lost(fit: Identification, out: str, terms: tuple[str, ...]) -> Iterator[Fin
     coordinates = fit.robot.model.coordinates
     armature = np.concatenate([joint.armature for joint in coordinates.joints.values()])
     sizes = {"armature": armature * rms(log.a), "offset": np.abs(fit.offsets)}
-    sizes["coupled motor"] = rms(tendon_torques(fit.robot, log.v, log.a) + 0 * log.v)
+    sizes["coupled motor"] = rms(tendon_torques(fit.robot, log.v, log.a))
     torque = rms(log.tau)
     advice = {"armature": "Write MJCF (.xml) to keep it.", "offset": "Subtract it from what the sensors read."}
     advice["coupled motor"] = advice["armature"]

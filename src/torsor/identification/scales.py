@@ -17,6 +17,7 @@ from torsor.identification.friction_laws import FrictionLaw
 from torsor.identification.parameterization import Unknowns
 from torsor.identification.robust_least_squares import lone_fit
 from torsor.identification.samples import LEAST_ROWS, Samples, rms
+from torsor.optimization.levenberg_marquardt import least_squares
 from torsor.robot.motor_sizing import drive_loads
 
 _FLAT = 100.0  # Times a joint's torque: the prior of friction and the like, which says nothing.
@@ -85,7 +86,7 @@ def rough_factors(whole: Regression, log: Samples, couplings: Array) -> tuple[Ar
 
 
 def motor_rows(whole: Regression, log: Samples, law: FrictionLaw, couplings: Array, spread: float, size: Array) -> Rows:
-    """`size` is that of each joint's torque."""
+    """A log's rows, with its columns scaled by their priors. `size` is that of each joint's torque."""
     unknowns = Unknowns(whole, log, spread)
     start = unknowns.start
     Y = whole.all_columns(log.q, log.v, log.a)
@@ -125,32 +126,22 @@ def equations_of(logs: Sequence[Rows], *, is_wary: bool) -> Equations:
 
 
 def fitted_scales(equations: Equations, start: Array, free: Array, doubt: float) -> Scales:
-    """The factors start·exp(free·p), by Gauss-Newton with x eliminated. p has a prior of the deviation `doubt`."""
+    """The factors start·exp(free·p), by least squares with x eliminated. p has a prior of the deviation `doubt`."""
     motor, A, known, measured = equations
 
-    def solved(p: Array) -> tuple[float, Array, Array]:
+    def linearised(p: Array) -> tuple[Array, Array]:
         g = (start * np.exp(free @ p))[motor]
         Q, R = np.linalg.qr(np.vstack([g[:, None] * A, np.eye(A.shape[1])]))
         target = np.append(measured - g * known, np.zeros(len(R)))
         residual = target - Q @ (Q.T @ target)
         slopes = np.vstack([(measured - residual[: len(g)])[:, None] * free[motor], np.zeros((len(R), len(p)))])
         J = np.vstack([slopes - Q @ (Q.T @ slopes), np.eye(len(p)) / doubt])
-        residual = np.append(residual, -p / doubt)
-        return float(residual @ residual), J, residual
+        return np.append(residual, -p / doubt), J
 
-    p = np.zeros(free.shape[1])
-    cost, J, residual = solved(p)
-    reach = 1.0
-    for _ in range(60):
-        step = np.linalg.lstsq(J, residual)[0]
-        step *= min(1.0, reach / (np.abs(step).max(initial=0) + 1e-300))
-        if np.sum((J @ step) ** 2) < 1e-3:
-            break
-        if (trial := solved(p + step))[0] < cost:
-            p, reach, (cost, J, residual) = p + step, min(2 * reach, 1.0), trial
-        else:
-            reach = np.abs(step).max() / 4
-    return Scales(start * np.exp(free @ p), free @ np.linalg.inv(J.T @ J) @ free.T, cost, residual[: len(motor)])
+    p = least_squares(linearised, np.zeros(free.shape[1]), 1e-3, longest=1.0)
+    residual, J = linearised(p)
+    covariance = free @ np.linalg.inv(J.T @ J) @ free.T
+    return Scales(start * np.exp(free @ p), covariance, float(residual @ residual), residual[: len(motor)])
 
 
 def _lasting(residual: Array) -> float:

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from torsor.arguments import Array, real
 from torsor.errors import ArgumentError
 from torsor.identification.replays import Prepare, Replay
+from torsor.identification.samples import checked_smooth
 from torsor.identification.stretches import Stretch, no_stretch
-from torsor.identification.trials import Controls, Logged, checked_smooth, checked_trials, spread_over
+from torsor.identification.trials import Controls, Logged, checked_trials, spread_over
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World
 
@@ -22,13 +23,14 @@ LEVER = 0.1  # m. In a figure of error, an angle counts as the distance that it 
 class Fidelity(NamedTuple):
     """How far a simulation drifts from a log. A `score` is 1 for no error, and 0 for that of predicting no motion.
 
-    A number for each of `horizons`, in seconds. The errors are lengths over all coordinates, RMS over the starts.
+    Each field has a number for each of `horizons`, which are in seconds. The errors of `position` and `angle`, in
+    metres and radians, are lengths over all coordinates, and RMS over the starts. With no such coordinate it is NaN.
     """
 
     horizons: Array
-    position: Array  # In metres. It is NaN if nothing slides or floats.
-    angle: Array  # In radians. It is NaN if nothing turns.
-    score: Array  # 1 for no error, down to 0 for no better than predicting that nothing moves.
+    position: Array
+    angle: Array
+    score: Array
 
     def __str__(self) -> str:
         rows = (f"{h:11.4g}  {p:12.3g}  {a:11.3g}  {score:6.1%}" for h, p, a, score in zip(*self, strict=True))

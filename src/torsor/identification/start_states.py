@@ -11,12 +11,12 @@ import numpy as np
 
 from torsor.arguments import Array
 from torsor.identification.replays import Replay, Values
+from torsor.identification.robust_least_squares import MEDIAN
 from torsor.identification.stretches import Stretch
 from torsor.identification.trials import Trial
 from torsor.optimization.levenberg_marquardt import damped_step
 
 EXACT = 1e-5  # m or rad. Errors under this are all as good.
-_MEDIAN = 0.6745  # Of the magnitude of Gaussian noise.
 _FIRST_WINDOW = 5  # Rows. Two would fix the state, and leave nothing to tell an impact or noise by.
 _WITHIN_NOISE = 1.5  # Times the noise. The RMS of ten samples of it is under that 99 times in 100.
 _NUDGE = 0.3  # Of the errors' size: the step of the differences.
@@ -29,7 +29,7 @@ def noise_of(trials: Sequence[Trial]) -> Array:
     """The standard deviation of the noise on a coordinate of each channel. Impacts are too rare to count."""
     jitter = np.abs(np.concatenate([trial.jitter() for trial in trials]))
     channels = trials[0].tracked.channels
-    return np.asarray(np.sqrt((np.median(jitter, axis=0) / _MEDIAN) ** 2 @ channels / channels.sum(axis=0)))
+    return np.asarray(np.sqrt((np.median(jitter, axis=0) / MEDIAN) ** 2 @ channels / channels.sum(axis=0)))
 
 
 class Start:
@@ -112,10 +112,7 @@ class Start:
     def _steps(self, errors: Array, damping: Array) -> Array:
         assert self._slopes is not None
         e = -(errors / self._scale).reshape(*errors.shape[:-2], -1)
-        size = self._slopes.shape[1]
-        return damped_step(
-            self._slopes, e, damping, np.zeros(size), (np.array(-np.inf), np.array(np.inf)), np.array(False)
-        )
+        return damped_step(self._slopes, e, damping, np.zeros(self._slopes.shape[1]))
 
     def _moved(self, steps: Array) -> tuple[Array, Array]:
         """The states after these steps. A unit of either half moves the window's last row by about `_scale`."""

@@ -1,4 +1,4 @@
-"""The torques that a log should have: a robot's own, and those of its tendons that are sums over joints."""
+"""The torques that a log should have, and the part of them that is of tendons which are sums over joints."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -7,22 +7,16 @@ from typing import Any
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.robot import Robot
-from torsor.robot.motor_sizing import motor_torques
+from torsor.dynamics.energy import reflected
+from torsor.robot import Robot, kernels_of
+from torsor.robot.motor_sizing import drive_loads, motor_torques
 
 TENDON_TERMS = ("armature", "damping", "friction")
 
 
 def tendon_gears(robot: Robot) -> dict[str, Array]:
-    """Each such tendon's rate for a unit of each velocity."""
-    gears = {}
-    for tendon in robot.model.tendons:
-        if not tendon.branches:
-            gears[tendon.name] = np.zeros(robot.nv)
-            for joint, gear in tendon.gears.items():
-                place = robot.model.coordinates.places[joint]
-                gears[tendon.name][place.v] += gear * place.multiplier
-    return gears
+    """The rate of each tendon that is a sum over joints, for a unit of each velocity."""
+    return {tendon.name: tendon.gears for tendon in kernels_of(robot).tree.tendons if not tendon.branches}
 
 
 def tendon_columns(gears: Array, v: Array, a: Array) -> dict[str, Array]:
@@ -31,19 +25,23 @@ def tendon_columns(gears: Array, v: Array, a: Array) -> dict[str, Array]:
     return {term: rate[..., None] * gears for term, rate in zip(TENDON_TERMS, rates, strict=True)}
 
 
-def tendon_torques(robot: Robot, v: Array, a: Array, terms: tuple[str, ...] = TENDON_TERMS) -> Array:
-    tau = np.zeros(robot.nv)
-    tendons = {tendon.name: tendon for tendon in robot.model.tendons}
-    for name, gears in tendon_gears(robot).items():
-        columns = tendon_columns(gears, v, a)
-        tau = tau + sum(getattr(tendons[name], term) * columns[term] for term in terms)
+def tendon_torques(robot: Robot, v: Array, a: Array) -> Array:
+    """The joints' torques that the `TENDON_TERMS` of the sums over joints take."""
+    tau = np.zeros_like(v)
+    for tendon in (tendon for tendon in kernels_of(robot).tree.tendons if not tendon.branches):
+        tau += sum(getattr(tendon, term) * column for term, column in tendon_columns(tendon.gears, v, a).items())
     return tau
 
 
 def logged_torques(robot: Robot, q: Array, v: Array, a: Array, unseen: Array | float = 0.0) -> Array:
-    """`unseen` is a further load, of which only the friction is wanted. A tendon's own losses are no load."""
-    more = tendon_torques(robot, v, a, ("armature",)) + unseen
-    return motor_torques(robot, q, v, a, more) - unseen + tendon_torques(robot, v, a, ("damping", "friction"))
+    """The motors' torques. `unseen` is a further load on the drives, of which only the friction is counted."""
+    tau = motor_torques(robot, q, v, a)
+    if np.any(unseen):
+        loads = drive_loads(robot, q, v, a)
+        tau += (
+            reflected(kernels_of(robot).tree, "load_friction") * (np.abs(loads + unseen) - np.abs(loads)) * np.sign(v)
+        )
+    return tau
 
 
 def with_values(robot: Robot, values: Mapping[str, Array]) -> Robot:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torsor.arguments import Array, positive, real
+from torsor.arguments import Array, real
 from torsor.errors import ArgumentError, unknown_name
 from torsor.identification.samples import checked_times
 from torsor.robot import Robot
@@ -92,10 +92,6 @@ class Trial(NamedTuple):
 def spread_over(items: Array, most: int) -> Array:
     """All the items, or so many at even steps from the first to the last."""
     return np.asarray(items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)])
-
-
-def checked_smooth(smooth: float) -> float:
-    return 0.0 if smooth == 0 else float(positive(smooth, "smooth"))
 
 
 def checked_trials(

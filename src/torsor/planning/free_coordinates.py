@@ -18,8 +18,8 @@ from torsor.model.groups import tied
 from torsor.model.motions import Turn
 from torsor.records import read_only
 from torsor.robot import Robot, kernels_of
+from torsor.robot.robot import Names
 
-Names: TypeAlias = str | Iterable[str]
 PerJoint: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 
 _PAST_LIMIT = 1e-3  # A joint may start this far outside its limits, as a simulated one is at its stop.
@@ -134,7 +134,7 @@ def one_position(robot: Robot, value: Any, name: str, rest: Array | None = None)
 
 
 def check_within_limits(robot: Robot, q: Array, name: str, among: Array | bool = True) -> None:
-    """`among` marks the entries to look at."""
+    """Refuses a q that is well outside the limits, in the entries that `among` marks."""
     lower, upper = robot.limits[:2]
     for *row, j in np.argwhere(among & ((q < lower - _PAST_LIMIT) | (q > upper + _PAST_LIMIT))):
         raise RobotPhysicsError(

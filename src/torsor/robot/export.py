@@ -37,7 +37,7 @@ ALGORITHMS = {
     "pose": Algorithm(_Q, ("X",), "The pose in the world of the frame", has_frame=True),
     "jacobian": Algorithm(_Q, ("J",), "The matrix that takes v to the velocity of the frame", has_frame=True),
     "jacobian_dot": Algorithm(_QV, ("J_dot",), "The rate of the Jacobian of the frame", False, True),
-    "passive_torque": Algorithm(_QV, ("tau",), "The forces of springs, damping and dry friction.", False),
+    "passive_torque": Algorithm(_QV, ("tau",), "Springs, damping and dry friction, in a steady motion.", False),
     "inverse_mass_matrix": Algorithm(_Q, ("M_inverse",), "The inverse of the mass matrix.", False),
     "coriolis_matrix": Algorithm(_QV, ("C",), "The matrix that takes v to the bias without gravity.", False),
     "center_of_mass": Algorithm(_Q, ("p",), "The centre of mass in the world.", False),

@@ -8,16 +8,17 @@ from typing import Any
 from torsor import compiler
 from torsor.arguments import Array, Shape
 from torsor.compiler.runtime.dispatch import inlined
-from torsor.dynamics import aba, closed_loop, derivatives, loop_constraints, regressor, rnea
+from torsor.compiler.trace import is_traced
+from torsor.dynamics import aba, closed_loop, derivatives, loop_constraints, passive, regressor, rnea
 from torsor.dynamics.manipulability import ROWS
-from torsor.dynamics.tree import Tree, build_tree
+from torsor.dynamics.tree import Tree, build_tree, with_tendons
 from torsor.errors import ArgumentError, quoted
 from torsor.model import Model
 from torsor.model.coordinates import name_list
 from torsor.model.quarter_turns import squared
 
 _CHOICES = {"axes": ("world", "local"), "part": tuple(ROWS)}
-_OF_LOOPS = (closed_loop.__name__, loop_constraints.__name__)
+_OF_LOOPS = (closed_loop.__name__, loop_constraints.__name__, passive.__name__)
 _WITH_LOOPS = {
     aba.forward_dynamics: closed_loop.forward_dynamics,
     rnea.inverse_dynamics: closed_loop.inverse_dynamics,
@@ -30,38 +31,40 @@ _WITH_LOOPS = {
 
 
 class Kernels(dict[Any, Callable[..., Array]]):
-    """`kernels[algorithm]`, or `kernels[algorithm, *options]`, is that algorithm of `torsor.dynamics` for this model.
+    """A model's kernels: `kernels[algorithm]`, or `kernels[algorithm, *options]`, for one of `torsor.dynamics`.
 
     The options are its keyword-only parameters, in order. Where it takes a list of `frames` or `links`, one name may
     stand instead, and the result then has no axis for them. The kernel takes the algorithm's arrays after `tree`.
 
     It is a dictionary so that a query costs one look-up on its way to machine code. For that reason too, loops are
-    settled here: if `closed`, and the model has any, an algorithm of the tree stands for its fellow in `closed_loop`.
+    settled here: if the model has any, an algorithm of the tree stands for its fellow in `closed_loop`.
     """
 
-    def __init__(self, model: Model, *, merge: bool = True, closed: bool = False) -> None:
+    def __init__(self, model: Model, *, merge: bool = True) -> None:
         self._model = model
         self._merge = merge
-        self._closed = closed
         self.by_frame: dict[Any, dict[str, dict[Any, Callable[..., Array]]]] = {}  # By algorithm, axes, then frame.
 
     @cached_property
     def tree(self) -> Tree:
-        return build_tree(self._model, merge=self._merge)
+        return self._tree_of(self._model)
 
     @cached_property
-    def _squared_tree(self) -> Tree:
+    def loop_tree(self) -> Tree:
         """The tree that loops are solved on, as in a simulation. A quarter turn of 1.57 would lock a planar linkage."""
-        model = squared(self._model).model if self._model.graph is None else self._model
-        return self.tree if model is self._model else build_tree(model, merge=self._merge)
+        model = self._model
+        if not model.loops or (model.graph is not None and is_traced([joint.pose for joint in model.joints])):
+            return self.tree
+        exact = squared(model).model
+        return self.tree if exact is model else self._tree_of(exact)
 
     @cached_property
     def unmerged(self) -> "Kernels":
         """The kernels of the tree in which every link is a body."""
-        return Kernels(self._model, merge=False, closed=self._closed)
+        return Kernels(self._model, merge=False)
 
     def at(self, algorithm: Any, frame: str | Iterable[str], *axes: str) -> Callable[..., Array]:
-        """`kernels[algorithm, frame, *axes]` for a name or a list of them, noted in `by_frame` for the next time.
+        """The kernel of an algorithm for a frame or a list of them, noted in `by_frame` for the next time.
 
         Three plain dictionaries answer in half the time that it takes to hash a tuple.
         """
@@ -71,14 +74,17 @@ class Kernels(dict[Any, Callable[..., Array]]):
         return found
 
     def several(self, algorithm: Any, *options: Any) -> Callable[..., tuple[Array, ...]]:
-        """The same, for an algorithm that has several results."""
+        """The kernel of an algorithm that has several results."""
         return self[(algorithm, *options) if options else algorithm]  # type: ignore[return-value]
+
+    def _tree_of(self, model: Model) -> Tree:
+        return with_tendons(build_tree(model, merge=self._merge), model)
 
     def __missing__(self, key: Any) -> Callable[..., Array]:
         algorithm, *values = key if isinstance(key, tuple) else (key,)
-        if self._closed and self._model.loops:
+        if self._model.loops:
             algorithm = _WITH_LOOPS.get(algorithm, algorithm)
-        tree = self._squared_tree if algorithm.__module__ in _OF_LOOPS else self.tree
+        tree = self.loop_tree if algorithm.__module__ in _OF_LOOPS else self.tree
         _, *parameters = inspect.signature(algorithm).parameters.values()
         options = dict(zip((p.name for p in parameters if p.kind is p.KEYWORD_ONLY), values, strict=False))
         for name, choices in _CHOICES.items():

@@ -7,12 +7,11 @@ import numpy as np
 
 from torsor.arguments import Array
 from torsor.dynamics.closed_loop import transmitted
-from torsor.dynamics.energy import reflected
+from torsor.dynamics.energy import spring_torque
 from torsor.errors import ArgumentError
 from torsor.model import Joint
 from torsor.model.coordinates import Place
 from torsor.robot.assembly import check_closed
-from torsor.robot.kernels import Kernels
 from torsor.robot.robot import Robot, kernels_of
 
 _ROUNDED = 1e-2  # The gap, over a loop's length, that a recorded or rounded motion may leave.
@@ -28,18 +27,16 @@ class Demand(NamedTuple):
 
 
 def drive_loads(robot: Robot, q: Array, v: Array, a: Array) -> Array:
-    """What the drives must pass on: enough for the rigid bodies and the springs."""
-    loads: Array = robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, np.zeros(robot.nv))
+    """What the drives must pass on: enough for the rigid bodies, the armature and the springs."""
+    loads: Array = robot.inverse_dynamics(q, v, a) - kernels_of(robot)[spring_torque](q)
     return loads
 
 
-def motor_torques(robot: Robot, q: Array, v: Array, a: Array, more: Array | float = 0.0) -> Array:
-    """What the motors must give: the drives' loads with `more` added, and enough to overcome damping and friction."""
-    tau: Array = robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, v) + more
-    if (shares := reflected(kernels_of(robot).tree, "load_friction")).any():
-        tau = tau + shares * np.abs(drive_loads(robot, q, v, a) + more) * np.sign(v)
+def motor_torques(robot: Robot, q: Array, v: Array, a: Array) -> Array:
+    """What the motors must give: the drives' loads, and enough to overcome damping and friction."""
+    tau: Array = robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, v, a=a)
     if robot.loops:  # The motors overcome those of the other joints in their loops too.
-        kernels = Kernels(robot.model)
+        kernels = kernels_of(robot)
         check_closed(kernels, q, _ROUNDED, "Give the positions of all its joints as `robot.assemble` finds them.")
         tau = kernels[transmitted](q, tau)
     if not all(np.abs(x).max(initial=0) < 1e50 for x in (v, tau)):

@@ -8,6 +8,7 @@ import numpy as np
 from torsor.arguments import Array
 from torsor.errors import ArgumentError, quoted
 from torsor.findings import Finding
+from torsor.optimization.blas_threads import one_blas_thread
 from torsor.robot.robot import Robot
 
 _DEGREE = 4
@@ -31,8 +32,9 @@ class _Fit(NamedTuple):
     second: Array
 
 
+@one_blas_thread
 def completed(robot: Robot, t: Array, q: Array, v: Array, a: Array, *, smooth: float = 0.0) -> Rates:
-    """`v` and `a`, with their columns of NaN derived: an acceleration from its velocity if that is given.
+    """Derives the columns of `v` and `a` that are NaN: an acceleration from its velocity if that is given.
 
     Around each sample a quartic is fitted to the five nearest, or to those of about `smooth` seconds. It is fitted to
     `difference` from that sample, whose derivatives there are the robot's v and a, quaternions and all.

@@ -53,8 +53,9 @@ class HybridForce(Impedance):
     def correction_rate(
         self, q: ArrayLike, v: ArrayLike, wrench: ArrayLike, measured: ArrayLike, velocity: ArrayLike | None = None
     ) -> Array:
-        """The rate of a correction to `wrench`, whose integral brings a sensor's reading to that at the rate `ki`.
+        """The rate of a correction to `wrench`, in N·m/s and N/s, and shaped like it.
 
+        Its integral brings a sensor's reading to `wrench` at the rate `ki`.
         What the damping takes is not counted as an error, so the correction does not wind up before the tool touches.
         """
         rate: Array = self._correcting(q, v, wrench, measured, self._nothing if velocity is None else velocity)
@@ -63,7 +64,7 @@ class HybridForce(Impedance):
     def as_controller(
         self, target: Any, *, wrench: Any = None, sensor: Callable[[], ArrayLike] | None = None
     ) -> Controller:
-        """f(t, q, v, state), for a simulated robot's `controller`.
+        """A controller f(t, q, v, state), for a simulated robot's `controller`.
 
         `sensor()` reads the wrench on the tool. With one, this runs in Python, and its state is the time and the
         correction, which start from `None`.

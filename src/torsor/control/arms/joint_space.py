@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from torsor.arguments import Array, Shape, positive
 from torsor.control.arms.law import Law
 from torsor.control.arms.reference import Controller, Motion, as_controller, is_compilable, motion_of, timed
+from torsor.dynamics.energy import spring_torque
 from torsor.planning.timing.trajectories import Trajectory
 from torsor.robot import Robot
 from torsor.robot.robot import Names
@@ -17,7 +18,7 @@ KP = 400.0  # In 1/s²: an error dies away in about a quarter of a second.
 
 
 class GravityCompensation(Law):
-    """Bears the arm's weight and its joints' springs, so that it stays where it is put: τ = g(q) − damping·v.
+    """Bears the arm's weight and its springs, so that it stays where it is put: τ = g(q) − damping·v.
 
     `damping` is in N·m·s/rad or N·s/m.
     """
@@ -27,7 +28,7 @@ class GravityCompensation(Law):
         self._damping = self._joint_gains(damping, "damping", 0.0)
 
     def torque(self, q: ArrayLike, v: ArrayLike) -> Array:
-        """(nv,), within the effort limits."""
+        """(nv,): the motors' torques in N·m or N, within the effort limits."""
         torque: Array = self._kernel(q, v)
         return torque
 
@@ -39,7 +40,7 @@ class GravityCompensation(Law):
         return {"q": (self._robot.nq,), "v": (self._robot.nv,)}
 
     def _torque(self, q: Array, v: Array) -> Array:
-        return self._command(q, self._robot.gravity_torque(q), -self._passive(q, 0 * v) - self._damping * v)
+        return self._command(q, self._robot.gravity_torque(q), -spring_torque(self._tree, q) - self._damping * v)
 
 
 class ComputedTorque(Law):
@@ -65,7 +66,10 @@ class ComputedTorque(Law):
         velocity: ArrayLike | None = None,
         acceleration: ArrayLike | None = None,
     ) -> Array:
-        """(nv,), within the effort limits. `target` is a `q`, which is at rest unless its rates are given."""
+        """(nv,): the motors' torques in N·m or N, within the effort limits.
+
+        `target` is a `q`. It is at rest unless its `velocity` and `acceleration`, each (nv,), are given.
+        """
         velocity = self._still if velocity is None else velocity
         acceleration = self._still if acceleration is None else acceleration
         target = self._positions(target, "target") if isinstance(target, Mapping) else target
@@ -73,7 +77,7 @@ class ComputedTorque(Law):
         return torque
 
     def as_controller(self, target: Any) -> Controller:
-        """f(t, q, v, state), for a simulated robot's `controller`.
+        """A controller f(t, q, v, state), for a simulated robot's `controller`.
 
         `target` is a `q`, a function of the time that gives one, or a `Trajectory`. It is compiled but for a long one.
         """
@@ -101,4 +105,5 @@ class ComputedTorque(Law):
         if self._lead:
             q = self._robot.integrate(q, self._lead * v)
             v = v + self._lead * a
-        return self._command(q, self._robot.inverse_dynamics(q, v, a), -self._passive(q, v, urge))
+        motion = self._robot.inverse_dynamics(q, v, a)
+        return self._command(q, motion, self._resistance(q, v, motion, urge))

@@ -9,7 +9,8 @@ import numpy as np
 from torsor.arguments import Array, Shape
 from torsor.compiler.jit import Kernel
 from torsor.control.pickling import Picklable
-from torsor.dynamics.energy import reflected, spring_torque
+from torsor.dynamics.energy import spring_torque
+from torsor.dynamics.passive import load_losses, losses, sliding_rates
 from torsor.errors import ArgumentError, quoted
 from torsor.model.configurations import checked_positions, nonnegative, per_joint, start_pose
 from torsor.model.groups import braked, whole_group
@@ -64,15 +65,16 @@ class Law(Picklable, ABC):
     def _kernel(self) -> Kernel:
         return Kernel(self._torque, shapes=self._shapes())
 
-    def _passive(self, q: Array, v: Array, urge: Array | float = 0.0) -> Array:
-        """What springs, damping and dry friction put on the joints.
+    def _resistance(self, q: Array, v: Array, needed: Array, urge: Array | float = 0.0) -> Array:
+        """What it takes to overcome springs, damping and dry friction, while the rigid bodies get the torque `needed`.
 
         Dry friction is that of the velocity v + `urge` that feedback is bringing about. By v alone, a joint would
         stick wherever the feedback's torque is less than its friction, which on a light wrist is far from the target.
         """
-        sliding = np.clip((v + urge) / _CREEP, -1, 1)
-        drag = reflected(self._tree, "damping") * v + reflected(self._tree, "friction") * sliding
-        torque: Array = spring_torque(self._tree, q) - drag
+        tree = self._tree
+        ways = np.clip(sliding_rates(tree, q, v + urge) / _CREEP, -1, 1)
+        springs = spring_torque(tree, q)
+        torque: Array = losses(tree, q, v, ways) + load_losses(tree, needed - springs, ways) - springs
         return torque
 
     def _response(self, q: Array, force: Array) -> Array:

@@ -79,8 +79,10 @@ class ToolLaw(Law):
         *,
         wrench: ArrayLike | None = None,
     ) -> Array:
-        """(nv,), within the effort limits. The target, which is at rest unless its rates are given, is in the world.
+        """(nv,): the motors' torques in N·m or N, within the effort limits.
 
+        `target` is in the world: a (4, 4) pose, or by the law's `part` a point or a (3, 3) rotation. It is at rest
+        unless its `velocity` and `acceleration` are given. Those and `wrench` are (6,), angular first, or (3,).
         `wrench` is what the surroundings are to put on the tool, in the law's axes: the tool pushes with its opposite.
         """
         nothing = self._nothing
@@ -90,9 +92,10 @@ class ToolLaw(Law):
         return torque
 
     def as_controller(self, target: Any, *, wrench: Any = None) -> Controller:
-        """f(t, q, v, state), for a simulated robot's `controller`.
+        """A controller f(t, q, v, state), for a simulated robot's `controller`.
 
-        Each is a constant or a function of the time, or `target` a `Trajectory`. It is compiled but for a long one.
+        `target` and `wrench` are constants or functions of the time, and `target` may be a `Trajectory`. The controller
+        is compiled, unless that has many pieces.
         """
         is_compiled = is_compilable(target)
         motion, load = self._plan(target, wrench, is_compiled=is_compiled)
@@ -123,7 +126,8 @@ class ToolLaw(Law):
         pull = pull / np.maximum(np.max(abs(pull) * (self._tree.actuated / robot.limits.effort)), 1)
         F = tool.inertia @ lacking + drag - wrench
         urge = self._urge(q, pull + drag @ tool.J)
-        return self._command(q, motion, pull + F @ tool.J - self._passive(q, v, urge))
+        force = pull + F @ tool.J
+        return self._command(q, motion, force + self._resistance(q, v, motion + force, urge))
 
     def _urge(self, q: Array, feedback: Array) -> Array | float:
         """The velocity that this torque is about to add. A law that yields has none, or friction would count twice."""

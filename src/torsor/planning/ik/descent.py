@@ -35,6 +35,7 @@ class Descent:
 
     def __init__(self, robot: Robot, tasks: tuple[IKTask, ...], velocities: tuple[int, ...]) -> None:
         self._tree = tree = kernels_of(robot).tree
+        self._loop_tree = kernels_of(robot).loop_tree
         self._tasks = tasks
         self.free = freedom(tree, velocities)
         self.loops, self._loop_rows = loops_moved(tree, velocities)
@@ -55,7 +56,7 @@ class Descent:
             self._slides[body.v] = ~body.S[:, :3].any(axis=1)
 
         identity = functools.partial(compiler.identity, __name__, tree.digest, tasks)
-        key = identity(velocities, self._lower.tobytes(), self._upper.tobytes())
+        key = identity(self._loop_tree.digest, velocities, self._lower.tobytes(), self._upper.tobytes())
         kernel = CompiledKernel(IterationKernel, self._iterate, key, nq=tree.nq, one=1, target_numbers=12 * len(tasks))
         self._works = Pool(functools.partial(_new_work, kernel, tree.nq, 12 * len(tasks)))
         arguments = {"q": (tree.nq,), "target": (len(tasks), 4, 4)}
@@ -105,10 +106,10 @@ class Descent:
         shift = functools.reduce(np.maximum, (np.sum(error.shift**2) for error in found))
         turn = functools.reduce(np.maximum, (np.sum(error.turn**2) for error in found))
         if len(rows := self._loop_rows):
-            gaps = loop_errors(tree, q)[rows]
+            gaps = loop_errors(self._loop_tree, q)[rows]
             weights = row_weights(tree)[rows]
             e = join(e, -weights * gaps)
-            J = np.concatenate([J, weights[:, None] * loop_jacobian(tree, q)[rows]])
+            J = np.concatenate([J, weights[:, None] * loop_jacobian(self._loop_tree, q)[rows]])
             shift, turn = np.maximum(shift, 4 * gaps @ gaps), np.maximum(turn, 4 * gaps @ gaps)
         return e, J, shift, turn
 

@@ -18,11 +18,12 @@ from torsor.errors import ArgumentError
 from torsor.model.configurations import finite, fitted, per_joint
 from torsor.optimization.qp import solve_unchecked
 from torsor.planning import free_coordinates
-from torsor.planning.free_coordinates import Names, PerJoint
+from torsor.planning.free_coordinates import PerJoint
 from torsor.planning.ik.memoize import memoized
 from torsor.planning.ik.tasks import IKTask, Matches, arm_length, checked_tasks, task_errors
 from torsor.planning.timing.bounds import bounds_of
 from torsor.robot import Robot, kernels_of
+from torsor.robot.robot import Names
 from torsor.spatial.vectors import join, symmetric
 
 _INFLUENCE = 0.05  # In metres beyond the margin: pairs that are further apart put no limit on a step.
@@ -132,7 +133,8 @@ def _program(
     longest = np.minimum(longest[free.v], _FAR)
     A, closing = np.zeros((0, tree.nv)), e[:0]
     if len(rows := free_coordinates.loops_moved(tree, np.flatnonzero(free.v).tolist())[1]):
-        A, closing = loop_jacobian(tree, q)[rows], -loop_errors(tree, q)[rows]
+        loop_tree = kernels_of(robot).loop_tree
+        A, closing = loop_jacobian(loop_tree, q)[rows], -loop_errors(loop_tree, q)[rows]
     bounds = (np.clip(np.clip(limit[at], -_FAR, _FAR) - q[at], -longest, longest) for limit in robot.limits[:2])
     return scale * H, scale * f, A[:, free.v], *(join(bound, closing) for bound in bounds)
 
@@ -159,7 +161,8 @@ def _kernel(robot: Robot, tasks: tuple[IKTask, ...], velocities: tuple[int, ...]
     tree = kernels_of(robot).tree
     arguments = {"q": (tree.nq,), "target": (len(tasks), 4, 4), "weights": (2, len(tasks)), "posture": (tree.nq,)}
     arguments |= {"pulls": (tree.nv,), "gain": (), "longest": (tree.nv,)}
-    identity = compiler.identity(__name__, tree.digest, tasks, velocities, np.stack(robot.limits[:2]).tobytes())
+    trees = tree.digest, kernels_of(robot).loop_tree.digest
+    identity = compiler.identity(__name__, trees, tasks, velocities, np.stack(robot.limits[:2]).tobytes())
     program = functools.partial(_program, robot, tasks, free_coordinates.freedom(tree, velocities))
     return compiler.kernel(program, arguments, identity=identity)
 

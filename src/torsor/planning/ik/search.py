@@ -16,12 +16,13 @@ from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.limits import MAX_RESTARTS
 from torsor.model.configurations import finite, fitted
 from torsor.planning import free_coordinates
-from torsor.planning.free_coordinates import Names, PerJoint
+from torsor.planning.free_coordinates import PerJoint
 from torsor.planning.ik.descent import TURN, descent
 from torsor.planning.ik.lanes import Effort
 from torsor.planning.ik.memoize import memoized
 from torsor.planning.ik.tasks import IKTask, Matches, checked_tasks
 from torsor.robot import Robot, kernels_of
+from torsor.robot.robot import Names
 
 SEARCH = Effort(steps=100, patience=8, progress=0.5, caution=0.05)
 SETTLE = Effort(steps=1000, patience=20, progress=1 - 1e-9, caution=0.05)  # For the best of a target's failures.
@@ -39,7 +40,7 @@ _ATTEMPTS_AT_A_TIME = 32  # Among few targets, so that a round's work outweighs 
 class Reach:
     """The answers of inverse kinematics, one for each target. A list of frames adds an axis to the errors.
 
-    q: within the limits. Without success, it is the nearest to the target that was found.
+    q: (..., nq), within the limits. Without success, it is the nearest to the target that was found.
     success: whether every error is within the tolerance, the loops that moved are closed, and nothing collides. It is
         computed from `q` after the search, and is a lone answer's truth value.
     position_error, rotation_error: in metres and radians, and zero for what is not matched.
@@ -47,12 +48,12 @@ class Reach:
     message: why the first target that failed did so.
     """
 
-    q: Array  # Within the limits. Without `success`, it is the nearest to the target that was found.
+    q: Array
     success: Array
-    position_error: Array  # In metres, and zero where no position is asked.
-    rotation_error: Array  # In radians, likewise.
-    collides: Array  # Whether the checker finds a collision at `q`.
-    message: str  # Why the first target that failed did so, or nothing.
+    position_error: Array
+    rotation_error: Array
+    collides: Array
+    message: str
 
     def __bool__(self) -> bool:
         return bool(self.success)

@@ -137,7 +137,7 @@ def _seen(tree: Tree, tasks: Sequence[IKTask], q: Array, X_WT: Array) -> list[tu
 
 
 def least_turn(task: IKTask, R_FT: Array) -> Array:
-    """The quaternion, with w ≥ 0, of the least turn that meets the aim."""
+    """The quaternion, with w ≥ 0, of the least turn that meets a task."""
     if len(task.turns) != 2:
         return quaternions.from_matrix(R_FT)
     axis = np.array(task.axis)

@@ -12,7 +12,7 @@ from torsor.simulation.simulation import Simulation
 
 
 class CommandSpace:
-    """That of a `command` such as "arm.target". `present` is its row now, in the first world."""
+    """The choices for a `command` such as "arm.target". `present` is its row now, in the first world."""
 
     def __init__(self, sim: Simulation, command: Any) -> None:
         self.moving = [name for name in sim.names if sim[name].v.size]

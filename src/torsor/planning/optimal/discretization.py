@@ -1,5 +1,6 @@
 """A robot's motion over one step of a plan, and its slopes from the analytic derivatives of the dynamics."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from torsor.arguments import Array
 from torsor.dynamics.energy import reflected
+from torsor.dynamics.passive import passive_under_torque
+from torsor.dynamics.transmissions import tendon_moments
 from torsor.model.configurations import start_pose
 from torsor.robot import Robot, kernels_of
 
@@ -19,28 +22,19 @@ _SLIDING = 0.01  # In rad/s or m/s: dry friction is smoothed over at least this 
 class Stepper:
     """A robot's motion over one step.
 
-    Its methods are traced. `tau` has all that is put on the joints but their own springs, damping and friction.
+    Its methods are traced. `tau` has all that is put on the joints but their own and the tendons' passive forces.
     """
 
     def __init__(self, robot: Robot, dt: float, integrator: Integrator) -> None:
-        self._robot = robot
+        self._robot = _with_implicit_damping(robot, dt) if integrator == "euler" else robot
         self._dt = dt
         self._integrator = integrator
-        self._friction = reflected(kernels_of(robot).tree, "friction")
-        if integrator == "euler":  # Damping at the step's end is as much armature, and is stable however strong.
-            damped = [joint.name for joint in robot.model.joints if joint.nv and np.any(joint.damping)]
-            of = robot.parameters
-            armatures = {f"{name}.armature": of[f"{name}.armature"] + dt * of[f"{name}.damping"] for name in damped}
-            self._robot = robot.replace(armatures) if damped else robot
-        self._sliding = np.full(robot.nv, _SLIDING)
-        if self._friction.any():  # Steeper than this, it would reverse a joint within a step.
-            mobility = np.diagonal(self._robot.inverse_mass_matrix(start_pose(robot.model)))
-            self._sliding = np.maximum(_SLIDING, 2 * dt * self._friction * mobility)
+        self._kernels = kernels_of(robot)
+        self._smoothing = _smoothing(self._robot, dt)
 
-    def passive_torque(self, q: Array, v: Array) -> Array:
+    def passive_torque(self, q: Array, v: Array, tau: Array) -> Array:
         """The passive torque, with dry friction smoothed."""
-        smoothing = self._friction * (np.sign(v) - v / np.sqrt(v * v + self._sliding**2))
-        return np.add(self._robot.passive_torque(q, v), smoothing)  # type: ignore[no-any-return]
+        return self._kernels[passive_under_torque, self._smoothing](q, v, tau)
 
     def step(self, q: Array, v: Array, tau: Array, accelerate: Accelerate | None = None) -> tuple[Array, Array, Array]:
         """The next q and v, and the acceleration at the start."""
@@ -48,7 +42,7 @@ class Stepper:
         h = self._dt
 
         def at(q: Array, v: Array) -> Array:
-            return (accelerate or robot.forward_dynamics)(q, v, tau + self.passive_torque(q, v))
+            return (accelerate or robot.forward_dynamics)(q, v, tau + self.passive_torque(q, v, tau))
 
         a = at(q, v)
         if self._integrator == "euler":
@@ -87,3 +81,36 @@ class Stepper:
             return np.concatenate([robot.difference(q1, q), v - v1]), a
 
         return nearby
+
+
+def _with_implicit_damping(robot: Robot, dt: float) -> Robot:
+    """The robot with dt·damping more armature. That is damping at the step's end, which is stable however strong.
+
+    A tendon that runs through frames can have no armature, and is damped at the step's start.
+    """
+    model = robot.model
+    joints = tuple(
+        dataclasses.replace(j, armature=j.armature + dt * j.damping) if j.damping.any() else j for j in model.joints
+    )
+    tendons = tuple(
+        dataclasses.replace(t, armature=t.armature + dt * t.damping) if t.damping and not t.branches else t
+        for t in model.tendons
+    )
+    is_same = (joints, tendons) == (model.joints, model.tendons)
+    return robot if is_same else Robot(dataclasses.replace(model, joints=joints, tendons=tendons))
+
+
+def _smoothing(robot: Robot, dt: float) -> tuple[float, ...]:
+    """The speed over which each joint's and tendon's dry friction is smoothed. Steeper, it would reverse in a step."""
+    kernels = kernels_of(robot)
+    tree = kernels.tree
+    q = start_pose(robot.model)
+    friction = reflected(tree, "friction") + reflected(tree, "stiction")
+    if (shares := reflected(tree, "load_friction")).any():  # The weight at the start stands for the load.
+        friction = friction + shares * np.abs(robot.gravity_torque(q))
+    friction = np.append(friction, [tendon.friction for tendon in tree.tendons])
+    if not friction.any():
+        return (_SLIDING,) * len(friction)
+    moments = np.vstack([np.eye(robot.nv), *(kernels[tendon_moments](q) if tree.tendons else ())])
+    mobility = np.sum(moments @ robot.inverse_mass_matrix(q) * moments, axis=1)
+    return tuple(np.maximum(_SLIDING, 2 * dt * friction * mobility).tolist())

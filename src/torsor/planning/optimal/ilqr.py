@@ -22,6 +22,7 @@ from torsor.planning.optimal.robot_stages import RobotStages
 from torsor.planning.optimal.simulated_stages import SimulatedStages
 from torsor.planning.optimal.stages import Objective, Stages
 from torsor.planning.timing.bounds import bounds_of
+from torsor.planning.timing.coupled_motors import coupled_motors
 from torsor.robot import Robot, kernels_of
 from torsor.robot.stacked_robots import StackedRobots
 from torsor.simulation.simulation import Simulation, clone_of
@@ -116,9 +117,8 @@ class ILQR:
         if integrator not in get_args(Integrator):
             raise ArgumentError(f"integrator must be one of {quoted(get_args(Integrator))}, not {integrator!r}.")
         terms = objective(robot.nv, OF_THE_STATE, OF_THE_STEP)
-        self._stages = RobotStages(
-            robot, Stepper(robot, dt, integrator), dt, terms, bounds._replace(effort=efforts), shapes
-        )
+        limits = bounds._replace(effort=efforts), coupled_motors(robot, effort)
+        self._stages = RobotStages(robot, Stepper(robot, dt, integrator), dt, terms, *limits, shapes)
 
     def __repr__(self) -> str:
         stages = self._stages
@@ -237,7 +237,7 @@ class ILQR:
 
 
 def _only_command(sim: Simulation) -> str:
-    """That of a world's one robot: its own actuators' controls, or else its torques."""
+    """The command of a world's one robot: its own actuators' controls, or else its torques."""
     robots = [name for name in sim.names if sim[name].v.size and sim[name].robot.actuated]
     if len(robots) != 1:
         raise ArgumentError(

@@ -32,7 +32,7 @@ def first_policy(stages: Stages, guess: Any, t: Array, q0: Array) -> tuple[Polic
 
 
 def _resumed(stages: Stages, old: Optimum, t: Array) -> tuple[Policy, Multipliers | None]:
-    """Each step takes up the old one that is nearest in time. After the last, the robot is held where that ended."""
+    """The policy of an earlier optimum, by its steps that are nearest in time. After the last, the robot is held."""
     if (old.q.shape[1], old.v.shape[1], old.tau.shape[1]) != (
         stages.space.nq,
         stages.space.nv,

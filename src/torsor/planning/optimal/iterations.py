@@ -6,6 +6,7 @@ import numpy as np
 
 from torsor.arguments import Array
 from torsor.errors import RobotPhysicsError
+from torsor.optimization.blas_threads import one_blas_thread
 from torsor.planning.optimal.augmented_lagrangian import Multipliers
 from torsor.planning.optimal.riccati import Pass, backward
 from torsor.planning.optimal.stages import Policy, Stages
@@ -77,8 +78,9 @@ class Descent:
         if self.multipliers.penalty < penalty:
             self._restart(self.multipliers._replace(penalty=penalty))
 
+    @one_blas_thread
     def run(self, iterations: int, tolerance: float, slack: float) -> bool:
-        """Whether it came to a minimum with every constraint met to within `slack`.
+        """Iterates, and says whether it came to a minimum with every constraint met to within `slack`.
 
         Through contact, a descent may end at an edge where the cost jumps. It then goes over that, and keeps the best.
         """
@@ -187,7 +189,7 @@ class Descent:
         return self._roll(Policy(self.now.x, self.now.u, self._pass["K"]), alpha)
 
     def _iterate(self, negligible: float) -> tuple[bool, bool]:
-        """Whether it is at a minimum, and whether it has taken a step."""
+        """Takes one iteration. Says whether the motion is a minimum, and whether it has changed."""
         now = self.now
         p = self._pass
         self._expand()

@@ -67,7 +67,7 @@ class MPC:
         self.parameters = dict(parameters or {})
 
     def __call__(self, t: ArrayLike, q: ArrayLike, v: ArrayLike, state: _Memory | None = None) -> tuple[Array, _Memory]:
-        """The state has the present `.plan`, and the estimated `.disturbance`."""
+        """The torque, (nv,), and the next state, which has the present `.plan` and the estimated `.disturbance`."""
         stages = self._optimizer._stages
         if np.ndim(q) > 1:
             raise ArgumentError("MPC drives one robot, not a batch. Call it for each world, with a state for each.")
@@ -87,7 +87,7 @@ class MPC:
         return torque, _Memory(plan, disturbance, now, q.copy(), v.copy(), torque.copy())
 
     def step(self, sim: Simulation) -> Array:
-        """The command for a simulation as it is now, from an optimiser of a world. It keeps its own state."""
+        """The command's row for a simulation as it is now, from an optimiser of a world. It keeps its own state."""
         stages = self._optimizer._stages
         if not isinstance(stages, SimulatedStages) or not isinstance(sim, Simulation):
             raise ArgumentError(
@@ -127,6 +127,7 @@ class MPC:
         h = t - last.t
         robot = stages.robot
         middle = robot.integrate(last.q, robot.difference(last.q, q) / 2), (last.v + v) / 2
-        needed = robot.inverse_dynamics(*middle, (v - last.v) / h) - stages.stepper.passive_torque(*middle)
+        passive = stages.stepper.passive_torque(*middle, last.torque + last.disturbance)
+        needed = robot.inverse_dynamics(*middle, (v - last.v) / h) - passive
         estimate: Array = last.disturbance - np.expm1(-h / self._adaptation) * (needed - last.torque - last.disturbance)
         return estimate

@@ -9,6 +9,7 @@ from torsor.arguments import Array, positive, real, whole_number
 from torsor.errors import ArgumentError, SimulationError
 from torsor.limits import MAX_HORIZON_NUMBERS
 from torsor.model.configurations import finite, fitted
+from torsor.optimization.blas_threads import one_blas_thread
 from torsor.planning.optimal.command_space import CommandSpace
 from torsor.records import read_only
 from torsor.simulation.commands import whole_steps
@@ -82,11 +83,12 @@ class MPPI:
 
     @property
     def cost(self) -> float:
-        """The least among the last samples."""
+        """The least cost among the samples of the last step, or NaN before the first."""
         return float(self._predicted)
 
+    @one_blas_thread
     def step(self, state: Simulation | Mapping[str, tuple[ArrayLike, ArrayLike]], *, iterations: int = 1) -> Array:
-        """The command for the next period, from a lone simulation's state or from `{name: (q, v)}`.
+        """(width,): the command for the next period, from a lone simulation's state or from `{name: (q, v)}`.
 
         The plan then moves on by a row. What `state` leaves out is as the model has it.
         """

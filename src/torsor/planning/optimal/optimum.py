@@ -61,8 +61,9 @@ class Optimum(Record):
 
     @cached_property
     def a(self) -> Array:
-        """The acceleration at each of `t`, under the torque that is held from then on."""
-        tau = np.concatenate([self.tau, self.tau[-1:]]) + self._robot.passive_torque(self.q, self.v)
+        """(steps + 1, nv): the acceleration at each of `t`, under the torque that is held from then on."""
+        tau = np.concatenate([self.tau, self.tau[-1:]])
+        tau = tau + self._robot.passive_torque(self.q, self.v, tau=tau)
         return read_only(self._robot.forward_dynamics(self.q, self.v, tau))
 
     def torque(self, t: ArrayLike, q: ArrayLike, v: ArrayLike) -> Array:
@@ -96,6 +97,7 @@ class SimulatedOptimum(Optimum):
 
     @property
     def controls(self) -> dict[str, Array]:
+        """`{command: rows}`, as `sim.rollout` takes it."""
         return {self.command: self.tau}
 
     @cached_property

@@ -13,13 +13,14 @@ from torsor.model.configurations import checked_positions, finite, per_joint, st
 from torsor.planning.optimal.discretization import Stepper
 from torsor.planning.optimal.stages import Controls, Objective, Policy, Stages, Values
 from torsor.planning.timing.bounds import Bounds
+from torsor.planning.timing.coupled_motors import CoupledMotors
 from torsor.robot import Robot
 
 _FASTEST = 20.0  # In rad/s: the frequency of the feedback that follows a trajectory, where the step allows it.
 
 
 class RobotStages(Stages):
-    """Its constraints begin with the robot's limits."""
+    """The stages of a robot. Their constraints begin with the robot's limits."""
 
     def __init__(
         self,
@@ -28,11 +29,13 @@ class RobotStages(Stages):
         dt: float,
         objective: Objective,
         bounds: Bounds,
+        motors: CoupledMotors,
         shapes: Mapping[str, Shape],
     ) -> None:
         self.robot = robot
         self.stepper = stepper
         self._bounds = bounds
+        self._motors = motors
         driven = np.flatnonzero(bounds.effort > 0)
         most = bounds.effort[driven]
         super().__init__(robot, dt, objective, Controls(np.zeros(robot.nv), driven, -most, most), shapes)
@@ -43,7 +46,7 @@ class RobotStages(Stages):
     def roll(
         self, x0: Array, given: Array, penalties: Array, policy: Policy, k: Array, alpha: float
     ) -> tuple[Array, Array, Array, Array] | None:
-        """Each step reads the state that the last one wrote."""
+        """Rolls out in one call, in which each step reads the state that the last one wrote."""
         steps = len(policy.u)
         x = np.empty((steps + 1, len(x0)))
         u = np.empty(policy.u.shape)
@@ -105,7 +108,12 @@ class RobotStages(Stages):
 
     def _step_rows(self, named: dict[str, Array]) -> list[tuple[str, Array]]:
         most = self._bounds.acceleration
-        return self._within("acceleration", named["a"], -most, most) + super()._step_rows(named)
+        forces = [
+            (f'the effort limit of "{name}"', limit - sign * (row @ named["tau"]))
+            for name, row, limit in zip(*self._motors, strict=True)
+            for sign in (-1, 1)
+        ]
+        return self._within("acceleration", named["a"], -most, most) + forces + super()._step_rows(named)
 
     def _within(self, limit: str, x: Array, lower: Array, upper: Array) -> list[tuple[str, Array]]:
         names = self.robot.model.coordinates.labels(velocities=limit != "position")
@@ -119,7 +127,7 @@ class RobotStages(Stages):
 def following(robot: Robot, driven: Array, dt: float, q: Array, v: Array, a: Array) -> Policy:
     """The policy that follows a motion, by inverse dynamics, and critically damped feedback on the actuated joints."""
     rate = min(_FASTEST, 0.2 / dt)
-    tau = robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, v)
+    tau = robot.inverse_dynamics(q, v, a) - robot.passive_torque(q, v, a=a)
     inertia = np.linalg.inv(robot.inverse_mass_matrix(q)[..., driven[:, None], driven])
     K = np.zeros((*inertia.shape[:-1], 2 * robot.nv))
     K[..., driven], K[..., robot.nv + driven] = -(rate**2) * inertia, -2 * rate * inertia

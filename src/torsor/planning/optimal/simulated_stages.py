@@ -19,7 +19,7 @@ from torsor.simulation.simulation import Simulation, clone_of, runner_of
 
 
 class SimulatedStages(Stages):
-    """`sim` is its own. Each motion has the parameters and the other commands that it has now."""
+    """The stages of a world. They own `sim`, and each motion has the parameters and other commands that it has now."""
 
     has_kinks = True
 
@@ -109,7 +109,7 @@ class SimulatedStages(Stages):
         return Policy(np.append(q, np.zeros(nv))[None], u[None], K.reshape(1, len(u), -1))
 
     def start(self, q: Any, v: Any) -> Array:
-        """Each is all of them in a row, or `{name: its own}`. What is left out is as it was when this was made."""
+        """The state, from a q and a v that are whole or `{name: its own}`. What is left out is as it first was."""
         qs, vs = self._each(q, "q", 0), self._each(v, "v", 1)
         for name, robot in self.space.robots.items():
             qs[name] = checked_positions(robot.model, qs[name], f"{name}.q", self._states[name][0])

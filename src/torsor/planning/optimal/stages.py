@@ -61,8 +61,9 @@ class Controls(NamedTuple):
 
 
 class Stages(abc.ABC):
-    """Each step has a row of constraints: its state's, then its controls'. The end has its state's, then equalities.
+    """The steps of an optimal control problem, and its end.
 
+    Each step has a row of constraints: its state's, then its controls'. The end has its state's, then equalities.
     `space` has `nq`, `nv`, `integrate` and `difference`, as a robot has.
     """
 
@@ -115,7 +116,7 @@ class Stages(abc.ABC):
 
     @abc.abstractmethod
     def _expand(self, x: Array, given: Array, penalties: Array, u: Array) -> tuple[Array, ...]:
-        """It is traced, and its last results are those of `_step_model`."""
+        """The traced expansion of one step, whose last results are those of `_step_model`."""
 
     @abc.abstractmethod
     def _of_step(self, u: Array) -> dict[str, Array]:

@@ -10,6 +10,7 @@ from torsor.arguments import Array, fixed, real
 from torsor.errors import ArgumentError, counted
 from torsor.model.configurations import finite
 from torsor.planning.timing.bounds import bounds_of, frame_speeds, jerk_bound, tool_speeds
+from torsor.planning.timing.coupled_motors import coupled_motors
 from torsor.planning.timing.groups import group_of, resting_in_loops
 from torsor.robot import Robot
 from torsor.robot.motor_sizing import motor_torques
@@ -24,7 +25,10 @@ _LISTED = 20
 
 
 class Violation(NamedTuple):
-    """A joint or a tool is past a limit from `start` to `end`, and furthest at `time`: `value` against `bound`."""
+    """A stretch of time, from `start` to `end` in seconds, in which a joint, a tool or an actuator is past a limit.
+
+    It is furthest past at `time`, when it has `value` against `bound`.
+    """
 
     limit: Limit
     joint: str
@@ -36,6 +40,7 @@ class Violation(NamedTuple):
 
     @property
     def excess(self) -> float:
+        """How far past its bound the value is, in the unit of the limit."""
         return abs(self.value - self.bound)
 
     def __str__(self) -> str:
@@ -62,6 +67,7 @@ class Feasibility:
 
     @property
     def feasible(self) -> bool:
+        """Whether every limit is kept."""
         return not self.violations
 
     def __bool__(self) -> bool:
@@ -87,7 +93,7 @@ def feasibility(
     tolerance: float = 1e-3,
     joints: Names | None = None,
 ) -> Feasibility:
-    """Each stretch of time in which a motion passes a joint's limit by more than the share `tolerance`.
+    """Finds each stretch of time in which a motion passes a joint's limit by more than the share `tolerance`.
 
     Given `joints`, only those have limits, and they carry the others.
 
@@ -105,7 +111,11 @@ def feasibility(
     bounds = bounds._replace(effort=np.where(resting_in_loops(robot, q), np.inf, bounds.effort))
     labels = robot.model.coordinates.labels
     found = list(_violations("position", labels(velocities=False), t, q, *robot.limits[:2], share / 10 + 1e-12))
-    tau = motor_torques(robot, q, v, a) if np.isfinite(bounds.effort).any() else 0 * v
+    motors = coupled_motors(robot, effort)
+    tau = motor_torques(robot, q, v, a) if motors.names or np.isfinite(bounds.effort).any() else 0 * v
+    found += _violations(
+        "effort", motors.names, t, tau @ motors.forces.T, -motors.most, motors.most, share * motors.most
+    )
     measured: dict[Limit, Array] = {"velocity": _speeds(robot, t, q, v, share / 5), "acceleration": a, "effort": tau}
     limits = list(bounds)
     if jerk is not None:
@@ -125,7 +135,7 @@ def feasibility(
 
 
 def _speeds(robot: Robot, t: Array, q: Array, v: Array, noise: float) -> Array:
-    """`v`, but where the positions move faster than it says. Between two rows, a joint must reach its mean speed."""
+    """The speeds: `v`, but where the positions move faster. Between two rows, a joint reaches its mean speed."""
     mean = _mean_rates(t, robot.difference(q[:-1], q[1:]), noise + _ROUNDING)
     is_hidden = np.abs(mean) > np.maximum(np.abs(v[:-1]), np.abs(v[1:]))
     return np.concatenate([np.where(is_hidden, mean, v[:-1]), v[-1:]])

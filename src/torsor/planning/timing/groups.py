@@ -1,15 +1,17 @@
 """The robot that timing sees when only a group of its joints is timed. It has all the coordinates and mass."""
 
+import dataclasses
 import functools
 from typing import Any
 
 import numpy as np
 
 from torsor.arguments import Array
+from torsor.dynamics.transmissions import velocities_of
 from torsor.errors import ArgumentError
 from torsor.model.groups import carried, joints_of, tied, whole_group
 from torsor.planning.timing.trajectories import checked_waypoints
-from torsor.robot import Robot
+from torsor.robot import Robot, kernels_of
 from torsor.robot.robot import Names, require_robot
 
 _STILL = 1e-9
@@ -25,7 +27,7 @@ def group_of(robot: Robot, joints: Names | None) -> Robot:
 
 
 def group_along(robot: Robot, joints: Names | None, waypoints: Any) -> Robot:
-    """Likewise, for a path on which the others stand still. By default, those are the loops that do."""
+    """The `group_of` a path on which the other joints stand still. By default, those are the loops that do."""
     model = require_robot(robot).model
     if (joints is None and not model.loops) or (q := checked_waypoints(waypoints, 1)).shape[1:] != (robot.nq,):
         return robot
@@ -56,4 +58,9 @@ def _looped(robot: Robot) -> set[str]:
 
 @functools.lru_cache(maxsize=16)
 def _carrying(robot: Robot, group: frozenset[str]) -> Robot:
-    return robot if len(group) in (0, len(robot.joint_names)) else Robot(carried(robot.model, group))
+    """The robot whose other joints have no limits. Nor have the actuators that drive those."""
+    if len(group) in (0, len(robot.joint_names)):
+        return robot
+    model, own = robot.model, set(robot.v_index(group).tolist())
+    actuators = tuple(a for a in model.actuators if velocities_of(model, kernels_of(robot).tree, a) <= own)
+    return Robot(dataclasses.replace(carried(model, group), actuators=actuators, sensors=(), controls=()))

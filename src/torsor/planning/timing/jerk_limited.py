@@ -13,6 +13,7 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from torsor.arguments import Array
+from torsor.optimization.blas_threads import one_blas_thread
 from torsor.planning.timing.interior_point import Rows, least_time, slowing, within_limits
 from torsor.planning.timing.path_constraints import Demands
 from torsor.planning.timing.splines import Spline, ranks
@@ -27,7 +28,7 @@ _TERMS = 20  # Of the series of cosh, which is exact with these while z changes 
 
 
 class _Grid(NamedTuple):
-    """Each has a row for an interval."""
+    """The intervals of a timing, with its clock. Each field has a row for each."""
 
     chord: Array
     stretch: Array  # From one stop to the next.
@@ -106,6 +107,7 @@ class _JerkLimited(Trajectory):
         return q, slope * speed, slope * acceleration + bend * speed**2
 
 
+@one_blas_thread
 def jerk_limited(spline: Spline, demands: Demands, jerk: Array, counts: Array) -> Trajectory:
     """The timing, with about `counts` intervals from each stop to the next."""
     distances = np.append(0, np.cumsum(spline.lengths))

@@ -20,7 +20,7 @@ _UNLIMITED = 1e9  # Ruckig takes no infinite velocity.
 
 
 class _Cubics(Trajectory):
-    """Each joint has its own phases of constant jerk."""
+    """A trajectory in which each joint has its own phases of constant jerk."""
 
     def __init__(self, duration: float, starts: Array, coefficients: Array) -> None:
         """`starts` is (n, phases), and `coefficients` (4, n, phases), in powers of the time since then."""

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from torsor.arguments import Array
 from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.planning.timing.bounds import bounds_of, check_timed, jerk_bound, tool_speeds
+from torsor.planning.timing.coupled_motors import coupled_motors
+from torsor.planning.timing.efforts import Efforts
 from torsor.planning.timing.groups import group_along
 from torsor.planning.timing.path_constraints import Demands
 from torsor.planning.timing.splines import Spline, ranks, spline_through
@@ -24,7 +26,7 @@ _EXCESS, _REFINEMENTS = 2e-4, 12  # An interval in which a limit is passed by th
 
 
 class _Grid(NamedTuple):
-    """Each has a row for an interval."""
+    """The intervals of a timing. Each field has a row for each."""
 
     chord: Array
     start: Array
@@ -83,6 +85,7 @@ def retime(
 ) -> Trajectory:
     """The fastest motion from rest to rest along a spline through `waypoints`, (count, nq), that keeps the limits.
 
+    Each limit is a number, (nv,) or `{joint: limit}`, in rad or m, seconds, and N·m or N.
     A limit of `None` is the robot's own, and `inf` is none. `stops` numbers the waypoints that are reached at rest:
     between two that are neighbours, the path is straight. For a payload, give `robot.attach(payload, frame)`.
     With `jerk`, the acceleration is continuous. `tool_speed` limits the origins of frames, as {"tool": 0.25} in m/s.
@@ -96,9 +99,10 @@ def retime(
     q = _checked_path(robot, waypoints)
     is_smooth = bool(np.isfinite(jerks).any())
     spline = spline_through(q, _checked_stops(stops, len(q)), *robot.limits[:2], smooth=is_smooth)
-    demands = Demands(robot, bounds, spline, tool_speeds(robot, tool_speed))
+    efforts = Efforts(robot, bounds.effort, coupled_motors(robot, effort))
+    demands = Demands(robot, bounds, efforts, spline, tool_speeds(robot, tool_speed))
     if not len(spline.lengths):
-        demands.check_at_rest(q[0])
+        efforts.check_at_rest(q[0])
         return _Still(q)
 
     grid = _first_grid(spline)

@@ -38,20 +38,24 @@ class Trajectory(ABC):
 
     @property
     def duration(self) -> float:
+        """How long the motion takes, in seconds."""
         return float(self._grid[-1])
 
     @property
     def times(self) -> Array:
-        """The time at each waypoint."""
+        """(waypoints,): the time at each waypoint, in seconds."""
         return read_only(self._times)
 
     @property
     def grid(self) -> Array:
-        """The times between which it is smooth."""
+        """The times, in seconds, between which the motion is smooth."""
         return read_only(self._grid)
 
     def sample(self, t: ArrayLike) -> tuple[Array, Array, Array]:
-        """`q`, `v` and `a`, with the axes of `t` in front. Before its start and after its end it stands still."""
+        """The position, velocity and acceleration at `t` seconds, each with the axes of `t` in front of a waypoint's.
+
+        Before its start and after its end, the motion stands still.
+        """
         if is_traced(t):
             return self._traced(real(t, "t"))
         asked = fitted(t, "t", real(t, "t").shape)
