@@ -80,7 +80,7 @@ def test_the_top_of_an_arc_is_found_between_two_looks(shape, kind):
     for a, b in np.random.default_rng(0).uniform(0.6, 1.5, (10, 2, 1)) * [[-1], [1]]:
         for margin, is_clear in ((gap + 1e-4, False), (gap - 2e-3, True)):
             with EdgeValidator(far, a, (a, b), Margins(margin, margin)) as validator:
-                assert (validator.along(a, b) == 1) == is_clear
+                assert validator.is_clear(np.array([a, b])) == is_clear
 
 
 def test_the_kd_tree_finds_the_nearest_point_as_it_grows():

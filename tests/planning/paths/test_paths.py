@@ -150,7 +150,10 @@ def test_a_held_body_goes_with_the_hand_from_resting_on_the_ground_and_clears_th
     bar, post = ts.Box((0.3, 0.05, 0.05)), ts.Box((0.25, 0.002, 0.5))
     assert path.success
     assert ts.collision.distance(bar, X, post, ts.pose((0.55, 0, 0.25))).distance.min() >= 0.005
-    assert ts.collision.distance(bar, X, ts.Plane(), None).distance.min() >= -1e-4
+    heights = ts.collision.distance(bar, X, ts.Plane(), None).distance
+    is_away = np.linalg.norm(X[:, None, :3, 3] - X[[0, -1], :3, 3], axis=-1).min(axis=1) > 0.05
+    assert heights.min() >= -1e-4
+    assert heights[is_away].min() >= 0.005
     assert np.ptp(Q[:, 6:]) == 0
     assert loaded.collides(grasp + 0.1 * np.eye(8)[1])  # It is pushed into the ground.
 
@@ -259,9 +262,71 @@ def test_a_path_says_so_if_an_end_makes_it_keep_less_than_the_margin():
     gap = 1000 * checker().distance(np.stack([start, goal])).min()
     path = find_path(checker(), start, goal, margin=1.5e-3 * gap)
     assert path
-    assert path.message.endswith(f"{gap:.3g} mm apart, so the path keeps only {gap / 2:.3g} mm between them.")
+    assert f"{gap:.3g} mm apart, so the path keeps only {gap / 2:.3g} mm between them" in path.message
     assert find_path(checker(), start, goal).message == ""
     assert not find_path(checker(), start, goal, budget=0)
+
+
+def among_walls(*walls, **joint):
+    """A ball of radius 0.1 that moves in the plane, among walls that are given by their sides and their middles."""
+    builder, world = ts.RobotBuilder().link("slide", mass=1.0).link("ball", mass=1.0, shapes=ts.Sphere(0.1)), ts.World()
+    builder.joint("x", "prismatic", "world", "slide", axis=(1, 0, 0), **joint)
+    builder.joint("y", "prismatic", "slide", "ball", axis=(0, 1, 0))
+    world.add_robot("ball", builder.build())
+    for name, parts in enumerate(walls):
+        shapes = [(ts.Box((*size, 1)), ts.pose((*place, 0))) for size, place in parts]
+        world.add_body(f"wall{name}", shapes, static=True)
+    return world.checker("ball")
+
+
+@pytest.mark.parametrize("shorten", [False, True])
+@pytest.mark.parametrize("gap", [0.0, 0.008])
+def test_a_pair_regains_its_margin_within_ten_margins_of_an_end(gap, shorten):
+    """Both ends are beside one wall, so the straight line would scrape along it."""
+    checker, ends = among_walls([((9, 0.2), (0, -0.2 - gap))]), np.array([(-1.0, 0), (1.0, 0)])
+    for seed in range(3):
+        path = find_path(checker, *ends, margin=0.02, seed=seed, shorten=shorten)
+        Q = dense(checker.robot, path.waypoints)
+        moved, near = np.linalg.norm(Q[:, None] - ends, axis=-1).min(axis=1), min(gap / 2, gap - 1e-4)
+        assert (Q[:, 1] + gap >= np.interp(moved, (0, 0.2), (near, 0.02))).all()
+        assert path.message.endswith("the whole margin once they have moved by 0.2 m.")
+        assert path.length < 2.02 or not shorten
+
+
+def test_a_pair_that_must_leave_a_slot_first_regains_its_margin_beyond_that():
+    checker = among_walls([((0.6, 0.2), (0, y)) for y in (-0.21, 0.21)] + [((0.1, 0.6), (-0.25, 0))])
+    path = find_path(checker, (0, 0), (-1, 0), margin=0.02)
+    Q = dense(checker.robot, path.waypoints)
+    assert path.message.endswith("once they have moved by 1 m.")  # It is 0.3 m long, so one ramp is too little.
+    assert checker.distance(Q).min() >= 0.005
+
+
+def test_a_pair_that_cannot_regain_its_margin_costs_another_none_of_its_own():
+    """A ceiling slopes too little to get away from, and the ends are beside a wall as well."""
+    checker = among_walls([((9, 0.2), (0, -0.208))], lower=-2, upper=2)
+    checker = checker.adding("ceiling", ts.Box((99, 99, 0.2)), ts.pose((0, 0, 0.205), rotation.exp((0, 1e-3, 0))))
+    path = find_path(checker, (-1, 0), (1, 0), margin=0.02)
+    Q = dense(checker.robot, path.waypoints)
+    assert '"ceiling"' in path.message
+    assert (Q[np.abs(Q[:, 0]) < 0.8, 1] + 0.008 >= 0.02).all()
+
+
+def test_with_no_budget_left_to_regain_a_margin_the_first_path_stands_and_says_so():
+    path = find_path(among_walls([((99, 0.2), (0, -0.208))]), (-4, 0), (4, 0), margin=0.02, budget=0)
+    assert path.waypoints.tolist() == [[-4, 0], [4, 0]]
+    assert path.message.endswith("8 mm apart, so the path keeps only 4 mm between them.")
+
+
+def test_a_straight_path_that_has_regained_a_margin_keeps_it():
+    """One concave obstacle is 8 mm beside the start, and again 2 m further on."""
+    bumps = np.array([(x, -0.109, 0) for x in (0, 2)])
+    checker = among_walls().adding("bumps", ts.PointCloud(bumps, radius=1e-3))
+    options = {"checker": checker, "margin": 0.02}
+    assert straight_path(checker.robot, "ball", (0, 0), (1.5, 0, 0), **options)
+    assert straight_path(checker.robot, "ball", (0, 0), (2, 0, 0), **options)
+    path = straight_path(checker.robot, "ball", (0, 0), (3, 0, 0), **options)
+    assert not path
+    assert 1.5 < path.waypoints[-1, 0] < 2
 
 
 def test_without_shortening_the_first_path_is_given_and_is_still_proved():

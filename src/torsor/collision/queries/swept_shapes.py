@@ -76,7 +76,7 @@ def seen_from(X_WA: Pose, motion: Motion) -> Motion:
 
 @compiled_loop
 def shapes_verdict(a: Geom, of_a: Patches, b: Geom, of_b: Patches, motion: Motion, sweep: Sweep) -> Verdict:
-    """That of any two geoms. `motion` is that of b in a.
+    """The verdict on any two geoms. `motion` is that of b in a.
 
     A mesh, a height field or a point cloud is cut up by its BVH, as far as convex bounds on its pieces come too near.
     Whether one is inside the other is not asked: a motion that starts outside cannot get there but across the surface.
@@ -96,7 +96,7 @@ def shapes_verdict(a: Geom, of_a: Patches, b: Geom, of_b: Patches, motion: Motio
         B, origin_b = _bound(b, of_b, j, scratch_b, corners[3:])
         X, spin, velocity = motion
         seen = Motion(Pose(X.R, X @ origin_b - origin_a), spin, velocity + spin.cross(origin_a))
-        travel = _travel(B, seen, sweep.h)
+        travel = travel_of(B, seen, sweep.h)
         sweep.work += 1
         if squared_gap(own_aabb(A, 0.0), aabb_of(B, seen.X, 0.0)) > max(sweep.floor + travel, 0.0) ** 2:
             continue
@@ -174,7 +174,7 @@ def _convex_verdict(a: Geom, b: Geom, motion: Motion, sweep: Sweep) -> Verdict:
     sweep.work += _CONVEX_WORK
     X_AB = motion.X
     tolerance = min(sweep.tolerance, sweep.least / 2) if sweep.least > 0 else sweep.tolerance / 100
-    cutoff = max(sweep.floor + _travel(b, motion, sweep.h), sweep.least)
+    cutoff = max(sweep.floor + travel_of(b, motion, sweep.h), sweep.least)
     enough = sweep.least if sweep.least > 0 else -math.inf
     search = Search(max(tolerance, tolerance_of(a, b, X_AB)), cutoff, enough)
     if pair_of(a, b).is_swapped:
@@ -197,7 +197,7 @@ def _is_parted(a: Geom, b: Geom, motion: Motion, n: Vec, sweep: Sweep) -> bool:
     wanted = sweep.floor + b.radius + (0.0 if a.kind == GeomKind.PLANE else n @ support(a, n) + a.radius)
     h = sweep.h
     if not sweep.is_anchored:  # Then the plane turns with a, and only the points' speeds bound what they gain.
-        wanted += _travel(b, motion, h)
+        wanted += travel_of(b, motion, h)
         h = 0.0
     for side in range(2 if h > 0 else 1):
         t = h if side else -h
@@ -208,7 +208,7 @@ def _is_parted(a: Geom, b: Geom, motion: Motion, n: Vec, sweep: Sweep) -> bool:
 
 
 @compiled
-def _travel(b: Geom, motion: Motion, h: float) -> float:
+def travel_of(b: Geom, motion: Motion, h: float) -> float:
     """The farthest that the linear motion takes a point of b's core in the time h."""
     velocity = motion.velocity + motion.spin.cross(motion.X @ b.center)
     return h * (norm(velocity) + norm(motion.spin) * norm(b.half - b.radius))

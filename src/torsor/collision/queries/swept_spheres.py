@@ -11,7 +11,8 @@ from torsor.collision.geoms.kinds import TRAITS, GeomKind
 from torsor.collision.narrowphase.dispatch import gap_between
 from torsor.collision.queries.patches import Patches
 from torsor.collision.queries.sphere_trees import SphereNode
-from torsor.collision.queries.swept_shapes import Motion, Sweep, Verdict, seen_from, shapes_verdict
+from torsor.collision.queries.swept_margins import Allowance, Concession, allowance_after, displacement
+from torsor.collision.queries.swept_shapes import Motion, Sweep, Verdict, seen_from, shapes_verdict, travel_of
 from torsor.compiler import Buffer, Pose, Struct, Vec, compiled, compiled_loop, on_stack
 from torsor.spatial.compiled import norm, shift, unit
 
@@ -19,17 +20,11 @@ _MOST_WAITING = 256  # More than the depths of two trees.
 _ROUGH = 1e-300
 
 
-class Allowance(NamedTuple):
-    """A pair must be `need` apart. Checks keep some multiples of `slack` besides."""
-
-    need: float
-    slack: float
-
-
 class NearPair(NamedTuple):
     a: int
     b: int
     distance: float
+    X_AB: Pose
     usual: Allowance
 
 
@@ -46,8 +41,8 @@ class Proximity(Struct):
     colliders: Colliders
     nodes: Buffer[SphereNode]
     patches: Buffer[Patches]  # None for what stands still, and then those of each mover.
-    keys: Buffer[int]  # Of the pairs of colliders that have allowances of their own, in rising order.
-    allowances: Buffer[Allowance]
+    keys: Buffer[int]  # The pair of each concession, in rising order. A pair keeps the least that any of its own asks.
+    concessions: Buffer[Concession]
     kept: float  # The slacks that are proved to be kept everywhere, and those at which a check gives up.
     refused: float
     a: int  # The last pair that was too near.
@@ -61,7 +56,7 @@ class Proximity(Struct):
 
 @compiled
 def obstacle_verdict(proximity: Proximity, a: int, root: int, in_world: Motion, span: Span) -> Verdict:
-    """That of a collider that stands still, and a link's tree."""
+    """The verdict on a collider that stands still, and a link's tree."""
     obstacle = proximity.colliders.all[a]
     geom = obstacle.geom
     motion = seen_from(obstacle.X_FC, in_world)
@@ -108,7 +103,7 @@ def obstacle_verdict(proximity: Proximity, a: int, root: int, in_world: Motion, 
 
 @compiled
 def links_verdict(proximity: Proximity, root_a: int, root_b: int, motion: Motion, span: Span) -> Verdict:
-    """That of two links' trees. `motion` is that of the second's body in the first's."""
+    """The verdict on two links' trees. `motion` is that of the second's body in the first's."""
     h = span.h
     least = span.usual.need + proximity.refused * span.usual.slack
     floor = span.usual.need + proximity.kept * span.usual.slack + span.bend
@@ -164,20 +159,31 @@ def _from_core(x: Vec, half: Vec, is_round: bool) -> Vec:
 
 @compiled_loop
 def _pair_verdict(proximity: Proximity, a: int, mover: int, of_body: Motion, guess: Vec, span: Span) -> Verdict:
-    """That of two colliders, by their exact shapes. The motion is in the frame of the first."""
+    """The verdict on two colliders, by their exact shapes. The motion is in the frame of the first."""
     colliders = proximity.colliders
     b = colliders.first_mover + mover
     A, B = colliders.all[a].geom, colliders.all[b].geom
     motion = Motion(of_body.X @ colliders.all[b].X_FC, of_body.spin, of_body.velocity)
-    own = place_in(proximity.keys, pair_key(a, b))
-    need, slack = span.usual if own == NONE else proximity.allowances[own]
-    sweep = proximity.sweep
-    sweep.least = need + proximity.refused * slack
     if proximity.is_listing:
         _list(proximity, a, b, motion.X, span.usual)
         return Verdict.CLEAR
+    need, slack = span.usual
+    least, floor = need + proximity.refused * slack, need + proximity.kept * slack
+    key = pair_key(a, b)
+    k = place_in(proximity.keys, key)
+    while k != NONE and k < len(proximity.keys) and proximity.keys[k] == key:
+        concession = proximity.concessions[k]
+        moved = displacement(concession, B, motion.X)
+        now = allowance_after(concession, moved)
+        most = allowance_after(concession, moved + travel_of(B, motion, span.h) + span.bend)
+        least = min(least, now.need + proximity.refused * now.slack)
+        floor = min(floor, most.need + proximity.kept * most.slack)
+        slack = min(slack, now.slack)
+        k += 1
+    sweep = proximity.sweep
     sweep.h = span.h
-    sweep.floor = need + proximity.kept * slack + span.bend if span.h > 0 else sweep.least
+    sweep.least = least
+    sweep.floor = floor + span.bend if span.h > 0 else least
     sweep.tolerance = (proximity.refused - proximity.kept) * slack / 4
     sweep.is_anchored = span.is_anchored
     sweep.normal = unit(guess, unit(motion.X @ B.center - A.center, Vec(0, 0, 1)))
@@ -195,5 +201,5 @@ def _list(proximity: Proximity, a: int, b: int, X_AB: Pose, usual: Allowance) ->
     distance = gap_between(A, shift(Vec(0, 0, 0)), B, X_AB, least, -math.inf).distance
     if distance < least:
         if proximity.near_count < len(proximity.near):
-            proximity.near[proximity.near_count] = NearPair(a, b, distance, usual)
+            proximity.near[proximity.near_count] = NearPair(a, b, distance, X_AB, usual)
         proximity.near_count += 1

@@ -11,13 +11,14 @@ from torsor.collision.queries.checker import Checker
 from torsor.collision.queries.margins import checked_margins
 from torsor.errors import ArgumentError
 from torsor.planning import free_coordinates
-from torsor.planning.free_coordinates import Names, PerJoint
+from torsor.planning.free_coordinates import PerJoint
 from torsor.planning.ik.search import SEARCH, Search, checked_tolerances
 from torsor.planning.ik.tasks import IKTask, Matches, checked_tasks, least_turn
 from torsor.planning.paths.edge_validator import EdgeValidator
 from torsor.planning.paths.planner import MARGIN, Path, checked_start
 from torsor.planning.paths.smoothing import blocked_pieces
 from torsor.robot import Robot
+from torsor.robot.robot import Names
 from torsor.spatial import pose, quaternions, rotation
 
 _LONGEST, _SHORTEST = 0.1, 1e-7  # Steps, as shares of the way.
@@ -60,13 +61,14 @@ def straight_path(
     remark = ""
     if checker is not None:
         with EdgeValidator(checker, first, (q.min(axis=0), q.max(axis=0)), margins) as validator:
-            validator.admit(validator.examined(first), "The start")
+            validator.admit(("The start", validator.examined(first)))
             if shares[-1] == 1 and not (end := validator.examined(q[-1])).fault:  # Or else it stops short of that.
-                validator.admit(end, "The end")
+                validator.admit(("The end", end))
+            _end_concessions(validator, q)
             if (count := _clear_part(validator, robot, q)) < len(q):
                 q = q[:count]
                 why = validator.obstacle
-            remark = validator.concession
+            remark = validator.concessions.message
     if not why:
         return Path(q, True, remark)
     return Path(q, False, f"The path stops {math.floor(100 * shares[len(q) - 1])}% of the way, where {why}.")
@@ -83,7 +85,10 @@ def _line(tasks: tuple[IKTask, ...], X_WF: Array, X_WT: Array) -> Callable[[Arra
 def _followed(
     robot: Robot, search: Search, line: Callable[[Array], Array], start: Array, tolerances: Array
 ) -> tuple[list[float], Array, str]:
-    """Each step is as long as keeps its middle on the line, which a jump to another branch would not."""
+    """Follows the line, and gives the share of the way and the q of each step, and why it stopped short if it did.
+
+    Each step is as long as keeps its middle on the line, which a jump to another branch would not.
+    """
     shares = [0.0]
     q = [start]
     step = _LONGEST
@@ -112,6 +117,14 @@ def _followed(
                 why = f'"{robot.model.coordinates.labels(velocities=False)[stuck[0]]}" is at its limit'
             break
     return shares, np.array(q), why
+
+
+def _end_concessions(validator: EdgeValidator, q: Array) -> None:
+    """Holds each pair to its margin from where the line first gives it that. The line itself cannot be changed."""
+    concessions = validator.concessions
+    if conceded := concessions.conceded:
+        ways = {"The start": q, "The end": q[::-1].copy()}
+        concessions.set_dwells({k: validator.departure(pair, ways[pair.end]) for k, pair in enumerate(conceded)})
 
 
 def _clear_part(validator: EdgeValidator, robot: Robot, q: Array) -> int:

@@ -31,6 +31,6 @@ def distance(a: Buffer[float], b: Buffer[float]) -> float:
 
 @compiled
 def interpolate(into: Buffer[float], a: Buffer[float], b: Buffer[float], share: float) -> None:
-    """It gives each end exactly, and leaves a number that is the same in both as it is."""
+    """Writes the point that is `share` of the way from a to b. Each end is exact, as is a number that both have."""
     for j in range(len(into)):
         into[j] = b[j] if share >= 1 else a[j] + share * (b[j] - a[j])

@@ -40,7 +40,7 @@ def depth_in(confinement: Confinement, x: Vec) -> float:
 def confinement_verdict(
     confinement: Confinement, motion: Motion, h: float, bend: float, kept: float, refused: float
 ) -> Verdict:
-    """Whether it holds for the times within h of now, in which the point strays by `bend` from its linear motion."""
+    """Whether a confinement holds within h of now, while its point strays by `bend` from its linear motion."""
     x = confined(confinement, motion.X)
     step = h * (motion.spin.cross(x) + (Vec(0, 0, 0) if confinement.is_direction else motion.velocity))
     if min(depth_in(confinement, x - step), depth_in(confinement, x + step)) - bend >= kept * confinement.slack:

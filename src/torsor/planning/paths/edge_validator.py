@@ -1,5 +1,6 @@
 """Validates edges: says how far lines and splines are clear, for one query's ends, margins, constraints and box."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -11,10 +12,12 @@ from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.queries.checker import Checker, contents_of, steady_within
 from torsor.collision.queries.margins import RESTING, Margins
 from torsor.collision.queries.sphere_trees import Ball
-from torsor.collision.queries.swept_spheres import Allowance, NearPair
+from torsor.collision.queries.swept_margins import Concession
+from torsor.collision.queries.swept_spheres import NearPair
 from torsor.compiler import zeros
 from torsor.compiler.lang.memory import table
 from torsor.errors import RobotPhysicsError
+from torsor.planning.paths.concessions import SLACK, SLACKS_AT_AN_END, SPARE, Conceded, Concessions, Near, key_of
 from torsor.planning.paths.confinement import Confinement
 from torsor.planning.paths.constraints import AxisConstraint, Constraint, confinement_of
 from torsor.planning.paths.motion_bounds import DIRECTION, motion_bounds
@@ -22,6 +25,7 @@ from torsor.planning.paths.subdivision import (
     DEEPEST,
     Task,
     depth_at,
+    displacement_at,
     line_share,
     list_near,
     prepare_check,
@@ -31,20 +35,17 @@ from torsor.planning.paths.workspaces import workspaces_of
 from torsor.planning.timing.splines import Spline
 from torsor.robot import kernels_of
 
-# In metres. A search keeps a slack beyond the margin, so that there is room for a spline to differ from its lines.
-_SLACK, _LEAST_SLACK = 5e-4, 2.5e-5
-_SPARE = 4 * _LEAST_SLACK  # What an end has at the least, beyond what the path must keep.
-_SEARCH, _PROOF, _END = (1.0, 2.0), (0.0, 0.5), (4.0, 4.0)  # The slacks that are kept, and that are refused.
-_SLACKS_AT_AN_END = 4.1
+# The slacks that are kept, and that are refused. What a search has kept passes a recheck.
+_SEARCH, _RECHECK, _PROOF, _END = (1.0, 2.0), (0.75, 1.0), (0.0, 0.5), (4.0, 4.0)
 _ENOUGH_TASKS = 2**20
 _POWERS = np.arange(4)[:, None, None]
-_NO_KEYS, _NO_ALLOWANCES, _NO_CONFINEMENTS = zeros(int, 0), zeros(Allowance, 0), zeros(Confinement, 0)
+_NO_CONFINEMENTS = zeros(Confinement, 0)
 
 
 class End(NamedTuple):
     """What an end of a path is like."""
 
-    near: list[tuple[int, int, float, tuple[float, float]]]  # As `NearPair`s. A steady pair's need is its floor.
+    near: list[Near]
     depths: list[float]  # Within each constraint.
     fault: str  # Why no path can have it, in words that follow its name. Or nothing.
 
@@ -67,8 +68,7 @@ class EdgeValidator:
         self._workspace = check, self.search, bounds, trees = self._pool.take()
         self._check = check
         self._proximity = check["proximity"]
-        self._own: dict[int, Allowance] = {}
-        self._share, self.concession = 1.0, ""  # The least share of its margin that a pair keeps, and words for that.
+        self.concessions = Concessions(self._proximity)
         self._constraints = constraints
         self._confinements = _NO_CONFINEMENTS
         if constraints:
@@ -80,7 +80,7 @@ class EdgeValidator:
         low, high = box
         swing = (high - low + 0.01) * (high > low)  # Room for a spline, and for the hull of its Bézier points.
         check["low"][:], check["high"][:] = low - swing, high + swing
-        check["margins"][:] = [(margin, _SLACK) for margin in margins]
+        check["margins"][:] = [(margin, SLACK) for margin in margins]
         check["bounds"], check["confinements"], check["is_own"] = bounds, self._confinements, is_own
         links = len(trees.roots)
         at_once = links * (links + int(arrangement.colliders["first_mover"])) + len(constraints)
@@ -88,7 +88,6 @@ class EdgeValidator:
         if room > len(check["tasks"]):
             check["tasks"] = zeros(Task, room)
         self._proximity["colliders"] = arrangement.colliders
-        self._proximity["keys"], self._proximity["allowances"] = _NO_KEYS, _NO_ALLOWANCES
         self._keep(_SEARCH)
         prepare_check(check, start)
 
@@ -112,20 +111,25 @@ class EdgeValidator:
         return 2 * math.sqrt(self._confinements["radius"].min()) if self._constraints else math.inf
 
     def examined(self, q: Array) -> End:
+        """What a configuration would be like as an end of the path."""
         self._keep(_END)
         while (count := list_near(self._check, q)) > len(self._proximity["near"]):
             self._proximity["near"] = zeros(NearPair, 2 * count)
         self._keep(_SEARCH)
-        near = self._proximity["near"][:count].tolist()
-        if near and len((steady := steady_within(self._checker, self._check["margins"]["need"].max())).keys):
+        listed = self._proximity["near"][:count].copy().tolist()
+        floors = {}
+        if listed and len((steady := steady_within(self._checker, self._check["margins"]["need"].max())).keys):
             floors = dict(zip(steady.keys.tolist(), steady.floors.tolist(), strict=True))
-            near = [(a, b, d, (min(need, floors.get(_key(a, b), need)), slack)) for a, b, d, (need, slack) in near]
+        near = [
+            Near(a, b, distance, X_AB, min(need, floors.get(key_of(a, b), need)), key_of(a, b) in floors)
+            for a, b, distance, X_AB, (need, _) in listed
+        ]
         depths = [depth_at(self._check, k) for k in range(len(self._constraints))]
         fault = ""
-        if near and (worst := min(near, key=lambda pair: pair[2]))[2] < -RESTING:
+        if near and (worst := min(near, key=lambda pair: pair.distance)).distance < -RESTING:
             fault = (
-                f"is in collision: {self._pair(*worst[:2])} overlap by {-1000 * worst[2]:.3g} mm. Move it, or if the "
-                "two may touch, say so with world.exclude."
+                f"is in collision: {self._pair(*worst[:2])} overlap by {-1000 * worst.distance:.3g} mm. Move it, or "
+                "if the two may touch, say so with world.exclude."
             )
         for constraint, row, depth in zip(self._constraints, self._confinements, depths, strict=True):
             if depth < -RESTING:
@@ -138,37 +142,31 @@ class EdgeValidator:
 
     def tightness(self, end: End) -> float:
         """The least distance of a pair that would keep less than it does now, were this end admitted. Or inf."""
-        needs = (self._own.get(_key(a, b), usual)[0] for a, b, _, usual in end.near)
-        tight = (pair[2] for pair, need in zip(end.near, needs, strict=True) if pair[2] - _SPARE < need - _LEAST_SLACK)
-        return min(tight, default=math.inf)
+        return min((near.distance for near in end.near if self.concessions.is_tighter(near)), default=math.inf)
 
-    def admit(self, end: End, name: str) -> None:
-        """Takes an end of the path. A pair that is within its margin there need keep only half of what it has."""
-        if end.fault:
-            raise RobotPhysicsError(f"{name} {end.fault}")
-        for a, b, distance, (margin, _) in end.near:
-            key = _key(a, b)
-            before = self._own.get(key, Allowance(margin, _SLACK))
-            spare = distance - _SPARE
-            need = before.need if spare >= before.need else min(distance / 2, spare)
-            self._own[key] = Allowance(need, min((distance - need) / _SLACKS_AT_AN_END, before.slack))
-            if margin > 0 and need / margin < self._share:
-                self._share = need / margin
-                self.concession = (
-                    f"{name} has {self._pair(a, b)} {1000 * distance:.3g} mm apart, so the path keeps only "
-                    f"{1000 * need:.3g} mm between them."
-                )
-        if end.near:
-            keys = sorted(self._own)
-            self._proximity["keys"] = np.array(keys, np.int64)
-            self._proximity["allowances"] = table(Allowance, [self._own[key] for key in keys])
-        for row, depth in zip(self._confinements, end.depths, strict=True):
-            row["give"] = max(row["give"], _SPARE - depth)
-            row["slack"] = min(row["slack"], (depth + row["give"]) / _SLACKS_AT_AN_END)
+    def admit(self, *ends: tuple[str, End]) -> None:
+        """Takes ends of the path, each with its name. A pair that is within its margin at one gets a concession."""
+        for name, end in ends:
+            if end.fault:
+                raise RobotPhysicsError(f"{name} {end.fault}")
+            for row, depth in zip(self._confinements, end.depths, strict=True):
+                row["give"] = max(row["give"], SPARE - depth)
+                row["slack"] = min(row["slack"], (depth + row["give"]) / SLACKS_AT_AN_END)
+        self.concessions.add(Conceded(name, self._pair(*near[:2]), near) for name, end in ends for near in end.near)
 
-    def along(self, q0: Array, q1: Array) -> float:
-        """How much of a straight line from a clear start is proved clear, from 0 to 1."""
-        return line_share(self._check, q0, q1, False)
+    def departure(self, pair: Conceded, q: Array) -> float:
+        """How far a pair has moved from its end at the first row of `q` that gives it its margin. Or inf."""
+        for row in q:
+            if all(near.key != pair.near.key for near in self.examined(row).near):
+                return displacement_at(self._check, table(Concession, [pair.row(0.0)]))
+        return math.inf
+
+    def is_clear(self, corners: Array) -> bool:
+        """Whether straight lines from a clear start are proved clear, with nearly the slack that a search keeps."""
+        self._keep(_RECHECK)
+        is_clear = all(line_share(self._check, q0, q1, True) == 1 for q0, q1 in itertools.pairwise(corners))
+        self._keep(_SEARCH)
+        return is_clear
 
     def proved(self, spline: Spline, *, with_chords: bool = False) -> Array:
         """How much of each piece keeps the margins. What is said of a piece holds if its start is clear."""
@@ -187,8 +185,3 @@ class EdgeValidator:
 
     def _keep(self, slacks: tuple[float, float]) -> None:
         self._proximity["kept"], self._proximity["refused"] = slacks
-
-
-def _key(a: int, b: int) -> int:
-    """`pair_key`, without a call of compiled code."""
-    return max(a, b) << 32 | min(a, b)

@@ -13,11 +13,11 @@ from torsor.collision.queries.margins import RESTING
 from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.limits import MAX_PATH_GOALS
 from torsor.planning import free_coordinates
-from torsor.planning.free_coordinates import Names
 from torsor.planning.ik.search import search_for, seeded_starts
 from torsor.planning.ik.tasks import Matches, checked_tasks
 from torsor.planning.paths.edge_validator import EdgeValidator
 from torsor.robot import Robot
+from torsor.robot.robot import Names
 
 _ROUNDS = (0, 32, 128, 512)  # Restarts of inverse kinematics for each pose, until one gives a goal that will do.
 _FOR_A_POSE = 16  # The most goals that are kept.
@@ -74,8 +74,8 @@ def admitted(validator: EdgeValidator, goals: Goals, *, is_lenient: bool) -> Goa
     for k in chosen:
         counts[goals.numbers[k]] = count = counts.get(goals.numbers[k], 0) + 1
         if count <= _FOR_A_POSE:
-            validator.admit(ends[k], names[k])
             kept.append(k)
+    validator.admit(*((names[k], ends[k]) for k in kept))
     return goals._replace(q=goals.q[kept], numbers=goals.numbers[kept])
 
 

@@ -56,7 +56,7 @@ def gaps_kernel(bodies: int) -> CompiledKernel:
 
 
 def _motions(tree: Tree, q: Array, rates: Array, own: Array, h: Array) -> dict[str, Array]:
-    """`rates` is dq/dt. Only turns and slides move."""
+    """The results of a `MotionsKernel`. `rates` is dq/dt. Only turns and slides move."""
     X_WB = world_poses(tree, joint_poses(tree, q))
     twists = {WORLD: (np.zeros(3), np.zeros(3))}
     motions, balls = [], []

@@ -104,7 +104,7 @@ def fit_levers(bounds: MotionBounds, motions: Buffer[Motion], travel: Buffer[flo
 
 @compiled
 def bound_motion(bounds: MotionBounds, cubic: Buffer[float]) -> None:
-    """`cubic` is (4, nq), from the lowest power, for times from 0 to 1."""
+    """Bounds the levers' motion along `cubic`, which is (4, nq), from the lowest power, for times from 0 to 1."""
     nq = len(bounds.rates)
     for j in range(nq):  # A polynomial is within the hull of its Bézier points.
         first, second, third = cubic[nq + j], cubic[2 * nq + j], cubic[3 * nq + j]

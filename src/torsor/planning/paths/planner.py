@@ -16,7 +16,7 @@ from torsor.collision.queries.margins import checked_margins
 from torsor.errors import ArgumentError
 from torsor.limits import MAX_PATH_BUDGET
 from torsor.planning import free_coordinates
-from torsor.planning.free_coordinates import Names, PerJoint
+from torsor.planning.free_coordinates import PerJoint
 from torsor.planning.ik.tasks import Matches
 from torsor.planning.paths import rrt_connect, shortcuts
 from torsor.planning.paths.constraints import Constraint, checked_constraints
@@ -26,9 +26,12 @@ from torsor.planning.paths.rrt_connect import Outcome, Search
 from torsor.planning.paths.sampling_region import Region, moving_joints, region_for, without_idle_joints
 from torsor.planning.paths.smoothing import smoothed
 from torsor.robot import Robot, kernels_of
+from torsor.robot.robot import Names
 
 MARGIN = 0.005
 _BRIEF = 50_000
+# A search that is to regain a margin has so many random points, and so many more for each that the first path took.
+_RETRY, _RETRY_FACTOR = 1_000, 4
 _WORK = 20_000  # Between two looks at the clock, and chances for Ctrl-C: about a millisecond.
 
 
@@ -41,7 +44,7 @@ class Path:
 
     waypoints: Array  # (count, nq). Without `success`, they stop short of the goal.
     success: bool
-    message: str = ""  # Why it failed, or else which pair keeps less than the margin.
+    message: str = ""  # Why it failed, or else which pair lacks its margin at an end, and how far from there.
     goal: int | None = None  # Which of a list of goals it reaches.
 
     def __bool__(self) -> bool:
@@ -49,7 +52,7 @@ class Path:
 
     @property
     def length(self) -> float:
-        """The length of the lines, in joint space."""
+        """The length of the lines in joint space, in which a radian counts as a metre."""
         return float(np.linalg.norm(np.diff(self.waypoints, axis=0), axis=1).sum())
 
 
@@ -74,7 +77,8 @@ def find_path(
 
     `goal` is a configuration, or a list of them of which any will do. With a `frame` it is a pose or a position for
     that, or a list of them, and `match` and `axis` are as for `inverse_kinematics`. Only `joints` move. The path keeps
-    `margin` from the surroundings, and `self_margin`, which is by default the same, from the robot itself.
+    `margin` metres from the surroundings, and `self_margin`, which is by default the same, from the robot itself. A
+    pair that is nearer than that at an end regains its margin as it moves away, and the path's `message` says how soon.
 
     The search gives up after `budget` random points or `timeout` seconds. Without `shorten`, it gives the first path
     that it finds. Raises `RobotPhysicsError`, naming the pair, if the start or every goal is in collision.
@@ -106,7 +110,7 @@ def find_path(
             region = region_for(checker, first, goals.q, moving)
             stack.close()
             validator = stack.enter_context(EdgeValidator(checker, first, region[:2], margins, constraints))
-            validator.admit(validator.examined(first), "The start")
+            validator.admit(("The start", validator.examined(first)))
             if len((chosen := admitted(validator, goals, is_lenient=is_last)).q):
                 return _planned(validator, robot, first, chosen, region, (seed, budget, deadline), shorten)
     return Path(first[None], False, "The goal is out of reach: inverse kinematics found no configuration for it.")
@@ -153,23 +157,48 @@ def _planned(
     # Brief searches come first: for the nearest goal alone, and then without the idle joints.
     narrow = without_idle_joints(robot, region)
     brief = [(goals.q[:1], narrow)] * (len(goals.q) > 1) + [(goals.q, narrow)] * (narrow is not region)
-    each = min(budget // 4, _BRIEF)
-    stages = [*((*stage, each) for stage in brief), (goals.q, region, budget - each * len(brief))]
-    for ends, box, points in stages:
-        if (outcome := _searched(search, start, ends, box, seed, points, deadline)) != Outcome.SPENT:
-            break
+    stages = [*brief, (goals.q, region)]
+    outcome, tried = _staged(search, start, stages, effort)
     if outcome != Outcome.FOUND:
         limit = f"with a budget of {budget:,}" if outcome == Outcome.SPENT else "before the timeout"
         advice = "There may be none. Allow more, or try a smaller margin or another goal."
         return Path(start[None], False, f"No path was found {limit}. {advice}")
-
     path, reached = shortcuts.polyline_of(search)
+    retry, left = _RETRY + _RETRY_FACTOR * tried, budget - tried
+
+    def has_path() -> bool:
+        """Whether the path keeps the concessions as they now are, or another does, which then takes its place."""
+        nonlocal path, reached, left
+        if validator.is_clear(path["corners"][: path["count"]]):
+            return True
+        outcome, more = _staged(search, start, stages, (seed, min(retry, left), deadline))
+        left -= more
+        if outcome == Outcome.FOUND:
+            path, reached = shortcuts.polyline_of(search)
+        return outcome == Outcome.FOUND
+
+    validator.concessions.tighten(has_path)
     while shorten and not shortcuts.shorten(search, path, _WORK) and time.monotonic() < deadline:
         pass
     waypoints = smoothed(validator, robot, path["corners"][: path["count"]].copy())
     if waypoints is None:
         return Path(start[None], False, f"No spline was found, since {validator.obstacle}. Try another seed.")
-    return Path(waypoints, True, validator.concession, None if goals.is_one else int(goals.numbers[reached]))
+    return Path(waypoints, True, validator.concessions.message, None if goals.is_one else int(goals.numbers[reached]))
+
+
+def _staged(
+    search: Search, start: Array, stages: list[tuple[Array, Region]], effort: tuple[int, int, float]
+) -> tuple[Outcome, int]:
+    """Searches each stage's goals in its region, all but the last briefly. Also gives how many points it has tried."""
+    seed, budget, deadline = effort
+    tried = 0
+    for number, (goals, region) in enumerate(stages, start=1):
+        points = min(budget // 4, _BRIEF) if number < len(stages) else budget - tried
+        outcome = _searched(search, start, goals, region, seed, points, deadline)
+        tried += int(search["tried"])
+        if outcome != Outcome.SPENT:
+            break
+    return outcome, tried
 
 
 def _searched(

@@ -12,9 +12,9 @@ from torsor.errors import ArgumentError
 from torsor.limits import MAX_PATH_TRAVEL
 from torsor.model.motions import Slide
 from torsor.planning import free_coordinates
-from torsor.planning.free_coordinates import Names
 from torsor.planning.ik.memoize import memoized
 from torsor.robot import Robot, kernels_of
+from torsor.robot.robot import Names
 
 _MANY_TURNS = 5 * np.pi  # Limits further apart than this are as good as none.
 _NEARBY = 1.0  # In metres.

@@ -15,7 +15,7 @@ _NO_STOPS = np.zeros(0, int)
 
 
 def smoothed(validator: EdgeValidator, robot: Robot, q: Array) -> Array | None:
-    """Wherever the spline is not clear, waypoints on the chord draw it nearer to that."""
+    """Waypoints whose spline is clear, or None. Where it is not, more on the chord draw it nearer to that."""
     if len(q) == 2:  # The spline is the line.
         return q
     for _ in range(_MOST_ROUNDS):
@@ -43,7 +43,7 @@ def blocked_pieces(
 
 
 def _is_flattened(spline: Spline) -> bool:
-    """Whether its curvature jumps, at a limit. Only then does a limit on jerk give another curve."""
+    """Whether a spline's curvature jumps, at a limit. Only then does a limit on jerk give another curve."""
     _, _, b, a = spline.coefficients
     jumps = np.vstack([b, 0 * b[:1]])
     jumps[1:] -= b + 3 * a * spline.lengths[:, None]

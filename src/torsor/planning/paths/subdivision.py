@@ -13,12 +13,14 @@ from torsor.collision.geoms.aabb import AABB, overlap
 from torsor.collision.geoms.bvh import DONE, items_of, next_overlapping
 from torsor.collision.queries.margins import RESTING
 from torsor.collision.queries.sphere_trees import Ball
+from torsor.collision.queries.swept_margins import Allowance, Concession, displacement
 from torsor.collision.queries.swept_shapes import Motion, Verdict, seen_from
-from torsor.collision.queries.swept_spheres import Allowance, Proximity, Span, links_verdict, obstacle_verdict
+from torsor.collision.queries.swept_spheres import Proximity, Span, links_verdict, obstacle_verdict
 from torsor.compiler import Buffer, Int32, Pose, Struct, Vec, compiled, compiled_loop, on_stack
 from torsor.planning.paths.confinement import Confinement, confined, confinement_verdict, depth_in
 from torsor.planning.paths.kernels import GapsKernel, MotionsKernel
 from torsor.planning.paths.motion_bounds import MotionBounds, bound_motion, fit_levers, in_world
+from torsor.spatial.compiled import relative
 
 MOST_CELLS, _CUT = 8, 4  # Of a whole cubic, and of a cell.
 DEEPEST = 20  # Cuts, after which a cell is a trillionth of its cubic.
@@ -156,8 +158,17 @@ def depth_at(check: EdgeCheck, k: int) -> float:
 
 
 @compiled_loop
+def displacement_at(check: EdgeCheck, concessions: Buffer[Concession]) -> float:
+    """How far the pair of the first concession is from its end, at the last `pose_at`."""
+    concession, colliders = concessions[0], check.proximity.colliders
+    A, B = colliders.all[concession.a], colliders.all[concession.b]
+    X_WA = check.motions[A.frame].X @ A.X_FC if concession.a >= colliders.first_mover else A.X_FC
+    return displacement(concession, B.geom, relative(X_WA, check.motions[B.frame].X @ B.X_FC))
+
+
+@compiled_loop
 def line_share(check: EdgeCheck, q0: Buffer[float], q1: Buffer[float], is_all_or_none: bool) -> float:
-    """As `clear_share`, for a straight line."""
+    """The `clear_share` of a straight line."""
     nq = len(check.low)
     line = check.line
     for j in range(nq):

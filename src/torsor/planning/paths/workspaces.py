@@ -7,8 +7,9 @@ import numpy as np
 
 from torsor.collision.queries.checker import Checker, contents_of
 from torsor.collision.queries.sphere_trees import Ball, SphereTrees, sphere_trees
+from torsor.collision.queries.swept_margins import Allowance
 from torsor.collision.queries.swept_shapes import Motion, Sweep
-from torsor.collision.queries.swept_spheres import Allowance, NearPair, Proximity
+from torsor.collision.queries.swept_spheres import NearPair, Proximity
 from torsor.compiler import CompiledKernel, Pool, zeros
 from torsor.dynamics.tree import Tree
 from torsor.planning.paths.kernels import gaps_kernel, motions_kernel
