@@ -91,6 +91,7 @@ class Gait(Picklable, ABC):
 
     @property
     def velocity(self) -> Array | Callable[[float], ArrayLike]:
+        """(3,): forward and to the left in m/s, and turning in rad/s; or a function of the time. It can be assigned."""
         return self._velocity
 
     @velocity.setter
@@ -99,19 +100,22 @@ class Gait(Picklable, ABC):
 
     @property
     def posture(self) -> Array:
-        """The `q` in which it stands on the plane z = 0, with the middle of its feet at the origin."""
+        """(nq,): the `q` in which it stands on the plane z = 0, with the middle of its feet at the origin."""
         return read_only(self._pattern.stance.posture)
 
     @property
     def feet(self) -> tuple[Foot, ...]:
+        """The feet, as they were given or measured."""
         return self._program.feet
 
     @property
     def step_time(self) -> float:
+        """The seconds from the start of one step to that of the next, at the usual pace."""
         return self._pattern.step_time
 
     @property
     def step_height(self) -> float:
+        """How high a foot is lifted, in metres."""
         return self._pattern.step_height
 
     @property

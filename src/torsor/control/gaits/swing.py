@@ -37,5 +37,11 @@ def lifting(height: Array, speed: Array, clock: Array, pace: Array, pattern: Pat
 
 
 def holding(offset: Array, velocity: Array) -> Array:
-    acceleration: Array = _STIFF**2 * offset - 2 * _STIFF * velocity
+    """The acceleration that holds a foot to its height or its level."""
+    return spring(_STIFF, offset, velocity)
+
+
+def spring(rate: float, offset: Array, velocity: Array) -> Array:
+    """The acceleration of a critically damped spring, whose natural frequency is `rate`."""
+    acceleration: Array = rate**2 * offset - 2 * rate * velocity
     return acceleration

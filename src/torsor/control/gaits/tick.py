@@ -1,5 +1,7 @@
 """One tick of a gait, from the state to the quadratic program. It has no branch, and is traced into one kernel."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from torsor.arguments import Array
@@ -29,64 +31,112 @@ _BALANCE, _SWING, _POSTURE, _LEG_POSTURE = 1.0, 3.0, 3e-3, 1e-5
 _ATTITUDE = np.array([0.3, 0.3, 0.08])  # To hold the heading against a swinging leg would use up a sole's friction.
 
 
+class _Pendulum(NamedTuple):
+    """The robot as a linear inverted pendulum: a point mass with its whole angular momentum about the ground under it.
+
+    That point's acceleration is ω²·(c − r) however the legs swing, which that of the centre of mass is not (Gong and
+    Grizzle 2022).
+    """
+
+    c: Array
+    c_dot: Array
+    J: Array  # The acceleration is J·a + bias.
+    bias: Array
+    xi: Array  # (2,): the divergent component of motion.
+    velocity: Array  # (2,): that of the centre of mass itself.
+
+
 def tick(
     program: Program, pattern: Pattern, t: Array, q: Array, v: Array, command: Array, old: Memory
 ) -> tuple[Memory, Matrices]:
-    tree = program.tree
-    mass = program.robot.mass
-    w = pattern.omega
-    stance = pattern.stance
-    c = center_of_mass(tree, q)
-    A = centroidal_matrix(tree, q)
+    """The next memory, and the quadratic program whose answer is this tick's torque."""
+    pendulum = _pendulum(program, pattern, q, v)
+    feet = [frame_motion(program.tree, q, v, sole_frame(foot)) for foot in pattern.stance.feet]
     R_WB = rotation.from_quaternion(q[3:7])
-    # The pendulum's velocity is that of a point mass with the robot's whole angular momentum about the ground under it.
-    # Its rate is ω²·(c − r) however the legs swing, which that of the centre of mass is not (Gong and Grizzle 2022).
-    as_point = join(-skew(UP) / stance.height, np.eye(3)) / mass
-    J_c = as_point @ A
-    c_dot = as_point @ (A @ v)
-    feet = [frame_motion(tree, q, v, sole_frame(foot)) for foot in stance.feet]
-    places = np.stack([foot.X[:2, 3] for foot in feet])
-    xi = c[:2] + c_dot[:2] / w
 
-    now = schedule.commanded(pattern, old, t, command, (A @ v)[3:5] / mass, yaw_of(R_WB))
-    has_fallen = (now.has_fallen > 0) | (c[2] - now.ground < _FALLEN * stance.height) | (R_WB[2, 2] < _FALLEN)
-    now = now._replace(has_fallen=np.where(has_fallen, 1.0, 0.0))
-    now, resting = schedule.scheduled(pattern, now, command, xi, places)
-    velocities = np.stack([foot.V[3:5] for foot in feet])
-    velocity = schedule.catching_up(pattern, now)
-    moment = footsteps.Moment(c[:2], c_dot[:2], places, velocities, now.lifted, now.clock, now.heading, velocity)
-    heights = np.stack([motion.X[2, 3] - foot.radius for motion, foot in zip(feet, stance.feet, strict=True)])
-    shares = schedule.shares(pattern, now)
-    elapsed = w * np.maximum(t - old.time, 0.0)
-    now = now._replace(
-        pace=_following(now.pace, footsteps.best_pace(pattern, moment), _REPLANNING * elapsed),
-        ground=_following(now.ground, shares @ heights / shares.sum(), _FEELING * elapsed),
-    )
-    step = footsteps.plan(pattern, moment, now.pace)
-    steps = now.is_stepping > 0
-    now = now._replace(
-        stance=shares, footholds=np.where(steps, step.footholds, places), xi=np.where(steps, step.xi, resting)
-    )
-    now = now._replace(r=_pressable(pattern, now, np.where(steps, step.r, resting) + (1 + _RETURN) * (xi - now.xi)))
+    now = schedule.commanded(pattern, old, t, command, pendulum.velocity, yaw_of(R_WB))
+    now = now._replace(has_fallen=_has_fallen(pattern, now, pendulum.c, R_WB))
+    now, resting = schedule.scheduled(pattern, now, command, pendulum.xi, _places(feet))
+    now, heading = _replanned(pattern, now, np.maximum(t - old.time, 0.0), pendulum, feet, resting)
 
-    rate = _BODY * w
-    arc = stance.height**2
-    rising = _spring(rate, now.ground + stance.height - c[2:], c_dot[2:])
-    wanted = join(w**2 * (c[:2] - now.r), rising) - as_point @ momentum_bias(tree, q, v)
-    turning = _spring(rate, rotation.log(R_WB.T @ _about_up(now.heading)), v[:3] - now.velocity[2] * R_WB[2])
-    posture = _spring(rate, difference(tree, q, stance.posture), v)
-    costs = [
-        Cost(J_c, wanted, _BALANCE),
-        Cost(np.eye(3, tree.nv), turning, _ATTITUDE * arc),
-        Cost(np.eye(tree.nv)[6:], posture[6:], arc * np.where(stance.legs, _LEG_POSTURE, _POSTURE)[6:]),
-    ]
-    swings, pulls = zip(*(_foot(pattern, now, step.heading, k, foot) for k, foot in enumerate(feet)), strict=True)
-    return now, program.build(q, v, [*costs, *swings], shares, np.tile(UP, (len(feet), 1)), np.stack(pulls))
+    swings, pulls = zip(*(_foot(pattern, now, heading, k, foot) for k, foot in enumerate(feet)), strict=True)
+    costs = [_balance(pattern, now, pendulum), *_carriage(program, pattern, now, q, v, R_WB), *swings]
+    return now, program.build(q, v, costs, now.stance, np.tile(UP, (len(feet), 1)), np.stack(pulls))
 
 
 def yaw_of(R: Array) -> Array:
     yaw: Array = np.arctan2(R[1, 0] - R[0, 1], R[0, 0] + R[1, 1])
     return yaw
+
+
+def _pendulum(program: Program, pattern: Pattern, q: Array, v: Array) -> _Pendulum:
+    tree, mass = program.tree, program.robot.mass
+    c = center_of_mass(tree, q)
+    A = centroidal_matrix(tree, q)
+    as_point = join(-skew(UP) / pattern.stance.height, np.eye(3)) / mass
+    momentum = A @ v
+    c_dot = as_point @ momentum
+    xi = c[:2] + c_dot[:2] / pattern.omega
+    return _Pendulum(c, c_dot, as_point @ A, as_point @ momentum_bias(tree, q, v), xi, momentum[3:5] / mass)
+
+
+def _places(feet: list[FrameMotion]) -> Array:
+    return np.stack([foot.X[:2, 3] for foot in feet])
+
+
+def _has_fallen(pattern: Pattern, now: Memory, c: Array, R_WB: Array) -> Array:
+    is_low = c[2] - now.ground < _FALLEN * pattern.stance.height
+    return np.where((now.has_fallen > 0) | is_low | (R_WB[2, 2] < _FALLEN), 1.0, 0.0)
+
+
+def _replanned(
+    pattern: Pattern, now: Memory, dt: Array, pendulum: _Pendulum, feet: list[FrameMotion], resting: Array
+) -> tuple[Memory, Array]:
+    """The memory with its pace, ground, stance, footholds, ξ and r planned anew, and the heading of the feet that land.
+
+    `resting` is where ξ should be if the robot stands.
+    """
+    places, velocities = _places(feet), np.stack([foot.V[3:5] for foot in feet])
+    velocity = schedule.catching_up(pattern, now)
+    moment = footsteps.Moment(
+        pendulum.c[:2], pendulum.c_dot[:2], places, velocities, now.lifted, now.clock, now.heading, velocity
+    )
+    heights = np.stack([motion.X[2, 3] - foot.radius for motion, foot in zip(feet, pattern.stance.feet, strict=True)])
+    shares = schedule.shares(pattern, now)
+    elapsed = pattern.omega * dt
+    pace = _following(now.pace, footsteps.best_pace(pattern, moment), _REPLANNING * elapsed)
+    step = footsteps.plan(pattern, moment, pace)
+    steps = now.is_stepping > 0
+    now = now._replace(
+        pace=pace,
+        ground=_following(now.ground, shares @ heights / shares.sum(), _FEELING * elapsed),
+        stance=shares,
+        footholds=np.where(steps, step.footholds, places),
+        xi=np.where(steps, step.xi, resting),
+    )
+    r = np.where(steps, step.r, resting) + (1 + _RETURN) * (pendulum.xi - now.xi)
+    return now._replace(r=_pressable(pattern, now, r)), step.heading
+
+
+def _balance(pattern: Pattern, now: Memory, pendulum: _Pendulum) -> Cost:
+    """The task of the pendulum: c̈ = ω²·(c − r) over the ground, at a steady height."""
+    c, w = pendulum.c, pattern.omega
+    rising = swing.spring(_BODY * w, now.ground + pattern.stance.height - c[2:], pendulum.c_dot[2:])
+    return Cost(pendulum.J, join(w**2 * (c[:2] - now.r), rising) - pendulum.bias, _BALANCE)
+
+
+def _carriage(program: Program, pattern: Pattern, now: Memory, q: Array, v: Array, R_WB: Array) -> tuple[Cost, Cost]:
+    """The tasks of the base's attitude, and of the joints' posture."""
+    tree, stance = program.tree, pattern.stance
+    rate = _BODY * pattern.omega
+    arc = stance.height**2
+    tilt = rotation.log(R_WB.T @ rotation.exp(now.heading * UP))
+    turning = swing.spring(rate, tilt, v[:3] - now.velocity[2] * R_WB[2])
+    posture = swing.spring(rate, difference(tree, q, stance.posture), v)
+    return (
+        Cost(np.eye(3, tree.nv), turning, _ATTITUDE * arc),
+        Cost(np.eye(tree.nv)[6:], posture[6:], arc * np.where(stance.legs, _LEG_POSTURE, _POSTURE)[6:]),
+    )
 
 
 def _pressable(pattern: Pattern, now: Memory, r: Array) -> Array:
@@ -128,12 +178,3 @@ def _pull(offset: Array) -> Array:
 def _following(value: Array, goal: Array, lapse: Array) -> Array:
     followed: Array = goal + (value - goal) * np.exp(-lapse)
     return followed
-
-
-def _spring(rate: float, offset: Array, velocity: Array) -> Array:
-    acceleration: Array = rate**2 * offset - 2 * rate * velocity
-    return acceleration
-
-
-def _about_up(angle: Array) -> Array:
-    return rotation.exp(angle * UP)
