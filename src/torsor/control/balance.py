@@ -31,7 +31,8 @@ def center_of_pressure(
     """The centre of pressure of `forces`, (n, 3), which act on the robot at `points`, (n, 3). There may be none.
 
     `ground` is a pose whose xy plane is the ground: the world's, unless it is given. The result is undefined unless the
-    normal force is over `threshold`.
+    normal force is over `threshold` newtons. It has the `point`, (3,), the `normal_force`, the `free_moment` about the
+    normal, and `is_defined`.
     """
     X_WG = checked_pose(ground, "ground")
     p, f = _rows(points, "points"), _rows(forces, "forces")
@@ -63,7 +64,7 @@ def zero_moment_point(
 ) -> Pressure:
     """The ZMP: where the ground must press for this motion, if nothing else touches the robot.
 
-    It is undefined in free fall.
+    The result is as that of `center_of_pressure`, and is undefined in free fall.
     """
     X_WG = checked_pose(ground, "ground")
     w = kernels_of(robot)[supporting_wrench](q, v, a)
@@ -72,7 +73,7 @@ def zero_moment_point(
 
 
 def capture_point(robot: Robot, q: ArrayLike, v: ArrayLike, *, ground: ArrayLike | None = None) -> Array:
-    """(3,): where on the ground to step in order to come to rest, for a pendulum that keeps its height.
+    """(3,): the point of the ground to step on in order to come to rest, for a pendulum that keeps its height.
 
     It lies under c + ċ/ω, the divergent component of motion, with ω = √(g / height) (Pratt et al. 2006).
     """

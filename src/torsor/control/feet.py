@@ -28,7 +28,7 @@ _SMALLEST = 0.35  # Its length over that of the lowest shape. With less it is on
 
 @dataclass(frozen=True, eq=False)
 class Foot(Record):
-    """A flat sole of `size` (length, width), or else a ball of `radius`, at a `pose` in a frame.
+    """A flat sole of `size` (length, width), or else a ball of `radius`, at a `pose` in a frame. All are in metres.
 
     That pose is the ball's centre, or the sole's middle with x along its length and z up into the foot.
     """
@@ -67,7 +67,7 @@ def frame_of(foot: str | Foot) -> str:
 
 
 def measured(model: Model, tree: Tree, feet: Feet, q: Array) -> tuple[Foot, ...]:
-    """Each name becomes the underside of the shapes that move with that frame, as the robot stands at `q`."""
+    """The feet, with each name as the underside of the shapes that move with that frame, as the robot stands at `q`."""
     given = listed(feet)
     for name in map(frame_of, given):
         if tree.anchor(name).body == WORLD:
@@ -139,7 +139,7 @@ def _underside(model: Model, tree: Tree, frame: str, q: Array) -> Foot:
 
 
 def _body_bearings(model: Model, tree: Tree, frame: str, X_WF: Array) -> list[tuple[Array, float]]:
-    """Those of all the shapes that move with a frame."""
+    """The bearings of all the shapes that move with a frame."""
     body, X_BF = tree.anchor(frame)
     X_WB = X_WF @ inverse(X_BF)
     return [

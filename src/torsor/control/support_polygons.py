@@ -32,7 +32,7 @@ def support_polygon(points: ArrayLike) -> Array:
 
 
 def support_margin(points: ArrayLike, point: ArrayLike) -> Array:
-    """How far `point`, (2,) or (3,), is inside the `support_polygon` of `points`. It may have leading axes.
+    """How many metres `point`, (2,) or (3,), is inside the `support_polygon` of `points`. It may have leading axes.
 
     The margin is negative outside, -inf if there are no points, and otherwise NaN for a point that is not defined.
     """

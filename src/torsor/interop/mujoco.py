@@ -22,7 +22,10 @@ def to_mujoco(
     *,
     joint_names: Iterable[str] | None = None,
 ) -> State:
-    """`qpos`, `qvel`, `qacc` and `qfrc`. `joint_names` is MuJoCo's order; without it, that of its URDF reader."""
+    """A state as MuJoCo has it: its `qpos`, `qvel`, `qacc` and `qfrc`. The arrays may have leading axes.
+
+    `joint_names` is MuJoCo's order of the joints. Without it, the order is that of its URDF reader.
+    """
     return states.to_theirs(robot.model, _joints(robot, joint_names), _CONVERSIONS, State(real(q, "q"), v, a, tau))
 
 
@@ -35,7 +38,7 @@ def from_mujoco(
     *,
     joint_names: Iterable[str] | None = None,
 ) -> State:
-    """The inverse of `to_mujoco`."""
+    """A state as Torsor has it, from MuJoCo's `qpos`, `qvel`, `qacc` and `qfrc`: the inverse of `to_mujoco`."""
     return states.to_ours(robot.model, _joints(robot, joint_names), _CONVERSIONS, State(real(q, "q"), v, a, tau))
 
 

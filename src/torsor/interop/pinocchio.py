@@ -46,7 +46,7 @@ def from_pinocchio(
     joint_names: Iterable[str] | None = None,
     mimic: bool = False,
 ) -> State:
-    """The inverse of `to_pinocchio`. A continuous joint's angle comes back within ±π."""
+    """A state as Torsor has it: the inverse of `to_pinocchio`. A continuous joint's angle comes back within ±π."""
     return states.to_ours(robot.model, _joints(robot, joint_names, mimic), _CONVERSIONS, State(real(q, "q"), v, a, tau))
 
 

@@ -6,10 +6,10 @@ from torsor.arguments import Array, real
 
 
 def quaternion_to_xyzw(wxyz: ArrayLike) -> Array:
-    """Reorders Torsor's `w x y z`, and changes nothing else."""
+    """(..., 4): reorders Torsor's `w x y z` into `x y z w`, and changes nothing else."""
     return real(wxyz, "wxyz", (4,))[..., [1, 2, 3, 0]]
 
 
 def quaternion_from_xyzw(xyzw: ArrayLike) -> Array:
-    """Reorders `x y z w` into Torsor's `w x y z`, and changes nothing else."""
+    """(..., 4): reorders `x y z w` into Torsor's `w x y z`, and changes nothing else."""
     return real(xyzw, "xyzw", (4,))[..., [3, 0, 1, 2]]

@@ -15,7 +15,7 @@ from torsor.robot import Robot
 
 
 class JointState(NamedTuple):
-    """The fields of the message of that name. Those that were not given are `None`."""
+    """The fields of ROS's `sensor_msgs/JointState`, in SI units. Those that were not given are `None`."""
 
     name: list[str]
     position: Array
@@ -31,7 +31,7 @@ def to_ros(
     *,
     joint_names: Iterable[str] | None = None,
 ) -> JointState:
-    """The named joints in that order, or else all that have one coordinate, mimic joints included."""
+    """A state as ROS has it: of `joint_names` in that order, or else of all joints of one coordinate, mimics too."""
     joints = _single_axis_joints(robot)
     names = list(joints if joint_names is None else name_list(joint_names, "joint"))
     for name in names:

@@ -116,7 +116,10 @@ class RobotDescription:
 
     @property
     def limits(self) -> Limits:
-        """The joints' limits: `lower` and `upper`, (nq,), and `velocity` and `effort`, (nv,). No limit is infinite."""
+        """The joints' limits: `lower` and `upper`, (nq,), and `velocity` and `effort`, (nv,).
+
+        Where there is no limit, they are infinite.
+        """
         if self._limits is None:
             self._limits = Limits(*self._model.coordinates.limits())
         return Limits(*map(read_only, self._limits))

@@ -11,7 +11,7 @@ from torsor.spatial.vectors import cross, join, times
 
 
 def transform_motion(X_AB: ArrayLike, V_B: ArrayLike) -> Array:
-    """V_A: a motion in A, from the same motion in B."""
+    """(6,): a motion `[ω, v]` in the frame A, from the same motion in B and B's (4, 4) pose in A."""
     X, V = operands(X_AB=(X_AB, (4, 4)), V_B=(V_B, (6,)))
     R, p = parts(X)
     w = times(R, V[..., :3])
@@ -19,7 +19,7 @@ def transform_motion(X_AB: ArrayLike, V_B: ArrayLike) -> Array:
 
 
 def transform_force(X_AB: ArrayLike, F_B: ArrayLike) -> Array:
-    """F_A: a wrench or a momentum in A, from the same in B."""
+    """(6,): a wrench `[τ, f]` or a momentum in the frame A, from the same in B and B's (4, 4) pose in A."""
     X, F = operands(X_AB=(X_AB, (4, 4)), F_B=(F_B, (6,)))
     R, p = parts(X)
     f = times(R, F[..., 3:])
@@ -27,21 +27,21 @@ def transform_force(X_AB: ArrayLike, F_B: ArrayLike) -> Array:
 
 
 def inverse_transform_motion(X_AB: ArrayLike, V_A: ArrayLike) -> Array:
-    """V_B, from V_A. It costs less than inverting the pose first."""
+    """(6,): a motion `[ω, v]` in the frame B, from the same in A. It costs less than inverting the pose first."""
     X, V = operands(X_AB=(X_AB, (4, 4)), V_A=(V_A, (6,)))
     R, p = parts(X)
     return join(times(R.mT, V[..., :3]), times(R.mT, V[..., 3:] - cross(p, V[..., :3])))
 
 
 def inverse_transform_force(X_AB: ArrayLike, F_A: ArrayLike) -> Array:
-    """F_B, from F_A. It costs less than inverting the pose first."""
+    """(6,): a wrench `[τ, f]` in the frame B, from the same in A. It costs less than inverting the pose first."""
     X, F = operands(X_AB=(X_AB, (4, 4)), F_A=(F_A, (6,)))
     R, p = parts(X)
     return join(times(R.mT, F[..., :3] - cross(p, F[..., 3:])), times(R.mT, F[..., 3:]))
 
 
 def cross_motion(V: ArrayLike, M: ArrayLike) -> Array:
-    """V × M: the rate of a motion M that is fixed in a body moving at V."""
+    """(6,): V × M, the rate of a motion M that is fixed in a body moving at V."""
     V, M = operands(V=(V, (6,)), M=(M, (6,)))
     w = V[..., :3]
     v = V[..., 3:]
@@ -49,7 +49,7 @@ def cross_motion(V: ArrayLike, M: ArrayLike) -> Array:
 
 
 def cross_force(V: ArrayLike, F: ArrayLike) -> Array:
-    """V ×* F: the rate of a force or a momentum F that is fixed in a body moving at V."""
+    """(6,): V ×* F, the rate of a force or a momentum F that is fixed in a body moving at V."""
     V, F = operands(V=(V, (6,)), F=(F, (6,)))
     w = V[..., :3]
     v = V[..., 3:]

@@ -22,7 +22,7 @@ def spatial_inertia(mass: ArrayLike, center_of_mass: ArrayLike, inertia: ArrayLi
 
 
 def transform_inertia(X_AB: ArrayLike, I_B: ArrayLike) -> Array:
-    """I_A: a rigid body's inertia in A, from the same in B. Only its ten parameters are read."""
+    """(6, 6): a rigid body's inertia in the frame A, from the same in B. Only its ten parameters are read."""
     X, I = operands(X_AB=(X_AB, (4, 4)), I_B=(I_B, (6, 6)))
     R, p = parts(X)
     m, h, J = rigid_parts(I)
@@ -32,7 +32,7 @@ def transform_inertia(X_AB: ArrayLike, I_B: ArrayLike) -> Array:
 
 
 def transform_articulated_inertia(X_AB: ArrayLike, I_B: ArrayLike) -> Array:
-    """I_A, from any symmetric I_B, such as that of several bodies joined together."""
+    """(6, 6): an inertia in the frame A, from any symmetric one in B, such as that of several jointed bodies."""
     X, I = operands(X_AB=(X_AB, (4, 4)), I_B=(I_B, (6, 6)))
     R, p = parts(X)
     P = skew(p)
@@ -43,7 +43,7 @@ def transform_articulated_inertia(X_AB: ArrayLike, I_B: ArrayLike) -> Array:
 
 
 def newton_euler(I: ArrayLike, V: ArrayLike, A: ArrayLike) -> Array:
-    """I·A + V ×* I·V: the wrench that gives a rigid body, moving at V, the spatial acceleration A."""
+    """(6,): I·A + V ×* I·V, the wrench that gives a rigid body, moving at V, the spatial acceleration A."""
     I, V, A = operands(I=(I, (6, 6)), V=(V, (6,)), A=(A, (6,)))
     m, h, J = rigid_parts(I)
     w, alpha = V[..., :3], A[..., :3]

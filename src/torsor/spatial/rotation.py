@@ -66,42 +66,42 @@ class Screw(NamedTuple):
 
 
 def from_quaternion(wxyz: ArrayLike) -> Array:
-    """The rotation of a quaternion, which is normalised first."""
+    """(3, 3): the rotation of a quaternion `w x y z`, which is normalised first."""
     return _compiled(quaternions.to_matrix, "wxyz")(wxyz)
 
 
 def to_quaternion(R: ArrayLike) -> Array:
-    """The unit quaternion `w x y z`, with w ≥ 0."""
+    """(4,): a rotation's unit quaternion `w x y z`, with w ≥ 0."""
     return _compiled(quaternions.from_matrix, "R")(R)
 
 
 def exp(rotation_vector: ArrayLike) -> Array:
-    """The turn about a vector by its length in radians."""
+    """(3, 3): the turn about a vector by its length in radians."""
     return _compiled(lie_groups.exp, "rotation_vector")(rotation_vector)
 
 
 def log(R: ArrayLike) -> Array:
-    """The rotation vector, of length at most π."""
+    """(3,): a rotation's vector, which is its axis times its angle of at most π radians."""
     return _compiled(lie_groups.log, "R")(R)
 
 
 def exp_jacobian(rotation_vector: ArrayLike) -> Array:
-    """J such that exp(r + dr) = exp(r) @ exp(J @ dr): the right Jacobian. Its transpose is the left one."""
+    """(3, 3): the right Jacobian J, such that exp(r + dr) = exp(r) @ exp(J @ dr). Its transpose is the left one."""
     return _compiled(lie_groups.exp_jacobian, "rotation_vector")(rotation_vector)
 
 
 def log_jacobian(rotation_vector: ArrayLike) -> Array:
-    """J such that log(exp(r) @ exp(d)) = r + J @ d: the inverse of `exp_jacobian`."""
+    """(3, 3): J such that log(exp(r) @ exp(d)) = r + J @ d: the inverse of `exp_jacobian`."""
     return _compiled(lie_groups.log_jacobian, "rotation_vector")(rotation_vector)
 
 
 def from_axis_angle(axis: ArrayLike, angle: ArrayLike) -> Array:
-    """The turn about an axis of any length."""
+    """(3, 3): the turn by `angle` radians about an axis of any length."""
     return _compiled(lie_groups.from_axis_angle, "axis angle")(axis, angle)
 
 
 def to_axis_angle(R: ArrayLike) -> tuple[Array, Array]:
-    """The unit axis, which is x for no turn, and the angle from 0 to π."""
+    """A rotation's unit axis, (3,), which is x for no turn, and the angle from 0 to π."""
     axis, angle = _several(lie_groups.to_axis_angle, "R")(R)
     return axis, angle
 
@@ -112,12 +112,15 @@ def plane(R: ArrayLike) -> Array:
 
 
 def from_euler(sequence: str, angles: ArrayLike) -> Array:
-    """The rotation by three angles: "xyz" about fixed axes, as URDF's roll, pitch and yaw, "XYZ" about moving ones."""
+    """(3, 3): the rotation by three Euler angles, in radians.
+
+    A `sequence` such as "xyz" is about fixed axes, as URDF's roll, pitch and yaw are, and "XYZ" is about moving ones.
+    """
     return _compiled(euler.from_euler, "angles", str(sequence))(angles)
 
 
 def to_euler(sequence: str, R: ArrayLike) -> Array:
-    """The angles that give R. In gimbal lock the third is zero.
+    """(3,): the Euler angles that give R, in radians. In gimbal lock the third is zero.
 
     The first and third are within ±π. The second is within ±π/2, or from 0 to π when an axis repeats.
     """
@@ -127,20 +130,20 @@ def to_euler(sequence: str, R: ArrayLike) -> Array:
 def angular_velocity_from_euler_rates(
     sequence: str, angles: ArrayLike, rates: ArrayLike, *, axes: Literal["world", "local"] = "world"
 ) -> Array:
-    """ω, in the world's axes or the body's."""
+    """(3,): the angular velocity that Euler angles' rates give, in rad/s, in the world's axes or the body's."""
     return _compiled(euler.angular_velocity, "angles rates", str(sequence), is_local(axes))(angles, rates)
 
 
 def euler_rates_from_angular_velocity(
     sequence: str, angles: ArrayLike, angular_velocity: ArrayLike, *, axes: Literal["world", "local"] = "world"
 ) -> Array:
-    """The angles' rates. Raises `RobotPhysicsError` in gimbal lock."""
+    """(3,): the rates of Euler angles that give an angular velocity. Raises `RobotPhysicsError` in gimbal lock."""
     compiled = _compiled(euler.angle_rates, "angles angular_velocity", str(sequence), is_local(axes))
     return compiled(angles, angular_velocity)
 
 
 def compose(*rotations: ArrayLike) -> Array:
-    """The product R_AB @ R_BC @ ...: the last turn is made first."""
+    """(3, 3): the product R_AB @ R_BC @ ...: the last turn is made first."""
     total: Any = rotations[0] if rotations else np.eye(3)
     for R in rotations[1:] or [np.eye(3)]:
         total = _compiled(_product, "R0 R1")(total, R)
@@ -149,12 +152,12 @@ def compose(*rotations: ArrayLike) -> Array:
 
 
 def slerp(R0: ArrayLike, R1: ArrayLike, fraction: ArrayLike) -> Array:
-    """The rotation that fraction of the way along the shortest turn from R0 to R1."""
+    """(3, 3): the rotation that is `fraction` of the way along the shortest turn from R0 to R1."""
     return _compiled(lie_groups.slerp, "R0 R1 fraction")(R0, R1, fraction)
 
 
 def distance(R0: ArrayLike, R1: ArrayLike) -> Array:
-    """The angle of the shortest turn from one to the other."""
+    """The angle of the shortest turn from one rotation to another, in radians."""
     return _compiled(lie_groups.distance, "R0 R1")(R0, R1)
 
 
@@ -164,7 +167,7 @@ def nearest(matrix: ArrayLike) -> Array:
 
 
 def random(rng: "np.random.Generator | int | None", *, size: Any = None) -> Array:
-    """A uniformly random rotation, or `size` of them. `rng` is a NumPy generator or a seed."""
+    """(3, 3): a uniformly random rotation, or `size` of them. `rng` is a NumPy generator or a seed."""
     generator, batch = random_source(rng, size)
     return from_quaternion(generator.normal(size=(*batch, 4)))
 
@@ -175,7 +178,7 @@ def pose_exp(twist: ArrayLike) -> Array:
 
 
 def pose_log(X: ArrayLike) -> Array:
-    """The twist `[ω, v]` that reaches a pose, with ω of length at most π."""
+    """(6,): the twist `[ω, v]` that reaches a pose, with ω of length at most π."""
     return _compiled(lie_groups.pose_log, "X")(X)
 
 

@@ -15,7 +15,7 @@ _LAST_ROW = np.array([[0.0, 0.0, 0.0, 1.0]])
 
 
 def pose(position: ArrayLike, rotation: ArrayLike | None = None) -> Array:
-    """The pose with this position and rotation, which is a (3, 3) matrix or a quaternion `w x y z`."""
+    """(4, 4): the pose with a position, (3,), and a rotation, which is a (3, 3) matrix or a quaternion `w x y z`."""
     turn = np.eye(3) if rotation is None else real(rotation, "rotation")
     if (
         type(turn) is np.ndarray
@@ -36,13 +36,13 @@ def pose(position: ArrayLike, rotation: ArrayLike | None = None) -> Array:
 
 
 def inverse(X_AB: ArrayLike) -> Array:
-    """The inverse of a pose: X_BA, from X_AB."""
+    """(4, 4): the inverse of a pose: X_BA, from X_AB."""
     R, p = parts(real(X_AB, "X_AB", (4, 4)))
     return pose(-times(R.mT, p), R.mT)
 
 
 def transform_point(X_AB: ArrayLike, p_B: ArrayLike) -> Array:
-    """p_A: a point's position in A, from its position in B."""
+    """(3,): a point's position in the frame A, from its position in B and B's (4, 4) pose in A."""
     X, p = operands(X_AB=(X_AB, (4, 4)), p_B=(p_B, (3,)))
     return times(X[..., :3, :], join(p, np.ones_like(p[..., :1])))
 

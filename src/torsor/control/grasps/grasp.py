@@ -29,8 +29,9 @@ class Hold(NamedTuple):
 
 
 class Grasp:
-    """Contacts at `points`, with `normals` into the object. Wrenches act on that, and are `[τ, f]` about `center`.
+    """An object that is held at `points`, with `normals` into it. Each is (contacts, 3).
 
+    Wrenches act on the object, and are `[τ, f]` about `center`, in N·m and N.
     `friction` and `torsional_friction` are one number or one for each contact. `fingers` has a label for each, and
     those that share one are a rigid pad. A squeeze is the most normal force that any one finger puts on the object.
     """
@@ -107,15 +108,17 @@ class Grasp:
 
     @property
     def points(self) -> Array:
+        """(contacts, 3): where the contacts are, in metres."""
         return read_only(self._points)
 
     @property
     def normals(self) -> Array:
+        """(contacts, 3): the contacts' unit normals, which point into the object."""
         return read_only(self._normals)
 
     @property
     def forces(self) -> Array | None:
-        """(contacts, 3): those on the object, if the contacts were a simulation's."""
+        """(contacts, 3): the forces on the object in newtons, if the contacts were a simulation's. Else `None`."""
         return None if self._measured is None else read_only(self._measured)
 
     @property
@@ -125,7 +128,7 @@ class Grasp:
 
     @property
     def has_force_closure(self) -> bool:
-        """Whether it can bear any load, if it squeezes hard enough."""
+        """Whether the grasp can bear any load, if it squeezes hard enough."""
         return self._cones.is_closed()
 
     def quality(self, *, length: float | None = None, tolerance: float = 0.01) -> float:
@@ -161,7 +164,11 @@ class Grasp:
         return _each(most, *operands(**given, squeeze=(_squeezes(squeeze), (1,))))
 
     def hold(self, load: ArrayLike, *, squeeze: ArrayLike) -> Hold:
-        """The forces that balance a wrench, and keep the contact that is nearest to slipping furthest from it."""
+        """The forces that balance a wrench, and keep the contact that is nearest to slipping furthest from it.
+
+        The result has each contact's `forces` and `torques`, (contacts, 3), and its `margins`, (contacts,). Raises
+        `RobotPhysicsError` if a `squeeze` of so many newtons is too little.
+        """
 
         def safest(load: Array, squeeze: Array) -> Array:
             least = self._least_squeeze(load)
