@@ -15,6 +15,7 @@ from torsor.compiler.lang.values import packed
 from torsor.spatial.compiled import relative
 
 NOTHING = -1
+SLACK = 1e-9  # Of a triangle, by which it is widened, so that no sample falls between two.
 _ROUNDING = 1e-6  # Of a sample.
 _FAR_BOX = 4.0  # Its depth, over half of its own. Its bound is then at most two thirds too wide.
 
@@ -104,6 +105,20 @@ def window_around(screen: Screen, box: AABB) -> Window:
 @compiled
 def is_open(window: Window) -> bool:
     return (window.left < window.right) & (window.top < window.bottom)
+
+
+@compiled
+def samples_in(window: Window) -> int:
+    return (window.right - window.left) * (window.bottom - window.top)
+
+
+@compiled
+def covers(opacity: float, column: int, row: int) -> bool:
+    """What is not opaque takes one, two or three of each four samples, which blend when they are averaged."""
+    if opacity >= 1:
+        return True
+    rank = 2 * ((column ^ row) & 1) + (row & 1)
+    return opacity > (0.0 if rank == 0 else (rank + 0.5) / 4)
 
 
 @compiled

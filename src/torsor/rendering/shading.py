@@ -9,8 +9,9 @@ from torsor.collision.geoms.height_rays import field_crossing
 from torsor.collision.geoms.triangle_rays import Crossing
 from torsor.compiler import Buffer, Int32, Struct, Vec, compiled, compiled_loop
 from torsor.rendering.pieces import GAMMA, Piece, PieceKind
-from torsor.rendering.rasterizer import crossing_between, edges, placed
 from torsor.rendering.screen import NOTHING, Screen, homogeneous, projected, ray
+from torsor.rendering.solids import crossing_between
+from torsor.rendering.triangles import edges, placed
 from torsor.spatial.compiled import clamp, norm, perpendicular, relative, unit
 
 _TAPS = 12  # Of a shadow map, for each sample.
