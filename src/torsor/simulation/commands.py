@@ -1,5 +1,6 @@
-"""Checks what users tell a robot to do."""
+"""Checks what users tell a robot to do, and for how many steps."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -55,3 +56,8 @@ def whole_steps(seconds: Any, dt: float, name: str) -> int:
     if not 0.5 < steps < 2**53 or abs(steps - round(steps)) > 1e-6 * steps:
         raise ArgumentError(f"{name} is in seconds, and must be a whole number of steps of {dt:g} s, not {steps:g}.")
     return round(steps)
+
+
+def steps_to_cover(seconds: float, dt: float) -> int:
+    """The fewest steps that last so long. A time that is a whole number of them but for rounding gets no more."""
+    return math.ceil(min(seconds / dt, 2.0**60) * (1 - 1e-12))

@@ -65,7 +65,7 @@ def _description(model: Model) -> tuple[Any, ...]:
 
 
 def recorded_energies(recording: Recording, world: int = 0) -> Array:
-    """(2, rows), likewise."""
+    """(2, rows): the kinetic and the potential energy of all that can be pushed, at each of a recording's rows."""
     scene = recorded_scene(recording)
     pick = world_index(recording, world)
     total = np.zeros((2, len(recording)))

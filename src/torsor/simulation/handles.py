@@ -23,6 +23,7 @@ from torsor.simulation.build.world_arrays import differ
 from torsor.simulation.commands import checked_command, whole_steps
 from torsor.simulation.controllers import Controllers, Traceable, torque_and_state
 from torsor.simulation.runner import Runner
+from torsor.simulation.state_queries import shown
 from torsor.simulation.world import PerJoint
 from torsor.spatial import rotation
 from torsor.spatial.transforms import checked_poses
@@ -51,25 +52,27 @@ def _assignable(name: str) -> "_Assignable":
 
 
 class Simulated:
-    """What `sim[name]` gives. Arrays that it gives are read-only copies: assign the whole, or `{joint: value}`.
+    """A robot or a body in a simulation, as `sim[name]` gives it.
 
-    A body's `q` and `v` are those of a floating joint. In a batch, everything has a leading axis for the worlds.
+    Its arrays are read-only copies. To change one, assign a number, a whole array or `{joint: value}`. A command holds
+    until it is changed. In a batch, everything has a leading axis for the worlds.
     """
 
     __slots__ = ("_batch", "_controllers", "_entity", "_readers", "_runner", "_states", "_wrench_readers", "_writers")
 
     q = _assignable("q")
+    """(nq,): the positions, in radians or metres. A body's are those of a floating joint: x y z qw qx qy qz."""
     v = _assignable("v")
+    """(nv,): the velocities, in rad/s or m/s. A body's are those of a floating joint: [ω, v] in its own axes."""
 
-    # A command is held until it is changed.
     torque = _assignable("torque")
-    """(nv,). It must be zero on a joint that is not actuated."""
+    """(nv,): the commanded torques or forces, in N·m or N. It must be zero on a joint that is not actuated."""
     target = _assignable("target")
     """(nq,): where the servo pulls the actuated joints. Until it is given, it is where they were when that began."""
     target_velocity = _assignable("target_velocity")
-    """(nv,)."""
+    """(nv,): the velocity towards which the servo's kd pulls the actuated joints, in rad/s or m/s."""
     control = _assignable("control")
-    """For the model's own actuators, in the order of `robot.actuator_names`."""
+    """(actuators,): the inputs of the model's own actuators, in the order of `robot.actuator_names`."""
 
     def __init__(self, entity: EntityLayout, runner: Runner, controllers: Controllers, batch: Shape) -> None:
         self._entity = entity
@@ -86,6 +89,7 @@ class Simulated:
 
     @property
     def name(self) -> str:
+        """Its name in the world."""
         return self._entity.name
 
     @property
@@ -97,15 +101,17 @@ class Simulated:
 
     @property
     def applied_torque(self) -> Array:
-        """(nv,): what the actuators gave over the last step, within their limits."""
+        """(nv,): what torques, servos and actuators gave over the last step, within their limits, in N·m or N."""
         return self._readers["applied"]()
 
     @property
     def asleep(self) -> Array:
-        return self._shown(self._states["sleep"][:, self._entity.spans["mechanism"]].any(axis=1))
+        """Whether the steps skip it, since it is at rest. That happens only in a simulation with `sleep=True`."""
+        is_asleep = self._states["sleep"][:, self._entity.spans["mechanism"]].any(axis=1)
+        return shown(np.asarray(is_asleep), self._batch)
 
     def pose(self, frame: str | Iterable[str] | None = None) -> Array:
-        """(4, 4): a frame's pose in the world, or else the root link's.
+        """(4, 4): a frame's pose in the world, or else the root link's. A list of frames gives (frames, 4, 4).
 
         The root link is the first that is not called "world".
         """
@@ -115,7 +121,10 @@ class Simulated:
         return X
 
     def velocity(self, frame: str | Iterable[str] | None = None, *, axes: Axes = "world") -> Array:
-        """(6,): a frame's angular velocity and the velocity of its origin."""
+        """(6,): a frame's angular velocity and the velocity of its origin, or else the root link's, in rad/s and m/s.
+
+        They are in the world's axes, or with `axes="local"` in the frame's. A list of frames gives (frames, 6).
+        """
         entity = self._entity
         readers = self._readers
         V = state_queries.velocities(
@@ -125,10 +134,10 @@ class Simulated:
         return V
 
     def contact_wrench(self, link: str | Iterable[str] | None = None, *, other: str | None = None) -> Array:
-        """(6,): the wrench of the last step's contacts on one link's own shapes, or else on all, in world axes.
+        """(6,): the wrench [τ, f] of the last step's contacts on one link's own shapes, or else on all, in N·m and N.
 
-        It is taken at that link's origin, or the root's. `other` keeps only those with a body, a robot or a link.
-        A list of links gives (links, 6).
+        It is in the world's axes, at that link's origin or the root's. `other` keeps only the contacts with a body, a
+        robot or a link. A list of links gives (links, 6).
         """
         entity = self._entity
         if not (link is None or isinstance(link, str)):
@@ -147,9 +156,10 @@ class Simulated:
     # Driving
 
     def servo(self, *, kp: PerJoint = 0.0, kd: PerJoint = 0.0) -> None:
-        """Adds kp·(target − q) + kd·(target_velocity − v) on the actuated joints. It is stable at any gain.
+        """Adds the torque kp·(target − q) + kd·(target_velocity − v) on the actuated joints. It is stable at any gain.
 
-        Joints that `{joint: gain}` leaves out keep theirs.
+        `kp` is in N·m/rad or N/m, and `kd` in N·m·s/rad or N·s/m. Each is a number, (nv,) or `{joint: gain}`, in which
+        the joints that are left out keep theirs.
         """
         entity = self._entity
         states = self._states
@@ -161,14 +171,13 @@ class Simulated:
             gains[field] = finite(per_joint(entity.robot.model, value, field, present), field)
             if (gains[field] < 0).any():
                 raise ArgumentError(f"{field} cannot be negative, but is {gains[field].min():g}.")
-        for field, numbers in gains.items():
-            parameters.assign(states, f"{self.name}.{field}", numbers, np.arange(states.count), self._batch)
+        parameters.assign(states, {f"{self.name}.{field}": rows for field, rows in gains.items()}, None, self._batch)
 
     def controller(self, f: Callable[..., Any] | None, *, period: float | None = None, state: Any = None) -> None:
-        """Has `f(t, q, v, state) -> (torque, state)` set the torque at each multiple of `period`, or else at each step.
+        """Has `f(t, q, v, state) -> (torque, state)` set the torque every `period` seconds, or else at each step.
 
-        A Python function gets a batch's worlds all at once, and a kernel runs inside the compiled loop. `None` takes it
-        away, and leaves its last torque.
+        `state` is what the first call gets. A Python function gets a batch's worlds all at once, and a kernel runs
+        inside the compiled loop. `None` takes the controller away, and leaves its last torque.
         """
         entity = self._entity
         steps = whole_steps(period, self._states.layout.dt, "period")
@@ -194,10 +203,13 @@ class Simulated:
     def controller_state(self) -> Any:
         """What the controller last gave as its state."""
         numbers = self._controllers.numbers(self._entity)
-        return self._controllers.memories.get(self.name) if numbers is None else self._shown(numbers)
+        return self._controllers.memories.get(self.name) if numbers is None else shown(numbers, self._batch)
 
     def follow(self, path: Callable[[Any], ArrayLike] | None, *, period: float | None = None) -> None:
-        """Takes a scripted body through the poses `path(t)`, at an even pace between multiples of `period`."""
+        """Takes a scripted body through the (4, 4) poses `path(t)`. `None` stops it.
+
+        The path is sampled every `period` seconds, or else at each step, and the body moves at an even pace in between.
+        """
         entity = self._entity
         dt = self._states.layout.dt
         steps = whole_steps(period, dt, "period")
@@ -227,7 +239,7 @@ class Simulated:
         """`{frame: [τ, f]}`, at each frame's origin in world axes. They are held until another mapping is assigned."""
         held = self._wrenches("wrenches")
         return MappingProxyType(
-            {n: self._shown(held[:, k]) for k, n in enumerate(self._entity.anchors) if held[:, k].any()}
+            {n: shown(held[:, k], self._batch) for k, n in enumerate(self._entity.anchors) if held[:, k].any()}
         )
 
     @wrenches.setter
@@ -246,26 +258,22 @@ class Simulated:
     def push(
         self, wrench: ArrayLike, seconds: float, *, frame: str | None = None, worlds: ArrayLike | None = None
     ) -> None:
-        """Adds `[τ, f]` at a frame's origin, or the root's, for a time from now. It replaces an earlier push there.
+        """Applies a wrench [τ, f] for so many seconds from now, in N·m and N and in the world's axes.
 
-        With `worlds`, only those take their rows of it.
+        It acts at a frame's origin, or the root's, and replaces an earlier push there. With `worlds`, a mask or a list,
+        only those take their rows of it.
         """
         site = self._site(self._frame(frame))
         numbers = self._wrench(wrench, "wrench")
         steps = min(positive(seconds, "seconds") / self._states.layout.dt, 2.0**60)
         whole = max(round(steps), 1)
         states = self._states
-        chosen = self._states.chosen(worlds)
+        chosen = states.chosen(worlds)
         chosen = np.arange(states.count) if chosen is None else chosen
         numbers = np.atleast_2d(numbers)[chosen] * (steps / whole)  # The impulse is exact, however the time rounds.
         self._wrenches("pushes")[chosen, site] = numbers
         states["push_ends"][chosen, self._entity.spans["sites"].start + site] = states.clocks["steps"][chosen] + whole
         self._note_loads(chosen[differ(numbers, np.zeros(6))])
-
-    def _shown(self, rows: Any) -> Array:
-        shown = np.array(rows if self._batch else rows[0])
-        shown.flags.writeable = False
-        return shown if shown.ndim else shown[()]
 
     def _assign(self, name: str, value: Any) -> None:
         """Converts and checks what was assigned to q, v or a command, and has the same loop write it."""
@@ -288,7 +296,7 @@ class Simulated:
         return checked_command(self._entity, name, value, present)
 
     def _time(self) -> Any:
-        return self._shown(self._states.clocks["steps"] * self._states.layout.dt)
+        return shown(self._states.clocks["steps"] * self._states.layout.dt, self._batch)
 
     def _movable(self) -> Robot:
         if self._entity.is_body and not self._entity.nv:
@@ -320,7 +328,6 @@ class Simulated:
             states["push_ends"][:, entity.spans["sites"]] > states.clocks["steps"][:, None],
             self._wrenches("wrenches"),
         ]
-        states["is_loaded"][:, entity.spans["mechanism"].start] = np.any(
-            [a.reshape(len(a), -1).any(axis=1) for a in loads], axis=0
-        )
+        is_loaded = np.any([load.reshape(len(load), -1).any(axis=1) for load in loads], axis=0)
+        states["is_loaded"][:, entity.spans["mechanism"].start] = is_loaded
         states.wake(entity, changed)

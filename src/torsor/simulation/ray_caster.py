@@ -20,6 +20,8 @@ _PLACING = 100  # To place a robot's shapes costs about as much as so many rays.
 
 
 class RayCaster:
+    """Casts a user's rays in all the worlds, on several threads."""
+
     def __init__(self, runner: Runner, batch: Shape) -> None:
         self._run = runner.run
         self._states = states = runner.states

@@ -17,7 +17,9 @@ from torsor.dynamics.kinematics import Axes
 from torsor.errors import ArgumentError, SimulationError
 from torsor.inertia import MassProperties
 from torsor.inertia.properties import require_possible
-from torsor.simulation.recording.sample_times import step_times
+from torsor.limits import MAX_RECORDED_NUMBERS
+from torsor.model.parts import not_negative
+from torsor.simulation.commands import steps_to_cover
 from torsor.spatial import quaternions
 from torsor.spatial.rotation import check_rotation, is_local
 
@@ -31,12 +33,16 @@ _SHAPES = {"moments": (3,), "R_BP": (3, 3), "R": (3, 3), "q": (4,), "q_WP": (4,)
 
 
 class Turning(NamedTuple):
-    """A row for the start and for the end of each step, after any axes of a batch."""
+    """A body's rotation over time, with a row for the start and for the end of each step, after any batch's axes."""
 
     t: Array
+    """(rows,): the times, in seconds."""
     rotation: Array
+    """(rows, 3, 3): from the body's axes to the world's."""
     angular_velocity: Array
-    angular_momentum: Array  # In the world's axes.
+    """(rows, 3): in rad/s, in the axes that were asked for."""
+    angular_momentum: Array
+    """(rows, 3): in kg·m²/s, always in the world's axes."""
 
 
 class RigidBody:
@@ -82,7 +88,7 @@ class RigidBody:
         return A
 
     def angular_momentum(self, R: ArrayLike, angular_velocity: ArrayLike, *, axes: Axes = "world") -> Array:
-        """The angular momentum I·ω, about the centre of mass or the pivot."""
+        """(3,): the angular momentum I·ω about the centre of mass or the pivot, in kg·m²/s."""
         L: Array = self._run(_momentum, is_local(axes), R, angular_velocity)
         return L
 
@@ -118,7 +124,7 @@ class RigidBody:
         given = np.zeros(3) if torque is None or callable(torque) else torque
         R, omega, _ = operands(R=(R, (3, 3)), angular_velocity=(angular_velocity, (3,)), torque=(given, (3,)))
         q, L = self._run(_start, local, fixed(R, "R", R.shape), fixed(omega, "angular_velocity", omega.shape))
-        t = step_times(float(fixed(seconds, "seconds", ())), positive(dt, "dt"), 19 * math.prod(R.shape[:-2]))
+        t = _step_times(not_negative(seconds, "The duration"), positive(dt, "dt"), 19 * math.prod(R.shape[:-2]))
         Q, momenta = np.empty((len(t), *q.shape)), np.empty((len(t), *L.shape))
         Q[0] = q
         momenta[0] = L
@@ -163,6 +169,16 @@ class RigidBody:
 
     def _run(self, function: Callable[..., Any], local: bool, *arrays: Any) -> Any:
         return _kernel(function, local)(self._moments, self._axes, *arrays)
+
+
+def _step_times(seconds: float, dt: float, width: int) -> Array:
+    """The times of even steps, the last of them cut short if need be. `width` numbers will be kept for each."""
+    if seconds / dt * width > MAX_RECORDED_NUMBERS:
+        raise ArgumentError(
+            f"{seconds / dt:.3g} steps of {width} numbers are more than the {MAX_RECORDED_NUMBERS:,} numbers that a "
+            "run may record. Simulate less time, or take longer steps."
+        )
+    return np.append(np.arange(steps_to_cover(seconds, dt)) * dt, seconds)
 
 
 @functools.cache

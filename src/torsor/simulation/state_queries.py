@@ -15,6 +15,7 @@ from torsor.dynamics.kinematics import Axes
 from torsor.errors import ArgumentError, unknown_name
 from torsor.model.coordinates import name_list
 from torsor.model.scene import Body, Thing, links_called
+from torsor.records import read_only
 from torsor.robot import Robot
 from torsor.simulation.access.contact_wrenches import WrenchQuery, sum_wrenches
 from torsor.simulation.build.entity_layout import EntityLayout
@@ -28,12 +29,22 @@ _COPIED = ("point", "normal", "distance", "identity")
 
 @dataclass(frozen=True, eq=False)
 class ContactForces(Contacts):
-    """The contacts of the last step, where they were half way through it."""
+    """The contacts of the last step and their forces, with a row for each. They are placed half way through it."""
 
-    force: Array  # On the second body, in world axes: the mean over the step.
-    torque: Array  # Likewise, of torsional and rolling friction.
+    force: Array
+    """(n, 3): the mean force on the second body over the step, in newtons and in the world's axes."""
+    torque: Array
+    """(n, 3): the mean torque of torsional and rolling friction on the second body, in N·m."""
     world: Array
-    identity: Array  # It lasts from step to step, and is never used again in that world.
+    """(n,): the index of the world that has each."""
+    identity: Array
+    """(n,): a number that follows a contact from step to step, and is never used again in its world."""
+
+
+def shown(rows: Array, batch: Shape) -> Array:
+    """An array with a row for each world, as a user gets it: a read-only copy, and with no batch its one row."""
+    kept: Array = read_only(rows) if batch or rows.ndim > 1 else rows
+    return kept if batch else kept[0]
 
 
 def state_of(states: WorldArrays, entity: EntityLayout) -> tuple[Array, Array]:
@@ -63,7 +74,7 @@ def poses(entity: EntityLayout, q: Array, frames: Any) -> Array:
 
 
 def velocities(entity: EntityLayout, q: Array, v: Array, frames: Any, axes: Axes) -> Array:
-    """Likewise."""
+    """The velocities of frames, as a new array with the leading axes of `q`."""
     if not entity.is_body:
         return entity.robot.velocity(q, v, frames, axes=axes)
     if axes not in ("world", "local"):
@@ -95,7 +106,7 @@ def _for_each(body: EntityLayout, result: Array, frames: Any, axis: int) -> Arra
 
 
 def as_simulated(states: WorldArrays, entity: EntityLayout) -> Robot:
-    """The first world's. It is made anew only when its numbers have changed."""
+    """The robot with the first world's parameters. It is made anew only when those have changed."""
     rows = states["link_inertias"][0, entity.spans["links"]]
     settings = states["settings"][0, entity.spans["triples"]]
     stored = rows.tobytes() + settings.tobytes() + states["gravity"][0].tobytes()

@@ -43,11 +43,16 @@ _SCREEN_BYTES = 24  # For a pixel of each thread's.
 class Image(NamedTuple):
     """What a camera sees, row by row from the top. In a batch, all but `intrinsics` have the worlds' axis in front."""
 
-    color: Array | None  # (height, width, 3) bytes.
-    depth: Array  # (height, width): along the camera's z, or inf.
-    segmentation: Array | None  # (height, width): places in `link_names`, or −1.
-    intrinsics: Array  # (3, 3): OpenCV's matrix. An orthographic camera's takes (x, y, 1) to a pixel.
-    pose: Array  # (4, 4): the camera's, in the world.
+    color: Array | None
+    """(height, width, 3): red, green and blue as uint8, or `None` if it was not asked for."""
+    depth: Array
+    """(height, width): the distance along the camera's z in metres, or inf where nothing is seen."""
+    segmentation: Array | None
+    """(height, width): indices into `sim.link_names`, or −1 for nothing. `None` if it was not asked for."""
+    intrinsics: Array
+    """(3, 3): OpenCV's camera matrix. An orthographic camera's takes (x, y, 1) to a pixel."""
+    pose: Array
+    """(4, 4): the camera's pose in the world. It looks along its z, with x to the right and y down."""
 
 
 class _Shot(NamedTuple):

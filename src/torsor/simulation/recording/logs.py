@@ -17,17 +17,23 @@ from torsor.simulation.recording.recording import Recording, recorded_labels
 
 
 class Log(NamedTuple):
-    """A row for each time, in SI units and the robot's order.
+    """A robot's logged motion, with a row for each time, in SI units and the robot's order.
 
     `v`, `a` and `tau` are `None` if the file has no such column. If it has only some, the others are NaN.
     """
 
     t: Array
+    """(rows,): the times, in seconds."""
     q: Array
+    """(rows, nq): the positions."""
     v: Array | None
+    """(rows, nv): the velocities."""
     a: Array | None
+    """(rows, nv): the accelerations."""
     tau: Array | None
+    """(rows, nv): the torques, or the motors' currents if those were asked for."""
     report: Report
+    """What was assumed, mended or left out in reading the file."""
 
 
 def read_log(

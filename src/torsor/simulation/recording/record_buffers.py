@@ -21,6 +21,8 @@ from torsor.simulation.runner import Runner
 
 
 class RecordBuffer:
+    """The rows of one recording: the state now, and then after `every` so many steps."""
+
     def __init__(self, runner: Runner, every: int, *, has_contacts: bool = False) -> None:
         self._runner = runner
         self._start = runner.tick
@@ -51,7 +53,7 @@ class RecordBuffer:
         return span(self._rows, float), self._start, self._every
 
     def recording(self, batch: Shape, *, is_last: bool) -> Recording:
-        """The last one takes the buffer's own memory."""
+        """The rows so far. A recording that `is_last` takes the buffer's own memory, and any other a copy."""
         layout = self._runner.states.layout
         rows = self._rows[: (self._runner.tick - self._start) // self._every + 1]
         q, v, applied, readings, steps = np.split(rows if is_last else rows.copy(), np.cumsum(self._widths), axis=-1)

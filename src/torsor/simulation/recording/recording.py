@@ -25,18 +25,24 @@ _PREFIXES = ("q", "v", "tau", "sensors")  # The kinds of column in a table.
 
 
 class Track(NamedTuple):
-    """One robot's or body's rows. `applied_torque` is that of the step before each."""
+    """The recorded motion of one robot or body. In a batch, the worlds' axis comes first."""
 
     q: Array
+    """(rows, nq): the positions, in radians or metres."""
     v: Array
+    """(rows, nv): the velocities, in rad/s or m/s."""
     applied_torque: Array
+    """(rows, nv): what the motors gave over the step before each row, in N·m or N."""
 
 
 class Recording:
-    """What a simulation did. `t` has a row's time, `recording[name]` a `Track`, and `sensors[name]` readings.
+    """What a simulation did, as `sim.rollout` gives it. `recording[name]` is a robot's or a body's `Track`.
 
-    The first row is the start. In a batch, each array has the worlds' axis before that of the rows.
+    The first row is the start, and `len` counts the rows. In a batch, each array has the worlds' axis before theirs.
     """
+
+    t: Array
+    """(rows,): the time of each row, in seconds."""
 
     def __init__(
         self,
@@ -69,10 +75,12 @@ class Recording:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The names of the robots and bodies that can move. Each has a `Track`."""
         return tuple(self._tracks)
 
     @property
     def sensors(self) -> Mapping[str, Array]:
+        """Each sensor's readings by its name, as (rows, channels)."""
         return MappingProxyType(self._sensors)
 
     def save(self, path: str | os.PathLike[str]) -> None:
