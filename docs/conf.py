@@ -24,7 +24,7 @@ autodoc_member_order = "alphabetical"
 autodoc_default_options = {
     "members": True,
     "undoc-members": True,
-    "inherited-members": "tuple, Sequence, BaseException",
+    "inherited-members": "tuple, dict, Sequence, BaseException",
 }
 
 html_theme = "furo"

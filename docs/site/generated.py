@@ -17,6 +17,8 @@ from torsor.cli import main
 INTERNAL = {"traceable", "triangulated", "tried"}  # What one of Torsor's packages asks of another.
 MADE_BY_TORSOR = {  # Their constructors are not public.
     "Checker",
+    "ContactForces",
+    "Derivatives",
     "Excitation",
     "Identification",
     "KinematicCalibration",
@@ -27,6 +29,7 @@ MADE_BY_TORSOR = {  # Their constructors are not public.
     "Simulated",
     "Snapshot",
     "Trajectory",
+    "Viewer",
 }
 
 
@@ -89,8 +92,6 @@ def _list_arguments(app: Sphinx, what: str, name: str, value: Any, options: Any,
     """Makes a list of a docstring's `name: meaning` lines, and keeps other text from being read as markup."""
     if lines and lines[0].startswith("Alias for field number"):
         lines.clear()
-    if what == "method" and not value.__doc__ and name.split(".")[-2] in ("Env", "VectorEnv"):
-        lines[:] = ["As in Gymnasium.", ""]  # In place of its own long docstring, which is inherited.
     in_list = False
     result: list[str] = []
     for line in lines:

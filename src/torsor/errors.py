@@ -14,7 +14,14 @@ class TorsorError(Exception):
 
 
 class ModelError(TorsorError, ValueError):
-    """A file or a description cannot be used. `file` and `line` say where, when that is known."""
+    """A file or a description cannot be used. It prints as "file:line: message"."""
+
+    message: str
+    """What is wrong, without the place."""
+    file: str | None
+    """The file's path, or `None` if the model is not from one."""
+    line: int | None
+    """The line in that file, from 1, or `None` if that is not known."""
 
     def __init__(self, message: str, file: str | None = None, line: int | None = None) -> None:
         super().__init__(message, file, line)

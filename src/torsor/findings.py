@@ -13,14 +13,20 @@ Severity = Literal["info", "warning", "error"]
 
 @dataclass(frozen=True)
 class Finding:
-    """One remark. `code` is its stable kind, and `name` the link or joint that it concerns, if any."""
+    """One remark on a model, a file or a run. docs/reference/findings.md lists the kinds."""
 
     severity: Severity
+    """How much it matters: "info", "warning" or "error"."""
     code: str
+    """Its kind, such as "missing-mesh". Codes are stable, so a program may test them."""
     message: str
+    """What was found, in words."""
     name: str | None = None
+    """The link, joint or other part that it concerns, if any."""
     file: str | None = None
+    """The path of the file that it is in, if any."""
     line: int | None = None
+    """The line in that file, from 1, if that is known."""
 
     def __str__(self) -> str:
         return f"{place(self.file, self.line)}{self.severity}: {self.message} [{self.code}]"

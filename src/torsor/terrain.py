@@ -66,9 +66,10 @@ def slope(
     spacing: float = 0.1,
     seed: int = 0,
 ) -> HeightField:
-    """A pyramid that rises by `grade` metres in each, or a pit if that is negative, with bumps of `roughness`.
+    """Returns a `HeightField` of a pyramid that rises by `grade` metres in each, or of a pit if that is negative.
 
-    As for every generator, `size` is one length or two, and `platform` is the side of a level square in the middle.
+    `roughness` is the height of its bumps. As for every generator, lengths are in metres, `size` is one length or two,
+    `platform` is the side of a level square in the middle, and `spacing` is the distance between the field's points.
     """
     tile = _Tile(size, spacing, platform, seed)
     heights = float(fixed(grade, "grade", ())) * np.minimum(tile.inset, tile.margin)
@@ -85,7 +86,10 @@ def stairs(
     spacing: float = 0.1,
     seed: int = 0,
 ) -> HeightField:
-    """A pyramid of steps, or a pit if `rise` is negative. Each rise is off by up to `unevenness`, and one cell wide."""
+    """Returns a `HeightField` of a pyramid of steps, or of a pit if `rise` is negative. See `slope` for the rest.
+
+    Each tread is `run` metres deep. Each rise is off by up to `unevenness`, and is one cell wide.
+    """
     tile = _Tile(size, spacing, platform, seed)
     run = _resolved(run, "run", 2 * tile.spacing)
     count = int((tile.margin + _ROUNDING) / run)
@@ -105,7 +109,10 @@ def rough(
     spacing: float = 0.1,
     seed: int = 0,
 ) -> HeightField:
-    """Random bumps about `wavelength` apart, with at most `height` from the lowest point to the highest."""
+    """Returns a `HeightField` of random bumps about `wavelength` metres apart. See `slope` for the rest.
+
+    There is at most `height` from the lowest point to the highest.
+    """
     tile = _Tile(size, spacing, platform, seed)
     return tile.field(tile.bumps(not_negative(height, "height"), wavelength))
 
@@ -121,9 +128,10 @@ def stepping_stones(
     spacing: float = 0.1,
     seed: int = 0,
 ) -> HeightField:
-    """Square stones over a pit, in rows that are shifted at random. Each top is off by up to `unevenness`.
+    """Returns a `HeightField` of square stones over a pit, in rows that are shifted at random.
 
-    `stone` and `gap` are rounded to whole cells, and a gap has at least two, since each of its sides takes one.
+    `stone` is a stone's side, `gap` the space between two, and `depth` the pit's, in metres. The first two are rounded
+    to whole cells, and a gap has at least two. Each top is off by up to `unevenness`. See `slope` for the rest.
     """
     tile = _Tile(size, spacing, platform, seed)
     top = round(min(_resolved(stone, "stone", tile.spacing) / tile.spacing, tile.cells.max()))
@@ -149,15 +157,16 @@ _KINDS: dict[str, tuple[Callable[..., HeightField], dict[str, tuple[float, float
 
 
 class Grid(NamedTuple):
-    """Tiles side by side in one `field`, harder along x and of a kind for each place along y.
-
-    `origins` is (levels, kinds, 3): a place to stand in the middle of each tile.
-    """
+    """Tiles of terrain side by side. They get harder along x, and have a kind for each place along y."""
 
     field: HeightField
-    origins: Array  # (levels, kinds, 3): where to stand in the middle of each tile, in the field's frame.
-    difficulties: Array  # (levels,)
+    """All the tiles and their border, as one shape for a static body."""
+    origins: Array
+    """(levels, kinds, 3): where to stand in the middle of each tile, in the field's frame."""
+    difficulties: Array
+    """(levels,): the difficulty of each row of tiles, from 0 to 1."""
     kinds: tuple[Kind, ...]
+    """The kind of each column of tiles, as it was given."""
 
 
 def grid(

@@ -40,6 +40,7 @@ def test_torques_are_plotted_and_never_over_the_motion(folder):
     names, t = ts.load(ts.demos.ARM).joint_names, np.linspace(0, 1, 50)
     np.savetxt("motion.svg", np.column_stack([t] * 7), delimiter=",", header=",".join(["time", *names]))
     assert "is an input" in run("torques", ts.demos.ARM, "motion.svg", "--plot", "motion.svg", status=1)
+    assert "same file" in run("torques", ts.demos.ARM, "motion.svg", "--out", "a.svg", "--plot", "a.svg", status=2)
     assert "Wrote plot.svg" in run("torques", ts.demos.ARM, "motion.svg", "--plot", "plot.svg", "--payload", "2@tool")
     drawn = (folder / "plot.svg").read_text()
     assert all(text in drawn for text in (*names, "torque [N m]", "time [s]", "2 kg at tool"))

@@ -23,6 +23,7 @@ from torsor.realtime.interface import interface_of, served_robot
 from torsor.realtime.server import LOCKSTEP_WATCHDOG, Server
 from torsor.realtime.sessions import replayed_rows
 from torsor.realtime.sockets import shown
+from torsor.simulation.commands import steps_to_cover
 from torsor.simulation.recording import recording
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import World
@@ -92,7 +93,7 @@ def serve(robot_file: str, loading: dict[str, Any], *, as_json: bool, **given: A
     settings = {name: given[name] for name in ("robot", "host", "port", "lockstep", "period", "watchdog", "safe")}
     with Plant(sim, faults=faults, record=record is not None, **settings) as plant, _stopped_by_signals(plant):
         if out is not None:
-            steps = math.ceil(min((given["seconds"] or 0.0) / sim.dt, 2.0**60) + plant.period / sim.dt)
+            steps = steps_to_cover((given["seconds"] or 0.0) + plant.period, sim.dt)
             sim.start_recording(every=round(plant.period / sim.dt), steps=steps, contacts=recording.check_suffix(out))
         pace = "in lockstep" if given["lockstep"] else "by the wall clock"
         _announce(plant, f'Serving "{plant.interface.robot}" at {1 / plant.period:g} Hz {pace}')

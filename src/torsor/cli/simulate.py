@@ -1,7 +1,6 @@
 """`torsor simulate`."""
 
 import functools
-import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +21,7 @@ from torsor.formats.tables.motion import read_motion
 from torsor.model.scene import PlacedRobot, mesh_files
 from torsor.robot import Robot
 from torsor.simulation.build import standing
+from torsor.simulation.commands import steps_to_cover
 from torsor.simulation.energies import recorded_energies
 from torsor.simulation.recording.recording import check_suffix, save
 from torsor.simulation.simulation import Simulation
@@ -82,7 +82,7 @@ def simulate(
     sim = Simulation(world, dt=given["dt"], solver=given["solver"], integrator=integrator)
     _servo(sim, robots, given["hold"] or given["targets"] is not None, given["kp"], given["kd"])
     seconds = max((t[-1] for t, _ in tables.values()), default=1.0) if given["seconds"] is None else given["seconds"]
-    steps = math.ceil(min(seconds / sim.dt, 2.0**60) * (1 - 1e-12))
+    steps = steps_to_cover(seconds, sim.dt)
     stopped = None
     title = Path(robot_file).name
     advance = functools.partial(_advance, sim, tables)
@@ -132,7 +132,7 @@ def _tables(robots: list[PlacedRobot], targets: str | None, torques: str | None)
         if len(robots) != 1:
             raise ArgumentError(f"A table drives one robot, and there are {len(robots)}. Pick one with --model.")
         (thing,) = robots
-        robot = Robot(robots[0].model)
+        robot = Robot(thing.model)
         motion = read_motion(file, thing.model, commands=order)
         driven = robot.v_index(robot.actuated) if order else robot.q_index(robot.actuated)
         rows = np.tile(0 * thing.v if order else thing.q, (len(motion.t), 1))

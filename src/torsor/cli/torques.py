@@ -11,7 +11,6 @@ from torsor.cli import options
 from torsor.cli.display import figure, progress, say, say_findings, say_json, say_table
 from torsor.errors import quoted, unknown_name
 from torsor.findings import Finding
-from torsor.formats.output import check_output
 from torsor.formats.tables.columns import column_names
 from torsor.formats.tables.writing import write_table
 from torsor.inertia import MassProperties
@@ -71,10 +70,9 @@ def torques(
     Example:
       torsor torques ur5.urdf motion.csv --payload 2.5@tool0
     """
-    if out is not None:
-        check_output(out, [robot_file, motion_file, *robot.model.mesh_files])
+    options.check_outputs([out, plot], [robot_file, motion_file, *robot.model.mesh_files])
     if plot is not None:
-        check_plot_file(plot, [robot_file, motion_file, *robot.model.mesh_files])
+        check_plot_file(plot)
     for mass, frame in payloads:
         if frame not in robot.frame_names:
             raise unknown_name("frame", frame, robot.frame_names)

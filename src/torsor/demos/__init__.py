@@ -7,16 +7,25 @@ from torsor.demos.linkages import four_bar
 __all__ = ["ARM", "BIPED", "GRIPPER", "QUADRUPED", "STANDING", "four_bar"]
 
 ARM = Path(__file__).with_name("arm.urdf")
-"""A six-joint arm made of primitives. Its last frame is "tool"."""
+"""The path of the URDF of a six-joint arm that is made of primitives. Its last frame is "tool"."""
 
 QUADRUPED = Path(__file__).with_name("quadruped.urdf")
-"""12 kg and twelve joints. "FL_foot", "FR_foot", "RL_foot" and "RR_foot" are the centres of balls of radius 25 mm."""
+"""The path of the URDF of a quadruped of 12 kg and twelve joints.
+
+"FL_foot", "FR_foot", "RL_foot" and "RR_foot" are the centres of balls of radius 25 mm.
+"""
 
 BIPED = Path(__file__).with_name("biped.urdf")
-"""30 kg and twelve joints. "left_foot" and "right_foot" are the middles of flat soles."""
+"""The path of the URDF of a biped of 30 kg and twelve joints.
+
+"left_foot" and "right_foot" are the middles of flat soles.
+"""
 
 GRIPPER = Path(__file__).with_name("gripper.urdf")
-"""Two fingers for the arm's "tool". They are 0.1 m apart at zero, and meet at the frame "grasp" at 0.05 m each."""
+"""The path of the URDF of two fingers for the arm's "tool".
+
+They are 0.1 m apart at zero, and meet at the frame "grasp" at 0.05 m each.
+"""
 
 STANDING = {
     "quadruped": {

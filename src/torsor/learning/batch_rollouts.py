@@ -19,11 +19,14 @@ from torsor.simulation.world import World
 
 
 class Rollouts(NamedTuple):
-    """The rows of all the worlds, each one's drawn parameters by name, and why those that diverged did."""
+    """What `rollouts` gives: the result of all its blocks, as one batch."""
 
     recording: Recording
+    """The rows of all the worlds."""
     parameters: dict[str, Array]
+    """The drawn parameters by name, with a row for each world."""
     failures: dict[int, str]
+    """The message of each world that diverged, by its index."""
 
 
 def rollouts(

@@ -19,14 +19,13 @@ _TAIL = math.erfc(3 / math.sqrt(2)) / 2  # What is beyond three standard deviati
 
 @dataclass(frozen=True, eq=False)
 class Distribution(Record, ABC):
-    """A draw is the new value, or with `operation` a factor on the nominal one or an amount added to it.
-
-    Each number has a draw of its own, unless they are `shared`: then a world has one for all that the name stands for.
-    """
+    """What a `Randomizer` draws a parameter from. Its numbers may be arrays in the parameter's shape."""
 
     _: KW_ONLY
     operation: Literal["set", "scale", "add"] = "set"
+    """What a draw is: the new value ("set"), a factor on the nominal one ("scale") or an amount to "add" to it."""
     shared: bool = False
+    """Whether a world has one draw for all the numbers that the name stands for. If not, each has its own."""
 
     def __post_init__(self) -> None:
         kind = type(self).__name__
@@ -53,7 +52,9 @@ class Uniform(Distribution):
     """A distribution that is even from `low` to `high`."""
 
     low: ArrayLike
+    """The least draw."""
     high: ArrayLike
+    """The greatest draw."""
 
     def _quantile(self, share: Array) -> Any:
         return np.multiply(self.low, 1 - share) + np.multiply(self.high, share)
@@ -64,7 +65,9 @@ class LogUniform(Distribution):
     """A distribution that is even in the logarithm, so that halving is as likely as doubling."""
 
     low: ArrayLike
+    """The least draw. It must be above zero."""
     high: ArrayLike
+    """The greatest draw."""
 
     def _check(self, first: Array, second: Array) -> None:
         if (first <= 0).any():
@@ -80,7 +83,9 @@ class Normal(Distribution):
     """A Gaussian distribution, without the tails beyond three standard deviations."""
 
     mean: ArrayLike
+    """The mean of the draws."""
     deviation: ArrayLike
+    """The standard deviation, before the tails are cut off."""
 
     def _check(self, first: Array, second: Array) -> None:
         if (second < 0).any():

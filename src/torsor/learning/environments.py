@@ -27,7 +27,9 @@ class _Running:
     """What the two have in common."""
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012 - Gymnasium reads it from the class.
+    """Gymnasium's facts about the environment, such as its "render_fps"."""
     render_mode: str | None
+    """What `render` gives: "rgb_array" for pictures, or `None`."""
 
     def _begin(self, episodes: Episodes, render_mode: str | None) -> tuple[Space[Any], Box]:
         """Gives the spaces of one observation and of one action."""
@@ -46,7 +48,7 @@ class _Running:
 
     @property
     def sim(self) -> Simulation:
-        """A batch, with a world for each environment."""
+        """The `Simulation`. It is always a batch, with a world for each environment."""
         return self._episodes.sim
 
     @property
@@ -61,7 +63,12 @@ class _Running:
 
 
 class Env(_Running, gymnasium.Env[Observations, ArrayLike]):
-    """One environment. `randomize` is whether to draw the task's ranges for each episode, or else other ranges."""
+    """A task as one Gymnasium environment, with an `observation_space` and an `action_space`.
+
+    randomize: whether to draw the task's ranges for each episode, or else other ranges to draw.
+    max_episode_steps: the actions after which an episode is truncated. By default, the task's.
+    render_mode: "rgb_array", for `render` to give pictures.
+    """
 
     def __init__(
         self,
@@ -77,12 +84,14 @@ class Env(_Running, gymnasium.Env[Observations, ArrayLike]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, dict[str, Any]]:
+        """Starts a new episode, and returns its first observation and an empty `info`. It has no `options`."""
         super().reset(seed=seed)
         self._episodes.reset(None, self.np_random)
         self._is_reset = True
         return of_world(self._episodes.observe(), 0), {}
 
     def step(self, action: ArrayLike) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
+        """Takes an (action_size,) action. Returns the observation, the reward, `terminated`, `truncated` and `info`."""
         if not self._is_reset:
             raise gymnasium.error.ResetNeeded(_NOT_RESET)
         if (action := real(action, "action")).shape != self.action_space.shape:
@@ -92,11 +101,17 @@ class Env(_Running, gymnasium.Env[Observations, ArrayLike]):
         return of_world(step.observations, 0), step.rewards.item(), *ends, step.info_of(0)
 
     def render(self) -> Any:
+        """Returns a (304, 480, 3) uint8 picture of the world, or `None` if there is no `render_mode`."""
         return None if self.render_mode is None else self._frame(0)
 
 
 class VectorEnv(_Running, gymnasium.vector.VectorEnv[Observations, ArrayLike, Array]):
-    """Many environments as the worlds of one simulation, each of which starts anew when its episode ends."""
+    """A task as `num_envs` Gymnasium environments, which are the worlds of one simulation.
+
+    Each starts anew when its episode ends, as Gymnasium's `autoreset_mode` says. The other options are those of `Env`.
+    `single_observation_space` and `single_action_space` are one environment's, and `observation_space` and
+    `action_space` have a row for each.
+    """
 
     def __init__(
         self,
@@ -120,7 +135,7 @@ class VectorEnv(_Running, gymnasium.vector.VectorEnv[Observations, ArrayLike, Ar
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, dict[str, Any]]:
-        """Starts new episodes.
+        """Starts new episodes, and returns the first observations and an empty `info`.
 
         One seed is for them all. `options={"reset_mask": mask}` leaves the others as they are.
         """
@@ -134,6 +149,7 @@ class VectorEnv(_Running, gymnasium.vector.VectorEnv[Observations, ArrayLike, Ar
         return self._episodes.observe(), {}
 
     def step(self, actions: ArrayLike) -> tuple[Observations, Array, Array, Array, dict[str, Any]]:
+        """Takes an action in each world. Returns observations, rewards, `terminated`, `truncated` and `info`."""
         mode = self.autoreset_mode
         idle = self._ended
         if not self._is_reset:
@@ -164,6 +180,7 @@ class VectorEnv(_Running, gymnasium.vector.VectorEnv[Observations, ArrayLike, Ar
         return info
 
     def render(self) -> Any:
+        """Returns a (304, 480, 3) uint8 picture of each world, or `None` if there is no `render_mode`."""
         return None if self.render_mode is None else tuple(map(self._frame, range(self.num_envs)))
 
     def to_sb3(self) -> Any:

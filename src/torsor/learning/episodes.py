@@ -31,7 +31,7 @@ class Transition(NamedTuple):
 
 
 class Episodes:
-    """It pickles with all that its next steps follow from."""
+    """A task in a batch of worlds. It pickles with all that its next steps follow from."""
 
     def __init__(self, task: Task, count: int, randomize: bool | Ranges, max_episode_steps: int | None) -> None:
         if not isinstance(task, Task):

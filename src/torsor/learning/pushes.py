@@ -17,16 +17,17 @@ from torsor.simulation.simulation import Simulation, runner_of
 
 @dataclass(frozen=True, eq=False)
 class Pushes(Record):
-    """Each lasts `seconds`, and a world has one every `interval` on average, at times of its own.
-
-    `force` and `torque` are one number or three. Along each of the world's axes, a push is uniform within ± that.
-    """
+    """Random pushes for a `Randomizer`, by a name such as "dog.push". Each world has them at times of its own."""
 
     force: ArrayLike
+    """One number or three, in newtons. Along each of the world's axes, a push is uniform within ± that."""
     _: KW_ONLY
     torque: ArrayLike = 0.0
+    """One number or three, in N·m. About each of the world's axes, a push is uniform within ± that."""
     seconds: float = 0.1
+    """How long each push lasts."""
     interval: float = 2.0
+    """The mean time from one push to the next, in seconds."""
 
     def __post_init__(self) -> None:
         for name in ("force", "torque"):

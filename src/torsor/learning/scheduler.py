@@ -14,7 +14,7 @@ _SUSPECT, _GUILTY = 2, 4  # A case that was out at this many losses runs alone, 
 
 
 class Dispatch:
-    """`keep` gets each result as it comes, in the caller's thread."""
+    """Runs a sweep's cases on its workers. `keep` gets each result as it comes, in the caller's thread."""
 
     def __init__(
         self,

@@ -29,13 +29,13 @@ class Task(ABC):
     dt: float = 0.005
     """The simulation's step, in seconds."""
     frame_skip: int = 4
-    """How many of those an action lasts."""
+    """How many of the simulation's steps an action lasts."""
     max_episode_steps: int | None = 1000
-    """The actions after which an episode is truncated."""
+    """The number of actions after which an episode is truncated. With `None`, it never is."""
 
     @abstractmethod
     def build(self) -> World:
-        """The world, as each episode starts before `reset`."""
+        """Returns the world, as each episode starts before `reset`."""
 
     def prepare(self, sim: Simulation) -> None:  # noqa: B027
         """Runs once: the place for servos and the task's own arrays. What it leaves is the nominal model."""
@@ -49,7 +49,7 @@ class Task(ABC):
 
     @abstractmethod
     def act(self, sim: Simulation, actions: Array) -> None:
-        """Gives the robots their commands for the next steps."""
+        """Gives the robots their commands for the next steps. `actions` is (worlds, action_size), within its bounds."""
 
     @abstractmethod
     def observe(self, sim: Simulation) -> Array | Named:

@@ -25,13 +25,21 @@ class Reading(NamedTuple):
     """One state of the plant. Its arrays are read-only."""
 
     sequence: int
+    """The state's number, from 0. A gap means that states were lost or passed over."""
     t: float
+    """The simulation's time, in seconds."""
     q: Array
+    """(nq,): the positions, in the order of the interface's `positions`."""
     v: Array
+    """(nv,): the velocities, in the order of its `velocities`."""
     applied_torque: Array
+    """(nv,): what the motors gave over the last step, in N·m or N."""
     sensors: dict[str, Array]
-    safe: bool  # Whether the safe command is in force.
-    acknowledged: int  # The number of the last command that the plant took, counting from 1.
+    """Each sensor's channels, by its name."""
+    safe: bool
+    """Whether the safe command is in force."""
+    acknowledged: int
+    """The number of the last command that the plant took, counting from 1."""
 
 
 class _Packet(NamedTuple):
@@ -42,14 +50,22 @@ class _Packet(NamedTuple):
 
 
 class Client:
-    """A controller's connection to a plant.
+    """A controller's connection to the plant at an `address`, which is a host and a port.
 
-    Iterating over it takes control of the plant, and gives the newest state each time, until the run ends.
-
-    It raises if the plant is silent for `timeout` seconds. Closing it ends the plant's run.
-
-    It has the plant's `interface`, `period`, `watchdog` and `lockstep`, and after the run, the `reason` for its end.
+    Iterating over it takes control of the plant, and gives the newest `Reading` each time, until the run ends. It
+    raises if the plant is silent for `timeout` seconds. Closing it ends the plant's run.
     """
+
+    interface: Interface
+    """The names of the numbers in the plant's states and commands."""
+    period: float
+    """The seconds between two states."""
+    watchdog: float
+    """The seconds with no command after which the plant applies its safe one."""
+    lockstep: bool
+    """Whether the plant waits for each answer. If not, it keeps to the wall clock."""
+    reason: str | None
+    """Why the run ended, such as "finished" or "stopped". It is `None` until then."""
 
     def __init__(self, address: tuple[str, int], *, timeout: float = 10.0) -> None:
         if not isinstance(address, tuple | list) or len(address) != 2:
@@ -59,9 +75,10 @@ class Client:
         self._socket = sockets.opened(*address, listens=False)
         self._token = 0
         self._sequence = 0
-        self._state, self._answered = -1, -1
+        self._state = -1
+        self._answered = -1
         self._last = b""
-        self.reason: str | None = None  # Why the run ended, once it has.
+        self.reason = None
         try:
             self.period, self.watchdog, flags, *sizes, size, _ = self._terms = self._hello()
             self.lockstep = bool(flags & protocol.LOCKSTEP)
@@ -115,7 +132,7 @@ class Client:
             if value is not None:
                 fields |= 1 << bit
                 numbers += self._columns.field(protocol.FIELDS[bit], value).astype("<f8", copy=False).tobytes()
-        self._sequence = self._sequence + 1
+        self._sequence += 1
         self._answered = self._state
         body = protocol.COMMAND_BODY.pack(self._state, fields) + numbers
         self._last = packet(protocol.COMMAND, self._token, self._sequence, body)

@@ -2,46 +2,45 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from torsor.arguments import Array, fixed
+from torsor.arguments import Array, whole_number
 from torsor.errors import ArgumentError, unknown_name
+from torsor.model.parts import not_negative
 from torsor.realtime.interface import Columns
 
 
 @dataclass(frozen=True, kw_only=True)
 class Faults:
-    """Commands act a `delay` late, in seconds. Each state, and each answer, is lost with the probability `loss`.
+    """What goes wrong between a plant and its controller, on purpose and the same way each time.
 
-    `noise` maps readings to a standard deviation, and `stuck` to the time from which they keep their value.
     A reading is named as "q_elbow" or "imu.wx", or a group of them as "q", "v", "tau" or "imu".
     """
 
     delay: float = 0.0
+    """How late commands act, in seconds."""
     loss: float = 0.0
+    """The probability that a state is lost, and also that an answer is."""
     noise: Mapping[str, float] = field(default_factory=dict)
+    """The standard deviation of the Gaussian noise on readings, by their names."""
     stuck: Mapping[str, float] = field(default_factory=dict)
+    """The time in seconds from which readings keep their value, by their names."""
     seed: int = 0
+    """The seed of the losses and the noise."""
 
     def __post_init__(self) -> None:
         for name in ("delay", "loss"):
-            object.__setattr__(self, name, _amount(getattr(self, name), name))
+            object.__setattr__(self, name, not_negative(getattr(self, name), name))
         if self.loss >= 1:
             raise ArgumentError(f"loss is a probability, and must be under 1, not {self.loss:g}.")
         for name in ("noise", "stuck"):
             if not isinstance(given := getattr(self, name), Mapping):
                 raise ArgumentError(f'{name} must map readings to numbers, as {{"q_elbow": 0.01}}.')
-            object.__setattr__(self, name, {key: _amount(value, f'{name}["{key}"]') for key, value in given.items()})
-        if not isinstance(self.seed, int | np.integer) or self.seed < 0:
-            raise ArgumentError(f"seed must be a whole number of at least 0, not {self.seed!r}.")
-
-
-def _amount(value: Any, name: str) -> float:
-    if (number := float(fixed(value, name, ()))) < 0:
-        raise ArgumentError(f"{name} cannot be negative, but is {number:g}.")
-    return number
+            object.__setattr__(
+                self, name, {key: not_negative(value, f'{name}["{key}"]') for key, value in given.items()}
+            )
+        whole_number(self.seed, "seed", 0, 2**128)
 
 
 class Injector:

@@ -18,17 +18,20 @@ from torsor.simulation.sensors.mounting import mounted
 
 @dataclass(frozen=True)
 class Interface:
-    """The names of a robot's `positions`, `velocities` and own `actuators`, and `channels` as (sensor, label).
-
-    `effort` has the limit for each velocity: inf where there is none, and 0 where the joint is not actuated.
-    """
+    """What the numbers in a plant's states and commands are."""
 
     robot: str
+    """The name of the robot that is served."""
     positions: tuple[str, ...]
+    """The label of each number of `q` and of `target`."""
     velocities: tuple[str, ...]
+    """The label of each number of `v`, of the torques, of `target_velocity` and of the gains."""
     actuators: tuple[str, ...]
+    """The names of the model's own actuators, in the order of `control`."""
     channels: tuple[tuple[str, str], ...]
+    """The sensor and the label of each of the sensors' numbers."""
     effort: tuple[float, ...]
+    """The limit for each velocity, in N·m or N: inf if there is none, and 0 if the joint is not actuated."""
 
     @property
     def _sizes(self) -> tuple[int, int, int, int]:

@@ -25,7 +25,7 @@ class Pacer:
         now = time.perf_counter()
         late, elapsed = now - self.deadline, now - self._last
         self._last = now
-        self._cycles = self._cycles + 1
+        self._cycles += 1
         self.lateness.add(late)
         if late < self._period:
             return self._period

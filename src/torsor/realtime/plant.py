@@ -12,7 +12,7 @@ from torsor.limits import MAX_RECORDED_NUMBERS
 from torsor.realtime import protocol, sockets
 from torsor.realtime.drive import SAFE_COMMANDS, Drive
 from torsor.realtime.faults import Faults, Injector
-from torsor.realtime.interface import Columns, interface_of, served_robot
+from torsor.realtime.interface import Columns, Interface, interface_of, served_robot
 from torsor.realtime.link import Link
 from torsor.realtime.pacing import Pacer
 from torsor.realtime.server import LOCKSTEP_WATCHDOG, Server, checked_wait
@@ -41,8 +41,14 @@ class Plant(Server):
 
     `robot` says which, if several have actuated joints. The plant sets its commands and gains, and the rest of the
     simulation runs as it would. `period` is a whole number of steps, and by default one. A plant runs once. If the
-    simulation diverges, it tells the controller and raises. `interface` is what the controller is told.
+    simulation diverges, it tells the controller and raises.
+    Its `faults` are put in on purpose, and with `record` it keeps a `session`.
     """
+
+    interface: Interface
+    """The names of the numbers in its states and commands, as the controller is told them."""
+    period: float
+    """The seconds between two states."""
 
     def __init__(
         self,

@@ -4,10 +4,11 @@ import time
 
 from torsor.arguments import Array
 from torsor.errors import ArgumentError, SimulationError
+from torsor.model.parts import not_negative
 from torsor.realtime import protocol
 from torsor.realtime.link import Link
 from torsor.realtime.server import LOCKSTEP_WATCHDOG, Server, checked_wait
-from torsor.realtime.sessions import Departure, Session, checked_tolerance, replayed_rows
+from torsor.realtime.sessions import Departure, Session, replayed_rows
 
 
 class Replay(Server):
@@ -27,7 +28,7 @@ class Replay(Server):
         self._session = session
         self._rows = replayed_rows(session)
         self._row = 0
-        self._tolerance = checked_tolerance(tolerance)
+        self._tolerance = not_negative(tolerance, "tolerance")
         self._watchdog = checked_wait(watchdog, "watchdog")
         flags = protocol.LOCKSTEP | protocol.REPLAY
         self._link = Link(session.interface, host, port, session.period, self._watchdog, flags)

@@ -9,9 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from torsor.arguments import Array, fixed, positive
+from torsor.arguments import Array, positive
 from torsor.errors import ArgumentError, ModelError
 from torsor.files import file_name
+from torsor.model.parts import not_negative
 from torsor.realtime.interface import Columns, Interface
 from torsor.realtime.protocol import FIELDS, STATE_BODY, TORQUE, Command
 from torsor.records import read_only
@@ -25,13 +26,18 @@ _ANSWER = struct.Struct("<QII")  # A state's number, the connection and a comman
 
 @dataclass(frozen=True)
 class Departure:
-    """The first answer that is not the recorded one. If none came at all, `name` is None and the numbers are NaN."""
+    """The first answer of a controller that is not the recorded one."""
 
     sequence: int
+    """The number of the state that it answers."""
     t: float
+    """That state's time, in seconds."""
     name: str | None
+    """The number that differs most, such as "torque_elbow", or `None` if no answer came."""
     recorded: float
+    """That number's recorded value, or NaN if no answer came."""
     replayed: float
+    """Its value now, or NaN if no answer came."""
 
     def __str__(self) -> str:
         where = f"At {self.t:.9g} s (state {self.sequence})"
@@ -41,10 +47,15 @@ class Departure:
 
 
 class Session:
-    """What a plant and its controller said to each other, with their `interface` and `period`.
+    """What a plant and its controller said to each other.
 
-    A row for each state that was answered, as the controller saw it, with its first answer.
+    It has a row for each state that was answered, as the controller saw it, with its first answer.
     """
+
+    interface: Interface
+    """The names of the numbers in its states and commands."""
+    period: float
+    """The seconds between two states."""
 
     def __init__(self, interface: Interface, period: float, rows: dict[str, Array]) -> None:
         self.interface = interface
@@ -61,22 +72,26 @@ class Session:
 
     @property
     def t(self) -> Array:
+        """(rows,): the time of each state, in seconds."""
         return self._rows["t"]
 
     @property
     def readings(self) -> dict[str, Array]:
-        """A column for each, by such names as "q_elbow" and "imu.wx"."""
+        """The states' numbers, each as (rows,), by such names as "q_elbow" and "imu.wx"."""
         return dict(zip(self._columns.readings, self._rows["readings"].T, strict=True))
 
     @property
     def commands(self) -> dict[str, Array]:
-        """The commands, by such names as "torque_elbow" and "kp_elbow". A field that was left out is zero."""
+        """The answers' numbers, each as (rows,), by such names as "torque_elbow". A field that was left out is 0."""
         return dict(zip(self._columns.commands, self._rows["commands"].T, strict=True))
 
     def replay(self, f: Callable[..., Any], *, state: Any = None, tolerance: float = 0.0) -> Departure | None:
-        """Gives `f(t, q, v, state) -> (torque, state)` the recorded states, until an answer departs."""
+        """Gives the recorded states to `f(t, q, v, state) -> (torque, state)`, and returns its first `Departure`.
+
+        It returns `None` if every torque is within `tolerance` of the recorded one.
+        """
         columns = self._columns
-        tolerance = checked_tolerance(tolerance)
+        tolerance = not_negative(tolerance, "tolerance")
         if not callable(f):
             raise ArgumentError("A controller is a function f(t, q, v, state) -> (torque, state).")
         for row in replayed_rows(self):
@@ -132,12 +147,6 @@ class Session:
             is_same = np.isclose(command, recorded, rtol=0, atol=tolerance, equal_nan=True)
             k = int(np.argmax(np.where(is_same, -1, np.abs(command - recorded))))
         return None if is_same[k] else Departure(*where, self._columns.commands[k], recorded.item(k), command.item(k))
-
-
-def checked_tolerance(value: Any) -> float:
-    if (tolerance := float(fixed(value, "tolerance", ()))) < 0:
-        raise ArgumentError(f"tolerance cannot be negative, but is {tolerance:g}.")
-    return tolerance
 
 
 class Recorder:

@@ -11,32 +11,33 @@ _PERCENTILES = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "p99.9": 0.999}
 
 @dataclass(frozen=True)
 class Statistics:
-    """How a plant's run went. Times are in seconds.
+    """How a plant's run kept time, and what became of its packets. Times are in seconds."""
 
-    reason: "finished", "stopped" by the controller, "interrupted" or "failed".
-    cycles: the periods that were run.
-    overruns: the states that left a whole period or more after their deadline.
-    missed: the states that were not answered before the plant stepped on.
-    latency: from sending a state to reading its answer. It maps "p50", "p90", "p99" and "p99.9", which are good to 1%,
-        and "max", or is empty.
-    lateness: likewise, from a deadline to sending its state. It includes the step.
-    trips: the times at which the watchdog tripped.
-    connections: how often a controller took control.
-    dropped: the counts of bad packets, by kind.
-    lost_states, lost_commands: those that the faults took.
-    """
-
-    reason: str  # Why the run ended: "finished", "stopped" by the controller, "interrupted" or "failed".
+    reason: str
+    """Why the run ended: "finished", "stopped" by the controller, "interrupted" or "failed"."""
     cycles: int
-    overruns: int  # States that left a whole period or more after their deadline.
-    missed: int  # States that were sent, and not answered before the plant stepped on.
-    latency: dict[str, float]  # From sending a state to reading its answer.
-    lateness: dict[str, float]  # From a deadline to sending its state.
-    trips: tuple[float, ...]  # The simulation's times at which the watchdog tripped.
+    """How many periods were run."""
+    overruns: int
+    """How many states left a whole period or more after their deadline."""
+    missed: int
+    """How many states were not answered before the plant stepped on."""
+    latency: dict[str, float]
+    """The time from sending a state to reading its answer.
+
+    It maps "p50", "p90", "p99" and "p99.9", which are good to 1%, and "max". It is empty if nothing was answered.
+    """
+    lateness: dict[str, float]
+    """The time from a deadline to sending its state, with the keys of `latency`. It includes the step."""
+    trips: tuple[float, ...]
+    """The simulation's times at which the watchdog tripped."""
     connections: int
-    dropped: dict[str, int]  # Packets, by what was wrong with them.
-    lost_states: int  # To the faults.
+    """How often a controller took control."""
+    dropped: dict[str, int]
+    """The counts of bad packets, by what was wrong with them."""
+    lost_states: int
+    """How many states the faults took."""
     lost_commands: int
+    """How many answers the faults took."""
 
 
 class Histogram:

@@ -2,13 +2,12 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torsor import compiler
 from torsor.arguments import Array, fixed, real
 from torsor.collision.arrangement import Arrangement, Mount, pair_keys
 from torsor.collision.broadphase.colliders import NONE
@@ -16,6 +15,7 @@ from torsor.collision.initial_poses import TOUCHING, excluded_by, link_poses
 from torsor.collision.joined_links import ready
 from torsor.collision.link_geoms import MISSING, Shaped
 from torsor.collision.queries.attached_bodies import Hold, take_hold
+from torsor.collision.queries.checker_kinematics import kinematics_of
 from torsor.collision.queries.margins import RESTING, Margins, checked_margins, rigid_sets
 from torsor.collision.queries.nearest_pair import Nearest, Query, Roles, leeway_of, nearest_pairs
 from torsor.collision.queries.obstacles import moved, obstacle
@@ -24,34 +24,20 @@ from torsor.collision.queries.shape_queries import checked_reach, hit_of
 from torsor.collision.queries.steady_pairs import NONE_STEADY, SAMPLES, SteadyPairs, steady_pairs
 from torsor.compiler import Pool, zeros
 from torsor.compiler.lang.memory import table
-from torsor.compiler.lang.values import packed, unpacked
+from torsor.compiler.lang.values import unpacked
 from torsor.compiler.runtime.threads import in_blocks
 from torsor.compiler.trace import Traced
-from torsor.dynamics.kinematics import joint_poses, stacked, world_poses
-from torsor.dynamics.tree import WORLD, Anchor, Tree
+from torsor.dynamics.tree import WORLD, Anchor
 from torsor.errors import ArgumentError, ModelError, unknown_name
-from torsor.model import Model
-from torsor.model.configurations import start_pose
 from torsor.model.coordinates import name_list
 from torsor.model.groups import joints_named, tied
 from torsor.model.scene import PairRule, PlacedRobot, Thing, link_names, links_called
 from torsor.robot import Robot, kernels_of
 from torsor.robot.robot import Names
-from torsor.spatial import inverse_transform_force, pose
-from torsor.spatial.vectors import join
 
 Moving: TypeAlias = tuple[int, ...] | None  # Entries of `v`, or all of them.
 
 _ROWS_AT_A_TIME = 256
-
-
-class _Kinematics(NamedTuple):
-    """What all the checkers of one model share."""
-
-    robot: Robot
-    poses: Callable[[Array], Array]
-    gradient: Callable[..., Array]
-    start: Array  # Poses of its bodies, at which to make a `Space`.
 
 
 class Checker:
@@ -61,6 +47,9 @@ class Checker:
     axes. Given `joints`, a pair that those cannot move is left out of a distance, and one that they cannot bring nearer
     has no margin.
     """
+
+    robot: Robot
+    """The robot as it is placed in the world. Each `q` is one of its configurations, (..., nq)."""
 
     def __init__(
         self,
@@ -75,7 +64,7 @@ class Checker:
         self._things = {thing.name: (thing, own) for thing, own in zip(things, shapes, strict=True)}
         self._excluded = list(excluded)
         self._holds = tuple(holds)
-        self._kinematics = _kinematics_of(robot.model)
+        self._kinematics = kinematics_of(robot.model)
         self.robot = self._kinematics.robot
         tree = kernels_of(self.robot).tree
         carried = {hold.body: [hold.anchor] for hold in holds} | {robot.name: list(map(tree.anchor, tree.links))}
@@ -164,18 +153,17 @@ class Checker:
     def collides(
         self, q: ArrayLike, *, margin: float = 0.0, self_margin: float | None = None, joints: Names | None = None
     ) -> Array:
-        """Whether any two shapes overlap, or are nearer than `margin`. It stops at the first pair that is.
+        """Whether any two shapes overlap at `q`, or are nearer than `margin` metres. It stops at the first such pair.
 
         Between the robot's own links, and what it holds, the margin is `self_margin` if that is given.
         """
         return too_near(self, q, checked_margins(margin, self_margin), self._moving(joints))
 
     def distance(self, q: ArrayLike, *, max_distance: float = math.inf, joints: Names | None = None) -> Array:
-        """The least signed distance between shapes that may touch, or `max_distance` if that is less."""
+        """The least signed distance in metres between shapes that may touch, or `max_distance` if that is less."""
         query = Query(checked_reach(max_distance), -math.inf, 0.0, 0.0, math.inf)
-        distances: Array = self._nearest(q, query, self._roles_for(self._moving(joints)))[1]["gap"]["distance"].copy()[
-            ()
-        ]
+        _, found = self._nearest(q, query, self._roles_for(self._moving(joints)))
+        distances: Array = found["gap"]["distance"].copy()[()]
         return distances
 
     def gradient(self, q: ArrayLike, *, max_distance: float = math.inf, joints: Names | None = None) -> Array:
@@ -186,7 +174,7 @@ class Checker:
         return self.clearance(q, max_distance=max_distance, joints=joints).gradient
 
     def clearance(self, q: ArrayLike, *, max_distance: float = math.inf, joints: Names | None = None) -> Clearance:
-        """The distance and its gradient in one search, with the pair that they belong to."""
+        """Returns a `Clearance`: the distance and its gradient from one search, with the pair that they belong to."""
         query = Query(checked_reach(max_distance), -math.inf, 0.0, 0.0, math.inf)
         rows, found = self._nearest(q, query, self._roles_for(self._moving(joints)))
         hit = hit_of(found["gap"])
@@ -298,35 +286,7 @@ def _refuse_missing(shapes: Sequence[Shaped]) -> None:
         raise ModelError(f"A check would miss collisions, since {finding.message}")
 
 
-@functools.lru_cache(maxsize=16)
-def _kinematics_of(model: Model) -> _Kinematics:
-    robot = Robot(model)
-    tree = kernels_of(robot).tree
-    identity = functools.partial(compiler.identity, __name__, tree.digest)
-    poses = compiler.kernel(functools.partial(_body_poses, tree), {"q": (tree.nq,)}, identity=identity("poses"))
-    arguments = {"q": (tree.nq,), "a": (), "b": (), "point": (3,), "normal": (3,)}
-    gradient = compiler.kernel(functools.partial(_gradient, tree), arguments, identity=identity("gradient"))
-    return _Kinematics(robot, poses, gradient, unpacked(poses(start_pose(model))))
-
-
 def _remade(
     robot: PlacedRobot, things: Sequence[Thing], excluded: Sequence[tuple[str, str]], holds: Sequence[Hold]
 ) -> Checker:
     return Checker(robot, things, list(map(ready, things)), excluded, holds)
-
-
-def _body_poses(tree: Tree, q: Array) -> Array:
-    X_WB = world_poses(tree, joint_poses(tree, q))
-    return stacked([packed(X_WB[i]) for i in range(len(tree.bodies))], 4, 3)
-
-
-def _gradient(tree: Tree, q: Array, a: Array, b: Array, point: Array, normal: Array) -> Array:
-    """nᵀ·(J_b − J_a): the joint forces of a unit force that pushes the bodies a and b apart."""
-    X_WB = world_poses(tree, joint_poses(tree, q))
-    gradient = np.zeros_like(q, shape=tree.nv)
-    share = {i: np.where(b == i, 1.0, 0.0) - np.where(a == i, 1.0, 0.0) for i in X_WB}
-    for i, body in reversed(list(enumerate(tree.bodies))):
-        X_PB = pose(X_WB[i][:3, 3] - point, X_WB[i][:3, :3])
-        gradient[body.v] += share[i] * (body.S @ inverse_transform_force(X_PB, join(np.zeros(3), normal)))
-        share[body.parent] = share[body.parent] + share[i]
-    return gradient

@@ -32,9 +32,10 @@ ROUNDING = 1e-9  # In metres. Shapes that were put just touching may be this far
 def distance(
     shape_a: Shape | Terrain, pose_a: ArrayLike | None, shape_b: Shape | Terrain, pose_b: ArrayLike | None
 ) -> Hit:
-    """The signed distance between two shapes, with a point on each. The poses may be batches.
+    """Returns a `Hit`: the signed distance between two shapes in metres, with a point on each.
 
-    A concave mesh is taken as its triangles, and the depth of an overlap with it is that of the deepest one.
+    A pose is (4, 4), a batch of those, or `None` for the identity. A concave mesh is taken as its triangles, and the
+    depth of an overlap with it is that of the deepest one.
     """
     a, b = _pair(shape_a, shape_b)
     X_WA, X_WB = within_range(checked_poses(pose_a, "pose_a")), within_range(checked_poses(pose_b, "pose_b"))
@@ -53,7 +54,10 @@ def contacts(
     *,
     margin: float = 0.0,
 ) -> Patch:
-    """The points at which two shapes touch, or are within `margin` of it."""
+    """Returns a `Patch`: the points at which two shapes touch, or are within `margin` metres of it.
+
+    A pose is (4, 4), or `None` for the identity.
+    """
     a, b = _pair(shape_a, shape_b)
     if not any(geom["kind"] not in (GeomKind.MESH, GeomKind.PLANE) or geom["has_hull"] for geom in (a, b)):
         raise ArgumentError("Planes, height fields and point clouds stand still, and have no contacts with each other.")

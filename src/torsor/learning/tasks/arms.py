@@ -27,8 +27,11 @@ _RANGES: Ranges = {
 class ArmReach(Task):
     """Brings the tool to a goal. An action moves the servos' targets, at up to 1.5 rad/s."""
 
-    action_size, max_episode_steps = 6, 150
-    _HOME, _SPREAD, _SPEED = np.array([0.0, -1.2, 1.4, 0.0, 0.6, 0.0]), 0.6, 1.5
+    action_size = 6
+    max_episode_steps = 150
+    _HOME = np.array([0.0, -1.2, 1.4, 0.0, 0.6, 0.0])
+    _SPREAD = 0.6  # In radians.
+    _SPEED = 1.5  # In rad/s.
 
     goals: Array
     """(worlds, 3): where the tool would be with each joint within 0.6 rad of its start."""
@@ -52,7 +55,7 @@ class ArmReach(Task):
 
     def act(self, sim: Simulation, actions: Array) -> None:
         arm = sim["arm"]
-        limits = sim["arm"].robot.limits
+        limits = arm.robot.limits
         arm.target = np.clip(arm.target + self._SPEED * self.dt * self.frame_skip * actions, limits.lower, limits.upper)
 
     def observe(self, sim: Simulation) -> Array:
@@ -71,10 +74,12 @@ class ArmReach(Task):
 class ArmPush(Task):
     """Pushes a cube over the ground to a goal, with a finger. An action is the finger's velocity, up to 0.3 m/s."""
 
-    action_size, max_episode_steps = 2, 300
+    action_size = 2
+    max_episode_steps = 300
     _HOME = np.array([0.0, -1.1, 2.07, 0.0, np.pi / 2 - 0.97, 0.0])  # The finger points down, just above the ground.
     _TABLE = np.array([[0.35, -0.3], [0.72, 0.3]])  # The corners of where it may go.
-    _SIDE, _SPEED = 0.06, 0.3
+    _SIDE = 0.06  # Of the cube, in metres.
+    _SPEED = 0.3  # In m/s.
 
     goals: Array
     """(worlds, 2): each is 7 to 14 cm from where the cube starts."""
@@ -91,7 +96,8 @@ class ArmPush(Task):
 
     def prepare(self, sim: Simulation) -> None:
         sim["arm"].servo(kp=_KP, kd=_SETTLING * _KP)
-        self._start, self.goals = sim["arm"].pose("tip")[0], np.zeros((len(sim.time), 2))
+        self._start = sim["arm"].pose("tip")[0]
+        self.goals = np.zeros((len(sim.time), 2))
 
     def ranges(self) -> Ranges:
         return {**_RANGES, "cube.mass": LogUniform(0.1, 0.4), "cube.friction": Uniform(0.2, 0.8)}
@@ -104,12 +110,13 @@ class ArmPush(Task):
         q[worlds, :2] += rng.uniform((0, -0.03), (0.03, 0.03), (count, 2))
         q[worlds, 3], q[worlds, 6] = np.cos(yaw / 2), np.sin(yaw / 2)
         way = np.column_stack([np.cos(heading), np.sin(heading)])
-        sim["cube"].q, self.goals[worlds] = q, q[worlds, :2] + rng.uniform(0.07, 0.14, (count, 1)) * way
+        sim["cube"].q = q
+        self.goals[worlds] = q[worlds, :2] + rng.uniform(0.07, 0.14, (count, 1)) * way
 
     def act(self, sim: Simulation, actions: Array) -> None:
         """One Newton step on the targets, which also keeps the finger's height and direction."""
         arm = sim["arm"]
-        target = sim["arm"].target
+        target = arm.target
         X = arm.robot.pose(target, "tip")
         wanted = np.clip(X[:, :2, 3] + self._SPEED * self.dt * self.frame_skip * actions, *self._TABLE)
         turn = rotation.log(self._start[:3, :3] @ X[:, :3, :3].mT)

@@ -20,7 +20,10 @@ _BOUNDS = 2.4, np.radians(12)  # Of the cart's position and the pole's angle.
 class CartPole(Task):
     """A cart of 1 kg and a pole of 0.1 kg and 1 m, with a force of up to 10 N. Each step that it stays up earns 1."""
 
-    action_size, dt, frame_skip, max_episode_steps = 1, 0.01, 2, 500
+    action_size = 1
+    dt = 0.01
+    frame_skip = 2
+    max_episode_steps = 500
 
     def build(self) -> World:
         cart = Box((0.3, 0.2, 0.1))

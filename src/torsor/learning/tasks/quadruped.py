@@ -38,10 +38,7 @@ class QuadrupedVelocity(LeggedVelocity):
 
     def ranges(self) -> Ranges:
         """Those of `LeggedVelocity`, and a ground that may bounce a little."""
-        entries = list(super().ranges().items())
-        k = [name for name, _ in entries].index("dog.damping")  # A seed's draws follow from the entries' order.
-        entries[k : k + 1] = ("ground.restitution", Uniform(0.0, 0.1)), ("dog.damping", Uniform(0.0, 0.05))
-        return dict(entries)
+        return {**super().ranges(), "ground.restitution": Uniform(0.0, 0.1), "dog.damping": Uniform(0.0, 0.05)}
 
     def observe(self, sim: Simulation) -> Array:
         groups = super().observe(sim)

@@ -28,7 +28,7 @@ def mount_of(model: Model) -> list[Joint]:
     root = model.links[0]
     on_top = [joint for joint in model.joints if joint.parent == root.name]
     is_bare = root.name == WORLD or (not root.mass and len(on_top) == 1)
-    top = max(on_top, key=lambda joint: len(_links_from(model, joint.child)), default=None)
+    top = max(on_top, key=lambda joint: len(model.subtree(joint.child)), default=None)
     if top is None or not top.nv or not is_bare:
         return [joint for joint in model.joints if joint.parent is None]
     links = {link.name: link for link in model.links}
@@ -100,24 +100,16 @@ def _standing_axes(R_WB: Array, up: Any, forward: Any) -> Array:
     return R_SB
 
 
-def _links_from(model: Model, top: str) -> set[str]:
-    links = {top}
-    for joint in model.joints:  # They are in depth-first order.
-        if joint.parent in links:
-            links.add(joint.child)
-    return links
-
-
 def _idle_joints(model: Model) -> list[str]:
     """The joints that move no mass and no shape, as a hand's in a file for kinematics. No step could solve them."""
     shaped = {link.name for link in model.links if link.collisions or link.visuals}
     massless = {finding.name for finding in Robot(model).report if finding.code == "massless-joint"}
-    return [j.name for j in model.joints if j.name in massless and shaped.isdisjoint(_links_from(model, j.child))]
+    return [j.name for j in model.joints if j.name in massless and shaped.isdisjoint(model.subtree(j.child))]
 
 
 def _subtree(model: Model, base: str) -> Model:
     """What a link carries, as a fixed robot. Its joints keep their efforts, and those that were driven still are."""
-    links = _links_from(model, base)
+    links = set(model.subtree(base))
     joints = {joint.name for joint in model.joints if joint.parent in links}
     frames = tuple(frame for frame in model.frames if frame.link in links)
     places = links | {frame.name for frame in frames}

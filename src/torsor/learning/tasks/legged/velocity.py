@@ -69,12 +69,33 @@ class LeggedVelocity(Task):
 
     What is not given is worked out from the robot. `terrain` is a `HeightField` or a grid, in place of a plane.
     `up` and `forward` are directions in the axes of the file's base, for one that does not stand with z up and x ahead.
+    docs/reference/tasks.md has the other options, the observations and the terms of the reward.
     """
 
     action_bounds: tuple[ArrayLike, ArrayLike] | None = None
     name = "robot"
     """What the robot is called in the world."""
 
+    robot: Robot
+    """The robot as it is simulated: alone, on a floating base, and with its servos' joints as `actuated`."""
+    posture: Array
+    """(nq,): the configuration in which it stands, which a zero action holds."""
+    height: float
+    """The base's height in that posture, in metres."""
+    feet: tuple[str, ...]
+    """The link with which each foot touches the ground."""
+    joints: tuple[str, ...]
+    """The joints that an action moves, in its order."""
+    kp: float
+    """The servos' stiffness, in N·m/rad."""
+    kd: float
+    """The servos' damping, in N·m·s/rad."""
+    action_scale: float
+    """How far a unit of an action moves a joint's target from the posture, in radians."""
+    fastest: Array
+    """(3,): the bounds of the commands, in m/s and rad/s."""
+    period: float
+    """The length of a stride of the gait's clock, in seconds."""
     commands: Array
     """(worlds, 3): the speeds forward and to the left, and the rate of turn, in the base's axes."""
     levels: Array
