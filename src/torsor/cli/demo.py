@@ -51,7 +51,7 @@ def demo(
     drawings.check(())  # They may be in that folder.
 
     def write(recording: Recording) -> dict[str, str]:
-        return _write(recording, None if folder is None else folder / (name or _WATCHED), drawings)
+        return _write(recording, name or _WATCHED, folder, drawings)
 
     files = tour(as_json, write) if name is None else _run(name, as_json, write)
     if not as_json:
@@ -96,17 +96,18 @@ def _run(name: str, as_json: bool, write: Callable[[Recording], dict[str, str]])
     return files
 
 
-def _write(recording: Recording, stem: Path | None, drawings: Drawings) -> dict[str, str]:
+def _write(recording: Recording, name: str, folder: Path | None, drawings: Drawings) -> dict[str, str]:
     files = {}
-    if stem is not None:
+    paths = SHOWS[name].paths()
+    if folder is not None:
         from torsor.viewing.browser.replays import replay
 
-        files["replay"] = str(stem.with_suffix(".html"))
-        drawings = drawings._replace(plot=drawings.plot or str(stem.with_suffix(".png")))
+        files["replay"] = str(folder / f"{name}.html")
+        drawings = drawings._replace(plot=drawings.plot or str(folder / f"{name}.png"))
         drawings.check(())
         with progress("Writing the replay"):
-            replay(recording, paths=SHOWS[stem.name].paths(), title=stem.name).save(files["replay"])
-    drawings.write(recording)
+            replay(recording, paths=paths, title=name).save(files["replay"])
+    drawings.write(recording, paths=paths)
     return files | {kind: file for kind in ("plot", "png", "gif") if (file := getattr(drawings, kind)) is not None}
 
 

@@ -16,7 +16,7 @@ _EDGES = [(0, 1), (0, 2), (0, 3), (0, 4), (1, 2), (2, 3), (3, 4), (4, 1), (1, 5)
 
 
 class Frustums:
-    """Each is a pyramid from the eye through the image's corners, whose longest edge has this `length`."""
+    """The cameras' outlines. Each is a pyramid from the eye through the image's corners, of this `length`."""
 
     def __init__(self, scenery: Scenery, length: float) -> None:
         cameras = cameras_in(scenery.scene)
@@ -27,7 +27,7 @@ class Frustums:
         return bool(self._aims)
 
     def segments(self, X_WL: Array) -> Array:
-        """(n, 2, 3)."""
+        """(n, 2, 3): the ends of each line, when the links are at these poses."""
         X_WC = np.array([aim.poses(X_WL[None]) for aim in self._aims])
         return transform_point(X_WC, np.array(self._p_CP))[:, _EDGES].reshape(-1, 2, 3)
 
@@ -39,14 +39,12 @@ class _DrawnMount:
         self._scenery = scenery
         self._link, self._X_LF = scenery.frame(name)
         thing = scenery.thing_of(self._link)
+        self._carried = scenery.carried_by(self._link)
         if isinstance(thing, Body):
-            self._carried = [self._link]
             self._masses = np.ones(1)
             self._centers = np.array([thing.mass_properties.center_of_mass if thing.mass_properties else np.zeros(3)])
         else:
             links = dict(zip(scenery.links_of(thing.name), thing.model.links, strict=True))
-            names = set(thing.model.subtree(links[self._link].name))
-            self._carried = [k for k, link in links.items() if link.name in names]
             self._masses = np.array([links[k].mass for k in self._carried])
             self._centers = np.array([links[k].center_of_mass for k in self._carried])
 

@@ -11,20 +11,30 @@ from torsor.errors import ArgumentError
 from torsor.model.scene import Body
 from torsor.planning import Path, Trajectory
 from torsor.robot import Robot
-from torsor.viewing.scenery import Scenery
+from torsor.viewing.scenery import Pen, Scenery
 
 Paths: TypeAlias = Mapping[str, Path | Trajectory | Sequence[Path | Trajectory] | ArrayLike]
 
 _SAMPLES = 200  # Along one path, besides its waypoints.
+_FOUND, _FAILED = (0, 170, 60), (220, 30, 30)
 
 
 class Curve(NamedTuple):
+    """The curve that one frame draws along one path."""
+
     frame: str  # As it was given.
     robot: str
     q: Array  # Configurations along it, at an even pace.
     points: Array  # Where the frame is, at those and at the waypoints.
     waypoints: Array  # Where it is at each of these.
     has_failed: bool
+
+    def strokes(self, radius: float) -> list[tuple[Array, Pen]]:
+        """The (n, 2, 3) lines that draw it in a scene of this radius. A waypoint's is so short that it is a dot."""
+        color = _FAILED if self.has_failed else _FOUND
+        line = np.stack([self.points[:-1], self.points[1:]], axis=1)
+        dots = self.waypoints[:, None] + np.outer([-1e-4, 1e-4], np.full(3, radius))
+        return [(line, Pen(color, 2.5)), (dots, Pen(color, 6.0))]
 
 
 def curves_of(scenery: Scenery, paths: Paths | None) -> list[Curve]:

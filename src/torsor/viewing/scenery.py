@@ -45,8 +45,15 @@ class Piece(NamedTuple):
 
     @property
     def is_plane(self) -> bool:
-        """Then it has no end, and `mesh` is only its square from −1 to 1."""
+        """Whether it is a plane. That has no end, and `mesh` is only its square from −1 to 1."""
         return isinstance(self.shape, Plane)
+
+
+class Pen(NamedTuple):
+    """How a line is drawn."""
+
+    color: tuple[int, int, int]  # As bytes.
+    pixels: float  # Its width.
 
 
 class Camera(NamedTuple):
@@ -90,6 +97,14 @@ class Scenery:
     def thing_of(self, link: int) -> Thing:
         return self._owners[link]
 
+    def carried_by(self, link: int) -> list[int]:
+        """The places of a link and of all that it carries."""
+        thing = self._owners[link]
+        if isinstance(thing, Body):
+            return [link]
+        places = {each.name: k for k, each in zip(self.links_of(thing.name), thing.model.links, strict=True)}
+        return [places[name] for name in thing.model.subtree(thing.model.links[link - self._firsts[thing.name]].name)]
+
     def robot(self, thing: PlacedRobot) -> Robot:
         return self._robots.get(thing.name) or self._robots.setdefault(thing.name, Robot(thing.model))
 
@@ -131,17 +146,14 @@ class Scenery:
         given = positions or {}
         batch = np.broadcast_shapes(*(np.shape(q)[:-1] for q in given.values()))
         X_WL = np.broadcast_to(self._start, (*batch, *self._start.shape)).copy()
-        first = 0
         bodies: dict[int, Array] = {}
-        for thing in self.scene.things:
-            count = 1 if isinstance(thing, Body) else len(thing.model.links)
-            q = given.get(thing.name)
-            if q is not None and isinstance(thing, Body):
+        for name, q in given.items():
+            first = self._firsts[name]
+            if isinstance(thing := self._owners[first], Body):
                 bodies[first] = np.broadcast_to(q, (*batch, 7))
-            elif q is not None and not isinstance(thing, Body):
+            else:
                 robot = self.robot(thing)
-                X_WL[..., first : first + count, :, :] = robot.pose(q, robot.link_names)
-            first += count
+                X_WL[..., first : first + len(robot.link_names), :, :] = robot.pose(q, robot.link_names)
         if bodies:
             q = np.stack(list(bodies.values()), axis=-2)
             X_WL[..., list(bodies), :, :] = pose(q[..., :3], q[..., 3:])

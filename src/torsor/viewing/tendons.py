@@ -7,11 +7,13 @@ import numpy as np
 from torsor.arguments import Array
 from torsor.model.scene import SEPARATOR, PlacedRobot
 from torsor.spatial import transform_point
-from torsor.viewing.scenery import Scenery
+from torsor.viewing.scenery import Pen, Scenery
+
+TENDON_PEN = Pen((200, 0, 160), 3.0)
 
 
 class Tendons:
-    """Those that run through frames. A sum over joints has no place."""
+    """The tendons that run through frames. One that is a sum over joints has no place."""
 
     def __init__(self, scenery: Scenery) -> None:
         ends = [
@@ -30,5 +32,5 @@ class Tendons:
         return bool(len(self._links))
 
     def segments(self, X_WL: Array) -> Array:
-        """(n, 2, 3)."""
+        """(n, 2, 3): the ends of each line, when the links are at these poses."""
         return transform_point(X_WL[self._links], self._p_LP).reshape(-1, 2, 3)

@@ -201,6 +201,7 @@ def test_a_served_recording_has_a_timeline(page, tmp_path):
         until(lambda: has_moved(page, RED, low))
         page.get_by_role("slider", include_hidden=True).press("End")
         until(lambda: viewer._row == 1500)
+        page.get_by_text("record with contacts=True").wait_for(state="attached")
         assert page.evaluate("window.hacked") is None
 
 

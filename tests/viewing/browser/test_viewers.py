@@ -23,8 +23,10 @@ from torsor.demos.linkages import four_bar
 from torsor.limits import MAX_REPLAY_FRAMES, MAX_REPLAY_POSES
 from torsor.simulation.build.standing import holding_gains, on_the_ground
 from torsor.simulation.recording.recording import recorded_contacts
+from torsor.viewing.browser.contacts import note_on_contacts
 from torsor.viewing.browser.findings_panel import faulty_links
 from torsor.viewing.browser.joint_sliders import _Sliders
+from torsor.viewing.scenery import Scenery
 
 
 def test_a_busy_port_gives_way_to_the_next_and_says_so(capsys):
@@ -267,6 +269,12 @@ def test_contact_marks_go_by_the_smaller_link_and_add_up_to_the_weight():
         assert points.batched_scales[is_die].max() < 0.002 < 0.01 < points.batched_scales[~is_die].min()
         directions = ts.spatial.rotation.from_quaternion(arrows.batched_wxyzs.astype(float))[:, :, 2]
         assert arrows.batched_scales[:, 2] @ directions == pytest.approx([0, 0, 2 * viewer._stage.radius], abs=1e-3)
+
+
+def test_a_replay_that_lacks_the_contacts_of_its_scene_says_how_to_get_them():
+    sim = ts.Simulation(sled_world())
+    runs = sim.rollout(steps=2), sim.rollout(steps=2, contacts=True), alone(slider())[0].rollout(steps=2)
+    assert [note_on_contacts(run, Scenery(run)) is not None for run in runs] == [True, False, False]
 
 
 def test_the_panel_shows_what_a_camera_sees():

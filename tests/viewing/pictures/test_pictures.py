@@ -7,6 +7,7 @@ from PIL import Image
 import torsor as ts
 from tests.compare import close
 from tests.robots import joint, urdf
+from tests.viewing.models import sled, sled_world
 from torsor.compiler.lang.values import packed
 from torsor.demos import scenes
 from torsor.rendering.camera import axes_from, eye_for, screen_at
@@ -213,3 +214,32 @@ def test_bad_input_is_explained_and_writes_nothing(tmp_path, monkeypatch, drop, 
     with pytest.raises(ts.ArgumentError, match=words):
         ts.render(**{"subject": drop} | options)
     assert not list(tmp_path.iterdir())
+
+
+def is_magenta(pixels):
+    return np.minimum(pixels[..., 0], pixels[..., 2]) > pixels[..., 1].astype(int) + 40
+
+
+def test_a_tendon_is_drawn_along_its_route_and_goes_with_its_links(tmp_path):
+    side = {"azimuth": -math.pi / 2, "elevation": 0.0, "size": (320, 200)}
+    rows, columns = np.nonzero(is_magenta(ts.render(sled(), **side)))
+    assert np.ptp(rows) / np.ptp(columns) == pytest.approx(0.22 / 0.4, rel=0.05)  # The mast, over the nose to the tail.
+    assert columns[rows.argmin()] == pytest.approx((columns.min() + columns.max()) / 2, abs=3)
+
+    frames = ts.render(ts.Simulation(sled_world()).rollout(steps=160), tmp_path / "sled.gif", **side)
+    places = [np.nonzero(is_magenta(frame))[1] for frame in frames]
+    assert np.diff([own.mean() for own in places]) / np.ptp(places[0]) == pytest.approx([0.08 / 0.4] * 4, rel=0.1)
+
+
+def test_a_path_is_framed_and_is_hidden_by_what_stands_before_it():
+    rows = np.array([[x, 0.5, 0, 1, 0, 0, 0] for x in (-1.0, 1.0)])
+    options = {"size": (320, 200), "elevation": 0.0}
+    behind, before = (
+        mostly(ts.render(sled(), paths={"plate": rows}, azimuth=sign * math.pi / 2, **options), 1).any(axis=0)
+        for sign in (-1, 1)
+    )
+    assert 260 < before.sum() == np.ptp(np.flatnonzero(before)) + 1 < 310
+    assert behind[[40, 280]].all()
+    assert not behind[140:180].any()
+    failed = ts.render(sled(), paths={"plate": ts.planning.Path(rows, success=False)}, **options)
+    assert mostly(failed, 0).any() > mostly(failed, 1).any()

@@ -5,8 +5,10 @@ import numpy as np
 from torsor.geometry import TriangleMesh
 from torsor.model.scene import Body, Scene
 from torsor.simulation.recording.contact_table import RowContacts
+from torsor.simulation.recording.recording import Recording, recorded_contacts
 from torsor.viewing.browser.nodes import Marks
 from torsor.viewing.browser.stage import Stage
+from torsor.viewing.scenery import Scenery
 
 EARTH = 9.81  # m/s². It sets the scale of forces, whatever the scene's own gravity.
 _POINT, _FORCE = (0.86, 0.12, 0.12), (1.0, 0.35, 0.0)
@@ -15,8 +17,18 @@ _SLENDER = 1 / 8  # An arrow's head is as wide as two dots, and its radius at mo
 _FAINT = 1e-3  # Of the weight. A smaller force has no arrow.
 
 
+def note_on_contacts(recording: Recording, scenery: Scenery) -> str | None:
+    """What a page says in place of the contacts, if its recording could have kept some and was not asked to."""
+    if recorded_contacts(recording) is None and len({piece.link for piece in scenery.collisions}) > 1:
+        return "To see contact forces, record with contacts=True in rollout or start_recording."
+    return None
+
+
 class ContactMarks:
-    """An arrow as long as the scene's radius is the weight of its heaviest thing. None is drawn longer."""
+    """A dot at each contact, and an arrow for its force.
+
+    An arrow as long as the scene's radius is the weight of its heaviest thing. None is drawn longer.
+    """
 
     def __init__(self, stage: Stage) -> None:
         self._radius = stage.radius

@@ -17,24 +17,18 @@ _FEET = 0.1  # Its feet are what lies within this share of its centre's height f
 
 
 def default_force(scenery: Scenery, X_WL: Array, link: int, mass: float) -> float:
-    """In newtons along y, for `SECONDS`, on a link whose joint carries this mass.
+    """The force, in newtons along y for `SECONDS`, on a link whose joint carries this mass.
 
     It gives that the speed √(g·r), at which friction stops it within about r: the radius of its largest link. It is at
     least its weight, or friction would hold it.
     """
-    thing = scenery.thing_of(link)
-    own = scenery.links_of(thing.name)
-    carried = [link]
-    if not isinstance(thing, Body):
-        names = set(thing.model.subtree(thing.model.links[own.index(link)].name))
-        carried = [k for k, each in zip(own, thing.model.links, strict=True) if each.name in names]
-    radius = np.nan_to_num(scenery.radii[carried], posinf=0.0).max()
+    radius = np.nan_to_num(scenery.radii[scenery.carried_by(link)], posinf=0.0).max()
     force = mass * max(math.sqrt(EARTH * radius) / SECONDS, EARTH)
     return min(force, _SHARE * _tipping_force(scenery, X_WL, link))
 
 
 def _tipping_force(scenery: Scenery, X_WL: Array, link: int) -> float:
-    """The least at this link that tips a standing robot over.
+    """The least force at this link that tips a standing robot over.
 
     As a linear inverted pendulum of height h, with ω² = g/h, it falls once its capture point is beyond its feet, which
     reach a margin d past its centre of mass. In a time T that takes the force m·ω²·d / (1 − exp(−ω·T)). A push from

@@ -14,6 +14,7 @@ import numpy as np
 
 from torsor.arguments import Array, positive, whole_number
 from torsor.findings import Report
+from torsor.simulation.commands import steps_to_cover
 from torsor.simulation.recording.contact_table import contacts_at, tabulated
 from torsor.simulation.recording.recording import Recording, recorded_scene
 from torsor.simulation.simulation import Simulation
@@ -64,6 +65,7 @@ class LiveViewer(Viewer):
 
     @property
     def paused(self) -> bool:
+        """Whether `step` and `run` wait. It is the panel's Pause, and may be assigned."""
         return bool(self._pause.value)
 
     @paused.setter
@@ -72,7 +74,7 @@ class LiveViewer(Viewer):
 
     @property
     def speed(self) -> float:
-        """Simulated seconds for each real one. With `inf` it never waits."""
+        """The simulated seconds for each real one. It may be assigned, and with `inf` the viewer never waits."""
         return self._speed
 
     @speed.setter
@@ -99,7 +101,7 @@ class LiveViewer(Viewer):
                 while not self._closed.is_set():
                     self._turn(2**62, on_reset)
             return
-        goal = self._step_count() + math.ceil(min(positive(seconds, "seconds") / self._sim.dt, 2.0**60) * (1 - 1e-12))
+        goal = self._step_count() + steps_to_cover(positive(seconds, "seconds"), self._sim.dt)
         while (left := goal - self._step_count()) > 0 and not self._closed.is_set():
             self._turn(left, on_reset)
         self._sample()

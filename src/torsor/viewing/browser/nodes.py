@@ -10,10 +10,11 @@ import viser
 from torsor.arguments import Array
 from torsor.geometry import HeightField, PointCloud, TriangleMesh
 from torsor.rendering.appearance import GROUND
+from torsor.rendering.pieces import GAMMA
 from torsor.spatial import rotation, transform_point
 from torsor.viewing.browser.creases import creased
 from torsor.viewing.browser.server import Server
-from torsor.viewing.scenery import Camera, Piece
+from torsor.viewing.scenery import Camera, Pen, Piece
 
 _numbers = itertools.count()
 _LOW, _HIGH = np.array([40, 60, 150]), np.array([30, 200, 190])  # The colours of a cloud that has none, by height.
@@ -93,19 +94,12 @@ class Marks(Node):
 
 
 class Lines(Node):
-    """Lines of so many pixels in width. `segments` gives their ends from the links' poses."""
+    """Lines that move. `segments` gives their ends from the links' poses."""
 
     moving = ("points",)
 
-    def __init__(
-        self,
-        scene: viser.SceneApi,
-        segments: Callable[[Array], Array],
-        X_WL: Array,
-        color: tuple[int, int, int],
-        pixels: float,
-    ) -> None:
-        self.handle = lines(scene, segments(X_WL), color, pixels)
+    def __init__(self, scene: viser.SceneApi, segments: Callable[[Array], Array], X_WL: Array, pen: Pen) -> None:
+        self.handle = lines(scene, segments(X_WL), pen)
         self._segments = segments
 
     def move(self, X_WL: Array) -> None:
@@ -205,13 +199,15 @@ def dots(scene: viser.SceneApi, points: Array, colors: Any, radius: float) -> An
     return scene.add_point_cloud(node_name("dots"), points.astype(np.float32), colors, **options)
 
 
-def lines(scene: viser.SceneApi, segments: Array, color: tuple[int, int, int], pixels: float) -> Any:
-    return scene.add_line_segments(node_name("lines"), segments, color, thickness=pixels, thickness_units="screen")
+def lines(scene: viser.SceneApi, segments: Array, pen: Pen) -> Any:
+    return scene.add_line_segments(
+        node_name("lines"), segments, pen.color, thickness=pen.pixels, thickness_units="screen"
+    )
 
 
 def linear(colors: Any) -> Array:
     """Linear colours as bytes. Those of a batch are taken to be linear, and all others to be sRGB."""
-    return np.maximum(_bytes(np.array(colors) ** 2.2), 1)
+    return np.maximum(_bytes(np.array(colors) ** GAMMA), 1)
 
 
 def _split(X: Array) -> tuple[Array, Array]:

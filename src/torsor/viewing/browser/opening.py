@@ -39,10 +39,13 @@ def view(
     paths: Paths | None = None,
     title: str | None = None,
 ) -> Viewer:
-    """Serves a page that shows a robot, a world, a recording or a simulation, says where, and returns at once.
+    """Serves a page that shows a robot, a world, a recording or a simulation, and returns its `Viewer` at once.
 
-    A busy port gives way to the next, and 0 is any that is free. `world` picks one of a batch. `paths` are planned
-    paths to draw, as `{"arm::tool": path}`. `title` names the browser's tab.
+    It prints the page's address. A simulation gets a `LiveViewer`.
+    host, port: where to listen. A busy port gives way to the next, and 0 is any that is free.
+    world: which one of a batch.
+    paths: planned paths to draw, as `{"arm::tool": path}`.
+    title: the name of the browser's tab.
     """
     viewer: Viewer
     page = Page(host, port, paths, title)

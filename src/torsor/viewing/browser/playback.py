@@ -9,7 +9,7 @@ import numpy as np
 from torsor.arguments import Array
 from torsor.simulation.recording.contact_table import contacts_at
 from torsor.simulation.recording.recording import Recording, recorded_contacts, recorded_scene
-from torsor.viewing.browser.contacts import ContactMarks
+from torsor.viewing.browser.contacts import ContactMarks, note_on_contacts
 from torsor.viewing.browser.findings_panel import audited
 from torsor.viewing.browser.focus import framed_in_run
 from torsor.viewing.browser.viewer import SPEEDS, Page, Viewer
@@ -49,8 +49,8 @@ class PlaybackViewer(Viewer):
             self._timeline.on_update(self._seek)
             self._each_frame(self._draw)
         self._add_camera_controls(can_follow=bool(duration))
-        if self._contacts is None:
-            gui.add_checkbox("Contact forces", False, disabled=True, hint="To keep them, record with contacts=True")
+        if note := note_on_contacts(self._recording, self._stage.scenery):
+            gui.add_html(f'<p style="font-size:0.75em;margin:0.5em 1em">{note}</p>')
 
     def _frame_all(self) -> None:
         self._stop_following()

@@ -10,6 +10,7 @@ const STYLE = `
   #torsor-player label { white-space: nowrap; display: flex; align-items: center; gap: 3px }
   #torsor-player [type=range] { flex: 1 0 160px }
   #torsor-player [type=number] { width: 6em }
+  #torsor-player small { flex: 1 0 100%; color: #555 }
   #torsor-player button { min-width: 4.5em }`;
 
 function send(message) {
@@ -106,4 +107,5 @@ window.torsor.play = function (replay) {
     if (follows) this.camera.follow((follows.checked = false));
     this.camera.frame(replay.whole.center, replay.whole.radius);
   };
+  if (replay.note) add(bar, "small", { textContent: replay.note });
 };

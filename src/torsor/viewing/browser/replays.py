@@ -15,7 +15,7 @@ from torsor.formats.output import check_output, whole_file
 from torsor.limits import MAX_REPLAY_FRAMES, MAX_REPLAY_POSES
 from torsor.simulation.recording.contact_table import contacts_at
 from torsor.simulation.recording.recording import Recording, recorded_contacts
-from torsor.viewing.browser.contacts import ContactMarks
+from torsor.viewing.browser.contacts import ContactMarks, note_on_contacts
 from torsor.viewing.browser.focus import camera_for_all, framed_in_run
 from torsor.viewing.browser.nodes import Node
 from torsor.viewing.browser.server import Server
@@ -30,10 +30,12 @@ _POSES_A_CONTACT = 3  # Its dot and its arrow take the room of so many.
 
 
 class Replay:
-    """A page that plays a recording.
+    """A page that plays a recording, with no server and no network. A notebook shows it inline."""
 
-    `html` is the whole page, and `frames` says how many of the recording's rows it has.
-    """
+    html: str
+    """The whole page."""
+    frames: int
+    """How many of the recording's rows it has."""
 
     def __init__(self, html: str, frames: int) -> None:
         self.html = html
@@ -53,9 +55,12 @@ class Replay:
 
 
 def replay(subject: Subject, *, world: int = 0, paths: Paths | None = None, title: str | None = None) -> Replay:
-    """A replay of a recording, thinned if it is long, or of a robot or a world as it stands.
+    """Returns a `Replay` of a recording, thinned if it is long, or of a robot or a world as it stands.
 
-    `world` is one of a batch. `paths` are planned paths to draw, as `{"arm::tool": path}`. `title` names the tab.
+    It shows contact forces if the recording was made with `contacts=True`.
+    world: which one of a batch.
+    paths: planned paths to draw, as `{"arm::tool": path}`.
+    title: the name of the browser's tab.
     """
     scenery = Scenery(subject)
     curves = curves_of(scenery, paths)
@@ -89,6 +94,7 @@ def replay(subject: Subject, *, world: int = 0, paths: Paths | None = None, titl
             "speeds": SPEEDS,
             "tracks": tracks.encoded(),
             "layers": {label: [node.handle.name for node in nodes] for label, nodes in stage.extras.items() if nodes},
+            "note": note_on_contacts(subject, scenery) if isinstance(subject, Recording) else None,
             "follows": stage.focus.thing is not None,
             "whole": {"center": whole.target.tolist(), "radius": whole.radius},
         }

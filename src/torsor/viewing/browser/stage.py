@@ -3,8 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from torsor.arguments import Array
 from torsor.errors import ArgumentError
 from torsor.model.scene import Body, Scene
@@ -13,11 +11,11 @@ from torsor.viewing.browser.nodes import Field, Floor, Lines, Node, clouds, line
 from torsor.viewing.browser.server import Server
 from torsor.viewing.frustums import Frustums
 from torsor.viewing.paths import Curve
-from torsor.viewing.scenery import Scenery
-from torsor.viewing.tendons import Tendons
+from torsor.viewing.scenery import Pen, Scenery
+from torsor.viewing.tendons import TENDON_PEN, Tendons
 
 _SEE_THROUGH = 0.25  # The opacity that lets what is inside a shape show.
-_TENDON, _CAMERA, _PATH, _FAILED_PATH = (200, 0, 160), (30, 30, 40), (0, 170, 60), (220, 30, 30)
+_CAMERA_PEN = Pen((30, 30, 40), 1.5)
 _TITLED_THINGS = 3
 
 
@@ -68,9 +66,9 @@ class Stage:
         self._shown = {"visuals"}
         self.extras: dict[str, Sequence[Node]] = {}
         if tendons := Tendons(scenery):
-            self.put("Tendons", [Lines(server.scene, tendons.segments, X_WL, _TENDON, 3.0)])
+            self.put("Tendons", [Lines(server.scene, tendons.segments, X_WL, TENDON_PEN)])
         if frustums := Frustums(scenery, self.radius / 4):
-            self.put("Cameras", [Lines(server.scene, frustums.segments, X_WL, _CAMERA, 1.5)])
+            self.put("Cameras", [Lines(server.scene, frustums.segments, X_WL, _CAMERA_PEN)])
 
     @property
     def nodes(self) -> list[Node]:
@@ -110,14 +108,8 @@ class Stage:
 
     def put_curves(self, curves: Sequence[Curve]) -> None:
         """Draws these planned paths, in place of any others."""
-        nodes = []
-        for curve in curves:
-            color = _FAILED_PATH if curve.has_failed else _PATH
-            segments = np.stack([curve.points[:-1], curve.points[1:]], axis=1)
-            nodes += [Node(lines(self.server.scene, segments, color, 2.5))]
-            ticks = curve.waypoints[:, None] + np.outer([-1e-4, 1e-4], np.full(3, self.radius))  # Dots at any zoom.
-            nodes += [Node(lines(self.server.scene, ticks, color, 6.0))]
-        self.put("Planned paths", nodes)
+        strokes = (stroke for curve in curves for stroke in curve.strokes(self.radius))
+        self.put("Planned paths", [Node(lines(self.server.scene, *stroke)) for stroke in strokes])
 
     def show(self, name: str, is_shown: bool, build: Callable[[], Sequence[Node]] = tuple) -> None:
         """Shows or hides a layer, which is built when it is first shown."""

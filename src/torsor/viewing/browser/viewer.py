@@ -35,6 +35,11 @@ class Page(NamedTuple):
 class Viewer:
     """A page that is served at `url`, from threads of its own, until `close` or the end of a `with` block."""
 
+    url: str
+    """The page's address, to open in a browser."""
+    report: Report
+    """The findings that the panel lists: those of loading, and of `torsor check`."""
+
     def __init__(
         self, scenery: Scenery, report: Report, page: Page, framed: Array, followed: str | None = None
     ) -> None:

@@ -16,6 +16,7 @@ from torsor.robot import Robot
 from torsor.simulation.recording.recording import Recording, world_index
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.world import PerJoint
+from torsor.viewing.paths import Paths, curves_of
 from torsor.viewing.pictures.files import check_picture_file, write_gif, write_png
 from torsor.viewing.pictures.studio import Shot, Studio
 from torsor.viewing.scenery import Scenery, Subject
@@ -32,6 +33,7 @@ def render(
     q: PerJoint | None = None,
     time: float | None = None,
     world: int = 0,
+    paths: Paths | None = None,
     size: tuple[int, int] | None = None,
     azimuth: float | None = None,
     elevation: float | None = None,
@@ -39,10 +41,18 @@ def render(
     speed: float = 1.0,
     progress: Callable[[float], None] | None = None,
 ) -> Array:
-    """Draws with no GPU or display, and gives (height, width, 3) bytes. `path` saves them as .png.
+    """Draws a robot, a world, a simulation or a recording, with no GPU or display. Returns (height, width, 3) uint8.
 
-    A robot is drawn at `q`, and a recording at `time` or else at its end. A .gif has all of a recording, at `speed`
-    times real time or as much faster as it takes to fit, and the result then has an axis for the frames.
+    path: a .png file to save it to. A .gif has all of a recording, and the result then has an axis for the frames.
+    q: the configuration in which to draw a robot.
+    time: the moment of a recording to draw, in seconds. By default, its end.
+    world: which one of a batch.
+    paths: planned paths to draw, as `{"arm::tool": path}`.
+    size: the width and the height, in pixels. By default it is 960 by 600, or 560 by 350 for a GIF.
+    azimuth, elevation: the camera's direction from the scene, in radians. The azimuth is about z, from the x axis.
+    zoom: a factor on the focal length. At 1, everything that moves stays in the picture.
+    speed: of a GIF, as a multiple of real time. A long recording plays as much faster as it takes to fit.
+    progress: a function that is called with the share that is done.
     """
     file = None if path is None else file_name(path)
     is_animated = file is not None and check_picture_file(file)
@@ -70,7 +80,8 @@ def render(
         poses = scenery.poses()[None]
 
     is_lone_robot = [type(thing) for thing in scenery.scene.things] == [PlacedRobot]
-    studio = Studio(scenery, poses, shot, adds_floor=is_lone_robot and not isinstance(subject, Recording))
+    adds_floor = is_lone_robot and not isinstance(subject, Recording)
+    studio = Studio(scenery, poses, curves_of(scenery, paths), shot, adds_floor=adds_floor)
     frames = np.empty((len(poses), size[1], size[0], 3), np.uint8)
     for k, X_WL in enumerate(poses):
         frames[k] = studio.picture(X_WL)

@@ -16,13 +16,17 @@ from torsor.rendering.pieces import GAMMA, PieceMaker
 from torsor.rendering.rasterizer import rasterise
 from torsor.rendering.shading import Light, new_setting, rgb_of, shade
 from torsor.spatial import pose, transform_point
-from torsor.viewing.scenery import Scenery
+from torsor.viewing.paths import Curve, poses_along
+from torsor.viewing.pictures.tubes import tubes
+from torsor.viewing.scenery import Pen, Scenery
+from torsor.viewing.tendons import TENDON_PEN, Tendons
 
 _SAMPLES = 2  # Along a pixel's side.
 _BACKGROUND = np.array([0.965, 0.972, 0.98])
 _SUN = math.radians(-55), math.radians(52)  # Its azimuth from the camera's, and its elevation.
 _LIGHT_DISTANCE, _LIGHT_SPAN = 30.0, 1.3  # In radii of what is framed.
 _FRAMED_ROWS, _FRAMED_VERTICES = 40, 200  # Of an animation, and of a piece.
+_FULL_HEIGHT = 600  # In pixels.
 _BAND = 16  # The rows of pixels that a thread takes at a time.
 
 
@@ -34,9 +38,12 @@ class Shot(NamedTuple):
 
 
 class Studio:
-    """The camera stands still, and frames all of `poses`. `adds_floor` puts one under the lowest point."""
+    """Takes pictures of a scene's shapes and tendons, and of some planned paths.
 
-    def __init__(self, scenery: Scenery, poses: Array, shot: Shot, *, adds_floor: bool) -> None:
+    The camera stands still, and frames the paths and all of `poses`. `adds_floor` puts one under the lowest point.
+    """
+
+    def __init__(self, scenery: Scenery, poses: Array, curves: list[Curve], shot: Shot, *, adds_floor: bool) -> None:
         pieces = [
             piece._replace(mesh=piece.shape.triangulated()) if isinstance(piece.shape, PointCloud) else piece
             for piece in scenery.visuals
@@ -44,8 +51,10 @@ class Studio:
         self._solids = [piece for piece in pieces if not piece.is_plane and len(piece.mesh.triangles)]
         self._planes = [piece for piece in scenery.visuals if piece.is_plane]
         self._size = shot.size
-        camera = scenery.camera(poses)
-        points = self._outline(poses)
+        self._tendons = Tendons(scenery)
+        lines = [*self._tendons.segments(poses[0]), *(curve.points for curve in curves)]
+        camera = scenery.camera(np.concatenate([poses, poses_along(scenery, curves)]), also=lines)
+        points = np.vstack([self._outline(poses), *lines])
         points = points[np.linalg.norm(points - camera.target, axis=1) <= 1.01 * camera.radius]
         points = points if len(points) else camera.target + camera.radius * np.vstack([np.eye(3), -np.eye(3)])
 
@@ -70,6 +79,13 @@ class Studio:
             middle=camera.target,
             reach=2.2 * camera.radius,
         )
+        # A line's width is that in the browser for a picture of the default height, and at least half of that.
+        pixel = (camera.target - eye) @ R_WE[:, 2] / (focal * shot.zoom)
+        self._line_radius = pixel * max(shot.size[1] / _FULL_HEIGHT, 0.5) / 2
+        strokes = [stroke for curve in curves for stroke in curve.strokes(camera.radius)]
+        self._path_maker = PieceMaker()
+        self._paths = self._lines(self._path_maker, strokes)
+
         # A height field shows best with smooth normals. At so many samples, a cloud costs less as triangles.
         drawn = [*self._solids, *self._planes]
         shapes = [piece.mesh if isinstance(piece.shape, HeightField | PointCloud) else piece.shape for piece in drawn]
@@ -87,7 +103,10 @@ class Studio:
         if drawn := [*self._solids, *self._planes]:
             X_WP = X_WL[[piece.link for piece in drawn]] @ [piece.pose for piece in drawn]
             pieces["X_WP"][: len(drawn)] = packed(X_WP)
-        lit = pieces[: len(self._solids)]  # A floor casts no shadow.
+        maker = PieceMaker()  # A tendon's length changes, so its triangles are made for each picture.
+        tendons = self._lines(maker, [(self._tendons.segments(X_WL), TENDON_PEN)] if self._tendons else [])
+        pieces = np.concatenate([self._paths, tendons, pieces], dtype=pieces.dtype)
+        lit = pieces[: len(self._paths) + len(tendons) + len(self._solids)]  # A floor casts no shadow.
         views = [(self.screen, pieces), (setting["sun"]["screen"], lit), (setting["sky"]["screen"], lit)]
         pixels = np.empty((height, width), np.int32)
 
@@ -98,6 +117,14 @@ class Studio:
         share(lambda k: rasterise(*views[k]), range(3), min(get_threads(), 3))
         share(shade_band, range(0, height, _BAND), get_threads())
         return rgb_of(pixels)
+
+    def _lines(self, maker: PieceMaker, strokes: list[tuple[Array, Pen]]) -> Array:
+        """A piece for each stroke. They last as long as their maker."""
+        shapes = [tubes(segments, pen.pixels * self._line_radius) for segments, pen in strokes]
+        pieces, _ = maker.pieces(shapes, [(*np.divide(pen.color, 255).tolist(), 1.0) for _, pen in strokes])
+        pieces["X_WP"] = packed(np.eye(4))
+        maker.add_normals()
+        return pieces
 
     def _outline(self, poses: Array) -> Array:
         """A sample of the vertices, in some of the poses."""

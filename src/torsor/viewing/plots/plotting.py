@@ -43,10 +43,13 @@ def plot(
     names: str | Iterable[str] | None = None,
     world: int = 0,
 ) -> "Figure":
-    """Joint motion, torques against their limits, energy, and what "contact" sensors read. `path` is a .png or an .svg.
+    """Plots a recording's motion, torques against their limits, energy, and what its "contact" sensors read.
 
-    `names` picks among the robots and bodies, and `world` one of a batch. The figure is matplotlib's, outside pyplot.
-    It also shows an identification's held-out torques, or a fidelity's errors.
+    It also plots an `Identification`'s held-out torques, or a `Fidelity`'s errors. It returns a matplotlib `Figure`,
+    which is outside pyplot.
+    path: a .png or an .svg file to save it to.
+    names: the robots and bodies to plot. By default, all.
+    world: which one of a batch.
     """
     file = None if path is None else file_name(path)
     if file is not None:
