@@ -36,12 +36,12 @@ planner = ts.planning.ILQR(
     upper=0.3,
     smoothing=0.02,
 )
-plan = planner.solve()
+plan = planner.solve(iterations=60)  # Hundreds more would only polish it.
 
 sim.rollout(plan.controls, hold=plan.hold)
 sim["finger"].target_velocity = 0.0
 sim.step(50)
 error = pose_of(sim["box"].q) - goal
-print(f"{plan.message} The box rests {1000 * np.hypot(*error[:2]):.1f} mm and {abs(error[2]):.3f} rad from its goal.")
+print(f"The box rests {1000 * np.hypot(*error[:2]):.1f} mm and {abs(error[2]):.3f} rad from its goal.")
 assert np.hypot(*error[:2]) < 0.005
 assert abs(error[2]) < 0.03

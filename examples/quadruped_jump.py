@@ -34,7 +34,7 @@ def final(q, v):
 
 
 planner = ts.planning.ILQR(sim, command="dog.target", steps=65, dt=0.02, running=running, final=final)
-plan = planner.solve(iterations=100)
+plan = planner.solve(iterations=40)
 
 run = sim.rollout(plan.controls, hold=plan.hold)["dog"]
 sim["dog"].target = stance

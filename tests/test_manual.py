@@ -6,7 +6,8 @@ import pytest
 
 from tests.manual import PAGES, ROOT, TUTORIALS, blocks, name_of
 
-EXAMPLES = sorted(set(ROOT.glob("examples/*.py")) - {ROOT / "examples/train_go2.py"})  # `test_adapters` runs that.
+RUN_ELSEWHERE = ("cart_pole.py", "train_go2.py")  # By the tests of `learning`, which check what they learn.
+EXAMPLES = sorted(path for path in ROOT.glob("examples/*.py") if path.name not in RUN_ELSEWHERE)
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if p not in TUTORIALS and blocks(p, "python")], ids=name_of)

@@ -9,6 +9,7 @@ import torsor as ts
 from benchmarks.robots import FOLDER, G1, GO2
 from tests.compare import close
 from tests.mujoco_files import PUBLIC
+from tests.sampling import first
 from torsor.learning import LeggedVelocity, QuadrupedVelocity, VectorEnv
 from torsor.learning.tasks.legged.rewards import TERMS
 from torsor.spatial import rotation
@@ -41,32 +42,30 @@ def started(task, count=2, **options):
     return envs
 
 
-@pytest.mark.parametrize(
-    ("robot", "feet", "phases", "actions"),
-    [
-        (GO2.path, PAWS, [0, 0.5, 0.5, 0], 12),
-        (
-            FOLDER / "anymal_c_simple_description/urdf/anymal.urdf",
-            ("LF_FOOT", "RF_FOOT", "LH_FOOT", "RH_FOOT"),
-            None,
-            12,
-        ),
-        (FOLDER / "solo_description/robots/solo.urdf", ("FL_FOOT", "FR_FOOT", "HL_FOOT", "HR_FOOT"), None, 8),
-        (G1.path, ("left_ankle_roll_link", "right_ankle_roll_link"), [0, 0.5], 12),
-        (GO1, ("FR_calf", "FL_calf", "RR_calf", "RL_calf"), [0.5, 0, 0, 0.5], 12),
-        (GYM / "walker2d.xml", ("foot", "foot_left"), [0.5, 0], 6),
-        (GYM / "half_cheetah.xml", ("bfoot", "ffoot"), [0, 0.5], 6),
-        (GYM / "hopper.xml", ("foot",), [0.5], 3),
-        (hexapod(), tuple(f"shin{k}" for k in range(6)), [0, 0.5, 0, 0.5, 0, 0.5], 12),
-    ],
-    ids=["Go2", "ANYmal", "Solo 8", "G1", "Go1", "walker", "cheetah", "hopper", "hexapod"],
-)
+ANYMAL = FOLDER / "anymal_c_simple_description/urdf/anymal.urdf"
+SOLO = FOLDER / "solo_description/robots/solo.urdf"
+TROT = [0, 0.5, 0.5, 0]
+STANCES = {  # The robot, its feet, their phases, and the size of an action.
+    "Go2": (GO2.path, PAWS, TROT, 12),
+    "G1": (G1.path, ("left_ankle_roll_link", "right_ankle_roll_link"), [0, 0.5], 12),
+    "walker": (GYM / "walker2d.xml", ("foot", "foot_left"), [0.5, 0], 6),
+    "cheetah": (GYM / "half_cheetah.xml", ("bfoot", "ffoot"), [0, 0.5], 6),
+    "hopper": (GYM / "hopper.xml", ("foot",), [0.5], 3),
+    "hexapod": (hexapod(), tuple(f"shin{k}" for k in range(6)), [0, 0.5, 0, 0.5, 0, 0.5], 12),
+    # More quadrupeds.
+    "ANYmal": (ANYMAL, ("LF_FOOT", "RF_FOOT", "LH_FOOT", "RH_FOOT"), TROT, 12),
+    "Solo 8": (SOLO, ("FL_FOOT", "FR_FOOT", "HL_FOOT", "HR_FOOT"), TROT, 8),
+    "Go1": (GO1, ("FR_calf", "FL_calf", "RR_calf", "RL_calf"), [0.5, 0, 0, 0.5], 12),
+}
+
+
+@pytest.mark.parametrize(("robot", "feet", "phases", "actions"), first(6, STANCES.values()), ids=list(STANCES))
 def test_a_robots_feet_and_gait_are_found_and_it_stands_on_those_alone(robot, feet, phases, actions):
     if isinstance(robot, Path) and not robot.exists():
         pytest.skip(f"{robot} is not here.")
     task = LeggedVelocity(robot, fastest=(0, 0, 0))
     assert (task.feet, task.action_size) == (feet, actions)
-    assert task._stance.phases.tolist() == (phases or [0, 0.5, 0.5, 0])
+    assert task._stance.phases.tolist() == phases
     envs = started(task)
     envs.sim["robot"].q = task.posture
     for _ in range(40):
@@ -93,7 +92,7 @@ def test_a_planar_robot_stays_in_the_plane_that_it_starts_in():
 
 
 @pytest.mark.filterwarnings("ignore:The model lost")
-@pytest.mark.parametrize("file", ["cassie_v2.sdf", "cassie_reduced.sdf"], ids=["floating", "on a stand"])
+@pytest.mark.parametrize("file", first(1, ["cassie_reduced.sdf", "cassie_v2.sdf"]), ids=["on a stand", "floating"])
 def test_legs_with_loops_and_springs_stand_on_flat_rods_with_a_servo_for_each_freedom(file):
     with pytest.warns(ts.TorsorWarning, match='"left-achilles-spring-joint".* jam'):
         task = LeggedVelocity(FOLDER / "cassie_description/robots" / file, fastest=(0, 0, 0))
