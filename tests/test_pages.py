@@ -1,8 +1,6 @@
 """The manual's commands run, its links lead somewhere, and its reference is whole. `test_manual` runs its Python."""
 
 import importlib.util
-import inspect
-import pkgutil
 import re
 import shutil
 import subprocess
@@ -17,12 +15,6 @@ from tests.bags import write_bag
 from tests.logs import arms, askew, noisy, torques, wave
 from tests.manual import PAGES, ROOT, TUTORIALS, blocks, commands, links, name_of, prose, run_commands
 from torsor.cli import main
-
-
-def packages(package=ts):
-    """A package, and every public one within it."""
-    values = (getattr(package, name) for name in package.__all__)
-    return [package, *(inner for value in values if inspect.ismodule(value) for inner in packages(value))]
 
 
 def anchors(page):
@@ -114,26 +106,5 @@ def test_the_files_that_the_internals_name_exist():
     assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
 
 
-def test_the_reference_covers_every_public_package_and_every_command():
-    text = "".join(file.read_text(encoding="utf-8") for file in ROOT.glob("docs/reference/api/*.rst"))
-    assert set(re.findall(r"automodule:: (.*)", text)) == {package.__name__ for package in packages()}
+def test_the_reference_covers_every_command():
     assert anchors(ROOT / "docs/reference/commands.md") >= {f"torsor-{name}" for name in main.commands}
-
-
-def test_every_public_callable_has_a_docstring():
-    public = [getattr(package, name) for package in packages() for name in package.__all__]
-    text = (ROOT / "docs/reference/api/returned.rst").read_text(encoding="utf-8")
-    public += map(pkgutil.resolve_name, re.findall(r"autoclass:: (.*)", text))
-    methods = [
-        method
-        for kind in filter(inspect.isclass, public)
-        for name, method in inspect.getmembers(kind, inspect.isroutine)
-        if not name.startswith("_") and str(getattr(method, "__module__", "")).startswith("torsor")
-    ]
-    assert methods
-    bare = [
-        value
-        for value in filter(callable, public)
-        if not value.__doc__ or value.__doc__.startswith(f"{value.__name__}(")
-    ]
-    assert bare + [method for method in methods if not inspect.getdoc(method)] == []

@@ -45,6 +45,8 @@ def test_a_rotor_on_two_branches_and_a_string_are_as_in_mujoco(tmp_path):
     data.qpos, data.qvel, data.qfrc_applied = q, v, tau
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
     mujoco.mj_forward(model, data)
+    mujoco.mj_energyPos(model, data)
+    close(robot.potential_energy(q), data.energy[0], 1e-10)
     close(robot.passive_torque(q, v), data.qfrc_passive, 1e-10)
     close(robot.forward_dynamics(q, v, tau + data.qfrc_passive), data.qacc, 1e-9)
 

@@ -34,6 +34,7 @@ class Foot(Record):
     """
 
     frame: str
+    """The name of the frame that carries the foot."""
     _: KW_ONLY
     size: Any = None
     radius: float = 0.0

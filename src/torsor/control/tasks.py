@@ -88,6 +88,7 @@ class MomentumTask(Task):
     """
 
     part: Part = "angular"
+    """Which momentum: "linear", in kg·m/s, "angular", in kg·m²/s, or "full" for both."""
     kp: Any = 10.0
 
     def _shapes(self, robot: Robot) -> tuple[Shape, Shape]:
@@ -113,6 +114,7 @@ class FrameTask(Task):
     """
 
     frame: str
+    """The frame's name."""
     _: KW_ONLY
     part: Part = "full"
 

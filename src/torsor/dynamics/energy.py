@@ -20,11 +20,14 @@ def kinetic_energy(tree: Tree, q: Array, v: Array) -> Array:
 
 
 def potential_energy(tree: Tree, q: Array) -> Array:
-    """The potential energy of gravity, which is zero at the world's origin, and that of the joints' springs."""
+    """The potential energy of gravity, which is zero at the world's origin, and that of the springs."""
     energy = gravity_energy(tree, q)
     for body in tree.bodies:
         if may_be_nonzero(body.passive.stiffness).any():
             energy = energy + body.passive.stiffness @ _stretch(body, q) ** 2 / 2
+    for tendon in (tendon for tendon in tree.tendons if tendon.stiffness):
+        length = tendon_transmission(tree, tendon, q).length
+        energy = energy + tendon.stiffness / 2 * (length - np.clip(length, *tendon.rest_length)) ** 2
     return energy
 
 

@@ -88,15 +88,6 @@ def curvature(model: Model, tree: Tree, line: Tendon | Joint, q: Array, v: Array
     return total
 
 
-def tendon_energy(model: Model, tree: Tree, q: Array) -> Array:
-    """The energy of the tendons' springs: Σ k·stretch²/2, for the stretch beyond the ends of `rest_length`."""
-    energy = np.zeros_like(q, shape=())
-    for tendon in (tendon for tendon in model.tendons if tendon.stiffness):
-        length = transmission(model, tree, tendon, q).length
-        energy = energy + tendon.stiffness / 2 * (length - np.clip(length, *tendon.rest_length)) ** 2
-    return energy
-
-
 def string_forces(tree: Tree, tendon: Tendon, q: Array) -> Iterator[tuple[str, Array]]:
     """The forces, in the world's axes, that a unit of a tendon's force puts on the frames that it runs through."""
     for ends, factor in _segments(tendon):

@@ -18,8 +18,11 @@ class Vector3(NamedTuple):
     """A vector of three numbers. Any sequence of three serves where one is asked for."""
 
     x: float
+    """The first number."""
     y: float
+    """The second number."""
     z: float
+    """The third number."""
 
 
 def _lengths(value: ArrayLike, name: str) -> Vector3:
@@ -38,7 +41,7 @@ class Box(Record):
 
 @dataclass(frozen=True)
 class Sphere(Record):
-    """A sphere centred on the origin."""
+    """A sphere centred on its origin. `radius` is in metres."""
 
     radius: float
 
@@ -59,15 +62,15 @@ class _Round(Record):
 
 
 class Cylinder(_Round):
-    """A cylinder along z, centred on its origin. `length` is its full length, in metres."""
+    """A cylinder along z, centred on its origin. `radius` and its full `length` are in metres."""
 
 
 class Capsule(_Round):
-    """A capsule along z, centred on its origin. `length` leaves out the two caps."""
+    """A capsule along z, centred on its origin. `radius` and `length`, without the two caps, are in metres."""
 
 
 class Cone(_Round):
-    """A cone along z with its apex up, and its origin at mid-length. `radius` is that of the base, in metres."""
+    """A cone along z with its apex up and its origin at mid-length. The base's `radius` and `length` are in metres."""
 
 
 @dataclass(frozen=True, init=False)
@@ -88,6 +91,7 @@ class Mesh(Record):
     """
 
     resource: str
+    """The file's path, or the name that a robot's file gives it if it was not found."""
     scale: Vector3
     tried: tuple[str, ...] = field(repr=False, compare=False)
 

@@ -27,6 +27,7 @@ class HeightField(Record):
 
     heights: Array
     spacing: tuple[float, float]
+    """(dx, dy): the distances between its points, in metres. One number may be given for both."""
 
     def __init__(self, heights: ArrayLike, spacing: ArrayLike = (1.0, 1.0)) -> None:
         grid, steps = real(heights, "heights"), real(spacing, "spacing")

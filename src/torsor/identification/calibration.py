@@ -44,11 +44,14 @@ class Calibration(NamedTuple):
 
     values: dict[str, float]
     uncertainty: dict[str, float]
+    """The uncertainty of each of `values`, in its units."""
     before: float  # With the world as it was.
     after: float
     report: Report
+    """The findings about the fit, such as a warning that it is poor."""
     pairs: dict[Pair, dict[str, float]]
     pair_uncertainty: dict[Pair, dict[str, float]]
+    """The uncertainty of each value in `pairs`, in its units."""
 
     def __str__(self) -> str:
         rows = [(name, value, self.uncertainty[name]) for name, value in self.values.items()]

@@ -41,10 +41,13 @@ class MassProperties(Record):
     """
 
     mass: float
+    """The mass, in kg."""
     center_of_mass: Array
+    """(3,): the centre of mass in the body's frame, in metres."""
     covariance: Array
     volume: float
     report: Report = field(repr=False)
+    """What was mended in the mesh that they came from, if they came from one."""
 
     def __init__(
         self,

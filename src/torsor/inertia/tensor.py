@@ -41,11 +41,22 @@ class InertiaTensor(NDArrayOperatorsMixin):
         tensor._report = Report(report)
         return tensor
 
-    ixx, iyy, izz = _entry(0, 0), _entry(1, 1), _entry(2, 2)
-    ixy, ixz, iyz = _entry(0, 1), _entry(0, 2), _entry(1, 2)
+    ixx = _entry(0, 0)
+    """The moment about x, in kg·m²."""
+    iyy = _entry(1, 1)
+    """The moment about y, in kg·m²."""
+    izz = _entry(2, 2)
+    """The moment about z, in kg·m²."""
+    ixy = _entry(0, 1)
+    """The product −∫xy dm, in kg·m²."""
+    ixz = _entry(0, 2)
+    """The product −∫xz dm, in kg·m²."""
+    iyz = _entry(1, 2)
+    """The product −∫yz dm, in kg·m²."""
 
     @property
     def matrix(self) -> Array:
+        """(3, 3): the symmetric matrix, in kg·m²."""
         return read_only(self._matrix)
 
     @property

@@ -18,9 +18,13 @@ class JointState(NamedTuple):
     """The fields of ROS's `sensor_msgs/JointState`, in SI units. Those that were not given are `None`."""
 
     name: list[str]
+    """The joints' names, in the order of the other fields."""
     position: Array
+    """Each joint's position, in rad or m."""
     velocity: Any = None
+    """Each joint's velocity, in rad/s or m/s."""
     effort: Any = None
+    """Each joint's torque or force, in N·m or N."""
 
 
 def to_ros(

@@ -17,9 +17,13 @@ class State(NamedTuple):
     """Positions, velocities, accelerations and joint forces. Those that were not given are `None`."""
 
     q: Array
+    """The positions, in rad or m, with any quaternions."""
     v: Any = None
+    """The velocities, in rad/s or m/s."""
     a: Any = None
+    """The accelerations, in rad/s² or m/s²."""
     tau: Any = None
+    """The joint forces, in N·m or N."""
 
 
 class Conversion(NamedTuple):

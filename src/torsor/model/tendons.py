@@ -28,7 +28,7 @@ class Tendon(Geared):
     Its spring is slack between the two ends of `rest_length`. Stops keep it within `length_range`, whose ends may be
     equal: it is then an equality, which a simulation can switch, and which holds at the start if it is `active`.
     `friction` is the most that dry friction gives along it. A sum over joints may have an `armature`: the inertia of a
-    rotor that they all turn. All act in a simulation, and not in a robot's queries.
+    rotor that they all turn. The stops act only in a simulation, and the rest in a robot's queries too.
     """
 
     gears: Mapping[str, float]

@@ -133,7 +133,7 @@ class DynamicQueries(RobotDescription):
         return self._kernels[kinetic_energy](q, v)
 
     def potential_energy(self, q: ArrayLike) -> Array:
-        """The potential energy in joules: that of gravity, from the world's origin, and that of the joints' springs."""
+        """The potential energy in joules: that of gravity, from the world's origin, and that of all the springs."""
         return self._kernels[potential_energy](q)
 
     # Derivatives. Those by q are along `integrate`, and so have nv columns.

@@ -3,7 +3,6 @@
 A `Robot` has its own masses compiled in. Here they differ from world to world, so its links' motions are weighed.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,6 @@ import numpy as np
 from torsor import compiler
 from torsor.arguments import Array, Shape
 from torsor.compiler.lang.memory import table
-from torsor.dynamics.transmissions import tendon_energy
 from torsor.dynamics.tree import build_tree
 from torsor.model import Model
 from torsor.model.scene import Body
@@ -83,19 +81,6 @@ def recorded_energies(recording: Recording, world: int = 0) -> Array:
     return total
 
 
-@functools.lru_cache(maxsize=16)
-def _tendon_kernel(model: Model) -> Callable[[Array], Array]:
-    """The energy of a model's tendons, for rows of q."""
-    tree = build_tree(model)
-
-    def energy(q: Array) -> Array:
-        return tendon_energy(model, tree, q)
-
-    return compiler.kernel(
-        energy, {"q": (tree.nq,)}, identity=compiler.identity(__name__, "tendons", _description(model))
-    )
-
-
 def _energies(weightless: Robot | None, own: Properties, q: Array, v: Array) -> tuple[Array, Array]:
     """The energies of one thing.
 
@@ -112,9 +97,8 @@ def _energies(weightless: Robot | None, own: Properties, q: Array, v: Array) -> 
         X_WL = weightless.pose(q, links)
         V_L = weightless.velocity(q, v, links, axes="local")
         felt = np.array([link.gravity_scale for link in model.links])
-        springs = weightless.potential_energy(q) if any(j.stiffness.any() for j in model.joints) else np.zeros(1)
-        if any(tendon.stiffness for tendon in model.tendons):
-            springs = springs + _tendon_kernel(model)(q)
+        has_springs = any(j.stiffness.any() for j in model.joints) or any(t.stiffness for t in model.tendons)
+        springs = weightless.potential_energy(q) if has_springs else np.zeros(1)
     m = own.masses[..., None]
     c, I = own.centers_of_mass, own.inertias
     w = V_L[..., :3]

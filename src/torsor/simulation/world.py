@@ -136,6 +136,7 @@ class World:
 
     @property
     def gravity(self) -> Array:
+        """(3,): the acceleration of gravity, in m/s²."""
         return read_only(self._settings.gravity)
 
     @property

@@ -40,6 +40,7 @@ class Optimum(Record):
     success: bool
     violation: float
     iterations: int
+    """The number of iterations that the search took."""
     message: str
     _robot: Any  # Or the `StackedRobots` of a world.
     _bounds: tuple[Array, Array]

@@ -29,6 +29,7 @@ class AxisConstraint(Record):
     """
 
     frame: str
+    """The name of the frame that `axis` is in."""
     _: KW_ONLY
     axis: Any = None
     direction: Any = (0.0, 0.0, 1.0)
@@ -50,6 +51,7 @@ class PositionConstraint(Record):
     """
 
     frame: str
+    """The frame's name."""
     _: KW_ONLY
     lower: Any = -math.inf
     upper: Any = math.inf

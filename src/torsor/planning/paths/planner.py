@@ -42,9 +42,11 @@ class Path:
     The lines between the waypoints are clear, and so is the spline that `retime` puts through them.
     """
 
-    waypoints: Array  # (count, nq). Without `success`, they stop short of the goal.
+    waypoints: Array
+    """The positions, of shape (count, nq). Without `success`, they stop short of the goal."""
     success: bool
-    message: str = ""  # Why it failed, or else which pair lacks its margin at an end, and how far from there.
+    message: str = ""
+    """Why it failed, or else which pair lacks its margin at an end, and how far from there."""
     goal: int | None = None  # Which of a list of goals it reaches.
 
     def __bool__(self) -> bool:

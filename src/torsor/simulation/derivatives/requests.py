@@ -16,12 +16,7 @@ from torsor.status import Status
 
 
 class Derivatives(dict[str, Array]):
-    """Derivatives, by the name of what each is by.
-
-    `failed` says which worlds have none, since they diverged or their slopes are not finite. Theirs are NaN.
-    `converged` says in which every solve met its tolerance, and settled how contacts that slip share their load. In
-    any other they are those of the solve as it ended.
-    """
+    """A dictionary of derivatives by the name of what each is by, as `sim.linearize` and a pullback give it."""
 
     __slots__ = ("_batch", "_outcomes")
 
@@ -34,10 +29,15 @@ class Derivatives(dict[str, Array]):
 
     @property
     def failed(self) -> Array:
+        """Whether each world has none, since it diverged or its slopes are not finite. Its derivatives are then NaN."""
         return have_failed(self._outcomes).reshape(self._batch)[()]
 
     @property
     def converged(self) -> Array:
+        """Whether in each world every solve met its tolerance, and settled how contacts that slip share their load.
+
+        In any other world, the derivatives are those of the solve as it ended.
+        """
         return (self._outcomes == Status.OK).reshape(self._batch)[()]  # type: ignore[no-any-return]
 
 

@@ -228,7 +228,7 @@ class RaySensor(NamedTuple):
     kind: int  # Its place in `OF_RAYS`.
     reach: float
     filter: RayFilter
-    pattern: Buffer[Vec]  # A lidar's directions, or a height scan's points.
+    pattern: Buffer[Vec]  # Each beam's start and direction, or a height scan's points.
 
 
 class Sensor(NamedTuple):
