@@ -234,14 +234,14 @@ def test_a_cube_that_a_panda_carries_has_the_slopes_of_its_hand(friction, dt, si
     q[0], q[7:] = 0.3, 0.0
     sim["arm"].target = q
     sim.step(50)
-    start, nudge = sim.snapshot(), 1e-3 * np.eye(robot.nq)[2]
+    start, nudge = sim.snapshot(), 1e-4 * np.eye(robot.nq)[2]
     _, pullback = sim.vjp({"arm.target": q[None]}, hold=600)
     ends = []
     for target in (q + nudge, q - nudge):
         sim.restore(start)
         ends.append(sim.rollout({"arm.target": target[None]}, hold=600)["cube"].q[1].sum())
     ours = pullback({"cube.q": np.outer([0, 1], np.ones(7))})["arm.target"][0, 2]
-    assert ours == pytest.approx((ends[0] - ends[1]) / 2e-3, rel=5e-3)
+    assert ours == pytest.approx((ends[0] - ends[1]) / 2e-4, rel=1e-3)
 
 
 @pytest.mark.parametrize("shape", [ts.Sphere(0.08), ts.Box((0.2, 0.15, 0.1)), ts.Ellipsoid((0.1, 0.07, 0.05)), "cup"])

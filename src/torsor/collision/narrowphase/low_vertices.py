@@ -18,6 +18,7 @@ MOST_LOW = 12  # Vertices that are listed.
 MOST_FEW = 6  # Of those, once they are thinned, that can stand for a manifold and its outriggers.
 STEEPEST = 0.3  # In radians. A hull that tilts further in a step is swept.
 UNSETTLED = -2  # In place of a count: the general method must find the points.
+_OF_MARGIN = 0.6  # A margin is for two steps' travel. This share of it is one step's, with a fifth to spare.
 _RESTING = 0.01  # In radians. The margin of a hull at rest gives it less tilt than this, whatever its arm.
 _CLUSTER = 0.02  # Of a hull's reach. While it moves, vertices that are nearer to each other than this act as one.
 _ONE_PLANE = 1 - LEVEL**2 / 2  # The cosine between normals that are the same.
@@ -31,11 +32,8 @@ def reach_of(margin: float, distance: float) -> float:
 
 @compiled
 def tilt_of(hull: Geom, rise: float, arm: float) -> float:
-    """The tilt in one step, given the `rise` that a margin allows the end of a lever. With no lever, it may be any.
-
-    A margin is for two steps' travel, since one end may go twice as fast when the other is stopped. That is one tilt.
-    """
-    return max(min(rise / hull.reach, _RESTING), rise / (2 * arm)) if arm > 0 else math.inf
+    """The tilt in one step, given the `rise` that a margin allows the end of a lever. With no lever, it may be any."""
+    return max(min(rise / hull.reach, _RESTING), _OF_MARGIN * rise / arm) if arm > 0 else math.inf
 
 
 @compiled_loop

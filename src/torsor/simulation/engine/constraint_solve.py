@@ -141,8 +141,8 @@ def _revise(model: SimModel, state: State, work: Workspace) -> None:
         point = work.points[c]
         if point.is_active:
             system.rows[point.row].b -= point.row_turn @ point.R_WC
-            point.turn = point.row_turn = curve_of(model, state.space, work, work.new_flows, island.contacts[c], h).turn
-    revise_patches(work)
+            point.turn = curve_of(model, state.space, work, work.new_flows, island.contacts[c], h).turn
+    revise_patches(model, state, work)
     for point in work.points[: len(island.contacts)]:
         if point.is_active:
             system.rows[point.row].b += point.row_turn @ point.R_WC

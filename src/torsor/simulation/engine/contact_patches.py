@@ -46,7 +46,7 @@ def find_patches(model: SimModel, state: State, work: Workspace) -> None:
         points[c].following = _following(model, state.space, work.island.contacts, c)
         points[c].patch = NONE
         points[c].lift = 0.0
-        points[c].row_turn = points[c].turn
+        points[c].row_turn = _own_turn(model, state, work, c)
     for c in range(len(points)):
         if points[c].following != NONE and points[c].is_active and points[c].patch == NONE and _gather(work, c):
             _weigh(model, state, work, c)
@@ -54,11 +54,23 @@ def find_patches(model: SimModel, state: State, work: Workspace) -> None:
 
 
 @compiled_loop
-def revise_patches(work: Workspace) -> None:
-    """Fits each patch's `row_turn` again, after those have been set to its points' own."""
+def revise_patches(model: SimModel, state: State, work: Workspace) -> None:
+    """Sets each `row_turn` again, after the points' own turns have changed."""
+    for c in range(len(work.island.contacts)):
+        work.points[c].row_turn = _own_turn(model, state, work, c)
     for c in range(len(work.island.contacts)):
         if work.points[c].patch == c:
             _fit_turns(work, c)
+
+
+@compiled
+def _own_turn(model: SimModel, state: State, work: Workspace, c: int) -> Vec:
+    """A point's turn, with that of any surface that moves over its shape."""
+    contact, point = work.island.contacts[c], work.points[c]
+    if not work.island.pairs[point.pair].is_gliding:
+        return point.turn
+    glide = glide_at(model, state, contact.a, contact.b, contact.point, contact.normal)
+    return point.turn + work.island.h / 2 * glide.acceleration
 
 
 @compiled

@@ -112,8 +112,8 @@ def add_row(model: SimModel, state: State, work: Workspace, c: int, law: int, gu
         i, j = (i, model.axes[j].parent) if j > i else (model.axes[i].parent, j)
     point = point_in_patch(state.space, work, c)
     if pair.is_gliding:
-        spin, velocity, acceleration = glide_at(model, state, contact.a, contact.b, point, contact.normal)
-        row.b += (spin if law == SPIN else velocity + work.island.h / 2 * acceleration) @ R_WC
+        spin, velocity, _ = glide_at(model, state, contact.a, contact.b, point, contact.normal)
+        row.b += (spin if law == SPIN else velocity) @ R_WC
     shared = i if i == j else NONE  # Axes that carry both ends move neither against the other.
     for side in range(int(a == NONE), 2):
         add_end(
