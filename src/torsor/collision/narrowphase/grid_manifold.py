@@ -3,6 +3,7 @@
 A face can touch only the geom's low corners, and a ridge only the lines between them. Peaks are left to GJK.
 """
 
+from torsor.collision.broadphase.space import STEPS_AHEAD
 from torsor.collision.geoms.features import FLUSH
 from torsor.collision.geoms.geom import Geom, ManifoldPoint, resolution_of, thickness_of
 from torsor.collision.geoms.height_grid import corner_across, may_be_peak
@@ -12,7 +13,7 @@ from torsor.collision.narrowphase.analytic import from_outline
 from torsor.collision.narrowphase.contact_manifold import PRECISION
 from torsor.collision.narrowphase.convex_distance import SHALLOW
 from torsor.collision.narrowphase.dual_traversal import corners_of
-from torsor.collision.narrowphase.low_vertices import MOST_FEW, MOST_LOW, UNSETTLED, few_lowest, reach_of, tilt_of
+from torsor.collision.narrowphase.low_vertices import MOST_FEW, MOST_LOW, UNSETTLED, few_lowest, reach_of, tilt_in_step
 from torsor.compiler import Buffer, Int32, Mat, Pose, Vec, compiled, compiled_loop, on_stack
 from torsor.spatial.compiled import largest, largest_axis, norm, transposed, unit
 
@@ -148,7 +149,7 @@ def _stays_outside(
         return False
     d = n + ((lowest - start) @ outward / b.outer_radius) * outward
     height = (X_AB @ support(b, -d @ X_AB.R) - start) @ d
-    return height - (lowest - start) @ n > 2 * b.outer_radius * tilt_of(b, margin, arm)
+    return height - (lowest - start) @ n > 2 * b.outer_radius * tilt_in_step(b, margin, arm)
 
 
 @compiled
@@ -183,7 +184,7 @@ def _low_corners(
         return corners
     vertices = on_stack(int, MOST_LOW)
     vertices[0] = vertex
-    low = few_lowest(b, down, tilt_of(b, reach_of(margin, least) - least, arm), -least, vertices)
+    low = few_lowest(b, down, tilt_in_step(b, reach_of(margin, least) - least, arm), -least, vertices)
     for k in range(len(low)):
         out[k] = X_AB @ b.vertices[low[k]]
     return out[: len(low)]
@@ -227,7 +228,8 @@ def _on_ridge(
         if lowest @ n >= min(past @ n, short @ n) - PRECISION * b.reach:
             if n.z <= 0 or -least > SHALLOW * thickness_of(b):
                 break
-            low = _low_corners(b, X_AB, n, vertex, least, margin, arm, on_stack(Vec, MOST_FEW))
+            # A corner may come down on a ridge though a lower one hangs past it, so the whole margin's tilt counts.
+            low = _low_corners(b, X_AB, n, vertex, least, margin, arm / STEPS_AHEAD, on_stack(Vec, MOST_FEW))
             count = _crossings(start, end, n, low, b, _reach_for(b, margin, least), out)
             return count if len(low) else UNSETTLED
         past, short = (lowest, short) if lowest @ along.cross(n) > 0 else (past, lowest)

@@ -6,6 +6,7 @@ however near it is. So a round foot needs two or three of its many vertices, and
 
 import math
 
+from torsor.collision.broadphase.space import STEPS_AHEAD
 from torsor.collision.geoms.geom import Geom, ManifoldPoint, resolution_of, thickness_of
 from torsor.collision.geoms.kinds import GeomKind
 from torsor.collision.geoms.support import LEVEL, farthest_vertex, flat_normal, support
@@ -18,7 +19,6 @@ MOST_LOW = 12  # Vertices that are listed.
 MOST_FEW = 6  # Of those, once they are thinned, that can stand for a manifold and its outriggers.
 STEEPEST = 0.3  # In radians. A hull that tilts further in a step is swept.
 UNSETTLED = -2  # In place of a count: the general method must find the points.
-_OF_MARGIN = 0.6  # A margin is for two steps' travel. This share of it is one step's, with a fifth to spare.
 _RESTING = 0.01  # In radians. The margin of a hull at rest gives it less tilt than this, whatever its arm.
 _CLUSTER = 0.02  # Of a hull's reach. While it moves, vertices that are nearer to each other than this act as one.
 _ONE_PLANE = 1 - LEVEL**2 / 2  # The cosine between normals that are the same.
@@ -32,8 +32,14 @@ def reach_of(margin: float, distance: float) -> float:
 
 @compiled
 def tilt_of(hull: Geom, rise: float, arm: float) -> float:
-    """The tilt in one step, given the `rise` that a margin allows the end of a lever. With no lever, it may be any."""
-    return max(min(rise / hull.reach, _RESTING), _OF_MARGIN * rise / arm) if arm > 0 else math.inf
+    """The tilt that lowers the end of a lever by `rise`. With no lever, it may be any."""
+    return max(min(rise / hull.reach, _RESTING), rise / arm) if arm > 0 else math.inf
+
+
+@compiled
+def tilt_in_step(hull: Geom, rise: float, arm: float) -> float:
+    """The tilt that one step may bring, since a margin is for the travel of two."""
+    return tilt_of(hull, rise, STEPS_AHEAD * arm)
 
 
 @compiled_loop
@@ -150,7 +156,7 @@ def flat_face_manifold(
     if least > margin:
         return 0
     reach = reach_of(margin, least)
-    tilt = tilt_of(hull, reach - least, arm)
+    tilt = tilt_in_step(hull, reach - least, arm)
     low = few_lowest(hull, down, tilt, -least, vertices)
     if not len(low):
         return UNSETTLED
