@@ -86,7 +86,7 @@ class Kernel:
         return self._derivatives[key]
 
     def operations(self, *args: Any, **kwargs: Any) -> int:
-        """How many it takes for one state of these shapes. A multiply-add is one."""
+        """The number of arithmetic operations for one state of these shapes. A multiply-add counts as one."""
         from torsor.compiler.trace.program import trace
 
         form, _ = self._prepared(args, kwargs)

@@ -28,6 +28,11 @@ def of_ints(a: int, b: int) -> tuple[int, int, int, int, int, int, int, bool, bo
 
 
 @compiled
+def shifted(a: int, count: int) -> tuple[int, int, int, int]:
+    return a << count, a >> count, a << 65, a >> 66
+
+
+@compiled
 def divided(a: int, b: int) -> tuple[int, int, int, int]:
     return a // b, a % b, a // 3, a % 4
 
@@ -97,6 +102,10 @@ def test_ints_do_what_pythons_do():
 def test_a_division_that_would_trap_gives_what_numpy_gives():
     assert divided(7, 0)[:2] == (0, 0)
     assert divided(-(2**63), -1)[:2] == (-(2**63), 0)
+
+
+def test_a_shift_counts_modulo_64():
+    assert shifted(-12, 2) == shifted(-12, 66) == shifted(-12, -62) == (-48, -3, -24, -3)
 
 
 def test_floats_do_what_pythons_do():

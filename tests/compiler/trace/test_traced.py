@@ -57,6 +57,13 @@ def test_minimum_and_sign_pass_a_nan_on_as_numpy_does():
     ).all()
 
 
+@pytest.mark.parametrize("function", [lambda x: np.arcsinh(x), lambda x: np.arccosh(x), lambda x: np.logaddexp(x, x)])
+def test_logarithms_of_huge_numbers_are_numpys(function):
+    x = np.array([-np.inf, -1e200, -3.0, 1e-200, 1.0, 1.5, 1e17, 1e200, np.inf, np.nan])
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(kernel(function, {"x": ()})(x), function(x), rtol=1e-14)
+
+
 def test_remainders_are_numpys_at_whole_multiples_too():
     a, b = np.meshgrid(np.arange(-30, 30) / 10, [0.1, -0.1, 0.3, 1.0])
     left, times = kernel(lambda a, b: (a % b, a // b), {"a": (), "b": ()})(a, b)

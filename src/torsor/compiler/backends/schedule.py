@@ -10,9 +10,8 @@ from torsor.compiler.trace.graph import ZERO
 from torsor.compiler.trace.program import Instruction, Program
 
 STAGE_LENGTH = 1000
-STORE = (
-    "store"  # A step (index, "storeK", (value,)) puts a value in array K: an argument, a result, and last the fault.
-)
+# A step (index, "storeK", (value,)) puts a value in array K: an argument, a result, and last the fault.
+STORE = "store"
 
 
 def with_stores(program: Program) -> list[Instruction]:

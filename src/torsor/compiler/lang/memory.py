@@ -78,10 +78,8 @@ class Struct:
         kind = fields(cast(type, type(self)))[name]
         if is_address(kind) or get_origin(kind) is Buffer:
             place = address_as(kind, value) if is_address(kind) else span(value, get_args(kind)[0])
-            self.as_array[name][0], self.pointees[name] = (
-                place,
-                value,
-            )  # With no call between them for Ctrl-C to strike at.
+            # One statement, so that there is no call between the two for Ctrl-C to strike at.
+            self.as_array[name][0], self.pointees[name] = place, value
         else:
             self.as_array[name][0] = value
 

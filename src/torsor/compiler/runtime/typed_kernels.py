@@ -67,7 +67,7 @@ class CompiledKernel:
         self._descriptor[-2] = self._in_lanes[lanes].address
 
     def pullback(self) -> "CompiledKernel":
-        """Its `PullbackKernel`. From now on, the taped form of a loop records its calls, and not only makes them."""
+        """The kernel's `PullbackKernel`. From now on, the taped form of a loop records the kernel's calls."""
         from torsor.compiler.trace.autodiff import pulled_back
         from torsor.compiler.trace.program import repeated
 

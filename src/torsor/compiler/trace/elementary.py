@@ -11,7 +11,7 @@ from torsor.compiler.trace.traced import IMPLEMENTATIONS
 
 @implements(np.rint)
 def _rint(x: Any) -> Any:
-    """Halves go to the even side."""
+    """The nearest whole number. Halves go to the even side."""
     low = np.floor(x)
     return low + ((x - low > 0.5) | ((x - low == 0.5) & (np.floor(low / 2) * 2 != low)))
 
@@ -34,14 +34,15 @@ def _remainder(a: Any, b: Any) -> Any:
 @implements(np.arcsinh)
 def _arcsinh(x: Any) -> Any:
     size = np.where(x < 0, -x, x)  # Unlike abs, this has a slope at zero.
-    angle = np.log1p(size + size * size / (1 + np.hypot(1, size)))
+    capped = np.minimum(size, 1e17)  # The ratio is 1 from there on, and the square must not overflow.
+    angle = np.log1p(size + size * (capped / (1 + np.hypot(1, capped))))
     return np.where(x < 0, -angle, angle)
 
 
 @implements(np.logaddexp)
 def _logaddexp(a: Any, b: Any) -> Any:
     larger, smaller = np.where(a < b, b, a), np.where(a < b, a, b)
-    return larger + np.log1p(np.exp(smaller - larger))
+    return np.where(np.isinf(a) & (a == b), a, larger + np.log1p(np.exp(smaller - larger)))
 
 
 @implements(np.sinc)
@@ -104,7 +105,7 @@ IMPLEMENTATIONS.update(
         np.log10: lambda x: np.log(x) / math.log(10),
         np.sinh: lambda x: (np.expm1(x) - np.expm1(-x)) / 2,
         np.cosh: lambda x: (np.exp(x) + np.exp(-x)) / 2,
-        np.arccosh: lambda x: np.log1p(x - 1 + np.sqrt((x - 1) * (x + 1))),
+        np.arccosh: lambda x: np.log1p(x - 1 + np.sqrt(x - 1) * np.sqrt(x + 1)),
         np.arctanh: lambda x: (np.log1p(x) - np.log1p(-x)) / 2,
         np.vecdot: lambda a, b: (a * b).sum(-1),
     }

@@ -14,7 +14,7 @@ from torsor.compiler.trace.ufuncs import References
 from torsor.compiler.trace.untraceable import name_of, real_numbers, unsupported
 from torsor.errors import ArgumentError
 
-# What stands in for each NumPy function that traced arrays support. `functions` fills it.
+# What stands in for each NumPy function that is traced. `array_functions`, `elementary` and `linalg` fill it.
 IMPLEMENTATIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 _TO_FILL = "For an array to fill, write np.zeros_like(q, shape=...), where q is any traced array."
@@ -73,7 +73,7 @@ class Traced(NDArrayOperatorsMixin, Symbolic):
         return self.rearranged(self.references.mT)
 
     def rearranged(self, references: References) -> "Traced":
-        """The same kind of array, over these references."""
+        """An array of this kind, over other references."""
         return Traced(self.graph, references, self.boolean)
 
     def reshape(self, *shape: Any, order: Any = "C") -> "Traced":

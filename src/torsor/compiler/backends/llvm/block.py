@@ -45,11 +45,11 @@ class Block(Builder):
         self.integer_type = self.numbers.across_lanes(f"i{self.numbers.bits}")
 
     def in_double(self) -> "Block":
-        """The same run of instructions, to be added to in float64."""
+        """A writer that adds to this block's instructions in float64."""
         return Block(Numbers(64, self.numbers.lanes, self.numbers.has_fma), self.declarations, self.lines)
 
     def with_lanes(self, lanes: int) -> "Block":
-        """The same run of instructions, to be added to in vectors of that many."""
+        """A writer that adds to this block's instructions in vectors of so many lanes."""
         return Block(replace(self.numbers, lanes=lanes), self.declarations, self.lines)
 
     def constant(self, value: float) -> str:

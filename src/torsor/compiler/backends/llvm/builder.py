@@ -38,6 +38,11 @@ class Builder:
         self.declarations.add(f"declare {result} @{name}({', '.join(types)})")
         return self.call(result, f"@{name}", types, operands)
 
+    def shuffle(self, kind: str, a: str, b: str, picks: Sequence[int | str]) -> str:
+        """The vector of these entries of `a` followed by `b`, which are both of one type. A pick may be "poison"."""
+        order = ", ".join(f"i32 {pick}" for pick in picks)
+        return self.emit(f"shufflevector {kind} {a}, {kind} {b}, <{len(picks)} x i32> <{order}>")
+
 
 def typed(types: Iterable[str], operands: Iterable[str]) -> str:
     """A list of arguments or parameters."""

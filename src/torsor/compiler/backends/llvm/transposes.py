@@ -57,7 +57,7 @@ def _transposed(block: Block, vectors: list[str]) -> list[str]:
         upper = [k + lanes - size if k & size else k for k in range(lanes)]
         lower = [k + lanes if k & size else k + size for k in range(lanes)]
         vectors = [
-            _shuffle(block, block.type, vectors[i & ~size], vectors[i | size], lower if i & size else upper)
+            block.shuffle(block.type, vectors[i & ~size], vectors[i | size], lower if i & size else upper)
             for i in range(lanes)
         ]
         size *= 2
@@ -68,9 +68,4 @@ def _resized(block: Block, vector: str, length: int, new_length: int) -> str:
     if length == new_length:
         return vector
     kind = f"<{length} x {block.numbers.element}>"
-    return _shuffle(block, kind, vector, "poison", [min(k, length) for k in range(new_length)])
-
-
-def _shuffle(block: Block, kind: str, a: str, b: str, picks: list[int]) -> str:
-    mask = ", ".join(f"i32 {pick}" for pick in picks)
-    return block.emit(f"shufflevector {kind} {a}, {kind} {b}, <{len(picks)} x i32> <{mask}>")
+    return block.shuffle(kind, vector, "poison", [min(k, length) for k in range(new_length)])

@@ -29,7 +29,7 @@ class _Edge(NamedTuple):
 
 
 @dataclass(eq=False)
-class Block:
+class BasicBlock:
     label: str
     edges: list[_Edge] = field(default_factory=list)
 
@@ -38,7 +38,7 @@ class Region(NamedTuple):
     """A stretch of code, at whose `end` lanes can be taken up with these of their variables."""
 
     name: Hashable
-    end: Block
+    end: BasicBlock
     keys: tuple[Any, ...]
     is_guarded: bool  # Whether other lanes go on from its end, so that it is never skipped.
     start: Values
@@ -62,7 +62,7 @@ class Flow:
         self._pieces: list[list[str]] = [out.lines]
         self._block: str | None = "entry"  # `None` after a jump, until the next block starts.
         self._labels = itertools.count()
-        self._jumps: list[Block] = []  # Where each edge so far leads, so that they can be taken back.
+        self._jumps: list[BasicBlock] = []  # Where each edge so far leads, so that they can be taken back.
         self._carried: dict[Hashable, Values] = {}  # For each loop, the kinds of the values that go round it.
 
     @property
@@ -82,10 +82,10 @@ class Flow:
 
     # Blocks
 
-    def block(self) -> Block:
-        return Block(f"b{next(self._labels)}")
+    def block(self) -> BasicBlock:
+        return BasicBlock(f"b{next(self._labels)}")
 
-    def leave(self, instruction: str, *targets: Block, is_empty: bool = False) -> None:
+    def leave(self, instruction: str, *targets: BasicBlock, is_empty: bool = False) -> None:
         """Ends the present block, if it can be reached."""
         if self._block is not None:
             self._jumps += targets
@@ -94,16 +94,16 @@ class Flow:
             self._new_piece().append(instruction)
             self._block = None
 
-    def jump(self, target: Block, *, is_empty: bool = False) -> None:
+    def jump(self, target: BasicBlock, *, is_empty: bool = False) -> None:
         self.leave(f"br label %{target.label}", target, is_empty=is_empty)
 
-    def branch(self, test: Operand, then: Block, otherwise: Block) -> None:
+    def branch(self, test: Operand, then: BasicBlock, otherwise: BasicBlock) -> None:
         if test in (TRUE, FALSE):
             self.jump(then if test == TRUE else otherwise)
         else:
             self.leave(f"br i1 {test.name}, label %{then.label}, label %{otherwise.label}", then, otherwise)
 
-    def enter(self, block: Block, live: Iterable[Any] = ()) -> bool:
+    def enter(self, block: BasicBlock, live: Iterable[Any] = ()) -> bool:
         """Starts a block, if anything leads to it. Of the variables that differ there, only the `live` are kept."""
         if not block.edges:
             return False
@@ -121,7 +121,7 @@ class Flow:
                 self.values[key] = tuple(self._phi(key, k, kind, edges) for k, kind in enumerate(kinds))
         return True
 
-    def _start(self, block: Block) -> None:
+    def _start(self, block: BasicBlock) -> None:
         self._block = block.label
         self._new_piece().append(f"{block.label}:")
 

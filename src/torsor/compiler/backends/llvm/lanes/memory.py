@@ -165,15 +165,10 @@ def _resized(out: LaneBuilder, instruction: str, x: Operand, element: str) -> Op
     return varying(element, name) if x.is_varying else uniform(element, name)
 
 
-def _shuffle(out: LaneBuilder, width: int, a: str, b: str, picks: list[int]) -> str:
-    order = f"<{len(picks)} x i32> <{', '.join(f'i32 {k}' for k in picks)}>"
-    return out.emit(f"shufflevector <{width} x double> {a}, <{width} x double> {b}, {order}")
-
-
 def _interleaved(out: LaneBuilder, a: str, b: str) -> list[str]:
     """Transposes the 2×2 blocks of two vectors."""
     evens = [k + side for k in range(0, out.lanes, 2) for side in (0, out.lanes)]
-    return [_shuffle(out, out.lanes, a, b, [k + odd for k in evens]) for odd in (0, 1)]
+    return [out.shuffle(out.vector_type("double"), a, b, [k + odd for k in evens]) for odd in (0, 1)]
 
 
 def _gather_pair(out: LaneBuilder, cell: Cell, addresses: list[str]) -> list[Operand]:
@@ -182,7 +177,8 @@ def _gather_pair(out: LaneBuilder, cell: Cell, addresses: list[str]) -> list[Ope
         parts, width = [_read(out, "<2 x double>", cell, address) for address in addresses[odd::2]], 2
         while len(parts) > 1:
             pairs = zip(parts[::2], parts[1::2], strict=True)
-            parts, width = [_shuffle(out, width, a, b, list(range(2 * width))) for a, b in pairs], 2 * width
+            parts = [out.shuffle(f"<{width} x double>", a, b, range(2 * width)) for a, b in pairs]
+            width *= 2
         halves += parts
     return [varying("double", name) for name in _interleaved(out, *halves)]
 
@@ -190,5 +186,5 @@ def _gather_pair(out: LaneBuilder, cell: Cell, addresses: list[str]) -> list[Ope
 def _scatter_pair(out: LaneBuilder, cell: Cell, x: Operand, y: Operand, addresses: list[str]) -> None:
     halves = _interleaved(out, x.name, y.name)
     for k, address in enumerate(addresses):
-        pair = _shuffle(out, out.lanes, halves[k & 1], "poison", [k & ~1, k | 1])
+        pair = out.shuffle(out.vector_type("double"), halves[k & 1], "poison", [k & ~1, k | 1])
         _write(out, f"<2 x double> {pair}", cell, address)

@@ -78,8 +78,7 @@ class LaneBuilder(Builder):
         if x.name[0] != "%":
             return varying(x.element, "zeroinitializer" if x.name[0] == "z" else elementwise.literal(kind, x.name))
         first = self.emit(f"insertelement {kind} poison, {x.element} {x.name}, i64 0")
-        every = f"{self.vector_type('i32')} zeroinitializer"
-        return varying(x.element, self.emit(f"shufflevector {kind} {first}, {kind} poison, {every}"))
+        return varying(x.element, self.shuffle(kind, first, "poison", [0] * self.lanes))
 
     def alike(self, *operands: Operand) -> Value:
         """The operands, all varying if any is."""

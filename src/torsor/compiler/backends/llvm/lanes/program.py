@@ -10,7 +10,7 @@ from torsor.compiler.backends.llvm.lanes import calls
 from torsor.compiler.backends.llvm.lanes.function import CHEAP, FunctionWriter
 from torsor.compiler.backends.llvm.lanes.operands import TRUE, LaneBuilder, Operand, Value, uniform
 from torsor.compiler.backends.llvm.loops.function import header, symbol
-from torsor.compiler.backends.llvm.loops.memory import METADATA
+from torsor.compiler.backends.llvm.loops.module import gather, module_text
 from torsor.compiler.backends.llvm.loops.registers import registers
 from torsor.compiler.lang import lanes as intrinsics
 from torsor.compiler.lang.dataflow import cost_of
@@ -70,22 +70,24 @@ class _Program:
 
     def add_modules(self, name: str, opening: str, instance: _Instance, modules: dict[str, NamedModule]) -> None:
         """Adds the module of a function, after those of the shared ones that it calls."""
-        functions, imports = [f"define {opening} {{\n{instance.body}\n}}"], []
-        declarations, reached, seen = set[str](), [instance], set[str]()
-        for each in reached:  # It grows as callees are found.
-            declarations |= each.declarations
-            for callee in sorted(set(_CALLEE.findall(each.body)) - seen):
-                seen.add(callee)
-                found = self.instances.get(callee)
-                if found and not found.is_shared:
-                    reached.append(found)
-                    functions.append(f"define internal {found.header} {{\n{found.body}\n}}")
-                    continue
-                imports.append(callee)
-                declarations.add(f"declare {found.header if found else header(translate(self.plain[callee]))}")
-                if found and callee not in modules:
-                    self.add_modules(callee, found.header, found, modules)
-        modules[name] = NamedModule(name, "\n".join([*functions, *sorted(declarations), METADATA]), imports)
+        names, imports = gather(
+            _callees(instance),
+            lambda callee: _callees(self.instances[callee]),
+            lambda callee: callee not in self.instances or self.instances[callee].is_shared,
+        )
+        built_in = [instance._replace(header=opening), *(self.instances[callee] for callee in names)]
+        declarations = {declaration for each in built_in for declaration in each.declarations}
+        for callee in imports:
+            found = self.instances.get(callee)
+            declarations.add(f"declare {found.header if found else header(translate(self.plain[callee]))}")
+            if found and callee not in modules:
+                self.add_modules(callee, found.header, found, modules)
+        functions = [f"{each.header} {{\n{each.body}\n}}" for each in built_in]
+        modules[name] = NamedModule(name, module_text(functions, declarations), imports)
+
+
+def _callees(instance: _Instance) -> list[str]:
+    return sorted(set(_CALLEE.findall(instance.body)))
 
 
 def _intrinsic(out: LaneBuilder, name: str, mask: Operand, x: Operand = TRUE) -> Operand:

@@ -5,8 +5,8 @@ from torsor.compiler.backends.llvm.machine import host
 from torsor.compiler.lang.types import BOOL, FLOAT, INT, Type
 
 _OF_FLOATS = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
-_OF_INTS = {"add": "add", "subtract": "sub", "multiply": "mul", "shift_left": "shl", "shift_right": "ashr"}
-_OF_INTS |= {"and": "and", "or": "or", "xor": "xor"}
+_OF_INTS = {"add": "add", "subtract": "sub", "multiply": "mul", "and": "and", "or": "or", "xor": "xor"}
+_SHIFTS = {"shift_left": "shl", "shift_right": "ashr"}
 _FLOAT_TESTS = {"==": "oeq", "!=": "une", "<": "olt", "<=": "ole", ">": "ogt", ">=": "oge"}
 _INT_TESTS = {"==": "eq", "!=": "ne", "<": "slt", "<=": "sle", ">": "sgt", ">=": "sge"}
 _INTRINSICS = {"abs": "fabs", "power": "pow"}  # Where their names differ from the operators'.
@@ -43,6 +43,11 @@ def of_ints(out: Builder, name: str, kind: str, xs: list[str], *, is_over_positi
     """An operation on ints or on bools. A division is quicker if it is known to be over a positive number."""
     if name in _OF_INTS:
         return out.emit(f"{_OF_INTS[name]} {kind} {xs[0]}, {xs[1]}")
+    if (
+        name in _SHIFTS
+    ):  # A count outside 0 to 63 is poison to LLVM. Processors mask it so, and this then costs nothing.
+        count = out.emit(f"and {kind} {xs[1]}, {literal(kind, '63')}")
+        return out.emit(f"{_SHIFTS[name]} {kind} {xs[0]}, {count}")
     if name in _INT_TESTS:
         return out.emit(f"icmp {_INT_TESTS[name]} {kind} {xs[0]}, {xs[1]}")
     if name in ("floor_divide", "modulo"):

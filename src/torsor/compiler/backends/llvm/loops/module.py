@@ -1,13 +1,16 @@
 """Gathers a function of the loop language, and those that are built into it, into one module of LLVM IR."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple, TypeVar
 
 from torsor.compiler.backends.llvm.loops.function import FunctionWriter, header
 from torsor.compiler.backends.llvm.loops.memory import METADATA
 from torsor.compiler.lang.declarations import Function
 from torsor.compiler.lang.frontend import translate
 from torsor.compiler.lang.tree import Definition
+
+Callee = TypeVar("Callee", bound=Hashable)
 
 
 class Module(NamedTuple):
@@ -17,22 +20,35 @@ class Module(NamedTuple):
 
 def write_module(entry: Definition, *, checks_bounds: bool) -> Module:
     """The module whose one export is `entry`."""
-    definitions = [entry]
-    imports = []
-    seen = {entry.name}
-    for definition in definitions:  # It grows as callees are found.
-        for callee in definition.callees:
-            if callee.name not in seen:
-                seen.add(callee.name)
-                if callee.is_shared:
-                    imports.append(callee)
-                else:
-                    definitions.append(translate(callee))
-    writers = [written(definition, checks_bounds) for definition in definitions]
+
+    def callees(definition: Definition) -> list[Function]:
+        return [callee for callee in definition.callees if callee.name != entry.name]
+
+    inner, imports = gather(callees(entry), lambda each: callees(translate(each)), lambda each: each.is_shared)
+    writers = [written(definition, checks_bounds) for definition in (entry, *map(translate, inner))]
     declarations = {declaration for writer in writers for declaration in writer.declarations}
     declarations |= {f"declare {header(translate(function))}" for function in imports}
-    functions = [f"define {'internal ' if k else ''}{writer.text}" for k, writer in enumerate(writers)]
-    return Module("\n".join([*functions, *sorted(declarations), METADATA]), imports)
+    return Module(module_text([writer.text for writer in writers], declarations), imports)
+
+
+def gather(
+    called: Iterable[Callee], callees_of: Callable[[Callee], Iterable[Callee]], is_shared: Callable[[Callee], bool]
+) -> tuple[list[Callee], list[Callee]]:
+    """The functions to build into a module whose export makes these calls, and the shared ones that it imports."""
+    reached = list(dict.fromkeys(called))
+    seen = set(reached)
+    for each in reached:  # It grows as callees are found.
+        for callee in () if is_shared(each) else callees_of(each):
+            if callee not in seen:
+                seen.add(callee)
+                reached.append(callee)
+    return [each for each in reached if not is_shared(each)], list(filter(is_shared, reached))
+
+
+def module_text(functions: Iterable[str], declarations: Iterable[str]) -> str:
+    """The IR of a module that exports the first of its functions. Each is given from its header on."""
+    defined = [f"define {'internal ' if k else ''}{text}" for k, text in enumerate(functions)]
+    return "\n".join([*defined, *sorted(declarations), METADATA])
 
 
 @functools.cache

@@ -64,16 +64,23 @@ def vector(out: Builder, entries: list[str]) -> str:
 
 
 def shuffle(out: Builder, v: str, i: int, j: int, k: int) -> str:
-    return out.emit(f"shufflevector {VECTOR} {v}, {VECTOR} poison, <3 x i32> <i32 {i}, i32 {j}, i32 {k}>")
+    return out.shuffle(VECTOR, v, "poison", (i, j, k))
+
+
+def as_four(out: Builder, kind: str, v: str) -> str:
+    """A vector of three entries, with a fourth that may be anything."""
+    return out.shuffle(kind, v, "poison", (0, 1, 2, "poison"))
+
+
+def first_three_bits(out: Builder, tests: str) -> str:
+    """An i4 with the first three of four tests. From a vector of three, LLVM would take them one at a time."""
+    bits = out.emit(f"bitcast <4 x i1> {out.emit(f'freeze <4 x i1> {tests}')} to i4")
+    return out.emit(f"and i4 {bits}, 7")
 
 
 def _are_all_at_most(out: Builder, u: str, v: str) -> str:
-    """The test is on four entries, since LLVM takes three bits out of a vector one at a time."""
-    order = "<4 x i32> <i32 0, i32 1, i32 2, i32 poison>"
-    wide = [out.emit(f"shufflevector {VECTOR} {x}, {VECTOR} poison, {order}") for x in (u, v)]
-    tests = out.emit(f"freeze <4 x i1> {of_floats(out, '<=', '<4 x double>', wide)}")
-    bits = out.emit(f"bitcast <4 x i1> {tests} to i4")
-    return out.emit(f"icmp eq i4 {out.emit(f'and i4 {bits}, 7')}, 7")
+    tests = of_floats(out, "<=", "<4 x double>", [as_four(out, VECTOR, x) for x in (u, v)])
+    return out.emit(f"icmp eq i4 {first_three_bits(out, tests)}, 7")
 
 
 def _dot(out: Builder, u: str, v: str) -> str:

@@ -57,7 +57,7 @@ class ChainRule:
         return Product(VECTOR, vector(self._out, partials), vector(self._out, nodes))
 
     def _single(self, kind: str, d: Differential) -> Differential:
-        """The same as at most one product."""
+        """A differential as at most one product."""
         return d if len(d) == 1 and d[0].kind == kind else of_node(kind, self.node(kind, d))
 
     def _float(self, name: str, kind: str, *xs: str) -> str:
@@ -88,7 +88,7 @@ class ChainRule:
         return self._scaled(kind, da, b) + self._scaled(kind, db, a)
 
     def _chosen(self, kind: str, test: str, da: Differential, db: Differential) -> Differential:
-        """That of the first where a test holds, and elsewhere that of the second."""
+        """The differential that is `da` where a test holds, and `db` elsewhere."""
         if not (da or db):
             return []
         a, b = ((self._single(kind, d) or [Product(kind, _number(kind, 1.0), ZERO)])[0] for d in (da, db))
@@ -162,7 +162,7 @@ class ChainRule:
         return [p for d, partial in each for p in self._scaled(kind, of_node(kind, self.node(kind, d)), partial)]
 
     def _partials(self, name: str, xs: list[str], y: str) -> list[str]:
-        """Those of a function of floats."""
+        """The partial derivatives of a function of floats, whose value is y."""
         x, one = xs[0], _number(_FLOAT, 1.0)
 
         def f(name: str, *operands: str) -> str:
@@ -195,7 +195,7 @@ class ChainRule:
         return [one, f("divide", f("subtract", y, x), xs[1])]
 
     def _stacked(self, ds: list[Differential]) -> Differential:
-        """That of a Vec, from those of its entries."""
+        """The differential of a Vec, from those of its entries."""
         ds = [d if len(d) <= 2 and all(p.kind == _FLOAT for p in d) else self._single(_FLOAT, d) for d in ds]
         one = _number(_FLOAT, 1.0)
         stacked = []

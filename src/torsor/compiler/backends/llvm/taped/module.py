@@ -5,8 +5,7 @@ from collections.abc import Iterable
 
 from torsor.compiler.backends.llvm.builder import NamedModule
 from torsor.compiler.backends.llvm.loops.function import header
-from torsor.compiler.backends.llvm.loops.memory import METADATA
-from torsor.compiler.backends.llvm.loops.module import written
+from torsor.compiler.backends.llvm.loops.module import gather, module_text, written
 from torsor.compiler.backends.llvm.taped.function import Shadows, TapedWriter, taped_name
 from torsor.compiler.backends.llvm.taped.recording import DECLARATIONS
 from torsor.compiler.lang.activity import Activity
@@ -26,24 +25,24 @@ def write_modules(
     def taped(function: Function) -> TapedWriter:
         return TapedWriter(function, shadows, note_kernel, checks_bounds=checks_bounds)
 
+    def callees_of(callee: tuple[Function, bool]) -> Iterable[tuple[Function, bool]]:
+        function, is_taped = callee
+        return taped(function).callees if is_taped else [(each, False) for each in translate(function).callees]
+
     def add(entry: Function) -> None:
-        functions, imports, declarations = list[str](), list[str](), set(DECLARATIONS)
-        reached = [(entry, True)]
-        for function, is_taped in reached:  # It grows as callees are found.
-            if function.is_shared and functions:
-                imports.append(taped_name(function) if is_taped else function.name)
-                declarations.add(f"declare {header(shadows.definition(function) if is_taped else translate(function))}")
-                if is_taped and function not in modules:
-                    add(function)
-                continue
-            writer = taped(function) if is_taped else written(translate(function), checks_bounds)
-            functions.append(f"define {'internal ' * bool(functions)}{writer.text}")
-            declarations |= writer.declarations
-            callees = taped(function).callees if is_taped else [(each, False) for each in translate(function).callees]
-            reached += [callee for callee in callees if callee not in reached]
-        modules[entry] = NamedModule(
-            taped_name(entry), "\n".join([*functions, *sorted(declarations), METADATA]), imports
-        )
+        inner, shared = gather(taped(entry).callees, callees_of, lambda callee: callee[0].is_shared)
+        writers = [
+            taped(function) if is_taped else written(translate(function), checks_bounds)
+            for function, is_taped in [(entry, True), *inner]
+        ]
+        declarations = set(DECLARATIONS).union(*(writer.declarations for writer in writers))
+        for function, is_taped in shared:
+            declarations.add(f"declare {header(shadows.definition(function) if is_taped else translate(function))}")
+            if is_taped and function not in modules:
+                add(function)
+        imports = [taped_name(function) if is_taped else function.name for function, is_taped in shared]
+        text = module_text([writer.text for writer in writers], declarations)
+        modules[entry] = NamedModule(taped_name(entry), text, imports)
 
     for entry in entries:
         if entry not in modules:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from torsor.compiler.backends.llvm.builder import Builder
 from torsor.compiler.backends.llvm.loops import memory
+from torsor.compiler.backends.llvm.loops.operators import as_four, first_three_bits
 from torsor.compiler.backends.llvm.loops.registers import VECTOR
 from torsor.compiler.lang.slopes import Tape, Term
 from torsor.compiler.lang.types import INT, StructType, members, type_of
@@ -30,11 +31,8 @@ def is_any(out: Builder, nodes: str) -> str:
 
 
 def _is_any(out: Builder, nodes: str) -> str:
-    """The test is on four entries, since LLVM takes three bits out of a vector one at a time."""
-    wide = out.emit(f"shufflevector {_NODES} {nodes}, {_NODES} poison, <4 x i32> <i32 0, i32 1, i32 2, i32 poison>")
-    tests = out.emit(f"freeze <4 x i1> {out.emit(f'icmp eq <4 x i64> {wide}, zeroinitializer')}")
-    bits = out.emit(f"bitcast <4 x i1> {tests} to i4")
-    return out.emit(f"icmp ne i4 {out.emit(f'and i4 {bits}, 7')}, 7")
+    tests = out.emit(f"icmp eq <4 x i64> {as_four(out, _NODES, nodes)}, zeroinitializer")
+    return out.emit(f"icmp ne i4 {first_three_bits(out, tests)}, 7")
 
 
 def _field(out: Builder, name: str) -> list[str]:
@@ -56,11 +54,8 @@ def _recorder(name: str, count: int, is_sum: bool) -> str:
         nodes = out.emit(f"and {_NODES} {given}, {out.emit(f'sext <3 x i1> {counts} to {_NODES}')}")
         every = out.emit(f"or {_NODES} {every}, {nodes}")
         narrow = out.emit(f"trunc {_NODES} {nodes} to <3 x i32>")
-        numbers = out.emit(
-            f"shufflevector <3 x i32> {narrow}, <3 x i32> {last}, <4 x i32> <i32 0, i32 1, i32 2, i32 3>"
-        )
-        order = "<4 x i32> <i32 0, i32 1, i32 2, i32 poison>"  # One store, whose fourth entry the next overwrites.
-        partials = out.emit(f"shufflevector {VECTOR} %partials{k}, {VECTOR} poison, {order}")
+        numbers = out.shuffle("<3 x i32>", narrow, last, range(4))
+        partials = as_four(out, VECTOR, f"%partials{k}")  # One store, whose fourth entry the next overwrites.
         place = memory.item_address(out, type_of(Term), terms, added)
         for text, offset in ((f"<4 x double> {partials}", 0), (f"<4 x i32> {numbers}", 24)):
             out.lines.append(f"store {text}, ptr {memory.shifted(out, place, offset)}, {memory.TAPE_ACCESS}")
@@ -71,13 +66,11 @@ def _recorder(name: str, count: int, is_sum: bool) -> str:
     for field, value in (("term_count", added), ("node_count", taken)):
         memory.store(out, INT, [value], memory.shifted(out, "%tape", _FIELDS[field].offset))
     if is_sum:
-        kind, result = (
-            "double",
-            out.emit(f"bitcast i64 {out.emit(f'select i1 {is_kept}, i64 {node}, i64 0')} to double"),
-        )
+        chosen = out.emit(f"select i1 {is_kept}, i64 {node}, i64 0")
+        kind, result = "double", out.emit(f"bitcast i64 {chosen} to double")
     else:
         alone = out.emit(f"insertelement {_NODES} poison, i64 {node}, i64 0")
-        same = out.emit(f"shufflevector {_NODES} {alone}, {_NODES} poison, <3 x i32> zeroinitializer")
+        same = out.shuffle(_NODES, alone, "poison", (0, 0, 0))
         run = out.emit(f"add {_NODES} {same}, <i64 0, i64 1, i64 2>")
         is_used = out.emit(f"icmp ne {_NODES} {every}, zeroinitializer")
         chosen = out.emit(f"select <3 x i1> {is_used}, {_NODES} {run}, {_NODES} zeroinitializer")
