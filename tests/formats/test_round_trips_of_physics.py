@@ -111,16 +111,61 @@ def test_sdfs_shapes_touch_if_either_category_is_in_the_others_mask(tmp_path):
     assert touching(world) == {frozenset({a, b}) for (a, (c, m)), (b, (d, n)) in pairs if c & n or d & m}
 
 
-@pytest.mark.parametrize("suffix", [".sdf", ".urdf"])
+@pytest.mark.parametrize("suffix", [".sdf", ".urdf", ".xml"])
 def test_a_saved_ball_bounces_as_high(tmp_path, suffix):
     builder = ts.RobotBuilder("toy").link("ball", mass=1.0, inertia=(0.1,) * 3, shapes=ts.Sphere(0.1), restitution=0.6)
     builder.build(floating=True).save(path := tmp_path / f"toy{suffix}", strict=True)
     world = ts.World(gravity=(0, 0, 0))
-    world.add_ground(restitution=0.6)
+    world.add_ground()
     world.add_robot("toy", ts.load(path), pose=ts.pose((0, 0, 0.12)), v=[0, 0, 0, 0, 0, -2])
     sim = ts.Simulation(world)
     sim.step(30)
     close(sim["toy"].v[5], 0.6 * 2, 1e-6)
+
+
+def bouncy_toy(path):
+    balls = [ts.Sphere(0.1), ts.Sphere(0.2)]
+    (
+        ts.RobotBuilder("toy")
+        .link("ball", mass=1.0, inertia=(0.1,) * 3, shapes=balls, restitution=0.6)
+        .link("pad", mass=1.0, inertia=(0.1,) * 3, shapes=ts.Sphere(0.1), stiffness=1e4, damping=30.0)
+        .joint("hinge", "revolute", "ball", "pad", pose=ts.pose((1, 0, 0)))
+        .build()
+        .save(path, strict=True)
+    )
+    return path
+
+
+def test_mjcf_keeps_bounces_and_springs_in_numbers_that_mujoco_only_stores(tmp_path):
+    mujoco = pytest.importorskip("mujoco")
+    path = bouncy_toy(tmp_path / "toy.xml")
+    surfaces = [shape.surface for link in ts.load(path).model.links for shape in link.collisions]
+    assert [(s.restitution, s.stiffness, s.damping) for s in surfaces] == [(0.6, np.inf, 0)] * 2 + [(0, 1e4, 30)]
+    model = mujoco.MjModel.from_xml_path(str(path))
+    assert (model.ngeom, model.nnumeric) == (3, 3)
+    close(model.geom_solref, [[0.02, 1]] * 3)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [('data="0.6"', 'data="6"', "from 0 to 1"), ("torsor:stiffness:pad", "torsor:stiffness:pod", "pod_geom")],
+)
+def test_a_wrong_custom_number_is_an_error_at_its_line(tmp_path, old, new, message):
+    path = bouncy_toy(tmp_path / "toy.xml")
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(ts.ModelError, match=rf"toy.xml:\d+.*{message}"):
+        ts.load(path)
+
+
+def test_a_weightless_link_comes_back_from_urdf_and_gazebos_own_switch_leaves_the_weight(tmp_path):
+    body = '<body gravcomp="1"><joint axis="0 1 0"/><geom size=".1" pos="1 0 0" mass="2"/></body>'
+    (tmp_path / "arm.xml").write_text(f"<mujoco><worldbody>{body}</worldbody></mujoco>")
+    ts.load(tmp_path / "arm.xml").save(path := tmp_path / "arm.urdf")
+    close(ts.load(path).gravity_torque([0.0]), [0.0])
+    path.write_text(path.read_text().replace(' torsor:active="true"', ""))
+    robot = ts.load(path)
+    close(robot.gravity_torque([0.0]), [-2 * 9.81])
+    assert any('torsor:active="true"' in finding.message for finding in robot.report)
 
 
 @pytest.mark.parametrize("frame", ["own", "parent", "world"])

@@ -5,7 +5,7 @@ from torsor.formats.xml.writer import Node
 NAMESPACES = {"torsor": "urn:torsor", "gz": "http://gazebosim.org/schema"}
 
 TRUE_NAME = "torsor:name"  # Of anything whose name SDF does not allow.
-ACTIVE = "torsor:active"  # Of a <sensor>: whether it runs unasked, if that is not as its format has it.
+ACTIVE = "torsor:active"  # Of a <sensor> or a <turnGravityOff>: whether it acts unasked, if that is not the rule.
 HULL = "torsor:hull"  # Of a <collision>: its mesh collides as its convex hull.
 GROUP, MASK = "torsor:group", "torsor:mask"  # Of a surface's <contact>: Torsor's 63 bits of each.
 ONE_COLLISION = "torsor:collision"  # In a link's <gazebo>: the <surface> of its shape at an `index`.

@@ -123,7 +123,8 @@ def test_a_surface_gives_friction_bounce_and_masks(tmp_path):
     rest = "<bounce><restitution_coefficient>0.7</restitution_coefficient></bounce>"
     rest += "<contact><collide_bitmask>0x06</collide_bitmask></contact>"
     surface = shape_of(tmp_path, CUBE, tag("surface", tag("friction", friction) + rest)).surface
-    assert (surface.friction, surface.restitution, surface.torsional_friction) == (0.3, 0.7, 0.02)
+    assert (surface.friction, surface.restitution) == (0.3, 0.7)
+    close(surface.torsional_friction, 3 * np.pi / 16 * 2 * 0.01)  # Hertz's pressure, summed over the patch.
     assert (surface.group, surface.mask & 0xFFFF) == (6, 6)
     assert shape_of(tmp_path, CUBE).surface.friction == 1
 

@@ -11,6 +11,7 @@ from torsor.findings import Finding
 from torsor.formats.mjcf.actuators import ActuatorReader
 from torsor.formats.mjcf.assets import Assets
 from torsor.formats.mjcf.bodies import Body, read_bodies
+from torsor.formats.mjcf.bounces import with_bounces
 from torsor.formats.mjcf.cameras import read_cameras
 from torsor.formats.mjcf.damping import with_give, with_ratios
 from torsor.formats.mjcf.documents import Documents
@@ -55,6 +56,7 @@ def assemble(root: Element, findings: list[Finding], resources: Resources, *, mi
         for element, X in body.parts["geom"]
     ]
     pairs, collisions = _contacts(geoms, sections["contact"], options, findings)
+    collisions = with_bounces(collisions, geoms, root)
 
     reader = JointReader(bodies, compilers, options.disabled, findings)
     joints = {joint.name: joint for body in bodies if body.parent for joint in reader.chain(body, body.parent.name)}

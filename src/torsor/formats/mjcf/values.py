@@ -84,3 +84,10 @@ def blamed(element: Element) -> Iterator[None]:
         yield
     except (ArgumentError, RobotPhysicsError) as error:
         raise element.error(f"<{element.tag}> cannot be used. {error}") from None
+
+
+def custom_numbers(root: Element, prefix: str) -> list[tuple[str, Element]]:
+    """Each <numeric> whose name has a prefix, with the rest of that name."""
+    numerics = (numeric for section in root.find_all("custom") for numeric in section.find_all("numeric"))
+    labelled = ((numeric.get("name") or "", numeric) for numeric in numerics)
+    return [(label.removeprefix(prefix), numeric) for label, numeric in labelled if label.startswith(prefix)]

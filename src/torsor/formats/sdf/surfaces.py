@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -19,6 +20,8 @@ Axes: TypeAlias = tuple[Array, FrictionFrame]  # A frame's in a link, and what t
 BITS = 16  # Of SDF's masks.
 ALL_BITS = 2**BITS - 1
 UNMASKED = ALL_BITS, EVERY_GROUP  # The group and the mask of SDF's default.
+# Gazebo's largest torque is 3π/16·μ·a times the normal force, for a patch of radius a. At this μ, that is a.
+UNIT_TORSION = 16 / (3 * math.pi)
 _RIGID = 1e8  # N/m. A tonne sinks a tenth of a millimetre into this.
 _NEVER = 1e3  # m/s: a threshold that no impact reaches.
 
@@ -67,7 +70,7 @@ def _read_restitution(surface: Element, findings: list[Finding]) -> float:
 
 def _read_torsion(torsional: Element | None) -> float:
     radius = number(torsional, "patch_radius", 0.0) if flag(torsional, "use_patch_radius", True) else 0.0
-    return max(radius * number(torsional, "coefficient", 1.0), 0.0)
+    return max(radius * (number(torsional, "coefficient", 1.0) / UNIT_TORSION), 0.0)
 
 
 @functools.lru_cache(maxsize=64)
@@ -117,12 +120,13 @@ def _bits(element: Element, what: str, text: str) -> int:
 def _unsupported(surface: Element) -> list[Finding]:
     slips = (number(surface, f"friction/ode/slip{k}", 0.0, infinite=True) for k in (1, 2))
     torsional = find(surface, "friction/torsional")
+    has_radius = number(torsional, "surface_radius", 0.0) * number(torsional, "coefficient", 1.0) > 0
     present = {
         "a soft contact (<kp>, <kd>)": number(surface, "contact/ode/kp", _RIGID, infinite=True) < _RIGID,
         "a soft contact (<soft_cfm>)": number(surface, "contact/ode/soft_cfm", 0.0) > 0,
         "<soft_contact>": find(surface, "soft_contact/dart") is not None,
         "slip in proportion to force": any(slips),
-        "torsional friction by <surface_radius>": not flag(torsional, "use_patch_radius", True),
+        "torsional friction by <surface_radius>": has_radius and not flag(torsional, "use_patch_radius", True),
     }
     return [
         surface.finding("warning", "unsupported", f"{what} is not modelled.")

@@ -1,4 +1,4 @@
-"""URDF's <gazebo>: surfaces, springs, soft stops, sensors, and the joints that close loops.
+"""URDF's <gazebo>: surfaces, springs, soft stops, weightless links, sensors, and the joints that close loops.
 
 The tree stays as it is. SDF's reader is imported only for a URDF that has SDF's elements in it.
 """
@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from torsor.findings import Finding, Severity
-from torsor.formats.extensions import ONE_COLLISION, SELF_COLLISION
+from torsor.formats.extensions import ACTIVE, ONE_COLLISION, SELF_COLLISION
 from torsor.formats.frictions import read_friction
 from torsor.formats.ode_springs import USUAL_ERP, USUAL_STEP, spring_of
 from torsor.formats.plugins import plugin_finding
@@ -37,6 +37,7 @@ def with_extensions(model: Model, robot: Element) -> Model:
     ignored: dict[tuple[Severity, str], list[Element]] = defaultdict(list)
     surfaces: dict[str, list[Element]] = defaultdict(list)
     closing, sensors = list[Element](), list[tuple[str, Element]]()
+    weighted: list[Element] = []
     changes: dict[str, Any] = {}
     for extension in extensions:
         reference = extension.get("reference") or ""
@@ -59,15 +60,25 @@ def with_extensions(model: Model, robot: Element) -> Model:
                 from torsor.formats.sdf.self_collision import read_exclusions
 
                 changes["excluded"], changes["exclude_overlaps"] = read_exclusions(child, "", links, findings)
+            elif child.tag in ("turnGravityOff", "gravity") and reference in links and _is_physical(child):
+                if child.get(ACTIVE) == "true":
+                    links[reference] = dataclasses.replace(links[reference], gravity_scale=0.0)
+                else:
+                    weighted.append(child)
             elif child not in used:
-                value = (child.text or child.get("value") or child.get("name") or "").lower()
-                severity: Severity = "warning" if value not in _PHYSICAL.get(child.tag, (value,)) else "info"
+                severity: Severity = "warning" if _is_physical(child) else "info"
                 ignored[severity, f"<{child.tag}> in <gazebo>"].append(child)
     frames = functools.cache(functools.partial(_frames_of, model))
     links |= {name: _with_surface(links[name], elements, frames, findings) for name, elements in surfaces.items()}
     for (severity, what), elements in ignored.items():
         code = "unsupported" if severity == "warning" else "ignored"
         findings.append(elements[0].finding(severity, code, f"{what} is ignored{times(len(elements))}."))
+    if weighted:
+        message = (
+            f"gravity is turned off for Gazebo{times(len(weighted))}, but the link keeps its weight, as on the real "
+            f'robot. To make it weightless, give <{weighted[0].tag}> the attribute {ACTIVE}="true".'
+        )
+        findings.append(weighted[0].finding("warning", "unsupported", message))
     if closing:
         changes["loops"] = tuple(_read_loops(closing, frames(), findings))
     if sensors:
@@ -77,6 +88,12 @@ def with_extensions(model: Model, robot: Element) -> Model:
     return dataclasses.replace(
         model, links=tuple(links.values()), joints=tuple(joints.values()), findings=tuple(findings), **changes
     )
+
+
+def _is_physical(setting: Element) -> bool:
+    """Whether a setting has a value at which it changes Gazebo's physics."""
+    value = (setting.text or setting.get("value") or setting.get("name") or "").lower()
+    return value not in _PHYSICAL.get(setting.tag, (value,))
 
 
 def _frames_of(model: Model) -> "GazeboFrames":

@@ -12,7 +12,7 @@ from torsor.formats.destination import Destination
 from torsor.formats.losses import Losses
 from torsor.formats.mjcf.equalities import MIMIC_CLASS
 from torsor.formats.mjcf.geoms import CONCAVE_CLASS
-from torsor.formats.mjcf.joint_friction import custom_section
+from torsor.formats.mjcf.joint_friction import friction_numbers
 from torsor.formats.mjcf.options import MIXINGS, TIMESTEP
 from torsor.formats.mjcf.writer.actuators import MotorWriter
 from torsor.formats.mjcf.writer.bodies import Tree
@@ -56,9 +56,11 @@ def text_of(model: Model, folder: Destination) -> tuple[str, list[Finding]]:
         contact.add("exclude", body1=first, body2=second)
     equalities = _equalities(model, sites, losses)
     motors = MotorWriter(model, sites, equalities, losses)
+    custom = Node("custom")
+    custom.children += (*friction_numbers(model), *geoms.numbers)
     sections = [
         *(geoms.assets, tree.bodies[WORLD], contact, equalities, motors.tendons, motors.actuators),
-        *(sensor_section(model, sites, motors.written, losses), _keyframes(model), custom_section(model)),
+        *(sensor_section(model, sites, motors.written, losses), _keyframes(model), custom),
     ]
     laws = (joint.name for joint in model.joints if not joint.is_coulomb)
     losses.note("stiction or load_friction", laws, "written as custom numbers, for Torsor alone")

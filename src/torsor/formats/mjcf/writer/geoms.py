@@ -1,7 +1,6 @@
 """Writes shapes as MJCF's geoms and assets."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from torsor.findings import Finding
 from torsor.formats.contact_bits import contact_bits
 from torsor.formats.destination import Destination, is_missing
 from torsor.formats.losses import Losses
+from torsor.formats.mjcf.bounces import bounce_numbers, has_bounce
 from torsor.formats.mjcf.compiler import rigid
 from torsor.formats.mjcf.geoms import CONCAVE_CLASS, DEFAULT_FRICTION
 from torsor.formats.xml.writer import Node, Value
@@ -63,6 +63,7 @@ class GeomWriter:
         self._labelled: dict[str, list[tuple[str, Surface]]] = defaultdict(list)  # With the geoms' names.
         self._geom_names = Names()
         self.assets = Node("asset")
+        self.numbers: list[Node] = []  # For the file's <custom>.
         self.has_concave = False  # Whether any geom has that class.
         self.findings: list[Finding] = []
 
@@ -113,6 +114,10 @@ class GeomWriter:
         if surface.label is not None and "friction" in rest:
             own["name"] = name = self._geom_names.new(surface.label.rpartition("#")[2])
             self._labelled[surface.label].append((name, surface))
+        if has_bounce(surface) and "friction" in rest:
+            own["name"] = name = str(own.get("name") or self._geom_names.new(f"{link.name}_geom"))
+            self.numbers += bounce_numbers(name, surface)
+            self._losses.note("restitution or stiffness", [link.name], "written as custom numbers, for Torsor alone")
         body.add("geom", **own, **placed(X), **rest, rgba=geometry.color)
 
     def pairs(self) -> Iterator[Node]:
@@ -126,8 +131,6 @@ class GeomWriter:
                     )
 
     def _surface(self, surface: Surface, link: str) -> Attributes:
-        self._losses.warn("restitution", [link] * bool(surface.restitution))
-        self._losses.warn("contact stiffness in N/m", [link] * (surface.stiffness < math.inf))
         self._losses.warn(f"more than {_BITS} kinds of contact group", [link] * (not self._bits), "all may touch")
         contype, conaffinity = self._bits.get((surface.group, surface.mask), (1, 1))
         self._losses.warn(

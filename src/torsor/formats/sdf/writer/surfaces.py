@@ -8,7 +8,7 @@ from torsor.arguments import Array
 from torsor.formats.contact_bits import contact_bits
 from torsor.formats.extensions import GROUP, MASK
 from torsor.formats.losses import Losses
-from torsor.formats.sdf.surfaces import ALL_BITS, BITS, UNMASKED, group_and_mask
+from torsor.formats.sdf.surfaces import ALL_BITS, BITS, UNIT_TORSION, UNMASKED, group_and_mask
 from torsor.formats.xml.writer import Node
 from torsor.geometry import Mesh, TriangleMesh
 from torsor.model import Geometry, Joint, Model
@@ -52,7 +52,9 @@ class SurfaceWriter:
             frame, R = frames[surface.friction_frame]
             ode.add("fdir1", R @ surface.friction_direction, **{"gz:expressed_in": frame})
         if surface.torsional_friction:
-            friction.add("torsional").add("patch_radius", surface.torsional_friction)
+            torsional = friction.add("torsional")
+            torsional.add("coefficient", UNIT_TORSION)
+            torsional.add("patch_radius", surface.torsional_friction)
         if surface.restitution:
             bounce = node.add("bounce")
             bounce.add("restitution_coefficient", surface.restitution)

@@ -10,7 +10,7 @@ from torsor.arguments import Array
 from torsor.findings import Finding
 from torsor.formats import gltf
 from torsor.formats.destination import Destination
-from torsor.formats.extensions import HULL, declare_namespaces
+from torsor.formats.extensions import ACTIVE, HULL, declare_namespaces
 from torsor.formats.inertials import ENTRIES
 from torsor.formats.losses import Losses
 from torsor.formats.ode_springs import cfm_and_erp
@@ -191,7 +191,11 @@ def _add_link(
                 elif color := geometry.color:
                     material = part.add("material", name=colors.setdefault(color, f"color_{len(colors)}"))
                     material.add("color", rgba=color)
-    losses.warn("weightless links", [link.name] * (link.gravity_scale != 1), "it has its whole weight")
+    if link.gravity_scale == 0:
+        robot.add("gazebo", reference=link.name).add("turnGravityOff", True, **{ACTIVE: True})
+        losses.warn("standard weightless links", [link.name], "written in <gazebo>, which not every tool reads")
+    elif link.gravity_scale != 1:
+        losses.warn("links with a share of their weight", [link.name], "it has its whole weight")
     return sources
 
 
