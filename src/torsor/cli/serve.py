@@ -23,9 +23,9 @@ from torsor.realtime.interface import interface_of, served_robot
 from torsor.realtime.server import LOCKSTEP_WATCHDOG, Server
 from torsor.realtime.sessions import replayed_rows
 from torsor.realtime.sockets import shown
-from torsor.simulation.commands import steps_to_cover
 from torsor.simulation.recording import recording
 from torsor.simulation.simulation import Simulation
+from torsor.simulation.step_counts import steps_to_cover
 from torsor.simulation.world import World
 
 _OF_REPLAYS = ("robot_file", "host", "port", "watchdog", "tolerance", "lockstep", "as_json")

@@ -21,10 +21,10 @@ from torsor.formats.tables.motion import read_motion
 from torsor.model.scene import PlacedRobot, mesh_files
 from torsor.robot import Robot
 from torsor.simulation.build import standing
-from torsor.simulation.commands import steps_to_cover
 from torsor.simulation.energies import recorded_energies
 from torsor.simulation.recording.recording import check_suffix, save
 from torsor.simulation.simulation import Simulation
+from torsor.simulation.step_counts import steps_to_cover
 from torsor.viewing.plots.contact_sensors import sense_contacts
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from torsor.collision.queries.shape_queries import within_range
 from torsor.model.loops import poses_of_links
 from torsor.model.scene import Body, PairRule, Thing, links_called
 
-TOUCHING = 1e-7  # In metres. An overlap of less than this is rounding, and no collision.
+ROUNDING_OVERLAP = 1e-7  # In metres. An overlap of less than this is rounding, and no collision.
 
 
 def link_poses(thing: Thing) -> Array:

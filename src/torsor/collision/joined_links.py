@@ -12,7 +12,7 @@ import numpy as np
 from torsor.arguments import Array
 from torsor.collision.arrangement import Arrangement
 from torsor.collision.geoms.geom import Gap
-from torsor.collision.initial_poses import TOUCHING, link_poses, standing
+from torsor.collision.initial_poses import ROUNDING_OVERLAP, link_poses, standing
 from torsor.collision.link_geoms import Part, Shaped, shaped
 from torsor.collision.narrowphase.dispatch import gaps_of_rows
 from torsor.compiler import zeros
@@ -41,11 +41,11 @@ def ready(thing: Thing) -> Shaped:
     for (a, b), gap in sorted(near.items()):
         first, second = shapes.parts[a], shapes.parts[b]
         gaps = (_gap(first, poses[a], second, poses[b]) for poses in samples)
-        if gap < -TOUCHING and thing.excluded is None:
+        if gap < -ROUNDING_OVERLAP and thing.excluded is None:
             reasons[a, b] = f"overlap by {-1000 * gap:.3g} mm at neutral"
-        elif gap < -TOUCHING and sum(each < -TOUCHING for each in gaps) > _SAMPLES / 2:
+        elif gap < -ROUNDING_OVERLAP and sum(each < -ROUNDING_OVERLAP for each in gaps) > _SAMPLES / 2:
             reasons[a, b] = f"overlap by {-1000 * gap:.3g} mm at neutral, and over most of the joints' ranges"
-        elif gap >= -TOUCHING and _only_rub(gaps, _FACETS * min(sizes[a], sizes[b])):
+        elif gap >= -ROUNDING_OVERLAP and _only_rub(gaps, _FACETS * min(sizes[a], sizes[b])):
             reasons[a, b] = "rub on each other wherever the joints are"
     for (a, b), reason in sorted(reasons.items()):
         message = f'"{shapes.parts[a].name}" and "{shapes.parts[b].name}" {reason}, and so never collide.'
@@ -75,7 +75,7 @@ def _nested(robot: PlacedRobot, shapes: Shaped) -> Iterator[tuple[int, int]]:
             above = parts[above].parent
             for a, b in itertools.product(members.get(above, ()) if has_crossed else (), members[last]):
                 is_concave = any(geom["has_hull"] for k in (a, b) for geom, _ in parts[k].pieces)
-                if is_concave and _gap(_hulls(parts[a]), poses[a], _hulls(parts[b]), poses[b]) < -TOUCHING:
+                if is_concave and _gap(_hulls(parts[a]), poses[a], _hulls(parts[b]), poses[b]) < -ROUNDING_OVERLAP:
                     yield min(a, b), max(a, b)
 
 
@@ -135,5 +135,5 @@ def _only_rub(gaps: Iterator[float], tolerance: float) -> bool:
     for gap in gaps:
         if abs(gap) > tolerance:
             return False
-        do_touch |= gap < TOUCHING
+        do_touch |= gap < ROUNDING_OVERLAP
     return do_touch

@@ -19,10 +19,14 @@ _ROUNDING = 1e-9  # Of a robot's weight: a force under this is what rounding lea
 class Pressure(NamedTuple):
     """A centre of pressure: the point of a plane about which a load has no moment but along the normal."""
 
-    point: Array  # (3,), in the world. NaN where it is not defined.
-    normal_force: Array  # In newtons. It is negative if the load would have to pull.
-    free_moment: Array  # About the normal at that point. NaN where it is not defined.
-    is_defined: Array  # Whether anything presses.
+    point: Array
+    """(3,), in the world. NaN where it is not defined."""
+    normal_force: Array
+    """In newtons. It is negative if the load would have to pull."""
+    free_moment: Array
+    """The moment about the normal at that point. NaN where it is not defined."""
+    is_defined: Array
+    """Whether anything presses."""
 
 
 def center_of_pressure(

@@ -11,13 +11,12 @@ from numpy.typing import ArrayLike
 from torsor.arguments import Array, real
 from torsor.errors import ArgumentError, quoted
 from torsor.findings import Report
-from torsor.model.configurations import finite, per_joint
+from torsor.model.configurations import PerJoint, finite, per_joint
 from torsor.model.tendons import Tendon
 from torsor.names import unused
 from torsor.records import read_only
 from torsor.robot import Robot
 from torsor.robot.robot import require_robot
-from torsor.simulation.world import PerJoint
 
 _DEPENDENT = 1e6  # The condition number of couplings that no motors could tell apart.
 

@@ -8,12 +8,13 @@ from torsor.collision import Checker
 from torsor.errors import ArgumentError, RobotPhysicsError, quoted
 from torsor.identification.base_parameters import TERMS, Regression, check_robot
 from torsor.limits import MAX_HARMONICS
+from torsor.model.configurations import PerJoint
 from torsor.optimization.blas_threads import one_blas_thread
 from torsor.planning import Trajectory
 from torsor.planning.timing.bounds import Bounds, bounds_of
 from torsor.robot import Robot
 from torsor.robot.motor_sizing import motor_torques
-from torsor.simulation.world import PerJoint, World
+from torsor.simulation.world import World
 
 _USED = 0.9  # Of each limit, which leaves a controller room to correct.
 _GENERATIONS, _CHILDREN, _STARTS = 120, 8, 64

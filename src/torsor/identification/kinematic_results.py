@@ -22,9 +22,12 @@ from torsor.spatial import inverse
 class ToolErrors(NamedTuple):
     """How far the model's tool is from the measured one, in metres and radians."""
 
-    position: float  # RMS.
+    position: float
+    """The RMS distance."""
     worst: float
-    angle: float  # RMS. It is NaN if only positions were measured.
+    """The largest distance."""
+    angle: float
+    """The RMS angle. It is NaN if only positions were measured."""
 
 
 class KinematicCalibration:

@@ -28,8 +28,11 @@ class TorqueErrors(NamedTuple):
     """The torques and their errors, each (nv,) and an RMS over the held-out rows. A joint that is still has NaN."""
 
     torque: Array
+    """The measured torques."""
     before: Array
+    """The errors of the model before the fit."""
     after: Array
+    """The errors of the fitted model."""
 
 
 class Identification:

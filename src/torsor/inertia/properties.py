@@ -26,7 +26,7 @@ from torsor.spatial import transforms
 
 
 class PrincipalAxes(NamedTuple):
-    """The moments from the smallest up, and a rotation whose columns are their axes."""
+    """A body's principal `moments`, from the smallest up, and a rotation `axes` whose columns are their axes."""
 
     moments: Array
     axes: Array

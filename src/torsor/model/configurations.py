@@ -1,14 +1,17 @@
 """A model's positions and velocities as users give them."""
 
 from collections.abc import Container, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from torsor.arguments import Array, Shape, real
 from torsor.compiler.trace import Traced
 from torsor.errors import ArgumentError
 from torsor.model.description import Model
+
+PerJoint: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 
 _UNIT = 0.01  # A quaternion whose norm is further than this from 1 is a mistake, not rounding.
 

@@ -3,10 +3,9 @@
 import functools
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from torsor.arguments import Array, real
 from torsor.collision.queries.checker import Checker
@@ -19,8 +18,6 @@ from torsor.model.motions import Turn
 from torsor.records import read_only
 from torsor.robot import Robot, kernels_of
 from torsor.robot.robot import Names
-
-PerJoint: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 
 _PAST_LIMIT = 1e-3  # A joint may start this far outside its limits, as a simulated one is at its stop.
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from torsor.arguments import Array
 from torsor.errors import ArgumentError, SimulationError
+from torsor.model.configurations import PerJoint
 from torsor.realtime import protocol, sockets
 from torsor.realtime.interface import Columns, Interface
 from torsor.realtime.protocol import END, HEADER, STATE, packet
 from torsor.realtime.server import checked_wait
 from torsor.simulation.controllers import torque_and_state
-from torsor.simulation.world import PerJoint
 
 _RETRY = 0.05  # Seconds until a packet that got no answer is sent again.
 _TRIES = 4  # Of starting with one token, and of stopping.

@@ -19,8 +19,8 @@ from torsor.realtime.server import LOCKSTEP_WATCHDOG, Server, checked_wait
 from torsor.realtime.sessions import Recorder, Session
 from torsor.realtime.statistics import Histogram, Statistics
 from torsor.simulation.build.world_arrays import check_delay
-from torsor.simulation.commands import whole_steps
 from torsor.simulation.simulation import Simulation, runner_of
+from torsor.simulation.step_counts import whole_steps
 
 _WATCHDOG, _WATCHDOG_PERIODS = 0.1, 5  # By the wall clock, the default is the longer of these.
 _REMEMBERED = 4096  # States. An answer to an older one is stale, however long the watchdog is.

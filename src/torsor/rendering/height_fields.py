@@ -3,18 +3,10 @@
 import math
 from typing import NamedTuple
 
-from torsor.collision.geoms.aabb import AABB
+from torsor.collision.geoms.aabb import AABB, inverse_direction, slab_distances, widened
 from torsor.collision.geoms.geom import Geom
 from torsor.collision.geoms.height_grid import depth_under
-from torsor.collision.geoms.height_rays import (
-    LEVEL_BITS,
-    corner_heights,
-    height_range,
-    inverse_of,
-    slab_distances,
-    walk,
-    widened,
-)
+from torsor.collision.geoms.height_rays import LEVEL_BITS, corner_heights, height_range, walk
 from torsor.compiler import Mat, Pose, Vec, compiled, compiled_loop, on_stack
 from torsor.rendering.pieces import Piece
 from torsor.rendering.screen import (
@@ -129,7 +121,7 @@ def _walk_block(screen: Screen, field: Geom, X_GS: Pose, window: Window, level: 
         for column in range(window.left, window.right):
             k = row * screen.width + column
             way = X_GS.R @ Vec(column, row, 1)
-            inverse = inverse_of(way)
+            inverse = inverse_direction(way)
             enter, leave = slab_distances(around, inverse)
             start, stop = max(largest(enter), screen.near), min(-largest(-leave), screen.depth[k])
             if start <= stop:

@@ -2,13 +2,8 @@
 
 import math
 
-from torsor.collision.geoms.aabb import AABB
+from torsor.collision.geoms.aabb import AABB, inverse_direction, slab_distances, widened
 from torsor.collision.geoms.geom import Geom
-from torsor.collision.geoms.height_rays import (
-    inverse_of,
-    slab_distances,
-    widened,
-)
 from torsor.collision.geoms.triangle_rays import Crossing
 from torsor.collision.narrowphase.ray_intersection import first_crossing
 from torsor.compiler import Vec, compiled, compiled_loop
@@ -38,7 +33,7 @@ def draw_solid(screen: Screen, piece: Piece, p: int, box: AABB) -> None:
         for column in range(window.left, window.right):
             k = row * screen.width + column
             way = X_PS.R @ Vec(column, row, 1)
-            enter, leave = slab_distances(around, inverse_of(way))
+            enter, leave = slab_distances(around, inverse_direction(way))
             start, stop = max(screen.near, (1 - _FLUSH) * largest(enter)), screen.depth[k]
             if start <= min(stop, -largest(-leave)) and covers(piece.opacity, column, row):
                 depth, normal = crossing_between(piece.geom, X_PS.p, way, start, stop)

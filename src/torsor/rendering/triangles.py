@@ -7,12 +7,8 @@ eye needs no clipping, and the same three numbers interpolate with the right per
 import math
 from typing import NamedTuple
 
-from torsor.collision.geoms.aabb import AABB
+from torsor.collision.geoms.aabb import AABB, inverse_direction, slab_distances
 from torsor.collision.geoms.bvh import LEAF
-from torsor.collision.geoms.height_rays import (
-    inverse_of,
-    slab_distances,
-)
 from torsor.compiler import Mat, Pose, Vec, compiled, compiled_loop, on_stack
 from torsor.rendering.pieces import Piece
 from torsor.rendering.sah import DEEPEST
@@ -106,7 +102,7 @@ def _trace(screen: Screen, piece: Piece, p: int, X_SP: Pose, X_PS: Pose, k: int,
     """Draws what is below a node at one sample. Its ray misses many boxes whose windows would have that sample."""
     nodes = piece.triangles.nodes
     eye = X_PS.p
-    inverse = inverse_of(X_PS.R @ Vec(column, row, 1))
+    inverse = inverse_direction(X_PS.R @ Vec(column, row, 1))
     slack = SLACK * (abs(eye) + abs(nodes[k].bounds.low) + abs(nodes[k].bounds.high)) + 1e-90
     ends = AABB(eye + slack, eye - slack)
     depth, near = screen.depth[row * screen.width + column :], screen.near

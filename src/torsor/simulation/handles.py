@@ -12,7 +12,7 @@ from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.queries.shape_queries import within_range
 from torsor.dynamics.kinematics import Axes
 from torsor.errors import ArgumentError, unknown_name
-from torsor.model.configurations import checked_positions, finite, fitted, per_joint
+from torsor.model.configurations import PerJoint, checked_positions, finite, fitted, per_joint
 from torsor.model.coordinates import name_list
 from torsor.robot import Robot
 from torsor.simulation import parameters, state_queries
@@ -20,11 +20,11 @@ from torsor.simulation.access.entity_calls import Readers, Writers
 from torsor.simulation.access.loops import Outcome
 from torsor.simulation.build.entity_layout import EntityLayout
 from torsor.simulation.build.world_arrays import differ
-from torsor.simulation.commands import checked_command, whole_steps
+from torsor.simulation.commands import checked_command
 from torsor.simulation.controllers import Controllers, Traceable, torque_and_state
 from torsor.simulation.runner import Runner
 from torsor.simulation.state_queries import shown
-from torsor.simulation.world import PerJoint
+from torsor.simulation.step_counts import whole_steps
 from torsor.spatial import rotation
 from torsor.spatial.transforms import checked_poses
 

@@ -19,7 +19,7 @@ from torsor.inertia import MassProperties
 from torsor.inertia.properties import require_possible
 from torsor.limits import MAX_RECORDED_NUMBERS
 from torsor.model.parts import not_negative
-from torsor.simulation.commands import steps_to_cover
+from torsor.simulation.step_counts import steps_to_cover
 from torsor.spatial import quaternions
 from torsor.spatial.rotation import check_rotation, is_local
 

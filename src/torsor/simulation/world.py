@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeAlias, Unpack
 
 from numpy.typing import ArrayLike
@@ -27,6 +27,7 @@ from torsor.geometry.shapes import Primitive
 from torsor.geometry.terrain import Plane, Terrain
 from torsor.inertia import MassProperties
 from torsor.model.cameras import NEAR, Camera, centered_intrinsics, checked_size, focal_length
+from torsor.model.configurations import PerJoint
 from torsor.model.coordinates import name_list
 from torsor.model.description import GRAVITY
 from torsor.model.edits import with_sensors
@@ -58,7 +59,6 @@ from torsor.simulation.sensors.mounting import mounted
 
 Shapes: TypeAlias = Shape | Terrain | Sequence[Shape | Terrain | tuple[Shape | Terrain, ArrayLike]]
 Names: TypeAlias = str | Iterable[str]
-PerJoint: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 
 
 class World:

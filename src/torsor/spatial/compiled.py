@@ -54,8 +54,19 @@ def shift(p: Vec) -> Pose:
 
 
 @compiled
+def identity() -> Pose:
+    return shift(Vec(0, 0, 0))
+
+
+@compiled
+def inverted(X_AB: Pose) -> Pose:
+    """The pose X_BA."""
+    return relative(X_AB, identity())
+
+
+@compiled
 def relative(X_WA: Pose, X_WB: Pose) -> Pose:
-    """X_AB."""
+    """The pose X_AB."""
     R_AW = transposed(X_WA.R)
     return Pose(R_AW @ X_WB.R, R_AW @ (X_WB.p - X_WA.p))
 

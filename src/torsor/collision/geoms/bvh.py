@@ -6,7 +6,7 @@ So building, refitting and searching each go through the nodes in order, with no
 
 import numpy as np
 
-from torsor.collision.geoms.aabb import AABB, overlap, squared_gap, union
+from torsor.collision.geoms.aabb import AABB, inverse_direction, overlap, slab_distances, squared_gap, union
 from torsor.compiler import Buffer, Int32, Pose, Struct, Vec, compiled, compiled_loop, zeros
 from torsor.spatial.compiled import absolute, largest_axis
 
@@ -140,7 +140,7 @@ def next_within(bvh: BVH, k: int, box: AABB, reach: float) -> int:
 
 @compiled
 def next_overlapping_both(bvh: BVH, k: int, box: AABB, X_AB: Pose, box_B: AABB) -> int:
-    """As `next_overlapping`, for a leaf that also overlaps a box in a frame B. That cuts a tilted box's corners."""
+    """The first leaf from node k on that overlaps both a box and another in a frame B, or DONE."""
     k = next_overlapping(bvh, k, box)
     while k != DONE and not overlap(_seen_from(X_AB, bvh.nodes[k].bounds), box_B):
         k = next_overlapping(bvh, k + 1, box)
@@ -156,7 +156,7 @@ def _seen_from(X_AB: Pose, box: AABB) -> AABB:
 
 @compiled
 def next_within_both(bvh: BVH, k: int, box: AABB, X_AB: Pose, box_B: AABB, reach: float) -> int:
-    """As `next_within`, for what is also within reach of a box in a frame B."""
+    """The first leaf from node k on that is within `reach` of both a box and another in a frame B, or DONE."""
     nodes = bvh.nodes
     square = max(reach, 0.0) ** 2
     while k < len(nodes):
@@ -190,12 +190,11 @@ def next_on_ray(bvh: BVH, k: int, origin: Vec, direction: Vec, length: float) ->
     """The first leaf from node k on that the ray meets within `length`, or DONE."""
     nodes = bvh.nodes
     tiny = Vec(1e-100, 1e-100, 1e-100)
-    inverse = Vec(1, 1, 1) / abs(direction).max(tiny).copysign(direction)
+    inverse = inverse_direction(direction)
     while k < len(nodes):
         low, high = nodes[k].bounds
         slack = 1e-12 * (abs(origin) + abs(low) + abs(high)) + tiny  # For a ray along a face, or through a flat box.
-        to_low, to_high = (low - slack - origin) * inverse, (high + slack - origin) * inverse
-        enter, leave = to_low.min(to_high), to_low.max(to_high)
+        enter, leave = slab_distances(AABB(low - slack - origin, high + slack - origin), inverse)
         if max(max(enter.x, enter.y), max(enter.z, 0.0)) > min(min(leave.x, leave.y), min(leave.z, length)):
             k = nodes[k].skip
         elif nodes[k].count > LEAF:

@@ -7,6 +7,7 @@ import numpy as np
 
 from torsor.collision.geoms.geom import Features, Geom, is_two_sided
 from torsor.collision.geoms.obb import OBBNode, build_obb_tree
+from torsor.collision.geoms.triangles import corners_of
 from torsor.compiler import Buffer, Int32, Vec, compiled, compiled_loop, zeros
 from torsor.compiler.runtime.threads import in_blocks, process_lock
 from torsor.geometry import TriangleMesh, half_edges, stitching
@@ -58,7 +59,7 @@ def _find_owners(mesh: Geom, features: Features, ridges: Buffer[Int32], widths: 
     """Gives each feature to one of its triangles. `widths` gets each triangle's least altitude and its area."""
     vertices, corners = mesh.vertices, mesh.rings
     for t in range(len(features.normals)):
-        a, b, c = vertices[corners[3 * t]], vertices[corners[3 * t + 1]], vertices[corners[3 * t + 2]]
+        a, b, c = corners_of(mesh, t)
         area = (b - a).cross(c - a)
         longest = max(norm(b - a), norm(c - b), norm(a - c))
         features.normals[t] = unit(area, Vec(0, 0, 0)) if norm(area) > 1e-9 * longest**2 else Vec(0, 0, 0)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.collision.geoms.aabb import AABB
+from torsor.collision.geoms.aabb import AABB, inverse_direction, slab_distances, widened
 from torsor.collision.geoms.geom import Geom
 from torsor.collision.geoms.triangle_rays import Crossing
 from torsor.compiler import Vec, compiled, compiled_loop
@@ -82,7 +82,7 @@ def _normal(field: Geom, rise_x: float, rise_y: float) -> Vec:
 @compiled_loop
 def _slanting(field: Geom, p: Vec, way: Vec, best: Crossing) -> Crossing:
     low, high = field.bvh.nodes[0].bounds
-    inverse = inverse_of(way)
+    inverse = inverse_direction(way)
     box = AABB(Vec(0, 0, low.z), Vec(field.rows - 1, field.columns - 1, high.z))
     enter, leave = slab_distances(widened(box, p), inverse)
     start, stop = max(enter.x, enter.y), min(leave.x, leave.y)
@@ -99,25 +99,6 @@ def _slanting(field: Geom, p: Vec, way: Vec, best: Crossing) -> Crossing:
         side = int(leave.y < leave.x)
         return Crossing(stop, axis(side) * math.copysign(1.0, way[side]))
     return best
-
-
-@compiled
-def inverse_of(way: Vec) -> Vec:
-    return Vec(1, 1, 1) / abs(way).max(Vec(1e-100, 1e-100, 1e-100)).copysign(way)
-
-
-@compiled
-def widened(box: AABB, p: Vec) -> AABB:
-    """A box less the point p, and wider by their rounding."""
-    slack = 1e-14 * (abs(p) + abs(box.low) + abs(box.high)) + 1e-90
-    return AABB(box.low - slack - p, box.high + slack - p)
-
-
-@compiled
-def slab_distances(box: AABB, inverse: Vec) -> tuple[Vec, Vec]:
-    """Where a ray from the origin enters and leaves the range that a box has on each axis."""
-    to_low, to_high = box.low * inverse, box.high * inverse
-    return to_low.min(to_high), to_low.max(to_high)
 
 
 @compiled
@@ -177,7 +158,7 @@ def _onward(cell: int, last: int, x: float, points: int) -> int:
 
 @compiled
 def corner_heights(field: Geom, i: int, j: int) -> tuple[float, float, float, float]:
-    """Those of a cell, anticlockwise from its first corner."""
+    """The heights of a cell's corners, anticlockwise from the first."""
     corners = field.heights[i * field.columns + j :]
     return corners[0], corners[field.columns], corners[field.columns + 1], corners[1]
 

@@ -148,7 +148,7 @@ def _box_along(R: Mat, vertices: Buffer[Vec], corners: Buffer[Int32], triangles:
 
 @compiled
 def _volume(sides: Vec) -> float:
-    """That of a box with a little around it, so that flat ones differ too."""
+    """The volume of a box with a little around it, so that flat ones differ too."""
     padded = sides + norm(sides) / 1000
     return padded.x * padded.y * padded.z
 

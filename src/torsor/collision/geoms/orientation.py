@@ -20,9 +20,8 @@ from torsor.geometry.triangles import changed
 _RAYS, _FEWEST_RAYS = 1024, 6  # From each side of a whole mesh, and of its least patch.
 _BOUNCES = 12
 _INSIDE = 0.15  # Of the other side's escapes. Cracks let fewer out, and a cup's mouth more.
-_OPENING = (
-    0.005  # Likewise: about what a hole of a thousandth of the area lets out. One lost triangle of a scan is less.
-)
+# Of those escapes too: about what a hole of a thousandth of the area lets out. One lost triangle of a scan is less.
+_OPENING = 0.005
 _ROOMY = 0.03  # Of the mesh's reach. What is thinner inside is a wall, and holds nothing.
 _OFFSET = 1e-6  # Of the mesh's reach: where a ray starts, clear of a copy of its triangle that is only rounded.
 _THIN = 0.1  # The share of the area that may be thinner than a mesh's wall.
@@ -58,7 +57,7 @@ def oriented(mesh: TriangleMesh, geom: Geom) -> Oriented:
     inner, outer = np.minimum(front, back), np.maximum(front, back)
     is_skin = inner <= _INSIDE * outer
     depths = np.zeros(len(origins))
-    _sound(geom, origins, np.where((back > front)[of_ray, None], normals, -normals), depths)
+    _cast_rays(geom, origins, np.where((back > front)[of_ray, None], normals, -normals), depths)
     is_roomy = np.bincount(of_ray, np.sign(depths - _ROOMY * geom["reach"]), len(front)) > 0
     is_sheet = ~is_skin | (is_open & is_roomy & (inner > _OPENING * outer))
     kept = patches[is_kept]
@@ -69,7 +68,7 @@ def wall_of(mesh: TriangleMesh, geom: Geom, is_sheet: Array) -> float:
     """Half the thickness that all but a tenth of a mesh has."""
     origins, normals, sheets = _samples(mesh, is_sheet.astype(int), _RAYS // 4, 0)
     depths = np.zeros(len(origins))
-    _sound(geom, origins, -normals, depths)
+    _cast_rays(geom, origins, -normals, depths)
     thickness = np.quantile(np.where(sheets, 0.0, np.minimum(depths, 2 * geom["reach"])), _THIN) if len(depths) else 0.0
     return float(max(thickness / 2, THINNEST * geom["reach"]))
 
@@ -106,7 +105,7 @@ def _escape(mesh: Geom, origins: Buffer[Vec], normals: Buffer[Vec], scatter: Buf
 
 
 @compiled_loop
-def _sound(mesh: Geom, origins: Buffer[Vec], directions: Buffer[Vec], depths: Buffer[float]) -> None:
+def _cast_rays(mesh: Geom, origins: Buffer[Vec], directions: Buffer[Vec], depths: Buffer[float]) -> None:
     for k in range(len(depths)):
         d = directions[k]
         depths[k] = mesh_crossing(mesh, origins[k] + _OFFSET * mesh.reach * d, d, Crossing(math.inf, d)).distance

@@ -7,6 +7,7 @@ from torsor.collision.geoms.bvh import DONE, items_of, next_on_ray
 from torsor.collision.geoms.geom import Geom, is_two_sided
 from torsor.collision.geoms.height_grid import depth_under
 from torsor.collision.geoms.kinds import Interior
+from torsor.collision.geoms.triangles import corners_of
 from torsor.compiler import Vec, compiled, compiled_loop
 from torsor.spatial.compiled import unit
 
@@ -29,9 +30,8 @@ def mesh_crossing(mesh: Geom, origin: Vec, d: Vec, best: Crossing) -> Crossing:
 
 @compiled
 def triangle_crossing(mesh: Geom, index: int, origin: Vec, d: Vec, best: Crossing) -> Crossing:
-    vertices = mesh.vertices
-    corners = mesh.rings[3 * index :]
-    return corners_crossing(vertices[corners[0]], vertices[corners[1]], vertices[corners[2]], origin, d, best)
+    a, b, c = corners_of(mesh, index)
+    return corners_crossing(a, b, c, origin, d, best)
 
 
 @compiled

@@ -26,7 +26,7 @@ from torsor.collision.narrowphase.gjk import Search
 from torsor.collision.narrowphase.hull_manifold import ON_SURFACE, convex_points, hull_manifold
 from torsor.collision.narrowphase.mesh_distance import mesh_gap
 from torsor.collision.narrowphase.mesh_manifold import surface_manifolds
-from torsor.collision.narrowphase.outriggers import add_outriggers
+from torsor.collision.narrowphase.speculative_vertices import add_speculative
 from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop
 from torsor.spatial.compiled import relative, shift
 
@@ -66,7 +66,7 @@ def _in_frame(a: Geom, b: Geom, X_AB: Pose, approach: Approach, out: Buffer[Mani
         count, is_whole = surface_manifolds(a, b, X_AB, margin, approach.arm, out)
         if is_whole or count <= 0 or b.kind != GeomKind.HULL:
             return count
-        return add_outriggers(b, X_AB, a, shift(Vec(0, 0, 0)), 1.0, margin, approach.arm, out, count)
+        return add_speculative(b, X_AB, a, shift(Vec(0, 0, 0)), 1.0, margin, approach.arm, out, count)
     width, resolution = width_of(a, b), resolution_of(a, b)
     depth = 0.0
     for point in before:

@@ -20,7 +20,7 @@ MOST_NEXT = 4
 _SAME = 1e-3  # Of the scale: points of one normal that are nearer than this do the same work.
 ONE_MANIFOLD = 0.9999  # Points whose normals have this cosine or more are reduced together.
 _LEAST_SPREAD = 0.01  # Of unit wrenches. A direction in which they differ by less counts for less.
-_TOUCHING = 2e-5  # Of the scale. Gaps that differ by less are alike, since a resting point may be half this deep.
+_SAME_GAP = 2e-5  # Of the scale. Gaps that differ by less are alike, since a resting point may be half this deep.
 _FLAT = 1e-6  # Of the scale. A point that is further under the plane of its manifold's corners is a bump, and stays.
 
 
@@ -140,11 +140,11 @@ def _spread(points: Buffer[ManifoldPoint], motion: Twist, scale: float) -> int:
         low, high = low.min(points[k].point), high.max(points[k].point)
         best = k if points[k].distance < points[best].distance else best
     deepest = points[best].distance
-    radius = norm(high - low) / 2 + _TOUCHING * scale
+    radius = norm(high - low) / 2 + _SAME_GAP * scale
     for k in range(len(points)):
         wrenches[k] = _Wrench(points[k].normal, (points[k].point - (low + high) / 2).cross(points[k].normal) / radius)
         gap = max(least_gap(points[k], motion), min(points[k].distance, 0.0)) - min(deepest, 0.0)
-        urgency[k] = 1 / (gap + _TOUCHING * scale) ** 2
+        urgency[k] = 1 / (gap + _SAME_GAP * scale) ** 2
         nearest[k] = math.inf
     _whiten(wrenches)
     for kept in range(min(MOST_CHOSEN, len(points))):

@@ -34,7 +34,7 @@ def convex_gap(a: Geom, b: Geom, X_AB: Pose, guess: Vec, search: Search) -> Gap:
             if core.distance > search.tolerance:
                 return surface_of(a, b, core)
         start = guess if guess @ guess > 0 else unit(X_AB @ b.center - a.center, Vec(0, 0, 1))
-        core = gjk_epa(a, b, X_AB, start, Search(search.tolerance, search.cutoff + radii, search.enough + radii))
+        core = gjk_epa(a, b, X_AB, start, Search(search.tolerance, search.cutoff + radii, search.stop_below + radii))
     return surface_of(a, b, core)
 
 

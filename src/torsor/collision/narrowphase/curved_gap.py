@@ -15,18 +15,16 @@ from torsor.collision.geoms.geom import Gap, Geom, scale_of
 from torsor.collision.geoms.kinds import TRAITS
 from torsor.collision.geoms.support import MOST_CORNERS, feature, gap_along, support, support_rate
 from torsor.compiler import Mat, Pose, Vec, compiled, compiled_loop, on_stack
-from torsor.spatial.compiled import axis, norm, perpendicular, plus, transposed, unit
+from torsor.spatial.compiled import axis, identity, norm, perpendicular, plus, transposed, unit
 
 _FLAT = 1e8  # Of the scale: the radius of what is straight. The error of that and its rounding are then equal.
-_LEVEL, _SLIGHT = (
-    1e-5,
-    1e-4,
-)  # A corner is on one flat with the highest if it dips by less, of the scale and in radians.
+# A corner is on one flat with the highest if it dips by less than these, of the scale and in radians.
+_LEVEL, _SLIGHT = 1e-5, 1e-4
 _MOST_STEPS, _SETTLED = 6, 1e-7  # The error after such a step, in radians, is its square.
 _ROUNDING = 1e-7  # Of the scale: by how much a polished normal's gap may be less than the search's.
 
 
-class Patch(NamedTuple):
+class LocalSurface(NamedTuple):
     """A core's surface around its farthest point in a direction."""
 
     point: Vec
@@ -36,13 +34,12 @@ class Patch(NamedTuple):
 
 
 @compiled_loop
-def patch_of(geom: Geom, X: Pose, d: Vec, near: Vec, scale: float) -> Patch:
-    """That of a geom at the pose X. On an edge or a face, its point is the nearest to `near`."""
+def _local_surface(geom: Geom, X: Pose, d: Vec, near: Vec, scale: float) -> LocalSurface:
+    """The surface of a geom at the pose X, farthest along d. On an edge or a face, its point is nearest to `near`."""
     d, near = d @ X.R, (near - X.p) @ X.R
     point = support(geom, d)
-    shortest = (
-        0.01 if TRAITS[geom.kind].core_is_curved else 1e-9
-    ) * scale  # A disc's first corner is nearly that point.
+    # A disc's first corner is nearly that point.
+    shortest = (0.01 if TRAITS[geom.kind].core_is_curved else 1e-9) * scale
     edge, is_face = Vec(0, 0, 0), False
     for corner in feature(geom, d, on_stack(Vec, MOST_CORNERS)).corners:
         length = norm(corner - point)
@@ -56,7 +53,7 @@ def patch_of(geom: Geom, X: Pose, d: Vec, near: Vec, scale: float) -> Patch:
     radii = plus(radii, _outer(_FLAT * scale * flat, flat))
     if is_face:
         radii = plus(radii, _outer(_FLAT * scale * d.cross(flat), d.cross(flat)))
-    return Patch(X @ point, X.R @ edge, is_face, X.R @ radii @ transposed(X.R))
+    return LocalSurface(X @ point, X.R @ edge, is_face, X.R @ radii @ transposed(X.R))
 
 
 @compiled
@@ -71,15 +68,15 @@ def _outer(u: Vec, v: Vec) -> Mat:
 
 
 @compiled
-def patches_of(a: Geom, b: Geom, X_AB: Pose, core: Gap) -> tuple[Patch, Patch]:
-    """Those at a gap between the cores, in a's frame."""
+def local_surfaces(a: Geom, b: Geom, X_AB: Pose, core: Gap) -> tuple[LocalSurface, LocalSurface]:
+    """The surfaces of two cores at their gap, in a's frame."""
     distance, n, point = core
-    here = Pose(Mat(axis(0), axis(1), axis(2)), Vec(0, 0, 0))
-    return patch_of(a, here, n, point, scale_of(a, b)), patch_of(b, X_AB, -n, point + distance * n, scale_of(a, b))
+    scale = scale_of(a, b)
+    return _local_surface(a, identity(), n, point, scale), _local_surface(b, X_AB, -n, point + distance * n, scale)
 
 
 @compiled
-def compliance_of(of_a: Patch, of_b: Patch, core: Gap, scale: float) -> Mat:
+def compliance_of(of_a: LocalSurface, of_b: LocalSurface, core: Gap, scale: float) -> Mat:
     """The inverse of C_a + C_b + d, across the normal."""
     C = plus(of_a.radii, of_b.radii)
     edge = of_a.edge if of_a.edge @ of_a.edge > 0 else of_b.edge  # Along it, the large radius stays out of the other.
@@ -109,7 +106,7 @@ def polished(a: Geom, b: Geom, X_AB: Pose, found: Gap) -> Gap:
     step = Vec(1, 1, 1)
     for _ in range(_MOST_STEPS):
         n = core.normal
-        of_a, of_b = patches_of(a, b, X_AB, core)
+        of_a, of_b = local_surfaces(a, b, X_AB, core)
         if of_a.is_face or of_b.is_face:
             break
         offset = of_b.point - of_a.point
@@ -126,7 +123,7 @@ def polished(a: Geom, b: Geom, X_AB: Pose, found: Gap) -> Gap:
 
 
 @compiled
-def _on_a(of_a: Patch, of_b: Patch, n: Vec) -> Vec:
+def _on_a(of_a: LocalSurface, of_b: LocalSurface, n: Vec) -> Vec:
     """The point of a's edge, if it has one, that b's point or edge is over."""
     across = n.cross(of_b.edge)
     way = across if abs(across @ of_a.edge) > _SLIGHT else of_a.edge

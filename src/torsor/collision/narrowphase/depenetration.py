@@ -15,7 +15,7 @@ from torsor.collision.narrowphase.dispatch import gap_between
 from torsor.collision.narrowphase.dual_traversal import ALL_AT_ONCE
 from torsor.collision.narrowphase.feature_pairs import feature_manifolds
 from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop, on_stack
-from torsor.spatial.compiled import norm, shift, unit
+from torsor.spatial.compiled import identity, norm, unit
 
 _LONGEST_LIFT = 20.0  # Of their crossing, for two meshes that came together by their contacts.
 # The search for the shortest shift that parts two shapes grows by this. A thread is free only within a few percent of
@@ -95,4 +95,4 @@ def shortest_lift(a: Geom, b: Geom, X_AB: Pose, crossing: float, most: float) ->
 @compiled
 def _is_free(a: Geom, b: Geom, X_AB: Pose, lift: Vec) -> bool:
     clear = resolution_of(a, b) / 100
-    return gap_between(a, shift(Vec(0, 0, 0)), b, Pose(X_AB.R, X_AB.p + lift), clear, clear).distance > clear
+    return gap_between(a, identity(), b, Pose(X_AB.R, X_AB.p + lift), clear, clear).distance > clear

@@ -34,23 +34,25 @@ def tolerance_of(a: Geom, b: Geom, X_AB: Pose) -> float:
 
 
 @compiled
-def gap_between(a: Geom, X_WA: Pose, b: Geom, X_WB: Pose, cutoff: float, enough: float) -> Gap:
-    """A distance above `cutoff` or below `enough` is only a bound, and then the rest of the gap means nothing."""
-    return rough_gap_between(a, X_WA, b, X_WB, cutoff, enough, math.inf)
+def gap_between(a: Geom, X_WA: Pose, b: Geom, X_WB: Pose, cutoff: float, stop_below: float) -> Gap:
+    """The gap of two geoms. Above `cutoff` or under `stop_below`, its distance is a bound and the rest is void."""
+    return rough_gap_between(a, X_WA, b, X_WB, cutoff, stop_below, math.inf)
 
 
 @compiled_loop
-def rough_gap_between(a: Geom, X_WA: Pose, b: Geom, X_WB: Pose, cutoff: float, enough: float, sure: float) -> Gap:
-    """Likewise, but a mesh's distance of more than `sure` may be only a lower bound too."""
+def rough_gap_between(
+    a: Geom, X_WA: Pose, b: Geom, X_WB: Pose, cutoff: float, stop_below: float, exact_below: float
+) -> Gap:
+    """The gap that `gap_between` gives, but a mesh's distance above `exact_below` may be only a lower bound too."""
     pair = pair_of(a, b)
     swapped = is_swapped(a, b)
     if swapped:
         a, X_WA, b, X_WB = b, X_WB, a, X_WA
     b = hull_or_self(b) if a.kind == GeomKind.PLANE else b
     X_AB = relative(X_WA, X_WB)
-    search = Search(tolerance_of(a, b, X_AB), cutoff, enough)
+    search = Search(tolerance_of(a, b, X_AB), cutoff, stop_below)
     gap = (
-        mesh_gap(a, b, X_AB, search, sure)
+        mesh_gap(a, b, X_AB, search, exact_below)
         if pair.gap == GapMethod.MESH
         else convex_gap(a, b, X_AB, Vec(0, 0, 0), search)
     )

@@ -13,12 +13,13 @@ from torsor.collision.geoms.aabb import AABB, overlap, union
 from torsor.collision.geoms.bvh import DONE
 from torsor.collision.geoms.geom import Geom, ManifoldPoint, Twist
 from torsor.collision.geoms.obb import DEEPEST, OBB
-from torsor.compiler import Buffer, Int32, Mat, Pose, Struct, Vec, compiled, compiled_loop, on_stack
+from torsor.collision.geoms.triangles import placed_corners
+from torsor.compiler import Buffer, Int32, Pose, Struct, Vec, compiled, compiled_loop, on_stack
 from torsor.spatial.compiled import absolute, largest, norm, transposed
 
 MOST_WAITING = 2 * DEEPEST + 2
-_PATIENCE = 24  # Pairs of leaves, after each so many of which the walk asks half as much.
-_AT_LEISURE = 96  # Likewise: those that any walk may take before it looks in turns.
+_HALVING_PERIOD = 24  # Pairs of leaves, after each so many of which the walk asks half as much.
+_LEAF_BUDGET = 96  # The pairs of leaves that any walk may take before it looks in turns.
 TURNS = 32
 ALL_AT_ONCE = -1  # In place of a turn.
 _SLIDING = 0.25  # The slope at which facets may close as they slide, on a surface that is smooth but for them.
@@ -36,7 +37,7 @@ class NodePair(NamedTuple):
 
 
 class Walk(Struct):
-    """All is in a's frame. The cutoff may be lowered on the way."""
+    """The state of a walk over two trees. All is in a's frame. The cutoff may be lowered on the way."""
 
     a: Geom
     b: Geom
@@ -49,7 +50,7 @@ class Walk(Struct):
     amid: AABB  # Around those.
     turn: int
     leaves: int
-    leisure: int  # After so many of those, it looks in turns.
+    leaf_budget: int  # After so many of those, it looks in turns.
     has_skipped: bool
     waiting: Buffer[NodePair]
     count: int
@@ -57,7 +58,7 @@ class Walk(Struct):
 
 @compiled
 def start_walk(walk: Walk, a: Geom, b: Geom, X_AB: Pose, cutoff: float, waiting: Buffer[NodePair]) -> None:
-    """Starts one that asks the same throughout."""
+    """Starts a walk that asks the same throughout."""
     walk.a, walk.b = a, b
     walk.X_AB = X_AB
     walk.motion = Twist(Vec(0, 0, 0), Vec(0, 0, 0))
@@ -85,7 +86,7 @@ def next_leaves(walk: Walk) -> tuple[int, int]:
         if gap > most:
             continue
         A, B = nodes_a[i].box, nodes_b[j].box
-        if len(walk.followed) and walk.leaves >= walk.leisure and sought != _THIS_REGION:
+        if len(walk.followed) and walk.leaves >= walk.leaf_budget and sought != _THIS_REGION:
             sought = _sought(walk, i, j, sought)
             if not sought:
                 continue
@@ -123,7 +124,7 @@ def next_leaves(walk: Walk) -> tuple[int, int]:
 @compiled
 def _count_leaves(walk: Walk) -> None:
     walk.leaves += 1
-    if walk.leaves % _PATIENCE == 0 and walk.cutoff > walk.least_cutoff:
+    if walk.leaves % _HALVING_PERIOD == 0 and walk.cutoff > walk.least_cutoff:
         excess = (walk.cutoff - walk.least_cutoff) / 2
         walk.cutoff = walk.least_cutoff + (excess if excess > abs(walk.least_cutoff) / 2 else 0.0)
 
@@ -196,50 +197,13 @@ def follow(walk: Walk, points: Buffer[ManifoldPoint], turn: int, resolution: flo
     is_fine = min(len(walk.a.features.order), len(walk.b.features.order)) > 4 * _REGION
     may_follow = turn != ALL_AT_ONCE and is_fine and closing <= allowed and len(points) >= 3
     walk.followed = points[: min(len(points), _MOST_FOLLOWED) if may_follow else 0]
-    walk.leisure = 0 if len(points) > _MOST_FOLLOWED else _AT_LEISURE
+    walk.leaf_budget = 0 if len(points) > _MOST_FOLLOWED else _LEAF_BUDGET
 
 
 @compiled
 def triangles_of(mesh: Geom, leaf: int) -> Buffer[Int32]:
     node = mesh.features.nodes[leaf]
     return mesh.features.order[node.first : node.first + node.count]
-
-
-@compiled
-def corners_of(mesh: Geom, index: int) -> Mat:
-    """A triangle's corners, as columns."""
-    ring = mesh.rings[3 * index :]
-    return Mat(mesh.vertices[ring[0]], mesh.vertices[ring[1]], mesh.vertices[ring[2]])
-
-
-@compiled
-def placed_corners(mesh: Geom, index: int, X: Pose) -> Mat:
-    a, b, c = corners_of(mesh, index)
-    return Mat(X @ a, X @ b, X @ c)
-
-
-@compiled
-def is_about_over(corners: Mat, p: Vec, front: Vec, beyond: float) -> bool:
-    """Whether a point is over a triangle, or no further than `beyond` outside each of its edges."""
-    is_over = front @ front > 0
-    for k in range(3):
-        edge = corners[(k + 1) % 3] - corners[k]
-        is_over &= max((p - corners[k]).cross(edge) @ front, 0.0) ** 2 <= beyond * beyond * (edge @ edge)
-    return is_over
-
-
-@compiled
-def gap_towards(A: Mat, B: Mat, d: Vec) -> float:
-    """How far one triangle is beyond another, along a unit direction."""
-    return -largest(-(d @ B)) - largest(d @ A)
-
-
-@compiled
-def gap_from_plane(own: Mat, normal: Vec, other: Mat) -> float:
-    """How far one triangle is from another's plane. If it crosses that, how far it must go to be clear, negated."""
-    heights = Vec((other.x - own.x) @ normal, (other.y - own.x) @ normal, (other.z - own.x) @ normal)
-    gap = max(min(heights.x, heights.y, heights.z), -max(heights.x, heights.y, heights.z))
-    return gap if normal @ normal > 0 else -math.inf
 
 
 @compiled

@@ -53,7 +53,7 @@ def epa(a: Geom, b: Geom, X_AB: Pose, search: Search, vertices: Buffer[Vertex], 
             if shape.depths[face] < shape.depths[nearest]:
                 nearest = face
         lower, d = shape.depths[nearest], shape.normals[nearest]
-        if -lower < search.enough:
+        if -lower < search.stop_below:
             return Gap(-lower, d, touching.point)
         vertices[size] = farthest(a, b, X_AB, d)
         if vertices[size].w @ d < upper:

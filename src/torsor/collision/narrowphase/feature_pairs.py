@@ -19,18 +19,15 @@ from torsor.collision.geoms.geom import (
     width_of,
 )
 from torsor.collision.geoms.triangle_rays import is_inside
+from torsor.collision.geoms.triangles import corners_of, gap_from_plane, is_about_over, placed_corners
 from torsor.collision.narrowphase.contact_selection import MOST_CANDIDATES, least_gap, select_points
 from torsor.collision.narrowphase.dual_traversal import (
     MOST_WAITING,
     NodePair,
     Walk,
-    corners_of,
     follow,
-    gap_from_plane,
-    is_about_over,
     near_triangles,
     next_leaves,
-    placed_corners,
     start_walk,
     triangles_of,
 )
@@ -48,11 +45,11 @@ from torsor.compiler import (
     one_on_stack,
     with_slope,
 )
-from torsor.spatial.compiled import norm, relative, shift, unit
+from torsor.spatial.compiled import identity, inverted, norm, unit
 
 _SAMPLES = 256  # Of a mesh's vertices, at each step in which the walk leaves regions out.
 _TILT = 0.01  # In radians: how far from a local minimum a pair may be, besides the turn of a step. It may soon be one.
-_STEEPEST = 0.3  # Likewise, with that turn.
+_STEEPEST = 0.3  # In radians: the most that this and the turn together may be.
 _ROUNDING = 1e-8  # Of a mesh's reach. Corners that are aligned to this are over each other.
 _PARALLEL = 1e-5  # The sine below which two edges do not cross. Their ends then have the contacts.
 _BESIDE_A_CRACK = 0.5  # The least cosine of a normal with its triangle's, at an edge of a solid that has no neighbour.
@@ -60,8 +57,8 @@ _ALIKE = 0.7  # The cosine from which an earlier point tells the side of a sheet
 _CREASE = 0.05  # Of the resolution: a few times as far as a point that rests in a valley may be under its other side.
 
 
-class _Hunt(Struct):
-    """All is in a's frame."""
+class _PairSearch(Struct):
+    """A search for the pairs of features that touch, and the points that it has found. All is in a's frame."""
 
     walk: Walk
     X_BA: Pose
@@ -81,37 +78,37 @@ def feature_manifolds(
 
     It is sure to see overlaps up to `depth`.
     """
-    hunt = one_on_stack(_Hunt)
-    walk = hunt.walk = one_on_stack(Walk)
+    search = one_on_stack(_PairSearch)
+    walk = search.walk = one_on_stack(Walk)
     margin, motion = approach.margin, approach.motion
-    hunt.resolution = resolution_of(a, b)
+    search.resolution = resolution_of(a, b)
     start_walk(walk, a, b, X_AB, max(margin, depth), on_stack(NodePair, MOST_WAITING))
     walk.motion = motion
-    walk.least_cutoff = max(min(hunt.resolution, margin), depth)
-    walk.fine_cutoff = max(hunt.resolution / 4, depth / 2)
-    hunt.X_BA = relative(X_AB, shift(Vec(0, 0, 0)))
-    hunt.margin = margin
-    hunt.width = width_of(a, b)
-    hunt.found = on_stack(ManifoldPoint, MOST_CANDIDATES)
-    hunt.count = 0
-    follow(walk, approach.before, approach.turn, hunt.resolution)
-    hunt.before = approach.before
+    walk.least_cutoff = max(min(search.resolution, margin), depth)
+    walk.fine_cutoff = max(search.resolution / 4, depth / 2)
+    search.X_BA = inverted(X_AB)
+    search.margin = margin
+    search.width = width_of(a, b)
+    search.found = on_stack(ManifoldPoint, MOST_CANDIDATES)
+    search.count = 0
+    follow(walk, approach.before, approach.turn, search.resolution)
+    search.before = approach.before
     while True:
         i, j = next_leaves(walk)
         if i == DONE:
             break
-        _meet_leaves(hunt, i, j)
+        _meet_leaves(search, i, j)
     if walk.has_skipped:
-        _meet_samples(hunt)
-    count = select_points(hunt.found[: hunt.count], motion, scale_of(a, b), X_AB.R, False)
+        _meet_samples(search)
+    count = select_points(search.found[: search.count], motion, scale_of(a, b), X_AB.R, False)
     for k in range(count):
-        out[k] = hunt.found[k]
+        out[k] = search.found[k]
     return count
 
 
 @compiled_loop
-def _meet_leaves(hunt: _Hunt, i: int, j: int) -> None:
-    walk = hunt.walk
+def _meet_leaves(search: _PairSearch, i: int, j: int) -> None:
+    walk = search.walk
     a, b = walk.a, walk.b
     near_b = near_triangles(walk, j, i, True)
     near_a = near_triangles(walk, i, j, False) if near_b else 0
@@ -136,21 +133,21 @@ def _meet_leaves(hunt: _Hunt, i: int, j: int) -> None:
                 continue
             for k in range(3):
                 if of_b >> k & 1:
-                    _vertex_on_face(hunt, ours, b.rings[3 * theirs + k], False, False)
+                    _vertex_on_face(search, ours, b.rings[3 * theirs + k], False, False)
                 if of_a >> k & 1:
-                    _vertex_on_face(hunt, theirs, a.rings[3 * ours + k], True, False)
+                    _vertex_on_face(search, theirs, a.rings[3 * ours + k], True, False)
             for k in range(3 if of_a >> 3 and of_b >> 3 else 0):
                 for m in range(3 if of_a >> 3 + k & 1 else 0):
                     if of_b >> 3 + m & 1:
-                        _edge_on_edge(hunt, 3 * ours + k, 3 * theirs + m, A[k], A[(k + 1) % 3], B[m], B[(m + 1) % 3])
+                        _edge_on_edge(search, 3 * ours + k, 3 * theirs + m, A[k], A[(k + 1) % 3], B[m], B[(m + 1) % 3])
 
 
 @compiled_loop
-def _meet_samples(hunt: _Hunt) -> None:
+def _meet_samples(search: _PairSearch) -> None:
     """Holds a share of b's vertices above the faces that they are over. Each has its turn."""
-    walk = hunt.walk
+    walk = search.walk
     a, b = walk.a, walk.b
-    walk.cutoff = min(hunt.margin, hunt.width)
+    walk.cutoff = min(search.margin, search.width)
     stride = -(-len(b.vertices) // _SAMPLES)
     for k in range(_SAMPLES):
         vertex = (k * stride + walk.turn % stride) % len(b.vertices)
@@ -165,44 +162,44 @@ def _meet_samples(hunt: _Hunt) -> None:
                     nearest, least = face, height
             leaf = next_overlapping(a.bvh, leaf + 1, AABB(p - least, p + least))
         if nearest != DONE:
-            _vertex_on_face(hunt, nearest, vertex, False, True)
+            _vertex_on_face(search, nearest, vertex, False, True)
 
 
 @compiled
-def _vertex_on_face(hunt: _Hunt, face: int, vertex: int, is_face_of_b: bool, is_sample: bool) -> None:
-    """It works in the frame of the face's mesh F, and the vertex is of the other, V. A sample need be no minimum."""
-    walk = hunt.walk
+def _vertex_on_face(search: _PairSearch, face: int, vertex: int, is_face_of_b: bool, is_sample: bool) -> None:
+    """Adds the contact of a vertex of the mesh V with a face of F, if they have one. A sample need be no minimum."""
+    walk = search.walk
     F, V = (walk.b, walk.a) if is_face_of_b else (walk.a, walk.b)
-    X_FV = hunt.X_BA if is_face_of_b else walk.X_AB
+    X_FV = search.X_BA if is_face_of_b else walk.X_AB
     corners = corners_of(F, face)
     p = X_FV @ V.vertices[vertex]
     front = F.features.normals[face]
     if has_slope(corners.x) or has_slope(corners.y) or has_slope(corners.z):
         front = with_slope(front, unit((corners.y - corners.x).cross(corners.z - corners.x), front))
     height = (p - corners.x) @ front
-    if not is_about_over(corners, p, front, hunt.resolution * _CREASE + 3 * abs(height)):
+    if not is_about_over(corners, p, front, search.resolution * _CREASE + 3 * abs(height)):
         return
     inward = X_FV.R @ V.features.inward[vertex]
     foot = p - height * front
-    to_a = walk.X_AB if is_face_of_b else shift(Vec(0, 0, 0))
+    to_a = walk.X_AB if is_face_of_b else identity()
     sign = -1.0 if is_face_of_b else 1.0
     n = front
     if is_two_sided(F, face):
         is_free = inward @ inward == 0
-        n *= _side(hunt, to_a @ p, sign * (to_a.R @ n), height) if is_free else math.copysign(1.0, inward @ n)
+        n *= _side(search, to_a @ p, sign * (to_a.R @ n), height) if is_free else math.copysign(1.0, inward @ n)
     distance = (p - foot) @ n
     point = ManifoldPoint(to_a @ ((p + foot) / 2), sign * (to_a.R @ n), distance)
-    if inward @ n < 0 or not _is_wanted(hunt, point):
+    if inward @ n < 0 or not _is_wanted(search, point):
         return
-    if _greatest_rise(V, vertex, -n @ X_FV.R) > (_STEEPEST if is_sample else _tilt(hunt, point.normal)):
+    if _greatest_rise(V, vertex, -n @ X_FV.R) > (_STEEPEST if is_sample else _tilt(search, point.normal)):
         return
     depth = max(-distance, 0.0)
     aside = depth * (inward - (inward @ n) * n)
-    if not _is_over(F, face, corners, p, aside, n, hunt.resolution * _CREASE, depth):
+    if not _is_over(F, face, corners, p, aside, n, search.resolution * _CREASE, depth):
         return
     into_face = Vec(0, 0, 0) if is_two_sided(F, face) else -n
-    if depth <= hunt.resolution / 2 or _is_real(F, V, X_FV, foot + aside / 4, into_face, p, inward):
-        _add(hunt, point)
+    if depth <= search.resolution / 2 or _is_real(F, V, X_FV, foot + aside / 4, into_face, p, inward):
+        _add(search, point)
 
 
 @compiled
@@ -250,13 +247,13 @@ def _greatest_rise(mesh: Geom, vertex: int, n: Vec) -> float:
 
 
 @compiled
-def _tilt(hunt: _Hunt, n: Vec) -> float:
-    return min(_TILT + 2 * norm(hunt.walk.motion.turn.cross(n)), _STEEPEST)
+def _tilt(search: _PairSearch, n: Vec) -> float:
+    return min(_TILT + 2 * norm(search.walk.motion.turn.cross(n)), _STEEPEST)
 
 
 @compiled
-def _edge_on_edge(hunt: _Hunt, of_a: int, of_b: int, a0: Vec, a1: Vec, b0: Vec, b1: Vec) -> None:
-    """The half-edges `of_a` and `of_b`, with their ends in a's frame."""
+def _edge_on_edge(search: _PairSearch, of_a: int, of_b: int, a0: Vec, a1: Vec, b0: Vec, b1: Vec) -> None:
+    """Adds the contact of the half-edges `of_a` and `of_b`, if they have one. Their ends are in a's frame."""
     ea, eb, apart = a1 - a0, b1 - b0, b0 - a0
     across = ea.cross(eb)
     square = across @ across
@@ -264,39 +261,39 @@ def _edge_on_edge(hunt: _Hunt, of_a: int, of_b: int, a0: Vec, a1: Vec, b0: Vec, 
         return
     height = apart @ across
     s, t = apart.cross(eb) @ across, apart.cross(ea) @ across  # Where they cross, as shares of each, times `square`.
-    beyond = 2 * ((hunt.resolution * _CREASE) ** 2 * square + 9 * height * height) * square
+    beyond = 2 * ((search.resolution * _CREASE) ** 2 * square + 9 * height * height) * square
     if max(-s, s - square, 0.0) ** 2 * (ea @ ea) > beyond or max(-t, t - square, 0.0) ** 2 * (eb @ eb) > beyond:
         return
-    _crossed_edges(hunt, of_a, of_b, a0, ea, b0, eb)
+    _crossed_edges(search, of_a, of_b, a0, ea, b0, eb)
 
 
 @compiled_loop
-def _crossed_edges(hunt: _Hunt, of_a: int, of_b: int, a0: Vec, ea: Vec, b0: Vec, eb: Vec) -> None:
-    a, b, X_AB = hunt.walk.a, hunt.walk.b, hunt.walk.X_AB
+def _crossed_edges(search: _PairSearch, of_a: int, of_b: int, a0: Vec, ea: Vec, b0: Vec, eb: Vec) -> None:
+    a, b, X_AB = search.walk.a, search.walk.b, search.walk.X_AB
     across = ea.cross(eb)
     square = across @ across
     n = across / math.sqrt(square)
     on_a = a0 + ((b0 - a0).cross(eb) @ across) / square * ea
     out_a, out_b = _outward(a, of_a), X_AB.R @ _outward(b, of_b)
     facing = out_a @ n if out_a @ out_a > 0 else -(out_b @ n)
-    n *= math.copysign(1.0, facing) if facing else _side(hunt, on_a, n, (b0 - a0) @ n)
-    tilt = _tilt(hunt, n)
+    n *= math.copysign(1.0, facing) if facing else _side(search, on_a, n, (b0 - a0) @ n)
+    tilt = _tilt(search, n)
     if out_b @ n > 0 or not (_is_crest(a, of_a, n, tilt) and _is_crest(b, of_b, -n @ X_AB.R, tilt)):
         return
     distance = (b0 - a0) @ n
     point = ManifoldPoint(on_a + distance / 2 * n, n, distance)
-    if not _is_wanted(hunt, point):
+    if not _is_wanted(search, point):
         return
     depth = max(-distance, 0.0)
     aside = depth * ((out_b @ n) * n - out_b - (out_a @ n) * n + out_a)
-    slack = hunt.resolution * _CREASE
+    slack = search.resolution * _CREASE
     per_a, per_b = eb.cross(across) / square, ea.cross(across) / square  # From a shift of b to that of the crossing.
     if not _is_along(a, of_a, (b0 - a0) @ per_a, aside @ per_a, n, slack, depth):
         return
     if not _is_along(b, of_b, (b0 - a0) @ per_b, aside @ per_b, -n @ X_AB.R, slack, depth):
         return
-    if depth <= hunt.resolution / 2 or _is_real(a, b, X_AB, on_a, -out_a, on_a - depth * n, -out_b):
-        _add(hunt, point)
+    if depth <= search.resolution / 2 or _is_real(a, b, X_AB, on_a, -out_a, on_a - depth * n, -out_b):
+        _add(search, point)
 
 
 @compiled
@@ -338,21 +335,21 @@ def _is_along(mesh: Geom, h: int, share: float, aside: float, n: Vec, slack: flo
 
 
 @compiled_loop
-def _side(hunt: _Hunt, p: Vec, n: Vec, height: float) -> float:
+def _side(search: _PairSearch, p: Vec, n: Vec, height: float) -> float:
     """1 or −1: whether b is in front of a or behind it, where both are sheets and b is at this height along n.
 
     Nothing here can tell a gap from an overlap. An earlier point on the same surface can.
     """
     side = math.copysign(1.0, height)
     least = math.inf
-    for earlier in hunt.before[: len(hunt.before) if abs(height) <= hunt.width else 0]:
+    for earlier in search.before[: len(search.before) if abs(height) <= search.width else 0]:
         apart = norm(p - earlier.point)
         is_alike = abs(earlier.normal @ n) > _ALIKE
         if (
             is_alike
             and apart < least
             and abs((p - earlier.point) @ (earlier.normal + math.copysign(1.0, earlier.normal @ n) * n))
-            < 4 * hunt.width + apart / 4
+            < 4 * search.width + apart / 4
         ):
             side = math.copysign(1.0, earlier.normal @ n)
             least = apart
@@ -360,8 +357,10 @@ def _side(hunt: _Hunt, p: Vec, n: Vec, height: float) -> float:
 
 
 @compiled
-def _is_wanted(hunt: _Hunt, point: ManifoldPoint) -> bool:
-    return -hunt.width <= point.distance <= hunt.margin and least_gap(point, hunt.walk.motion) <= hunt.walk.cutoff
+def _is_wanted(search: _PairSearch, point: ManifoldPoint) -> bool:
+    return (
+        -search.width <= point.distance <= search.margin and least_gap(point, search.walk.motion) <= search.walk.cutoff
+    )
 
 
 @compiled_loop
@@ -382,9 +381,9 @@ def _is_real(a: Geom, b: Geom, X_AB: Pose, on_a: Vec, into_a: Vec, on_b: Vec, in
 
 
 @compiled
-def _add(hunt: _Hunt, point: ManifoldPoint) -> None:
-    walk = hunt.walk
-    if hunt.count == len(hunt.found):
-        hunt.count = select_points(hunt.found, walk.motion, scale_of(walk.a, walk.b), walk.X_AB.R, False)
-    hunt.found[hunt.count] = point
-    hunt.count += 1
+def _add(search: _PairSearch, point: ManifoldPoint) -> None:
+    walk = search.walk
+    if search.count == len(search.found):
+        search.count = select_points(search.found, walk.motion, scale_of(walk.a, walk.b), walk.X_AB.R, False)
+    search.found[search.count] = point
+    search.count += 1

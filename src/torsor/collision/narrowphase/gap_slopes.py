@@ -9,7 +9,7 @@ where p is a shape's point and m is the normal, both carried along by that shape
 from torsor.collision.geoms.geom import Gap, Geom, scale_of
 from torsor.collision.geoms.kinds import GeomKind
 from torsor.collision.narrowphase.convex_distance import gjk_epa
-from torsor.collision.narrowphase.curved_gap import compliance_of, core_of, patches_of, polished, surface_of
+from torsor.collision.narrowphase.curved_gap import compliance_of, core_of, local_surfaces, polished, surface_of
 from torsor.collision.narrowphase.gjk import Search
 from torsor.compiler import Mat, Pose, Vec, compiled, compiled_loop, has_slope, with_slope
 
@@ -37,9 +37,8 @@ def _with_slopes(a: Geom, b: Geom, X_AB: Pose, core: Gap) -> Gap:
     p_b, m_b = _carried(b, on_b, n_B)
     moved = with_slope(Vec(0, 0, 0), X_AB @ (on_b + p_b)) - p_a
     turned = with_slope(Vec(0, 0, 0), X_AB.R @ (n_B + m_b)) - m_a
-    turn = compliance @ (
-        moved + C_b @ turned - core.distance * m_a
-    )  # δn − δm_a. C_a is too large to take a difference.
+    # This is δn − δm_a. C_a is too large to take a difference.
+    turn = compliance @ (moved + C_b @ turned - core.distance * m_a)
     return Gap(core.distance + core.normal @ moved, core.normal + turn + m_a, core.point + p_a + C_a @ turn)
 
 
@@ -63,6 +62,6 @@ def _carried(geom: Geom, point: Vec, normal: Vec) -> tuple[Vec, Vec]:
 def curvatures(a: Geom, b: Geom, X_AB: Pose, core: Gap) -> tuple[Vec, Vec, Mat, Mat, Mat]:
     """b's point and the normal, in b's frame. Then C_a, C_b, and the inverse of their sum with d."""
     distance, n, point = core
-    of_a, of_b = patches_of(a, b, X_AB, core)
+    of_a, of_b = local_surfaces(a, b, X_AB, core)
     compliance = compliance_of(of_a, of_b, core, scale_of(a, b))
     return (point + distance * n - X_AB.p) @ X_AB.R, n @ X_AB.R, of_a.radii, of_b.radii, compliance

@@ -18,11 +18,11 @@ class Vertex(NamedTuple):
 
 
 class Search(NamedTuple):
-    """A search for a distance ends once it is known to `tolerance`, to be above `cutoff`, or to be below `enough`."""
+    """When a search ends: once the distance is known to `tolerance`, to be above `cutoff`, or under `stop_below`."""
 
     tolerance: float
     cutoff: float
-    enough: float
+    stop_below: float
 
 
 class _Nearest(NamedTuple):
@@ -74,7 +74,7 @@ def gjk(a: Geom, b: Geom, X_AB: Pose, d: Vec, search: Search, simplex: Buffer[Ve
             if nearest.used >> k & 1:
                 simplex[count] = simplex[k]
                 count += 1
-        if upper < search.enough:
+        if upper < search.stop_below:
             return Gap(upper, d, point), 0
         if upper <= search.tolerance:
             return Gap(0.0, surest, point), count

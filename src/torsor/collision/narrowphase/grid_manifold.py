@@ -9,10 +9,10 @@ from torsor.collision.geoms.geom import Geom, ManifoldPoint, resolution_of, thic
 from torsor.collision.geoms.height_grid import corner_across, may_be_peak
 from torsor.collision.geoms.kinds import TRAITS, GeomKind
 from torsor.collision.geoms.support import farthest_vertex, feature, support
+from torsor.collision.geoms.triangles import corners_of
 from torsor.collision.narrowphase.analytic import from_outline
 from torsor.collision.narrowphase.contact_manifold import PRECISION
 from torsor.collision.narrowphase.convex_distance import SHALLOW
-from torsor.collision.narrowphase.dual_traversal import corners_of
 from torsor.collision.narrowphase.low_vertices import MOST_FEW, MOST_LOW, UNSETTLED, few_lowest, reach_of, tilt_in_step
 from torsor.compiler import Buffer, Int32, Mat, Pose, Vec, compiled, compiled_loop, on_stack
 from torsor.spatial.compiled import largest, largest_axis, norm, transposed, unit

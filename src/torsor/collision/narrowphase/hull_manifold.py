@@ -17,13 +17,14 @@ from torsor.collision.geoms.geom import (
     width_of,
 )
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.scratch_geoms import thickened
 from torsor.collision.geoms.support import MOST_CORNERS, feature
 from torsor.collision.narrowphase.dispatch import tolerance_of
 from torsor.collision.narrowphase.gjk import Search
-from torsor.collision.narrowphase.mesh_distance import is_on_surface, mesh_gap, thickened
-from torsor.collision.narrowphase.outriggers import with_outriggers
+from torsor.collision.narrowphase.mesh_distance import is_on_surface, mesh_gap
+from torsor.collision.narrowphase.speculative_vertices import with_speculative
 from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop, on_stack, one_on_stack
-from torsor.spatial.compiled import shift
+from torsor.spatial.compiled import identity
 
 ON_SURFACE = 0.02  # Of the pair's resolution.
 _COARSE = 128  # Against more triangles than this, a mesh's hull is no cheaper than its own features.
@@ -51,9 +52,7 @@ def hull_manifold(
         count = convex_points(a.hull, B, X_AB, guess, margin, out)
         points = out[: max(count, 0)]
         is_lasting = _is_lasting(a, b, X_AB, last, margin, points)
-        if _are_on(a, shift(Vec(0, 0, 0)), -1.0, b, points, is_lasting) and _are_on(
-            b, X_AB, 1.0, a, points, is_lasting
-        ):
+        if _are_on(a, identity(), -1.0, b, points, is_lasting) and _are_on(b, X_AB, 1.0, a, points, is_lasting):
             return count, True
     if b.kind != GeomKind.MESH or not b.has_hull or not _is_coarse(a, B, X_AB, margin):
         return 0, False
@@ -68,7 +67,7 @@ def hull_manifold(
 @compiled_loop
 def convex_points(a: Geom, b: Geom, X_AB: Pose, guess: Vec, margin: float, out: Buffer[ManifoldPoint]) -> int:
     """The points of a convex geom b with a, in a's frame."""
-    return with_outriggers(a, shift(Vec(0, 0, 0)), b, X_AB, guess, margin, 0.0, out)
+    return with_speculative(a, identity(), b, X_AB, guess, margin, 0.0, out)
 
 
 @compiled

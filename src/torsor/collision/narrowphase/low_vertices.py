@@ -16,7 +16,7 @@ from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop, on_stack
 from torsor.spatial.compiled import norm, relative
 
 MOST_LOW = 12  # Vertices that are listed.
-MOST_FEW = 6  # Of those, once they are thinned, that can stand for a manifold and its outriggers.
+MOST_FEW = 6  # Of those, once they are thinned, that can stand for a manifold and its speculative vertices.
 STEEPEST = 0.3  # In radians. A hull that tilts further in a step is swept.
 UNSETTLED = -2  # In place of a count: the general method must find the points.
 _RESTING = 0.01  # In radians. The margin of a hull at rest gives it less tilt than this, whatever its arm.

@@ -1,4 +1,4 @@
-"""A surface of triangles or a cloud of points, and its signed distance from another geom."""
+"""The signed distance of a surface of triangles, or of a cloud of points, from another geom."""
 
 import math
 
@@ -7,24 +7,22 @@ from torsor.collision.geoms.bvh import DONE, LEAF, items_of, likely_nearest, nex
 from torsor.collision.geoms.geom import Gap, Geom, aabb_of, hull_or_self, is_cloud, own_aabb, resolution_of, scale_of
 from torsor.collision.geoms.height_grid import depth_under
 from torsor.collision.geoms.kinds import GeomKind, Interior
+from torsor.collision.geoms.scratch_geoms import ball_of, load_triangle, point_geom
 from torsor.collision.geoms.support import support
 from torsor.collision.geoms.triangle_rays import is_inside
+from torsor.collision.geoms.triangles import corners_of, gap_from_plane, gap_towards, placed_corners
 from torsor.collision.narrowphase.convex_distance import convex_gap, reversed_gap
 from torsor.collision.narrowphase.dual_traversal import (
     MOST_WAITING,
     NodePair,
     Walk,
-    corners_of,
-    gap_from_plane,
-    gap_towards,
     next_leaves,
-    placed_corners,
     start_walk,
     triangles_of,
 )
 from torsor.collision.narrowphase.gjk import Search
-from torsor.compiler import Buffer, Mat, Pose, Vec, compiled, compiled_loop, on_stack, one_on_stack
-from torsor.spatial.compiled import norm, relative, shift, unit
+from torsor.compiler import Pose, Vec, compiled, compiled_loop, on_stack, one_on_stack
+from torsor.spatial.compiled import inverted, norm, shift, unit
 
 _DEEPEST = 32  # Levels of a BVH, which is balanced.
 _ROOM = 0.02  # Of the scale: from this far apart, the hulls give a lower bound that will do.
@@ -32,65 +30,9 @@ _ROUGHLY = 0.6  # Of a distance: a lower bound that will do. Proving the rest wo
 
 
 @compiled
-def load_triangle(mesh: Geom, index: int, triangle: Geom, corners: Buffer[Vec]) -> AABB:
-    """Makes `triangle` one of the surface's, with its vertices in `corners`. One with no area has a zero normal.
-
-    That of a cloud has one vertex, and a radius.
-    """
-    a, b, c = (
-        Mat(mesh.vertices[index], mesh.vertices[index], mesh.vertices[index])
-        if mesh.interior == Interior.POINTS
-        else corners_of(mesh, index)
-    )
-    low, high = a.min(b).min(c) - mesh.radius, a.max(b).max(c) + mesh.radius
-    corners[0], corners[1], corners[2] = a, b, c
-    triangle.kind = GeomKind.POLYGON
-    triangle.radius = mesh.radius
-    triangle.normal = unit((b - a).cross(c - a), Vec(0, 0, 0))
-    triangle.center = (a + b + c) / 3
-    triangle.half = (high - low) / 2
-    triangle.reach = norm(high - low) / 2
-    triangle.vertices = corners
-    triangle.support_map = mesh.support_map  # It is empty.
-    return AABB(low, high)
-
-
-@compiled
-def point_geom(geom: Geom, reach: float) -> Geom:
-    """Makes a geom a point, whose tolerances are fractions of `reach`."""
-    geom.kind = GeomKind.SPHERE
-    geom.radius = 0.0
-    geom.reach = reach
-    geom.size = geom.center = geom.half = Vec(0, 0, 0)
-    return geom
-
-
-@compiled
-def ball_of(cloud: Geom, geom: Geom) -> Geom:
-    """Makes a geom one of a cloud's balls, at the origin."""
-    point_geom(geom, math.sqrt(3) * cloud.radius)
-    geom.radius = cloud.radius
-    geom.half = Vec(1, 1, 1) * cloud.radius
-    return geom
-
-
-@compiled
-def thickened(sheet: Geom, card: Geom, geom: Geom) -> Geom:
-    """Makes a geom a flat mesh's hull, with the pair's resolution around it."""
-    hull = card.hull
-    geom.kind = GeomKind.POLYGON
-    geom.radius = resolution_of(sheet, card)
-    geom.normal, geom.center = hull.normal, hull.center
-    geom.half = hull.half + geom.radius
-    geom.reach = hull.reach
-    geom.vertices, geom.support_map = hull.vertices, hull.support_map
-    return geom
-
-
-@compiled
-def _sought_after(distance: float, sure: float) -> float:
-    """The cutoff of a search that has found this distance, and may end with a lower bound if that is above `sure`."""
-    floor = max(sure, 0.0)
+def _sought_after(distance: float, exact_below: float) -> float:
+    """The cutoff of a search that has found this distance. Above `exact_below`, a lower bound will do."""
+    floor = max(exact_below, 0.0)
     return distance if distance <= floor else floor + _ROUGHLY * (distance - floor)
 
 
@@ -139,13 +81,13 @@ def _nearest_triangle(mesh: Geom, b: Geom, X_AB: Pose, search: Search) -> tuple[
     leaf = likely_nearest(mesh.bvh, box)
     onward = 0
     cutoff = search.cutoff
-    while leaf != DONE and best.distance >= search.enough:
+    while leaf != DONE and best.distance >= search.stop_below:
         for index in items_of(mesh.bvh, leaf):
             if _is_off_plane(mesh, index, b, X_AB, cutoff):
                 continue
             if squared_gap(load_triangle(mesh, index, triangle, corners), box) <= max(cutoff, 0.0) ** 2:
                 guess = best.normal if best.distance < math.inf else Vec(0, 0, 0)
-                gap = convex_gap(triangle, b, X_AB, guess, Search(search.tolerance, cutoff, search.enough))
+                gap = convex_gap(triangle, b, X_AB, guess, Search(search.tolerance, cutoff, search.stop_below))
                 if gap.distance <= cutoff:
                     best = gap
                     front = unit(triangle.normal, front)
@@ -167,15 +109,15 @@ def _is_off_plane(mesh: Geom, index: int, b: Geom, X_AB: Pose, cutoff: float) ->
 
 
 @compiled_loop
-def _nearest_triangles(a: Geom, b: Geom, X_AB: Pose, search: Search, sure: float) -> Gap:
+def _nearest_triangles(a: Geom, b: Geom, X_AB: Pose, search: Search, exact_below: float) -> Gap:
     """The least gap between a triangle of one mesh and one of another. Both must have their features."""
     walk = one_on_stack(Walk)
     start_walk(walk, a, b, X_AB, search.cutoff, on_stack(NodePair, MOST_WAITING))
-    walk.least_cutoff = sure if sure <= 0 else math.inf
+    walk.least_cutoff = exact_below if exact_below <= 0 else math.inf
     of_a, of_b = one_on_stack(Geom), one_on_stack(Geom)
     corners = on_stack(Vec, 6)
     best = _no_gap()
-    while best.distance >= search.enough:
+    while best.distance >= search.stop_below:
         i, j = next_leaves(walk)
         if i == DONE:
             break
@@ -191,29 +133,29 @@ def _nearest_triangles(a: Geom, b: Geom, X_AB: Pose, search: Search, sure: float
                     load_triangle(a, ours, of_a, corners[:3])
                     load_triangle(b, theirs, of_b, corners[3:])
                     gap = convex_gap(
-                        of_a, of_b, X_AB, Vec(0, 0, 0), Search(search.tolerance, walk.cutoff, search.enough)
+                        of_a, of_b, X_AB, Vec(0, 0, 0), Search(search.tolerance, walk.cutoff, search.stop_below)
                     )
                     if gap.distance <= walk.cutoff:
                         best = gap
-                        walk.cutoff = _sought_after(gap.distance, sure)
+                        walk.cutoff = _sought_after(gap.distance, exact_below)
     is_cut_short = walk.cutoff < min(best.distance, search.cutoff)
     return Gap(walk.cutoff, best.normal, best.point) if is_cut_short else best
 
 
 @compiled_loop
-def mesh_gap(mesh: Geom, b: Geom, X_AB: Pose, search: Search, sure: float) -> Gap:
+def mesh_gap(mesh: Geom, b: Geom, X_AB: Pose, search: Search, exact_below: float) -> Gap:
     """The signed distance from a mesh, which is exact while they are apart. Of two, a cloud or the ground is the first.
 
-    An overlap's depth is that of the deepest triangle, or else the way out. A distance of more than `sure` may be only
-    a lower bound, where the exact one would take long.
+    An overlap's depth is that of the deepest triangle, or else the way out. A distance above `exact_below` may be
+    only a lower bound, where the exact one would take long.
     """
     if b.kind == GeomKind.MESH and is_cloud(mesh):
-        return _cloud_gap(mesh, b, X_AB, search, sure)
-    return _surface_gap(mesh, b, X_AB, search, sure)
+        return _cloud_gap(mesh, b, X_AB, search, exact_below)
+    return _surface_gap(mesh, b, X_AB, search, exact_below)
 
 
 @compiled_loop
-def _surface_gap(mesh: Geom, b: Geom, X_AB: Pose, search: Search, sure: float) -> Gap:
+def _surface_gap(mesh: Geom, b: Geom, X_AB: Pose, search: Search, exact_below: float) -> Gap:
     """The hulls come first. Their distance is a lower bound, and is the answer if its two ends are on the meshes."""
     tolerance = search.tolerance
     if mesh.has_hull:
@@ -221,21 +163,21 @@ def _surface_gap(mesh: Geom, b: Geom, X_AB: Pose, search: Search, sure: float) -
             mesh.hull, hull_or_self(b), X_AB, Vec(0, 0, 0), Search(tolerance, search.cutoff, 2 * tolerance)
         )
         if gap.distance > max(
-            min(search.cutoff, sure + _ROOM * scale_of(mesh, b) if sure > 0 else math.inf), 2 * tolerance
+            min(search.cutoff, exact_below + _ROOM * scale_of(mesh, b) if exact_below > 0 else math.inf), 2 * tolerance
         ):
             return gap
         on_b = (gap.point + gap.distance * gap.normal - X_AB.p) @ X_AB.R
-        is_apart = gap.distance > max(2 * tolerance, search.enough)
+        is_apart = gap.distance > max(2 * tolerance, search.stop_below)
         if is_apart and is_on_surface(mesh, gap.point, 4 * tolerance) and is_on_surface(b, on_b, 4 * tolerance):
             return gap
     if b.kind != GeomKind.MESH:
         if is_inside(mesh, X_AB @ b.center):
             return way_out(mesh, b, X_AB, X_AB @ b.center, tolerance)
         return _nearest_triangle(mesh, b, X_AB, search)[0]
-    gap = _nearest_triangles(mesh, b, X_AB, search, sure)
-    if gap.distance <= min(tolerance, sure) and gap.distance != sure:
+    gap = _nearest_triangles(mesh, b, X_AB, search, exact_below)
+    if gap.distance <= min(tolerance, exact_below) and gap.distance != exact_below:
         return gap
-    X_BA = relative(X_AB, shift(Vec(0, 0, 0)))
+    X_BA = inverted(X_AB)
     buried, other = _buried(mesh, b, X_AB, tolerance), _buried(b, mesh, X_BA, tolerance)
     return buried if buried.distance < math.inf else reversed_gap(other, X_AB) if other.distance < math.inf else gap
 
@@ -253,7 +195,7 @@ def _buried(mesh: Geom, b: Geom, X_AB: Pose, tolerance: float) -> Gap:
 
 
 @compiled_loop
-def _cloud_gap(cloud: Geom, mesh: Geom, X_AB: Pose, search: Search, sure: float) -> Gap:
+def _cloud_gap(cloud: Geom, mesh: Geom, X_AB: Pose, search: Search, exact_below: float) -> Gap:
     """Goes down the cloud's BVH, the nearer child first. The ball around a node bounds the distance of all in it."""
     ball, probe = ball_of(cloud, one_on_stack(Geom)), point_geom(one_on_stack(Geom), mesh.reach)
     nodes = cloud.bvh.nodes
@@ -263,7 +205,7 @@ def _cloud_gap(cloud: Geom, mesh: Geom, X_AB: Pose, search: Search, sure: float)
     count = 1
     best = _no_gap()
     cutoff = search.cutoff
-    while count and best.distance >= search.enough:
+    while count and best.distance >= search.stop_below:
         count -= 1
         k = waiting[count]
         low, high = nodes[k].bounds
@@ -286,10 +228,10 @@ def _cloud_gap(cloud: Geom, mesh: Geom, X_AB: Pose, search: Search, sure: float)
             continue
         for index in items_of(cloud.bvh, k):
             center = shift((cloud.vertices[index] - X_AB.p) @ X_AB.R)
-            gap = _surface_gap(mesh, ball, center, Search(search.tolerance, cutoff, search.enough), math.inf)
+            gap = _surface_gap(mesh, ball, center, Search(search.tolerance, cutoff, search.stop_below), math.inf)
             if gap.distance <= cutoff:
                 best = reversed_gap(gap, X_AB)
-                cutoff = _sought_after(gap.distance, sure)
+                cutoff = _sought_after(gap.distance, exact_below)
     return Gap(cutoff, best.normal, best.point) if cutoff < best.distance < math.inf else best
 
 

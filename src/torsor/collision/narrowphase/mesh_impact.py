@@ -20,11 +20,12 @@ from torsor.collision.geoms.geom import (
 )
 from torsor.collision.geoms.height_grid import MOST_LISTED, ON_GRID, first_triangles, next_triangles, triangle_under
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.scratch_geoms import load_triangle, thickened
 from torsor.collision.geoms.support import gap_along
 from torsor.collision.narrowphase.analytic import from_outline
 from torsor.collision.narrowphase.dispatch import tolerance_of
 from torsor.collision.narrowphase.gjk import Search
-from torsor.collision.narrowphase.mesh_distance import is_on_surface, load_triangle, mesh_gap, thickened
+from torsor.collision.narrowphase.mesh_distance import is_on_surface, mesh_gap
 from torsor.collision.narrowphase.time_of_impact import convex_impact, no_impact, pose_on, relative_at
 from torsor.compiler import Buffer, Int32, Mat, Pose, Vec, compiled, compiled_loop, on_stack, one_on_stack
 from torsor.spatial.compiled import norm, unit
@@ -158,12 +159,12 @@ def _by_advancement(a: Geom, b: Geom, sweep: Sweep) -> Impact:
 
 
 @compiled
-def _gap_at(a: Geom, b: Geom, sweep: Sweep, t: float, cutoff: float, enough: float) -> Gap:
+def _gap_at(a: Geom, b: Geom, sweep: Sweep, t: float, cutoff: float, stop_below: float) -> Gap:
     X_AB = relative_at(sweep, t)
     return mesh_gap(
         a,
         b,
         X_AB,
-        Search(tolerance_of(a, b, X_AB), cutoff, enough),
-        min(enough, cutoff) if enough > -math.inf else math.inf,
+        Search(tolerance_of(a, b, X_AB), cutoff, stop_below),
+        min(stop_below, cutoff) if stop_below > -math.inf else math.inf,
     )

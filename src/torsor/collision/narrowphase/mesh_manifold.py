@@ -22,17 +22,18 @@ from torsor.collision.geoms.geom import (
 )
 from torsor.collision.geoms.height_grid import MOST_LISTED, ON_GRID, first_triangles, next_triangles
 from torsor.collision.geoms.kinds import GeomKind, Interior
+from torsor.collision.geoms.scratch_geoms import load_triangle
 from torsor.collision.geoms.support import MOST_POINTS, gap_along, grounded_aabb, support, tight_aabb
 from torsor.collision.geoms.triangle_rays import is_inside
+from torsor.collision.geoms.triangles import corners_of, is_about_over
 from torsor.collision.narrowphase.analytic import triangle_gap
 from torsor.collision.narrowphase.contact_manifold import PRECISION, manifold_around, proved_manifold
 from torsor.collision.narrowphase.contact_selection import MOST_CHOSEN, ONE_MANIFOLD, select_points
 from torsor.collision.narrowphase.convex_distance import convex_gap
-from torsor.collision.narrowphase.dual_traversal import corners_of, is_about_over
 from torsor.collision.narrowphase.gjk import Search
 from torsor.collision.narrowphase.grid_manifold import corner_manifold, has_corners, near_ball
 from torsor.collision.narrowphase.low_vertices import UNSETTLED
-from torsor.collision.narrowphase.mesh_distance import load_triangle, way_out
+from torsor.collision.narrowphase.mesh_distance import way_out
 from torsor.compiler import Buffer, Int32, Pose, Vec, compiled, compiled_loop, on_stack, one_on_stack
 from torsor.spatial.compiled import norm, on_segment, shift
 
@@ -74,7 +75,7 @@ def triangle_manifolds(mesh: Geom, b: Geom, X_AB: Pose, margin: float, out: Buff
 def surface_manifolds(
     mesh: Geom, b: Geom, X_AB: Pose, margin: float, arm: float, out: Buffer[ManifoldPoint]
 ) -> tuple[int, bool]:
-    """Likewise, given the lever that the margin was found with, or 0. It also says whether no outrigger is missing."""
+    """Likewise, given the lever that the margin was found with, or 0. It says if no speculative vertex is missing."""
     if not is_inside(mesh, X_AB @ b.center):
         return _exposed(mesh, b, X_AB, margin, arm, out)
     depth, up, point = way_out(mesh, b, X_AB, X_AB @ b.center, PRECISION * b.reach)
@@ -178,7 +179,7 @@ def _gathered(
                     seen += 1
                 count += found
         leaf, triangles = next_triangles(mesh, leaf, box, X_AB, own)
-    still = Twist(Vec(0, 0, 0), Vec(0, 0, 0))  # Low corners get no outriggers, so those that land next must stay.
+    still = Twist(Vec(0, 0, 0), Vec(0, 0, 0))  # Low corners get no speculative vertices, so the next to land stay.
     return select_points(out[:count], still, scale_of(mesh, b), X_AB.R, not is_whole), is_whole
 
 

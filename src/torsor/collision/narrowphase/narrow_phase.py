@@ -31,7 +31,7 @@ from torsor.collision.narrowphase.culling import (
 )
 from torsor.collision.narrowphase.dispatch import manifold_between
 from torsor.collision.narrowphase.mesh_manifold import NO_ROOM
-from torsor.collision.narrowphase.outriggers import with_outriggers
+from torsor.collision.narrowphase.speculative_vertices import with_speculative
 from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop, on_stack, one_on_stack
 from torsor.spatial.compiled import norm, relative
 from torsor.status import Status
@@ -131,7 +131,7 @@ def collide_within(space: Space, pair: Pair, before: Buffer[Contact], margin: fl
     A, B = space.colliders.all[a].geom, hull_or_self(space.colliders.all[b].geom)
     guess = before[0].normal if len(before) else Vec(0, 0, 0)
     arm = _arm_of(space, a, b)
-    return with_outriggers(A, pose_of(space, a), B, pose_of(space, b), guess, margin, arm, space.manifold)
+    return with_speculative(A, pose_of(space, a), B, pose_of(space, b), guess, margin, arm, space.manifold)
 
 
 @compiled

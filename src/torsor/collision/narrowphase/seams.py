@@ -11,10 +11,10 @@ from torsor.collision.geoms.aabb import AABB
 from torsor.collision.geoms.bvh import DONE, items_of, next_overlapping
 from torsor.collision.geoms.geom import Geom, hull_or_self, is_cloud
 from torsor.collision.geoms.kinds import TRAITS, GeomKind
+from torsor.collision.geoms.scratch_geoms import load_triangle, point_geom
 from torsor.collision.geoms.support import LEVEL, support
 from torsor.collision.narrowphase.convex_distance import convex_gap
 from torsor.collision.narrowphase.gjk import Search
-from torsor.collision.narrowphase.mesh_distance import load_triangle, point_geom
 from torsor.compiler import Vec, compiled, compiled_loop, on_stack, one_on_stack
 from torsor.spatial.compiled import norm, shift
 

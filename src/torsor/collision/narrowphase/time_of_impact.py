@@ -12,7 +12,7 @@ from torsor.collision.geoms.support import gap_along
 from torsor.collision.narrowphase.convex_distance import convex_gap, face_gap, reversed_gap
 from torsor.collision.narrowphase.gjk import Search
 from torsor.compiler import Pose, Vec, compiled, compiled_loop
-from torsor.spatial.compiled import relative, shift, turned
+from torsor.spatial.compiled import inverted, relative, turned
 
 _MOST_LOOKS, _MOST_GUESSES = 24, 24
 _PRECISION = 1e-3  # Of the sweep's depth.
@@ -75,7 +75,7 @@ def _look(a: Geom, b: Geom, X_AB: Pose, guess: Vec, tolerance: float) -> Gap:
     """The gap. Most hits are of a small geom on a face of a large one, which needs no search."""
     if b.kind != GeomKind.SPHERE and a.kind != GeomKind.PLANE:
         is_on_b = b.kind == GeomKind.BOX and b.reach > a.reach
-        X = relative(X_AB, shift(Vec(0, 0, 0))) if is_on_b else X_AB
+        X = inverted(X_AB) if is_on_b else X_AB
         gap, is_exact = face_gap(b if is_on_b else a, a if is_on_b else b, X)
         if is_exact:
             return reversed_gap(gap, X_AB) if is_on_b else gap

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from torsor.arguments import Array, fixed, real
 from torsor.collision.arrangement import Arrangement, Mount, pair_keys
 from torsor.collision.broadphase.colliders import NONE
-from torsor.collision.initial_poses import TOUCHING, excluded_by, link_poses
+from torsor.collision.initial_poses import ROUNDING_OVERLAP, excluded_by, link_poses
 from torsor.collision.joined_links import ready
 from torsor.collision.link_geoms import MISSING, Shaped
 from torsor.collision.queries.attached_bodies import Hold, take_hold
@@ -244,7 +244,9 @@ def steady_within(checker: Checker, reach: float) -> SteadyPairs:
 def too_near(checker: Checker, q: ArrayLike, margins: Margins, moving: Moving, *, still: float = -RESTING) -> Array:
     """Whether any pair is within its margin. That of a pair that stays as it is, is `still`."""
     widest = max(*margins, still)
-    query = Query(widest - TOUCHING, widest - TOUCHING, *(widest - margin for margin in (*margins, still)))
+    query = Query(
+        widest - ROUNDING_OVERLAP, widest - ROUNDING_OVERLAP, *(widest - margin for margin in (*margins, still))
+    )
     found: Array = checker._nearest(q, query, checker._roles_for(moving, widest))[1]["a"] != NONE
     return found
 

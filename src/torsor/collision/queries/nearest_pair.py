@@ -31,7 +31,7 @@ class Query(NamedTuple):
     """A pair counts as further apart than it is, by the leeway of its kind. None is negative."""
 
     cutoff: float
-    enough: float
+    stop_below: float
     surroundings: float
     own: float
     still: float
@@ -43,7 +43,7 @@ def nearest_pairs(
 ) -> None:
     """Finds the nearest pair of colliders for each placing.
 
-    `frames` has a row of poses for each result. A search ends at the first pair that is nearer than `enough`.
+    `frames` has a row of poses for each result. A search ends at the first pair that is nearer than `stop_below`.
 
     The space's BVH must have been built. It is only refitted, so that no row's result depends on another's.
     """
@@ -58,7 +58,7 @@ def nearest_pairs(
         best = Nearest(Gap(query.cutoff, Vec(0, 0, 0), Vec(0, 0, 0)), NONE, NONE)
         for b in range(len(colliders.all) - 1, colliders.first_mover - 1, -1):  # A robot's far end hits most.
             best = _nearest_to(space, b, roles, query, best)
-            if best.gap.distance < query.enough:
+            if best.gap.distance < query.stop_below:
                 break
         out[row] = best
 
@@ -82,7 +82,7 @@ def _nearest_to(space: Space, b: int, roles: Roles, query: Query, best: Nearest)
     for moving in range(2):
         bvh = space.bvh if moving else colliders.bvh
         leaf = next_within(bvh, 0, box, best.gap.distance)
-        while leaf != DONE and best.gap.distance >= query.enough:
+        while leaf != DONE and best.gap.distance >= query.stop_below:
             items = items_of(bvh, leaf)
             for i in range(len(items)):
                 a = moving * colliders.first_mover + items[i]
@@ -94,12 +94,12 @@ def _nearest_to(space: Space, b: int, roles: Roles, query: Query, best: Nearest)
 
 @compiled
 def _tried(space: Space, a: int, b: int, roles: Roles, query: Query, best: Nearest) -> Nearest:
-    if best.gap.distance < query.enough or not may_touch(space.colliders, a, b):
+    if best.gap.distance < query.stop_below or not may_touch(space.colliders, a, b):
         return best
     leeway = leeway_of(roles, query, a, b)
     if math.isinf(leeway):
         return best
     A, B = space.colliders.all[a].geom, space.colliders.all[b].geom
-    gap = gap_between(A, pose_of(space, a), B, pose_of(space, b), best.gap.distance - leeway, query.enough - leeway)
+    gap = gap_between(A, pose_of(space, a), B, pose_of(space, b), best.gap.distance - leeway, query.stop_below - leeway)
     is_nearer = gap.distance + leeway < best.gap.distance
     return Nearest(Gap(gap.distance + leeway, gap.normal, gap.point), a, b) if is_nearer else best

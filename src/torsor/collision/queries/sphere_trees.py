@@ -15,7 +15,7 @@ from torsor.collision.arrangement import Arrangement
 from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.geoms.geom import Geom
 from torsor.collision.geoms.kinds import GeomKind
-from torsor.collision.queries.patches import NO_PATCHES, patches_of
+from torsor.collision.queries.node_hulls import NO_HULLS, node_hulls_of
 from torsor.compiler import Int32, Vec
 from torsor.compiler.lang.memory import table
 
@@ -45,8 +45,8 @@ class SphereTrees:
     roots: Array  # Of the trees, in the order of their bodies. All the colliders of one touch the same things.
     starts: Array  # Of each body's run in `roots`.
     balls: Array  # Around each body's colliders and the centres of its nodes. With none, the radius is −inf.
-    patches: Array  # A row of no `Patches`, and then one for each mover.
-    geoms: tuple[Geom, ...]  # Held, so that their patches last, and no other geom takes their addresses.
+    hulls: Array  # A row of no `NodeHulls`, and then one for each mover.
+    geoms: tuple[Geom, ...]  # Held, so that their hulls last, and no other geom takes their addresses.
 
 
 _known: dict[tuple[int, bytes], SphereTrees] = {}
@@ -97,11 +97,11 @@ def _built(arrangement: Arrangement, bodies: int) -> SphereTrees:
         balls[body] = center, max(radius, np.linalg.norm(inner - center, axis=1).max())
     firsts, owners = np.array(roots, np.int64).reshape(-1, 2).T.copy()
     starts = np.searchsorted(owners, np.arange(bodies + 1))
-    patches = np.concatenate(
-        [each.as_array for each in (NO_PATCHES, *map(patches_of, geoms))], dtype=NO_PATCHES.as_array.dtype
+    hulls = np.concatenate(
+        [each.as_array for each in (NO_HULLS, *map(node_hulls_of, geoms))], dtype=NO_HULLS.as_array.dtype
     )
     listed = table(SphereNode, list(map(tuple, nodes)))
-    return SphereTrees(listed, firsts, starts, table(Ball, balls), patches, tuple(geoms))
+    return SphereTrees(listed, firsts, starts, table(Ball, balls), hulls, tuple(geoms))
 
 
 def _outer_radius(geom: Geom) -> float:

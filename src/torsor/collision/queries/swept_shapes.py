@@ -14,15 +14,15 @@ from torsor.collision.geoms.aabb import squared_gap
 from torsor.collision.geoms.bvh import LEAF, items_of
 from torsor.collision.geoms.geom import Geom, aabb_of, hull_or_self, is_cloud, own_aabb
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.scratch_geoms import ball_of, load_triangle, point_geom
 from torsor.collision.geoms.support import support
 from torsor.collision.narrowphase.convex_distance import convex_gap
 from torsor.collision.narrowphase.dispatch import tolerance_of
 from torsor.collision.narrowphase.gjk import Search
-from torsor.collision.narrowphase.mesh_distance import ball_of, load_triangle, point_geom
 from torsor.collision.narrowphase.pair_table import pair_of
-from torsor.collision.queries.patches import MOST_PATCHES, Patches
+from torsor.collision.queries.node_hulls import MOST_HULLS, NodeHulls
 from torsor.compiler import Buffer, Pose, Struct, Vec, compiled, compiled_loop, on_stack, one_on_stack
-from torsor.spatial.compiled import norm, relative, shift, unit
+from torsor.spatial.compiled import inverted, norm, relative, unit
 
 _MOST_WAITING = 96  # More than the depths of two BVHs, and a leaf of each.
 _CONVEX_WORK = 8  # About what a search costs, in tests of two spheres.
@@ -47,7 +47,7 @@ class Piece(NamedTuple):
     """A node of a geom's BVH, or one triangle or point of it, or with NONE for both, the whole of a convex geom."""
 
     node: int
-    place: int  # The node's, in its patches.
+    place: int  # The node's, in its hulls.
     item: int
 
 
@@ -56,7 +56,7 @@ class PiecePair(NamedTuple):
     b: Piece
 
 
-class Sweep(Struct):
+class SweptQuery(Struct):
     """What is asked of a pair. `floor` is proved for the whole span, and less than `least` at its middle blocks it."""
 
     h: float  # Half the span.
@@ -75,7 +75,7 @@ def seen_from(X_WA: Pose, motion: Motion) -> Motion:
 
 
 @compiled_loop
-def shapes_verdict(a: Geom, of_a: Patches, b: Geom, of_b: Patches, motion: Motion, sweep: Sweep) -> Verdict:
+def shapes_verdict(a: Geom, of_a: NodeHulls, b: Geom, of_b: NodeHulls, motion: Motion, sweep: SweptQuery) -> Verdict:
     """The verdict on any two geoms. `motion` is that of b in a.
 
     A mesh, a height field or a point cloud is cut up by its BVH, as far as convex bounds on its pieces come too near.
@@ -127,7 +127,7 @@ def shapes_verdict(a: Geom, of_a: Patches, b: Geom, of_b: Patches, motion: Motio
         is_leaf = tree.nodes[k].count <= LEAF
         for part in range(tree.nodes[k].count if is_leaf else 2):
             child = tree.nodes[k + 1].skip if part and not is_leaf else k + 1
-            piece = Piece(child, min(2 * place + part, MOST_PATCHES), NONE)
+            piece = Piece(child, min(2 * place + part, MOST_HULLS), NONE)
             if is_leaf:
                 piece = Piece(NONE, 0, items_of(tree, k)[part])
             waiting[count] = PiecePair(piece, j) if is_first else PiecePair(i, piece)
@@ -141,7 +141,7 @@ def _whole(geom: Geom) -> Piece:
 
 
 @compiled_loop
-def _bound(geom: Geom, patches: Patches, piece: Piece, scratch: Geom, corners: Buffer[Vec]) -> tuple[Geom, Vec]:
+def _bound(geom: Geom, hulls: NodeHulls, piece: Piece, scratch: Geom, corners: Buffer[Vec]) -> tuple[Geom, Vec]:
     """A convex geom that holds a piece, and the place of its origin."""
     origin = Vec(0, 0, 0)
     if piece.item != NONE:
@@ -152,11 +152,11 @@ def _bound(geom: Geom, patches: Patches, piece: Piece, scratch: Geom, corners: B
         return scratch, origin
     if piece.node == NONE or (piece.node == 0 and geom.has_hull):
         return hull_or_self(geom), origin
-    if piece.place < len(patches.patches) and patches.patches[piece.place].stop:
-        first, stop, center, half = patches.patches[piece.place]
+    if piece.place < len(hulls.hulls) and hulls.hulls[piece.place].stop:
+        first, stop, center, half = hulls.hulls[piece.place]
         load_triangle(geom, 0, scratch, corners)
         scratch.kind = GeomKind.HULL
-        scratch.vertices = patches.vertices[first:stop]
+        scratch.vertices = hulls.vertices[first:stop]
         scratch.center, scratch.half, scratch.reach = center, half, norm(half)
         return scratch, origin
     low, high = geom.bvh.nodes[piece.node].bounds
@@ -167,7 +167,7 @@ def _bound(geom: Geom, patches: Patches, piece: Piece, scratch: Geom, corners: B
 
 
 @compiled_loop
-def _convex_verdict(a: Geom, b: Geom, motion: Motion, sweep: Sweep) -> Verdict:
+def _convex_verdict(a: Geom, b: Geom, motion: Motion, sweep: SweptQuery) -> Verdict:
     guess = Vec(0, 0, 1) if a.kind == GeomKind.PLANE else sweep.normal
     if _is_parted(a, b, motion, guess, sweep):
         return Verdict.CLEAR
@@ -175,10 +175,10 @@ def _convex_verdict(a: Geom, b: Geom, motion: Motion, sweep: Sweep) -> Verdict:
     X_AB = motion.X
     tolerance = min(sweep.tolerance, sweep.least / 2) if sweep.least > 0 else sweep.tolerance / 100
     cutoff = max(sweep.floor + travel_of(b, motion, sweep.h), sweep.least)
-    enough = sweep.least if sweep.least > 0 else -math.inf
-    search = Search(max(tolerance, tolerance_of(a, b, X_AB)), cutoff, enough)
+    stop_below = sweep.least if sweep.least > 0 else -math.inf
+    search = Search(max(tolerance, tolerance_of(a, b, X_AB)), cutoff, stop_below)
     if pair_of(a, b).is_swapped:
-        gap = convex_gap(b, a, relative(X_AB, shift(Vec(0, 0, 0))), -guess @ X_AB.R, search)
+        gap = convex_gap(b, a, inverted(X_AB), -guess @ X_AB.R, search)
         normal = -(X_AB.R @ gap.normal)
     else:
         gap = convex_gap(a, b, X_AB, guess, search)
@@ -191,7 +191,7 @@ def _convex_verdict(a: Geom, b: Geom, motion: Motion, sweep: Sweep) -> Verdict:
 
 
 @compiled
-def _is_parted(a: Geom, b: Geom, motion: Motion, n: Vec, sweep: Sweep) -> bool:
+def _is_parted(a: Geom, b: Geom, motion: Motion, n: Vec, sweep: SweptQuery) -> bool:
     """n·(x + t·(v + ω × x)) = (n + t·n × ω)·x + t·n·v. Its least over b is concave in t, and so least at an end."""
     X, spin, velocity = motion
     wanted = sweep.floor + b.radius + (0.0 if a.kind == GeomKind.PLANE else n @ support(a, n) + a.radius)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from torsor.collision.broadphase.colliders import NONE, Colliders, pair_key, place_in
 from torsor.collision.geoms.kinds import TRAITS, GeomKind
 from torsor.collision.narrowphase.dispatch import gap_between
-from torsor.collision.queries.patches import Patches
+from torsor.collision.queries.node_hulls import NodeHulls
 from torsor.collision.queries.sphere_trees import SphereNode
 from torsor.collision.queries.swept_margins import Allowance, Concession, allowance_after, displacement
-from torsor.collision.queries.swept_shapes import Motion, Sweep, Verdict, seen_from, shapes_verdict, travel_of
+from torsor.collision.queries.swept_shapes import Motion, SweptQuery, Verdict, seen_from, shapes_verdict, travel_of
 from torsor.compiler import Buffer, Pose, Struct, Vec, compiled, compiled_loop, on_stack
-from torsor.spatial.compiled import norm, shift, unit
+from torsor.spatial.compiled import identity, norm, unit
 
 _MOST_WAITING = 256  # More than the depths of two trees.
 _ROUGH = 1e-300
@@ -40,14 +40,14 @@ class Span(NamedTuple):
 class Proximity(Struct):
     colliders: Colliders
     nodes: Buffer[SphereNode]
-    patches: Buffer[Patches]  # None for what stands still, and then those of each mover.
+    hulls: Buffer[NodeHulls]  # None for what stands still, and then those of each mover.
     keys: Buffer[int]  # The pair of each concession, in rising order. A pair keeps the least that any of its own asks.
     concessions: Buffer[Concession]
     kept: float  # The slacks that are proved to be kept everywhere, and those at which a check gives up.
     refused: float
     a: int  # The last pair that was too near.
     b: int
-    sweep: Sweep
+    sweep: SweptQuery
 
     is_listing: bool  # Whether pairs that are too near go in `near`, with their exact distances, and block nothing.
     near: Buffer[NearPair]
@@ -187,8 +187,8 @@ def _pair_verdict(proximity: Proximity, a: int, mover: int, of_body: Motion, gue
     sweep.tolerance = (proximity.refused - proximity.kept) * slack / 4
     sweep.is_anchored = span.is_anchored
     sweep.normal = unit(guess, unit(motion.X @ B.center - A.center, Vec(0, 0, 1)))
-    of_a = proximity.patches[max(a - colliders.first_mover + 1, 0)]
-    verdict = shapes_verdict(A, of_a, B, proximity.patches[mover + 1], motion, sweep)
+    of_a = proximity.hulls[max(a - colliders.first_mover + 1, 0)]
+    verdict = shapes_verdict(A, of_a, B, proximity.hulls[mover + 1], motion, sweep)
     if verdict != Verdict.CLEAR:
         proximity.a, proximity.b = a, b
     return verdict
@@ -198,7 +198,7 @@ def _pair_verdict(proximity: Proximity, a: int, mover: int, of_body: Motion, gue
 def _list(proximity: Proximity, a: int, b: int, X_AB: Pose, usual: Allowance) -> None:
     A, B = proximity.colliders.all[a].geom, proximity.colliders.all[b].geom
     least = usual.need + proximity.refused * usual.slack
-    distance = gap_between(A, shift(Vec(0, 0, 0)), B, X_AB, least, -math.inf).distance
+    distance = gap_between(A, identity(), B, X_AB, least, -math.inf).distance
     if distance < least:
         if proximity.near_count < len(proximity.near):
             proximity.near[proximity.near_count] = NearPair(a, b, distance, X_AB, usual)

@@ -33,12 +33,18 @@ _STEP_HEIGHT = 0.2  # Of a leg's reach.
 class GaitPlan(NamedTuple):
     """What a gait meant to do at one tick. Points are in the plane of the ground."""
 
-    steps: Array  # How many it has finished.
-    stance: Array  # (feet,): whether each foot is down.
-    footholds: Array  # (feet, 2): where each is, or is going to land.
-    capture_point: Array  # (2,): where it should be.
-    zero_moment_point: Array  # (2,): where the feet are asked to press.
-    has_fallen: Array  # Once it has, the torque is zero.
+    steps: Array
+    """How many steps the gait has finished."""
+    stance: Array
+    """(feet,): whether each foot is down."""
+    footholds: Array
+    """(feet, 2): where each foot is, or is going to land."""
+    capture_point: Array
+    """(2,): where the capture point should be."""
+    zero_moment_point: Array
+    """(2,): where the feet are asked to press."""
+    has_fallen: Array
+    """Whether the robot has fallen. Once it has, the torque is zero."""
 
 
 class Gait(Picklable, ABC):

@@ -23,9 +23,12 @@ _ROUNDING = 1e-6  # Of a cone program's result, as a share.
 class Hold(NamedTuple):
     """What each contact puts on an object to balance a load."""
 
-    forces: Array  # (contacts, 3).
-    torques: Array  # (contacts, 3): about the normals, by torsional friction.
-    margins: Array  # (contacts,): as `Grasp.slip_margins` gives them.
+    forces: Array
+    """(contacts, 3), in newtons."""
+    torques: Array
+    """(contacts, 3): about the normals, by torsional friction."""
+    margins: Array
+    """(contacts,): as `Grasp.slip_margins` gives them."""
 
 
 class Grasp:

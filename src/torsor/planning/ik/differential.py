@@ -15,10 +15,9 @@ from torsor.collision.queries.margins import Margins, checked_margins
 from torsor.dynamics.configurations import difference
 from torsor.dynamics.loop_constraints import loop_errors, loop_jacobian
 from torsor.errors import ArgumentError
-from torsor.model.configurations import finite, fitted, per_joint
+from torsor.model.configurations import PerJoint, finite, fitted, per_joint
 from torsor.optimization.qp import solve_unchecked
 from torsor.planning import free_coordinates
-from torsor.planning.free_coordinates import PerJoint
 from torsor.planning.ik.memoize import memoized
 from torsor.planning.ik.tasks import IKTask, Matches, arm_length, checked_tasks, task_errors
 from torsor.planning.timing.bounds import bounds_of

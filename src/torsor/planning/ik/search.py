@@ -14,9 +14,8 @@ from torsor.compiler.runtime.threads import in_blocks
 from torsor.dynamics.loop_constraints import loop_gaps
 from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.limits import MAX_RESTARTS
-from torsor.model.configurations import finite, fitted
+from torsor.model.configurations import PerJoint, finite, fitted
 from torsor.planning import free_coordinates
-from torsor.planning.free_coordinates import PerJoint
 from torsor.planning.ik.descent import TURN, descent
 from torsor.planning.ik.lanes import Effort
 from torsor.planning.ik.memoize import memoized

@@ -11,7 +11,7 @@ from torsor.arguments import Array, fixed, positive, real, whole_number
 from torsor.dynamics.loop_constraints import loop_gaps
 from torsor.errors import ArgumentError, RobotPhysicsError, counted, quoted, unknown_name
 from torsor.limits import MAX_HORIZON_NUMBERS
-from torsor.model.configurations import finite
+from torsor.model.configurations import PerJoint, finite
 from torsor.planning.optimal.command_space import CommandSpace
 from torsor.planning.optimal.cost_terms import OF_THE_STATE, OF_THE_STEP, Terms, terms_of
 from torsor.planning.optimal.discretization import Integrator, Stepper
@@ -26,7 +26,7 @@ from torsor.planning.timing.coupled_motors import coupled_motors
 from torsor.robot import Robot, kernels_of
 from torsor.robot.stacked_robots import StackedRobots
 from torsor.simulation.simulation import Simulation, clone_of
-from torsor.simulation.world import PerJoint, World
+from torsor.simulation.world import World
 
 _OPEN = 1e-3  # In metres or radians: a loop with a wider gap is no state that the robot can be in.
 _SMOOTHINGS = (1.0, 0.25)  # Of the user's.

@@ -8,14 +8,13 @@ from numpy.typing import ArrayLike
 from torsor.arguments import Array, positive, real, whole_number
 from torsor.errors import ArgumentError, SimulationError
 from torsor.limits import MAX_HORIZON_NUMBERS
-from torsor.model.configurations import finite, fitted
+from torsor.model.configurations import PerJoint, finite, fitted
 from torsor.optimization.blas_threads import one_blas_thread
 from torsor.planning.optimal.command_space import CommandSpace
 from torsor.records import read_only
-from torsor.simulation.commands import whole_steps
 from torsor.simulation.recording.recording import Recording
 from torsor.simulation.simulation import Simulation
-from torsor.simulation.world import PerJoint
+from torsor.simulation.step_counts import whole_steps
 
 
 class MPPI:

@@ -14,8 +14,8 @@ from torsor.planning.optimal.command_space import CommandSpace
 from torsor.planning.optimal.robot_stages import holding_torques
 from torsor.planning.optimal.stages import Controls, Objective, Policy, Stages
 from torsor.robot.stacked_robots import StackedRobots
-from torsor.simulation.commands import whole_steps
 from torsor.simulation.simulation import Simulation, clone_of, runner_of
+from torsor.simulation.step_counts import whole_steps
 
 
 class SimulatedStages(Stages):

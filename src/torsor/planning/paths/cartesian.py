@@ -10,8 +10,8 @@ from torsor.arguments import Array
 from torsor.collision.queries.checker import Checker
 from torsor.collision.queries.margins import checked_margins
 from torsor.errors import ArgumentError
+from torsor.model.configurations import PerJoint
 from torsor.planning import free_coordinates
-from torsor.planning.free_coordinates import PerJoint
 from torsor.planning.ik.search import SEARCH, Search, checked_tolerances
 from torsor.planning.ik.tasks import IKTask, Matches, checked_tasks, least_turn
 from torsor.planning.paths.edge_validator import EdgeValidator

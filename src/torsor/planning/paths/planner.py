@@ -15,8 +15,8 @@ from torsor.collision.queries.checker import Checker
 from torsor.collision.queries.margins import checked_margins
 from torsor.errors import ArgumentError
 from torsor.limits import MAX_PATH_BUDGET
+from torsor.model.configurations import PerJoint
 from torsor.planning import free_coordinates
-from torsor.planning.free_coordinates import PerJoint
 from torsor.planning.ik.tasks import Matches
 from torsor.planning.paths import rrt_connect, shortcuts
 from torsor.planning.paths.constraints import Constraint, checked_constraints

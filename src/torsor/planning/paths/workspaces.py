@@ -8,7 +8,7 @@ import numpy as np
 from torsor.collision.queries.checker import Checker, contents_of
 from torsor.collision.queries.sphere_trees import Ball, SphereTrees, sphere_trees
 from torsor.collision.queries.swept_margins import Allowance
-from torsor.collision.queries.swept_shapes import Motion, Sweep
+from torsor.collision.queries.swept_shapes import Motion, SweptQuery
 from torsor.collision.queries.swept_spheres import NearPair, Proximity
 from torsor.compiler import CompiledKernel, Pool, zeros
 from torsor.dynamics.tree import Tree
@@ -40,7 +40,7 @@ def _pool(robot: Robot, trees: SphereTrees) -> Pool[Workspace]:
 def _new_workspace(tree: Tree, trees: SphereTrees, motions: CompiledKernel, gaps: CompiledKernel) -> Workspace:
     nq, bodies, links = tree.nq, len(tree.bodies), len(trees.roots)
     check = EdgeCheck(
-        proximity=Proximity(nodes=trees.nodes, patches=trees.patches, sweep=Sweep(), near=zeros(NearPair, 64)),
+        proximity=Proximity(nodes=trees.nodes, hulls=trees.hulls, sweep=SweptQuery(), near=zeros(NearPair, 64)),
         margins=zeros(Allowance, 2),
         low=np.zeros(nq),
         high=np.zeros(nq),

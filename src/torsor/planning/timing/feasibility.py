@@ -8,7 +8,7 @@ import numpy as np
 
 from torsor.arguments import Array, fixed, real
 from torsor.errors import ArgumentError, counted
-from torsor.model.configurations import finite
+from torsor.model.configurations import PerJoint, finite
 from torsor.planning.timing.bounds import bounds_of, frame_speeds, jerk_bound, tool_speeds
 from torsor.planning.timing.coupled_motors import coupled_motors
 from torsor.planning.timing.groups import group_of, resting_in_loops
@@ -16,7 +16,6 @@ from torsor.robot import Robot
 from torsor.robot.motor_sizing import motor_torques
 from torsor.robot.robot import Names
 from torsor.robot.sampled_rates import completed
-from torsor.simulation.world import PerJoint
 
 Limit = Literal["position", "velocity", "acceleration", "effort", "jerk", "tool_speed"]
 _IN_A_PIECE, _FEWEST, _MOST = 10, 10_000, 2_000_000  # Samples.

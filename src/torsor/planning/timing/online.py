@@ -7,13 +7,12 @@ from numpy.typing import ArrayLike
 
 from torsor.arguments import Array
 from torsor.errors import ArgumentError, RobotPhysicsError
-from torsor.model.configurations import finite, fitted
+from torsor.model.configurations import PerJoint, finite, fitted
 from torsor.planning.timing.bounds import bounds_of, check_timed, jerk_bound
 from torsor.planning.timing.groups import group_along
 from torsor.planning.timing.trajectories import Trajectory, horner
 from torsor.robot import Robot
 from torsor.robot.robot import Names
-from torsor.simulation.world import PerJoint
 
 _ROUNDING = 1e-9
 _UNLIMITED = 1e9  # Ruckig takes no infinite velocity.

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from torsor.arguments import Array
 from torsor.errors import ArgumentError, RobotPhysicsError
+from torsor.model.configurations import PerJoint
 from torsor.planning.timing.bounds import bounds_of, check_timed, jerk_bound, tool_speeds
 from torsor.planning.timing.coupled_motors import coupled_motors
 from torsor.planning.timing.efforts import Efforts
@@ -18,7 +19,6 @@ from torsor.planning.timing.toppra import UNLIMITED
 from torsor.planning.timing.trajectories import Trajectory, checked_waypoints, quintic
 from torsor.robot import Robot
 from torsor.robot.robot import Names
-from torsor.simulation.world import PerJoint
 
 # The grid's intervals: along the whole path, from one stop to the next, for each radian that it turns, and in all.
 _ALONG, _BETWEEN_STOPS, _FOR_A_RADIAN, _ENOUGH = 600, 200, 80, 100_000

@@ -17,7 +17,7 @@ from torsor.simulation.derivatives.passes import Inputs, Segment
 from torsor.simulation.derivatives.recorders import Recorders
 from torsor.simulation.derivatives.requests import Derivatives, Request, have_failed, raise_failure
 from torsor.simulation.engine.run_loop import Run
-from torsor.simulation.recording.record_buffers import Feeds
+from torsor.simulation.feeds import Feeds
 from torsor.simulation.recording.recording import Recording
 from torsor.simulation.runner import Callback, Runner
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from torsor.arguments import Shape, whole_number
 from torsor.errors import ArgumentError
-from torsor.simulation.recording.record_buffers import Feeds, RecordBuffer, load_buffers
+from torsor.simulation.feeds import Feeds
+from torsor.simulation.recording.record_buffers import RecordBuffer, load_buffers
 from torsor.simulation.recording.recording import Recording
 from torsor.simulation.runner import Runner
 

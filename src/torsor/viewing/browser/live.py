@@ -14,11 +14,11 @@ import numpy as np
 
 from torsor.arguments import Array, positive, whole_number
 from torsor.findings import Report
-from torsor.simulation.commands import steps_to_cover
 from torsor.simulation.recording.contact_table import contacts_at, tabulated
 from torsor.simulation.recording.recording import Recording, recorded_scene
 from torsor.simulation.simulation import Simulation
 from torsor.simulation.state_queries import ContactForces
+from torsor.simulation.step_counts import steps_to_cover
 from torsor.viewing.browser.camera_images import CameraImages
 from torsor.viewing.browser.contacts import ContactMarks
 from torsor.viewing.browser.findings_panel import audited

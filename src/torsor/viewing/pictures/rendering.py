@@ -10,12 +10,11 @@ from torsor.errors import ArgumentError
 from torsor.files import file_name
 from torsor.limits import MAX_ANIMATION_FRAMES, MAX_ANIMATION_PIXELS, MAX_PICTURE_SIDE
 from torsor.model.cameras import checked_size
-from torsor.model.configurations import checked_positions, start_pose
+from torsor.model.configurations import PerJoint, checked_positions, start_pose
 from torsor.model.scene import PlacedRobot
 from torsor.robot import Robot
 from torsor.simulation.recording.recording import Recording, world_index
 from torsor.simulation.simulation import Simulation
-from torsor.simulation.world import PerJoint
 from torsor.viewing.paths import Paths, curves_of
 from torsor.viewing.pictures.files import check_picture_file, write_gif, write_png
 from torsor.viewing.pictures.studio import Shot, Studio

@@ -24,11 +24,12 @@ from torsor.learning.tasks.legged.ground import Flat, Tiles
 from torsor.learning.tasks.legged.linkages import linkage_joints, loosened
 from torsor.learning.tasks.legged.rewards import FLOOR, TERMS, Motion, checked_weights, weighted
 from torsor.model import Link
+from torsor.model.configurations import PerJoint
 from torsor.model.coordinates import name_list
 from torsor.model.sensors import SUMMARY
 from torsor.robot import Robot, kernels_of, load
 from torsor.simulation.simulation import Simulation
-from torsor.simulation.world import PerJoint, World
+from torsor.simulation.world import World
 from torsor.spatial import rotation
 from torsor.terrain import Grid
 

@@ -1,4 +1,4 @@
-"""Adds to a hull's manifold the vertices that a slight tilt would bring down.
+"""Adds to a hull's manifold its speculative vertices: those that a slight tilt would bring down.
 
 A manifold is one face of each geom. On a sole that is nearly flat, that face may be a small one at the toe. The heel
 must have a contact too, or the foot would rock from one to the other and sink. And a rim of many corners must
@@ -9,6 +9,7 @@ import math
 
 from torsor.collision.geoms.geom import Geom, ManifoldPoint
 from torsor.collision.geoms.kinds import TRAITS, GeomKind
+from torsor.collision.geoms.scratch_geoms import point_geom
 from torsor.collision.geoms.support import LEVEL, MOST_POINTS, farthest_vertex
 from torsor.collision.narrowphase.contact_selection import MOST_NEXT
 from torsor.collision.narrowphase.dispatch import manifold_between
@@ -22,7 +23,6 @@ from torsor.collision.narrowphase.low_vertices import (
     tilt_of,
     without_high_points,
 )
-from torsor.collision.narrowphase.mesh_distance import point_geom
 from torsor.collision.narrowphase.mesh_manifold import NO_ROOM
 from torsor.collision.narrowphase.pair_table import pair_of
 from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop, on_stack, one_on_stack
@@ -34,10 +34,10 @@ _NEAR = 0.01  # Of the hull's reach. A vertex that is so near to a point adds no
 
 
 @compiled
-def with_outriggers(
+def with_speculative(
     a: Geom, X_WA: Pose, b: Geom, X_WB: Pose, guess: Vec, margin: float, arm: float, out: Buffer[ManifoldPoint]
 ) -> int:
-    """What `manifold_between` gives, with the outriggers of a hull, or of the smaller of two.
+    """What `manifold_between` gives, with the speculative vertices of a hull, or of the smaller of two.
 
     `arm` is the lever that the margin was found with, or 0. A small foot on a long leg tilts little within its margin.
     """
@@ -50,11 +50,11 @@ def with_outriggers(
         if count != UNSETTLED:
             return count
     count = manifold_between(a, X_WA, b, X_WB, guess, margin, out)
-    return add_outriggers(hull, X_WH, other, X_WO, sign, margin, arm, out, count) if count > 0 else count
+    return add_speculative(hull, X_WH, other, X_WO, sign, margin, arm, out, count) if count > 0 else count
 
 
 @compiled_loop
-def add_outriggers(
+def add_speculative(
     hull: Geom,
     X_WH: Pose,
     other: Geom,
