@@ -113,12 +113,15 @@ def _is_shared(system: System, is_exact: bool) -> bool:
     """Whether the last step left the contacts with the shares of the load that their give asks for.
 
     The residual cannot tell, since a wrong share shows in it κ times smaller. So the step must have been whole and
-    undamped, and have left no idle contact closing.
+    undamped, and have left no idle contact closing. Even where nothing slips, no friction may be left at its limit
+    against its own give, or a body would rest with its corners pushing at each other.
     """
+    is_relaxed = True
     for row in system.rows[: system.row_count]:
         if row.law == CONE and row.is_there and row.give.x > 0:
             is_exact &= (row.acts and row.gain.x.x > 0) or row.u.x >= -system.tolerance / KAPPA
-    return is_exact or not shares_matter(system)
+            is_relaxed &= not (row.acts and _slips(row) and row.u.y * row.impulse.y + row.u.z * row.impulse.z > 0)
+    return is_relaxed and (is_exact or not shares_matter(system))
 
 
 @compiled

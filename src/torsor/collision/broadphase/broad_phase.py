@@ -5,7 +5,7 @@ Each mover has a loose box. While all stay in theirs, the pairs stand. When some
 
 import math
 
-from torsor.collision.broadphase.colliders import Colliders, may_touch, pair_key
+from torsor.collision.broadphase.colliders import Colliders, may_touch, pair_key, unpack_key
 from torsor.collision.broadphase.space import MotionBound, Pair, Space, place
 from torsor.collision.geoms.aabb import AABB, overlap
 from torsor.collision.geoms.bvh import BVH, DONE, build_bvh, items_of, next_overlapping, refit
@@ -14,7 +14,7 @@ from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop
 from torsor.status import Status
 
 _LOOSENESS = 0.15  # Of a geom's reach.
-_STEPS_AHEAD = 8.0  # A loose box also has room for this many more margins.
+_MARGINS_AHEAD = 8.0  # A loose box also has room for this many more margins.
 _WORN = 1.5  # A BVH is built anew when refitting has raised its cost by this factor.
 
 
@@ -49,7 +49,7 @@ def move_colliders(space: Space, frames: Buffer[Pose], motion_bounds: Buffer[Mot
             place(space, k, frames[collider.frame], bound.shift + bound.turn * collider.arm + slop * thickness)
             low, high = mover.bounds
             loose = space.loose[k]
-            room = _LOOSENESS * collider.geom.reach + _STEPS_AHEAD * mover.margin
+            room = _LOOSENESS * collider.geom.reach + _MARGINS_AHEAD * mover.margin
             if space.cost == 0 or not (
                 loose.low <= low and high <= loose.high and low - loose.low <= Vec(4, 4, 4) * room
             ):
@@ -159,10 +159,9 @@ def _merge(space: Space, met: Buffer[int]) -> Status:
         while i < len(met) and met[i] < key:
             met[new] = met[i]
             new, i = new + 1, i + 1
-        a = (key & 0xFFFFFFFF) - first
-        b = (key >> 32) - first
+        a, b = unpack_key(key)
         is_met = i < len(met) and met[i] == key
-        if is_met or not (space.movers[b].has_escaped or (a >= 0 and space.movers[a].has_escaped)):
+        if is_met or not (space.movers[b - first].has_escaped or (a >= first and space.movers[a - first].has_escaped)):
             if kept < k:
                 pairs[kept] = pairs[k]
             kept += 1
@@ -193,6 +192,7 @@ def start_pair(space: Space, pair: Pair, key: int) -> None:
     pair.key = key
     pair.axis = Vec(0, 0, 0)
     pair.room = 0.0
-    A, B = space.colliders.all[key & 0xFFFFFFFF], space.colliders.all[key >> 32]
+    a, b = unpack_key(key)
+    A, B = space.colliders.all[a], space.colliders.all[b]
     pair.has_mesh = has_mesh(A.geom, B.geom)
     pair.is_in_one_assembly = A.filter.assembly == B.filter.assembly

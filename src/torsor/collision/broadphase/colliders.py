@@ -56,6 +56,12 @@ def pair_key(a: int, b: int) -> int:
 
 
 @compiled
+def unpack_key(key: int) -> tuple[int, int]:
+    """The two numbers of a `pair_key`, with the lower first."""
+    return key & 0xFFFFFFFF, key >> 32
+
+
+@compiled
 def place_in(keys: Buffer[int], key: int) -> int:
     """The index of a key among sorted keys, by binary search, or NONE."""
     low, high = 0, len(keys)

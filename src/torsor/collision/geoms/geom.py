@@ -10,7 +10,7 @@ from torsor.collision.geoms.kinds import TRAITS, GeomKind, Interior
 from torsor.collision.geoms.obb import OBBNode
 from torsor.collision.geoms.support_map import Candidates
 from torsor.compiler import Buffer, Int32, Pose, Struct, Vec, compiled
-from torsor.spatial.compiled import absolute, minus, norm, relative, shift
+from torsor.spatial.compiled import absolute, inverted, minus, norm
 
 # A seam is under a thousandth of the smaller geom's reach, and under 0.1 mm. So rounding to float32 or to six decimals
 # is a seam, and a millimetre is a ledge. But it is a hundred times what the narrow phase can tell apart.
@@ -170,8 +170,7 @@ def own_aabb(geom: Geom, padding: float) -> AABB:
 def travel_of(a: Geom, b: Geom, X_AB: Pose, X_AB_next: Pose) -> float:
     """The most by which a move brings two geoms nearer: how far it takes the smaller, in the frame of the larger."""
     if a.reach < b.reach:
-        here = shift(Vec(0, 0, 0))
-        b, X_AB, X_AB_next = a, relative(X_AB, here), relative(X_AB_next, here)
+        b, X_AB, X_AB_next = a, inverted(X_AB), inverted(X_AB_next)
     turn = minus(X_AB_next.R, X_AB.R)
     size = math.sqrt((turn.x @ turn.x + turn.y @ turn.y + turn.z @ turn.z) / 2)
     return norm(X_AB_next @ b.center - X_AB @ b.center) + size * norm(b.half)
@@ -206,10 +205,10 @@ def is_two_sided(mesh: Geom, triangle: int) -> bool:
 
 
 @compiled
-def is_card_on_mesh(a: Geom, b: Geom) -> bool:
+def is_flat_on_mesh(a: Geom, b: Geom) -> bool:
     """Whether b is a flat mesh, and a has walls or sheets. b has no thickness to show which side of them it is on."""
-    is_card = b.kind == GeomKind.MESH and b.has_hull and b.hull.kind == GeomKind.POLYGON
-    return is_card and a.interior in (Interior.SHEET, Interior.LEAKY, Interior.CLOSED)
+    is_flat = b.kind == GeomKind.MESH and b.has_hull and b.hull.kind == GeomKind.POLYGON
+    return is_flat and a.interior in (Interior.SHEET, Interior.LEAKY, Interior.CLOSED)
 
 
 @compiled

@@ -54,11 +54,11 @@ def ball_of(cloud: Geom, geom: Geom) -> Geom:
 
 
 @compiled
-def thickened(sheet: Geom, card: Geom, geom: Geom) -> Geom:
+def thickened(sheet: Geom, flat: Geom, geom: Geom) -> Geom:
     """Makes a geom a flat mesh's hull, with the pair's resolution around it."""
-    hull = card.hull
+    hull = flat.hull
     geom.kind = GeomKind.POLYGON
-    geom.radius = resolution_of(sheet, card)
+    geom.radius = resolution_of(sheet, flat)
     geom.normal, geom.center = hull.normal, hull.center
     geom.half = hull.half + geom.radius
     geom.reach = hull.reach

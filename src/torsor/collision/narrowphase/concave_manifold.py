@@ -10,8 +10,8 @@ from torsor.collision.geoms.geom import (
     Geom,
     ManifoldPoint,
     Twist,
-    is_card_on_mesh,
     is_cloud,
+    is_flat_on_mesh,
     resolution_of,
     scale_of,
     width_of,
@@ -28,7 +28,7 @@ from torsor.collision.narrowphase.mesh_distance import mesh_gap
 from torsor.collision.narrowphase.mesh_manifold import surface_manifolds
 from torsor.collision.narrowphase.speculative_vertices import add_speculative
 from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop
-from torsor.spatial.compiled import relative, shift
+from torsor.spatial.compiled import identity, relative
 
 _AHEAD = 0.05  # Of the scale, besides two margins: how far apart a pair is measured, to be left alone for a while.
 
@@ -66,7 +66,7 @@ def _in_frame(a: Geom, b: Geom, X_AB: Pose, approach: Approach, out: Buffer[Mani
         count, is_whole = surface_manifolds(a, b, X_AB, margin, approach.arm, out)
         if is_whole or count <= 0 or b.kind != GeomKind.HULL:
             return count
-        return add_speculative(b, X_AB, a, shift(Vec(0, 0, 0)), 1.0, margin, approach.arm, out, count)
+        return add_speculative(b, X_AB, a, identity(), 1.0, margin, approach.arm, out, count)
     width, resolution = width_of(a, b), resolution_of(a, b)
     depth = 0.0
     for point in before:
@@ -79,7 +79,7 @@ def _in_frame(a: Geom, b: Geom, X_AB: Pose, approach: Approach, out: Buffer[Mani
         least = min(
             mesh_gap(a, b, X_AB, Search(tolerance_of(a, b, X_AB), ahead, -math.inf), -resolution).distance, ahead
         )
-        clearance = least - (resolution if is_card_on_mesh(a, b) else 0.0)
+        clearance = least - (resolution if is_flat_on_mesh(a, b) else 0.0)
         if clearance > margin:
             approach.clearance = clearance
             return 0

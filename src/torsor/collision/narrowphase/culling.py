@@ -10,6 +10,7 @@ What a pair remembers is used only to prove that it is beyond a margin, so it ch
 
 import math
 
+from torsor.collision.broadphase.colliders import unpack_key
 from torsor.collision.broadphase.space import STEPS_AHEAD, Contact, Pair, Space, aabb_at, pose_of
 from torsor.collision.geoms.aabb import widest_gap
 from torsor.collision.geoms.geom import Gap, Geom, Twist, hull_or_self, scale_of, width_of
@@ -21,7 +22,7 @@ from torsor.collision.narrowphase.convex_distance import convex_gap, reversed_ga
 from torsor.collision.narrowphase.gjk import Search
 from torsor.collision.narrowphase.pair_table import pair_of
 from torsor.compiler import Buffer, Int32, Pose, Vec, compiled, compiled_loop
-from torsor.spatial.compiled import norm, relative, shift
+from torsor.spatial.compiled import inverted, norm, relative
 
 ROUNDING = 1e-9  # What a sum of very many small moves may have lost.
 _ROUGHLY = 1e-4  # Of the scale, besides a quarter of the margin: the tolerance of a search for a parting plane.
@@ -43,7 +44,7 @@ def is_awake(space: Space, a: int, b: int) -> bool:
 
 @compiled
 def motion_of(space: Space, a: int, b: int) -> Twist:
-    """That of b relative to a."""
+    """The twist of b relative to a, over the next step."""
     first = space.colliders.first_mover
     turn, step = space.movers[b - first].motion
     if a >= first:
@@ -69,13 +70,15 @@ def list_pairs(space: Space) -> Buffer[Int32]:
         pair = pairs[k]
         pair.contact_count = 0
         pair.is_near = False
-        has_room = pair.room > spent[max((pair.key & 0xFFFFFFFF) + 1 - first, 0)] + spent[(pair.key >> 32) + 1 - first]
+        a, b = unpack_key(pair.key)
+        has_room = pair.room > spent[max(a + 1 - first, 0)] + spent[b + 1 - first]
         listed[k] = int(pair.has_mesh | (not has_room))
     count = _compact(listed[: space.pair_count])
     near = 0
     for k in listed[:count]:
         pair = pairs[k]
-        if boxes_overlap(space, pair) or not is_awake(space, pair.key & 0xFFFFFFFF, pair.key >> 32):
+        a, b = unpack_key(pair.key)
+        if boxes_overlap(space, pair) or not is_awake(space, a, b):
             listed[near] = k
             near += 1
     return listed[:near]
@@ -95,7 +98,7 @@ def _compact(flags: Buffer[Int32]) -> int:
 @compiled
 def boxes_overlap(space: Space, pair: Pair) -> bool:
     """Whether a pair's AABBs do. Any gap between them is room for a convex pair."""
-    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    a, b = unpack_key(pair.key)
     gap = widest_gap(aabb_at(space, a), aabb_at(space, b))
     room = gap + margin_of(space, a, b) + _travel_of(space, a, b)
     pair.room = max(pair.room, room if (gap > 0) & (not pair.has_mesh) else 0.0)
@@ -105,7 +108,7 @@ def boxes_overlap(space: Space, pair: Pair) -> bool:
 @compiled
 def is_parted(space: Space, pair: Pair, margin: float) -> bool:
     """Whether a convex pair is proved to be beyond a margin. If not, it still may be."""
-    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    a, b = unpack_key(pair.key)
     if pair.room - _travel_of(space, a, b) * (1 + ROUNDING) > margin:
         return True
     return (pair.axis @ pair.axis > 0 and _plane_parts(space, pair, margin)) or _new_plane_parts(space, pair, margin)
@@ -113,7 +116,7 @@ def is_parted(space: Space, pair: Pair, margin: float) -> bool:
 
 @compiled
 def _plane_parts(space: Space, pair: Pair, margin: float) -> bool:
-    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    a, b = unpack_key(pair.key)
     X_WO, X_WG = pose_of(space, b if pair.is_axis_of_b else a), pose_of(space, a if pair.is_axis_of_b else b)
     geom = _convex(space, a if pair.is_axis_of_b else b)
     n = X_WO.R @ pair.axis
@@ -130,7 +133,7 @@ def _plane_parts(space: Space, pair: Pair, margin: float) -> bool:
 
 @compiled_loop
 def _new_plane_parts(space: Space, pair: Pair, margin: float) -> bool:
-    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    a, b = unpack_key(pair.key)
     pair.is_axis_of_b = _convex(space, a).reach < _convex(space, b).reach  # A turn of the smaller matters less.
     a, b = (b, a) if pair.is_axis_of_b else (a, b)
     A, B = _convex(space, a), _convex(space, b)
@@ -153,7 +156,7 @@ def _convex(space: Space, k: int) -> Geom:
 def _gap_of(a: Geom, b: Geom, X_AB: Pose, guess: Vec, search: Search) -> Gap:
     """`convex_gap`, for geoms in either order."""
     is_swapped = pair_of(a, b).is_swapped
-    X = relative(X_AB, shift(Vec(0, 0, 0))) if is_swapped else X_AB
+    X = inverted(X_AB) if is_swapped else X_AB
     gap = convex_gap(
         b if is_swapped else a, a if is_swapped else b, X, -guess @ X_AB.R if is_swapped else guess, search
     )
@@ -168,7 +171,7 @@ def is_left_out(space: Space, pair: Pair, before: Buffer[Contact]) -> bool:
     """
     if not (space.is_narrowing and pair.is_in_one_assembly) or pair.has_mesh:
         return False
-    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    a, b = unpack_key(pair.key)
     narrowed = STEPS_AHEAD * _relative_travel(space, pair) + _LEEWAY * width_of(_convex(space, a), _convex(space, b))
     pair.margin = margin_of(space, a, b)
     for contact in before:
@@ -185,7 +188,8 @@ def is_left_out(space: Space, pair: Pair, before: Buffer[Contact]) -> bool:
 @compiled
 def _was_within(space: Space, pair: Pair, distance: float) -> bool:
     """Whether a pair is within a distance at its `X_AB`, by a search that remembers nothing."""
-    A, B = _convex(space, pair.key & 0xFFFFFFFF), _convex(space, pair.key >> 32)
+    a, b = unpack_key(pair.key)
+    A, B = _convex(space, a), _convex(space, b)
     search = Search(PRECISION * scale_of(A, B), distance, distance)
     return _gap_of(A, B, pair.X_AB, Vec(0, 0, 0), search).distance <= distance
 
@@ -193,7 +197,7 @@ def _was_within(space: Space, pair: Pair, distance: float) -> bool:
 @compiled
 def _relative_travel(space: Space, pair: Pair) -> float:
     """How far their twists take one past the other, wherever their AABBs let them meet."""
-    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    a, b = unpack_key(pair.key)
     low = aabb_at(space, a).low.max(aabb_at(space, b).low)
     high = aabb_at(space, a).high.min(aabb_at(space, b).high)
     turn, step = motion_of(space, a, b)

@@ -12,7 +12,7 @@ from torsor.collision.geoms.geom import (
     ManifoldPoint,
     aabb_of,
     hull_or_self,
-    is_card_on_mesh,
+    is_flat_on_mesh,
     resolution_of,
     width_of,
 )
@@ -40,7 +40,7 @@ def hull_manifold(
     for point in before:
         last = point if point.distance < last.distance else last
     guess = before[0].normal if len(before) else last.normal
-    if is_card_on_mesh(a, b):
+    if is_flat_on_mesh(a, b):
         count = convex_points(a, thickened(a, b, one_on_stack(Geom)), X_AB, guess, margin, out)
         is_exact = True
         for point in out[: max(count, 0)]:

@@ -11,8 +11,8 @@ from torsor.collision.geoms.geom import (
     Sweep,
     aabb_of,
     hull_or_self,
-    is_card_on_mesh,
     is_cloud,
+    is_flat_on_mesh,
     own_aabb,
     resolution_of,
     travel_of,
@@ -37,11 +37,11 @@ _MOST_HALVINGS = 40
 @compiled_loop
 def mesh_impact(mesh: Geom, b: Geom, sweep: Sweep) -> Impact:
     """The first hit. Hulls that miss each other rule one out, and theirs is the pair's if it is on both surfaces."""
-    if is_card_on_mesh(mesh, b):
-        card = thickened(mesh, b, one_on_stack(Geom))
-        sweep.depth = min(sweep.depth, card.radius / 2)  # Any deeper, and the side would be lost.
-        hit = _on_triangles(mesh, card, sweep)
-        if hit.time == math.inf or is_on_surface(b, hit.on_b, 2 * card.radius):
+    if is_flat_on_mesh(mesh, b):
+        flat = thickened(mesh, b, one_on_stack(Geom))
+        sweep.depth = min(sweep.depth, flat.radius / 2)  # Any deeper, and the side would be lost.
+        hit = _on_triangles(mesh, flat, sweep)
+        if hit.time == math.inf or is_on_surface(b, hit.on_b, 2 * flat.radius):
             return hit
     elif mesh.has_hull or not is_cloud(mesh) or b.kind != GeomKind.MESH:
         B = hull_or_self(b)

@@ -35,7 +35,7 @@ from torsor.collision.narrowphase.grid_manifold import corner_manifold, has_corn
 from torsor.collision.narrowphase.low_vertices import UNSETTLED
 from torsor.collision.narrowphase.mesh_distance import way_out
 from torsor.compiler import Buffer, Int32, Pose, Vec, compiled, compiled_loop, on_stack, one_on_stack
-from torsor.spatial.compiled import norm, on_segment, shift
+from torsor.spatial.compiled import identity, norm, on_segment
 
 NO_ROOM = -1
 _ON_FACE = 1e-4  # The sine below which a normal is the triangle's own.
@@ -113,7 +113,7 @@ def _rises_at(mesh: Geom, point: ManifoldPoint, floor: _Floor, reach: float) -> 
     if p @ floor.normal > floor.offset + reach:
         return True
     box = AABB(p - reach, p + reach)
-    leaf, triangles = first_triangles(mesh, box, shift(Vec(0, 0, 0)), box, on_stack(Int32, MOST_LISTED))
+    leaf, triangles = first_triangles(mesh, box, identity(), box, on_stack(Int32, MOST_LISTED))
     while leaf != DONE:
         for index in triangles:
             load_triangle(mesh, index, triangle, corners)
@@ -122,7 +122,7 @@ def _rises_at(mesh: Geom, point: ManifoldPoint, floor: _Floor, reach: float) -> 
             )
             if is_at and not _is_under(triangle, floor):
                 return True
-        leaf, triangles = next_triangles(mesh, leaf, box, shift(Vec(0, 0, 0)), box)
+        leaf, triangles = next_triangles(mesh, leaf, box, identity(), box)
     return False
 
 

@@ -3,7 +3,7 @@
 import math
 
 from torsor.collision.broadphase.broad_phase import find_pairs
-from torsor.collision.broadphase.colliders import NONE, pair_key
+from torsor.collision.broadphase.colliders import NONE, pair_key, unpack_key
 from torsor.collision.broadphase.space import Contact, Pair, Space, pose_of
 from torsor.collision.geoms.geom import (
     TOUCHING,
@@ -58,8 +58,7 @@ def find_contacts(space: Space) -> Status:
         start = stop
         while stop < len(kept) and pair_key(kept[stop].a, kept[stop].b) == pair.key:
             stop += 1
-        a = pair.key & 0xFFFFFFFF
-        b = pair.key >> 32
+        a, b = unpack_key(pair.key)
         before = kept[start:stop]
         is_moving = is_awake(space, a, b)
         if not is_moving:
@@ -107,7 +106,7 @@ def keep_contacts(space: Space) -> None:
 @compiled_loop
 def clearance_of(space: Space, pair: Pair) -> float:
     """A lower bound on the distance of a pair with a mesh, from when it was last looked at."""
-    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    a, b = unpack_key(pair.key)
     X_AB = relative(pose_of(space, a), pose_of(space, b))
     A, B = space.colliders.all[a].geom, space.colliders.all[b].geom
     return pair.room - travel_of(A, B, pair.X_AB, X_AB) * (1 + ROUNDING) if pair.room > 0 else 0.0
@@ -116,14 +115,14 @@ def clearance_of(space: Space, pair: Pair) -> float:
 @compiled
 def collide(space: Space, pair: Pair, before: Buffer[Contact]) -> int:
     """Puts a pair's points in `space.manifold`, given its contacts at the last pass. Returns how many, or NO_ROOM."""
-    margin = margin_of(space, pair.key & 0xFFFFFFFF, pair.key >> 32)
-    return collide_within(space, pair, before, margin) if boxes_overlap(space, pair) else 0
+    a, b = unpack_key(pair.key)
+    return collide_within(space, pair, before, margin_of(space, a, b)) if boxes_overlap(space, pair) else 0
 
 
 @compiled
 def collide_within(space: Space, pair: Pair, before: Buffer[Contact], margin: float) -> int:
     """Does as `collide` does, at any margin."""
-    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    a, b = unpack_key(pair.key)
     if pair.has_mesh:
         return _collide_concave(space, pair, before, margin)
     if not len(before) and is_parted(space, pair, margin):
@@ -145,7 +144,7 @@ def _arm_of(space: Space, a: int, b: int) -> float:
 def _collide_concave(space: Space, pair: Pair, before: Buffer[Contact], margin: float) -> int:
     if clearance_of(space, pair) > margin:
         return 0
-    a, b = pair.key & 0xFFFFFFFF, pair.key >> 32
+    a, b = unpack_key(pair.key)
     A, B = space.colliders.all[a].geom, space.colliders.all[b].geom
     X_WA, X_WB = pose_of(space, a), pose_of(space, b)
     approach = one_on_stack(Approach)

@@ -1,6 +1,7 @@
 """Tells whether a shape that a step has sped past its margin would get into anything that the step did not see."""
 
 from torsor.collision.broadphase.broad_phase import list_near, start_pair
+from torsor.collision.broadphase.colliders import unpack_key
 from torsor.collision.broadphase.space import Pair, Space, aabb_at
 from torsor.collision.geoms.aabb import AABB, overlap
 from torsor.collision.geoms.geom import width_of
@@ -23,7 +24,8 @@ def runs_into_something(space: Space, k: int, beyond: float) -> bool:
     box = AABB(low - beyond, high + beyond)
     count = list_near(space, 0, k, box)
     for key in space.met[:count]:
-        other = (key & 0xFFFFFFFF) + (key >> 32) - (space.colliders.first_mover + k)
+        a, b = unpack_key(key)
+        other = a if b == space.colliders.first_mover + k else b
         if overlap(box, aabb_at(space, other)) and _closes(space, key, beyond):
             return True
     return count > len(space.met)
@@ -35,7 +37,7 @@ def _closes(space: Space, key: int, beyond: float) -> bool:
 
     A pair that was not within its own margin has not been swept, so any part of it may turn to the front.
     """
-    a, b = key & 0xFFFFFFFF, key >> 32
+    a, b = unpack_key(key)
     A, B = space.colliders.all[a].geom, space.colliders.all[b].geom
     pair = one_on_stack(Pair)
     start_pair(space, pair, key)

@@ -9,7 +9,7 @@ from torsor.compiler import Buffer, Vec, compiled, compiled_loop
 from torsor.simulation.engine.quantities import Flow
 from torsor.simulation.engine.sim_model import Mechanism, SimModel
 from torsor.simulation.engine.workspace import Workspace
-from torsor.spatial.compiled import largest, norm, shift
+from torsor.spatial.compiled import identity, largest, norm
 
 _CENTRED = 1e-9  # Of a ball's radius: the distance of its centre from its frame's origin that is rounding.
 
@@ -53,7 +53,7 @@ def flow_at(model: SimModel, work: Workspace, flows: Buffer[Flow], frame: int, p
 
 @compiled
 def path_of(model: SimModel, work: Workspace, flows: Buffer[Flow], collider: Collider) -> Path:
-    X_WF = shift(Vec(0, 0, 0)) if collider.frame == NONE else work.poses[collider.frame]
+    X_WF = identity() if collider.frame == NONE else work.poses[collider.frame]
     spin, velocity, turning, acceleration = flow_at(model, work, flows, collider.frame, X_WF.p)
     if collider.geom.kind == GeomKind.SPHERE and norm(collider.X_FC.p) <= _CENTRED * collider.geom.radius:
         spin = turning = Vec(0, 0, 0)  # A ball may turn right round in a step. That would lose a sweep its direction.

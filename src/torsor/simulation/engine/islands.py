@@ -2,7 +2,7 @@
 
 import math
 
-from torsor.collision.broadphase.colliders import NONE
+from torsor.collision.broadphase.colliders import NONE, unpack_key
 from torsor.collision.broadphase.space import STEPS_AHEAD, Space
 from torsor.collision.geoms.geom import has_mesh, resolution_of, width_of
 from torsor.collision.narrowphase.narrow_phase import clearance_of
@@ -53,7 +53,7 @@ def _list_edges(space: Space, work: Workspace) -> bool:
             return False
         least = -most_of_lanes(-key)
         edge = work.edges[work.edge_count]
-        edge.a, edge.b = least & 0xFFFFFFFF, least >> 32
+        edge.a, edge.b = unpack_key(least)
         edge.index, edge.found = (index, found) if key == least else (NONE, Span(0, 0))
         edge.is_joined = False
         work.edge_count += 1
