@@ -8,8 +8,10 @@ import math
 
 from torsor.compiler import Vec, compiled, compiled_loop
 from torsor.limits import MAX_FACTOR_BLOCKS
+from torsor.solver.linearization import follow_load, linearise
 from torsor.solver.minimum_degree import order_members
-from torsor.solver.newton import KAPPA, KAPPA_MAX, KAPPA_MIN, factor_matrix, follow_load, linearise, newton, take_step
+from torsor.solver.newton import KAPPA, KAPPA_MAX, KAPPA_MIN, newton
+from torsor.solver.newton_step import factor_matrix, take_step
 from torsor.solver.pgs import add_no_energy, prepare_relaxation, project_impulses
 from torsor.solver.projection import residuals, set_give
 from torsor.solver.rows import CONE, SPIN, TOLERANCE, Row, System, apply_impulses

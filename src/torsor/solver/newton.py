@@ -1,14 +1,11 @@
-"""A semismooth Newton method on the exact laws, in the space of velocities.
-
-Each row's law is linearised as Δλ = change − gain·J·Δv, which gives (M + Jᵀ·gain·J)·Δv = Jᵀ·change. A component
-within its bounds has the gain κ/w. That copes with redundant rows, and its effect vanishes with Δλ, so nothing creeps.
-"""
+"""A semismooth Newton method on the exact laws, in the space of velocities."""
 
 import math
 
-from torsor.compiler import Mat, Vec, compiled, compiled_loop, for_every_lane, in_any_lane
-from torsor.solver.block_lu import SOUND, entry, factor, solve
-from torsor.solver.projection import disc, is_apart, project, residuals
+from torsor.compiler import Buffer, Vec, compiled, compiled_loop
+from torsor.solver.linearization import follow_load, linearise, response_of, trial_point, was_slipping
+from torsor.solver.newton_step import factor_matrix, take_step
+from torsor.solver.projection import is_apart, residuals
 from torsor.solver.rows import (
     BOUNDED,
     CONE,
@@ -17,18 +14,15 @@ from torsor.solver.rows import (
     Row,
     System,
     apply_impulses,
-    plus_transposed,
     row_velocity,
 )
-from torsor.spatial.compiled import diagonal, diagonal_of, plus_diagonal, plus_product, transposed, where
+from torsor.spatial.compiled import where
 
 NEAR = 1e-3  # In m/s: a residual from which Newton's method converges at once.
 # In m/s. Under this, what is left is how redundant rows share their load. That takes a stiff κ, and a pivot at a time.
 _SETTLING = 1e-2
 _MOST_SHARING = 8  # Iterations for the shares of the load, once the velocities have converged.
 _CLEARLY = 0.8  # Of the least merit so far: one above this is no progress.
-# For so many iterations, a rigid joint row's ρ is so much larger. That saves a sixth of them under dry friction.
-_BOLD_ITERATIONS, _BOLDNESS = 3, 10.0
 _SLIPPING = 10 * TOLERANCE
 _PAST, _SHORTEST = 1e-4, 0.01  # Of a step that is shortened: how far it goes past a bound, and the least that is left.
 
@@ -56,14 +50,7 @@ def newton(system: System, most: int, merit: float) -> bool:
     stall = 0  # The iterations since the merit last fell clearly below its least.
     for count in range(most):
         system.newton_iterations += 1
-        for r in range(len(rows)):
-            row = rows[r]
-            if row.is_there and not is_apart(row):
-                linearise(row, _trial(row, count), kappa)
-                if row.law == SPIN:
-                    follow_load(row, rows[r - 1])
-            else:
-                row.acts = False
+        _linearise_all(rows, count, kappa)
         if not factor_matrix(system):
             break
         take_step(system)
@@ -109,6 +96,18 @@ def newton(system: System, most: int, merit: float) -> bool:
 
 
 @compiled
+def _linearise_all(rows: Buffer[Row], count: int, kappa: float) -> None:
+    for r in range(len(rows)):
+        row = rows[r]
+        if row.is_there and not is_apart(row):
+            linearise(row, trial_point(row, count), kappa)
+            if row.law == SPIN:
+                follow_load(row, rows[r - 1])
+        else:
+            row.acts = False
+
+
+@compiled
 def _is_shared(system: System, is_exact: bool) -> bool:
     """Whether the last step left the contacts with the shares of the load that their give asks for.
 
@@ -120,7 +119,7 @@ def _is_shared(system: System, is_exact: bool) -> bool:
     for row in system.rows[: system.row_count]:
         if row.law == CONE and row.is_there and row.give.x > 0:
             is_exact &= (row.acts and row.gain.x.x > 0) or row.u.x >= -system.tolerance / KAPPA
-            is_relaxed &= not (row.acts and _slips(row) and row.u.y * row.impulse.y + row.u.z * row.impulse.z > 0)
+            is_relaxed &= not (row.acts and was_slipping(row) and row.u.y * row.impulse.y + row.u.z * row.impulse.z > 0)
     return is_relaxed and (is_exact or not shares_matter(system))
 
 
@@ -152,7 +151,7 @@ def chord(system: System) -> float:
             u, excess = row_velocity(system, row), Vec(0, 0, 0)
             if row.law == CONE:
                 u, excess = _from_slip(row, u)
-            row.change = -excess - _response(row, u, pressure)
+            row.change = -excess - response_of(row, u, pressure)
         pressure = -row.change.x if row.acts else 0.0
     take_step(system)
     _add_step(system)
@@ -173,7 +172,7 @@ def _from_slip(row: Row, u: Vec) -> tuple[Vec, Vec]:
     """
     friction = Vec(0, row.impulse.y, row.impulse.z)
     square = friction @ friction
-    if not (square > 0 and _slips(row)):
+    if not (square > 0 and was_slipping(row)):
         return u, Vec(0, 0, 0)
     return u - (u @ friction) / square * friction, (1 - row.friction * row.impulse.x / math.sqrt(square)) * friction
 
@@ -183,181 +182,6 @@ def _add_step(system: System) -> None:
     for member in system.members[: system.member_count]:
         for k in range(member.first, member.stop):
             system.v[k] += system.step[system.local[k]]
-
-
-@compiled_loop
-def take_step(system: System) -> None:
-    """Finds Δv in `step` from the rows' changes, and changes the impulses to match."""
-    _solve_for_velocities(system)
-    pressure = 0.0
-    for row in system.rows[: system.row_count]:
-        response = Vec(0, 0, 0)
-        if row.acts:
-            moved = Vec(0, 0, 0)
-            for term in system.blocks[row.blocks.first : row.blocks.stop]:
-                step = system.step[system.local[term.triple]]
-                moved = diagonal_of(term.block) * step if row.is_diagonal else moved + term.block @ step
-            response = _response(row, moved, pressure)
-            row.change -= response
-            row.impulse += row.change
-        pressure = response.x
-
-
-@for_every_lane
-@compiled
-def _solve_for_velocities(system: System) -> None:
-    for k in range(system.size):
-        system.step[k] = Vec(0, 0, 0)
-    for row in system.rows[: system.row_count]:
-        if in_any_lane(row.acts):
-            change = row.change if row.acts else Vec(0, 0, 0)
-            for term in system.blocks[row.blocks.first : row.blocks.stop]:
-                k = system.local[term.triple]
-                system.step[k] = plus_transposed(system.step[k], row, term, change)
-    solve(system.matrix, 0, system.size, system.step)
-
-
-@compiled
-def _response(row: Row, u: Vec, pressure: float) -> Vec:
-    """gain·u. `pressure` is the first component of that of the row before."""
-    if row.law == BOUNDED:
-        return row.firmness * u
-    return row.gain @ u + pressure * row.drag if row.law == SPIN else row.gain @ u
-
-
-@compiled
-def follow_load(row: Row, contact: Row) -> None:
-    """Adds to a SPIN row that has been linearised how its bounds change with its contact's normal impulse."""
-    zero = Vec(0, 0, 0)
-    z = row.impulse - row.u * row.per_w
-    length = math.sqrt(z.y * z.y + z.z * z.z)
-    rolling = row.friction / length if length >= row.high.y > 0 else 0.0
-    twisting = math.copysign(row.twisting, z.x) if abs(z.x) >= row.high.x > 0 else 0.0
-    row.drag = Vec(twisting, rolling * z.y, rolling * z.z) if contact.acts else zero
-    if contact.acts:
-        load = max(project(contact, contact.impulse - contact.u * contact.per_w).x, 0.0)  # That its bounds are for.
-        row.change += (contact.impulse.x + contact.change.x - load) * row.drag
-    row.acts |= not abs(row.drag) <= zero
-
-
-@compiled
-def _trial(row: Row, count: int) -> Vec:
-    """The point z = λ − ρ·u whose projection says which case of its law a row is in. ρ is 1/w, but for two guesses.
-
-    A joint that is reversing seldom stops, so at first its speed decides. And a step along the tangent takes a friction
-    that slips out of its cone, which is no reason to think that it still does.
-    """
-    impulse, rho = row.impulse, row.per_w
-    if row.law == BOUNDED and count < _BOLD_ITERATIONS:
-        rho = where(row.compliance, rho, _BOLDNESS * rho)
-    z = impulse - row.u * rho
-    if row.law == CONE and count and row.acts and _slips(row):
-        friction = Vec(0, impulse.y, impulse.z)
-        radius, size = disc(row, max(z.x, 0.0)), math.sqrt(friction @ friction)
-        z -= (1 - radius / size if size > radius else 0.0) * friction
-    return z
-
-
-@compiled
-def _slips(row: Row) -> bool:
-    """Whether a contact that acts was linearised as slipping."""
-    return (row.gain.x.y != 0) | (row.gain.x.z != 0)
-
-
-@compiled
-def linearise(row: Row, z: Vec, kappa: float) -> None:
-    """Sets the row's change and gain, for the case of its law that z is in."""
-    zero = Vec(0, 0, 0)
-    holds = (z - row.low).min(row.high - z)
-    bounded = z.max(row.low).min(row.high)
-    firm = (kappa * row.per_w).min(Vec(1, 1, 1) / (row.compliance + row.give))  # Exact, where those do κ's job.
-    gain = where(holds, firm, zero)
-    change = where(holds, -firm * row.u, bounded - row.impulse)
-    if row.law == BOUNDED:
-        row.firmness = gain
-    else:
-        radius = disc(row, bounded.x)
-        length = math.sqrt(z.y * z.y + z.z * z.z)
-        coupled = Vec(gain.x, 0, 0)
-        across = 0.0
-        if length < radius:
-            gain = Vec(gain.x, firm.y, firm.z)
-            change = Vec(change.x, -firm.y * row.u.y, -firm.z * row.u.z)
-        elif radius > 0:  # It slips, and its friction can only turn.
-            cosine, sine = z.y / length, z.z / length
-            turning = min(firm.y, radius / (row.w.y * (length - radius)))
-            size, turn = disc(row, row.impulse.x + change.x), turning * (cosine * row.u.z - sine * row.u.y)
-            change = Vec(
-                change.x, size * cosine + turn * sine - row.impulse.y, size * sine - turn * cosine - row.impulse.z
-            )
-            drag = gain.x * (row.friction if row.law == CONE else 0.0)
-            coupled = Vec(gain.x, drag * cosine, drag * sine)
-            gain, across = Vec(gain.x, turning * sine * sine, turning * cosine * cosine), -turning * cosine * sine
-        else:
-            gain = Vec(gain.x, 0, 0)
-            change = Vec(change.x, -row.impulse.y, -row.impulse.z)
-        row.gain = Mat(coupled, Vec(0, gain.y, across), Vec(0, across, gain.z))
-    row.change = change
-    row.acts = not gain + abs(change) <= zero
-
-
-@for_every_lane
-@compiled_loop
-def factor_matrix(system: System) -> bool:
-    """Factors M + Jᵀ·gain·J, and says whether it could. A lane that is off has its last gains, and so its factors."""
-    _load_mass(system)
-    for r in range(system.row_count):
-        row = system.rows[r]
-        if in_any_lane(row.acts):
-            _load_row(system, row)
-            if row.law == SPIN:
-                contact, zero = system.rows[r - 1], Vec(0, 0, 0)
-                drag = contact.gain.x.x * row.drag if row.acts and contact.acts else zero
-                if in_any_lane(not abs(drag) <= zero):
-                    _load_product(system, row, Mat(drag, zero, zero), contact)
-    return factor(system.matrix, 0, system.size, system.scales) == SOUND
-
-
-@compiled
-def _load_mass(system: System) -> None:
-    H, M = system.matrix, system.mass
-    nothing = diagonal(Vec(0, 0, 0))
-    for m in range(system.member_count):
-        for triple in range(system.members[m].first, system.members[m].stop):
-            k, f = system.local[triple], M.starts[triple]
-            H.diagonal[k] = M.diagonal[triple]
-            for e in range(H.starts[k], H.starts[k + 1]):
-                if f < M.starts[triple + 1] and M.columns[f] - triple == H.columns[e] - k:
-                    H.lower[e], H.upper[e] = M.lower[f], M.upper[f]
-                    f += 1
-                else:
-                    H.lower[e] = H.upper[e] = nothing
-
-
-@compiled
-def _load_row(system: System, row: Row) -> None:
-    H = system.matrix
-    blocks = system.blocks[row.blocks.first : row.blocks.stop]
-    zero = Vec(0, 0, 0)
-    if row.is_diagonal:
-        i, slopes = system.local[blocks[0].triple], diagonal_of(blocks[0].block)
-        H.diagonal[i] = plus_diagonal(H.diagonal[i], slopes * (row.firmness if row.acts else zero) * slopes)
-        return
-    gain = diagonal(zero) if not row.acts else diagonal(row.firmness) if row.law == BOUNDED else row.gain
-    _load_product(system, row, gain, row)
-
-
-@compiled
-def _load_product(system: System, row: Row, gain: Mat, other: Row) -> None:
-    """Adds Jᵀ·gain·J′, for two rows that have the same triples."""
-    H = system.matrix
-    for own in system.blocks[row.blocks.first : row.blocks.stop]:
-        i = system.local[own.triple]
-        left = transposed(own.block) @ gain
-        for term in system.blocks[other.blocks.first : other.blocks.stop]:
-            j = system.local[term.triple]
-            sums = H.diagonal[i:] if i == j else H.lower[entry(H, i, j) :] if i > j else H.upper[entry(H, j, i) :]
-            sums[0] = plus_product(sums[0], left, term.block)
 
 
 @compiled

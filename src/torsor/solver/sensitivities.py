@@ -8,7 +8,9 @@ Redundant rows share a change of load as they share the load: as equal springs w
 import math
 
 from torsor.compiler import Vec, compiled, compiled_loop, has_slope, with_slope
-from torsor.solver.newton import KAPPA, factor_matrix, follow_load, linearise, shares_matter, take_step
+from torsor.solver.linearization import follow_load, linearise
+from torsor.solver.newton import KAPPA, shares_matter
+from torsor.solver.newton_step import factor_matrix, take_step
 from torsor.solver.projection import bound_spin_row, project
 from torsor.solver.rows import CONE, SPIN, Row, System, apply_impulses, row_velocity
 from torsor.solver.sparsity import NO_ROOM, find_pattern, number_triples

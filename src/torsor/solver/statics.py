@@ -8,7 +8,8 @@ to that from outside, and changes a few contacts at each factorisation. Reflecti
 """
 
 from torsor.compiler import Vec, compiled, compiled_loop
-from torsor.solver.newton import KAPPA, factor_matrix, take_step
+from torsor.solver.newton import KAPPA
+from torsor.solver.newton_step import factor_matrix, take_step
 from torsor.solver.projection import bound_spin_row, project, residuals, set_give
 from torsor.solver.rows import SPIN, TOLERANCE, System, apply_impulses, row_times
 from torsor.spatial.compiled import diagonal, largest

@@ -6,7 +6,7 @@ import pytest
 import torsor as ts
 from tests.shapes import convex_shapes, hull, random_poses
 from torsor.collision import distance
-from torsor.collision.geoms.geom import HIGHEST_SEAM
+from torsor.collision.geoms.scales import HIGHEST_SEAM
 from torsor.spatial import rotation
 
 MARGIN, LEG, SPECK = 0.008, 0.25, ts.Sphere(1e-9)

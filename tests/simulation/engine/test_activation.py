@@ -5,7 +5,7 @@ import pytest
 
 import torsor as ts
 from benchmarks.robots import G1
-from tests.shapes import convex_shapes, grid, height, hull
+from tests.shapes import box_mesh, convex_shapes, grid, height, hull
 from tests.worlds import G, floor
 from torsor.geometry.hulls import hull_of
 from torsor.simulation.build.standing import on_the_ground
@@ -184,3 +184,26 @@ def test_a_ball_that_turns_right_round_in_a_step_is_stopped_by_a_thin_plate(floo
     sim["ball"].q, sim["ball"].v = q, v
     sim.step(4)
     assert sim["ball"].q[:, 2].min() > 0.0039
+
+
+@pytest.mark.parametrize("tip", ["sphere", "capsule", "box", "hull"])
+@pytest.mark.parametrize("wall", ["box", "mesh", "own link"])
+def test_a_ram_that_a_stiff_servo_flings_from_rest_stops_at_a_thin_wall(tip, wall):
+    """Its margin is that of rest, and one step would take it many times as far."""
+    size, shape, place = (0.6, 0.002, 0.4), convex_shapes(0.03)[tip], ts.pose((0, -0.2, 0), rotation.exp([1, 2, 3]))
+    plate, light = box_mesh(size) if wall == "mesh" else ts.Box(size), {"mass": 0.1, "inertia": (1e-4,) * 3}
+    builder = ts.RobotBuilder("ram").link("base", shapes=[plate] * (wall == "own link"))
+    builder.link("hub", shapes=[(ts.Sphere(0.01), ts.pose((0, 0, 1)))], **light)
+    builder.link("tip", shapes=[(shape, place)], **light)
+    builder.joint("idle", "revolute", "base", "hub", axis=(0, 1, 0))
+    robot = builder.joint("stroke", "prismatic", "hub", "tip", axis=(0, 1, 0)).build()
+    touch = ts.collision.distance(plate, np.eye(4), shape, place).distance
+    for gap, dt, kp in ((0.004, 0.002, 500), (0.012, 0.005, 300), (0.03, 0.01, 900), (0.05, 0.01, 1400)):
+        world = ts.World(gravity=(0, 0, 0))
+        world.add_robot("ram", robot, q=(0, touch - gap))
+        if wall != "own link":
+            world.add_body("wall", plate, static=True)
+        sim = ts.Simulation(world, dt=dt)
+        sim["ram"].servo(kp=kp, kd=0.5)
+        sim["ram"].target = (0, touch + 0.5)
+        assert sim.rollout(steps=10)["ram"].q[:, 1].max() == pytest.approx(touch, abs=1e-3)

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 import torsor as ts
+from tests.compare import close
 from tests.shapes import convex_shapes, revolved
 from tests.worlds import CUBE, G, alone, floor, slider
+from torsor.simulation.build.standing import on_the_ground
+from torsor.simulation.simulation import runner_of
 
 
 @pytest.mark.parametrize("depth", [1e-5, 2e-3, 0.03])
@@ -108,3 +111,31 @@ def test_no_correction_moves_a_chain_that_folds_on_itself_further_than_it_may(tm
     q, v = sim.rollout(steps=400)["chain"][:2]
     speeds = np.maximum(np.abs(v[:, 1:, 6:]), np.abs(v[:, :-1, 6:])).max(axis=-1)
     assert (np.abs(np.diff(q[..., 7:], axis=1)).max(axis=-1) - 2 * sim.dt * speeds).max() < 0.05
+
+
+def test_a_foot_that_stays_down_while_its_leg_swings_needs_no_correction():
+    """The overlap that a step's own error leaves is taken out by the next row, and never builds up."""
+    world = on_the_ground(ts.load(ts.demos.QUADRUPED, floating=True), "dog", ts.demos.STANDING["quadruped"])
+    sim, rng, shifts = ts.Simulation(world, dt=0.005), np.random.default_rng(2), []
+    sim["dog"].servo(kp=40.0, kd=1.0)
+    stance = sim["dog"].q.copy()
+    for k in range(300):
+        if k % 4 == 0:
+            sim["dog"].target = stance + np.r_[np.zeros(7), rng.uniform(-0.3, 0.3, 12)]
+        sim.step()
+        work = runner_of(sim).workspaces.take()
+        shifts.append(bool(work["island"]["is_shifted"]))
+        runner_of(sim).workspaces.give_back(work)
+        assert sim.contacts().depth.max(initial=0) < 2e-5
+    assert np.mean(shifts) < 0.03
+
+
+def test_a_spinning_box_that_is_put_into_the_ground_gains_no_speed():
+    for depth in (3e-6, 1e-4, 1e-2):
+        world = ts.World(gravity=(0, 0, 0))
+        world.add_ground(friction=0.0)
+        motion = {"position": (0, 0, 0.05 - depth), "angular_velocity": (0, 0, 8)}
+        world.add_body("box", ts.Box((0.2, 0.1, 0.1)), mass=1.0, friction=0.0, **motion)
+        sim = ts.Simulation(world, dt=0.002)
+        sim.step(20)
+        close(sim["box"].v, (0, 0, 8, 0, 0, 0), 1e-8)

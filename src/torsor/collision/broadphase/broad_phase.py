@@ -9,7 +9,8 @@ from torsor.collision.broadphase.colliders import Colliders, may_touch, pair_key
 from torsor.collision.broadphase.space import MotionBound, Pair, Space, place
 from torsor.collision.geoms.aabb import AABB, overlap
 from torsor.collision.geoms.bvh import BVH, DONE, build_bvh, items_of, next_overlapping, refit
-from torsor.collision.geoms.geom import aabb_of, has_mesh, thickness_of
+from torsor.collision.geoms.geom import aabb_of, has_mesh
+from torsor.collision.geoms.scales import thickness_of
 from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop
 from torsor.status import Status
 

@@ -12,12 +12,6 @@ from torsor.collision.geoms.support_map import Candidates
 from torsor.compiler import Buffer, Int32, Pose, Struct, Vec, compiled
 from torsor.spatial.compiled import absolute, inverted, minus, norm
 
-# A seam is under a thousandth of the smaller geom's reach, and under 0.1 mm. So rounding to float32 or to six decimals
-# is a seam, and a millimetre is a ledge. But it is a hundred times what the narrow phase can tell apart.
-_LEDGE, HIGHEST_SEAM, _FINEST = 1e-3, 1e-4, 1e-5
-THINNEST = 0.005  # Of a mesh's reach: its least wall. A deeper crossing is taken to have come from the other side.
-TOUCHING = 0.01  # Of a pair's resolution: a gap or an overlap that counts as none.
-
 
 class Face(NamedTuple):
     normal: Vec
@@ -177,12 +171,6 @@ def travel_of(a: Geom, b: Geom, X_AB: Pose, X_AB_next: Pose) -> float:
 
 
 @compiled
-def thickness_of(geom: Geom) -> float:
-    """Half the thickness of a convex geom's bounding box, or of a mesh's wall."""
-    return geom.wall if geom.kind == GeomKind.MESH else min(geom.half.x, min(geom.half.y, geom.half.z))
-
-
-@compiled
 def hull_or_self(geom: Geom) -> Geom:
     """A mesh's hull, if it has one, and any other geom as it is."""
     return geom.hull if geom.kind == GeomKind.MESH and geom.has_hull else geom
@@ -209,37 +197,3 @@ def is_flat_on_mesh(a: Geom, b: Geom) -> bool:
     """Whether b is a flat mesh, and a has walls or sheets. b has no thickness to show which side of them it is on."""
     is_flat = b.kind == GeomKind.MESH and b.has_hull and b.hull.kind == GeomKind.POLYGON
     return is_flat and a.interior in (Interior.SHEET, Interior.LEAKY, Interior.CLOSED)
-
-
-@compiled
-def scale_of(a: Geom, b: Geom) -> float:
-    """The smaller one's reach, unless the larger's rounding errors would swamp a billionth of that."""
-    return b.reach if a.kind == GeomKind.PLANE else min(a.reach, b.reach) + 1e-6 * max(a.reach, b.reach)
-
-
-@compiled
-def width_of(a: Geom, b: Geom) -> float:
-    """How deep two geoms can overlap, and still show which way they came.
-
-    It is half the thickness of the thinner convex one, or of the thicker wall of two meshes.
-    """
-    width = scale_of(a, b)
-    if a.kind == b.kind == GeomKind.MESH:
-        return min(width, max(_wall_at(a, width), _wall_at(b, width)))
-    for geom in (a, b):
-        if TRAITS[geom.kind].has_support and geom.kind != GeomKind.POLYGON:
-            width = min(width, thickness_of(geom))
-    return width
-
-
-@compiled
-def _wall_at(mesh: Geom, scale: float) -> float:
-    """A sheet, or a wall as thin, is lent one in proportion to the pair's size, and not to its own."""
-    return THINNEST * scale if mesh.wall <= THINNEST * mesh.reach else mesh.wall
-
-
-@compiled
-def resolution_of(a: Geom, b: Geom) -> float:
-    """The height of the lowest ledge that one of two geoms is to the other. Anything lower is a level seam."""
-    scale = scale_of(a, b)
-    return max(min(min(_LEDGE * scale, width_of(a, b) / 10), HIGHEST_SEAM), _FINEST * scale)

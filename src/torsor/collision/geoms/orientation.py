@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from torsor.arguments import Array
-from torsor.collision.geoms.geom import THINNEST, Geom
+from torsor.collision.geoms.geom import Geom
+from torsor.collision.geoms.scales import THINNEST
 from torsor.collision.geoms.triangle_rays import Crossing, mesh_crossing
 from torsor.compiler import Buffer, Vec, compiled_loop
 from torsor.geometry import TriangleMesh, half_edges, stitching

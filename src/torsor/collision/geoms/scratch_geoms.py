@@ -3,8 +3,9 @@
 import math
 
 from torsor.collision.geoms.aabb import AABB
-from torsor.collision.geoms.geom import Geom, resolution_of
+from torsor.collision.geoms.geom import Geom
 from torsor.collision.geoms.kinds import GeomKind, Interior
+from torsor.collision.geoms.scales import resolution_of
 from torsor.collision.geoms.triangles import corners_of
 from torsor.compiler import Buffer, Mat, Vec, compiled
 from torsor.spatial.compiled import norm, unit

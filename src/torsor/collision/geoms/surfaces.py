@@ -8,10 +8,11 @@ import numpy as np
 from torsor.arguments import Array
 from torsor.collision.geoms import bvh
 from torsor.collision.geoms.aabb import AABB
-from torsor.collision.geoms.geom import HIGHEST_SEAM, Geom
+from torsor.collision.geoms.geom import Geom
 from torsor.collision.geoms.height_rays import height_mipmap
 from torsor.collision.geoms.kinds import GeomKind, Interior
 from torsor.collision.geoms.orientation import oriented, wall_of
+from torsor.collision.geoms.scales import HIGHEST_SEAM
 from torsor.compiler import Buffer, Int32, Vec, compiled_loop, zeros
 from torsor.errors import ArgumentError, RobotPhysicsError
 from torsor.geometry import HeightField, PointCloud, TriangleMesh, stitching

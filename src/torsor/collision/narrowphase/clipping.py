@@ -3,8 +3,9 @@
 import math
 from typing import NamedTuple
 
-from torsor.collision.geoms.geom import Geom, ManifoldPoint, scale_of
+from torsor.collision.geoms.geom import Geom, ManifoldPoint
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.scales import scale_of
 from torsor.collision.geoms.support import CLIPPED_CORNERS, MOST_CORNERS, Feature, feature
 from torsor.compiler import Buffer, Pose, Vec, compiled, on_stack
 from torsor.spatial.compiled import norm

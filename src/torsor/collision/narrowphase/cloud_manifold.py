@@ -3,7 +3,8 @@
 import math
 
 from torsor.collision.geoms.bvh import DONE, items_of, next_within_both
-from torsor.collision.geoms.geom import Geom, ManifoldPoint, Twist, aabb_of, own_aabb, scale_of
+from torsor.collision.geoms.geom import Geom, ManifoldPoint, Twist, aabb_of, own_aabb
+from torsor.collision.geoms.scales import scale_of
 from torsor.collision.geoms.scratch_geoms import ball_of
 from torsor.collision.narrowphase.contact_selection import MOST_CANDIDATES, select_points
 from torsor.collision.narrowphase.dispatch import gap_between

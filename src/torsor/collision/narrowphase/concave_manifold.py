@@ -5,18 +5,9 @@ The hulls come first. Only what reaches into a hollow meets the triangles.
 
 import math
 
-from torsor.collision.geoms.geom import (
-    Approach,
-    Geom,
-    ManifoldPoint,
-    Twist,
-    is_cloud,
-    is_flat_on_mesh,
-    resolution_of,
-    scale_of,
-    width_of,
-)
+from torsor.collision.geoms.geom import Approach, Geom, ManifoldPoint, Twist, is_cloud, is_flat_on_mesh
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.scales import resolution_of, scale_of, width_of
 from torsor.collision.geoms.triangle_rays import is_inside
 from torsor.collision.narrowphase.cloud_manifold import cloud_manifolds
 from torsor.collision.narrowphase.depenetration import are_sheets, overlap_manifold, pushed_out, shortest_lift

@@ -6,8 +6,9 @@ normal is proved when its manifold has a point as deep as its gap, and a resting
 
 import math
 
-from torsor.collision.geoms.geom import Gap, Geom, ManifoldPoint, scale_of, thickness_of
+from torsor.collision.geoms.geom import Gap, Geom, ManifoldPoint
 from torsor.collision.geoms.kinds import TRAITS, GeomKind
+from torsor.collision.geoms.scales import scale_of, thickness_of
 from torsor.collision.geoms.support import flat_normal, gap_along
 from torsor.collision.narrowphase.analytic import best_box_axis
 from torsor.collision.narrowphase.clipping import clipped

@@ -1,7 +1,8 @@
 """The signed distance between two convex geoms, or a plane and any geom."""
 
-from torsor.collision.geoms.geom import Gap, Geom, thickness_of
+from torsor.collision.geoms.geom import Gap, Geom
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.scales import thickness_of
 from torsor.collision.geoms.support import flat_normal, support
 from torsor.collision.narrowphase.analytic import analytic_gap, from_outline, point_gap, triangle_gap
 from torsor.collision.narrowphase.curved_gap import surface_of

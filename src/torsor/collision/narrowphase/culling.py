@@ -11,23 +11,22 @@ What a pair remembers is used only to prove that it is beyond a margin, so it ch
 import math
 
 from torsor.collision.broadphase.colliders import unpack_key
-from torsor.collision.broadphase.space import STEPS_AHEAD, Contact, Pair, Space, aabb_at, pose_of
+from torsor.collision.broadphase.space import Pair, Space, aabb_at, pose_of
 from torsor.collision.geoms.aabb import widest_gap
-from torsor.collision.geoms.geom import Gap, Geom, Twist, hull_or_self, scale_of, width_of
+from torsor.collision.geoms.geom import Gap, Geom, Twist, hull_or_self
 from torsor.collision.geoms.kinds import TRAITS, GeomKind
+from torsor.collision.geoms.scales import scale_of
 from torsor.collision.geoms.support import support
 from torsor.collision.narrowphase.analytic import point_gap
-from torsor.collision.narrowphase.contact_manifold import PRECISION
 from torsor.collision.narrowphase.convex_distance import convex_gap, reversed_gap
 from torsor.collision.narrowphase.gjk import Search
 from torsor.collision.narrowphase.pair_table import pair_of
 from torsor.compiler import Buffer, Int32, Pose, Vec, compiled, compiled_loop
-from torsor.spatial.compiled import inverted, norm, relative
+from torsor.spatial.compiled import inverted, relative
 
 ROUNDING = 1e-9  # What a sum of very many small moves may have lost.
 _ROUGHLY = 1e-4  # Of the scale, besides a quarter of the margin: the tolerance of a search for a parting plane.
 _AMPLY = 0.1  # Of the scale, besides three margins: a plane that leaves so much room will do.
-_LEEWAY = 0.1  # Of a pair's width. A narrowed margin has this much for a change of speed.
 
 
 @compiled
@@ -53,7 +52,7 @@ def motion_of(space: Space, a: int, b: int) -> Twist:
 
 
 @compiled
-def _travel_of(space: Space, a: int, b: int) -> float:
+def travel_of_both(space: Space, a: int, b: int) -> float:
     first = space.colliders.first_mover
     return space.movers[b - first].travel + (space.movers[a - first].travel if a >= first else 0.0)
 
@@ -100,7 +99,7 @@ def boxes_overlap(space: Space, pair: Pair) -> bool:
     """Whether a pair's AABBs do. Any gap between them is room for a convex pair."""
     a, b = unpack_key(pair.key)
     gap = widest_gap(aabb_at(space, a), aabb_at(space, b))
-    room = gap + margin_of(space, a, b) + _travel_of(space, a, b)
+    room = gap + margin_of(space, a, b) + travel_of_both(space, a, b)
     pair.room = max(pair.room, room if (gap > 0) & (not pair.has_mesh) else 0.0)
     return gap <= 0
 
@@ -109,7 +108,7 @@ def boxes_overlap(space: Space, pair: Pair) -> bool:
 def is_parted(space: Space, pair: Pair, margin: float) -> bool:
     """Whether a convex pair is proved to be beyond a margin. If not, it still may be."""
     a, b = unpack_key(pair.key)
-    if pair.room - _travel_of(space, a, b) * (1 + ROUNDING) > margin:
+    if pair.room - travel_of_both(space, a, b) * (1 + ROUNDING) > margin:
         return True
     return (pair.axis @ pair.axis > 0 and _plane_parts(space, pair, margin)) or _new_plane_parts(space, pair, margin)
 
@@ -118,7 +117,7 @@ def is_parted(space: Space, pair: Pair, margin: float) -> bool:
 def _plane_parts(space: Space, pair: Pair, margin: float) -> bool:
     a, b = unpack_key(pair.key)
     X_WO, X_WG = pose_of(space, b if pair.is_axis_of_b else a), pose_of(space, a if pair.is_axis_of_b else b)
-    geom = _convex(space, a if pair.is_axis_of_b else b)
+    geom = convex_geom(space, a if pair.is_axis_of_b else b)
     n = X_WO.R @ pair.axis
     d = -n @ X_WG.R
     to_center = (X_WG.p - X_WO.p) @ n - geom.center @ d - geom.radius - ROUNDING * geom.reach - pair.height
@@ -127,33 +126,33 @@ def _plane_parts(space: Space, pair: Pair, margin: float) -> bool:
         pair.facing = d
         pair.extent = (support(geom, d) - geom.center) @ d
         gap = to_center - pair.extent
-    pair.room = gap + _travel_of(space, a, b)
+    pair.room = gap + travel_of_both(space, a, b)
     return gap > margin
 
 
 @compiled_loop
 def _new_plane_parts(space: Space, pair: Pair, margin: float) -> bool:
     a, b = unpack_key(pair.key)
-    pair.is_axis_of_b = _convex(space, a).reach < _convex(space, b).reach  # A turn of the smaller matters less.
+    pair.is_axis_of_b = convex_geom(space, a).reach < convex_geom(space, b).reach  # A turn of the smaller matters less.
     a, b = (b, a) if pair.is_axis_of_b else (a, b)
-    A, B = _convex(space, a), _convex(space, b)
+    A, B = convex_geom(space, a), convex_geom(space, b)
     X_AB = relative(pose_of(space, a), pose_of(space, b))
     tolerance = margin / 4 + _ROUGHLY * scale_of(A, B)
     search = Search(tolerance, 3 * margin + _AMPLY * scale_of(A, B), max(margin, 2 * tolerance))
     start = point_gap(A, X_AB @ B.center).normal if TRAITS[A.kind].has_point_gap else pair.axis
-    pair.axis = _gap_of(A, B, X_AB, start, search).normal
+    pair.axis = gap_in_any_order(A, B, X_AB, start, search).normal
     pair.height = 0.0 if A.kind == GeomKind.PLANE else support(A, pair.axis) @ pair.axis + A.radius
     pair.extent = math.inf
     return _plane_parts(space, pair, margin)
 
 
 @compiled
-def _convex(space: Space, k: int) -> Geom:
+def convex_geom(space: Space, k: int) -> Geom:
     return hull_or_self(space.colliders.all[k].geom)
 
 
 @compiled_loop
-def _gap_of(a: Geom, b: Geom, X_AB: Pose, guess: Vec, search: Search) -> Gap:
+def gap_in_any_order(a: Geom, b: Geom, X_AB: Pose, guess: Vec, search: Search) -> Gap:
     """`convex_gap`, for geoms in either order."""
     is_swapped = pair_of(a, b).is_swapped
     X = inverted(X_AB) if is_swapped else X_AB
@@ -161,58 +160,3 @@ def _gap_of(a: Geom, b: Geom, X_AB: Pose, guess: Vec, search: Search) -> Gap:
         b if is_swapped else a, a if is_swapped else b, X, -guess @ X_AB.R if is_swapped else guess, search
     )
     return reversed_gap(gap, X_AB) if is_swapped else gap
-
-
-@compiled
-def is_left_out(space: Space, pair: Pair, before: Buffer[Contact]) -> bool:
-    """Whether two links of a robot are beyond a narrowed margin. If not, they have all the points of the full one.
-
-    Most of their speed is shared, and only the rest brings them together.
-    """
-    if not (space.is_narrowing and pair.is_in_one_assembly) or pair.has_mesh:
-        return False
-    a, b = unpack_key(pair.key)
-    narrowed = STEPS_AHEAD * _relative_travel(space, pair) + _LEEWAY * width_of(_convex(space, a), _convex(space, b))
-    pair.margin = margin_of(space, a, b)
-    for contact in before:
-        if contact.distance <= narrowed:
-            return False
-    if narrowed >= pair.margin:
-        return False
-    pair.X_AB = relative(pose_of(space, a), pose_of(space, b))
-    is_proved = is_parted(space, pair, narrowed)
-    pair.clearance = max(pair.room - _travel_of(space, a, b) * (1 + ROUNDING), narrowed)
-    return is_proved or not _was_within(space, pair, narrowed)
-
-
-@compiled
-def _was_within(space: Space, pair: Pair, distance: float) -> bool:
-    """Whether a pair is within a distance at its `X_AB`, by a search that remembers nothing."""
-    a, b = unpack_key(pair.key)
-    A, B = _convex(space, a), _convex(space, b)
-    search = Search(PRECISION * scale_of(A, B), distance, distance)
-    return _gap_of(A, B, pair.X_AB, Vec(0, 0, 0), search).distance <= distance
-
-
-@compiled
-def _relative_travel(space: Space, pair: Pair) -> float:
-    """How far their twists take one past the other, wherever their AABBs let them meet."""
-    a, b = unpack_key(pair.key)
-    low = aabb_at(space, a).low.max(aabb_at(space, b).low)
-    high = aabb_at(space, a).high.min(aabb_at(space, b).high)
-    turn, step = motion_of(space, a, b)
-    return norm(step + turn.cross((low + high) / 2)) + math.sqrt((turn @ turn) * ((high - low) @ (high - low))) / 2
-
-
-@compiled_loop
-def has_outrun_narrowed_margin(space: Space) -> bool:
-    """Whether the movers' twists, which are now those that the step found, may close a pair that was left out.
-
-    If so, the step must be taken again with full margins.
-    """
-    for k in space.listed[: space.narrowed_count]:
-        pair = space.pairs[k]
-        travel = min(_relative_travel(space, pair), pair.margin)
-        if travel > pair.clearance and _was_within(space, pair, travel):
-            return True
-    return False

@@ -11,8 +11,9 @@ jump from step to step, and so a contact's are polished.
 
 from typing import NamedTuple
 
-from torsor.collision.geoms.geom import Gap, Geom, scale_of
+from torsor.collision.geoms.geom import Gap, Geom
 from torsor.collision.geoms.kinds import TRAITS
+from torsor.collision.geoms.scales import scale_of
 from torsor.collision.geoms.support import MOST_CORNERS, feature, gap_along, support, support_rate
 from torsor.compiler import Mat, Pose, Vec, compiled, compiled_loop, on_stack
 from torsor.spatial.compiled import axis, identity, norm, perpendicular, plus, transposed, unit

@@ -2,14 +2,9 @@
 
 import math
 
-from torsor.collision.geoms.geom import (
-    Approach,
-    Geom,
-    ManifoldPoint,
-    resolution_of,
-    width_of,
-)
+from torsor.collision.geoms.geom import Approach, Geom, ManifoldPoint
 from torsor.collision.geoms.kinds import Interior
+from torsor.collision.geoms.scales import resolution_of, width_of
 from torsor.collision.narrowphase.contact_selection import MOST_CHOSEN
 from torsor.collision.narrowphase.dispatch import gap_between
 from torsor.collision.narrowphase.dual_traversal import ALL_AT_ONCE

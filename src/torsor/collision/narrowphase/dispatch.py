@@ -2,8 +2,9 @@
 
 import math
 
-from torsor.collision.geoms.geom import Gap, Geom, Impact, ManifoldPoint, Sweep, hull_or_self, is_cloud, scale_of
+from torsor.collision.geoms.geom import Gap, Geom, Impact, ManifoldPoint, Sweep, hull_or_self, is_cloud
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.scales import scale_of
 from torsor.collision.narrowphase.analytic import ball_manifold
 from torsor.collision.narrowphase.contact_manifold import convex_manifold
 from torsor.collision.narrowphase.convex_distance import convex_gap

@@ -9,15 +9,8 @@ import math
 from torsor.collision.geoms.aabb import AABB
 from torsor.collision.geoms.bvh import DONE, items_of, next_overlapping
 from torsor.collision.geoms.features import next_corner
-from torsor.collision.geoms.geom import (
-    Approach,
-    Geom,
-    ManifoldPoint,
-    is_two_sided,
-    resolution_of,
-    scale_of,
-    width_of,
-)
+from torsor.collision.geoms.geom import Approach, Geom, ManifoldPoint, is_two_sided
+from torsor.collision.geoms.scales import resolution_of, scale_of, width_of
 from torsor.collision.geoms.triangle_rays import is_inside
 from torsor.collision.geoms.triangles import corners_of, gap_from_plane, is_about_over, placed_corners
 from torsor.collision.narrowphase.contact_selection import MOST_CANDIDATES, least_gap, select_points

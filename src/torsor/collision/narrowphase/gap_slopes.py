@@ -6,8 +6,9 @@ where p is a shape's point and m is the normal, both carried along by that shape
 δp_a + C_a·(δn − δm_a). All is in a's frame, so a carries them only if it is a triangle whose corners move.
 """
 
-from torsor.collision.geoms.geom import Gap, Geom, scale_of
+from torsor.collision.geoms.geom import Gap, Geom
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.scales import scale_of
 from torsor.collision.narrowphase.convex_distance import gjk_epa
 from torsor.collision.narrowphase.curved_gap import compliance_of, core_of, local_surfaces, polished, surface_of
 from torsor.collision.narrowphase.gjk import Search

@@ -5,9 +5,10 @@ A face can touch only the geom's low corners, and a ridge only the lines between
 
 from torsor.collision.broadphase.space import STEPS_AHEAD
 from torsor.collision.geoms.features import FLUSH
-from torsor.collision.geoms.geom import Geom, ManifoldPoint, resolution_of, thickness_of
+from torsor.collision.geoms.geom import Geom, ManifoldPoint
 from torsor.collision.geoms.height_grid import corner_across, may_be_peak
 from torsor.collision.geoms.kinds import TRAITS, GeomKind
+from torsor.collision.geoms.scales import resolution_of, thickness_of
 from torsor.collision.geoms.support import farthest_vertex, feature, support
 from torsor.collision.geoms.triangles import corners_of
 from torsor.collision.narrowphase.analytic import from_outline

@@ -7,16 +7,9 @@ own if they lie on its surface, as those of a mug on a table do.
 import math
 
 from torsor.collision.geoms.bvh import DONE, LEAF, next_overlapping
-from torsor.collision.geoms.geom import (
-    Geom,
-    ManifoldPoint,
-    aabb_of,
-    hull_or_self,
-    is_flat_on_mesh,
-    resolution_of,
-    width_of,
-)
+from torsor.collision.geoms.geom import Geom, ManifoldPoint, aabb_of, hull_or_self, is_flat_on_mesh
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.scales import resolution_of, width_of
 from torsor.collision.geoms.scratch_geoms import thickened
 from torsor.collision.geoms.support import MOST_CORNERS, feature
 from torsor.collision.narrowphase.dispatch import tolerance_of

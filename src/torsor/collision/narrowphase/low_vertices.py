@@ -7,8 +7,9 @@ however near it is. So a round foot needs two or three of its many vertices, and
 import math
 
 from torsor.collision.broadphase.space import STEPS_AHEAD
-from torsor.collision.geoms.geom import Geom, ManifoldPoint, resolution_of, thickness_of
+from torsor.collision.geoms.geom import Geom, ManifoldPoint
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.scales import resolution_of, thickness_of
 from torsor.collision.geoms.support import LEVEL, farthest_vertex, flat_normal, support
 from torsor.collision.narrowphase.analytic import point_gap
 from torsor.collision.narrowphase.manifold_reduction import MOST_KEPT, reduce_manifold

@@ -4,9 +4,10 @@ import math
 
 from torsor.collision.geoms.aabb import AABB, squared_gap
 from torsor.collision.geoms.bvh import DONE, LEAF, items_of, likely_nearest, next_within_both
-from torsor.collision.geoms.geom import Gap, Geom, aabb_of, hull_or_self, is_cloud, own_aabb, resolution_of, scale_of
+from torsor.collision.geoms.geom import Gap, Geom, aabb_of, hull_or_self, is_cloud, own_aabb
 from torsor.collision.geoms.height_grid import depth_under
 from torsor.collision.geoms.kinds import GeomKind, Interior
+from torsor.collision.geoms.scales import resolution_of, scale_of
 from torsor.collision.geoms.scratch_geoms import ball_of, load_triangle, point_geom
 from torsor.collision.geoms.support import support
 from torsor.collision.geoms.triangle_rays import is_inside

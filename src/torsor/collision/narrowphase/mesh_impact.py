@@ -14,12 +14,11 @@ from torsor.collision.geoms.geom import (
     is_cloud,
     is_flat_on_mesh,
     own_aabb,
-    resolution_of,
     travel_of,
-    width_of,
 )
 from torsor.collision.geoms.height_grid import MOST_LISTED, ON_GRID, first_triangles, next_triangles, triangle_under
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.scales import resolution_of, width_of
 from torsor.collision.geoms.scratch_geoms import load_triangle, thickened
 from torsor.collision.geoms.support import gap_along
 from torsor.collision.narrowphase.analytic import from_outline

@@ -10,18 +10,10 @@ from typing import NamedTuple
 from torsor.collision.geoms.aabb import AABB, overlap
 from torsor.collision.geoms.bvh import DONE
 from torsor.collision.geoms.features import FLUSH
-from torsor.collision.geoms.geom import (
-    Gap,
-    Geom,
-    ManifoldPoint,
-    Twist,
-    is_two_sided,
-    own_aabb,
-    resolution_of,
-    scale_of,
-)
+from torsor.collision.geoms.geom import Gap, Geom, ManifoldPoint, Twist, is_two_sided, own_aabb
 from torsor.collision.geoms.height_grid import MOST_LISTED, ON_GRID, first_triangles, next_triangles
 from torsor.collision.geoms.kinds import GeomKind, Interior
+from torsor.collision.geoms.scales import resolution_of, scale_of
 from torsor.collision.geoms.scratch_geoms import load_triangle
 from torsor.collision.geoms.support import MOST_POINTS, gap_along, grounded_aabb, support, tight_aabb
 from torsor.collision.geoms.triangle_rays import is_inside

@@ -6,7 +6,6 @@ from torsor.collision.broadphase.broad_phase import find_pairs
 from torsor.collision.broadphase.colliders import NONE, pair_key, unpack_key
 from torsor.collision.broadphase.space import Contact, Pair, Space, pose_of
 from torsor.collision.geoms.geom import (
-    TOUCHING,
     Approach,
     Geom,
     ManifoldPoint,
@@ -14,16 +13,15 @@ from torsor.collision.geoms.geom import (
     has_mesh,
     hull_or_self,
     is_cloud,
-    resolution_of,
     travel_of,
 )
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.scales import TOUCHING, resolution_of
 from torsor.collision.geoms.support import MOST_POINTS
 from torsor.collision.narrowphase.culling import (
     ROUNDING,
     boxes_overlap,
     is_awake,
-    is_left_out,
     is_parted,
     list_pairs,
     margin_of,
@@ -31,14 +29,15 @@ from torsor.collision.narrowphase.culling import (
 )
 from torsor.collision.narrowphase.dispatch import manifold_between
 from torsor.collision.narrowphase.mesh_manifold import NO_ROOM
+from torsor.collision.narrowphase.narrowed_margins import is_left_out
 from torsor.collision.narrowphase.speculative_vertices import with_speculative
+from torsor.collision.narrowphase.warm_start import match_for_warm_start
 from torsor.compiler import Buffer, Pose, Vec, compiled, compiled_loop, on_stack, one_on_stack
 from torsor.spatial.compiled import norm, relative
 from torsor.status import Status
 
 _RESTING_STEPS = 15  # It is odd, so that the looks of a walk that goes in turns still come to every region.
 _UNMOVED = 1e-5  # Of a pair's resolution: a step's travel that is none.
-_SAME_POINT = 0.25  # Of the smaller geom's reach: the farthest that a point moves in a step and is still itself.
 
 
 @compiled_loop
@@ -204,38 +203,3 @@ def manifold_of_row(a: Geom, b: Geom, poses: Buffer[Pose], margin: float, out: B
     approach.before = out[:0]
     approach.turn = 0
     return (a if a.kind == GeomKind.MESH else b).manifolds(a, poses[0], b, poses[1], approach, out)
-
-
-@compiled
-def match_for_warm_start(space: Space, a: int, b: int, before: Buffer[Contact], out: Buffer[Contact]) -> None:
-    """Makes contacts of the manifold's points. A point is an earlier one if each is the other's nearest."""
-    found = space.manifold[: len(out)]
-    smaller = a if space.colliders.all[a].geom.reach < space.colliders.all[b].geom.reach else b
-    geom = space.colliders.all[smaller].geom
-    center = pose_of(space, smaller) @ geom.center
-    for k in range(len(found)):
-        contact = out[k]
-        contact.a, contact.b = a, b
-        contact.identity = NONE
-        contact.point, contact.normal, contact.distance = found[k]
-        contact.arm = found[k].point - center
-        contact.impulse = contact.moment = contact.kick = Vec(0, 0, 0)
-    for k in range(len(out)):
-        i, square = nearest_contact(before, out[k].arm)
-        if square < (_SAME_POINT * geom.reach) ** 2 and nearest_contact(out, before[i].arm)[0] == k:
-            out[k].identity = before[i].identity
-            out[k].impulse = before[i].impulse
-            out[k].moment = before[i].moment
-
-
-@compiled
-def nearest_contact(contacts: Buffer[Contact], arm: Vec) -> tuple[int, float]:
-    """The index of the contact whose arm is nearest to this one, and the squared distance."""
-    best = 0
-    least = math.inf
-    for k in range(len(contacts)):
-        square = (contacts[k].arm - arm) @ (contacts[k].arm - arm)
-        if square < least:
-            best = k
-            least = square
-    return best, least

@@ -4,7 +4,7 @@ from torsor.collision.broadphase.broad_phase import list_near, start_pair
 from torsor.collision.broadphase.colliders import unpack_key
 from torsor.collision.broadphase.space import Pair, Space, aabb_at
 from torsor.collision.geoms.aabb import AABB, overlap
-from torsor.collision.geoms.geom import width_of
+from torsor.collision.geoms.scales import width_of
 from torsor.collision.narrowphase.culling import margin_of, motion_of
 from torsor.collision.narrowphase.mesh_manifold import NO_ROOM
 from torsor.collision.narrowphase.narrow_phase import collide_within

@@ -25,7 +25,7 @@ from torsor.simulation.engine.sim_model import Mechanism, Motors, SimModel, Tie
 from torsor.simulation.engine.state import Clock, State
 from torsor.simulation.engine.workspace import Stray, Workspace
 from torsor.solver.heap_memory import Heap
-from torsor.solver.newton import factor_matrix
+from torsor.solver.newton_step import factor_matrix
 from torsor.solver.rows import Row, System
 from torsor.solver.sensitivities import refine_with_slopes, solve_with_slopes
 from torsor.solver.strategy import refine, solve_island

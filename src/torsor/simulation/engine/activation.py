@@ -12,8 +12,9 @@ import math
 
 from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import Space, pose_of
-from torsor.collision.geoms.geom import TOUCHING, Geom, Impact, Path, Sweep, has_mesh
+from torsor.collision.geoms.geom import Geom, Impact, Path, Sweep, has_mesh
 from torsor.collision.geoms.kinds import GeomKind
+from torsor.collision.geoms.scales import TOUCHING
 from torsor.collision.narrowphase.contact_selection import ONE_MANIFOLD
 from torsor.collision.narrowphase.dispatch import impact_between
 from torsor.collision.narrowphase.time_of_impact import no_impact

@@ -5,7 +5,7 @@ Shapes that nothing can push are in no island. So their contacts may be in sever
 
 from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import Contact
-from torsor.collision.geoms.geom import resolution_of
+from torsor.collision.geoms.scales import resolution_of
 from torsor.compiler import Buffer, Int32, Vec, compiled, compiled_loop
 from torsor.simulation.engine.contact_rows import add_row
 from torsor.simulation.engine.motors import pull_at_rest

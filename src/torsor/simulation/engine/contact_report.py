@@ -2,7 +2,7 @@
 
 import math
 
-from torsor.collision.narrowphase.narrow_phase import nearest_contact
+from torsor.collision.narrowphase.warm_start import nearest_contact
 from torsor.compiler import Vec, compiled, compiled_loop, in_lanes
 from torsor.simulation.engine.contact_patches import point_in_patch
 from torsor.simulation.engine.state import State

@@ -4,7 +4,7 @@ import math
 
 from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import Contact
-from torsor.collision.geoms.geom import TOUCHING
+from torsor.collision.geoms.scales import TOUCHING
 from torsor.compiler import Mat, Vec, compiled, compiled_loop
 from torsor.simulation.engine.activation import CROWD, sweep_speed
 from torsor.simulation.engine.contact_patches import point_in_patch
@@ -53,7 +53,7 @@ def add_contact_rows(model: SimModel, state: State, work: Workspace, c: int) -> 
         row.compliance = Vec(1 / (h * damping), 0, 0)
     else:
         slop = _slop(state, work, pair, point)
-        drift = _drift(point, slop, h)
+        drift = _drift(point, contact.normal, slop, h)
         row.b -= Vec(drift / island.horizon if drift else 0.0, 0, 0)
         work.geometric[point.row] = Geometric(Vec(point.gap + drift, 0, 0), slop)
     if material.torsional_friction > 0 or material.rolling_friction > 0:
@@ -63,16 +63,18 @@ def add_contact_rows(model: SimModel, state: State, work: Workspace, c: int) -> 
 
 
 @compiled
-def _drift(point: Point, slop: float, h: float) -> float:
+def _drift(point: Point, normal: Vec, slop: float, h: float) -> float:
     """The part of an overlap that is the step's own error. The row takes it out, as it closes a gap of that origin.
 
     A row follows its ends' paths to h²/2 times their acceleration, and what it leaves out is a fraction of that term.
-    An overlap of twice as much has another cause, and is all left to the correction of position.
+    There is none if the term lies in the plane, as it does for a flat spin. An overlap of twice as much has another
+    cause, and is all left to the correction of position.
     """
     excess = -point.gap - slop / 2
     if excess <= 0:
         return 0.0
-    return max(min(excess, 2 * _TRUNCATION * h * norm(point.turn) - excess), 0.0)
+    term = h * math.sqrt(norm(point.turn) * abs(point.turn @ normal))
+    return max(min(excess, 2 * _TRUNCATION * term - excess), 0.0)
 
 
 @compiled

@@ -8,8 +8,9 @@ import math
 
 from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import Space, pose_of
-from torsor.collision.geoms.geom import TOUCHING, ManifoldPoint, hull_or_self
+from torsor.collision.geoms.geom import ManifoldPoint, hull_or_self
 from torsor.collision.geoms.kinds import TRAITS
+from torsor.collision.geoms.scales import TOUCHING
 from torsor.collision.narrowphase.contact_selection import ONE_MANIFOLD
 from torsor.collision.narrowphase.manifold_reduction import choose_corners
 from torsor.collision.narrowphase.seams import is_seam

@@ -68,10 +68,15 @@ def _bound(flow: Flow, h: float) -> MotionBound:
 
 @compiled
 def bound_of(model: SimModel, work: Workspace, frame: int, h: float) -> MotionBound:
-    """The margin that a frame needs for a step of h, at the faster of its old velocity and its new one."""
+    """The margin that a frame needs for a substep of h, at the fastest of its old velocity, its new one and the step's.
+
+    Only the step's own margin may know what servos and contacts will add, since it is widened after a solve.
+    """
+    shift, turn, _ = work.motion_bounds[frame]
+    least = MotionBound(h / model.h * shift, h / model.h * turn, True)
     origin = work.poses[frame].p
     old = flow_at(model, work, work.flows, frame, origin)
-    return wider(_bound(old, h), _bound(flow_at(model, work, work.new_flows, frame, origin), h))
+    return wider(least, wider(_bound(old, h), _bound(flow_at(model, work, work.new_flows, frame, origin), h)))
 
 
 @compiled

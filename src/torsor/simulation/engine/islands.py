@@ -4,7 +4,8 @@ import math
 
 from torsor.collision.broadphase.colliders import NONE, unpack_key
 from torsor.collision.broadphase.space import STEPS_AHEAD, Space
-from torsor.collision.geoms.geom import has_mesh, resolution_of, width_of
+from torsor.collision.geoms.geom import has_mesh
+from torsor.collision.geoms.scales import resolution_of, width_of
 from torsor.collision.narrowphase.narrow_phase import clearance_of
 from torsor.collision.narrowphase.overrun import OVERRUN
 from torsor.compiler import Vec, compiled, compiled_loop, in_any_lane, in_first_lane, in_lanes, most_of_lanes

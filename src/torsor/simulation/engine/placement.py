@@ -4,10 +4,12 @@ import math
 
 from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import place
-from torsor.collision.geoms.geom import Twist, thickness_of
+from torsor.collision.geoms.geom import Twist
+from torsor.collision.geoms.scales import thickness_of
 from torsor.collision.narrowphase.mesh_manifold import NO_ROOM
-from torsor.collision.narrowphase.narrow_phase import collide, match_for_warm_start
+from torsor.collision.narrowphase.narrow_phase import collide
 from torsor.collision.narrowphase.time_of_impact import no_impact
+from torsor.collision.narrowphase.warm_start import match_for_warm_start
 from torsor.compiler import Buffer, Vec, compiled, compiled_loop
 from torsor.simulation.engine.constraint_solve import has_room_for_rows
 from torsor.simulation.engine.divergence import has_diverged

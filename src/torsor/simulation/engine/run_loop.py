@@ -7,7 +7,8 @@ from torsor.collision.broadphase.broad_phase import move_colliders
 from torsor.collision.broadphase.colliders import pair_key
 from torsor.collision.broadphase.space import Contact, MotionBound, Space
 from torsor.collision.geoms.geom import Twist
-from torsor.collision.narrowphase.narrow_phase import find_contacts, keep_contacts, nearest_contact
+from torsor.collision.narrowphase.narrow_phase import find_contacts, keep_contacts
+from torsor.collision.narrowphase.warm_start import nearest_contact
 from torsor.compiler import Buffer, Struct, Vec, compiled, compiled_loop, in_lanes, lane, on_stack
 from torsor.simulation.engine.placement import SLOP
 from torsor.simulation.engine.sim_model import SimModel

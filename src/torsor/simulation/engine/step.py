@@ -7,9 +7,9 @@ lacks room can be run again.
 from torsor.collision.broadphase.broad_phase import move_colliders
 from torsor.collision.broadphase.colliders import NONE, Collider
 from torsor.collision.broadphase.space import STEPS_AHEAD, MotionBound
-from torsor.collision.geoms.geom import thickness_of
-from torsor.collision.narrowphase.culling import has_outrun_narrowed_margin
+from torsor.collision.geoms.scales import thickness_of
 from torsor.collision.narrowphase.narrow_phase import find_contacts, keep_contacts
+from torsor.collision.narrowphase.narrowed_margins import has_outrun_narrowed_margin
 from torsor.collision.narrowphase.overrun import OVERRUN, runs_into_something
 from torsor.compiler import Vec, compiled, compiled_loop, in_lanes
 from torsor.simulation.engine.conservation import drift
