@@ -165,6 +165,8 @@ def _act(sim: ts.Simulation, handle, controls: np.ndarray) -> None:
 _FIRST_STEP = """
 import sys, time, torsor as ts
 sim = ts.Simulation(ts.World.load(sys.argv[1]), worlds=256)
+robot = next(sim[name] for name in sim.names if sim[name].control.size)
+robot.q = robot.robot.configurations["home"]
 began = time.perf_counter()
 sim.step()
 print(time.perf_counter() - began)
