@@ -120,6 +120,7 @@ def _weigh(model: SimModel, state: State, work: Workspace, first: int) -> None:
             at_start = point.velocity - point.turn
             if island.pairs[point.pair].is_gliding:
                 at_start += glide_at(model, state, contact.a, contact.b, contact.point, n).velocity
+            point.slip = at_start
             point.share = 1 / (at_start @ at_start + (max(point.gap, 0.0) / island.h) ** 2 + _STILL**2)
             point.twist = point_of_action(state.space, contact) - origin
             total += point.share
@@ -138,22 +139,28 @@ def _weigh(model: SimModel, state: State, work: Workspace, first: int) -> None:
 
 @compiled_loop
 def _fit_turns(work: Workspace, first: int) -> None:
-    """Projects a patch's `row_turn`, along its plane, on to a slide and a twist, by weighted least squares."""
+    """Projects a patch's `row_turn`, along its plane, on to a slide and a twist, by weighted least squares.
+
+    A patch that spins about its normal cannot stick at two points, so each keeps that spin's own term, −h/2·ω²·r.
+    """
     n = work.island.contacts[first].normal
     slide = Vec(0, 0, 0)
-    moment = inertia = 0.0
+    moment = spin = inertia = 0.0
     c = first
     while c != NONE:
         point = work.points[c]
         if point.patch == first:
             slide += point.share * point.row_turn
             moment += point.share * (point.twist @ point.row_turn)
+            spin += point.share * (point.twist @ point.slip)
             inertia += point.share * (point.twist @ point.twist)
         c = point.following
     twist = moment / inertia if inertia > 0 else 0.0
+    inward = work.island.h / 2 * (spin / inertia) ** 2 if inertia > 0 else 0.0
     c = first
     while c != NONE:
         point = work.points[c]
         if point.patch == first:
             point.row_turn = slide + twist * point.twist + ((point.row_turn - slide) @ n) * n
+            point.row_turn += inward * n.cross(point.twist)
         c = point.following

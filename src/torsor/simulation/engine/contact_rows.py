@@ -53,13 +53,25 @@ def add_contact_rows(model: SimModel, state: State, work: Workspace, c: int) -> 
         row.compliance = Vec(1 / (h * damping), 0, 0)
     else:
         slop = _slop(state, work, pair, point)
-        drift = _drift(point, contact.normal, slop, h)
+        drift = _drift(point, contact.normal, slop, h) if _is_link_on_ground(model, state, contact) else 0.0
         row.b -= Vec(drift / island.horizon if drift else 0.0, 0, 0)
         work.geometric[point.row] = Geometric(Vec(point.gap + drift, 0, 0), slop)
     if material.torsional_friction > 0 or material.rolling_friction > 0:
         row = add_row(model, state, work, c, SPIN, warmth * contact.moment)
         row.twisting = material.torsional_friction
         row.friction = material.rolling_friction
+
+
+@compiled
+def _is_link_on_ground(model: SimModel, state: State, contact: Contact) -> bool:
+    """Whether a contact is of a robot with what it cannot move.
+
+    Only there does a row take out its own drift. In a grasp, unequal drifts would put all the squeeze on one point, and
+    a body that rolls on its rim would gain energy.
+    """
+    A, B = state.space.colliders.all[contact.a], state.space.colliders.all[contact.b]
+    mover = B.frame if A.filter.is_inert else A.frame
+    return (A.filter.is_inert or B.filter.is_inert) and not model.mechanisms[model.frames[mover].mechanism].is_rigid
 
 
 @compiled

@@ -60,6 +60,8 @@ def hold_still(model: SimModel, state: State, work: Workspace) -> bool:
         for k in range(member.first, member.stop):
             work.v[k] = Vec(0, 0, 0)
     work.residual = max(work.residual, worst)
+    for point in work.points[: len(island.contacts)]:
+        point.lift = 0.0
     report_impulses(state, work, False)
     return True
 

@@ -77,6 +77,7 @@ class Point(Struct, uniform="pair row following"):
     following: Int32  # The next point that is between the same two links, or NONE.
     patch: Int32  # The first point of its patch, or NONE.
     share: float  # Its weight in that patch.
+    slip: Vec  # Of b's surface over a's, at the start.
     twist: Vec  # Its velocity if that patch turns about its normal at 1 rad/s.
     lift: float  # How far along the normal from its own level it acts, to be at its patch's.
     row_turn: Vec  # The turn that its row has.
