@@ -54,3 +54,54 @@ def test_feet_on_two_levels_are_no_patch():
     contacts = sim.contacts()
     low, high = (contacts.force[side, 2].sum() for side in (contacts.point[:, 2] < 0.1, contacts.point[:, 2] > 0.1))
     close(high / low, (span / 2 + mu * height) / (span / 2 - mu * (height - rise)), 1e-4)
+
+
+@pytest.mark.parametrize("dt", [0.004, 0.008])
+@pytest.mark.parametrize("rod", [ts.Cylinder(0.014, 0.11), ts.Capsule(0.014, 0.09), ts.Box((0.028, 0.028, 0.1))])
+def test_a_rod_that_is_pinched_off_its_centre_does_not_turn_as_the_arm_swings(rod, dt):
+    """Only the two ends of each finger's line of contact hold its weight's moment, so both must bear a load."""
+    robot, world = ts.load(ts.demos.ARM).attach(ts.load(ts.demos.GRIPPER), "tool"), ts.World(gravity=(0, 0, 0))
+    q = np.array([0, -0.5, 1, 0, 0.3, 0, 0.036, 0.036])
+    X = robot.pose(q, "grasp")
+    R = X[:3, :3] @ rotation.exp([0, 2.7, 0])
+    world.add_robot("arm", robot, q=q, friction=1)
+    world.add_body("rod", rod, mass=0.3, position=X[:3, 3] + 0.025 * R[:, 2], quaternion=rotation.to_quaternion(R))
+    sim = ts.Simulation(world, dt=dt)
+    sim["arm"].servo(kp=1000, kd=50)
+    sim["arm"].target = q = q + np.array([0] * 6 + [0.02] * 2)
+    sim.step(round(0.5 / dt))
+    sim.set("gravity", (0, 0, -9.81))
+    before = sim["arm"].pose("grasp")[:3, :3].T @ sim["rod"].pose()[:3, :3]
+    swing = 0.3 * (1 - np.cos(2 * np.pi * np.arange(0, 3, dt)))
+    sim.rollout({"arm.target": q + swing[:, None] * np.array([0.9, 0.3, -0.2, -0.8, 0.3, 0.7, 0, 0])})
+    close(sim["arm"].pose("grasp")[:3, :3].T @ sim["rod"].pose()[:3, :3], before, 1e-3)
+
+
+def test_a_slab_that_spins_as_it_slides_stops_where_short_steps_say():
+    def end(dt):
+        world = ts.World()
+        world.add_ground(friction=0.3)
+        motion = {"position": (0, 0, 0.01), "velocity": (1.5, 0, 0), "angular_velocity": (0, 0, 15)}
+        world.add_body("slab", ts.Box((0.3, 0.2, 0.02)), mass=1.0, friction=0.3, **motion)
+        sim = ts.Simulation(world, dt=dt)
+        sim.step(round(1.5 / dt))
+        return sim["slab"].q[:3]
+
+    close(end(0.005), end(0.00025), 5e-4)
+
+
+@pytest.mark.parametrize("tilt", [0.3, 0.7, 1.1])
+def test_a_disc_that_rolls_on_its_rim_gains_no_energy(tilt):
+    radius, thickness = 0.05, 0.01
+    R, world = rotation.exp([tilt, 0, 0]), ts.World()
+    world.add_ground(friction=1.0)
+    arm = R @ [0, radius, thickness / 2]
+    spin = 25 * R[:, 2] + [0, 0, -20]
+    place = {"position": arm, "quaternion": rotation.to_quaternion(R)}
+    motion = {"velocity": np.cross(spin, arm), "angular_velocity": spin}
+    world.add_body("disc", ts.Cylinder(radius, thickness), mass=0.2, friction=1.0, **place, **motion)
+    sim = ts.Simulation(world, dt=0.005)
+    start = sim.kinetic_energy() + sim.potential_energy()
+    for _ in range(20):
+        sim.step(20)
+        assert sim.kinetic_energy() + sim.potential_energy() < 1.002 * start

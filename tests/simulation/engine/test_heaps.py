@@ -86,6 +86,19 @@ def test_a_resting_heap_goes_with_its_table(sleep):
     close(sim["body44"].v[3:], [0, 0, 0.01], 1e-5)
 
 
+def test_a_resting_heap_reports_the_same_points_whatever_lands_beside_it():
+    world = SMALL.in_torsor()
+    tilt = ts.spatial.rotation.to_quaternion(ts.spatial.rotation.exp([0.1, 0.05, 0]))
+    world.add_body("slab", ts.Box((0.6, 0.4, 0.05)), mass=1.0, position=(0, 5, 0.3), quaternion=tilt)
+    sim = ts.Simulation(world, dt=DT)
+    sim.step(5)
+    for _ in range(30):
+        sim.step()
+        found = sim.contacts()
+        heights = found.point[(found.point[:, 1] < 4), 2] / SMALL.size
+        close(heights, np.round(heights), 1e-7)
+
+
 def test_cubes_that_fall_into_a_bin_come_to_rest():
     sim = ts.Simulation(piles.falling((piles.CUBE,), 54).in_torsor(), dt=5e-3)
     sim.step(600)

@@ -6,6 +6,8 @@ end of the substep and never becomes a velocity, so what is pushed out stays whe
 
 import math
 
+from torsor.collision.broadphase.colliders import NONE
+from torsor.collision.geoms.scales import TOUCHING
 from torsor.compiler import Vec, compiled, compiled_loop, for_every_lane
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.flows import fastest_turn
@@ -13,7 +15,7 @@ from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.workspace import Geometric, Stash, Workspace
 from torsor.solver.rows import BOUNDED, CONE, TOLERANCE, Row, jacobian_times, new_row, sum_impulses
 from torsor.solver.strategy import solve_island
-from torsor.spatial.compiled import largest, where
+from torsor.spatial.compiled import clamp, largest, where
 from torsor.status import Status
 
 # In rad or m: the most that a coordinate is shifted at once, since J holds only nearby. A fast joint may go back as far
@@ -61,33 +63,57 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
     is_known = island.is_reviewed and island.is_shifted and len(island.members) > CROWD
     island.is_shifted = is_known or is_out
     status = _find_shift(model, work) if island.is_shifted and not is_known else Status.OK
-    closed = 1.0 if len(island.members) > CROWD else _CLOSED  # A rough correction opens gaps, which must not stir it.
+    is_crowd = len(island.members) > CROWD
+    closed = 1.0 if is_crowd else _CLOSED  # A rough correction opens gaps, which must not stir it.
     for r in range(system.row_count):
         row = system.rows[r]
         error, slop = work.geometric[r]
-        if largest(abs(error)) > closed * slop and not (row.law == CONE and _lies_flat(work, row.home, slop)):
+        is_alone = is_crowd or row.law != CONE or work.points[row.home].patch == NONE
+        if largest(abs(error)) > closed * slop and is_alone:
             gap = error - _violation(row, error)
             if island.is_shifted:  # A row that was not apart is not to gain speed by the room that it is given.
                 moved = error + jacobian_times(system.blocks, row.blocks, work.shift)
                 gap = where(abs(gap), moved - _violation(row, moved), gap)
             row.b += where(abs(gap) - closed * slop, gap, zero) / island.horizon
+    for c in range(0 if is_crowd else len(island.contacts)):
+        if work.points[c].patch == c:
+            _let_patch_close(work, c)
     return status
 
 
-@compiled
-def _lies_flat(work: Workspace, c: int, slop: float) -> bool:
-    """Whether a contact is within the slop of a closed one of its pair. It then counts as closed too.
+@compiled_loop
+def _let_patch_close(work: Workspace, first: int) -> None:
+    """Lets a patch's rows close their gaps, as one level and one tilt, since a plane is what a rigid motion can follow.
 
-    A tilt within the slop is left alone. With a gap at its high corners and none at the low ones their rows would
-    disagree, and a fraction of a micrometre would decide which of them bear the load.
+    A small overlap or tilt is left alone, and so for all of the points. If each decided for itself, a finger that
+    overlaps would count as flat on what it holds and the opposite one as tilted. A fraction of a micrometre would then
+    put all of the squeeze on one end of each.
     """
-    if work.points[c].gap > slop:
-        return False
-    first, stop = work.island.pairs[work.points[c].pair].contacts
-    least = math.inf
-    for point in work.points[first:stop]:
-        least = min(least, point.gap) if point.is_active else least
-    return least <= _CLOSED * slop and work.points[c].gap - least <= slop
+    system = work.system
+    least = before = math.inf
+    most = -math.inf
+    c = first
+    while c != NONE:
+        point = work.points[c]
+        if point.patch == first and work.geometric[point.row].slop < math.inf:
+            error, slop = work.geometric[point.row]
+            point.room = error.x
+            if work.island.is_shifted:
+                point.room += jacobian_times(system.blocks, system.rows[point.row].blocks, work.shift).x
+            point.room = max(point.room, -slop)
+            if error.x <= 0:  # What was not apart is not to gain speed by the room that it is given.
+                point.room = min(point.room, slop)
+            before, least, most = min(before, error.x), min(least, point.room), max(most, point.room)
+        c = point.following
+    flat = TOUCHING * work.island.pairs[work.points[first].pair].resolution
+    level = least if min(before, least) > _CLOSED * flat else 0.0
+    tilt = clamp((most - least) / flat - 1, 0.0, 1.0)
+    c = first
+    while c != NONE:
+        point = work.points[c]
+        if point.patch == first and work.geometric[point.row].slop < math.inf:
+            system.rows[point.row].b += Vec((level + tilt * (point.room - least)) / work.island.horizon, 0, 0)
+        c = point.following
 
 
 @compiled

@@ -81,6 +81,7 @@ class Point(Struct, uniform="pair row following"):
     twist: Vec  # Its velocity if that patch turns about its normal at 1 rad/s.
     lift: float  # How far along the normal from its own level it acts, to be at its patch's.
     row_turn: Vec  # The turn that its row has.
+    room: float  # Its gap after the correction of position, if it is in a patch.
 
 
 class Geometric(NamedTuple):
