@@ -7,13 +7,15 @@ curvature terms are the nearest that a rigid motion has. The points that were st
 """
 
 from torsor.collision.broadphase.colliders import NONE
-from torsor.collision.broadphase.space import Contact, Space
+from torsor.collision.broadphase.space import STEPS_AHEAD, Contact, Space
+from torsor.collision.geoms.scales import TOUCHING
 from torsor.collision.geoms.support import LEVEL
 from torsor.compiler import Buffer, Vec, compiled, compiled_loop
 from torsor.simulation.engine.materials import glide_at
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.workspace import Workspace
+from torsor.spatial.compiled import norm
 
 # In m/s. Points that are slower count alike, so that the solver's tolerance has no say. A pivot then creeps at
 # h·_STILL²/(2·d), for a patch of the size d.
@@ -107,10 +109,26 @@ def _gather(work: Workspace, first: int) -> bool:
 
 
 @compiled
+def _least_gap(work: Workspace, first: int) -> float:
+    least = work.points[first].gap
+    c = first
+    while c != NONE:
+        point = work.points[c]
+        least = min(least, point.gap) if point.patch == first else least
+        c = point.following
+    return least
+
+
+@compiled
 def _weigh(model: SimModel, state: State, work: Workspace, first: int) -> None:
-    """Gives a patch's points their shares, their level, and their velocities in a twist about its weighted centre."""
+    """Gives a patch's points their shares, their level, and their velocities in a twist about its weighted centre.
+
+    A point that will not come down to the lowest has no share, or the step would depend on how wide the margins are.
+    """
     island = work.island
     n, origin = island.contacts[first].normal, island.contacts[first].point
+    least = _least_gap(work, first)
+    fall = STEPS_AHEAD * island.h**2 * norm(state.gravity[0])
     total = 0.0
     center = Vec(0, 0, 0)
     c = first
@@ -121,7 +139,8 @@ def _weigh(model: SimModel, state: State, work: Workspace, first: int) -> None:
             if island.pairs[point.pair].is_gliding:
                 at_start += glide_at(model, state, contact.a, contact.b, contact.point, n).velocity
             point.slip = at_start
-            point.share = 1 / (at_start @ at_start + (max(point.gap, 0.0) / island.h) ** 2 + _STILL**2)
+            reach = fall + island.h * max(-(point.velocity @ n), 0.0) + island.pairs[point.pair].resolution
+            point.share = max(1 - (point.gap - least) / reach, 0.0) / (at_start @ at_start + _STILL**2)
             point.twist = point_of_action(state.space, contact) - origin
             total += point.share
             center += point.share * point.twist
@@ -132,7 +151,7 @@ def _weigh(model: SimModel, state: State, work: Workspace, first: int) -> None:
         point = work.points[c]
         if point.patch == first:
             point.share /= total
-            point.lift = (center - point.twist) @ n
+            point.lift = (center - point.twist) @ n if point.share > 0 else 0.0
             point.twist = n.cross(point.twist - center)
         c = point.following
 
@@ -145,7 +164,8 @@ def _fit_turns(work: Workspace, first: int) -> None:
     """
     n = work.island.contacts[first].normal
     slide = Vec(0, 0, 0)
-    moment = spin = inertia = 0.0
+    moment = spin = 0.0
+    inertia = (TOUCHING * work.island.pairs[work.points[first].pair].resolution) ** 2  # One point alone has no twist.
     c = first
     while c != NONE:
         point = work.points[c]
@@ -155,12 +175,12 @@ def _fit_turns(work: Workspace, first: int) -> None:
             spin += point.share * (point.twist @ point.slip)
             inertia += point.share * (point.twist @ point.twist)
         c = point.following
-    twist = moment / inertia if inertia > 0 else 0.0
-    inward = work.island.h / 2 * (spin / inertia) ** 2 if inertia > 0 else 0.0
+    twist = moment / inertia
+    inward = work.island.h / 2 * (spin / inertia) ** 2
     c = first
     while c != NONE:
         point = work.points[c]
-        if point.patch == first:
+        if point.patch == first and point.share > 0:
             point.row_turn = slide + twist * point.twist + ((point.row_turn - slide) @ n) * n
             point.row_turn += inward * n.cross(point.twist)
         c = point.following
