@@ -69,7 +69,8 @@ def test_code_for_windows_has_no_32_bit_offset_to_its_constants():
 
 def test_the_solver_in_eight_lanes_compiles_for_avx_512():
     processor = machine.Processor("x86_64-unknown-linux-gnu", "znver4", "", 64, has_fma=True)
-    modules = write_modules(move_in_lanes, ["work"], {}, 8, checks_bounds=False)
+    modules = []
+    write_modules(move_in_lanes, ["work"], {}, 8, modules.append, checks_bounds=False)
     solver = [module for module in modules if ".solver." in module.name]
     assert len(solver) > 5
     for module in solver:

@@ -22,6 +22,14 @@ def eager(monkeypatch):
     ts.set_threads(None)
 
 
+@contextlib.contextmanager
+def compiling():
+    with contextlib.closing(helpers.Compilation()) as compilation:
+        for text in TEXTS:
+            compilation.add(text)
+        yield compilation
+
+
 def expected():
     return [machine.compile_ir(text, machine.host(), optimize=True) for text in TEXTS]
 
@@ -29,15 +37,15 @@ def expected():
 def test_helpers_give_the_code_that_this_process_would_and_then_end(monkeypatch):
     wanted = expected()
     monkeypatch.setattr(machine, "compile_ir", None)
-    with contextlib.closing(helpers.Compilation(TEXTS)) as compilation:
-        for thread in compilation._threads:
+    with compiling() as compilation:
+        for thread in compilation._threads.values():
             thread.join()
         assert compilation.results() == wanted
     assert [process.poll() is not None for process in compilation._processes] == [True, True]
 
 
 def test_the_work_of_helpers_that_die_is_done_here():
-    with contextlib.closing(helpers.Compilation(TEXTS)) as compilation:
+    with compiling() as compilation:
         for process in compilation._processes:
             process.kill()
         assert compilation.results() == expected()
@@ -48,7 +56,7 @@ def test_the_work_of_helpers_that_die_is_done_here():
 )
 def test_no_other_program_is_started_in_pythons_place(monkeypatch, name, value):
     monkeypatch.setattr(sys, name, value, raising=False)
-    with contextlib.closing(helpers.Compilation(TEXTS)) as compilation:
+    with compiling() as compilation:
         assert (compilation.results(), compilation._processes) == (expected(), [])
 
 

@@ -4,6 +4,7 @@ A helper is a new interpreter that runs `codegen.py` alone. It is no fork, and i
 program, so it is safe in a notebook, beside threads, and in a script with no `if __name__ == "__main__"`.
 """
 
+import bisect
 import contextlib
 import os
 import pickle
@@ -22,28 +23,35 @@ _MOST_HELPERS = 7
 
 
 class Compilation:
-    """Optimises modules of IR. Helpers start on them at once, and the caller joins in when it asks for the results."""
+    """Optimises modules of IR. Helpers start on each at once, and the caller joins in when it asks for the results."""
 
-    def __init__(self, texts: list[str]) -> None:
-        self._texts = texts
+    def __init__(self) -> None:
+        self._texts: list[str] = []
         self._processor = machine.host()
         self._codes: dict[int, bytes] = {}
-        self._waiting = sorted(range(len(texts)), key=lambda k: len(texts[k]))  # The longest are taken first.
+        self._waiting: list[tuple[int, int]] = []  # Each one's length and number. The longest are taken first.
         self._processes: list[subprocess.Popen[bytes]] = []
-        self._threads: list[threading.Thread] = []
+        self._threads: dict[subprocess.Popen[bytes], threading.Thread] = {}  # Each ends when nothing is waiting.
+
+    def add(self, text: str) -> None:
+        texts = self._texts
+        texts.append(text)
+        bisect.insort(self._waiting, (len(text), len(texts) - 1))
         wanted = min(get_threads() - 1, len(texts) - 1, sum(map(len, texts)) // _TEXT_A_HELPER, _MOST_HELPERS)
         with contextlib.suppress(OSError, RuntimeError):  # No process or thread can start: the caller does it all.
-            for _ in range(wanted if _has_an_interpreter() else 0):
+            while len(self._processes) < wanted and _has_an_interpreter():
                 self._processes.append(_start_helper())
-                thread = threading.Thread(target=self._feed, args=[self._processes[-1]], name="torsor", daemon=True)
-                thread.start()
-                self._threads.append(thread)
+            for process in self._processes:
+                if process not in self._threads or not self._threads[process].is_alive():
+                    thread = threading.Thread(target=self._feed, args=[process], name="torsor", daemon=True)
+                    thread.start()
+                    self._threads[process] = thread
 
     def results(self) -> list[bytes]:
         """The object code of each module. Whatever a helper failed to give is compiled here."""
         for k in self._jobs():
             self._codes[k] = self._compile(k)
-        for thread in self._threads:
+        for thread in self._threads.values():
             thread.join()
         return [self._codes.get(k) or self._compile(k) for k in range(len(self._texts))]
 
@@ -52,7 +60,7 @@ class Compilation:
         self._waiting.clear()
         for process in self._processes:
             process.kill()
-        for thread in self._threads:
+        for thread in self._threads.values():
             thread.join()
         for process in self._processes:
             with contextlib.suppress(OSError), process:  # It closes the pipes, and waits.
@@ -61,7 +69,7 @@ class Compilation:
     def _jobs(self) -> Iterator[int]:
         with contextlib.suppress(IndexError):
             while True:
-                yield self._waiting.pop()
+                yield self._waiting.pop()[1]
 
     def _compile(self, k: int) -> bytes:
         return machine.compile_ir(self._texts[k], self._processor, optimize=True)

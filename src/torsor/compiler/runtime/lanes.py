@@ -12,7 +12,7 @@ from torsor.compiler.lang.memory import Buffer, Struct, fields, is_struct
 from torsor.compiler.lang.types import StructType, members, type_of
 from torsor.compiler.runtime.loops import Compiled, checks_bounds
 from torsor.compiler.runtime.sources import code_key, identity
-from torsor.compiler.runtime.variants import Variant
+from torsor.compiler.runtime.variants import Note, Variant
 
 _ALIGNMENT = 64
 
@@ -31,10 +31,10 @@ class InLanes(Variant):
     """
 
     def __init__(self, entry: Compiled[None], wide: str, stages: Mapping[str, Compiled[Any]], lanes: int) -> None:
-        def write() -> list[Any]:
+        def write(note: Note) -> None:
             from torsor.compiler.backends.llvm.lanes import write_modules
 
-            return write_modules(entry, [wide], stages, lanes, checks_bounds=checks_bounds())
+            write_modules(entry, [wide], stages, lanes, note, checks_bounds=checks_bounds())
 
         sources = sorted((field, identity(loop.__module__, loop.name)) for field, loop in stages.items())
         super().__init__(code_key(identity(entry.__module__, entry.name), wide, sources, lanes, checks_bounds()), write)

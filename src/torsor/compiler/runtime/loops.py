@@ -133,28 +133,26 @@ def needs_compiling(*functions: Compiled[Any]) -> bool:
 def compiling(*functions: Compiled[Any]) -> Iterator[None]:
     """Compiles those of these and their imports that the cache lacks. Other cores start while the block runs."""
     missing: dict[Compiled[Any], Any] = {}
-    reached = list(functions)
-    for function in reached:  # It grows as imports are found.
-        if function._library is not None:
-            continue
-        if function._is_compiled():
-            imports = function._imports()
-        else:
-            from torsor.compiler.backends.llvm.loops import write_module  # A warm start never imports the compiler.
-            from torsor.compiler.lang.frontend import translate
+    reached = list(dict.fromkeys(functions))
+    with contextlib.ExitStack() as stack:
+        for function in reached:  # It grows as imports are found.
+            if function._library is not None:
+                continue
+            if function._is_compiled():
+                imports = function._imports()
+            else:
+                from torsor.compiler.backends.llvm.loops import write_module  # A warm start never imports the compiler.
+                from torsor.compiler.lang.frontend import translate
+                from torsor.compiler.runtime.helpers import Compilation
 
-            missing[function] = write_module(translate(function), checks_bounds=checks_bounds())
-            imports = missing[function].imports
-        reached += [callee for callee in imports if callee not in reached]
-    if not missing:
+                if not missing:
+                    compilation = stack.enter_context(contextlib.closing(Compilation()))
+                missing[function] = write_module(translate(function), checks_bounds=checks_bounds())
+                compilation.add(missing[function].text)
+                imports = missing[function].imports
+            reached += [callee for callee in imports if callee not in reached]
         yield
-        return
-
-    from torsor.compiler.runtime.helpers import Compilation
-
-    with contextlib.closing(Compilation([module.text for module in missing.values()])) as compilation:
-        yield
-        for (function, module), code in zip(missing.items(), compilation.results(), strict=True):
+        for (function, module), code in zip(missing.items(), compilation.results() if missing else (), strict=True):
             function._stored = json.dumps([callee.name for callee in module.imports]).encode() + b"\n" + code
             cache.write(function._key(), function._stored)
 

@@ -24,7 +24,7 @@ from torsor.compiler.lang.slopes import (
 from torsor.compiler.lang.types import BufferType, StructType, TupleType, Type, members, type_of
 from torsor.compiler.runtime.loops import Compiled, checks_bounds, compiled, compiled_loop
 from torsor.compiler.runtime.sources import code_key, identity
-from torsor.compiler.runtime.variants import Variant
+from torsor.compiler.runtime.variants import Note, Variant
 
 _AT_FIRST = 1024  # The length of a buffer that grows.
 
@@ -43,10 +43,10 @@ class Taped(Variant):
         self._addressed = sorted(addressed, key=lambda loop: loop.name)
         loops = [*self._addressed, entry]
 
-        def write() -> list[Any]:
+        def write(note: Note) -> None:
             from torsor.compiler.backends.llvm.taped import write_modules
 
-            return write_modules(loops, rules, note_kernel, checks_bounds=checks_bounds())
+            write_modules(loops, rules, note_kernel, note, checks_bounds=checks_bounds())
 
         sources = [identity(loop.__module__, loop.name) for loop in loops]
         super().__init__(code_key(identity(module, "taped"), sources, checks_bounds()), write)

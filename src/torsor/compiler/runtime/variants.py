@@ -10,16 +10,18 @@ from torsor.compiler.runtime.loops import compiling, link, named
 from torsor.compiler.runtime.sources import code_key
 from torsor.compiler.runtime.threads import process_lock
 
+Note = Callable[[Any], None]  # Takes a `NamedModule`.
+
 _linking = process_lock()
 
 
 class Variant:
-    """`write` gives its `NamedModule`s, and is called only if the cache has nothing under `key`.
+    """`write` notes its modules in turn, and is called only if the cache has nothing under `key`.
 
     `addresses` has each module's export, in their order, once it is loaded. The code then stays while this is held.
     """
 
-    def __init__(self, key: str, write: Callable[[], list[Any]]) -> None:
+    def __init__(self, key: str, write: Callable[[Note], None]) -> None:
         self.addresses: dict[str, int] = {}
         self._key = key
         self._write = write
@@ -39,19 +41,29 @@ class Variant:
         if listed and all(codes):
             yield
         else:
-            from torsor.compiler.runtime.helpers import Compilation  # A warm start never imports the compiler.
-
-            modules = self._write()
-            listed = [[module.name, module.imports, code_key(module.text)] for module in modules]
-            codes = [cache.read(key) for _, _, key in listed]  # Scenes with other stages share most modules.
-            missing = [k for k, code in enumerate(codes) if code is None]
-            with contextlib.closing(Compilation([modules[k].text for k in missing])) as compilation:
-                yield
-                for k, code in zip(missing, compilation.results(), strict=True):
-                    cache.write(listed[k][2], code)
-                    codes[k] = code
-            cache.write(self._key, json.dumps(listed).encode())
+            listed, codes = [], []
+            yield from self._compile(listed, codes)
         self._link(listed, codes)
+
+    def _compile(self, listed: list[Any], codes: list[bytes | None]) -> Iterator[None]:
+        """Fills the lists. It yields once all is written, while other cores compile."""
+        from torsor.compiler.runtime.helpers import Compilation  # A warm start never imports the compiler.
+
+        def note(module: Any) -> None:
+            key = code_key(module.text)
+            listed.append([module.name, module.imports, key])
+            codes.append(cache.read(key))  # Scenes with other stages share most modules.
+            if codes[-1] is None:
+                compilation.add(module.text)
+
+        with contextlib.closing(Compilation()) as compilation:
+            self._write(note)
+            yield
+            missing = [k for k, code in enumerate(codes) if code is None]
+            for k, code in zip(missing, compilation.results(), strict=True):
+                cache.write(listed[k][2], code)
+                codes[k] = code
+        cache.write(self._key, json.dumps(listed).encode())
 
     def _link(self, listed: list[Any], codes: list[Any]) -> None:
         own = {name for name, _, _ in listed}

@@ -18,12 +18,26 @@ def object_code(text: str, triple: str, name: str, features: str, optimize: bool
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple = triple
         if optimize:
-            module.data_layout = str(target.target_data)
-            options = llvm.create_pipeline_tuning_options(speed_level=1)  # More takes longer, and runs no faster.
-            options.loop_unrolling = False
-            builder = llvm.create_pass_builder(target, options)
-            builder.getModulePassManager().run(module, builder)
+            _optimize(module, target)
         return bytes(target.emit_object(module))
+
+
+def _optimize(module: Any, target: Any) -> None:
+    """Inlines what is marked `alwaysinline`, and then simplifies each function once.
+
+    The whole of -O1 does that again at each level of calls. It takes a third longer, and even -O2 runs no faster.
+    """
+    module.data_layout = str(target.target_data)
+    options = llvm.create_pipeline_tuning_options(speed_level=1)
+    options.loop_unrolling = False
+    builder = llvm.create_pass_builder(target, options)
+    inliner = llvm.create_new_module_pass_manager()
+    inliner.add_always_inliner_pass()
+    inliner.run(module, builder)
+    simplifier = builder.getFunctionPassManager()
+    for function in module.functions:
+        if not function.is_declaration:
+            simplifier.run(function, builder)
 
 
 @functools.cache

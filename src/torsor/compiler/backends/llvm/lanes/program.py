@@ -1,8 +1,7 @@
 """Writes a loop and all that it calls for lanes: each function once for each way in which its arguments vary."""
 
 import hashlib
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from torsor.compiler.backends.llvm.builder import NamedModule
@@ -10,7 +9,7 @@ from torsor.compiler.backends.llvm.lanes import calls
 from torsor.compiler.backends.llvm.lanes.function import CHEAP, FunctionWriter
 from torsor.compiler.backends.llvm.lanes.operands import TRUE, LaneBuilder, Operand, Value, uniform
 from torsor.compiler.backends.llvm.loops.function import header, symbol
-from torsor.compiler.backends.llvm.loops.module import gather, module_text
+from torsor.compiler.backends.llvm.loops.module import gather, module_text, symbols_in
 from torsor.compiler.backends.llvm.loops.registers import registers
 from torsor.compiler.lang import lanes as intrinsics
 from torsor.compiler.lang.dataflow import cost_of
@@ -19,7 +18,6 @@ from torsor.compiler.lang.frontend import translate
 
 _ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
 _SHORT = 200  # Lines of IR. A shorter function is always built into its callers, since vectors are dear to pass.
-_CALLEE = re.compile(r'@"([^"]+)"')
 
 
 class _Instance(NamedTuple):
@@ -32,12 +30,16 @@ class _Instance(NamedTuple):
 
 
 class _Program:
-    def __init__(self, lanes: int, stages: Mapping[str, Function], checks_bounds: bool) -> None:
+    def __init__(
+        self, lanes: int, stages: Mapping[str, Function], checks_bounds: bool, note: Callable[[NamedModule], None]
+    ) -> None:
         self.lanes = lanes
         self.stages = dict(stages)
         self.checks_bounds = checks_bounds
         self.instances: dict[str, _Instance] = {}
         self.plain: dict[str, Function] = {}
+        self._note = note
+        self._exported: set[str] = set()
 
     def call(self, caller: FunctionWriter, function: Function, arguments: Value) -> Value:
         """A shared function that is given no wide memory is called in its plain form, once for each lane."""
@@ -53,6 +55,8 @@ class _Program:
         is_masked = not (mask == TRUE or function.is_for_every_lane or sum(map(cost_of, definition.body)) <= CHEAP)
         arguments = (mask, *arguments) if is_masked else arguments
         instance = self.instance(function, arguments, is_masked=is_masked)
+        if instance.is_shared and instance.name not in self._exported:
+            self.export(instance)
         return calls.in_lanes(out, symbol(instance.name), arguments, instance.result)
 
     def instance(self, function: Function, arguments: Value, *, is_masked: bool) -> _Instance:
@@ -62,32 +66,30 @@ class _Program:
             writer = FunctionWriter(self, translate(function), arguments, is_masked=is_masked)
             out = writer.out
             opening = f"fastcc {calls.returned_type(out, writer.result)} {symbol(name)}"
-            inline = " alwaysinline" * (len(writer.lines) < _SHORT and not function.is_shared)
-            opening += f"({', '.join(out.typed(writer.parameters))}){inline} {_ATTRIBUTES}"
+            opening += f"({', '.join(out.typed(writer.parameters))}) {_ATTRIBUTES}"
             body = "\n".join(writer.lines)
             self.instances[name] = _Instance(name, opening, body, writer.result, out.declarations, function.is_shared)
         return self.instances[name]
 
-    def add_modules(self, name: str, opening: str, instance: _Instance, modules: dict[str, NamedModule]) -> None:
-        """Adds the module of a function, after those of the shared ones that it calls."""
+    def export(self, instance: _Instance) -> None:
+        """Notes the module of a shared function. Those that it imports were noted while it was written."""
         names, imports = gather(
             _callees(instance),
             lambda callee: _callees(self.instances[callee]),
             lambda callee: callee not in self.instances or self.instances[callee].is_shared,
         )
-        built_in = [instance._replace(header=opening), *(self.instances[callee] for callee in names)]
+        built_in = [instance, *(self.instances[callee] for callee in names)]
         declarations = {declaration for each in built_in for declaration in each.declarations}
         for callee in imports:
             found = self.instances.get(callee)
             declarations.add(f"declare {found.header if found else header(translate(self.plain[callee]))}")
-            if found and callee not in modules:
-                self.add_modules(callee, found.header, found, modules)
         functions = [f"{each.header} {{\n{each.body}\n}}" for each in built_in]
-        modules[name] = NamedModule(name, module_text(functions, declarations), imports)
+        self._exported.add(instance.name)
+        self._note(NamedModule(instance.name, module_text(functions, declarations, _SHORT), imports))
 
 
 def _callees(instance: _Instance) -> list[str]:
-    return sorted(set(_CALLEE.findall(instance.body)))
+    return sorted(set(symbols_in(instance.body)))
 
 
 def _intrinsic(out: LaneBuilder, name: str, mask: Operand, x: Operand = TRUE) -> Operand:
@@ -105,10 +107,17 @@ def _intrinsic(out: LaneBuilder, name: str, mask: Operand, x: Operand = TRUE) ->
 
 
 def write_modules(
-    entry: Function, wide: Collection[str], stages: Mapping[str, Function], lanes: int, *, checks_bounds: bool
-) -> list[NamedModule]:
-    """The modules of a loop that returns nothing, with its own last. That is called as its plain form is.
+    entry: Function,
+    wide: Collection[str],
+    stages: Mapping[str, Function],
+    lanes: int,
+    note: Callable[[NamedModule], None],
+    *,
+    checks_bounds: bool,
+) -> None:
+    """Gives `note` each module of a loop as soon as it is written, after those that it imports.
 
+    The loop's own is last. It must return nothing, and is called as its plain form is.
     The parameters that are named in `wide` point to wide memory, whose fields for code stand for `stages`.
     """
     definition = translate(entry)
@@ -117,8 +126,6 @@ def write_modules(
         for parameter in definition.parameters
         for register in registers(parameter.type)
     )
-    program = _Program(lanes, stages, checks_bounds)
+    program = _Program(lanes, stages, checks_bounds, note)
     instance = program.instance(entry, arguments, is_masked=False)
-    modules: dict[str, NamedModule] = {}
-    program.add_modules(instance.name, instance.header.removeprefix("fastcc "), instance, modules)
-    return list(modules.values())
+    program.export(instance._replace(header=instance.header.removeprefix("fastcc ")))

@@ -1,7 +1,9 @@
 """Gathers a function of the loop language, and those that are built into it, into one module of LLVM IR."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from torsor.compiler.backends.llvm.loops.function import FunctionWriter, header
@@ -11,6 +13,9 @@ from torsor.compiler.lang.frontend import translate
 from torsor.compiler.lang.tree import Definition
 
 Callee = TypeVar("Callee", bound=Hashable)
+
+_SHORT = 60  # Lines of IR. With 20 the step is 5% slower, and with 200 it takes an eighth longer to compile.
+_SYMBOL = re.compile(r'@"([^"]+)"')
 
 
 class Module(NamedTuple):
@@ -45,9 +50,22 @@ def gather(
     return [each for each in reached if not is_shared(each)], list(filter(is_shared, reached))
 
 
-def module_text(functions: Iterable[str], declarations: Iterable[str]) -> str:
-    """The IR of a module that exports the first of its functions. Each is given from its header on."""
-    defined = [f"define {'internal ' if k else ''}{text}" for k, text in enumerate(functions)]
+def symbols_in(text: str) -> list[str]:
+    """The functions that some IR names, as often as it does."""
+    return _SYMBOL.findall(text)
+
+
+def module_text(functions: Sequence[str], declarations: Iterable[str], short: int = _SHORT) -> str:
+    """The IR of a module that exports the first of its functions. Each is given from its header on.
+
+    The others are inlined if they are called once, or have under `short` lines.
+    """
+    calls = Counter(name for text in functions for name in symbols_in(text)[1:])
+    defined = [f"define {functions[0]}"]
+    for text in functions[1:]:
+        opening, body = text.split(" {\n", 1)
+        is_inlined = calls[symbols_in(opening)[0]] == 1 or body.count("\n") < short
+        defined.append(f"define internal {opening}{' alwaysinline' * is_inlined} {{\n{body}")
     return "\n".join([*defined, *sorted(declarations), METADATA])
 
 

@@ -1,7 +1,7 @@
 """Gathers the taped forms of some loops and of all that they call into modules of LLVM IR, one for each shared loop."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from torsor.compiler.backends.llvm.builder import NamedModule
 from torsor.compiler.backends.llvm.loops.function import header
@@ -15,11 +15,16 @@ from torsor.compiler.lang.slopes import SlopeRules
 
 
 def write_modules(
-    entries: Iterable[Function], rules: SlopeRules, note_kernel: Function, *, checks_bounds: bool
-) -> list[NamedModule]:
-    """Each module comes after those that it imports."""
+    entries: Iterable[Function],
+    rules: SlopeRules,
+    note_kernel: Function,
+    note: Callable[[NamedModule], None],
+    *,
+    checks_bounds: bool,
+) -> None:
+    """Gives `note` each module as soon as it is written, after those that it imports."""
     shadows = Shadows(Activity(rules))
-    modules: dict[Function, NamedModule] = {}
+    exported: set[Function] = set()
 
     @functools.cache
     def taped(function: Function) -> TapedWriter:
@@ -38,13 +43,13 @@ def write_modules(
         declarations = set(DECLARATIONS).union(*(writer.declarations for writer in writers))
         for function, is_taped in shared:
             declarations.add(f"declare {header(shadows.definition(function) if is_taped else translate(function))}")
-            if is_taped and function not in modules:
+            if is_taped and function not in exported:
                 add(function)
         imports = [taped_name(function) if is_taped else function.name for function, is_taped in shared]
         text = module_text([writer.text for writer in writers], declarations)
-        modules[entry] = NamedModule(taped_name(entry), text, imports)
+        exported.add(entry)
+        note(NamedModule(taped_name(entry), text, imports))
 
     for entry in entries:
-        if entry not in modules:
+        if entry not in exported:
             add(entry)
-    return list(modules.values())

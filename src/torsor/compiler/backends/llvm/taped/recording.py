@@ -87,7 +87,7 @@ DECLARATIONS = ("declare i64 @llvm.smin.i64(i64, i64)",)
 def taped_code(out: Builder, tape: str, address: str) -> str:
     """The address of the taped form of a loop, which the tape must list."""
     out.declarations.add(
-        f"""define internal ptr @taped_code(ptr %tape, ptr %plain) nounwind {{
+        f"""define internal ptr @taped_code(ptr %tape, ptr %plain) alwaysinline nounwind {{
 entry:
 %field = getelementptr i8, ptr %tape, i64 {_FIELDS["code"].offset}
 %first = load ptr, ptr %field
