@@ -33,6 +33,7 @@ def die_past(size):
 
 def fail_past(size):
     """Such a write will stop there with an error, as on a full disk."""
+    sys.dont_write_bytecode = True  # An import would leave a file that is cut short, for every later one to fail on.
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 

@@ -222,3 +222,15 @@ def test_the_greater_condim_lets_both_geoms_spinning_friction_count(floor, ball,
     sim["top"].v = [0, 0, 10, 0, 0, 0]
     sim.step(100)
     close(sim["top"].v[2], 10 - 0.2 * friction * G / (0.4 * 0.2**2), 1e-4)
+
+
+@pytest.mark.parametrize("dt", [0.004, 0.002])
+def test_a_box_sticks_to_its_belt_while_only_its_nose_rubs_on_one_that_runs_across(dt):
+    world = ts.World()
+    for name, x, across in (("first", -1, 0.0), ("second", 1, 0.3)):
+        belt = {"position": (x, 0, -0.05), "surface_velocity": (0.5, across, 0), "static": True}
+        world.add_body(name, ts.Box((2, 2, 0.1)), **belt)
+    world.add_body("box", ts.Box((0.3, 0.2, 0.1)), mass=1, position=(-0.2007, 0, 0.05), velocity=(0.5, 0, 0))
+    sim = ts.Simulation(world, dt=dt)
+    sim.step(round(0.26 / dt))
+    assert np.abs(sim["box"].q[[1, 6]]).max() < 1e-5

@@ -44,17 +44,18 @@ def follow_load(row: Row, contact: Row) -> None:
 
 
 @compiled
-def trial_point(row: Row, count: int) -> Vec:
+def trial_point(row: Row, count: int, is_far: bool) -> Vec:
     """The point z = λ − ρ·u whose projection says which case of its law a row is in. ρ is 1/w, but for two guesses.
 
     A joint that is reversing seldom stops, so at first its speed decides. And a step along the tangent takes a friction
-    that slips out of its cone, which is no reason to think that it still does.
+    that slips out of its cone, which is no reason to think that it still does. Near the solution that guess is
+    not made, since a friction that barely slips would then go back and forth for ever.
     """
     impulse, rho = row.impulse, row.per_w
     if row.law == BOUNDED and count < _BOLD_ITERATIONS:
         rho = where(row.compliance, rho, _BOLDNESS * rho)
     z = impulse - row.u * rho
-    if row.law == CONE and count and row.acts and was_slipping(row):
+    if row.law == CONE and count and is_far and row.acts and was_slipping(row):
         friction = Vec(0, impulse.y, impulse.z)
         radius, size = disc(row, max(z.x, 0.0)), math.sqrt(friction @ friction)
         z -= (1 - radius / size if size > radius else 0.0) * friction

@@ -50,7 +50,7 @@ def newton(system: System, most: int, merit: float) -> bool:
     stall = 0  # The iterations since the merit last fell clearly below its least.
     for count in range(most):
         system.newton_iterations += 1
-        _linearise_all(rows, count, kappa)
+        _linearise_all(rows, count, kappa, system.residual > _SETTLING)
         if not factor_matrix(system):
             break
         take_step(system)
@@ -96,11 +96,11 @@ def newton(system: System, most: int, merit: float) -> bool:
 
 
 @compiled
-def _linearise_all(rows: Buffer[Row], count: int, kappa: float) -> None:
+def _linearise_all(rows: Buffer[Row], count: int, kappa: float, is_far: bool) -> None:
     for r in range(len(rows)):
         row = rows[r]
         if row.is_there and not is_apart(row):
-            linearise(row, trial_point(row, count), kappa)
+            linearise(row, trial_point(row, count, is_far), kappa)
             if row.law == SPIN:
                 follow_load(row, rows[r - 1])
         else:

@@ -2,7 +2,7 @@
 
 At a solution a step of Newton's method is zero, and its derivative by the problem's numbers is the solution's own. So
 the solver runs unrecorded, and one such step is then recorded, with the rows' gains and the factors as constants.
-Redundant rows share a change of load as they share the load: as equal springs would.
+Redundant rows share a change of load as they share the load: as their give would.
 """
 
 import math

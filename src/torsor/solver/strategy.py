@@ -1,7 +1,7 @@
 """Chooses a solver for each island, by counted work and never by the clock, so that results can be repeated.
 
 Rigid contacts are often redundant, and the way in which they share a load decides their friction. So that the warm
-start has no say in it, they first get a little give, which shares the load as equal springs would. `refine` then takes
+start has no say in it, they first get a little give, which shares the load as springs would. `refine` then takes
 the give away from that solution. This is iterated Tikhonov regularisation.
 """
 

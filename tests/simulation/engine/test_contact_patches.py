@@ -56,27 +56,6 @@ def test_feet_on_two_levels_are_no_patch():
     close(high / low, (span / 2 + mu * height) / (span / 2 - mu * (height - rise)), 1e-4)
 
 
-@pytest.mark.parametrize("dt", [0.004, 0.008])
-@pytest.mark.parametrize("rod", [ts.Cylinder(0.014, 0.11), ts.Capsule(0.014, 0.09), ts.Box((0.028, 0.028, 0.1))])
-def test_a_rod_that_is_pinched_off_its_centre_does_not_turn_as_the_arm_swings(rod, dt):
-    """Only the two ends of each finger's line of contact hold its weight's moment, so both must bear a load."""
-    robot, world = ts.load(ts.demos.ARM).attach(ts.load(ts.demos.GRIPPER), "tool"), ts.World(gravity=(0, 0, 0))
-    q = np.array([0, -0.5, 1, 0, 0.3, 0, 0.036, 0.036])
-    X = robot.pose(q, "grasp")
-    R = X[:3, :3] @ rotation.exp([0, 2.7, 0])
-    world.add_robot("arm", robot, q=q, friction=1)
-    world.add_body("rod", rod, mass=0.3, position=X[:3, 3] + 0.025 * R[:, 2], quaternion=rotation.to_quaternion(R))
-    sim = ts.Simulation(world, dt=dt)
-    sim["arm"].servo(kp=1000, kd=50)
-    sim["arm"].target = q = q + np.array([0] * 6 + [0.02] * 2)
-    sim.step(round(0.5 / dt))
-    sim.set("gravity", (0, 0, -9.81))
-    before = sim["arm"].pose("grasp")[:3, :3].T @ sim["rod"].pose()[:3, :3]
-    swing = 0.3 * (1 - np.cos(2 * np.pi * np.arange(0, 3, dt)))
-    sim.rollout({"arm.target": q + swing[:, None] * np.array([0.9, 0.3, -0.2, -0.8, 0.3, 0.7, 0, 0])})
-    close(sim["arm"].pose("grasp")[:3, :3].T @ sim["rod"].pose()[:3, :3], before, 1e-3)
-
-
 def test_a_slab_that_spins_as_it_slides_stops_where_short_steps_say():
     def end(dt):
         world = ts.World()

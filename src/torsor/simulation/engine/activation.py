@@ -131,7 +131,7 @@ def measure_contacts(model: SimModel, space: Space, work: Workspace) -> None:
             point.manifold_stop = 0
             point.lift = 0.0
             if c < stop:
-                point.velocity, point.turn = curve_of(model, space, work, work.flows, contact, island.h)
+                point.velocity, point.turn = curve_of(model, space, work, work.flows, contact, -island.h / 2)
                 point.gap = contact.distance - island.h / 4 * (point.turn @ contact.normal)
                 if c == onward:
                     onward = point.manifold_stop = _manifold_stop(island, c, stop)
@@ -292,7 +292,7 @@ def _review(model: SimModel, space: Space, work: Workspace, flows: Buffer[Flow],
             n = island.contacts[c].normal
             velocity, turn = point.velocity, point.turn
             if is_solved:
-                velocity, turn = curve_of(model, space, work, flows, island.contacts[c], island.h)
+                velocity, turn = curve_of(model, space, work, flows, island.contacts[c], island.h / 2)
             speed = (velocity + turn) @ n
             least = point.gap + island.horizon * min(speed, 0.0)
             if least >= 0:

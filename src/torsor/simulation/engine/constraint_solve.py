@@ -141,7 +141,7 @@ def _revise(model: SimModel, state: State, work: Workspace) -> None:
         point = work.points[c]
         if point.is_active:
             system.rows[point.row].b -= point.row_turn @ point.R_WC
-            point.turn = curve_of(model, state.space, work, work.new_flows, island.contacts[c], h).turn
+            point.turn = curve_of(model, state.space, work, work.new_flows, island.contacts[c], h / 2).turn
     revise_patches(model, state, work)
     for point in work.points[: len(island.contacts)]:
         if point.is_active:

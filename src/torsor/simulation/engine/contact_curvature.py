@@ -10,12 +10,15 @@ from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import Contact, Space, pose_of
 from torsor.collision.geoms.kinds import TRAITS
 from torsor.collision.geoms.support import is_flat, support_rate
-from torsor.compiler import Buffer, Vec, compiled_loop
+from torsor.compiler import Buffer, Vec, compiled, compiled_loop
 from torsor.simulation.engine.flows import flow_at
 from torsor.simulation.engine.quantities import Flow
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.workspace import Workspace
 
+# Of a step's second-order term: a bound on the third-order one, which is smaller by about the angle of a substep.
+TRUNCATION = 0.3
+STILL = 1e-3  # In m/s. A slower motion at a contact may be only the step's own error.
 _NEGLIGIBLE = 1e-9  # In m/s: a turn that is a thousandth of the solver's tolerance.
 
 
@@ -37,10 +40,18 @@ class _Touch(NamedTuple):
 
 
 @compiled_loop
-def curve_of(model: SimModel, space: Space, work: Workspace, flows: Buffer[Flow], contact: Contact, h: float) -> Curve:
+def curve_of(
+    model: SimModel, space: Space, work: Workspace, flows: Buffer[Flow], contact: Contact, when: float
+) -> Curve:
+    """A contact's motion, at flows of the velocities that hold at `when`, which is −h/2 or h/2 from the middle.
+
+    Both ends are taken at one point, on the one that spins faster, so that a gap adds nothing of their shared spin.
+    """
+    h = 2 * abs(when)
     A, B = space.colliders.all[contact.a], space.colliders.all[contact.b]
-    a = flow_at(model, work, flows, A.frame, contact.point - contact.distance / 2 * contact.normal)
-    b = flow_at(model, work, flows, B.frame, contact.point + contact.distance / 2 * contact.normal)
+    spin_a, spin_b = Vec(0, 0, 0) if A.frame == NONE else flows[A.frame].spin, flows[B.frame].spin
+    point = contact.point + (0.5 if spin_b @ spin_b >= spin_a @ spin_a else -0.5) * contact.distance * contact.normal
+    a, b = flow_at(model, work, flows, A.frame, point), flow_at(model, work, flows, B.frame, point)
     u = b.velocity - a.velocity
     rate = b.acceleration - a.acceleration
     spins = a.spin @ a.spin + b.spin @ b.spin
@@ -51,8 +62,33 @@ def curve_of(model: SimModel, space: Space, work: Workspace, flows: Buffer[Flow]
             rate += B.geom.radius * b.spin.cross(b.spin.cross(contact.normal))
         else:
             at = _Touch(contact.a, contact.b, contact.point, contact.normal, contact.distance)
-            rate += _surface_terms(space, at, a.spin, b.spin, u, h)
+            terms = _surface_terms(space, at, a.spin, b.spin, u, h)
+            if A.frame != NONE:
+                is_b_held = model.mechanisms[model.frames[B.frame].mechanism].is_rigid and not B.filter.is_inert
+                center = work.poses[B.frame if is_b_held else A.frame].p
+                terms = _carried(a, b, center - point, contact.point - point, when, terms)
+            rate += terms
     return Curve(u, h / 2 * rate)
+
+
+@compiled
+def _carried(a: Flow, b: Flow, arm: Vec, offset: Vec, when: float, terms: Vec) -> Vec:
+    """What stands for the surfaces' terms where two move as one.
+
+    Even then they move against each other at the middle, by −when times their rates. That gives each contact a Coriolis
+    term of its own, which no rigid motion has, and those of a grasp would push at each other as hard as friction
+    allows. So all take the rate of one centre, and the rate of turning about it. This fades as their real motion grows.
+
+    `arm` leads from the flows' point to the centre of the one that is carried, and `offset` to where the row acts.
+    """
+    rate, turning, lever = when * (b.acceleration - a.acceleration), when * (b.turning - a.turning), arm @ arm
+    slip, roll = b.velocity - a.velocity + rate, b.spin - a.spin + turning
+    real = slip @ slip + lever * (roll @ roll)
+    apparent = rate @ rate + lever * (turning @ turning) + STILL**2
+    if real >= 2 * apparent:
+        return terms
+    rigid = b.spin.cross(b.spin.cross(arm)) - a.spin.cross(a.spin.cross(arm)) + (b.turning - a.turning).cross(offset)
+    return rigid + max(real / apparent - 1, 0.0) * (terms - rigid)
 
 
 @compiled_loop

@@ -7,8 +7,10 @@ from torsor.collision.broadphase.space import Contact
 from torsor.collision.geoms.scales import TOUCHING
 from torsor.compiler import Mat, Vec, compiled, compiled_loop
 from torsor.simulation.engine.activation import CROWD, sweep_speed
+from torsor.simulation.engine.contact_curvature import TRUNCATION
 from torsor.simulation.engine.contact_patches import point_in_patch
 from torsor.simulation.engine.flows import flow_at
+from torsor.simulation.engine.grasps import note_hold
 from torsor.simulation.engine.materials import glide_at, grip_of
 from torsor.simulation.engine.position_correction import start_row
 from torsor.simulation.engine.sim_model import SimModel
@@ -18,8 +20,6 @@ from torsor.solver.rows import CONE, SPIN, Row, add_block
 from torsor.spatial.compiled import norm, transposed, where
 
 _UPRIGHT = 0.05  # The sine below which a direction of friction is along the normal, so that all slip is across it.
-# Of a step's second-order term: a bound on the third-order one, which is smaller by about the angle of a substep.
-_TRUNCATION = 0.3
 
 
 @compiled
@@ -47,13 +47,17 @@ def add_contact_rows(model: SimModel, state: State, work: Workspace, c: int) -> 
     point.row = work.system.row_count
     row = add_row(model, state, work, c, CONE, warmth * contact.impulse)
     row.b += point.row_turn @ point.R_WC
+    point.is_held = point.is_drawn = False
     if material.stiffness < math.inf:
         damping = max(material.damping, h * material.stiffness)
         row.b += Vec(point.gap * (1 / island.horizon if point.gap > 0 else material.stiffness / damping), 0, 0)
         row.compliance = Vec(1 / (h * damping), 0, 0)
     else:
         slop = _slop(state, work, pair, point)
-        drift = _drift(point, contact.normal, slop, h) if _is_link_on_ground(model, state, contact) else 0.0
+        has_link, has_ground = _ends_of(model, state, contact)
+        drift = _drift(point, contact.normal, slop, h) if has_link and has_ground else 0.0
+        if has_link and not has_ground and len(island.members) <= CROWD:
+            note_hold(point, pair, contact.normal, h)
         row.b -= Vec(drift / island.horizon if drift else 0.0, 0, 0)
         work.geometric[point.row] = Geometric(Vec(point.gap + drift, 0, 0), slop)
     if material.torsional_friction > 0 or material.rolling_friction > 0:
@@ -63,15 +67,14 @@ def add_contact_rows(model: SimModel, state: State, work: Workspace, c: int) -> 
 
 
 @compiled
-def _is_link_on_ground(model: SimModel, state: State, contact: Contact) -> bool:
-    """Whether a contact is of a robot with what it cannot move.
-
-    Only there does a row take out its own drift. In a grasp, unequal drifts would put all the squeeze on one point, and
-    a body that rolls on its rim would gain energy.
-    """
-    A, B = state.space.colliders.all[contact.a], state.space.colliders.all[contact.b]
-    mover = B.frame if A.filter.is_inert else A.frame
-    return (A.filter.is_inert or B.filter.is_inert) and not model.mechanisms[model.frames[mover].mechanism].is_rigid
+def _ends_of(model: SimModel, state: State, contact: Contact) -> tuple[bool, bool]:
+    """Whether either end of a contact is a robot's link, and whether either cannot be moved."""
+    has_link = has_ground = False
+    for k in (contact.a, contact.b):
+        collider = state.space.colliders.all[k]
+        has_ground |= collider.filter.is_inert
+        has_link |= not (collider.filter.is_inert or model.mechanisms[model.frames[collider.frame].mechanism].is_rigid)
+    return has_link, has_ground
 
 
 @compiled
@@ -81,12 +84,14 @@ def _drift(point: Point, normal: Vec, slop: float, h: float) -> float:
     A row follows its ends' paths to h²/2 times their acceleration, and what it leaves out is a fraction of that term.
     There is none if the term lies in the plane, as it does for a flat spin. An overlap of twice as much has another
     cause, and is all left to the correction of position.
+
+    It is only for a robot on what it cannot move. A body that rolls on its rim would gain energy by it.
     """
     excess = -point.gap - slop / 2
     if excess <= 0:
         return 0.0
     term = h * math.sqrt(norm(point.turn) * abs(point.turn @ normal))
-    return max(min(excess, 2 * _TRUNCATION * term - excess), 0.0)
+    return max(min(excess, 2 * TRUNCATION * term - excess), 0.0)
 
 
 @compiled

@@ -11,8 +11,9 @@ from torsor.collision.geoms.scales import TOUCHING
 from torsor.compiler import Vec, compiled, compiled_loop, for_every_lane
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.flows import fastest_turn
+from torsor.simulation.engine.grasps import end_drawing, start_drawing
 from torsor.simulation.engine.sim_model import SimModel
-from torsor.simulation.engine.workspace import Geometric, Stash, Workspace
+from torsor.simulation.engine.workspace import Geometric, Point, Stash, Workspace
 from torsor.solver.rows import BOUNDED, CONE, TOLERANCE, Row, jacobian_times, new_row, sum_impulses
 from torsor.solver.strategy import solve_island
 from torsor.spatial.compiled import clamp, largest, where
@@ -54,21 +55,25 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
     system = work.system
     island = work.island
     zero = Vec(0, 0, 0)
-    is_out = False
+    is_out = has_drawn = False
     for r in range(system.row_count):
         error, slop = work.geometric[r]
         if largest(abs(error)) > slop:
             is_out |= largest(abs(_violation(system.rows[r], error))) > slop
+    for point in work.points[: len(island.contacts)]:
+        if point.is_active and point.is_drawn:
+            has_drawn = True
+            is_out |= point.gap > work.geometric[point.row].slop
     # A crowd is solved again several times. The contacts that it gains are apart, and would seldom change its shift.
     is_known = island.is_reviewed and island.is_shifted and len(island.members) > CROWD
     island.is_shifted = is_known or is_out
-    status = _find_shift(model, work) if island.is_shifted and not is_known else Status.OK
+    status = _find_shift(model, work, has_drawn) if island.is_shifted and not is_known else Status.OK
     is_crowd = len(island.members) > CROWD
     closed = 1.0 if is_crowd else _CLOSED  # A rough correction opens gaps, which must not stir it.
     for r in range(system.row_count):
         row = system.rows[r]
         error, slop = work.geometric[r]
-        is_alone = is_crowd or row.law != CONE or work.points[row.home].patch == NONE
+        is_alone = row.law != CONE or is_crowd or _is_alone(work.points[row.home])
         if largest(abs(error)) > closed * slop and is_alone:
             gap = error - _violation(row, error)
             if island.is_shifted:  # A row that was not apart is not to gain speed by the room that it is given.
@@ -79,6 +84,12 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
         if work.points[c].patch == c:
             _let_patch_close(work, c)
     return status
+
+
+@compiled
+def _is_alone(point: Point) -> bool:
+    """Whether a contact's own gap is what it may close."""
+    return point.patch == NONE and not point.is_held
 
 
 @compiled_loop
@@ -100,7 +111,7 @@ def _let_patch_close(work: Workspace, first: int) -> None:
             point.room = error.x
             if work.island.is_shifted:
                 point.room += jacobian_times(system.blocks, system.rows[point.row].blocks, work.shift).x
-            point.room = max(point.room, -slop)
+            point.room = 0.0 if point.is_held else max(point.room, -slop)
             if error.x <= 0:  # What was not apart is not to gain speed by the room that it is given.
                 point.room = min(point.room, slop)
             before, least, most = min(before, error.x), min(least, point.room), max(most, point.room)
@@ -133,7 +144,7 @@ def _fastest(model: SimModel, work: Workspace) -> float:
 
 
 @compiled_loop
-def _find_shift(model: SimModel, work: Workspace) -> Status:
+def _find_shift(model: SimModel, work: Workspace, has_drawn: bool) -> Status:
     """Solves for Δq as a velocity over a whole step, so that the solver's tolerance suits it.
 
     Where a body is wedged there is no such Δq. The rows' give then shares the overlap out, and the large μ that is left
@@ -145,7 +156,7 @@ def _find_shift(model: SimModel, work: Workspace) -> Status:
     for r in range(system.row_count):
         row = system.rows[r]
         error, slop = work.geometric[r]
-        work.stash[r] = Stash(row.b, row.low, row.high, row.impulse)
+        work.stash[r] = Stash(row.b, row.low, row.high, row.impulse, row.friction)
         row.impulse = row.b = zero
         if slop < math.inf:
             violation = _violation(row, error)
@@ -156,8 +167,11 @@ def _find_shift(model: SimModel, work: Workspace) -> Status:
     for member in system.members[: system.member_count]:
         for k in range(member.first, member.stop):
             work.spare[k], system.v_free[k] = system.v_free[k], zero
+    if has_drawn:
+        start_drawing(work, model.h)
     rough = _ROUGHLY * worst if len(work.island.members) > CROWD else 0.0
     status = solve_island(system, model.solver, True, max(TOLERANCE, rough))
+    end_drawing(work)
     sum_impulses(system, work.shift_impulses)
     farthest = 0.0
     for member in system.members[: system.member_count]:
@@ -172,5 +186,5 @@ def _find_shift(model: SimModel, work: Workspace) -> Status:
     for r in range(system.row_count):
         row = system.rows[r]
         row.preload = zero if row.law == BOUNDED else work.island.h / model.h * row.impulse
-        row.b, row.low, row.high, row.impulse = work.stash[r]
+        row.b, row.low, row.high, row.impulse, row.friction = work.stash[r]
     return status

@@ -82,6 +82,9 @@ class Point(Struct, uniform="pair row following"):
     lift: float  # How far along the normal from its own level it acts, to be at its patch's.
     row_turn: Vec  # The turn that its row has.
     room: float  # Its gap after the correction of position, if it is in a patch.
+    is_held: bool  # It is in a grasp, and counts as closed.
+    is_drawn: bool  # It is held and is not parting, so the correction of position closes it,
+    pull: float  # with up to this impulse.
 
 
 class Geometric(NamedTuple):
@@ -98,6 +101,7 @@ class Stash(NamedTuple):
     low: Vec
     high: Vec
     impulse: Vec
+    friction: float
 
 
 class Island(Struct, uniform="members joint_rows"):

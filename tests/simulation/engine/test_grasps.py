@@ -1,0 +1,100 @@
+"""What a hand holds stays as it was grasped while the arm swings, with no more friction than its load needs."""
+
+import numpy as np
+import pytest
+
+import torsor as ts
+from tests.compare import close
+from torsor.spatial import rotation
+
+PAD = ts.Box((0.01, 0.016, 0.016))
+
+
+@pytest.mark.parametrize("dt", [0.004, 0.008])
+@pytest.mark.parametrize("rod", [ts.Cylinder(0.014, 0.11), ts.Capsule(0.014, 0.09), ts.Box((0.028, 0.028, 0.1))])
+def test_a_rod_that_is_pinched_off_its_centre_does_not_turn_as_the_arm_swings(rod, dt):
+    """Only the two ends of each finger's line of contact hold its weight's moment, so both must bear a load."""
+    robot, world = ts.load(ts.demos.ARM).attach(ts.load(ts.demos.GRIPPER), "tool"), ts.World(gravity=(0, 0, 0))
+    q = np.array([0, -0.5, 1, 0, 0.3, 0, 0.036, 0.036])
+    X = robot.pose(q, "grasp")
+    R = X[:3, :3] @ rotation.exp([0, 2.7, 0])
+    world.add_robot("arm", robot, q=q, friction=1)
+    world.add_body("rod", rod, mass=0.3, position=X[:3, 3] + 0.025 * R[:, 2], quaternion=rotation.to_quaternion(R))
+    sim = ts.Simulation(world, dt=dt)
+    sim["arm"].servo(kp=1000, kd=50)
+    sim["arm"].target = q = q + np.array([0] * 6 + [0.02] * 2)
+    sim.step(round(0.5 / dt))
+    sim.set("gravity", (0, 0, -9.81))
+    before = sim["arm"].pose("grasp")[:3, :3].T @ sim["rod"].pose()[:3, :3]
+    swing = 0.3 * (1 - np.cos(2 * np.pi * np.arange(0, 3, dt)))
+    sim.rollout({"arm.target": q + swing[:, None] * np.array([0.9, 0.3, -0.2, -0.8, 0.3, 0.7, 0, 0])})
+    close(sim["arm"].pose("grasp")[:3, :3].T @ sim["rod"].pose()[:3, :3], before, 1e-3)
+
+
+def hand(fingers, radius, pad, is_coupled):
+    """Three joints turn a palm at x = 0.5. Its fingers slide in from a circle, and start just clear of that radius."""
+    builder, parent = ts.RobotBuilder("hand"), "world"
+    for name, axis, x in (("upper", (0, 1, 0), 0), ("lower", (0, 0, 1), 0.25), ("palm", (1, 0, 0), 0.25)):
+        builder.link(name, mass=1, inertia=(0.01,) * 3)
+        builder.joint(name, "revolute", parent, name, axis=axis, pose=ts.pose((x, 0, 0)))
+        parent = name
+    for k in range(fingers):
+        R, name = rotation.exp([0, 0, 2 * np.pi * k / fingers]), f"finger{k}"
+        coupling = {"mimic": "finger0"} if is_coupled and k else {}
+        builder.link(name, mass=0.05, inertia=(2e-5,) * 3, shapes=pad)
+        builder.joint(
+            name, "prismatic", "palm", name, axis=(-1, 0, 0), pose=ts.pose(R[:, 0] * (radius + 0.0055), R), **coupling
+        )
+    return builder.build()
+
+
+def gripping(robot, shape, offset, dt):
+    """With about 30 N at each of the fingers' joints."""
+    world, fingers = ts.World(gravity=(0, 0, 0)), robot.nv - 3
+    world.add_robot("hand", robot, friction=0.9)
+    world.add_body("load", shape, mass=0.15, position=np.add((0.5, 0, 0), offset), friction=0.9)
+    sim = ts.Simulation(world, dt=dt)
+    sim["hand"].servo(kp=[1000] * 3 + [2000] * fingers, kd=50)
+    sim["hand"].target = [0] * 3 + [0.015] * fingers
+    sim.step(round(0.4 / dt))
+    return sim
+
+
+def in_palm(sim):
+    return ts.spatial.inverse(sim["hand"].pose("palm")) @ sim["load"].pose()
+
+
+@pytest.mark.parametrize(("dt", "swing"), [(0.008, 0.25), (0.004, 0.5), (0.001, 0.6)])
+@pytest.mark.parametrize(
+    ("fingers", "pad", "shape", "offset"),
+    [
+        (2, PAD, ts.Box((0.04, 0.07, 0.05)), (0, 0.008, 0)),
+        (2, ts.Capsule(0.005, 0.03), ts.Box((0.04, 0.07, 0.05)), (0, 0.008, 0)),
+        (3, PAD, ts.Sphere(0.02), (0, 0, 0)),
+        (3, PAD, ts.Cylinder(0.02, 0.08), (0, 0, 0.01)),
+    ],
+    ids=["block", "block in round fingers", "ball", "rod"],
+)
+def test_coupled_fingers_do_not_wedge_what_they_hold(fingers, pad, shape, offset, dt, swing):
+    sim = gripping(hand(fingers, 0.02, pad, is_coupled=True), shape, offset, dt)
+    sim.set("gravity", (0, 0, -9.81))
+    before, squeeze = in_palm(sim), sim["hand"].target.copy()
+    for time in np.arange(0, 2, dt):
+        sim["hand"].target = squeeze + swing * (1 - np.cos(2 * np.pi * time)) * np.array([0.7, -1.0, 1.3, 0])
+        sim.step()
+        contacts = sim.contacts()
+        loads = np.sum(contacts.force * contacts.normal, axis=1)
+        assert np.linalg.norm(contacts.force - loads[:, None] * contacts.normal, axis=1).sum() < 0.25 * loads.sum()
+    close(in_palm(sim), before, 5e-4)
+
+
+@pytest.mark.parametrize("speed", [1e-4, 5e-4, 1e-2])
+def test_fingers_that_open_slowly_draw_nothing_after_them(speed):
+    """One stays, and the other backs off."""
+    sim = gripping(hand(2, 0.02, PAD, is_coupled=False), ts.Box((0.04, 0.04, 0.04)), (0, 0, 0), 0.002)
+    sim["hand"].target = start = sim["hand"].q.copy()
+    sim.step(200)
+    before = in_palm(sim)
+    sim.rollout({"hand.target": start - np.outer(np.arange(500) * 0.002 * speed, [0, 0, 0, 1, 0])})
+    assert sim["hand"].q[3] < start[3] - 0.9 * speed
+    close(in_palm(sim), before, 2e-6)
