@@ -139,8 +139,8 @@ def shares_matter(system: System) -> bool:
 
 
 @compiled_loop
-def chord(system: System) -> float:
-    """Takes a step with the last factors and gains, unless it leads far off. Returns the merit.
+def chord(system: System, worst: float) -> float:
+    """Takes a step with the last factors and gains, unless it leaves a residual over `worst`. Returns the merit.
 
     The step is exact if no row changes from one case of its law to another.
     """
@@ -156,7 +156,7 @@ def chord(system: System) -> float:
     take_step(system)
     _add_step(system)
     merit = residuals(system)
-    if system.residual <= NEAR:
+    if system.residual <= worst:
         return merit
     for row in system.rows[: system.row_count]:
         row.impulse = row.best

@@ -21,6 +21,7 @@ AUTO, NEWTON, PGS = range(3)
 _MOST_NEWTON, _FEWEST_NEWTON = 30, 4  # An island that cannot afford the second is left to Gauss-Seidel.
 _MOST_PGS, _FEWEST_PGS = 200, 30
 _AT_REST = 1e-11  # In m/s. Any more gets an iteration, even within the tolerance, since it would add up to a creep.
+_CREEPING = TOLERANCE / 10  # Newton's method ends above this under a very heavy load, and alike at every step.
 _MOST_ATTEMPTS = 4
 _CONTRACTION = 0.3  # Three steps with old factors cost what one of Newton's does, which gains about two digits.
 
@@ -66,7 +67,10 @@ def refine(system: System, solver: int) -> Status:
     merit = _by_chords(system) if system.is_factored else residuals(system)
     if system.residual <= TOLERANCE:
         return Status.OK
-    return _converge(system, solver, merit)
+    status = _converge(system, solver, merit)
+    if system.is_factored and system.residual > _CREEPING:
+        chord(system, system.residual)
+    return status
 
 
 @compiled
@@ -74,7 +78,7 @@ def _by_chords(system: System) -> float:
     """Goes on with the last factors for as long as that pays, and returns the merit."""
     last = math.inf
     while True:
-        merit = chord(system)
+        merit = chord(system, NEAR)
         if not system.tolerance < system.residual < min(NEAR, _CONTRACTION * last):
             return merit
         last = system.residual

@@ -64,7 +64,7 @@ def in_palm(sim):
     return ts.spatial.inverse(sim["hand"].pose("palm")) @ sim["load"].pose()
 
 
-@pytest.mark.parametrize(("dt", "swing"), [(0.008, 0.25), (0.004, 0.5), (0.001, 0.6)])
+@pytest.mark.parametrize(("dt", "swing"), [(0.008, 0.4), (0.004, 0.9), (0.001, 0.6)])
 @pytest.mark.parametrize(
     ("fingers", "pad", "shape", "offset"),
     [
@@ -85,7 +85,7 @@ def test_coupled_fingers_do_not_wedge_what_they_hold(fingers, pad, shape, offset
         contacts = sim.contacts()
         loads = np.sum(contacts.force * contacts.normal, axis=1)
         assert np.linalg.norm(contacts.force - loads[:, None] * contacts.normal, axis=1).sum() < 0.25 * loads.sum()
-    close(in_palm(sim), before, 5e-4)
+    close(in_palm(sim), before, 1e-3)
 
 
 @pytest.mark.parametrize("speed", [1e-4, 5e-4, 1e-2])

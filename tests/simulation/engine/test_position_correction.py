@@ -63,7 +63,7 @@ def test_a_stack_is_rigid_and_does_not_bounce_at_any_size_and_mass(side, density
     assert v[:, 5].max() < 1e-6
 
 
-@pytest.mark.parametrize("ratio", [1e3, 1e7])
+@pytest.mark.parametrize("ratio", [1e3, 1e5, 1e7])
 def test_a_light_body_bears_a_heavy_one(ratio):
     world = floor()
     world.add_body("light", CUBE, mass=1e-3, position=(0, 0, 0.05))

@@ -22,6 +22,7 @@ from torsor.compiler import Buffer, Vec, compiled, compiled_loop, one_on_stack
 from torsor.simulation.engine.contact_curvature import curve_of
 from torsor.simulation.engine.floor_pieces import close_seams, is_hidden
 from torsor.simulation.engine.flows import flow_at, path_of
+from torsor.simulation.engine.grasps import is_carried
 from torsor.simulation.engine.quantities import Flow
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.workspace import Island, NearPair, Workspace
@@ -151,12 +152,13 @@ def _is_trusted(space: Space, work: Workspace, pair: NearPair, first: int, stop:
     """Whether a manifold's plane is its shape, as far as the pair's resolution can tell."""
     if space.colliders.all[pair.a].geom.kind == GeomKind.PLANE:
         return True
-    gap, velocity = work.points[first].gap, work.points[first].velocity
-    for point in work.points[first + 1 : stop]:
-        if point.gap < gap:
-            gap, velocity = point.gap, point.velocity
-    travel = -work.island.horizon * (velocity @ work.island.contacts[first].normal)
-    return gap <= TOUCHING * pair.resolution or max(gap, travel) <= pair.resolution
+    deepest = first
+    for c in range(first + 1, stop):
+        deepest = c if work.points[c].gap < work.points[deepest].gap else deepest
+    point = work.points[deepest]
+    travel = -work.island.horizon * (point.velocity @ work.island.contacts[first].normal)
+    is_near = point.gap <= TOUCHING * pair.resolution or max(point.gap, travel) <= pair.resolution
+    return is_near or is_carried(point, pair, work.island.h)
 
 
 @compiled

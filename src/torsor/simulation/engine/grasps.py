@@ -18,12 +18,18 @@ _FIRMLY = 4.0  # The pull is so many times what would close a gap alone, since i
 
 
 @compiled
+def is_carried(point: Point, pair: NearPair, h: float) -> bool:
+    """Whether a contact is closed and sticks, but for the step's own error."""
+    error = TRUNCATION * norm(point.turn)
+    return (point.gap <= pair.resolution / 2 + h * error) & (norm(point.velocity - point.turn) <= STILL + error)
+
+
+@compiled
 def note_hold(point: Point, pair: NearPair, normal: Vec, h: float) -> None:
     """Finds whether a contact of a robot with something that it can move is held, and whether it is to be drawn."""
     speed = (point.velocity - point.turn) @ normal
-    error = TRUNCATION * norm(point.turn)
-    point.is_held = (point.gap <= pair.resolution / 2 + h * error) & (abs(speed) <= STILL + error)
-    point.is_drawn = point.is_held & (speed <= _PARTING + error)
+    point.is_held = is_carried(point, pair, h) | ((point.gap <= pair.resolution / 2) & (abs(speed) <= STILL))
+    point.is_drawn = point.is_held & (speed <= _PARTING + TRUNCATION * norm(point.turn))
 
 
 @compiled_loop
