@@ -88,13 +88,37 @@ def test_coupled_fingers_do_not_wedge_what_they_hold(fingers, pad, shape, offset
     close(in_palm(sim), before, 1e-3)
 
 
-@pytest.mark.parametrize("speed", [1e-4, 5e-4, 1e-2])
-def test_fingers_that_open_slowly_draw_nothing_after_them(speed):
-    """One stays, and the other backs off."""
-    sim = gripping(hand(2, 0.02, PAD, is_coupled=False), ts.Box((0.04, 0.04, 0.04)), (0, 0, 0), 0.002)
+@pytest.mark.parametrize("speed", [5e-6, 1e-4, 1e-2])
+def test_a_finger_that_backs_off_draws_nothing_after_it(speed):
+    sim = gripping(hand(2, 0.02, PAD, is_coupled=False), ts.Box((0.04, 0.04, 0.04)), (0, 0, 0), 0.005)
     sim["hand"].target = start = sim["hand"].q.copy()
-    sim.step(200)
+    sim.step(100)
     before = in_palm(sim)
-    sim.rollout({"hand.target": start - np.outer(np.arange(500) * 0.002 * speed, [0, 0, 0, 1, 0])})
-    assert sim["hand"].q[3] < start[3] - 0.9 * speed
+    sim.rollout({"hand.target": start - np.outer(np.arange(800) * sim.dt * speed, [0, 0, 0, 1, 0])})
+    assert sim["hand"].q[3] < start[3] - 3.5 * speed
     close(in_palm(sim), before, 2e-6)
+
+
+def in_slot(clearance, gravity, x, dt):
+    """A bar of 30 mm lies along x between two jaws of one link, which are above and below it."""
+    jaws = [(ts.Box((0.05, 0.2, 0.02)), ts.pose((0, 0, side * (0.025 + clearance / 2)))) for side in (-1, 1)]
+    slot = ts.RobotBuilder().link("jaws", mass=1, shapes=jaws).joint("y", "prismatic", "world", "jaws", axis=(0, 1, 0))
+    world = ts.World(gravity=gravity)
+    world.add_robot("slot", slot.build(), friction=0.1)
+    world.add_body("bar", ts.Box((0.25, 0.03, 0.03)), mass=0.5, friction=0.1, position=(x, 0, 0))
+    return ts.Simulation(world, dt=dt)
+
+
+@pytest.mark.parametrize("clearance", [1.5e-5, 3e-5])
+def test_a_bar_slides_out_of_a_close_fit_as_out_of_a_looser_one(clearance):
+    close_fit, loose_fit = (in_slot(each, (6, 0, -9.81), 0.07, 0.001) for each in (clearance, 1e-4))
+    close_fit.step(150)
+    loose_fit.step(150)
+    assert loose_fit["bar"].q[0] > 0.09
+    close(close_fit["bar"].q[0], loose_fit["bar"].q[0], 1e-3)
+
+
+@pytest.mark.parametrize("clearance", [2e-6, 3e-5])
+def test_a_bar_rests_on_the_lower_jaw_of_a_close_fit(clearance):
+    sim = in_slot(clearance, (0, 0, -9.81), 0.0, 0.004)
+    close(sim.rollout(steps=40)["bar"].q[20:, 2], -clearance / 2, 1.1e-6)

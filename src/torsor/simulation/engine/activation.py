@@ -22,7 +22,7 @@ from torsor.compiler import Buffer, Vec, compiled, compiled_loop, one_on_stack
 from torsor.simulation.engine.contact_curvature import curve_of
 from torsor.simulation.engine.floor_pieces import close_seams, is_hidden
 from torsor.simulation.engine.flows import flow_at, path_of
-from torsor.simulation.engine.grasps import is_carried
+from torsor.simulation.engine.grasps import is_closed
 from torsor.simulation.engine.quantities import Flow
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.workspace import Island, NearPair, Workspace
@@ -158,7 +158,7 @@ def _is_trusted(space: Space, work: Workspace, pair: NearPair, first: int, stop:
     point = work.points[deepest]
     travel = -work.island.horizon * (point.velocity @ work.island.contacts[first].normal)
     is_near = point.gap <= TOUCHING * pair.resolution or max(point.gap, travel) <= pair.resolution
-    return is_near or is_carried(point, pair, work.island.h)
+    return is_near or is_closed(point, pair, work.island.h)
 
 
 @compiled

@@ -14,8 +14,9 @@ from torsor.simulation.engine.contact_patches import find_patches, revise_patche
 from torsor.simulation.engine.contact_rows import add_contact_rows
 from torsor.simulation.engine.efforts import limit_efforts
 from torsor.simulation.engine.flows import find_flows
+from torsor.simulation.engine.grasps import must_draw
 from torsor.simulation.engine.joint_rows import add_joint_rows, loop_bias, loop_home
-from torsor.simulation.engine.position_correction import correct_position
+from torsor.simulation.engine.position_correction import correct_position, find_shift
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.smooth_dynamics import is_plain_ball, revise_bias
 from torsor.simulation.engine.state import State
@@ -74,6 +75,9 @@ def solve_constraints(model: SimModel, state: State, work: Workspace) -> Status:
         work.add_ghost_rows(model, state, work)
     tolerance = TOLERANCE if len(island.members) > CROWD else _FIRST_TOLERANCE
     status = correct_position(model, work) or solve_island(system, model.solver, island.is_shifted, tolerance)
+    if not status and must_draw(work):
+        island.is_shifted = True
+        status = find_shift(model, work, True) or solve_island(system, model.solver, True, tolerance)
     is_rough = len(island.members) > CROWD and not system.is_factored  # Then a second solve would be no nearer.
     last = math.inf
     for count in range(_MOST_PASSES):

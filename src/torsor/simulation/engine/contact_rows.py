@@ -10,7 +10,7 @@ from torsor.simulation.engine.activation import CROWD, sweep_speed
 from torsor.simulation.engine.contact_curvature import TRUNCATION
 from torsor.simulation.engine.contact_patches import point_in_patch
 from torsor.simulation.engine.flows import flow_at
-from torsor.simulation.engine.grasps import note_hold
+from torsor.simulation.engine.grasps import is_closed
 from torsor.simulation.engine.materials import glide_at, grip_of
 from torsor.simulation.engine.position_correction import start_row
 from torsor.simulation.engine.sim_model import SimModel
@@ -47,7 +47,7 @@ def add_contact_rows(model: SimModel, state: State, work: Workspace, c: int) -> 
     point.row = work.system.row_count
     row = add_row(model, state, work, c, CONE, warmth * contact.impulse)
     row.b += point.row_turn @ point.R_WC
-    point.is_held = point.is_drawn = False
+    point.is_held = False
     if material.stiffness < math.inf:
         damping = max(material.damping, h * material.stiffness)
         row.b += Vec(point.gap * (1 / island.horizon if point.gap > 0 else material.stiffness / damping), 0, 0)
@@ -57,7 +57,7 @@ def add_contact_rows(model: SimModel, state: State, work: Workspace, c: int) -> 
         has_link, has_ground = _ends_of(model, state, contact)
         drift = _drift(point, contact.normal, slop, h) if has_link and has_ground else 0.0
         if has_link and not has_ground and len(island.members) <= CROWD:
-            note_hold(point, pair, contact.normal, h)
+            point.is_held = is_closed(point, pair, h)
         row.b -= Vec(drift / island.horizon if drift else 0.0, 0, 0)
         work.geometric[point.row] = Geometric(Vec(point.gap + drift, 0, 0), slop)
     if material.torsional_friction > 0 or material.rolling_friction > 0:

@@ -55,19 +55,15 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
     system = work.system
     island = work.island
     zero = Vec(0, 0, 0)
-    is_out = has_drawn = False
+    is_out = False
     for r in range(system.row_count):
         error, slop = work.geometric[r]
         if largest(abs(error)) > slop:
             is_out |= largest(abs(_violation(system.rows[r], error))) > slop
-    for point in work.points[: len(island.contacts)]:
-        if point.is_active and point.is_drawn:
-            has_drawn = True
-            is_out |= point.gap > work.geometric[point.row].slop
     # A crowd is solved again several times. The contacts that it gains are apart, and would seldom change its shift.
     is_known = island.is_reviewed and island.is_shifted and len(island.members) > CROWD
     island.is_shifted = is_known or is_out
-    status = _find_shift(model, work, has_drawn) if island.is_shifted and not is_known else Status.OK
+    status = find_shift(model, work, False) if island.is_shifted and not is_known else Status.OK
     is_crowd = len(island.members) > CROWD
     closed = 1.0 if is_crowd else _CLOSED  # A rough correction opens gaps, which must not stir it.
     for r in range(system.row_count):
@@ -144,7 +140,7 @@ def _fastest(model: SimModel, work: Workspace) -> float:
 
 
 @compiled_loop
-def _find_shift(model: SimModel, work: Workspace, has_drawn: bool) -> Status:
+def find_shift(model: SimModel, work: Workspace, is_drawing: bool) -> Status:
     """Solves for Δq as a velocity over a whole step, so that the solver's tolerance suits it.
 
     Where a body is wedged there is no such Δq. The rows' give then shares the overlap out, and the large μ that is left
@@ -167,11 +163,12 @@ def _find_shift(model: SimModel, work: Workspace, has_drawn: bool) -> Status:
     for member in system.members[: system.member_count]:
         for k in range(member.first, member.stop):
             work.spare[k], system.v_free[k] = system.v_free[k], zero
-    if has_drawn:
-        start_drawing(work, model.h)
+    if is_drawing:
+        start_drawing(work)
     rough = _ROUGHLY * worst if len(work.island.members) > CROWD else 0.0
     status = solve_island(system, model.solver, True, max(TOLERANCE, rough))
-    end_drawing(work)
+    if is_drawing:
+        end_drawing(work)
     sum_impulses(system, work.shift_impulses)
     farthest = 0.0
     for member in system.members[: system.member_count]:

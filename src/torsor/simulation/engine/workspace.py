@@ -83,8 +83,7 @@ class Point(Struct, uniform="pair row following"):
     row_turn: Vec  # The turn that its row has.
     room: float  # Its gap after the correction of position, if it is in a patch.
     is_held: bool  # It is in a grasp, and counts as closed.
-    is_drawn: bool  # It is held and is not parting, so the correction of position closes it,
-    pull: float  # with up to this impulse.
+    pull: float  # The most with which the correction of position may then draw it shut.
 
 
 class Geometric(NamedTuple):
