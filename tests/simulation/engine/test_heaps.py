@@ -99,6 +99,17 @@ def test_a_resting_heap_reports_the_same_points_whatever_lands_beside_it():
         close(heights, np.round(heights), 1e-7)
 
 
+def test_a_heap_whose_faces_are_not_quite_flat_on_each_other_needs_no_solve_at_rest():
+    world, rng = ts.World(gravity=(1.0, 0.5, -G)), np.random.default_rng(0)
+    world.add_ground()
+    for k, position in enumerate(SMALL.positions):
+        tilt = ts.spatial.rotation.to_quaternion(ts.spatial.rotation.exp(rng.normal(size=3) * 1e-5 / SMALL.size))
+        world.add_body(f"body{k}", ts.Box([SMALL.size] * 3), mass=1.0, position=position, quaternion=tilt)
+    sim = ts.Simulation(world, dt=DT)
+    sim.step(60)
+    assert sim.kinetic_energy() == 0
+
+
 def test_cubes_that_fall_into_a_bin_come_to_rest():
     sim = ts.Simulation(piles.falling((piles.CUBE,), 54).in_torsor(), dt=5e-3)
     sim.step(600)

@@ -11,6 +11,7 @@ from torsor.collision.broadphase.space import STEPS_AHEAD, Contact, Space
 from torsor.collision.geoms.scales import TOUCHING
 from torsor.collision.geoms.support import LEVEL
 from torsor.compiler import Buffer, Vec, compiled, compiled_loop
+from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.materials import glide_at
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.state import State
@@ -42,14 +43,17 @@ def point_in_patch(space: Space, work: Workspace, c: int) -> Vec:
 
 @compiled_loop
 def find_patches(model: SimModel, state: State, work: Workspace) -> None:
-    """Gathers the island's active points into patches, and sets their `row_turn`."""
+    """Gathers the island's active points into patches, and sets their `row_turn`.
+
+    A crowd has none. It is solved roughly, and its equilibrium is checked with each impulse at its own point.
+    """
     points = work.points[: len(work.island.contacts)]
     for c in range(len(points)):
         points[c].following = _following(model, state.space, work.island.contacts, c)
         points[c].patch = NONE
         points[c].lift = 0.0
         points[c].row_turn = _own_turn(model, state, work, c)
-    for c in range(len(points)):
+    for c in range(len(points) if len(work.island.members) <= CROWD else 0):
         if points[c].following != NONE and points[c].is_active and points[c].patch == NONE and _gather(work, c):
             _weigh(model, state, work, c)
             _fit_turns(work, c)

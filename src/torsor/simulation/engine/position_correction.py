@@ -64,19 +64,18 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
     is_known = island.is_reviewed and island.is_shifted and len(island.members) > CROWD
     island.is_shifted = is_known or is_out
     status = find_shift(model, work, False) if island.is_shifted and not is_known else Status.OK
-    is_crowd = len(island.members) > CROWD
-    closed = 1.0 if is_crowd else _CLOSED  # A rough correction opens gaps, which must not stir it.
+    closed = 1.0 if len(island.members) > CROWD else _CLOSED  # A rough correction opens gaps, which must not stir it.
     for r in range(system.row_count):
         row = system.rows[r]
         error, slop = work.geometric[r]
-        is_alone = row.law != CONE or is_crowd or _is_alone(work.points[row.home])
+        is_alone = row.law != CONE or _is_alone(work.points[row.home])
         if largest(abs(error)) > closed * slop and is_alone:
             gap = error - _violation(row, error)
             if island.is_shifted:  # A row that was not apart is not to gain speed by the room that it is given.
                 moved = error + jacobian_times(system.blocks, row.blocks, work.shift)
                 gap = where(abs(gap), moved - _violation(row, moved), gap)
             row.b += where(abs(gap) - closed * slop, gap, zero) / island.horizon
-    for c in range(0 if is_crowd else len(island.contacts)):
+    for c in range(len(island.contacts)):
         if work.points[c].patch == c:
             _let_patch_close(work, c)
     return status
