@@ -23,9 +23,9 @@ from torsor.simulation.build.world_arrays import differ
 from torsor.simulation.commands import checked_command
 from torsor.simulation.controllers import Controllers, Traceable, torque_and_state
 from torsor.simulation.runner import Runner
+from torsor.simulation.scripted_paths import no_history, pacing
 from torsor.simulation.state_queries import shown
 from torsor.simulation.step_counts import whole_steps
-from torsor.spatial import rotation
 from torsor.spatial.transforms import checked_poses
 
 _set_writeable: Callable[..., None] = np.ndarray.setflags  # With its keyword, it would cost more than a kernel.
@@ -202,37 +202,40 @@ class Simulated:
     @property
     def controller_state(self) -> Any:
         """What the controller last gave as its state."""
+        if self._entity.is_scripted:
+            return None
         numbers = self._controllers.numbers(self._entity)
         return self._controllers.memories.get(self.name) if numbers is None else shown(numbers, self._batch)
 
     def follow(self, path: Callable[[Any], ArrayLike] | None, *, period: float | None = None) -> None:
         """Takes a scripted body through the (4, 4) poses `path(t)`. `None` stops it.
 
-        The path is sampled every `period` seconds, or else at each step, and the body moves at an even pace in between.
+        The path is sampled every `period` seconds, or else at each step, and the body accelerates evenly in between.
         """
-        entity = self._entity
-        dt = self._states.layout.dt
+        entity, states = self._entity, self._states
+        dt = states.layout.dt
         steps = whole_steps(period, dt, "period")
         if not entity.is_scripted or not (path is None or callable(path)):
             raise ArgumentError("Only a body with scripted=True can follow a path, which is a function of the time.")
 
-        def call(_: None) -> None:
+        def call(history: Array | None) -> Array:
             assert path is not None
             goal = fitted(
                 checked_poses(path(self._time() + steps * dt), "The path's pose"),
                 "The path's pose",
                 (*self._batch, 4, 4),
             )
-            X = self.pose()
-            turn = rotation.log(X[..., :3, :3].mT @ goal[..., :3, :3])
-            shift = within_range(goal)[..., :3, 3] - X[..., :3, 3]
-            self._states.numbers("v")[:, entity.v] = np.concatenate([turn, shift], axis=-1) / (steps * dt)
+            known = no_history(states.count) if history is None else history
+            v, change, known = pacing()(within_range(goal), self.pose(), known, states.clocks["steps"], steps, dt)
+            states.numbers("v")[:, entity.v], states.numbers("changes")[:, entity.v] = v, change
+            return known
 
+        states.layout.mechanism(entity)["is_following"] = path is not None
         if path is None:
             self._controllers.remove(entity)
             self.v = 0.0
         else:
-            self._controllers.add_callback(entity, call, steps, None)
+            self._controllers.add_callback(entity, call, steps, no_history(states.count))
 
     @property
     def wrenches(self) -> Mapping[str, Array]:

@@ -147,7 +147,7 @@ def test_a_scripted_body_follows_its_path_and_carries_what_is_on_it():
     sim["table"].follow(path, period=0.002)
     sim.step(2000)
     assert np.allclose(sim["table"].pose(), path(2.0), atol=1e-9)
-    assert np.allclose(sim["cube"].pose(), path(2.0) @ ts.pose((0.1, 0, 0.1)), atol=5e-4)  # It lags by half a step.
+    assert np.allclose(sim["cube"].pose(), path(2.0) @ ts.pose((0.1, 0, 0.1)), atol=2e-5)
 
 
 def test_a_pile_of_boxes_settles_with_little_penetration():

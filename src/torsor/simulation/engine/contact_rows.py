@@ -174,7 +174,7 @@ def add_end(
     """The velocity along the components of a point of a frame: in the Jacobian, or for a scripted one, in b."""
     mechanism, a, root, _, _ = model.frames[frame]
     if model.mechanisms[mechanism].is_scripted:
-        spin, velocity, _, _ = flow_at(model, work, work.flows, frame, point)
+        spin, velocity, _, _ = flow_at(model, work, work.new_flows, frame, point)
         row.b += (spin if is_spin else velocity) @ R_WC
         return
     arm = point - work.poses[root].p

@@ -16,7 +16,7 @@ from torsor.simulation.engine.divergence import has_diverged
 from torsor.simulation.engine.flows import bound_of, find_flows, flow_at
 from torsor.simulation.engine.quantities import Flow
 from torsor.simulation.engine.sim_model import SimModel
-from torsor.simulation.engine.smooth_dynamics import prepare
+from torsor.simulation.engine.smooth_dynamics import prepare, prepare_scripted
 from torsor.simulation.engine.state import ASLEEP, State
 from torsor.simulation.engine.workspace import Workspace
 from torsor.solver.rows import Span
@@ -35,7 +35,7 @@ def place_island(model: SimModel, state: State, work: Workspace, time: float, ah
         if status:
             return Status.DIVERGED if has_diverged(state, model.mechanisms[m], work.middle, work.v) else status
         find_flows(model, work, model.mechanisms[m], work.system.v_free, work.new_flows)
-    place_scripted(model, state, work, time + island.h / 2, ahead)
+    place_scripted(model, state, work, time, island.h, ahead)
     before = work.spare_contacts
     for c in range(len(island.contacts)):
         before[c] = island.contacts[c]
@@ -61,17 +61,17 @@ def place_island(model: SimModel, state: State, work: Workspace, time: float, ah
 
 
 @compiled_loop
-def place_scripted(model: SimModel, state: State, work: Workspace, time: float, ahead: float) -> None:
-    """Puts the scripted bodies that the island is near or tied to where they are at a time within the step."""
+def place_scripted(model: SimModel, state: State, work: Workspace, start: float, h: float, ahead: float) -> None:
+    """Puts the scripted bodies that the island is near or tied to where they are in the middle of a substep."""
     for m in work.island.members:
         for tied, _ in model.tied[model.mechanisms[m].tied.first : model.mechanisms[m].tied.stop]:
             if model.mechanisms[tied].is_scripted:
-                prepare(model, state, work, tied, state.q, state.v, 2 * time)
+                prepare_scripted(model, state, work, tied, start, h)
     for pair in work.island.pairs:
         for collider in (pair.a, pair.b):
             frame = state.space.colliders.all[collider].frame
             if frame != NONE and model.mechanisms[model.frames[frame].mechanism].is_scripted:
-                prepare(model, state, work, model.frames[frame].mechanism, state.q, state.v, 2 * time)
+                prepare_scripted(model, state, work, model.frames[frame].mechanism, start, h)
                 _place_collider(model, state, work, collider, ahead, 0.0)
 
 

@@ -172,7 +172,8 @@ def begin(run: Run, work: Workspace, world: int, restarts: Buffer[int], has_forc
     if status in NEEDS_ROOM:
         return status
     for m in range(len(model.mechanisms)):
-        for k in range(model.mechanisms[m].triples.first, model.mechanisms[m].triples.stop):
+        first, stop = model.mechanisms[m].triples
+        for k in range(first, first if model.mechanisms[m].is_following else stop):
             state.changes[k] = Vec(0, 0, 0) if status or state.sleep[m] != AWAKE else work.v[k] - state.v[k]
     _report_trial(state.space, state.space.contacts[: 0 if status else state.space.contact_count])
     if run.sense is not None:

@@ -9,7 +9,7 @@ from torsor.simulation.engine.divergence import has_diverged
 from torsor.simulation.engine.drives import send_commands
 from torsor.simulation.engine.dry_friction import friction_against, is_coulomb, tendon_losses
 from torsor.simulation.engine.sim_model import SimModel
-from torsor.simulation.engine.smooth_dynamics import accelerate, take_pose
+from torsor.simulation.engine.smooth_dynamics import accelerate, scripted_change, take_pose
 from torsor.simulation.engine.state import State
 from torsor.simulation.engine.step import keep_motion
 from torsor.simulation.engine.workspace import Workspace
@@ -53,7 +53,7 @@ def _advance(model: SimModel, state: State, work: Workspace, m: int) -> Status:
         q[k] = new_q[k] = state.q[k]
     for k in range(triples.first, triples.stop):
         v[k], new_v[k] = state.v[k], state.v[k]
-        a[k] = zero
+        a[k] = scripted_change(state, mechanism, k) / h
     for stage in range(4):
         status = take_pose(model, state, work, m, q, v, 0.0)
         if status:

@@ -79,6 +79,7 @@ class Mechanism(Struct):
     probes: Span
     most_blocks: int  # Of its own rows.
     is_scripted: bool
+    is_following: bool  # It is scripted and has a path, so its velocity goes on changing as at the last step.
     is_rigid: bool  # It is one free body, and no joint.
     is_ball: bool  # It is a body of spheres about its origin, so that no turn moves its surface.
     placement: Pose

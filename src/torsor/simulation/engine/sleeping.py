@@ -5,6 +5,7 @@ from torsor.compiler import Vec, compiled
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.materials import is_gliding
 from torsor.simulation.engine.sim_model import SimModel
+from torsor.simulation.engine.smooth_dynamics import scripted_change
 from torsor.simulation.engine.state import ASLEEP, AWAKE, DOZING, State
 from torsor.simulation.engine.workspace import Workspace
 from torsor.spatial.compiled import largest
@@ -47,7 +48,7 @@ def is_still(model: SimModel, state: State, m: int) -> bool:
         return largest(abs(v[first])) <= _TREMBLING_SPIN and largest(abs(v[first + 1])) <= _TREMBLING
     fastest = Vec(0, 0, 0)
     for k in range(first, stop):
-        fastest = fastest.max(abs(v[k]))
+        fastest = fastest.max(abs(v[k]) + abs(scripted_change(state, mechanism, k)))
     return largest(fastest) <= (0.0 if mechanism.is_scripted else _STILL)
 
 

@@ -21,6 +21,8 @@ def prepare_step(model: SimModel, state: State, work: Workspace, m: int) -> Stat
         work.q[k] = state.q[k]
     for k in range(mechanism.triples.first, mechanism.triples.stop):
         work.v[k] = state.v[k]
+    if mechanism.is_scripted:
+        return prepare_scripted(model, state, work, m, 0.0, model.h)
     return prepare(model, state, work, m, work.q, work.v, model.h)
 
 
@@ -38,15 +40,35 @@ def prepare(
     if status:
         return status
     first, stop = mechanism.triples
-    if not mechanism.is_scripted:
-        accelerate(state, work, mechanism, v, v_free)
+    accelerate(state, work, mechanism, v, v_free)
     for k in range(first, stop):
-        v_free[k] = v[k] if mechanism.is_scripted else v[k] + h * v_free[k]
+        v_free[k] = v[k] + h * v_free[k]
         work.guess[k] = v[k]
     find_flows(model, work, mechanism, v, work.flows)
-    for f in range(mechanism.frames.first, mechanism.frames.stop if mechanism.is_scripted else 0):
-        work.new_flows[f] = work.flows[f]
     return Status.OK
+
+
+@compiled_loop
+def prepare_scripted(model: SimModel, state: State, work: Workspace, m: int, start: float, h: float) -> Status:
+    """The same for a scripted body, in a substep that starts at a time within the step. Its new flows are known too."""
+    mechanism = model.mechanisms[m]
+    middle = start + h / 2
+    lead = start * (start + h) / (2 * middle) if start else 0.0  # When it has its mean velocity on the way there.
+    for k in range(mechanism.triples.first, mechanism.triples.stop):
+        a = scripted_change(state, mechanism, k) / model.h
+        work.v[k] = state.v[k] + start * a
+        work.system.v_free[k] = state.v[k] + (start + h) * a
+        work.guess[k] = state.v[k] + lead * a
+    status = take_pose(model, state, work, m, state.q, work.guess, 2 * middle)
+    find_flows(model, work, mechanism, work.v, work.flows)
+    find_flows(model, work, mechanism, work.system.v_free, work.new_flows)
+    return status
+
+
+@compiled
+def scripted_change(state: State, mechanism: Mechanism, triple: int) -> Vec:
+    """By how much a scripted body's velocity changes in this step."""
+    return state.changes[triple] if mechanism.is_following else Vec(0, 0, 0)
 
 
 @compiled_loop

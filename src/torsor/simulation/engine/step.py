@@ -20,7 +20,7 @@ from torsor.simulation.engine.islands import UNTOUCHED, advance_islands, have_is
 from torsor.simulation.engine.placement import SLOP, note_twist
 from torsor.simulation.engine.sim_model import Mechanism, SimModel
 from torsor.simulation.engine.sleeping import is_all_asleep, update_sleep
-from torsor.simulation.engine.smooth_dynamics import prepare_step
+from torsor.simulation.engine.smooth_dynamics import prepare_step, scripted_change
 from torsor.simulation.engine.state import ASLEEP, AWAKE, State
 from torsor.simulation.engine.workspace import Workspace
 from torsor.spatial.compiled import norm
@@ -71,9 +71,10 @@ def _try(model: SimModel, state: State, work: Workspace) -> Status:
     for mechanism in model.mechanisms:
         if mechanism.is_scripted:
             for k in range(mechanism.triples.first, mechanism.triples.stop):
-                work.v[k] = state.v[k]
+                change = scripted_change(state, mechanism, k)
+                work.guess[k], work.v[k] = state.v[k] + change / 2, state.v[k] + change
                 work.mean_applied[k] = Vec(0, 0, 0)
-            drift(work, mechanism, state.q, state.v, model.h)
+            drift(work, mechanism, state.q, work.guess, model.h)
     return Status.OK
 
 

@@ -105,7 +105,7 @@ def advance_island(model: SimModel, state: State, work: Workspace) -> Status:
         passes += 0 if is_exact else 1 if island.has_bounced or has_missed else _MOST_PASSES
         until = math.inf
     if is_split and not status:
-        place_scripted(model, state, work, model.h / 2, model.h)
+        place_scripted(model, state, work, 0.0, model.h, model.h)
     return status
 
 
