@@ -58,6 +58,21 @@ def test_torch_gets_the_reverse_pass_and_leaves_the_simulation_alone(torch):
     assert f({name: x.float() for name, x in inputs.items()})["ram.v"].dtype == torch.float32
 
 
+@pytest.mark.parametrize(
+    ("transform", "message"),
+    [
+        (lambda func, f: func.jacfwd(f), "reverse derivatives only"),
+        (lambda func, f: lambda v: func.vmap(f)(v[None]), "cannot be mapped"),
+        (lambda func, f: func.jacrev(func.grad(f)), "first derivatives only"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:`torch.jit.script`")  # PyTorch's forward mode loads through it.
+def test_what_torch_cannot_be_given_is_refused_and_is_never_zero(torch, transform, message):
+    f = pushing().to_torch(steps=5)
+    with pytest.raises(NotImplementedError, match=message):
+        transform(torch.func, lambda v: f({"ram.v": v})["box.q"].sum())(torch.tensor([0.1], dtype=torch.float64))
+
+
 def test_torchs_own_check_passes_for_a_batch_with_shared_inputs_and_a_long_quaternion(torch):
     world = ts.World()
     world.add_body("it", ts.Box((0.1, 0.2, 0.3)), mass=1.0, angular_velocity=(1, 2, 3), velocity=(1, 0, 0))
