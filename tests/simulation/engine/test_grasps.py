@@ -88,6 +88,17 @@ def test_coupled_fingers_do_not_wedge_what_they_hold(fingers, pad, shape, offset
     close(in_palm(sim), before, 1e-3)
 
 
+@pytest.mark.parametrize(("dt", "swing"), [(0.008, 1.3), (0.012, 0.9), (1 / 60, 1.0), (0.02, 0.9)])
+@pytest.mark.parametrize(("fingers", "pad"), [(3, PAD), (4, PAD), (3, ts.Sphere(0.005))])
+def test_coupled_fingers_keep_a_ball_while_the_hand_turns_a_tenth_of_a_radian_in_a_step(fingers, pad, dt, swing):
+    sim = gripping(hand(fingers, 0.02, pad, is_coupled=True), ts.Sphere(0.02), (0, 0, 0), dt)
+    sim.set("gravity", (0, 0, -9.81))
+    before, waves = in_palm(sim), swing * (1 - np.cos(2 * np.pi * np.arange(0, 2, dt)))
+    run = sim.rollout({"hand.target": sim["hand"].target + np.outer(waves, [0.7, -1.0, 1.3, 0])}, every=1)
+    assert dt * np.linalg.norm(run["load"].v[:, :3], axis=1).max() > 0.075
+    close(in_palm(sim), before, 3e-4)
+
+
 @pytest.mark.parametrize("speed", [5e-6, 1e-4, 1e-2])
 def test_a_finger_that_backs_off_draws_nothing_after_it(speed):
     sim = gripping(hand(2, 0.02, PAD, is_coupled=False), ts.Box((0.04, 0.04, 0.04)), (0, 0, 0), 0.005)

@@ -22,7 +22,7 @@ from torsor.compiler import Buffer, Vec, compiled, compiled_loop, one_on_stack
 from torsor.simulation.engine.contact_curvature import curve_of
 from torsor.simulation.engine.floor_pieces import close_seams, is_hidden
 from torsor.simulation.engine.flows import flow_at, path_of
-from torsor.simulation.engine.grasps import is_closed
+from torsor.simulation.engine.grasps import is_closed, sticks
 from torsor.simulation.engine.quantities import Flow
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.workspace import Island, NearPair, Workspace
@@ -89,7 +89,7 @@ def choose_contacts(model: SimModel, space: Space, work: Workspace) -> None:
         pair.early_hit = _early_hit(model, space, work, pair)
         for first in range(pair.contacts.first, pair.contacts.stop if pair.early_hit.time == math.inf else 0):
             stop = work.points[first].manifold_stop
-            if stop and _is_trusted(space, work, pair, first, stop):
+            if stop and _is_trusted(model, space, work, pair, first, stop):
                 _activate(work, pair, first, stop)
     close_seams(space, work)
     is_any_watched = False
@@ -132,7 +132,8 @@ def measure_contacts(model: SimModel, space: Space, work: Workspace) -> None:
             point.manifold_stop = 0
             point.lift = 0.0
             if c < stop:
-                point.velocity, point.turn = curve_of(model, space, work, work.flows, contact, -island.h / 2)
+                curve = curve_of(model, space, work, work.flows, contact, -island.h / 2, Vec(0, 0, 0))
+                point.velocity, point.turn, point.new_turn = curve.velocity, curve.turn, curve.turn
                 point.gap = contact.distance - island.h / 4 * (point.turn @ contact.normal)
                 if c == onward:
                     onward = point.manifold_stop = _manifold_stop(island, c, stop)
@@ -148,7 +149,7 @@ def _manifold_stop(island: Island, first: int, stop: int) -> int:
 
 
 @compiled
-def _is_trusted(space: Space, work: Workspace, pair: NearPair, first: int, stop: int) -> bool:
+def _is_trusted(model: SimModel, space: Space, work: Workspace, pair: NearPair, first: int, stop: int) -> bool:
     """Whether a manifold's plane is its shape, as far as the pair's resolution can tell."""
     if space.colliders.all[pair.a].geom.kind == GeomKind.PLANE:
         return True
@@ -158,7 +159,7 @@ def _is_trusted(space: Space, work: Workspace, pair: NearPair, first: int, stop:
     point = work.points[deepest]
     travel = -work.island.horizon * (point.velocity @ work.island.contacts[first].normal)
     is_near = point.gap <= TOUCHING * pair.resolution or max(point.gap, travel) <= pair.resolution
-    return is_near or is_closed(point, pair, work.island.h)
+    return is_near or is_closed(point, pair, work.island.h, model.h)
 
 
 @compiled
@@ -166,7 +167,7 @@ def _activate(work: Workspace, pair: NearPair, first: int, stop: int) -> None:
     """Activates a manifold, but for the points that may yet have an impact."""
     for c in range(first, stop):
         point = work.points[c]
-        is_slow = point.velocity @ work.island.contacts[c].normal > -pair.abrupt
+        is_slow = point.velocity @ work.island.contacts[c].normal > -pair.abrupt or sticks(point)
         point.is_active = is_slow and (point.gap <= pair.resolution or not can_bounce(pair))
 
 
@@ -294,7 +295,7 @@ def _review(model: SimModel, space: Space, work: Workspace, flows: Buffer[Flow],
             n = island.contacts[c].normal
             velocity, turn = point.velocity, point.turn
             if is_solved:
-                velocity, turn = curve_of(model, space, work, flows, island.contacts[c], island.h / 2)
+                velocity, turn = curve_of(model, space, work, flows, island.contacts[c], island.h / 2, Vec(0, 0, 0))
             speed = (velocity + turn) @ n
             least = point.gap + island.horizon * min(speed, 0.0)
             if least >= 0:

@@ -80,7 +80,8 @@ def contacts_make_energy(space: Space, work: Workspace) -> bool:
             least = _SHARP * speed
             is_sharp |= island.h * speed > _FAST * min(A.reach, B.reach)
             for c in range(pair.contacts.first, pair.contacts.stop):
-                is_sharp |= work.points[c].is_active and -(work.points[c].turn @ island.contacts[c].normal) > least > 0
+                point = work.points[c]
+                is_sharp |= point.is_active and -(point.new_turn @ island.contacts[c].normal) > least > 0
     done = scale = rounding = 0.0
     for row in work.system.rows[island.joint_rows : work.system.row_count if is_sharp else island.joint_rows]:
         if row.law == CONE and row.is_there:

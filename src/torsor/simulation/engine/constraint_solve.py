@@ -14,7 +14,7 @@ from torsor.simulation.engine.contact_patches import find_patches, revise_patche
 from torsor.simulation.engine.contact_rows import add_contact_rows
 from torsor.simulation.engine.efforts import limit_efforts
 from torsor.simulation.engine.flows import find_flows
-from torsor.simulation.engine.grasps import must_draw
+from torsor.simulation.engine.grasps import must_draw, turn_in_grasp
 from torsor.simulation.engine.joint_rows import add_joint_rows, loop_bias, loop_home
 from torsor.simulation.engine.position_correction import correct_position, find_shift
 from torsor.simulation.engine.sim_model import SimModel
@@ -145,7 +145,8 @@ def _revise(model: SimModel, state: State, work: Workspace) -> None:
         point = work.points[c]
         if point.is_active:
             system.rows[point.row].b -= point.row_turn @ point.R_WC
-            point.turn = curve_of(model, state.space, work, work.new_flows, island.contacts[c], h / 2).turn
+            turn = curve_of(model, state.space, work, work.new_flows, island.contacts[c], h / 2, point.new_turn).turn
+            point.new_turn = turn_in_grasp(point, turn) if point.is_held else turn
     revise_patches(model, state, work)
     for point in work.points[: len(island.contacts)]:
         if point.is_active:

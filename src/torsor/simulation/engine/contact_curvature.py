@@ -41,11 +41,12 @@ class _Touch(NamedTuple):
 
 @compiled_loop
 def curve_of(
-    model: SimModel, space: Space, work: Workspace, flows: Buffer[Flow], contact: Contact, when: float
+    model: SimModel, space: Space, work: Workspace, flows: Buffer[Flow], contact: Contact, when: float, guess: Vec
 ) -> Curve:
     """A contact's motion, at flows of the velocities that hold at `when`, which is −h/2 or h/2 from the middle.
 
     Both ends are taken at one point, on the one that spins faster, so that a gap adds nothing of their shared spin.
+    `guess` is the turn with which those velocities were solved for, if they were.
     """
     h = 2 * abs(when)
     A, B = space.colliders.all[contact.a], space.colliders.all[contact.b]
@@ -66,13 +67,13 @@ def curve_of(
             if A.frame != NONE:
                 is_b_held = model.mechanisms[model.frames[B.frame].mechanism].is_rigid and not B.filter.is_inert
                 center = work.poses[B.frame if is_b_held else A.frame].p
-                terms = _carried(a, b, center - point, contact.point - point, when, terms)
+                terms = _carried(a, b, center - point, contact.point - point, when, guess, terms)
             rate += terms
     return Curve(u, h / 2 * rate)
 
 
 @compiled
-def _carried(a: Flow, b: Flow, arm: Vec, offset: Vec, when: float, terms: Vec) -> Vec:
+def _carried(a: Flow, b: Flow, arm: Vec, offset: Vec, when: float, guess: Vec, terms: Vec) -> Vec:
     """What stands for the surfaces' terms where two move as one.
 
     Even then they move against each other at the middle, by −when times their rates. That gives each contact a Coriolis
@@ -84,7 +85,7 @@ def _carried(a: Flow, b: Flow, arm: Vec, offset: Vec, when: float, terms: Vec) -
     rate, turning, lever = when * (b.acceleration - a.acceleration), when * (b.turning - a.turning), arm @ arm
     slip, roll = b.velocity - a.velocity + rate, b.spin - a.spin + turning
     real = slip @ slip + lever * (roll @ roll)
-    apparent = rate @ rate + lever * (turning @ turning) + STILL**2
+    apparent = rate @ rate + guess @ guess + lever * (turning @ turning) + STILL**2
     if real >= 2 * apparent:
         return terms
     rigid = b.spin.cross(b.spin.cross(arm)) - a.spin.cross(a.spin.cross(arm)) + (b.turning - a.turning).cross(offset)

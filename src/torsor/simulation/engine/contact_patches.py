@@ -74,9 +74,9 @@ def _own_turn(model: SimModel, state: State, work: Workspace, c: int) -> Vec:
     """A point's turn, with that of any surface that moves over its shape."""
     contact, point = work.island.contacts[c], work.points[c]
     if not work.island.pairs[point.pair].is_gliding:
-        return point.turn
+        return point.new_turn
     glide = glide_at(model, state, contact.a, contact.b, contact.point, contact.normal)
-    return point.turn + work.island.h / 2 * glide.acceleration
+    return point.new_turn + work.island.h / 2 * glide.acceleration
 
 
 @compiled

@@ -10,7 +10,7 @@ from torsor.simulation.engine.activation import CROWD, sweep_speed
 from torsor.simulation.engine.contact_curvature import TRUNCATION
 from torsor.simulation.engine.contact_patches import point_in_patch
 from torsor.simulation.engine.flows import flow_at
-from torsor.simulation.engine.grasps import is_closed
+from torsor.simulation.engine.grasps import ends_of, is_held
 from torsor.simulation.engine.materials import glide_at, grip_of
 from torsor.simulation.engine.position_correction import start_row
 from torsor.simulation.engine.sim_model import SimModel
@@ -54,27 +54,15 @@ def add_contact_rows(model: SimModel, state: State, work: Workspace, c: int) -> 
         row.compliance = Vec(1 / (h * damping), 0, 0)
     else:
         slop = _slop(state, work, pair, point)
-        has_link, has_ground = _ends_of(model, state, contact)
+        has_link, has_ground = ends_of(model, state.space, contact)
         drift = _drift(point, contact.normal, slop, h) if has_link and has_ground else 0.0
-        if has_link and not has_ground and len(island.members) <= CROWD:
-            point.is_held = is_closed(point, pair, h)
+        point.is_held = not has_ground and len(island.members) <= CROWD and is_held(model, state.space, work, c)
         row.b -= Vec(drift / island.horizon if drift else 0.0, 0, 0)
         work.geometric[point.row] = Geometric(Vec(point.gap + drift, 0, 0), slop)
     if material.torsional_friction > 0 or material.rolling_friction > 0:
         row = add_row(model, state, work, c, SPIN, warmth * contact.moment)
         row.twisting = material.torsional_friction
         row.friction = material.rolling_friction
-
-
-@compiled
-def _ends_of(model: SimModel, state: State, contact: Contact) -> tuple[bool, bool]:
-    """Whether either end of a contact is a robot's link, and whether either cannot be moved."""
-    has_link = has_ground = False
-    for k in (contact.a, contact.b):
-        collider = state.space.colliders.all[k]
-        has_ground |= collider.filter.is_inert
-        has_link |= not (collider.filter.is_inert or model.mechanisms[model.frames[collider.frame].mechanism].is_rigid)
-    return has_link, has_ground
 
 
 @compiled

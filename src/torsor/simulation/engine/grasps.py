@@ -6,9 +6,11 @@ two fingers of three. Real fingers give by more than that. So a gap that may be 
 If it then bears a load, the correction of position, where it has no friction, draws it shut.
 """
 
+from torsor.collision.broadphase.space import Contact, Space
 from torsor.collision.geoms.scales import TOUCHING
 from torsor.compiler import Vec, compiled, compiled_loop
 from torsor.simulation.engine.contact_curvature import STILL, TRUNCATION
+from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.workspace import NearPair, Point, Workspace
 from torsor.solver.projection import weight_of
 from torsor.solver.rows import apply_impulses, jacobian_times
@@ -19,11 +21,77 @@ _FIRMLY = 4.0  # The pull is so many times what would close a gap alone, since i
 
 
 @compiled
-def is_closed(point: Point, pair: NearPair, h: float) -> bool:
-    """Whether a contact's gap may be only the step's own error, which is larger where it sticks and is swung round."""
-    error = TRUNCATION * norm(point.turn)
-    sticks = norm(point.velocity - point.turn) <= STILL + error
-    return point.gap <= _HELD * pair.resolution + (h * error if sticks else 0.0)
+def sticks(point: Point) -> bool:
+    """Whether a contact's ends start the substep as one. They still move against each other at its middle."""
+    return norm(point.velocity - point.turn) <= STILL + TRUNCATION * norm(point.turn)
+
+
+@compiled
+def is_closed(point: Point, pair: NearPair, h: float, longest: float) -> bool:
+    """Whether a contact's gap may be only the step's own error, which is larger where it sticks and is swung round.
+
+    The gap is the last substep's error, and that substep may have been the longest.
+    """
+    error = h * TRUNCATION * norm(point.turn) if sticks(point) else 0.0
+    return point.gap <= _HELD * pair.resolution + max(error, min((longest / h) ** 2 * error, pair.resolution))
+
+
+@compiled
+def ends_of(model: SimModel, space: Space, contact: Contact) -> tuple[bool, bool]:
+    """Whether either end of a contact is a robot's link, and whether either cannot be moved."""
+    has_link = has_ground = False
+    for k in (contact.a, contact.b):
+        collider = space.colliders.all[k]
+        has_ground |= collider.filter.is_inert
+        has_link |= not (collider.filter.is_inert or model.mechanisms[model.frames[collider.frame].mechanism].is_rigid)
+    return has_link, has_ground
+
+
+@compiled
+def is_held(model: SimModel, space: Space, work: Workspace, c: int) -> bool:
+    """Whether one of the island's contacts is closed, and is of a link with something that it can move."""
+    island, point = work.island, work.points[c]
+    has_link, has_ground = ends_of(model, space, island.contacts[c])
+    return has_link and not has_ground and is_closed(point, island.pairs[point.pair], island.h, model.h)
+
+
+@compiled
+def _is_carried(model: SimModel, space: Space, work: Workspace, c: int) -> bool:
+    """As `is_held`, for a contact that sticks, in a substep that may be so long that all of its turn is in doubt."""
+    island, point = work.island, work.points[c]
+    if point.is_inner:
+        return False
+    has_link, has_ground = ends_of(model, space, island.contacts[c])
+    doubt = norm(point.turn)
+    is_near = point.gap <= island.pairs[point.pair].resolution + island.h * doubt
+    return has_link and not has_ground and is_near and norm(point.velocity - point.turn) <= STILL + doubt
+
+
+@compiled_loop
+def has_grasp(model: SimModel, space: Space, work: Workspace) -> bool:
+    """Whether links are closed on one thing from opposite sides, and turn with it."""
+    contacts = work.island.contacts
+    is_grasp = False
+    for c in range(len(contacts)):
+        if _is_carried(model, space, work, c):
+            a, b = space.colliders.all[contacts[c].a].frame, space.colliders.all[contacts[c].b].frame
+            for k in range(len(contacts)):
+                if not work.points[k].is_inner:
+                    i, j = space.colliders.all[contacts[k].a].frame, space.colliders.all[contacts[k].b].frame
+                    side = int(a == i or b == j) - int(a == j or b == i)
+                    is_grasp |= side * (contacts[c].normal @ contacts[k].normal) < 0 and _is_carried(
+                        model, space, work, k
+                    )
+    return is_grasp
+
+
+@compiled
+def turn_in_grasp(point: Point, new_turn: Vec) -> Vec:
+    """The turn of a held contact's row, which keeps its ends together at the ends of the steps.
+
+    The new velocity's own keeps them so from one middle to the next. The ends are h/4 times the turn off that.
+    """
+    return new_turn - (new_turn - point.turn) / 4
 
 
 @compiled

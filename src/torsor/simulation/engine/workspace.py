@@ -74,6 +74,7 @@ class Point(Struct, uniform="pair row following"):
     gap: float  # Its distance at the middle, less what is only the chord's error.
     velocity: Vec  # Of b relative to a, before the impulses.
     turn: Vec  # What the second half adds to that velocity, at constant joint velocities.
+    new_turn: Vec  # The same, at the guess of the new velocity.
     following: Int32  # The next point that is between the same two links, or NONE.
     patch: Int32  # The first point of its patch, or NONE.
     share: float  # Its weight in that patch.
