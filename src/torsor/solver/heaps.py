@@ -98,7 +98,7 @@ def _center_give(system: System) -> None:
 
     So it is dropped unless there are preloads, and is otherwise about the warm start where that is the greater.
     """
-    if not system.has_give:
+    if not system.give:
         return
     is_preloaded = _is_rough(system)
     for row in system.rows[: system.row_count]:

@@ -7,7 +7,7 @@ nothing creeps.
 import math
 
 from torsor.compiler import Mat, Vec, compiled
-from torsor.solver.projection import disc, project
+from torsor.solver.projection import disc, project, softness_of
 from torsor.solver.rows import (
     BOUNDED,
     CONE,
@@ -74,7 +74,8 @@ def linearise(row: Row, z: Vec, kappa: float) -> None:
     zero = Vec(0, 0, 0)
     holds = (z - row.low).min(row.high - z)
     bounded = z.max(row.low).min(row.high)
-    firm = (kappa * row.per_w).min(Vec(1, 1, 1) / (row.compliance + row.give))  # Exact, where those do κ's job.
+    stiffest = kappa * (row.per_w / softness_of(row) if row.law == SPIN else row.per_w)
+    firm = stiffest.min(Vec(1, 1, 1) / (row.compliance + row.give))  # Exact, where those do κ's job.
     gain = where(holds, firm, zero)
     change = where(holds, -firm * row.u, bounded - row.impulse)
     if row.law == BOUNDED:
@@ -89,8 +90,9 @@ def linearise(row: Row, z: Vec, kappa: float) -> None:
             change = Vec(change.x, -firm.y * row.u.y, -firm.z * row.u.z)
         elif radius > 0:  # It slips, and its friction can only turn.
             cosine, sine = z.y / length, z.z / length
-            turning = min(firm.y, radius / (row.w.y * (length - radius)))
-            size, turn = disc(row, row.impulse.x + change.x), turning * (cosine * row.u.z - sine * row.u.y)
+            turning = min(firm.y, radius / (row.w.y * (length - radius) + row.give.y * radius))
+            slip = row.u - row.give * row.impulse  # The give is in series with the turning.
+            size, turn = disc(row, row.impulse.x + change.x), turning * (cosine * slip.z - sine * slip.y)
             change = Vec(
                 change.x, size * cosine + turn * sine - row.impulse.y, size * sine - turn * cosine - row.impulse.z
             )

@@ -41,7 +41,8 @@ def newton(system: System, most: int, merit: float) -> bool:
     stalled, or the iterates could repeat themselves exactly.
     """
     rows = system.rows[: system.row_count]
-    kappa = KAPPA
+    exact = 1 / system.give if system.give else KAPPA
+    kappa = exact
     system.is_factored = False
     least, nearest = merit, system.residual
     for row in rows:
@@ -55,14 +56,14 @@ def newton(system: System, most: int, merit: float) -> bool:
             break
         take_step(system)
         is_slight = kappa <= KAPPA and system.residual <= NEAR  # If not, κ costs it digits that the momentum shows.
-        if is_slight or system.has_give:
+        if is_slight or system.give > 0:
             system.has_drifted |= not is_slight
             _add_step(system)
         else:
             apply_impulses(system)
         before, is_settling = merit, system.residual <= _SETTLING
         merit = residuals(system)
-        is_exact = kappa >= KAPPA
+        is_exact = kappa >= exact
         if merit > before and system.residual > system.tolerance:
             _shorten(system, 1.0 if is_settling else 1 / max(stall, 2))
             merit = residuals(system)
@@ -70,12 +71,12 @@ def newton(system: System, most: int, merit: float) -> bool:
         system.is_shared &= is_exact
         if system.residual <= system.tolerance:
             sharing = sharing or count + _MOST_SHARING
-            if system.has_give:
+            if system.give:
                 system.is_shared = _is_shared(system, is_exact)
-            if system.is_shared or not system.has_give or count >= sharing or count == most - 1:
+            if system.is_shared or not system.give or count >= sharing or count == most - 1:
                 system.is_factored = True
                 return True
-            least, before, kappa = math.inf, merit, max(kappa, KAPPA)
+            least, before, kappa = math.inf, merit, max(kappa, exact)
         stall = 0 if merit < _CLEARLY * least else stall + 1
         if merit < least:
             least, nearest = merit, system.residual
@@ -118,8 +119,10 @@ def _is_shared(system: System, is_exact: bool) -> bool:
     is_relaxed = True
     for row in system.rows[: system.row_count]:
         if row.law == CONE and row.is_there and row.give.x > 0:
-            is_exact &= (row.acts and row.gain.x.x > 0) or row.u.x >= -system.tolerance / KAPPA
+            is_exact &= (row.acts and row.gain.x.x > 0) or row.u.x >= -system.tolerance * system.give
             is_relaxed &= not (row.acts and was_slipping(row) and row.u.y * row.impulse.y + row.u.z * row.impulse.z > 0)
+        elif row.law == SPIN and row.acts:
+            is_relaxed &= max(row.drag.x * row.u.x, row.drag.y * row.u.y + row.drag.z * row.u.z) <= 0
     return is_relaxed and (is_exact or not shares_matter(system))
 
 

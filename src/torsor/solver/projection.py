@@ -7,6 +7,9 @@ from torsor.solver.rows import BOUNDED, CONE, SPIN, Row, System, row_velocity
 from torsor.spatial.compiled import diagonal_of, largest, where
 
 _IMMOVABLE = 1e-12  # The least w, for a row that nothing can move.
+# Rolling friction has so many times the give of the rest. It then takes 1% of a moment that a flat face can bear by its
+# pressure, and one step with the same factors still leaves only 0.3% of that give.
+_ROLLING = 300.0
 
 
 @compiled
@@ -25,7 +28,7 @@ def weight_of(system: System, row: Row) -> Vec:
 @compiled
 def set_weights(system: System) -> None:
     """w has the compliance too. A cone's components share their mean, so that no heading is preferred."""
-    system.has_give = False
+    system.give = 0.0
     for r in range(system.row_count):
         row = system.rows[r]
         w = weight_of(system, row)
@@ -37,12 +40,18 @@ def set_weights(system: System) -> None:
 
 
 @compiled
+def softness_of(row: Row) -> Vec:
+    """How much more readily each component leaves a load to others that can bear it."""
+    return Vec(1, _ROLLING, _ROLLING) if row.law == SPIN else Vec(1, 1, 1)
+
+
+@compiled
 def set_give(system: System, share: float) -> None:
     """Gives the rigid components of contacts a compliance that is this share of their w, and adds it to their u."""
-    system.has_give = share > 0
+    system.give = share
     for row in system.rows[: system.row_count]:
         if row.law != BOUNDED:
-            row.give = where(row.compliance, Vec(0, 0, 0), share * row.w)
+            row.give = where(row.compliance, Vec(0, 0, 0), share * row.w * softness_of(row))
             row.u += row.give * (row.impulse - row.preload)
 
 

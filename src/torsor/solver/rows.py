@@ -98,10 +98,11 @@ class System(Struct, uniform="owners members *_count local links size products")
 
     size: int  # The triples in `matrix`, or 0 until its pattern has been found.
     products: int  # Of blocks, in one factorisation.
-    has_give: bool
+    give: float  # The share of their w that the rows have as give, or 0.
     has_drifted: bool  # Whether v was found by adding up long steps, and so is not quite that of the impulses.
     is_factored: bool  # Whether `matrix` and the rows' gains are those with which Newton's method converged.
-    is_shared: bool  # Whether the load is shared as the give asks. In `linearized`, wherever that has mattered.
+    is_shared: bool  # Whether the load is shared as the give asks.
+    has_unsettled_shares: bool  # Whether it has not been where that mattered, since this was cleared.
     tolerance: float  # Of the present solve.
     residual: float  # The largest of the rows', after a solve.
     newton_iterations: int  # Of Newton's method.

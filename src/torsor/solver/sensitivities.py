@@ -9,12 +9,12 @@ import math
 
 from torsor.compiler import Vec, compiled, compiled_loop, has_slope, with_slope
 from torsor.solver.linearization import follow_load, linearise
-from torsor.solver.newton import KAPPA, shares_matter
+from torsor.solver.newton import KAPPA
 from torsor.solver.newton_step import factor_matrix, take_step
 from torsor.solver.projection import bound_spin_row, project
 from torsor.solver.rows import CONE, SPIN, Row, System, apply_impulses, row_velocity
 from torsor.solver.sparsity import NO_ROOM, find_pattern, number_triples
-from torsor.solver.strategy import refine, solve_island
+from torsor.solver.strategy import remove_give, share_load, solve_island
 from torsor.spatial.compiled import clamp, largest, norm, where
 from torsor.status import Status
 
@@ -30,35 +30,39 @@ _ERROR, _MOST_STEPS = 1e-5, 8
 @compiled_loop
 def solve_with_slopes(system: System, solver: int, is_preloaded: bool, tolerance: float) -> Status:
     """Stands for `solve_island`."""
-    status = solve_island(system, solver, is_preloaded, tolerance)
-    for row in system.rows[: system.row_count]:
-        row.impulse = with_slope(row.impulse, row.preload)
-    return status or _differentiate(system, False)
+    return solve_island(system, solver, is_preloaded, tolerance) or _differentiate(system, False)
 
 
 @compiled_loop
-def refine_with_slopes(system: System, solver: int) -> Status:
-    """Stands for `refine`. As the impulses do, their slopes start from those of the last solve."""
-    return refine(system, solver) or _differentiate(system, True)
+def share_with_slopes(system: System, solver: int, give: float) -> Status:
+    """Stands for `share_load`."""
+    return share_load(system, solver, give) or _differentiate(system, False)
+
+
+@compiled_loop
+def remove_give_with_slopes(system: System, solver: int, may_share: bool) -> Status:
+    """Stands for `remove_give`. As the impulses do, their slopes start from those of the last solve."""
+    return remove_give(system, solver, may_share) or _differentiate(system, True)
 
 
 @compiled_loop
 def _differentiate(system: System, has_start: bool) -> Status:
     """Gives v and the impulses their slopes. It works on a copy, so that the solver goes on with the same bits."""
     own = system.linearized
-    own.is_shared &= system.is_shared or not shares_matter(system)
     own.blocks = system.blocks
     own.member_count, own.row_count = system.member_count, system.row_count
     rows = own.rows[: own.row_count]
     steps = int(len(rows) > 0)
     for r in range(len(rows)):
         rows[r] = system.rows[r]
+        if not has_start:
+            rows[r].impulse = with_slope(rows[r].impulse, rows[r].preload)
     own.size = number_triples(own)
     if steps and find_pattern(own, own.size, 1 << 60) == NO_ROOM:
         return Status.NO_ROOM_FOR_FACTORS
     apply_impulses(own)
-    kappa = KAPPA
-    if steps and not system.has_give:
+    kappa = 1 / system.give if system.give else KAPPA
+    if steps and not system.give:
         ratio = _mass_ratio(own)
         kappa = clamp(ratio / _SLOWEST, KAPPA, _STIFFEST)
         needed = math.ceil(math.log(_ERROR) / math.log(min(ratio / kappa, 0.5))) - int(has_start)

@@ -41,13 +41,13 @@ def stick(system: System) -> bool:
             system.pgs_iterations += 1
             if _reflect(system) <= _EXACT:
                 break
-        had_give = system.has_give
+        give = system.give
         set_give(system, 0.0)
         apply_impulses(system)
         residuals(system)
         if system.residual <= TOLERANCE:
             return True
-        set_give(system, 1 / KAPPA if had_give else 0.0)
+        set_give(system, give)
     for r in range(len(rows)):
         rows[r].impulse = saved[r].best
     return False

@@ -8,7 +8,7 @@ the give away from that solution. This is iterated Tikhonov regularisation.
 import math
 
 from torsor.compiler import compiled, compiled_loop, in_lanes
-from torsor.solver.newton import KAPPA, NEAR, chord, newton
+from torsor.solver.newton import KAPPA, NEAR, chord, newton, shares_matter
 from torsor.solver.pgs import pgs
 from torsor.solver.projection import residuals, set_give, set_weights
 from torsor.solver.rows import TOLERANCE, System, apply_impulses
@@ -23,6 +23,7 @@ _MOST_PGS, _FEWEST_PGS = 200, 30
 _AT_REST = 1e-11  # In m/s. Any more gets an iteration, even within the tolerance, since it would add up to a creep.
 _CREEPING = TOLERANCE / 10  # Newton's method ends above this under a very heavy load, and alike at every step.
 _MOST_ATTEMPTS = 4
+_LEAST_GIVE = 1e-7  # What it yields is within the tolerance, for a load of a thousand times the lightest body.
 _CONTRACTION = 0.3  # Three steps with old factors cost what one of Newton's does, which gains about two digits.
 
 # In m/s or rad/s. Where both methods fail by more than these, they go again. The second is for heaps, and is what users
@@ -59,13 +60,55 @@ def solve_island(system: System, solver: int, is_preloaded: bool, tolerance: flo
 
 @compiled_loop
 def refine(system: System, solver: int) -> Status:
-    """Solves the rigid laws from the last solution. Since that, b may have changed, and v with v_free."""
+    """Solves the rigid laws from the last solution. Since that, b may have changed, and v with v_free.
+
+    If that takes a row to another case of its law, iterations on the rigid laws would end with any shares of the load.
+    So where those matter, the load is shared out again, and the second time with less give.
+    """
+    give = 1 / KAPPA
+    while True:
+        may_share = give > _LEAST_GIVE / 2 and _can_share(system, solver)
+        status = remove_give(system, solver, may_share)
+        if status or system.is_shared or not shares_matter(system):
+            return status
+        if not may_share:
+            system.has_unsettled_shares = True
+            return status
+        status = share_load(system, solver, give)
+        if status:
+            return status
+        give *= _LEAST_GIVE * KAPPA
+
+
+@compiled
+def _can_share(system: System, solver: int) -> bool:
+    """Whether the island is for Newton's method, which alone can settle shares. In SIMD lanes, any other leaves."""
+    if in_lanes():
+        return True
+    is_affordable = not system.size or _affordable(system, solver) >= _MOST_NEWTON
+    return solver != PGS and is_affordable and not _is_heap(system, solver)
+
+
+@compiled_loop
+def share_load(system: System, solver: int, give: float) -> Status:
+    """Solves the laws with a give, from the present impulses."""
+    system.is_shared = False
+    set_give(system, give)
+    return _converge(system, solver, residuals(system))
+
+
+@compiled_loop
+def remove_give(system: System, solver: int, may_share: bool) -> Status:
+    """Solves the rigid laws, unless that would unsettle shares that matter and the caller may share them again."""
     system.tolerance = TOLERANCE
     set_give(system, 0.0)
     if system.has_drifted:
         apply_impulses(system)
     merit = _by_chords(system) if system.is_factored else residuals(system)
     if system.residual <= TOLERANCE:
+        return Status.OK
+    if may_share and shares_matter(system):
+        system.is_shared = False
         return Status.OK
     status = _converge(system, solver, merit)
     if system.is_factored and system.residual > _CREEPING:
@@ -85,6 +128,11 @@ def _by_chords(system: System) -> float:
 
 
 @compiled
+def _is_heap(system: System, solver: int) -> bool:
+    return system.solve_heap is not None and solver == AUTO and system.member_count > system.heap.crowd
+
+
+@compiled
 def _allowance(system: System, solver: int) -> int:
     if solver == NEWTON or system.member_count == 1:
         return 1 << 60
@@ -101,7 +149,7 @@ def _affordable(system: System, solver: int) -> int:
 def _converge(system: System, solver: int, merit: float) -> Status:
     if solver == PGS and not in_lanes():
         return pgs(system, _MOST_PGS)
-    if not in_lanes() and system.solve_heap is not None and solver == AUTO and system.member_count > system.heap.crowd:
+    if not in_lanes() and system.solve_heap is not None and _is_heap(system, solver):
         return system.solve_heap(system, merit)
     allowance = _allowance(system, solver)
     if not system.size:

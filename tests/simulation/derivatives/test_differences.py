@@ -107,15 +107,49 @@ def workshop(folder, **options):
     return sim, arm
 
 
-def test_a_solve_that_leaves_the_shares_of_slipping_contacts_unsettled_is_marked(tmp_path):
-    """With friction in all six directions at four corners, Newton's method may circle, and end with any shares."""
-    sim, _ = workshop(tmp_path, worlds=12)
+@pytest.mark.parametrize("solver", ["auto", "pgs"])
+def test_only_newtons_method_settles_the_shares_of_slipping_contacts(tmp_path, solver):
+    """A cube has friction in all six directions at four corners."""
+    sim, _ = workshop(tmp_path, worlds=12, solver=solver)
     sim["cube"].v = [[0, 0, spin, 0.5, 0.3, 0] for spin in np.linspace(0, 6, 12)]
-    converged = sim.linearize(steps=4)[1].converged
+    assert np.all(sim.linearize(steps=4)[1].converged == (solver == "auto"))
+
+
+@pytest.mark.parametrize("spin", [0.0, 3.0, 11.0])
+@pytest.mark.parametrize(("rolling", "torsional"), [(2e-3, 0.0), (1.2e-4, 6e-3), (2e-5, 0.0), (0.015, 1e-3)])
+def test_a_box_with_rolling_friction_that_slides_and_spins(rolling, torsional, spin):
+    """It cannot roll, so that friction moves its load only a little, whether or not it is at its limit."""
+    world = ts.World()
+    world.add_ground()
+    box, frictions = ts.Box((0.09, 0.07, 0.05)), {"rolling_friction": rolling, "torsional_friction": torsional}
+    world.add_body("box", box, mass=0.4, position=(0, 0, 0.025), **frictions)
+    sim = ts.Simulation(world, dt=0.003)
+    sim["box"].v = [0, 0, spin, -0.4, 0.6, 0]
     sim.step(4)
-    converged |= sim.residual > 1e-6
-    assert converged[0]
-    assert not converged.all()
+    scales = np.repeat([0.003, 1.0], 6)
+    differences, _ = Stepper(world, dt=0.003).by_state(states_of(sim), 1e-7 * scales)
+    A, B = sim.linearize()
+    assert B.converged
+    close(A[6:, 6:11], differences[6:, 6:11], 3e-3)
+    close(A[6:, :2], differences[6:, :2], 0.1)
+    assert np.abs(A[6:, 6:8]).max() < 1
+
+
+def test_the_shares_of_a_load_are_settled_while_a_biped_shuffles():
+    """Its feet's corners slip and stick by turns, so the Coriolis terms often take one to another case of its law."""
+    rng, world = np.random.default_rng(0), ts.World()
+    world.add_ground()
+    robot = ts.load(ts.demos.BIPED, floating=True)
+    world.add_robot("it", robot, q=ts.control.Walk(robot, ("left_foot", "right_foot")).posture)
+    sim = ts.Simulation(world, dt=0.005, worlds=16)
+    sim["it"].servo(kp=200, kd=5)
+    home, flags = sim["it"].q, []
+    for k in range(40):
+        if k % 4 == 0:
+            sim["it"].target = home + np.pad(rng.uniform(-0.3, 0.3, (16, robot.nq - 7)), ((0, 0), (7, 0)))
+        flags.append(sim.linearize()[1].converged)
+        sim.step()
+    assert np.sum(~np.array(flags)) <= 1
 
 
 def test_every_parameter_and_command_of_a_rollout(tmp_path):

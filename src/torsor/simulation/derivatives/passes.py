@@ -81,7 +81,7 @@ def _begin(recorder: Recorder, inputs: Inputs, contacts: Buffer[Contact]) -> Sta
     state.far_off = 0
     recorder.replay.work.ghost_reach = REACH * inputs.smoothing
     recorder.replay.work.system.linearized.creep = inputs.smoothing / CREEP_SECONDS
-    recorder.replay.work.system.linearized.is_shared = True
+    recorder.replay.work.system.has_unsettled_shares = False
     rewind(recorder.tape)
     clear_shadow(recorder.shadow, recorder.links)
     return status
@@ -97,7 +97,7 @@ def _act(recorder: Recorder, action: Action) -> Status:
 @compiled
 def _note(recorder: Recorder, inputs: Inputs, world: int, status: Status) -> None:
     state = recorder.replay.states[0]
-    is_shared = recorder.replay.work.system.linearized.is_shared
+    is_shared = not recorder.replay.work.system.has_unsettled_shares
     if status or state.far_off or state.clock.residual > TOLERANCE or not is_shared:
         inputs.outcomes[world] = status or Status.LEFT_FAR_OFF
 

@@ -27,8 +27,8 @@ from torsor.simulation.engine.workspace import Stray, Workspace
 from torsor.solver.heap_memory import Heap
 from torsor.solver.newton_step import factor_matrix
 from torsor.solver.rows import Row, System
-from torsor.solver.sensitivities import refine_with_slopes, solve_with_slopes
-from torsor.solver.strategy import refine, solve_island
+from torsor.solver.sensitivities import remove_give_with_slopes, share_with_slopes, solve_with_slopes
+from torsor.solver.strategy import remove_give, share_load, solve_island
 
 
 @compiled_loop
@@ -59,14 +59,15 @@ RULES = SlopeRules(
             *_fields(Workspace, "impulses warm mean_applied residual"),
             # The solver's own.
             Heap,
-            *_fields(System, "matrix scales inverse_mass_diagonal tolerance residual"),
+            *_fields(System, "matrix scales inverse_mass_diagonal tolerance residual give"),
             *_fields(Row, "give w per_w best gain firmness drag"),
         ]
     ),
     plain=frozenset([factor_matrix, curvatures, clear_report, report_impulses, runs_into_something]),
     replaced={
         solve_island: solve_with_slopes,
-        refine: refine_with_slopes,
+        remove_give: remove_give_with_slopes,
+        share_load: share_with_slopes,
         gjk_epa: gjk_epa_with_slopes,
         polished: polished_with_slopes,
         is_resting: _never_resting,

@@ -11,7 +11,7 @@ from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.conservation import mend_free_velocity
 from torsor.simulation.engine.contact_curvature import curve_of
 from torsor.simulation.engine.contact_patches import find_patches, revise_patches
-from torsor.simulation.engine.contact_rows import add_contact_rows
+from torsor.simulation.engine.contact_rows import add_contact_rows, revise_roll
 from torsor.simulation.engine.efforts import limit_efforts
 from torsor.simulation.engine.flows import find_flows
 from torsor.simulation.engine.grasps import must_draw, turn_in_grasp
@@ -89,7 +89,7 @@ def solve_constraints(model: SimModel, state: State, work: Workspace) -> Status:
             _revise(model, state, work)
             last = error
         is_limited = limit_efforts(model, state, work, count == 0)
-        if not is_limited and (is_rough or not (system.has_give or (error and island.is_settled))):
+        if not is_limited and (is_rough or not (system.give > 0 or (error and island.is_settled))):
             break
         status = refine(system, model.solver) if system.row_count else Status.OK
     if not status and island.is_settled and not is_rough and mend_free_velocity(model, state, work):
@@ -148,6 +148,8 @@ def _revise(model: SimModel, state: State, work: Workspace) -> None:
             turn = curve_of(model, state.space, work, work.new_flows, island.contacts[c], h / 2, point.new_turn).turn
             point.new_turn = turn_in_grasp(point, turn) if point.is_held else turn
     revise_patches(model, state, work)
-    for point in work.points[: len(island.contacts)]:
+    for c in range(len(island.contacts)):
+        point = work.points[c]
         if point.is_active:
             system.rows[point.row].b += point.row_turn @ point.R_WC
+            revise_roll(work, c)

@@ -10,7 +10,7 @@ from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import STEPS_AHEAD, Contact, Space
 from torsor.collision.geoms.scales import TOUCHING
 from torsor.collision.geoms.support import LEVEL
-from torsor.compiler import Buffer, Vec, compiled, compiled_loop
+from torsor.compiler import Buffer, Mat, Vec, compiled, compiled_loop
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.materials import glide_at
 from torsor.simulation.engine.sim_model import SimModel
@@ -160,6 +160,12 @@ def _weigh(model: SimModel, state: State, work: Workspace, first: int) -> None:
         c = point.following
 
 
+@compiled
+def _least_inertia(work: Workspace, first: int) -> float:
+    """What a fit adds to a patch's second moments, since one point has no twist, and a line no tilt across it."""
+    return (TOUCHING * work.island.pairs[work.points[first].pair].resolution) ** 2
+
+
 @compiled_loop
 def _fit_turns(work: Workspace, first: int) -> None:
     """Projects a patch's `row_turn`, along its plane, on to a slide and a twist, by weighted least squares.
@@ -169,7 +175,7 @@ def _fit_turns(work: Workspace, first: int) -> None:
     n = work.island.contacts[first].normal
     slide = Vec(0, 0, 0)
     moment = spin = 0.0
-    inertia = (TOUCHING * work.island.pairs[work.points[first].pair].resolution) ** 2  # One point alone has no twist.
+    inertia = _least_inertia(work, first)
     c = first
     while c != NONE:
         point = work.points[c]
@@ -188,3 +194,29 @@ def _fit_turns(work: Workspace, first: int) -> None:
             point.row_turn = slide + twist * point.twist + ((point.row_turn - slide) @ n) * n
             point.row_turn += inward * n.cross(point.twist)
         c = point.following
+
+
+@compiled_loop
+def roll_of_patch(work: Workspace, c: int) -> Vec:
+    """The spin Ω that has the normal turns of a point's patch: the least squares of turn·n = mean − Ω·twist.
+
+    A row of rolling friction adds it, as the patch's rows add their turns. Otherwise the two would disagree on whether
+    a box that spins flat is rolling, and shift its load from corner to corner.
+    """
+    first = work.points[c].patch
+    if first == NONE:
+        return Vec(0, 0, 0)
+    n = work.island.contacts[first].normal
+    x = y = z = moment = Vec(0, 0, 0)
+    c = first
+    while c != NONE:
+        point = work.points[c]
+        if point.patch == first:
+            weighted = point.share * point.twist
+            x, y, z = x + point.twist.x * weighted, y + point.twist.y * weighted, z + point.twist.z * weighted
+            moment -= (point.row_turn @ n) * weighted
+        c = point.following
+    least = _least_inertia(work, first)
+    trace = x.x + y.y + z.z
+    determinant = (trace * trace - x @ x - y @ y - z @ z) / 2  # In the plane, where the adjugate is trace − itself.
+    return ((trace + least) * moment - Mat(x, y, z) @ moment) / (determinant + least * (trace + least))

@@ -8,7 +8,7 @@ from torsor.collision.geoms.scales import TOUCHING
 from torsor.compiler import Mat, Vec, compiled, compiled_loop
 from torsor.simulation.engine.activation import CROWD, sweep_speed
 from torsor.simulation.engine.contact_curvature import TRUNCATION
-from torsor.simulation.engine.contact_patches import point_in_patch
+from torsor.simulation.engine.contact_patches import point_in_patch, roll_of_patch
 from torsor.simulation.engine.flows import flow_at
 from torsor.simulation.engine.grasps import ends_of, is_held
 from torsor.simulation.engine.materials import glide_at, grip_of
@@ -63,6 +63,18 @@ def add_contact_rows(model: SimModel, state: State, work: Workspace, c: int) -> 
         row = add_row(model, state, work, c, SPIN, warmth * contact.moment)
         row.twisting = material.torsional_friction
         row.friction = material.rolling_friction
+        point.roll = Vec(0, 0, 0)
+        revise_roll(work, c)
+
+
+@compiled
+def revise_roll(work: Workspace, c: int) -> None:
+    """Gives a contact's row of rolling friction, if it has one, the roll of its patch's present turns."""
+    point = work.points[c]
+    if work.island.pairs[point.pair].material.rolling_friction > 0:
+        roll = roll_of_patch(work, c) @ contact_frame(work.island.contacts[c])
+        work.system.rows[point.row + 1].b += roll - point.roll
+        point.roll = roll
 
 
 @compiled

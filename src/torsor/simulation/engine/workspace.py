@@ -82,6 +82,7 @@ class Point(Struct, uniform="pair row following"):
     twist: Vec  # Its velocity if that patch turns about its normal at 1 rad/s.
     lift: float  # How far along the normal from its own level it acts, to be at its patch's.
     row_turn: Vec  # The turn that its row has.
+    roll: Vec  # The like of that in its row of rolling friction.
     room: float  # Its gap after the correction of position, if it is in a patch.
     is_held: bool  # It is in a grasp, and counts as closed.
     pull: float  # The most with which the correction of position may then draw it shut.
