@@ -28,13 +28,14 @@ _SMALL_ALLOWANCE = 60_000
 _MOST_NEWTON, _FEWEST_NEWTON = 30, 4
 
 _SWEEPS = 12  # The work of each turn at relaxation.
+_MOST_RELAXED = 100  # Times that, for a heap that the turns leave far off. Newton's steps then do more harm than good.
 
 # These are products for each block of the rows.
 _TURN = 2 * _SWEEPS + 10  # A turn of both methods takes this, besides its factorisation.
-_ALLOWANCE = 120  # Turns are begun until they have taken this, or twice this while the heap is far off.
+_ALLOWANCE = 120  # Turns are begun until they have taken this.
 _DEAREST = 600  # A heap whose factorisation would take more is only relaxed.
 
-_OF_SLIP = 0.2  # The residual that will do, as a share of the contacts' mean slip.
+_ENOUGH = 0.2  # The residual that will do, as a share of the contacts' mean slip and of the warm start's residual.
 _ROUGHER = 10.0  # For a correction of position. The next step corrects what it leaves.
 _FIRST_KAPPA = 100.0  # A larger one overshoots unless the residual is small, so κ is otherwise 1 m/s over that.
 _HELD, _DOWNHILL, _UPHILL = 30.0, 3.0, 0.2  # Factors on κ after a step that kept to the laws, and after others.
@@ -46,6 +47,7 @@ def solve_heap(system: System, merit: float) -> Status:
     """Improves the rows' impulses, which were measured at that merit, until they will do or the allowance is spent."""
     heap = system.heap
     system.is_factored = False
+    start = system.residual
     may_stick = heap.is_calm and not _is_rough(system)
     is_planned = may_stick or _newton_iterations(system, 0) >= _FEWEST_NEWTON
     status = _plan_factors(system) if is_planned else Status.OK
@@ -66,14 +68,19 @@ def solve_heap(system: System, merit: float) -> Status:
     if status:
         return status
     watch_rows(system)
-    southwell(system, _SWEEPS, _goal(system))
+    southwell(system, _SWEEPS, _goal(system, start))
     merit = residuals(system)
-    goal = _goal(system)
+    goal = _goal(system, start)
     if system.residual > goal:
         status = Status.OK if is_planned else _plan_factors(system)
         if status:
             return status
         _take_turns(system, merit, goal)
+    for _ in range(0 if _is_rough(system) else _MOST_RELAXED):
+        if system.residual <= FAR_OFF:
+            break
+        southwell(system, _SWEEPS, goal)
+        residuals(system)
     if system.residual > system.tolerance:
         add_no_energy(system)
         residuals(system)
@@ -109,12 +116,12 @@ def _center_give(system: System) -> None:
 
 
 @compiled
-def _goal(system: System) -> float:
-    """The residual that will do. It falls to the tolerance as the heap comes to rest."""
+def _goal(system: System, start: float) -> float:
+    """The residual that will do. It falls to the tolerance as the heap comes to rest, or goes on as it was."""
     slips = 0.0
     for row in system.rows[: system.row_count]:
         slips += math.sqrt(row.u.y**2 + row.u.z**2) if row.law == CONE else 0.0
-    goal = min(_OF_SLIP * slips / system.row_count, 0.8 * FAR_OFF)
+    goal = min(_ENOUGH * min(slips / system.row_count, start), 0.8 * FAR_OFF)
     return max(_ROUGHER * goal if _is_rough(system) else goal, system.tolerance)
 
 
@@ -201,4 +208,4 @@ def _may_go_on(system: System, work: int) -> bool:
     """A rough solve has one turn."""
     if _is_rough(system):
         return work == 0
-    return work < (2 if system.residual > FAR_OFF else 1) * (_SMALL_ALLOWANCE + _ALLOWANCE * system.block_count)
+    return work < _SMALL_ALLOWANCE + _ALLOWANCE * system.block_count

@@ -75,6 +75,26 @@ def test_a_resting_heap_slides_down_a_slope_once_its_friction_is_lowered():
     close(np.mean([body.v[3:] for body in bodies(sim, 55)], axis=0), [(1 - 0.05 * G) * 30 * DT, 0, 0], 2e-3)
 
 
+@pytest.mark.parametrize(("stack", "dt"), [(piles.pyramid(11), DT), (piles.pyramid(13, size=0.1, ratio=20.0), 4e-3)])
+def test_a_pyramid_that_slides_down_a_slope_keeps_its_shape(stack, dt):
+    sim = ts.Simulation(stack.in_torsor(friction=0.9), dt=dt)
+    sim.set("gravity", (3.0, 0, -G))
+    sim.set("ground.friction", 0.25**2 / 0.9)
+    sim.step(round(1.5 / dt))
+    moves = [body.q[:3] for body in bodies(sim, len(stack.masses))] - stack.positions
+    close(moves, np.tile([(3 - 0.25 * G) * sim.time**2 / 2, 0, 0], (len(moves), 1)), 1e-4)
+    sim.step()
+    assert sim.residual < 1e-5
+
+
+def test_parts_of_unlike_densities_tumble_into_a_bin_with_no_step_left_far_off():
+    sim = ts.Simulation(piles.bin_of_parts(200), dt=5e-3)
+    for _ in range(110):
+        sim.step()
+        assert sim.residual <= 0.01
+        assert sim.contacts().depth.max(initial=0) < 2.5e-3
+
+
 @pytest.mark.parametrize("sleep", [False, True])
 def test_a_resting_heap_goes_with_its_table(sleep):
     world = piles.Stack(SMALL.size, np.add(SMALL.positions, (0, 0, 1)), SMALL.masses).in_torsor()

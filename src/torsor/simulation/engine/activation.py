@@ -33,12 +33,12 @@ SLOWEST_BOUNCE = 0.05  # In m/s. A slower approach does not bounce, so that thin
 AT_ONCE = 1e-6  # Of a substep: an impact that is this soon is at its start.
 _LITTLE = 0.05  # Of a shape's reach: the travel in a substep that turns no lever by more than a few degrees.
 _DEEP = 0.25  # Of a pair's width. An overlap of more than this may be pushed out on the wrong side.
-_DEEP_IN_CROWD = 0.07  # A crowd stops at no hit that would stay shallower, so this is about its deepest overlap.
+_DEEP_UNSTOPPED = 0.07  # An island that has had its stops takes no more at hits that would stay shallower than this.
 
 
 @compiled
 def _deep(island: Island, pair: NearPair) -> float:
-    return (_DEEP_IN_CROWD if len(island.members) > CROWD else _DEEP) * pair.width
+    return (_DEEP if island.may_split else _DEEP_UNSTOPPED) * pair.width
 
 
 @compiled

@@ -248,8 +248,8 @@ def _keep_warm(work: Workspace) -> None:
 def _trusted_time(model: SimModel, state: State, work: Workspace) -> float:
     """How long a substep may be, as its solution shows. A spin that it ends with has acted for only half of it."""
     sum_substep(model, state, work)
-    is_few = len(work.island.members) <= CROWD and work.island.h > model.h / _MOST_FOR_SOLVER * (1 + _ON_TIME)
-    if not work.island.is_settled or (is_few and work.system.residual > FAR_OFF / 10):
+    has_failed = work.system.residual > (FAR_OFF if len(work.island.members) > CROWD else FAR_OFF / 10)
+    if not work.island.is_settled or (has_failed and work.island.h > model.h / _MOST_FOR_SOLVER * (1 + _ON_TIME)):
         return work.island.h / 2
     if work.island.h > model.h / _MOST_FOR_CONTACTS * (1 + _ON_TIME) and contacts_make_energy(state.space, work):
         return work.island.h / 2
