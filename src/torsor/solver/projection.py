@@ -27,14 +27,23 @@ def weight_of(system: System, row: Row) -> Vec:
 
 @compiled
 def set_weights(system: System) -> None:
-    """w has the compliance too. A cone's components share their mean, so that no heading is preferred."""
+    """w has the compliance too. A cone's components share their mean, so that no heading is preferred.
+
+    The contacts between two links share their largest, so that their gives are those of equal springs.
+    """
+    rows = system.rows[: system.row_count]
     system.give = 0.0
-    for r in range(system.row_count):
-        row = system.rows[r]
+    for row in rows:
         w = weight_of(system, row)
-        if row.law != BOUNDED:
-            w = Vec(1, 1, 1) * (w @ Vec(1, 1, 1) / 3)
-        row.w = w + row.compliance + _IMMOVABLE
+        row.w = w if row.law == BOUNDED else Vec(1, 1, 1) * (w @ Vec(1, 1, 1) / 3)
+    for r in range(len(rows)):
+        if rows[r].peer:
+            rows[r + rows[r].peer].w = rows[r + rows[r].peer].w.max(rows[r].w)
+    for r in range(len(rows) - 1, -1, -1):
+        if rows[r].peer:
+            rows[r].w = rows[r + rows[r].peer].w
+    for row in rows:
+        row.w += row.compliance + _IMMOVABLE
         row.per_w = Vec(1, 1, 1) / row.w
         row.give = Vec(0, 0, 0)
 

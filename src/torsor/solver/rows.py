@@ -40,7 +40,7 @@ class JacobianBlock(Struct, uniform="triple"):
     block: Mat
 
 
-class Row(Struct, uniform="law home blocks is_diagonal responses following"):
+class Row(Struct, uniform="law home peer blocks is_diagonal responses following"):
     """In SIMD lanes, the rows are those that any of the worlds has. One that a world lacks is all zeros there."""
 
     is_there: bool
@@ -54,6 +54,7 @@ class Row(Struct, uniform="law home blocks is_diagonal responses following"):
     twisting: float  # For SPIN, the torsional friction.
     law: Int32
     home: Int32  # For its maker: where its impulse is kept.
+    peer: Int32  # How many rows on the next contact between the same two links is, or 0.
     blocks: Span  # Of J.
     preload: Vec  # Of all the impulses that give one motion, the solver takes those nearest to this.
 
@@ -131,6 +132,7 @@ def _absent_row(system: System, law: int, home: int) -> Row:
     row = system.rows[system.row_count]
     row.law = law
     row.home = home
+    row.peer = 0
     row.blocks = Span(system.block_count, system.block_count)
     row.is_there = row.is_diagonal = False
     row.b = row.compliance = row.preload = row.impulse = row.low = row.high = Vec(0, 0, 0)

@@ -306,3 +306,27 @@ def test_redundant_contacts_share_a_load_as_equal_springs_would_whatever_came_be
     sim = ts.Simulation(world)
     sim.step(1500)
     assert sim.contacts().force[:, 2] == pytest.approx([G / 2] * 4, abs=1e-4)
+
+
+@pytest.mark.parametrize("speed", [0.0, 0.5])
+def test_the_legs_of_an_uneven_table_share_its_weight_as_equal_springs_would(speed):
+    """The loads of equal springs under a rigid top are linear in their positions."""
+    feet = np.array([(0.5, 0.1), (-0.15, 0.3), (-0.2, -0.25), (0.1, -0.12), (0.02, 0.04)])
+    legs = [(ts.Sphere(0.02), ts.pose((x, y, -0.05))) for x, y in feet]
+    table = (
+        ts.RobotBuilder()
+        .link("top", mass=8.0, inertia=(0.1, 0.2, 0.3), shapes=legs)
+        .joint("free", "floating", "world", "top")
+        .build()
+    )
+    world = ts.World()
+    world.add_ground(friction=0.05)
+    world.add_robot("table", table, q=(0, 0, 0.07, *ts.spatial.rotation.to_quaternion(np.eye(3))), friction=0.05)
+    sim = ts.Simulation(world)
+    sim["table"].v = (0, 0, 0, 0, speed, 0)
+    sim.step(20)
+    found = sim.contacts()
+    plane = np.c_[np.ones(5), found.point[:, :2] - found.point[:, :2].mean(axis=0)]
+    loads = found.force[:, 2]
+    assert loads.sum() == pytest.approx(8 * 9.81, abs=1e-4)
+    assert plane @ np.linalg.lstsq(plane, loads)[0] == pytest.approx(loads, abs=0.02)
