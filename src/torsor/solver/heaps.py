@@ -28,7 +28,7 @@ _SMALL_ALLOWANCE = 60_000
 _MOST_NEWTON, _FEWEST_NEWTON = 30, 4
 
 _SWEEPS = 12  # The work of each turn at relaxation.
-_MOST_RELAXED = 100  # Times that, for a heap that the turns leave far off. Newton's steps then do more harm than good.
+_SPELL, _MOST_SPELLS = 20, 5  # A heap that is left far off is relaxed for so many times that, between further turns.
 
 # These are products for each block of the rows.
 _TURN = 2 * _SWEEPS + 10  # A turn of both methods takes this, besides its factorisation.
@@ -76,11 +76,8 @@ def solve_heap(system: System, merit: float) -> Status:
         if status:
             return status
         _take_turns(system, merit, goal)
-    for _ in range(0 if _is_rough(system) else _MOST_RELAXED):
-        if system.residual <= FAR_OFF:
-            break
-        southwell(system, _SWEEPS, goal)
-        residuals(system)
+        if not _is_rough(system):
+            _bring_near(system, goal)
     if system.residual > system.tolerance:
         add_no_energy(system)
         residuals(system)
@@ -170,6 +167,18 @@ def _take_turns(system: System, merit: float, goal: float) -> None:
             rows[r].impulse = saved[r].best
         apply_impulses(system)
         residuals(system)
+
+
+@compiled
+def _bring_near(system: System, goal: float) -> None:
+    """Goes on while the heap is far off. Turns alone may then lead astray, and relaxation alone may circle."""
+    for count in range(_MOST_SPELLS * _SPELL):
+        if system.residual <= FAR_OFF:
+            return
+        southwell(system, _SWEEPS, goal)
+        merit = residuals(system)
+        if (count + 1) % _SPELL == 0 and system.residual > FAR_OFF:
+            _take_turns(system, merit, goal)
 
 
 @compiled

@@ -373,7 +373,10 @@ def _meet(
         return False
     if bounces and -speed * (island.h / 2 - hit.time) < _DEEP * pair.width:
         return False  # It bounces late, at the start of the next step.
-    return _force(work, pair.contacts.first, pair.contacts.stop)
+    has_changed = _force(work, pair.contacts.first, pair.contacts.stop)
+    if is_rigid and not (has_changed or island.may_split) and hit.deep_time <= island.h / 2:
+        island.is_settled = False  # It would get deep beside all its points, and the substep may not stop there.
+    return has_changed
 
 
 @compiled
