@@ -32,7 +32,7 @@ class Island:
         self.M, self.v_free, self.J, triples = M, v_free, J, len(M) // 3
         self.rows = rows = zeros(Row, len(laws))
         rows["law"], rows["b"], rows["friction"], rows["compliance"] = laws, b, friction, (compliance, 0, 0)
-        rows["is_there"] = True
+        rows["is_there"], rows["spring"] = True, 1.0
         is_cone = (rows["law"] == CONE)[:, None]
         rows["low"], rows["high"] = np.where(is_cone, (0, -np.inf, -np.inf), -0.3), np.where(is_cone, np.inf, 0.4)
         blocks = []

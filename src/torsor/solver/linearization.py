@@ -7,7 +7,7 @@ nothing creeps.
 import math
 
 from torsor.compiler import Mat, Vec, compiled
-from torsor.solver.projection import disc, project, softness_of
+from torsor.solver.projection import disc, project, springs_of
 from torsor.solver.rows import (
     BOUNDED,
     CONE,
@@ -74,7 +74,7 @@ def linearise(row: Row, z: Vec, kappa: float) -> None:
     zero = Vec(0, 0, 0)
     holds = (z - row.low).min(row.high - z)
     bounded = z.max(row.low).min(row.high)
-    stiffest = kappa * (row.per_w / softness_of(row) if row.law == SPIN else row.per_w)
+    stiffest = kappa * row.per_w * springs_of(row)
     firm = stiffest.min(Vec(1, 1, 1) / (row.compliance + row.give))  # Exact, where those do κ's job.
     gain = where(holds, firm, zero)
     change = where(holds, -firm * row.u, bounded - row.impulse)

@@ -49,9 +49,9 @@ def set_weights(system: System) -> None:
 
 
 @compiled
-def softness_of(row: Row) -> Vec:
-    """How much more readily each component leaves a load to others that can bear it."""
-    return Vec(1, _ROLLING, _ROLLING) if row.law == SPIN else Vec(1, 1, 1)
+def springs_of(row: Row) -> Vec:
+    """The stiffness of each component in sharing a load, as a share of the usual."""
+    return row.spring * (Vec(1, 1 / _ROLLING, 1 / _ROLLING) if row.law == SPIN else Vec(1, 1, 1))
 
 
 @compiled
@@ -60,7 +60,7 @@ def set_give(system: System, share: float) -> None:
     system.give = share
     for row in system.rows[: system.row_count]:
         if row.law != BOUNDED:
-            row.give = where(row.compliance, Vec(0, 0, 0), share * row.w * softness_of(row))
+            row.give = where(row.compliance, Vec(0, 0, 0), share * row.w / springs_of(row))
             row.u += row.give * (row.impulse - row.preload)
 
 

@@ -56,6 +56,7 @@ class Row(Struct, uniform="law home peer blocks is_diagonal responses following"
     home: Int32  # For its maker: where its impulse is kept.
     peer: Int32  # How many rows on the next contact between the same two links is, or 0.
     blocks: Span  # Of J.
+    spring: float  # Its stiffness in sharing a load, as a share of the usual.
     preload: Vec  # Of all the impulses that give one motion, the solver takes those nearest to this.
 
     give: Vec  # A compliance about the preload, which is there only until the impulses have been shared out.
@@ -137,6 +138,7 @@ def _absent_row(system: System, law: int, home: int) -> Row:
     row.is_there = row.is_diagonal = False
     row.b = row.compliance = row.preload = row.impulse = row.low = row.high = Vec(0, 0, 0)
     row.friction = row.twisting = 0.0
+    row.spring = 1.0
     system.row_count += 1
     return row
 

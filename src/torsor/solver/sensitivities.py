@@ -79,6 +79,8 @@ def _differentiate(system: System, has_start: bool) -> Status:
             if row.law == SPIN:
                 bound_spin_row(row, rows[r - 1].impulse.x)
             u = row_velocity(own, row)
+            if has_slope(Vec(row.spring, 0, 0)):  # The give is a constant, and is in inverse proportion to it.
+                u -= row.spring * with_slope(row.give * (row.impulse - row.preload) / row.spring, Vec(0, 0, 0))
             if row.law == CONE and not (is_ghost or system.rows[r].impulse.x > 0):
                 row.low = row.high = Vec(0, 0, 0)  # It stays free, though within the tolerance it may seem to close.
             _linearise_at_solution(row, with_slope(row.u if count else u, u), kappa, own.creep, is_ghost)

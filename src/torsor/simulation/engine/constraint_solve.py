@@ -11,7 +11,8 @@ from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.conservation import mend_free_velocity
 from torsor.simulation.engine.contact_curvature import curve_of
 from torsor.simulation.engine.contact_patches import find_patches, revise_patches
-from torsor.simulation.engine.contact_rows import add_contact_rows, link_peers, revise_roll
+from torsor.simulation.engine.contact_rows import add_contact_rows, revise_roll
+from torsor.simulation.engine.contact_springs import set_springs
 from torsor.simulation.engine.efforts import limit_efforts
 from torsor.simulation.engine.flows import find_flows
 from torsor.simulation.engine.grasps import must_draw, turn_in_grasp
@@ -71,7 +72,7 @@ def solve_constraints(model: SimModel, state: State, work: Workspace) -> Status:
     for c in range(len(island.contacts)):
         if work.points[c].is_active:
             add_contact_rows(model, state, work, c)
-    link_peers(work)
+    set_springs(work)
     if work.add_ghost_rows is not None:
         work.add_ghost_rows(model, state, work)
     tolerance = TOLERANCE if len(island.members) > CROWD else _FIRST_TOLERANCE

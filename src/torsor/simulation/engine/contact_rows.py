@@ -5,7 +5,7 @@ import math
 from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import Contact
 from torsor.collision.geoms.scales import TOUCHING
-from torsor.compiler import Mat, Vec, compiled, compiled_loop, in_any_lane
+from torsor.compiler import Mat, Vec, compiled, compiled_loop
 from torsor.simulation.engine.activation import CROWD, sweep_speed
 from torsor.simulation.engine.contact_curvature import TRUNCATION
 from torsor.simulation.engine.contact_patches import point_in_patch, roll_of_patch
@@ -65,18 +65,6 @@ def add_contact_rows(model: SimModel, state: State, work: Workspace, c: int) -> 
         row.friction = material.rolling_friction
         point.roll = Vec(0, 0, 0)
         revise_roll(work, c)
-
-
-@compiled
-def link_peers(work: Workspace) -> None:
-    """Leads each contact's row to the next that is between the same two links. A crowd shares out no load."""
-    points = work.points[: len(work.island.contacts) if len(work.island.members) <= CROWD else 0]
-    for point in points:
-        if in_any_lane(point.is_active):
-            c = point.following
-            while c != NONE and not in_any_lane(points[c].is_active):
-                c = points[c].following
-            work.system.rows[point.row].peer = 0 if c == NONE else points[c].row - point.row
 
 
 @compiled
