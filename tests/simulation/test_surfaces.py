@@ -236,14 +236,14 @@ def test_a_box_sticks_to_its_belt_while_only_its_nose_rubs_on_one_that_runs_acro
     assert np.abs(sim["box"].q[[1, 6]]).max() < 1e-5
 
 
-def astride(nose, friction):
+def astride(nose, friction, dt=1e-3):
     """A flat box of 2 kg and 0.4 m slides along the seam of two floors, with so much of it on the second."""
     world = ts.World()
     for name, x, own in (("first", -1, 0.3), ("second", 1, friction)):
         world.add_body(name, ts.Box((2, 4, 0.1)), position=(x, 0, -0.05), friction=own, static=True)
     box = ts.Box((0.4, 0.2, 0.002))
     world.add_body("box", box, mass=2, position=(nose - 0.2, 0, 0.001), velocity=(0, 1, 0), friction=0.3)
-    return ts.Simulation(world)
+    return ts.Simulation(world, dt=dt)
 
 
 @pytest.mark.parametrize("nose", [0.01, 0.1, 0.27, 0.39])
@@ -257,3 +257,12 @@ def test_two_floors_bear_a_box_by_their_areas_under_it(nose):
 def test_friction_has_the_slope_of_the_areas_that_a_box_has_on_two_floors():
     sim = astride(0.13, 1.2)
     close(sim.linearize()[0][10, 3], -(0.6 - 0.3) * G * sim.dt / 0.4, rtol=0.01)
+
+
+@pytest.mark.parametrize("dt", [1e-3, 5e-5])
+def test_the_load_follows_the_areas_of_a_box_that_slides_on_to_another_floor(dt):
+    sim = astride(0.02, 0.5, dt)
+    sim["box"].v = (0, 0, 0, 1.5, 0, 0)
+    sim.step(round(0.1 / dt))
+    found = sim.contacts()
+    close(found.force[found.bodies[:, 0] == "second", 2].sum() / (2 * G), (sim["box"].q[0] + 0.2) / 0.4, 0.005)

@@ -65,8 +65,8 @@ def newton(system: System, most: int, merit: float) -> bool:
         merit = residuals(system)
         is_exact = kappa >= exact
         if merit > before and system.residual > system.tolerance:
-            _shorten(system, 1.0 if is_settling else 1 / max(stall, 2))
-            merit = residuals(system)
+            if _shorten(system, 1.0 if is_settling else 1 / max(stall, 2)):
+                merit = residuals(system)
             is_exact = False
         system.is_shared &= is_exact
         if system.residual <= system.tolerance:
@@ -182,28 +182,38 @@ def _from_slip(row: Row, u: Vec) -> tuple[Vec, Vec]:
 
 @compiled
 def _add_step(system: System) -> None:
+    """Adds Δv to v, and keeps it in `heading`. In SIMD lanes, `step` lasts only until any lane applies its impulses."""
     for member in system.members[: system.member_count]:
         for k in range(member.first, member.stop):
-            system.v[k] += system.step[system.local[k]]
+            system.heading[k] = system.step[system.local[k]]
+            system.v[k] += system.heading[k]
 
 
 @compiled
-def _shorten(system: System, share: float) -> None:
+def _shorten(system: System, share: float) -> bool:
     """Takes the last step back to where the first impulse left its bounds, or to this share of it if that is less.
 
-    Redundant rows trade load at no cost in velocity, so a full step overshoots by far along such a trade.
+    Redundant rows trade load at no cost in velocity, so a full step overshoots by far along such a trade. Says whether
+    it took any back.
     """
     rows = system.rows[: system.row_count]
     for row in rows:
         if row.acts:
             share = min(share, _share_within(row, row.impulse - row.change, row.change))
     if share == 1:
-        return
+        return False
     share = max(share * (1 + _PAST), _SHORTEST)
     for row in rows:
         if row.acts:
             row.impulse -= (1 - share) * row.change
-    apply_impulses(system)
+    if system.give > 0:
+        system.has_drifted = True
+        for member in system.members[: system.member_count]:
+            for k in range(member.first, member.stop):
+                system.v[k] -= (1 - share) * system.heading[k]
+    else:
+        apply_impulses(system)
+    return True
 
 
 @compiled

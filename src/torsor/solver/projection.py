@@ -105,13 +105,13 @@ def residuals(system: System) -> float:
         row = system.rows[r]
         if not row.is_there:
             continue
-        row.u = row_velocity(system, row)
+        row.u = u = row_velocity(system, row)
         if is_apart(row):
             normal_impulse = 0.0
             continue
         if row.law == SPIN:
             bound_spin_row(row, normal_impulse)
-        allowed = project(row, row.impulse - row.u * row.per_w)
+        allowed = project(row, row.impulse - u * row.per_w)
         excess = row.impulse - allowed
         normal_impulse = allowed.x
         residual = row.w * excess

@@ -39,6 +39,7 @@ def solve_island(system: System, solver: int, is_preloaded: bool, tolerance: flo
     """Finds the impulses of new rows, with their give, and v. Returns Status.OK, or what there was no room for.
 
     A warm start that already obeys the laws was shared out at an earlier step, and stands unless there are preloads.
+    One that nearly does keeps its shares too, unless they matter.
     """
     system.residual = 0.0
     system.tolerance = tolerance
@@ -52,7 +53,7 @@ def solve_island(system: System, solver: int, is_preloaded: bool, tolerance: flo
     merit = residuals(system)
     if system.residual <= _AT_REST and not is_preloaded:
         return Status.OK
-    if system.residual > TOLERANCE or is_preloaded:
+    if system.residual > TOLERANCE or is_preloaded or shares_matter(system):
         set_give(system, 1 / KAPPA)
         system.is_shared = False
     return _converge(system, solver, merit)

@@ -82,11 +82,11 @@ def test_an_added_body_can_be_held_and_is_let_go_of_by_a_move():
 
 def test_a_changed_scene_is_planned_in_with_nothing_traced_or_made_for_the_robot(monkeypatch):
     checker, goal = world_with({}, None).checker("arm"), HOME + 1.4 * np.eye(8)[0]
-    straight = find_path(checker, HOME, goal)
+    straight, midway = find_path(checker, HOME, goal), ARM.pose((HOME + goal) / 2, "grasp")
     for name in ("compiler.runtime.routine.Routine.__init__", "collision.queries.sphere_trees._built"):
         monkeypatch.setattr(f"torsor.{name}", None)
     cloud = ts.PointCloud(np.random.default_rng(0).normal(0, 0.02, (2000, 3)))
-    checker = checker.adding("scan", cloud, ARM.pose((HOME + goal) / 2, "grasp"))
+    checker = checker.adding("scan", cloud, midway)
     assert find_path(checker, HOME, goal).length > straight.length
     for cleared in (checker.moving("scan", ts.pose((0, 0, 3))), checker.removing("scan")):
         assert find_path(cleared, HOME, goal).length == straight.length

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import torsor as ts
+from benchmarks.mjcf_models import ROBOTS
 from tests.compare import close
 from torsor.spatial import rotation
 
@@ -133,3 +134,47 @@ def test_a_bar_slides_out_of_a_close_fit_as_out_of_a_looser_one(clearance):
 def test_a_bar_rests_on_the_lower_jaw_of_a_close_fit(clearance):
     sim = in_slot(clearance, (0, 0, -9.81), 0.0, 0.004)
     close(sim.rollout(steps=40)["bar"].q[20:, 2], -clearance / 2, 1.1e-6)
+
+
+def test_a_rotor_that_spins_beside_a_grasp_does_not_split_the_step():
+    """The block falls with the hand under a servo's damping, which is first order and so shows the step's length."""
+    ends = []
+    for spin in (0.0, 50.0):
+        builder = ts.RobotBuilder().link("palm", mass=1, inertia=(0.01,) * 3)
+        builder.joint("lift", "prismatic", "world", "palm", axis=(0, 0, 1))
+        builder.link("rotor", mass=0.02, inertia=(1e-5, 1e-5, 2e-5)).joint("rotor", "continuous", "palm", "rotor")
+        for k in range(2):
+            R, name = rotation.exp([0, 0, np.pi * k]), f"finger{k}"
+            builder.link(name, mass=0.05, inertia=(2e-5,) * 3, shapes=PAD)
+            builder.joint(name, "prismatic", "palm", name, axis=(-1, 0, 0), pose=ts.pose(R[:, 0] * 0.025, R))
+        world = ts.World()
+        world.add_robot("hand", builder.build(), friction=0.9)
+        world.add_body("block", ts.Box((0.04,) * 3), mass=0.1)
+        sim = ts.Simulation(world, dt=0.005)
+        sim["hand"].servo(kp=[0, 0, 2000, 2000], kd=[50, 0, 50, 50])
+        sim["hand"].target, sim["hand"].v = [0, 0, 0.015, 0.015], [0, spin, 0, 0]
+        sim.step(10)
+        ends.append(sim["block"].v[5])
+    close(ends[1], ends[0], 1e-6)
+
+
+@pytest.mark.skipif(not (ROBOTS / "robotiq_2f85").exists(), reason="The shared robots are absent.")
+@pytest.mark.filterwarnings("ignore::torsor.TorsorWarning")
+@pytest.mark.parametrize("dt", [0.006, 0.01])
+def test_a_block_does_not_work_loose_in_a_linkage_gripper(dt):
+    """Some of its pads' points count as closed and others do not, and all their rows must agree."""
+    robot = ts.load(ts.demos.ARM).attach(ts.load(ROBOTS / "robotiq_2f85/2f85.xml"), "tool", prefix="g_")
+    q = np.pad([0, -0.5, 1, 0, 0.3, 0], (0, robot.nq - 6))
+    X, world = robot.pose(q, "g_pinch"), ts.World(gravity=(0, 0, 0))
+    world.add_robot("arm", robot, q=q)
+    place = {"position": X[:3, 3], "quaternion": rotation.to_quaternion(X[:3, :3])}
+    world.add_body("block", ts.Box((0.055,) * 3), mass=0.2, friction=0.8, **place)
+    sim = ts.Simulation(world, dt=dt)
+    sim["arm"].servo(kp=np.pad([2000] * 6, (0, robot.nv - 6)), kd=np.pad([80] * 6, (0, robot.nv - 6)))
+    sim["arm"].control = 255.0
+    sim.step(round(1 / dt))
+    sim.set("gravity", (0, 0, -9.81))
+    before = sim["arm"].pose("g_pinch")[:3, :3].T @ sim["block"].pose()[:3, :3]
+    swing = np.outer(0.4 * (1 - np.cos(2 * np.pi * np.arange(0, 3, dt))), [0.9, 0.3, -0.2, -0.8, 0.3, 1.7])
+    sim.rollout({"arm.target": q + np.pad(swing, ((0, 0), (0, robot.nq - 6)))})
+    close(sim["arm"].pose("g_pinch")[:3, :3].T @ sim["block"].pose()[:3, :3], before, 5e-4)

@@ -53,17 +53,22 @@ def list_lowest(hull: Geom, down: Vec, tilt: float, depth: float, out: Buffer[in
     vertices = hull.vertices
     deep = vertices[out[0]] @ down - depth
     level = -1e-12 * hull.reach
+    low = on_stack(int, MOST_LOW + 1)
     size = 1
     done = 0
     is_whole = True
     while done < size and is_whole:
         here = vertices[out[done]]
         shallow = here @ down - deep
-        for neighbor in hull.neighbors[hull.starts[out[done]] : hull.starts[out[done] + 1]]:
+        count = 0
+        for neighbor in hull.neighbors[hull.starts[out[done]] : hull.starts[out[done] + 1]]:  # With no branch to guess.
             edge = here - vertices[neighbor]
             rise = edge @ down
             is_low = max(tilt * tilt * (edge @ edge) - rise * rise, shallow - rise) > 0
-            if is_low and rise >= level and not _is_listed(out[:size], neighbor):
+            low[count] = neighbor
+            count = min(count + int(is_low & (rise >= level)), MOST_LOW)
+        for neighbor in low[:count]:
+            if not _is_listed(out[:size], neighbor):
                 is_whole = size < len(out)
                 if is_whole:
                     out[size] = neighbor
@@ -74,10 +79,10 @@ def list_lowest(hull: Geom, down: Vec, tilt: float, depth: float, out: Buffer[in
 
 @compiled
 def _is_listed(listed: Buffer[int], vertex: int) -> bool:
-    k = len(listed)
-    while k and listed[k - 1] != vertex:
-        k -= 1
-    return k > 0
+    is_listed = False
+    for other in listed:
+        is_listed |= other == vertex
+    return is_listed
 
 
 @compiled

@@ -69,6 +69,7 @@ def solve_constraints(model: SimModel, state: State, work: Workspace) -> Status:
     system = work.system
     add_members_rows(model, state, work)
     find_patches(model, state, work)
+    island.is_handling = False
     for c in range(len(island.contacts)):
         if work.points[c].is_active:
             add_contact_rows(model, state, work, c)
@@ -148,7 +149,7 @@ def _revise(model: SimModel, state: State, work: Workspace) -> None:
         if point.is_active:
             system.rows[point.row].b -= point.row_turn @ point.R_WC
             turn = curve_of(model, state.space, work, work.new_flows, island.contacts[c], h / 2, point.new_turn).turn
-            point.new_turn = turn_in_grasp(point, turn) if point.is_held else turn
+            point.new_turn = turn_in_grasp(point, turn) if island.is_handling else turn
     revise_patches(model, state, work)
     for c in range(len(island.contacts)):
         point = work.points[c]

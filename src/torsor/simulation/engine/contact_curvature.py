@@ -80,12 +80,13 @@ def _carried(a: Flow, b: Flow, arm: Vec, offset: Vec, when: float, guess: Vec, t
     term of its own, which no rigid motion has, and those of a grasp would push at each other as hard as friction
     allows. So all take the rate of one centre, and the rate of turning about it. This fades as their real motion grows.
 
+    Velocities that were solved for with a `guess` of the turn also move by its difference from that.
     `arm` leads from the flows' point to the centre of the one that is carried, and `offset` to where the row acts.
     """
     rate, turning, lever = when * (b.acceleration - a.acceleration), when * (b.turning - a.turning), arm @ arm
     slip, roll = b.velocity - a.velocity + rate, b.spin - a.spin + turning
     real = slip @ slip + lever * (roll @ roll)
-    apparent = rate @ rate + guess @ guess + lever * (turning @ turning) + STILL**2
+    apparent = rate @ rate + 2 * (guess @ guess + abs(rate @ guess)) + lever * (turning @ turning) + STILL**2
     if real >= 2 * apparent:
         return terms
     rigid = b.spin.cross(b.spin.cross(arm)) - a.spin.cross(a.spin.cross(arm)) + (b.turning - a.turning).cross(offset)

@@ -10,7 +10,7 @@ from torsor.simulation.engine.activation import CROWD, sweep_speed
 from torsor.simulation.engine.contact_curvature import TRUNCATION
 from torsor.simulation.engine.contact_patches import point_in_patch, roll_of_patch
 from torsor.simulation.engine.flows import flow_at
-from torsor.simulation.engine.grasps import ends_of, is_held
+from torsor.simulation.engine.grasps import ends_of, is_closed
 from torsor.simulation.engine.materials import glide_at, grip_of
 from torsor.simulation.engine.position_correction import start_row
 from torsor.simulation.engine.sim_model import SimModel
@@ -56,7 +56,9 @@ def add_contact_rows(model: SimModel, state: State, work: Workspace, c: int) -> 
         slop = _slop(state, work, pair, point)
         has_link, has_ground = ends_of(model, state.space, contact)
         drift = _drift(point, contact.normal, slop, h) if has_link and has_ground else 0.0
-        point.is_held = not has_ground and len(island.members) <= CROWD and is_held(model, state.space, work, c)
+        if has_link and not has_ground and len(island.members) <= CROWD:
+            island.is_handling = True
+            point.is_held = is_closed(point, pair, h, model.h)
         row.b -= Vec(drift / island.horizon if drift else 0.0, 0, 0)
         work.geometric[point.row] = Geometric(Vec(point.gap + drift, 0, 0), slop)
     if material.torsional_friction > 0 or material.rolling_friction > 0:

@@ -6,16 +6,22 @@ two fingers of three. Real fingers give by more than that. So a gap that may be 
 If it then bears a load, the correction of position, where it has no friction, draws it shut.
 """
 
+import math
+
+from torsor.collision.broadphase.colliders import NONE
 from torsor.collision.broadphase.space import Contact, Space
 from torsor.collision.geoms.scales import TOUCHING
-from torsor.compiler import Vec, compiled, compiled_loop
+from torsor.compiler import Buffer, Vec, compiled, compiled_loop
 from torsor.simulation.engine.contact_curvature import STILL, TRUNCATION
+from torsor.simulation.engine.quantities import Flow
 from torsor.simulation.engine.sim_model import SimModel
 from torsor.simulation.engine.workspace import NearPair, Point, Workspace
 from torsor.solver.projection import weight_of
 from torsor.solver.rows import apply_impulses, jacobian_times
 from torsor.spatial.compiled import norm
 
+GRASP_TURN = 0.03  # In radians a substep. The third-order error of a finger's path is then well within what is held.
+_OPPOSED = -0.25  # A cosine between normals. Three fingers round a ball have −0.5.
 _HELD = 3 * TOUCHING  # Of the resolution. Drawing starts at a third of this, so that a gap seldom gets past it.
 _FIRMLY = 4.0  # The pull is so many times what would close a gap alone, since its neighbours resist.
 
@@ -27,13 +33,13 @@ def sticks(point: Point) -> bool:
 
 
 @compiled
-def is_closed(point: Point, pair: NearPair, h: float, longest: float) -> bool:
+def is_closed(point: Point, pair: NearPair, h: float, whole: float) -> bool:
     """Whether a contact's gap may be only the step's own error, which is larger where it sticks and is swung round.
 
-    The gap is the last substep's error, and that substep may have been the longest.
+    If h is less than the `whole` step, the gap may be the error of a longer substep, which this one's turn cannot tell.
     """
-    error = h * TRUNCATION * norm(point.turn) if sticks(point) else 0.0
-    return point.gap <= _HELD * pair.resolution + max(error, min((longest / h) ** 2 * error, pair.resolution))
+    error = max(h * TRUNCATION * norm(point.turn), pair.resolution if h < whole else 0.0)
+    return point.gap <= _HELD * pair.resolution + (error if sticks(point) else 0.0)
 
 
 @compiled
@@ -48,46 +54,51 @@ def ends_of(model: SimModel, space: Space, contact: Contact) -> tuple[bool, bool
 
 
 @compiled
-def is_held(model: SimModel, space: Space, work: Workspace, c: int) -> bool:
-    """Whether one of the island's contacts is closed, and is of a link with something that it can move."""
-    island, point = work.island, work.points[c]
-    has_link, has_ground = ends_of(model, space, island.contacts[c])
-    return has_link and not has_ground and is_closed(point, island.pairs[point.pair], island.h, model.h)
-
-
-@compiled
 def _is_carried(model: SimModel, space: Space, work: Workspace, c: int) -> bool:
-    """As `is_held`, for a contact that sticks, in a substep that may be so long that all of its turn is in doubt."""
+    """Whether a link is closed on something that it can move, and the two go as one rather than slide or roll.
+
+    The substep may be so long that all of the contact's turn is in doubt.
+    """
     island, point = work.island, work.points[c]
+    contact = island.contacts[c]
     if point.is_inner:
         return False
-    has_link, has_ground = ends_of(model, space, island.contacts[c])
+    has_link, has_ground = ends_of(model, space, contact)
+    if has_ground or not has_link:
+        return False
+    a, b = work.flows[space.colliders.all[contact.a].frame].spin, work.flows[space.colliders.all[contact.b].frame].spin
     doubt = norm(point.turn)
     is_near = point.gap <= island.pairs[point.pair].resolution + island.h * doubt
-    return has_link and not has_ground and is_near and norm(point.velocity - point.turn) <= STILL + doubt
+    is_rolling = island.h * norm(b - a) > GRASP_TURN / 2 and (b - a) @ (b - a) > a @ b
+    return is_near and norm(point.velocity - point.turn) <= STILL + doubt and not is_rolling
 
 
 @compiled_loop
-def has_grasp(model: SimModel, space: Space, work: Workspace) -> bool:
-    """Whether links are closed on one thing from opposite sides, and turn with it."""
+def grasp_spin(model: SimModel, space: Space, work: Workspace, flows: Buffer[Flow]) -> float:
+    """The fastest spin of the links that are closed on one thing from opposite sides, and of those that carry them."""
     contacts = work.island.contacts
-    is_grasp = False
+    square = 0.0
     for c in range(len(contacts)):
         if _is_carried(model, space, work, c):
             a, b = space.colliders.all[contacts[c].a].frame, space.colliders.all[contacts[c].b].frame
+            is_opposed = False
             for k in range(len(contacts)):
-                if not work.points[k].is_inner:
+                if not (is_opposed or work.points[k].is_inner):
                     i, j = space.colliders.all[contacts[k].a].frame, space.colliders.all[contacts[k].b].frame
                     side = int(a == i or b == j) - int(a == j or b == i)
-                    is_grasp |= side * (contacts[c].normal @ contacts[k].normal) < 0 and _is_carried(
-                        model, space, work, k
-                    )
-    return is_grasp
+                    is_opposed = side * (contacts[c].normal @ contacts[k].normal) < _OPPOSED
+                    is_opposed = is_opposed and _is_carried(model, space, work, k)
+            for end in (a, b):
+                frame = end
+                while frame != NONE:
+                    square = max(square, flows[frame].spin @ flows[frame].spin if is_opposed else 0.0)
+                    frame = model.frames[frame].parent
+    return math.sqrt(square)
 
 
 @compiled
 def turn_in_grasp(point: Point, new_turn: Vec) -> Vec:
-    """The turn of a held contact's row, which keeps its ends together at the ends of the steps.
+    """The turn of each row of an island with a grasp, which keeps its two ends together at the steps' ends.
 
     The new velocity's own keeps them so from one middle to the next. The ends are h/4 times the turn off that.
     """

@@ -24,7 +24,7 @@ from torsor.simulation.engine.contact_rows import contact_frame
 from torsor.simulation.engine.divergence import has_diverged
 from torsor.simulation.engine.efforts import rows_of, sum_drives
 from torsor.simulation.engine.flows import is_jolted, note_motion
-from torsor.simulation.engine.grasps import has_grasp
+from torsor.simulation.engine.grasps import GRASP_TURN, grasp_spin
 from torsor.simulation.engine.impacts import strike
 from torsor.simulation.engine.placement import place_island, place_scripted
 from torsor.simulation.engine.quantities import Flow
@@ -37,7 +37,6 @@ from torsor.solver.strategy import FAR_OFF
 from torsor.status import Status
 
 _FARTHEST_TURN = 0.3  # In radians. A gyroscope precesses too slowly by θ²/8, which is then 1.1%.
-_IN_A_GRASP = 0.1  # Of that. The third-order error of a finger's path must stay well within what counts as closed.
 _MOST_SUBSTEPS = 1024
 _MOST_FOR_SOLVER = 4  # Of those, for a solve that fails. Its problem changes with the step, but gets no easier.
 _MOST_FOR_CONTACTS = 32  # For contacts that do work. That falls as h², so what is then left has another cause.
@@ -178,11 +177,11 @@ def _turning_time(model: SimModel, work: Workspace, flows: Buffer[Flow]) -> floa
 
 
 @compiled
-def _holding_time(model: SimModel, state: State, work: Workspace, turning_time: float) -> float:
-    """The time in which the island may turn with what it grasps, if that is less than the substep."""
-    time = _IN_A_GRASP * turning_time
-    is_limited = time < work.island.h and len(work.island.members) <= CROWD and has_grasp(model, state.space, work)
-    return time if is_limited else math.inf
+def _holding_time(model: SimModel, state: State, work: Workspace, flows: Buffer[Flow], turning_time: float) -> float:
+    """The time in which a grasp turns as far as it may, or inf if none can within the substep."""
+    if GRASP_TURN / _FARTHEST_TURN * turning_time >= work.island.h or len(work.island.members) > CROWD:
+        return math.inf
+    return GRASP_TURN / grasp_spin(model, state.space, work, flows)
 
 
 @compiled
@@ -199,7 +198,7 @@ def _solve(model: SimModel, state: State, work: Workspace, is_split: bool) -> tu
         return Status.BEYOND_LANES, 0.0
     if not in_lanes() and stops_unsolved(island):
         return Status.OK, math.inf
-    holding = _holding_time(model, state, work, _turning_time(model, work, work.flows))
+    holding = _holding_time(model, state, work, work.flows, _turning_time(model, work, work.flows))
     if not _is_sound(model, work, holding):
         return Status.OK, holding  # Unsolved, since a wedged solution would start the next solve on its branch.
     reviews = 0
@@ -257,7 +256,8 @@ def _trusted_time(model: SimModel, state: State, work: Workspace) -> float:
         if makes_energy(model, state, work, model.mechanisms[m]):
             return work.island.h / 2
     turning = _turning_time(model, work, work.new_flows)
-    return min(turning if 2 * turning < work.island.h else math.inf, _holding_time(model, state, work, turning))
+    holding = _holding_time(model, state, work, work.new_flows, turning)
+    return min(turning if 2 * turning < work.island.h else math.inf, holding)
 
 
 @compiled

@@ -112,6 +112,7 @@ class Island(Struct, uniform="members joint_rows"):
     pairs: Buffer[NearPair]
     contacts: Buffer[Contact]
     has_contacts: bool
+    is_handling: bool  # Whether a link has a row with something that it can move.
     has_pieces: bool  # Whether manifolds of several pairs are on one surface.
     h: float
     horizon: float  # How far past the middle a gap is kept from closing.
