@@ -139,6 +139,17 @@ def test_cubes_that_fall_into_a_bin_come_to_rest():
     assert sim.contacts().depth.max() <= 1e-4
 
 
+def test_a_gap_in_a_heap_that_creeps_open_never_jolts_it():
+    """Under half the resolution it counts as closed. The speed at which it may close must not jump from there."""
+    gaps = np.linspace(2e-5, 1.2e-4, 101)
+    sim = ts.Simulation(SMALL.in_torsor(), dt=DT, worlds=len(gaps))
+    top = sim[f"body{len(SMALL.masses) - 1}"]
+    top.q = top.q + np.outer(gaps, np.eye(7)[2])
+    sim.step()
+    assert np.abs(np.diff(top.v[:, 5])).max() < 5e-4
+    close(top.v[[0, -1], 5], [0, -gaps[-1] / DT], 2e-4)
+
+
 def spinning_on_top(stack, velocity, spin):
     world = stack.in_torsor()
     top = stack.positions[-1] + (0, 0, stack.size / 2 + 0.03)

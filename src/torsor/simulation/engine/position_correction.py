@@ -74,7 +74,8 @@ def correct_position(model: SimModel, work: Workspace) -> Status:
             if island.is_shifted:  # A row that was not apart is not to gain speed by the room that it is given.
                 moved = error + jacobian_times(system.blocks, row.blocks, work.shift)
                 gap = where(abs(gap), moved - _violation(row, moved), gap)
-            row.b += where(abs(gap) - closed * slop, gap, zero) / island.horizon
+            # With no jump where a gap stops counting as closed, or one that creeps open would jolt a heap at rest.
+            row.b += abs(gap).min(2 * (abs(gap) - closed * slop)).max(zero).copysign(gap) / island.horizon
     for c in range(len(island.contacts)):
         if work.points[c].patch == c:
             _let_patch_close(work, c)
