@@ -149,3 +149,17 @@ def test_a_large_batch_takes_the_lanes_unasked_and_any_threads_give_a_lone_world
     alone = thrash(dogs(worlds=1))
     assert np.array_equal(runs[0]["dog"].q, runs[1]["dog"].q)
     assert np.array_equal(runs[0]["dog"].q[:1], alone["dog"].q)
+
+
+def test_boxes_that_slide_and_roll_across_floors_of_other_frictions(on_both_paths):
+    def make():
+        world = ts.World()
+        for name, x, friction in (("ice", -1, 0.05), ("rubber", 1, 0.9)):
+            world.add_body(name, ts.Box((2, 4, 0.1)), position=(x, 0, -0.05), friction=friction, static=True)
+        world.add_body("box", ts.Box((0.3, 0.2, 0.04)), mass=1, position=(-0.2, 0, 0.02), rolling_friction=1e-3)
+        sim = ts.Simulation(world, dt=0.002, worlds=8)
+        sim["box"].v = [(0, 0, spin, 1 + spin / 8, 0.2, 0) for spin in np.linspace(0, 4, 8)]
+        sim.step(150)
+        return sim
+
+    assert on_both_paths(make) > 0.8

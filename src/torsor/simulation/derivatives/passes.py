@@ -97,8 +97,8 @@ def _act(recorder: Recorder, action: Action) -> Status:
 @compiled
 def _note(recorder: Recorder, inputs: Inputs, world: int, status: Status) -> None:
     state = recorder.replay.states[0]
-    is_shared = not recorder.replay.work.system.has_unsettled_shares
-    if status or state.far_off or state.clock.residual > TOLERANCE or not is_shared:
+    is_unsettled = recorder.replay.work.system.has_unsettled_shares
+    if status or state.far_off or state.clock.residual > TOLERANCE or is_unsettled:
         inputs.outcomes[world] = status or Status.LEFT_FAR_OFF
 
 

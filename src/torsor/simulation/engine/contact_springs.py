@@ -8,7 +8,7 @@ weight there.
 import math
 
 from torsor.collision.broadphase.colliders import NONE
-from torsor.compiler import Vec, compiled, compiled_loop, in_any_lane
+from torsor.compiler import Vec, compiled, compiled_loop, in_any_lane, in_lanes, most_of_lanes
 from torsor.simulation.engine.activation import CROWD
 from torsor.simulation.engine.workspace import Point, Workspace
 
@@ -52,7 +52,7 @@ def _weigh_by_area(work: Workspace, first: int) -> None:
     while c != NONE:
         point = work.points[c]
         if point.patch == first:
-            rows[point.row].spring = area = _area_at(work, first, point)
+            rows[point.row].spring = area = _area_at(work, point)
             most = max(most, area)
         c = point.following
     c = first
@@ -64,29 +64,26 @@ def _weigh_by_area(work: Workspace, first: int) -> None:
 
 
 @compiled
-def _area_at(work: Workspace, first: int, own: Point) -> float:
+def _area_at(work: Workspace, own: Point) -> float:
     """A point's part of its surface's area: 4·√det of the points' covariance, which is exact for a rectangle."""
+    pair = work.island.pairs[own.pair]
+    points = work.points[pair.contacts.first : most_of_lanes(pair.contacts.stop)]
+    if not in_lanes() and work.island.has_pieces:  # Then a surface may have the points of any pairs.
+        points = work.points[own.surface : len(work.island.contacts)]
     count = 0
     center = Vec(0, 0, 0)
-    c = first
-    while c != NONE:
-        point = work.points[c]
+    for point in points:
         if _is_beside(point, own):
             count += 1
             center += point.twist
-        c = point.following
     center /= max(count, 1)
-    square = work.island.pairs[work.points[first].pair].resolution ** 4  # Of the least area, which is above rounding.
-    c = first
-    while c != NONE:
-        point = work.points[c]
-        k = point.following
-        while k != NONE:
-            if _is_beside(point, own) and _is_beside(work.points[k], own):
-                spanned = (point.twist - center).cross(work.points[k].twist - center)
-                square += (4 / count**2) ** 2 * (spanned @ spanned)
-            k = work.points[k].following
-        c = point.following
+    square = pair.resolution**4  # Of the least area, which is above rounding.
+    for k in range(len(points)):
+        if _is_beside(points[k], own):
+            for other in points[:k]:
+                if _is_beside(other, own):
+                    spanned = (points[k].twist - center).cross(other.twist - center)
+                    square += (4 / count**2) ** 2 * (spanned @ spanned)
     return math.sqrt(square)
 
 
