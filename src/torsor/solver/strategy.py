@@ -66,19 +66,18 @@ def refine(system: System, solver: int) -> Status:
     If that takes a row to another case of its law, iterations on the rigid laws would end with any shares of the load.
     So where those matter, the load is shared out again, and the second time with less give.
     """
-    give = 1 / KAPPA
-    while True:
-        may_share = give > _LEAST_GIVE / 2 and _can_share(system, solver)
+    for count in range(3):
+        may_share = count < 2 and _can_share(system, solver)
         status = remove_give(system, solver, may_share)
         if status or system.is_shared or not shares_matter(system):
             return status
         if not may_share:
-            system.has_unsettled_shares = True
-            return status
-        status = share_load(system, solver, give)
+            break
+        status = share_load(system, solver, _LEAST_GIVE if count else 1 / KAPPA)
         if status:
             return status
-        give *= _LEAST_GIVE * KAPPA
+    system.has_unsettled_shares = True
+    return Status.OK
 
 
 @compiled
